@@ -1,0 +1,29 @@
+"""Exact, repeatable and fast k-means."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from steinhaus import metrics as metrics
+    from steinhaus import plot as plot
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that the command line starts at once.
+_HOMES: dict[str, str] = {}
+_SUBPACKAGES = ("metrics", "plot")
+
+__all__ = [*_HOMES, *_SUBPACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"steinhaus.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'steinhaus' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"steinhaus.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""The one-call jobs that write outputs, and the model file."""

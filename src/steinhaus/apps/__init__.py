@@ -1,0 +1,1 @@
+"""Clustering applied to a kind of data."""

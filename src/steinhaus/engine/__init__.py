@@ -1,0 +1,1 @@
+"""Blocks of rows, the passes over them and the threads that run those."""

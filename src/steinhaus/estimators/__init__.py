@@ -1,0 +1,1 @@
+"""scikit-learn classes: they validate, call an algorithm and expose its result."""
