@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steinhaus import metrics as metrics
     from steinhaus import plot as plot
+    from steinhaus.estimators.kmeans import KMeans as KMeans
+    from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line starts at once.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "KMeans": "estimators.kmeans",
+    "kmeans_plusplus": "estimators.seeding",
+}
 _SUBPACKAGES = ("metrics", "plot")
 
 __all__ = [*_HOMES, *_SUBPACKAGES]

@@ -1,0 +1,105 @@
+"""Centres, kept in the form in which the kernels score them."""
+
+from typing import Any
+
+import numpy as np
+
+from steinhaus.engine.dataset import Dataset, as_csr
+from steinhaus.engine.scratch import PerThread, aligned_zeros, new_workspace, read_only, round_up
+from steinhaus.engine.threads import run_spans
+from steinhaus.kernels.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
+from steinhaus.kernels.encode import encode_centers
+from steinhaus.kernels.layouts import N_TERMS, OCTET, Array, Centers, SparseCenters
+from steinhaus.kernels.nearby import measure_gaps
+from steinhaus.kernels.sparse_centers import place_sparse
+
+_MAX_SCREENED_COLUMNS = 2**16
+
+
+def screen_pays(data: Dataset, n_centers: int) -> bool:
+    """Whether integer products save more than encoding rows and rechecking them costs."""
+    return (
+        SCREEN_PAYS
+        and not data.is_sparse
+        and 256 // INTEGERS_PER_WORD <= data.n_columns <= _MAX_SCREENED_COLUMNS
+        and n_centers >= 256 // INTEGERS_PER_WORD
+        and data.n_rows * data.n_columns * n_centers > 1e8
+    )
+
+
+class CenterSet:
+    """A fixed number of centres that can be moved.
+
+    Attributes
+    ----------
+    values : array of shape (n_centers, n_columns)
+        The coordinates. Change them through the methods, which keep `encoded` in step.
+    encoded : Centers or SparseCenters
+        What kernels take.
+    workspaces : dict
+        Each thread's scratch for scoring rows against these centres.
+    """
+
+    def __init__(self, data: Dataset, n_centers: int, screen: bool | None = None) -> None:
+        self.data, n_columns = data, data.n_columns
+        self.values = aligned_zeros((n_centers, n_columns), data.dtype)
+        self.screened = screen_pays(data, n_centers) if screen is None else screen
+        word_type = np.int32 if self.screened else np.float32
+        self.encoded: Any
+        if data.is_sparse:
+            n_words = WIDTH
+            panels = aligned_zeros((-(-n_centers // WIDTH), n_columns, WIDTH))
+            occupied = np.zeros((n_centers, -(-n_columns // (64 * OCTET))), np.int64)
+            norms = np.zeros(n_centers)
+            self.encoded = SparseCenters(self.values, panels, norms, occupied, data.frame)
+        else:
+            per_word = INTEGERS_PER_WORD if self.screened else 1
+            n_words = round_up(round_up(n_columns, WIDTH) // per_word, WIDTH)
+            words = aligned_zeros((n_centers, n_words), word_type)
+            terms = np.zeros((n_centers, N_TERMS), np.float32)
+            self.encoded = Centers(self.values, words, terms, data.frame)
+        self.workspaces = PerThread(lambda: new_workspace(n_centers, n_words, word_type))
+        #: What it costs to score one row against one centre, in float32 multiply-adds.
+        self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
+
+    @classmethod
+    def at(cls, data: Dataset, points: Array, screen: bool | None = None) -> "CenterSet":
+        centers = cls(data, len(points), screen)
+        centers.place(np.arange(len(points)), points)
+        return centers
+
+    @classmethod
+    def on_rows(cls, data: Dataset, rows: Array) -> "CenterSet":
+        centers = cls(data, len(rows))
+        centers.place_on_rows(np.arange(len(rows)), rows)
+        return centers
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def place(self, slots: Array, points: Array) -> None:
+        if self.data.is_sparse:
+            rows = as_csr(points.astype(self.data.dtype, copy=False))
+            place_sparse(self.encoded, slots, rows, np.arange(len(slots)))
+        else:
+            self.values[slots] = points
+            encode_centers(self.encoded, slots)
+
+    def place_on_rows(self, slots: Array, rows: Array) -> None:
+        if self.data.is_sparse:
+            place_sparse(self.encoded, slots, self.data.rows, rows)
+        else:
+            self.place(slots, self.data.matrix[rows])
+
+    def measure_gaps(self, points: Array, gaps: Array) -> None:
+        """Set `gaps[center, point]` to at most their distance; its rows are padded to LANES."""
+        points = read_only(points)
+        run_spans(
+            lambda start, stop, thread: measure_gaps(
+                points, start, stop, self.encoded, gaps, self.workspaces[thread]
+            ),
+            len(points),
+            gaps.size * self.pair_work,
+            self.data.n_threads,
+            LANES,
+        )

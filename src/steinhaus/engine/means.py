@@ -1,0 +1,102 @@
+"""Keeping each cluster's sum in step with the labels, and moving the centres to the means."""
+
+import threading
+
+import numpy as np
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.passes import EXACT_WORK, group_rows
+from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
+from steinhaus.engine.threads import run_spans
+from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.layouts import OCTET, Array, Moves, Sums
+from steinhaus.kernels.sparse_centers import move_sparse_centers
+from steinhaus.kernels.sums import RUN, UNIT, move_centers, tally_moves
+
+# Past this, threads share copies of the sums.
+_BYTES_FOR_COPIES = 48 * 2**20
+
+
+class Means:
+    """The centre update of k-means. The centres depend on the labels alone, to the last bit."""
+
+    def __init__(self, centers: CenterSet) -> None:
+        self.centers = centers
+        data, n_centers = centers.data, len(centers)
+        shape = len(data.rounders), round_up(data.n_columns + 1, OCTET)
+        n_summed = 0 if data.is_sparse else n_centers
+        copy_bytes = 8 * n_summed * shape[0] * shape[1]
+        n_copies = max(1, min(data.n_threads, _BYTES_FOR_COPIES // (copy_bytes + 1)))
+        limbs = aligned_zeros((n_copies, n_summed, *shape), np.float64)
+        self.sums = Sums(limbs, np.zeros((n_copies, n_centers), np.bool_), data.rounders)
+        self.moves = Moves(*np.zeros((3, n_centers)))
+        #: The label under which each row is summed, or -1.
+        self.tallied = np.full(data.n_rows, -1, np.int32)
+        self.cost_changes = np.zeros(-(-data.n_rows // RUN))
+        self._locks = [threading.Lock() for _ in range(n_copies)]
+        self._sparse_limbs = PerThread(lambda: aligned_zeros(shape, np.float64))
+
+    def tally(self, labels: Array, start: int, stop: int, thread: int) -> int:
+        """Account for the rows of a span whose labels changed, and return their number."""
+        data, copy = self.centers.data, thread % len(self._locks)
+        with self._locks[copy]:
+            moved: int = tally_moves(
+                data.rows,
+                start,
+                stop,
+                data.weights,
+                self.centers.encoded,
+                labels,
+                self.tallied,
+                self.sums,
+                copy,
+                self.cost_changes,
+            )
+        return moved
+
+    def take_cost_change(self) -> float:
+        """What the rows tallied since the last call did to the cost."""
+        change = float(np.add.reduce(self.cost_changes))
+        self.cost_changes.fill(0)
+        return change
+
+    def count_weights(self) -> Array:
+        """The weight that is tallied under each label."""
+        data = self.centers.data
+        if data.is_sparse:
+            return np.bincount(self.tallied, data.weigh(np.ones(data.n_rows)), len(self.centers))
+        limbs = np.add.reduce(self.sums.limbs[..., data.n_columns])
+        weights: Array = np.add.reduce(limbs, axis=1) / UNIT
+        return weights
+
+    def move_centers(self, n_moved_rows: int) -> Moves:
+        data, encoded, n_centers = self.centers.data, self.centers.encoded, len(self.centers)
+        work = 4 * EXACT_WORK * data.row_work * min(n_centers, 2 * n_moved_rows)
+        if not data.is_sparse:
+            run_spans(
+                lambda start, stop, _: move_centers(self.sums, start, stop, encoded, self.moves),
+                n_centers,
+                work,
+                data.n_threads,
+            )
+            return self.moves
+        members, starts = group_rows(self.tallied, n_centers)
+        run_spans(
+            lambda start, stop, thread: move_sparse_centers(
+                data.rows,
+                data.weights,
+                members,
+                starts,
+                self.sums,
+                start,
+                stop,
+                encoded,
+                self.moves,
+                self._sparse_limbs[thread],
+            ),
+            n_centers,
+            work * data.n_rows / n_centers,
+            data.n_threads,
+            step=WIDTH if n_centers > 2 * WIDTH else 1,
+        )
+        return self.moves

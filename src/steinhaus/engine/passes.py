@@ -1,0 +1,66 @@
+"""Single passes over the rows that keep no state."""
+
+import numpy as np
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import NotFiniteError
+from steinhaus.kernels.distance import all_distances, distances_to_own
+from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.nearby import list_members
+from steinhaus.kernels.nearest import UNLABELLED, assign_all
+
+#: Multiply-adds that take as long as one float64 difference does.
+EXACT_WORK = 12
+
+
+def nearest_centers(centers: CenterSet) -> Array:
+    """Each row's exact label."""
+    data = centers.data
+    labels = np.empty(data.n_rows, np.int32)
+
+    def label(start: int, stop: int, thread: int) -> None:
+        assign_all(data.rows, start, stop, centers.encoded, labels, centers.workspaces[thread])
+        if labels[start:stop].min() == UNLABELLED:
+            raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
+
+    data.over_rows(label, len(centers) * centers.pair_work + 8 * data.row_work)
+    return labels
+
+
+def own_distances(centers: CenterSet, labels: Array) -> Array:
+    """Each row's squared distance to the centre of its label, in the frame's units."""
+    data = centers.data
+    distances = np.empty(data.n_rows)
+    data.over_rows(
+        lambda start, stop, _: distances_to_own(
+            data.rows, start, stop, centers.encoded, labels, distances
+        ),
+        EXACT_WORK * data.row_work,
+    )
+    return distances
+
+
+def total_cost(centers: CenterSet, labels: Array) -> float:
+    """The weighted sum of `own_distances`."""
+    distances, weights = own_distances(centers, labels), centers.data.weights
+    if len(weights):
+        distances *= weights
+    return float(distances.sum())
+
+
+def distance_matrix(centers: CenterSet) -> Array:
+    """The distance from each row to each centre, in the data's units and type."""
+    data = centers.data
+    distances = np.empty((data.n_rows, len(centers)), data.dtype)
+    data.over_rows(
+        lambda start, stop, _: all_distances(data.rows, start, stop, centers.encoded, distances),
+        EXACT_WORK * data.row_work * len(centers),
+    )
+    return distances
+
+
+def group_rows(labels: Array, n_labels: int) -> tuple[Array, Array]:
+    """The rows in order of their labels, and where each label's run starts or the last ends."""
+    members, starts = np.empty(len(labels), np.int32), np.empty(n_labels + 1, np.int32)
+    list_members(np.arange(len(labels), dtype=np.int32), labels, members, starts)
+    return members, starts

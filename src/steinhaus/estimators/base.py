@@ -1,0 +1,184 @@
+"""What the estimators with centres share: reading input, starting, and using a fitted model."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from steinhaus.algorithms import starts
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.passes import distance_matrix, nearest_centers, total_cost
+from steinhaus.estimators.inputs import (
+    check_centers,
+    check_enough_rows,
+    check_rows,
+    check_weights,
+    naming_bad_values,
+)
+from steinhaus.estimators.parameters import (
+    check_choice,
+    check_integer,
+    check_memory,
+    check_threads,
+)
+from steinhaus.kernels.layouts import Array
+
+_HISTORY = np.dtype((np.record, [("inertia", np.float64), ("moved", np.int64)]))
+
+
+def history_table(steps: Sequence[tuple[float, int]]) -> np.recarray:
+    """The `history_` of a fit: one record of `inertia` and `moved` for each iteration."""
+    return np.array(list(steps), _HISTORY).view(np.recarray)
+
+
+def warn_if_unfinished(ending: str, max_iter: int) -> None:
+    if ending == "max_iter":
+        message = f"The fit had not converged after max_iter={max_iter} iterations."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def warn_if_clusters_are_empty(weights: Array) -> None:
+    if not weights.all():
+        message = (
+            f"Only {np.count_nonzero(weights)} of n_clusters={len(weights)} clusters have rows. "
+            "Most likely X has no more distinct points than that."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+class CenterEstimator(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
+    """An estimator whose rows belong to the nearest of its `cluster_centers_`."""
+
+    cluster_centers_: Array
+    labels_: Array
+    init: Any
+    n_init: Any
+    n_threads: int | None
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        labels: Array = self.fit(X, sample_weight=sample_weight).labels_
+        return labels
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return each row's distance to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """The index of each row's nearest centre; the lowest one if several are equally near."""
+        matrix = self._check_new_rows(X)
+        with self._naming_bad_values(matrix):
+            return nearest_centers(self._centers_for(matrix, survey=False))
+
+    def transform(self, X: Any) -> Any:
+        """Each row's distance to each centre, as an array of shape (n_rows, n_clusters)."""
+        matrix = self._check_new_rows(X)
+        with self._naming_bad_values(matrix):
+            return distance_matrix(self._centers_for(matrix))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X under the fitted centres, so that higher is better."""
+        matrix = self._check_new_rows(X)
+        with self._naming_bad_values(matrix):
+            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        return -centers.data.true_cost(total_cost(centers, nearest_centers(centers)))
+
+    def _training_data(self, X: Any, sample_weight: Any, n_clusters: int) -> Dataset:
+        """Check the input of a fit. The frame also covers `init`, if that is an array."""
+        matrix = check_rows(X, self)
+        check_enough_rows(n_clusters, matrix.shape[0])
+        with self._naming_bad_values(matrix):
+            return Dataset(
+                matrix,
+                check_weights(sample_weight, matrix.shape[0]),
+                n_threads=check_threads(self.n_threads),
+                memory=check_memory(getattr(self, "memory", "auto")),
+                also_cover=check_centers("init", self.init, n_clusters, matrix)
+                if self._has_given_centers()
+                else None,
+            )
+
+    def _has_given_centers(self) -> bool:
+        init = getattr(self, "init", "")
+        return not isinstance(init, str) and not callable(init)
+
+    def _count_runs(self) -> int:
+        """What `n_init` comes to."""
+        is_auto = isinstance(self.n_init, str) and self.n_init == "auto"
+        if isinstance(self.init, str):
+            method = starts.METHODS[check_choice("init", self.init, starts.METHODS)]
+            return method.restarts if is_auto else check_integer("n_init", self.n_init)
+        if callable(self.init):
+            return 10 if is_auto else check_integer("n_init", self.n_init)
+        if not is_auto and check_integer("n_init", self.n_init) > 1:
+            message = f"init gives the centres, so there is one run and not n_init={self.n_init}."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return 1
+
+    def _starts(
+        self, data: Dataset, n_clusters: int, n_runs: int, rng: np.random.Generator
+    ) -> Iterator[starts.Start]:
+        """The start of each run, from `init`."""
+        for _ in range(n_runs):
+            if isinstance(self.init, str):
+                yield starts.METHODS[self.init].start(data, n_clusters, rng)
+                continue
+            points = self.init
+            if callable(self.init):
+                state = np.random.RandomState(rng.integers(2**32))
+                matrix = data.matrix.copy() if data.is_sparse else data.rows
+                points = self.init(matrix, n_clusters, random_state=state)
+                # kmeans_plusplus returns the centres and their rows.
+                points = (
+                    points[0] if isinstance(points, tuple) and np.ndim(points[0]) == 2 else points
+                )
+            points = check_centers("init", points, n_clusters, data.matrix)
+            yield starts.Start(CenterSet.at(data.covering(points), points))
+
+    def _check_new_rows(self, X: Any) -> Any:
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self, "cluster_centers_")
+        return check_rows(X, self, reset=False)
+
+    def _centers_for(
+        self, matrix: Any, weights: Array | None = None, survey: bool = True
+    ) -> CenterSet:
+        """The fitted centres, ready to meet these rows, in a type that rounds neither."""
+        dtype = np.promote_types(matrix.dtype, self.cluster_centers_.dtype)
+        points = np.ascontiguousarray(self.cluster_centers_, dtype)
+        data = Dataset(
+            matrix.astype(dtype, copy=False),
+            weights,
+            n_threads=check_threads(self.n_threads),
+            also_cover=points,
+            survey=survey,
+        )
+        return CenterSet.at(data, points)
+
+    def _naming_bad_values(self, matrix: Any) -> Any:
+        return naming_bad_values(matrix, getattr(self, "feature_names_in_", None))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

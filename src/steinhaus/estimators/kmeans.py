@@ -1,0 +1,151 @@
+"""The k-means estimator."""
+
+from typing import Any, Self
+
+from steinhaus.algorithms.kmeans import fit_from_starts
+from steinhaus.algorithms.lloyd import Observer
+from steinhaus.engine.assigners.choice import METHODS
+from steinhaus.estimators.base import (
+    CenterEstimator,
+    history_table,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.estimators.parameters import (
+    Seed,
+    check_choice,
+    check_integer,
+    check_number,
+    check_rng,
+)
+from steinhaus.estimators.progress import Callback, Watcher, watching
+
+
+def observer_for(watcher: Watcher | None) -> Observer | None:
+    if watcher is None:
+        return None
+    return lambda partition, history: watcher.see(
+        len(history),
+        partition.data.true_cost(history[-1].inertia),
+        history[-1].moved,
+        partition.centers.values,
+        partition.labels,
+    )
+
+
+class KMeans(CenterEstimator):
+    """Minimise the sum of squared distances from the rows to their clusters' means.
+
+    Labels are exact: each row goes to the centre that float64 differences say is nearest. The same
+    input and seed give the same bits on any number of threads.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    init : str, array or callable, default="k-means++"
+        Where a run starts: "k-means++" (greedy), "random" (distinct rows), "first" (the first
+        distinct rows), "random-partition", "farthest", "subsample" (refined on small samples), an
+        array of centres, or `init(X, n_clusters, random_state)` that returns them.
+    n_init : int or "auto", default="auto"
+        The number of runs, of which the lowest inertia is kept. "auto" is 10 for "random",
+        "random-partition" and a callable, else 1.
+    max_iter : int, default=300
+        The most iterations of one run. Reaching it gives a `ConvergenceWarning`.
+    tol : float, default=1e-4
+        A run stops when the summed squared shift of the centres is at most `tol` times the inertia
+        per unit of weight. With 0 it goes on until no label changes.
+    algorithm : str, default="auto"
+        "auto", "lloyd", "elkan", "hamerly", "yinyang" or "filtering". They differ in the distances
+        that they skip, and give the same result.
+    random_state : int, RandomState or Generator, optional
+        Makes the fit repeatable.
+    n_threads : int, optional
+        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    memory : int or str, default="auto"
+        The most memory for bounds, in bytes or as "1GB"; "auto" is 512 MB. Past it a method keeps
+        coarser bounds or none.
+    callback : callable, optional
+        Called with an `Iteration` after each one. Returning True ends the fit.
+    verbose : int, default=0
+        If not 0, shows a progress bar on stderr.
+    copy_x : bool, default=True
+        Has no effect, as the input is never changed.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        By falling weight, then by coordinates, unless `init` gave the centres.
+    labels_ : int32 array of shape (n_rows,)
+    inertia_ : float
+        The weighted sum of squared distances from the rows to their centres.
+    n_iter_ : int
+    history_ : record array of shape (n_iter_,)
+        For each iteration, the `inertia` after it and the number of rows that it `moved`.
+    algorithm_ : str
+        The method that ran.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> model = sh.KMeans(2, random_state=0).fit([[1, 2], [1, 4], [1, 0], [10, 2], [10, 4]])
+    >>> model.cluster_centers_
+    array([[ 1.,  2.],
+           [10.,  3.]])
+    >>> model.predict([[0, 0], [12, 3]]).tolist()
+    [0, 1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        algorithm: str = "auto",
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        memory: int | str = "auto",
+        callback: Callback | None = None,
+        verbose: int = 0,
+        copy_x: bool = True,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.algorithm = algorithm
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.memory = memory
+        self.callback = callback
+        self.verbose = verbose
+        self.copy_x = copy_x
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        n_clusters = check_integer("n_clusters", self.n_clusters)
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        algorithm = check_choice("algorithm", self.algorithm, ["auto", *METHODS])
+        n_runs, rng = self._count_runs(), check_rng(self.random_state)
+        data = self._training_data(X, sample_weight, n_clusters)
+        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
+            starts = self._starts(data, n_clusters, n_runs, rng)
+            fit = fit_from_starts(starts, algorithm, max_iter, tol, observer_for(watcher))
+        solution = fit.solution
+        true_cost = solution.centers.data.true_cost
+        self.history_ = history_table([(true_cost(cost), moved) for cost, moved in fit.run.history])
+        self.inertia_, self.n_iter_ = true_cost(solution.cost), len(fit.run.history)
+        self.algorithm_ = fit.algorithm
+        if isinstance(self.init, str):
+            self.cluster_centers_, self.labels_ = solution.in_standard_order()
+        else:
+            self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
+        warn_if_unfinished(fit.run.ending, max_iter)
+        warn_if_clusters_are_empty(solution.weights)
+        return self

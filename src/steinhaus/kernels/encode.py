@@ -1,0 +1,155 @@
+"""Turning dense vectors into the words that are multiplied, and rows of words into tiles."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from steinhaus.kernels.cpu import INTEGERS_PER_WORD, LANES, WIDTH
+from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
+from steinhaus.kernels.layouts import (
+    FLOOR,
+    LENGTH,
+    N_TERMS,
+    NORM,
+    RESIDUAL,
+    STEP,
+    TOTAL,
+    ZERO,
+    Array,
+    Centers,
+    Frame,
+)
+from steinhaus.kernels.simd import (
+    absolute,
+    convert,
+    lane_max,
+    lane_sum,
+    load,
+    load_first,
+    maximum,
+    multiply_add,
+    splat,
+    store,
+    store_packed,
+    transpose,
+)
+
+# Adding and subtracting this rounds a float32 below 2^22 to an integer.
+_ROUNDER = np.float32(1.5 * 2**23)
+_BYTE_SIGNS = np.uint32(0x80808080).astype(np.int32)
+
+
+def is_screen(words_type: Any) -> bool:
+    return words_type.dtype == types.int32
+
+
+@inline
+def _framed(rows: Array, row: int, column: int, frame: Frame) -> Any:
+    """WIDTH coordinates in the frame, each rounded once; zeros past the last column."""
+    values = load_first(rows, (row, column), WIDTH, rows.shape[1] - column)
+    return convert(values * frame.scale - load(frame.origin, column, WIDTH), np.float32)
+
+
+@inline
+def norm_term(squared_length: Any, frame: Frame) -> Any:
+    return squared_length * (np.float32(1) - frame.tolerance) - FLOOR
+
+
+def _encode_floats(
+    rows: Array, row: int, frame: Frame, words: Array, terms: Array, slot: int
+) -> None:
+    squares = splat(ZERO, WIDTH)
+    for column in range(0, rows.shape[1], WIDTH):
+        values = _framed(rows, row, column, frame)
+        squares = multiply_add(values, values, squares)
+        store(words, (slot, column), values)
+    terms[slot, NORM] = norm_term(lane_sum(squares), frame)
+
+
+def _encode_integers(
+    rows: Array, row: int, frame: Frame, words: Array, terms: Array, slot: int
+) -> None:
+    n_columns = rows.shape[1]
+    squares = largest = splat(ZERO, WIDTH)
+    for column in range(0, n_columns, WIDTH):
+        values = _framed(rows, row, column, frame)
+        squares = multiply_add(values, values, squares)
+        largest = maximum(absolute(values), largest)
+    # No dot product of two encoded vectors may overflow 31 bits.
+    levels = 127.0 if INTEGERS_PER_WORD == 4 else np.floor(np.sqrt(1e9 / n_columns))
+    step = np.float32(max(lane_max(largest), FLOOR) / levels)
+    per_step = np.float32(1) / step
+    missed = total = splat(ZERO, WIDTH)
+    for column in range(0, n_columns, WIDTH):
+        steps = _framed(rows, row, column, frame) * per_step
+        # The clamp only catches NaN, whose conversion is undefined.
+        whole = maximum(steps + _ROUNDER - _ROUNDER, -32767)
+        missed = multiply_add(steps - whole, steps - whole, missed)
+        total = total + whole
+        store_packed(words, (slot, column // INTEGERS_PER_WORD), convert(whole, np.int32))
+    squared_length, generous = lane_sum(squares), 1 + frame.tolerance
+    residual = np.sqrt(lane_sum(missed)) * step * generous
+    terms[slot, NORM] = norm_term(squared_length, frame)
+    terms[slot, LENGTH] = np.sqrt(squared_length) * generous + residual
+    terms[slot, STEP] = step
+    terms[slot, RESIDUAL] = residual
+    terms[slot, TOTAL] = lane_sum(total)
+
+
+@by_type
+def encode_row(rows: Any, row: Any, frame: Any, words: Any, *_: Any) -> Any:
+    """Write `rows[row]` to `words[slot]` and `terms[slot]`."""
+    return _encode_integers if is_screen(words) else _encode_floats
+
+
+@inline
+def _transpose_words(words: Array, tile_words: Array, tile: int) -> None:
+    for word in range(0, words.shape[1], WIDTH):
+        for lane in range(0, LANES, WIDTH):
+            transpose(tile_words, (tile, word, lane), words, (lane, word))
+
+
+def _float_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
+    words, tile_words = work.words, work.tile_words
+    for column in range(0, rows.shape[1], WIDTH):
+        for lane in range(LANES):
+            store(words, (lane, column), _framed(rows, picked[tile * LANES + lane], column, frame))
+    _transpose_words(words, tile_words, tile)
+    squares = splat(ZERO, LANES)
+    for column in range(rows.shape[1]):
+        values = load(tile_words, (tile, column, 0), LANES)
+        squares = multiply_add(values, values, squares)
+    store(work.tile_terms, (tile, NORM, 0), norm_term(squares, frame))
+
+
+def _integer_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
+    words, tile_words = work.words, work.tile_words
+    for lane in range(LANES):
+        encode_row(rows, picked[tile * LANES + lane], frame, words, work.terms, lane)
+        for term in range(N_TERMS):
+            work.tile_terms[tile, term, lane] = work.terms[lane, term]
+    _transpose_words(words, tile_words, tile)
+    if INTEGERS_PER_WORD == 4:
+        # The instruction wants one side unsigned: add 128 to each byte.
+        for word in range(words.shape[1]):
+            store(
+                tile_words, (tile, word, 0), load(tile_words, (tile, word, 0), LANES) ^ _BYTE_SIGNS
+            )
+
+
+@by_type
+def _tile(rows: Any, picked: Any, tile: Any, frame: Any, work: Any) -> Any:
+    return _integer_tile if is_screen(work[0]) else _float_tile
+
+
+@subroutine
+def encode_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
+    """Put the LANES rows from `picked[tile * LANES]` on into that tile of the workspace."""
+    _tile(rows, picked, tile, frame, work)
+
+
+@kernel
+def encode_centers(centers: Centers, slots: Array) -> None:
+    for slot in slots:
+        encode_row(centers.values, slot, centers.frame, centers.words, centers.terms, slot)

@@ -1,0 +1,254 @@
+"""Greedy k-means++ with one pass over the rows for many centres.
+
+A pool of candidates is drawn at once, in proportion to the squared distances of that moment. One
+pass lists, for each candidate, the rows that it would bring nearer. A candidate stays valid for
+as long as its own distance is above a bar drawn uniformly below the first one: that is rejection
+sampling from the current distances, so the centres follow the textbook distribution.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.distance import is_dense, rough_distance
+from steinhaus.kernels.encode import is_screen
+from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
+from steinhaus.kernels.layouts import NORM, OCTET, ZERO, Array, Workspace
+from steinhaus.kernels.nearby import list_nearby
+from steinhaus.kernels.scores import list_all_centers, load_batch, score_batch
+from steinhaus.kernels.simd import (
+    bits,
+    convert,
+    lane_numbers,
+    lane_sum,
+    load,
+    load_first,
+    lowest_bit,
+    maximum,
+    splat,
+    store,
+    store_selected,
+)
+from steinhaus.kernels.sums import RUN, weight_of
+
+#: Entries in a page of a list.
+PAGE = 8 * LANES
+# A score stands in for the distance if it is certain to this share; in practice it is far closer.
+_SCORE_PRECISION = 2.0**-10
+_TINY = np.finfo(np.float32).tiny
+
+
+class Lists(NamedTuple):
+    """Per block of rows and candidate, a chain of pages of rows with their new distances."""
+
+    rows: Array  # [block, page * PAGE + entry]
+    distances: Array
+    chains: Array  # [block, page]: where the candidate's previous page ends, or 0
+    ends: Array  # [block, candidate]: where its last page ends, or 0
+    gains: Array  # [block, candidate]: by how much it would cut the cost
+
+
+@kernel
+def draw_rows(closest: Array, weights: Array, uniforms: Array, totals: Array, drawn: Array) -> bool:
+    """Draw rows in proportion to weight times `closest`; return False if all of that is zero."""
+    total = 0.0
+    for run in range(len(totals)):
+        shares, stop = splat(0.0, OCTET), min(len(closest), (run + 1) * RUN)
+        for first in range(run * RUN, stop, OCTET):
+            share = convert(load_first(closest, first, OCTET, stop - first), np.float64)
+            if len(weights):
+                share = share * load_first(weights, first, OCTET, stop - first)
+            shares = shares + share
+        total += lane_sum(shares)
+        totals[run] = total
+    for index in range(len(drawn) if total > 0 else 0):
+        target, run, last = min(uniforms[index], 1 - 2.0**-52) * total, 0, len(totals) - 1
+        while run < last:
+            middle = (run + last) // 2
+            run, last = (run, middle) if totals[middle] > target else (middle + 1, last)
+        target -= totals[run - 1] if run else 0.0
+        for row in range(run * RUN, min(len(closest), (run + 1) * RUN)):
+            mass = closest[row] * weight_of(weights, row)
+            if mass > 0:
+                drawn[index], target = row, target - mass
+                if target < 0:
+                    break
+    return total > 0
+
+
+@by_type
+def _candidate_norm(rows: Any, pool: Any, candidate: Any) -> Any:
+    """|c|^2, or infinity where scores are too coarse ever to stand in for distances."""
+    if not is_dense(rows):
+        return lambda rows, pool, candidate: np.float32(pool.norms[candidate])
+    if is_screen(pool[1]):
+        return lambda rows, pool, candidate: np.float32(np.inf)
+    return lambda rows, pool, candidate: pool.terms[candidate, NORM]
+
+
+@subroutine
+def _list_tile(
+    rows: Any,
+    count: int,
+    pool: Any,
+    n_candidates: int,
+    closest: Array,
+    weights: Array,
+    lists: Lists,
+    block: int,
+    n_pages: int,
+    work: Workspace,
+) -> int:
+    """Add the scored tile to the lists and gains; return the number of pages wanted so far."""
+    for lane in range(LANES):
+        row = np.uint32(work.picked[lane])
+        work.nearest[lane] = closest[row] if lane < count else -np.inf
+        work.held[lane] = weight_of(weights, row)
+    current, picked = load(work.nearest, 0, LANES), load(work.picked, 0, LANES)
+    row_weights, norms = load(work.held, 0, LANES), load(work.tile_terms, (0, NORM, 0), LANES)
+    for position in range(n_candidates):
+        scores = load(work.scores, (0, position, 0), LANES)
+        contested = bits(scores < current)
+        if not contested:
+            continue
+        candidate = np.uint32(work.candidates[position])
+        error = (norms + _candidate_norm(rows, pool, candidate)) * pool.frame.tolerance
+        distances = scores + error
+        loose = contested & ~bits(error < scores * _SCORE_PRECISION)
+        if loose:
+            store(work.second, 0, distances)
+            while loose:
+                lane = lowest_bit(loose)
+                loose &= loose - 1
+                distance = rough_distance(rows, work.picked[lane], pool, candidate)
+                work.second[lane] = max(distance, _TINY) if distance > 0 else 0.0
+            distances = load(work.second, 0, LANES)
+        gains = convert(maximum(current - distances, 0), np.float64) * row_weights
+        lists.gains[block, candidate] += lane_sum(gains)
+        end = lists.ends[block, candidate]
+        if end == 0 or (end - 1) % PAGE >= PAGE - LANES:
+            n_pages += 1
+            if n_pages > lists.chains.shape[1]:
+                continue
+            lists.chains[block, n_pages - 1], end = end, (n_pages - 1) * PAGE
+        # The first contested lane is listed in any case, so that no page is empty.
+        listed = bits(distances < current) | (contested & -contested)
+        store_selected(lists.rows, (block, end), picked, listed)
+        end += store_selected(lists.distances, (block, end), distances, listed)
+        lists.ends[block, candidate] = end
+    return n_pages
+
+
+@kernel
+def list_improvements(
+    rows: Any,
+    start: int,
+    stop: int,
+    pool: Any,
+    pool_size: int,
+    closest: Array,
+    weights: Array,
+    labels: Array,
+    by_label: Array,
+    gaps: Array,
+    lists: Lists,
+    block: int,
+    work: Workspace,
+) -> int:
+    """Fill one block's lists and gains. If it wants more pages than there are, only gains count.
+
+    Given the rows in order `by_label`, and the `gaps` from their centres to the candidates, each
+    tile meets only the candidates within twice its radius.
+    """
+    for candidate in range(pool_size):
+        lists.ends[block, candidate], lists.gains[block, candidate] = 0, 0.0
+    list_all_centers(pool, work)
+    n_pages, first, n_candidates = 0, start, pool_size
+    while first < stop:
+        count = min(LANES, stop - first)
+        if len(by_label):
+            home, farthest = labels[by_label[first]], ZERO
+            for lane in range(count):
+                row = by_label[first + lane]
+                if labels[row] != home:
+                    count = lane
+                    break
+                work.picked[lane], farthest = row, max(farthest, closest[row])
+            reach = np.float32(2 * np.sqrt(farthest) * (1 + _SCORE_PRECISION))
+            n_candidates = list_nearby(gaps, home, pool_size, reach, work)[0]
+        else:
+            store(work.picked, 0, lane_numbers(LANES) + first)
+        if n_candidates:
+            load_batch(rows, count, pool, work)
+            score_batch(rows, count, pool, n_candidates, work)
+            n_pages = _list_tile(
+                rows, count, pool, n_candidates, closest, weights, lists, block, n_pages, work
+            )
+        first += count
+    return n_pages
+
+
+@inline
+def _gain(lists: Lists, candidate: int, closest: Array, weights: Array) -> float:
+    gain = 0.0
+    for block in range(len(lists.ends)):
+        end = lists.ends[block, candidate]
+        while end:
+            page = (end - 1) // PAGE
+            for entry in range(np.uint64(page * PAGE), np.uint64(end)):
+                row = np.uint32(lists.rows[block, entry])
+                saved = max(closest[row] - lists.distances[block, entry], ZERO)
+                gain += saved * weight_of(weights, row)
+            end = lists.chains[block, page]
+    return gain
+
+
+@inline
+def _adopt(lists: Lists, candidate: int, closest: Array, labels: Array, label: int) -> None:
+    for block in range(len(lists.ends)):
+        end = lists.ends[block, candidate]
+        while end:
+            page = (end - 1) // PAGE
+            for entry in range(np.uint64(page * PAGE), np.uint64(end)):
+                row, distance = np.uint32(lists.rows[block, entry]), lists.distances[block, entry]
+                labels[row] = label if distance < closest[row] else labels[row]
+                closest[row] = min(distance, closest[row])
+            end = lists.chains[block, page]
+
+
+@kernel
+def choose_from_pool(
+    drawn: Array,
+    bars: Array,
+    n_trials: int,
+    lists: Lists,
+    closest: Array,
+    weights: Array,
+    labels: Array,
+    chosen: Array,
+    n_chosen: int,
+) -> tuple[int, int]:
+    """Take the best of each `n_trials` valid candidates, until the pool or the need runs out.
+
+    Returns the number of centres so far and how many candidates were used up.
+    """
+    used = trials = best = 0
+    best_gain = -1.0
+    for candidate in range(len(drawn)):
+        if n_chosen == len(chosen) or not closest[drawn[candidate]] > bars[candidate]:
+            continue
+        gain = 0.0
+        if used == 0:
+            for block in range(len(lists.gains)):
+                gain += lists.gains[block, candidate]
+        elif n_trials > 1:
+            gain = _gain(lists, candidate, closest, weights)
+        if trials == 0 or gain > best_gain:
+            best, best_gain = candidate, gain
+        trials += 1
+        if trials == n_trials:
+            _adopt(lists, best, closest, labels, n_chosen)
+            chosen[n_chosen] = drawn[best]
+            n_chosen, used, trials = n_chosen + 1, candidate + 1, 0
+    return n_chosen, used

@@ -1,0 +1,135 @@
+"""Writing the centres of sparse rows, at a cost that follows the values and not the columns."""
+
+import numpy as np
+
+from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.jit import inline, kernel, subroutine
+from steinhaus.kernels.layouts import OCTET, Array, Csr, Moves, SparseCenters, Sums
+from steinhaus.kernels.simd import (
+    bits,
+    convert,
+    fma,
+    lane_sum,
+    load_first,
+    lowest_bit,
+    splat,
+    store,
+)
+from steinhaus.kernels.sums import UNIT, total_weight, weight_of, write_mean
+
+_COLUMNS_PER_WORD = 64 * OCTET
+
+
+@inline
+def _mark(occupied: Array, center: int, column: int) -> None:
+    occupied[center, column // _COLUMNS_PER_WORD] |= 1 << (column // OCTET % 64)
+
+
+@inline
+def _copy_to_panel(centers: SparseCenters, center: int, column: int, lanes: int) -> None:
+    while lanes:
+        changed = column + lowest_bit(lanes)
+        lanes &= lanes - 1
+        value = centers.values[center, changed] * centers.frame.scale
+        centers.panels[center // WIDTH, changed, center % WIDTH] = value
+
+
+@inline
+def _scaled_octet(centers: SparseCenters, center: int, column: int) -> Array:
+    values = load_first(centers.values, (center, column), OCTET, centers.values.shape[1] - column)
+    return convert(values, np.float64) * centers.frame.scale
+
+
+@subroutine
+def _clear(centers: SparseCenters, center: int) -> None:
+    for word in range(centers.occupied.shape[1]):
+        octets, centers.occupied[center, word] = centers.occupied[center, word], 0
+        while octets:
+            first = word * _COLUMNS_PER_WORD + lowest_bit(octets) * OCTET
+            octets &= octets - 1
+            lanes = bits(_scaled_octet(centers, center, first) != 0)
+            for column in range(first, min(first + OCTET, centers.values.shape[1])):
+                centers.values[center, column] = 0
+            _copy_to_panel(centers, center, first, lanes)
+
+
+@kernel
+def place_sparse(centers: SparseCenters, slots: Array, rows: Csr, chosen: Array) -> None:
+    """Put centre `slots[i]` on the row `chosen[i]`."""
+    for index in range(len(slots)):
+        center, row, norm = slots[index], chosen[index], 0.0
+        _clear(centers, center)
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            column = rows.indices[entry]
+            centers.values[center, column] = rows.data[entry]
+            _mark(centers.occupied, center, column)
+            _copy_to_panel(centers, center, column, 1)
+            norm += (rows.data[entry] * centers.frame.scale) ** 2
+        centers.norms[center] = norm
+
+
+@inline
+def _deposit(limbs: Array, rounders: Array, column: int, value: float, weight: float) -> None:
+    product = value * weight
+    error = lane_sum(fma(splat(value, 1), weight, -product))
+    for limb in range(len(rounders)):
+        part = product + rounders[limb] - rounders[limb]
+        error_part = error + rounders[limb] - rounders[limb]
+        limbs[limb, column] += part + error_part
+        product, error = product - part, error - error_part
+
+
+@kernel
+def move_sparse_centers(
+    rows: Csr,
+    weights: Array,
+    members: Array,
+    starts: Array,
+    sums: Sums,
+    start: int,
+    stop: int,
+    centers: SparseCenters,
+    moves: Moves,
+    limbs: Array,
+) -> None:
+    """Sum each touched cluster afresh, in `limbs`, which is all zeros before and after."""
+    n_columns, scale = centers.values.shape[1], centers.frame.scale
+    for center in range(start, stop):
+        touched = False
+        for copy in range(len(sums.touched)):
+            touched |= sums.touched[copy, center]
+            sums.touched[copy, center] = False
+        moves.squared_shifts[center] = moves.savings[center] = 0
+        if not touched:
+            continue
+        for member in range(starts[center], starts[center + 1]):
+            row = members[member]
+            row_weight = weight_of(weights, row)
+            _deposit(limbs, sums.rounders, n_columns, UNIT, row_weight)
+            for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+                column = np.uint32(rows.indices[entry])
+                _deposit(limbs, sums.rounders, column, rows.data[entry] * scale, row_weight)
+                _mark(centers.occupied, center, column)
+        weight = total_weight(limbs, n_columns)
+        moves.weights[center] = weight[0] + weight[1]
+        shifts = savings = squares = splat(0.0, OCTET)
+        for word in range(centers.occupied.shape[1] if weight[0] > 0 else 0):
+            octets = centers.occupied[center, word]
+            while octets:
+                bit = lowest_bit(octets)
+                octets &= octets - 1
+                column = word * _COLUMNS_PER_WORD + bit * OCTET
+                old = _scaled_octet(centers, center, column)
+                shift, saving = write_mean(limbs, column, weight, centers, center)
+                new = _scaled_octet(centers, center, column)
+                shifts, savings, squares = shifts + shift, savings + saving, squares + new * new
+                _copy_to_panel(centers, center, column, bits(new < old) | bits(new > old))
+                centers.occupied[center, word] ^= (bits(new != 0) == 0) << bit
+                for limb in range(len(limbs)):
+                    store(limbs, (limb, column), splat(0.0, OCTET))
+        for limb in range(len(limbs)):
+            limbs[limb, n_columns] = 0
+        if weight[0] > 0:
+            centers.norms[center] = lane_sum(squares)
+            moves.squared_shifts[center] = lane_sum(shifts)
+            moves.savings[center] = lane_sum(savings) * moves.weights[center]

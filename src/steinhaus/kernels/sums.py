@@ -1,0 +1,180 @@
+"""Exact sums of the rows in each cluster, and the means that follow from them.
+
+Each value is cut into limbs at fixed binary places, coarse enough that a float64 adds up all
+rows' limbs without rounding (Demmel and Nguyen, "Fast reproducible floating-point summation",
+ARITH 2013). So only rows that change cluster need adding, in any order and on any thread.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.distance import is_dense, precise_distance
+from steinhaus.kernels.encode import encode_row
+from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
+from steinhaus.kernels.layouts import OCTET, Array, Centers, Moves, Sums
+from steinhaus.kernels.simd import (
+    bits,
+    convert,
+    fma,
+    lane_numbers,
+    lane_sum,
+    load,
+    load_first,
+    lowest_bit,
+    splat,
+    store,
+    store_first,
+    where,
+)
+
+#: Scaled values stay below twice this. A row's weight is summed as a column that holds it.
+UNIT = 2.0**30
+
+#: Costs are summed in runs of this many rows, whichever thread takes them.
+RUN = 256
+
+
+@inline
+def weight_of(weights: Array, row: int) -> float:
+    """Empty weights stand for ones."""
+    return weights[row] if len(weights) else 1.0
+
+
+@inline
+def _deposit(limbs: Array, rounders: Array, column: int, values: Any, sign: float) -> None:
+    for limb in range(len(rounders)):
+        part = values + rounders[limb] - rounders[limb]
+        store(limbs, (limb, column), fma(part, sign, load(limbs, (limb, column), OCTET)))
+        values = values - part
+
+
+def _add_dense(
+    rows: Array, row: int, weight: float, sign: float, scale: float, sums: Sums, place: Any
+) -> None:
+    n_columns, limbs, rounders = rows.shape[1], sums.limbs[place], sums.rounders
+    for column in range(0, n_columns + 1, OCTET):
+        values = splat(0.0, OCTET)
+        if column < n_columns:
+            values = convert(load_first(rows, (row, column), OCTET, n_columns - column), np.float64)
+        values = where(lane_numbers(OCTET) == n_columns - column, UNIT, values * scale)
+        product = values * weight
+        _deposit(limbs, rounders, column, product, sign)
+        if weight != 1:
+            _deposit(limbs, rounders, column, fma(values, weight, product * -1), sign)
+
+
+@by_type
+def _add_row(rows: Any, *_: Any) -> Any:
+    def skip(rows: Any, row: Any, weight: Any, sign: Any, scale: Any, sums: Any, _: Any) -> None:
+        """Sparse clusters are summed afresh when their centres move."""
+
+    return _add_dense if is_dense(rows) else skip
+
+
+@kernel
+def tally_moves(
+    rows: Any,
+    start: int,
+    stop: int,
+    weights: Array,
+    centers: Any,
+    labels: Array,
+    tallied: Array,
+    sums: Sums,
+    copy: int,
+    cost_changes: Array,
+) -> int:
+    """Move each row from the sums of `tallied[row]`, if any, to those of `labels[row]`.
+
+    Adds to `cost_changes`, per RUN, and returns how many rows of positive weight moved.
+    """
+    moved = 0
+    for first in range(start, stop, LANES):
+        count = min(LANES, stop - first)
+        changed = bits(
+            load_first(labels, first, LANES, count) != load_first(tallied, first, LANES, count)
+        )
+        cost_change = 0.0
+        while changed:
+            row = first + lowest_bit(changed)
+            changed &= changed - 1
+            cluster, weight, sign = labels[row], weight_of(weights, row), 1.0
+            previous, tallied[row] = tallied[row], cluster
+            moved += weight > 0
+            while weight > 0 and cluster >= 0:
+                _add_row(rows, row, weight, sign, centers.frame.scale, sums, (copy, cluster))
+                cost_change += sign * weight * precise_distance(rows, row, centers, cluster)
+                if not sums.touched[copy, cluster]:
+                    sums.touched[copy, cluster] = True
+                cluster, previous, sign = previous, -1, -1.0
+        cost_changes[first // RUN] += cost_change
+    return moved
+
+
+@inline
+def _total(limbs: Array, column: int) -> tuple[Any, Any]:
+    """The sum of the limbs as a rounded value and what that misses (Knuth's two-sum)."""
+    total = missed = splat(0.0, OCTET)
+    for limb in range(len(limbs)):
+        part = load(limbs, (limb, column), OCTET)
+        rounded = total + part
+        absorbed = rounded - total
+        missed = missed + ((total - (rounded - absorbed)) + (part - absorbed))
+        total = rounded
+    return total, missed
+
+
+@subroutine
+def total_weight(limbs: Array, n_columns: int) -> tuple[float, float]:
+    weight, missed = _total(limbs, n_columns - n_columns % OCTET)
+    own_lane = lane_numbers(OCTET) == n_columns % OCTET
+    return lane_sum(where(own_lane, weight, 0)) / UNIT, lane_sum(where(own_lane, missed, 0)) / UNIT
+
+
+@inline
+def write_mean(
+    limbs: Array, column: int, weight: tuple[float, float], centers: Any, center: int
+) -> tuple[Any, Any]:
+    """Move one octet of a centre to the mean; return its squared shift and saving per weight.
+
+    A second division step makes the mean of equal rows that very row.
+    """
+    values, scale = centers.values, centers.frame.scale
+    count, per_weight = values.shape[1] - column, 1 / weight[0]
+    total, missed = _total(limbs, column)
+    mean = total * per_weight
+    rest = (fma(mean, -weight[0], total) + missed - mean * weight[1]) * per_weight
+    old = convert(load_first(values, (center, column), OCTET, count), np.float64) * scale
+    rounded = convert((mean + rest) * (1 / scale), values.dtype)
+    store_first(values, (center, column), rounded, count)
+    new, inside = convert(rounded, np.float64) * scale, lane_numbers(OCTET) < count
+    shift = where(inside, new - old, 0)
+    return shift * shift, shift * ((mean - old + rest) + (mean - new + rest))
+
+
+@kernel
+def move_centers(sums: Sums, start: int, stop: int, centers: Centers, moves: Moves) -> None:
+    """Move the touched centres to their means. The centre of an empty cluster stays."""
+    n_columns = centers.values.shape[1]
+    for center in range(start, stop):
+        limbs, touched = sums.limbs[0, center], False
+        for copy in range(len(sums.limbs)):
+            if sums.touched[copy, center]:
+                touched, sums.touched[copy, center] = True, False
+                for limb in range(len(limbs) if copy else 0):
+                    for column in range(0, n_columns + 1, OCTET):
+                        part = load(sums.limbs, (copy, center, limb, column), OCTET)
+                        store(limbs, (limb, column), load(limbs, (limb, column), OCTET) + part)
+                        store(sums.limbs, (copy, center, limb, column), splat(0.0, OCTET))
+        shifts = savings = splat(0.0, OCTET)
+        if touched:
+            weight = total_weight(limbs, n_columns)
+            moves.weights[center] = weight[0] + weight[1]
+            for column in range(0, n_columns if weight[0] > 0 else 0, OCTET):
+                shift, saving = write_mean(limbs, column, weight, centers, center)
+                shifts, savings = shifts + shift, savings + saving
+            encode_row(centers.values, center, centers.frame, centers.words, centers.terms, center)
+        moves.squared_shifts[center] = lane_sum(shifts)
+        moves.savings[center] = lane_sum(savings) * moves.weights[center]

@@ -1,0 +1,122 @@
+"""Fits beside other threads and processes, and on other processors."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import steinhaus as sh
+
+SOURCES = os.pathsep.join([str(Path(sh.__file__).parents[1]), str(Path(__file__).parents[2])])
+
+
+def python(code, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env={**os.environ, "PYTHONPATH": SOURCES, **environment},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def output_of(code, **environment):
+    with python(code, **environment) as process:
+        try:
+            return process.communicate(timeout=300)[0].strip()
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_fit():
+    code = """
+        import os, numpy as np, steinhaus as sh
+        X = np.random.default_rng(0).random((100_000, 4))
+        fit = lambda: sh.KMeans(20, algorithm="lloyd", random_state=0, n_threads=2).fit(X).inertia_
+        expected = fit()
+        if os.fork() == 0:
+            os._exit(int(fit() != expected))
+        print(os.wait()[1])
+    """
+    assert output_of(code) == "0"
+
+
+def test_fits_from_several_threads_at_once():
+    X = np.random.default_rng(0).random((50_000, 4))
+
+    def fit(seed):
+        return sh.KMeans(20, algorithm="hamerly", random_state=seed, n_threads=2).fit(X).inertia_
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fit, range(8))) == [fit(seed) for seed in range(8)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_a_fit_and_the_next_one_works():
+    code = """
+        import signal, numpy as np, steinhaus as sh
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X = np.random.default_rng(0).random((200_000, 20))
+        announce = lambda state: state.iteration == 2 and print("running", flush=True)
+        try:
+            sh.KMeans(500, init="random", n_init=10**6, algorithm="lloyd", callback=announce).fit(X)
+        except KeyboardInterrupt:
+            print(sh.KMeans(2, init=X[:2], algorithm="lloyd").fit(X).labels_.max())
+    """
+    with python(code) as process:
+        assert process.stdout.readline() == "running\n"
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=100)[0].split()[-1] == "1"
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {"STEINHAUS_VECTOR_WIDTH": "4", "NUMBA_CPU_NAME": "generic"},
+        {"STEINHAUS_VECTOR_WIDTH": "8", "NUMBA_BOUNDSCHECK": "1"},
+        {"STEINHAUS_VECTOR_WIDTH": "16", "NUMBA_CPU_NAME": "generic"},
+    ],
+    ids=lambda environment: "-".join(environment.values()),
+)
+def test_other_vector_widths(environment):
+    code = """
+        import numpy as np, steinhaus as sh
+        from steinhaus.engine import centers
+        from tests import oracles, problems
+        for kind, n_columns in ("ties", 3), ("blobs", 21), ("blobs", 67):
+            centers.screen_pays = lambda *_: n_columns > 64
+            X = problems.make_rows(np.random.default_rng(0), kind, 901, n_columns).astype("f4")
+            start = sh.kmeans_plusplus(X, 20 if kind == "ties" else 75, random_state=0)[0]
+            expected = oracles.lloyd(X, start)[0]
+            for algorithm in "lloyd", "hamerly", "yinyang", "elkan":
+                model = sh.KMeans(len(start), init=start, tol=0, algorithm=algorithm)
+                assert (model.fit_predict(X) == expected).all()
+        print("same")
+    """
+    assert output_of(code, **environment) == "same"
+
+
+def test_the_kernel_cache_is_only_ever_a_miss(tmp_path):
+    code = """
+        import numpy as np
+        from steinhaus.kernels.survey import magnitudes
+        print(magnitudes(np.arange(5.0), 0, 5), len(magnitudes.stats.cache_hits))
+    """
+    folder = tmp_path / "cache"
+
+    def run(place=folder):
+        return output_of(code, STEINHAUS_CACHE_DIR=str(place))
+
+    assert [run(), run()] == ["(4.0, 1.0) 0", "(4.0, 1.0) 1"]
+    (entry,) = folder.iterdir()
+    entry.write_bytes(entry.read_bytes()[:200])
+    assert run() == run(entry / "not-a-folder") == "(4.0, 1.0) 0"
+    if hasattr(os, "geteuid"):
+        folder.chmod(0o777)
+        assert run() == "(4.0, 1.0) 0"
