@@ -1,0 +1,1 @@
+"""Measurements beside rival tools. Run `python -m benchmarks --help`."""

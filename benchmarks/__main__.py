@@ -1,0 +1,48 @@
+"""Run benchmark suites and put their tables into docs/performance.md."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import re
+import warnings
+from pathlib import Path
+
+# These hold OpenBLAS to an older processor's kernels, which would slow the rivals down.
+for _variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+    os.environ.pop(_variable, None)
+
+from benchmarks import suites  # noqa: E402
+from benchmarks.harness import Options, Table  # noqa: E402
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+
+
+def publish(table: Table) -> None:
+    opening, closing = f"<!-- {table.name} -->", f"<!-- /{table.name} -->"
+    block = f"{opening}\n{table.markdown()}\n{closing}"
+    page, found = re.subn(f"{opening}.*{closing}", lambda _: block, PAGE.read_text(), flags=re.S)
+    PAGE.write_text(page if found else f"{page}\n{block}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--workload", action="append", default=[], help="run only this one")
+    parser.add_argument("--rival", action="append", default=[], help="run only against this one")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no suite is called {unknown.pop()}")
+    options = Options(arguments.workload, arguments.rival, arguments.repeats)
+    is_whole = not (options.workloads or options.rivals) and options.repeats >= 3
+    warnings.simplefilter("ignore")
+    for name in arguments.suites or SUITES:
+        for table in importlib.import_module(f"benchmarks.suites.{name}").run(options):
+            print(f"\n## {table.name}\n\n{table.markdown()}\n", flush=True)
+            if is_whole and os.environ.get("STEINHAUS_DATA"):
+                publish(table)
+
+
+main()

@@ -1,0 +1,126 @@
+"""Timing contenders fairly, and turning the results into tables."""
+
+import gc
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse
+
+from benchmarks.workloads import MissingDataError
+
+T = TypeVar("T")
+
+OURS = "steinhaus"
+# BLAS and OpenMP threads spin for a while after a call, which would slow the next contender.
+_PAUSE = 0.06
+# Warming up makes no difference to a rival's run that takes longer than this.
+_LONG_RUN = 1.0
+
+
+@dataclass
+class Options:
+    workloads: list[str] = field(default_factory=list)
+    rivals: list[str] = field(default_factory=list)
+    repeats: int = 3
+
+    def wants(self, workload: str) -> bool:
+        return not self.workloads or workload in self.workloads
+
+    def load(self, workloads: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
+        """Name, rows and k of each wanted workload whose data is at hand."""
+        for name, workload in workloads.items():
+            if self.wants(name):
+                try:
+                    yield name, workload.load(), workload.k
+                except MissingDataError as error:
+                    print(f"skipped {name}: {error}", file=sys.stderr)
+
+
+@dataclass
+class Timing:
+    times: list[float] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.times)
+
+
+def race(
+    contenders: Mapping[str, Callable[[int], Any]], options: Options, repeats: int | None = None
+) -> dict[str, Timing]:
+    """Time the wanted contenders in turns, warm. Each is called with the seeds 0, 1, 2, ..."""
+
+    def run(name: str, seed: int) -> tuple[float, Any]:
+        gc.collect()
+        time.sleep(_PAUSE)
+        start = time.perf_counter()
+        result = contenders[name](seed)
+        return time.perf_counter() - start, result
+
+    timings = {
+        name: Timing()
+        for name in contenders
+        if name.startswith(OURS) or not options.rivals or name in options.rivals
+    }
+    for seed in range(max(repeats or 0, options.repeats)):
+        for name, timing in timings.items():
+            seconds, result = run(name, seed)
+            if seed == 0 and (name.startswith(OURS) or seconds < _LONG_RUN):
+                seconds, result = run(name, seed)
+            timing.times.append(seconds)
+            timing.results.append(result)
+    return timings
+
+
+def inertia(X: Any, centers: Any) -> float:
+    """The sum of squared distances from all rows to their nearest centres, in float64."""
+    is_sparse = scipy.sparse.issparse(X)
+    centers = np.asarray(centers, np.float64)
+    origin = np.zeros(X.shape[1]) if is_sparse else centers.mean(axis=0)
+    centers = centers - origin
+    total, norms, step = 0.0, (centers**2).sum(axis=1), 2**19 // len(centers) + 1
+    for start in range(0, X.shape[0], step):
+        rows = X[start : start + step].astype(np.float64)
+        rows = scipy.sparse.csr_array(rows) if is_sparse else rows - origin
+        total += (rows * rows).sum() + (norms - rows @ (2 * centers.T)).min(axis=1).sum()
+    return float(total)
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    return statistics.geometric_mean(list(values) or [float("nan")])
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}x" if ratio >= 2 else f"{ratio:.2f}x"
+
+
+def percent(ratio: float) -> str:
+    """How far a ratio is from 1."""
+    return f"{round(100 * (ratio - 1), 2) + 0:+.2f}%"
+
+
+@dataclass
+class Table:
+    """Goes between the lines `<!-- name -->` and `<!-- /name -->` of docs/performance.md."""
+
+    name: str
+    header: list[str]
+    rows: list[list[str]] = field(default_factory=list)
+
+    def add(self, *cells: Any) -> None:
+        self.rows.append([*map(str, cells), *[""] * (len(self.header) - len(cells))])
+        print("  ", *cells, sep="  ", file=sys.stderr, flush=True)
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
