@@ -1,0 +1,144 @@
+"""Formats that name and type their columns: Parquet, JSON Lines, .npy, ARFF, data frames."""
+
+import datetime
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from steinhaus.io.errors import InputError
+from steinhaus.io.table import Sheet
+
+
+def printed(value: object) -> str:
+    """A stored value as the text of a cell."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)
+
+
+def read_frame(frame: pd.DataFrame) -> Sheet:
+    sheet = Sheet([], names=[str(name) for name in frame.columns])
+    for position, (_, series) in enumerate(frame.items()):
+        sheet.columns.append(_plain(_arrow(series)))
+        if series.dtype == object and any(_is_fraction(value) for value in series):
+            sheet.printed.add(position)
+    return sheet
+
+
+def read_array(array: np.ndarray) -> Sheet:
+    if array.ndim not in (1, 2) or array.dtype.kind == "c":
+        raise InputError(
+            f"the array is {array.dtype} of shape {array.shape}; "
+            "save real numbers with one row per item"
+        )
+    sheet = read_frame(pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False)))
+    sheet.names = list(array.dtype.names or [""] * len(sheet.columns))
+    return sheet
+
+
+def read_npy(raw: bytes) -> Sheet:
+    return read_array(np.load(io.BytesIO(raw), allow_pickle=False))
+
+
+def read_parquet(raw: bytes) -> Sheet:
+    import pyarrow.parquet
+
+    table = pyarrow.parquet.ParquetFile(pa.BufferReader(raw)).read().flatten()
+    return Sheet([_plain(column) for column in table.columns], names=table.column_names)
+
+
+def read_arff(text: str) -> Sheet:
+    import arff
+
+    # The library lacks the date type. Dates are recognised later, as in any text column.
+    date_type = r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$"""
+    content = arff.loads(re.sub(date_type, r"\1string", text))
+    sheet = Sheet([], names=[name for name, _ in content["attributes"]])
+    columns = zip(*content["data"], strict=True)
+    for (_, kind), values in zip(content["attributes"], columns, strict=False):
+        cells = pa.chunked_array([values])
+        if isinstance(kind, list) and not set(kind) <= {"0", "1"}:
+            cells = cells.dictionary_encode()  # declared categories, even if they are digits
+        sheet.columns.append(cells)
+    return sheet
+
+
+def read_json_lines(lines: Iterable[str]) -> Sheet:
+    """One object a line, or one array of objects. Nested keys are joined by dots."""
+    records = _json_records(iter(lines))
+    batches, has_fractions = [], set()
+    while batch := list(islice(records, 20_000)):
+        columns = {}
+        for name, series in pd.DataFrame(batch, dtype=object).items():
+            cells = _arrow(series)
+            if pa.types.is_floating(cells.type):
+                has_fractions.add(name)
+            columns[name] = _plain(cells).cast(pa.string())  # types may differ between batches
+        batches.append(pa.table(columns))
+    table = pa.concat_tables(batches or [pa.table({})], promote_options="default")
+    names = table.column_names
+    return Sheet(table.columns, names, printed={names.index(name) for name in has_fractions})
+
+
+def _json_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        is_array = line.lstrip().startswith("[")
+        text = "".join(chain([line], lines)) if is_array else line.rstrip()
+        try:
+            content = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"line {number + error.lineno - 1} is not valid JSON ({error.msg}); mend that line"
+            ) from None
+        for record in content if is_array else [content]:
+            if not isinstance(record, dict):
+                raise InputError(f"line {number} is not a JSON object; write one object a line")
+            yield _flat(record) if is_array or text.count("{") > 1 else record
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, float) and value % 1 > 0
+
+
+def _arrow(series: pd.Series) -> pa.ChunkedArray:
+    try:
+        cells = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # values of several types
+        cells = pa.array(series.astype(object).map(printed, na_action="ignore"), pa.string())
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Turn into ordinary text whatever is not a number, a date, a flag or a category."""
+    kind = cells.type
+    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return cells.cast(pa.string())
+    if pa.types.is_float16(kind):
+        return cells.cast(pa.float32())
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    simple = (pa.types.is_string, pa.types.is_large_string, pa.types.is_primitive)
+    if pa.types.is_decimal(kind) or any(test(kind) for test in simple):
+        return cells
+    return pa.chunked_array([list(map(printed, cells.to_pylist()))], pa.string())

@@ -1,0 +1,135 @@
+"""What the table reader takes and returns."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from steinhaus.io.errors import InputError, quoted
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settings that overrule what the reader finds; docs/tables.md describes each."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {quoted(self.decimal)}")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row takes a row number from 1, or 0 for no header")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to write a CSV file so that it opens where the input did."""
+
+    sep: str = ","
+    decimal: str = "."
+    encoding: str = "utf-8"
+    newline: str = "\n"
+    declares_sep: bool = False  # Excel's first line "sep=;"
+
+
+@dataclass
+class Sheet:
+    """A file's cells before they are understood as numbers or text."""
+
+    columns: list[pa.ChunkedArray]
+    names: list[str] | None = None  # None while the header is still among the rows
+    row_numbers: np.ndarray | None = None  # where they are not simply 1, 2, 3...
+    sep: str | None = None  # of a text file
+    dialect: Dialect = field(default_factory=Dialect)
+    # Positions of text columns that hold numbers printed by us, hence with a decimal point.
+    printed: set[int] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column: its cells as they were, and what they mean."""
+
+    name: str
+    kind: Literal["number", "text", "date", "empty"]
+    cells: pa.ChunkedArray
+    values: np.ndarray | None = None  # float64, NaN where missing; only for kind "number"
+    # Why the values cannot be trusted. It is raised only on use: an unused column harms nobody.
+    problem: str | None = None
+
+    def numbers(self) -> np.ndarray:
+        """The values as float64 with NaN for missing cells, or an `InputError`."""
+        if self.problem:
+            raise InputError(self.problem)
+        if self.kind == "empty":
+            return np.full(len(self.cells), np.nan)
+        if self.values is None:
+            raise InputError(f"column {quoted(self.name)} holds {self.kind}, not numbers")
+        return self.values
+
+
+@dataclass(frozen=True)
+class Table:
+    """The data rows of a file or frame, with notes on what the reader decided."""
+
+    columns: list[Column]
+    row_numbers: np.ndarray  # each row's place in the file, as a spreadsheet counts
+    subtotals: np.ndarray  # marks rows that add up other rows
+    dialect: Dialect
+    notes: list[str]
+    path: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def __getitem__(self, name: str) -> Column:
+        """The column of that name. Letter case and spacing count only to break a tie."""
+        matches = [column for column in self.columns if column.name == name] or [
+            column for column in self.columns if folded(column.name) == folded(name)
+        ]
+        if len(matches) == 1:
+            return matches[0]
+        close = difflib.get_close_matches(name, self.names, n=1)
+        listed = ", ".join(map(quoted, self.names[:12])) + (", ..." * (len(self.columns) > 12))
+        hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed}"
+        raise InputError(f"the table has no column {quoted(name)}; {hint}")
+
+
+def folded(text: str) -> str:
+    """The form in which two spellings of a name or category are equal.
+
+    >>> folded(" New  YORK.") == folded("new york")
+    True
+    """
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Name blank columns by position and number the repeats.
+
+    >>> unique_names(["a ", "", "a"])
+    ['a', 'column_2', 'a_2']
+    """
+    taken: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        stem = unique = " ".join(name.split()) or f"column_{position}"
+        repeat = 1
+        while unique in taken:
+            repeat += 1
+            unique = f"{stem}_{repeat}"
+        taken[unique] = None
+    return list(taken)

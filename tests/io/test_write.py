@@ -1,0 +1,79 @@
+import csv
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from steinhaus.io.errors import InputError
+from steinhaus.io.outputs import staged_outputs
+from steinhaus.io.table import Dialect
+from steinhaus.io.write import write_csv
+
+
+def written(path, cells, sep=",", name="a"):
+    column = pa.chunked_array([cells], pa.string())
+    write_csv(path, {name: column, "b": column}, Dialect(sep=sep))
+    with path.open(newline="", encoding="utf-8") as file:
+        return [first for first, _ in csv.reader(file, delimiter=sep)]
+
+
+@given(st.lists(st.text('a1é ,;"\n\r\t=-.'), min_size=1), st.sampled_from(",;\t"))
+def test_cells_come_back(tmp_path_factory, cells, sep):
+    back = written(tmp_path_factory.getbasetemp() / "cells.csv", cells, sep)[1:]
+    for cell, result in zip(cells, back, strict=True):
+        assert result in (cell, "'" + cell)
+        assert not result.lstrip().startswith("=")
+        assert result == cell or cell[0] in " \n\r\t=-"
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "@SUM(A1)", "+A1", "-1-1", "-E1", " =A1", "-2+cmd|x"])
+def test_formulas_become_text(tmp_path, cell):
+    assert written(tmp_path / "a.csv", ["1", cell], name=cell) == [f"'{cell}", "1", f"'{cell}"]
+
+
+def test_signed_numbers_stay(tmp_path):
+    cells = ["-1.5", "+2", "-1,200.5", "-$3", "-4%", "-1e-5", "-", "-5 kg", "007"]
+    assert written(tmp_path / "a.csv", cells)[1:] == cells
+
+
+def test_dialect(tmp_path):
+    columns = {"ä": pa.chunked_array([[1.5, float("nan")]]), "n": pa.chunked_array([[None, 2]])}
+    write_csv(path := tmp_path / "a.csv", columns, Dialect(";", ",", "cp1252", "\r\n"))
+    assert path.read_bytes() == b"\xe4;n\r\n1,5;\r\n;2\r\n"
+
+
+def run(folder, text, error=None, inputs=()):
+    with staged_outputs(folder, inputs) as scratch:
+        (scratch / "a.csv").write_text(text)
+        if error:
+            raise error
+        (scratch / "b.csv").write_text(text)
+
+
+def test_a_failed_run_leaves_things_as_they_were(tmp_path):
+    folder = tmp_path / "new" / "out"
+    with pytest.raises(InputError, match="No space"):
+        run(folder, "one", OSError(28, "No space left on device"))
+    assert not list(tmp_path.iterdir())
+
+    run(folder, "one")
+    before = {path: path.read_text() for path in folder.iterdir()}
+    with pytest.raises(KeyboardInterrupt):
+        run(folder, "two", KeyboardInterrupt())
+    assert {path: path.read_text() for path in folder.iterdir()} == before
+
+
+def test_a_rerun_replaces_only_its_own_files(tmp_path):
+    (tmp_path / "b.csv").write_text("mine")
+    with pytest.raises(InputError, match="not written by steinhaus"):
+        run(tmp_path, "one")
+    assert [path.name for path in tmp_path.iterdir()] == ["b.csv"]
+
+    (tmp_path / "b.csv").rename(tmp_path / "mine.csv")
+    run(tmp_path, "one")
+    run(tmp_path, "two")
+    with pytest.raises(InputError, match="replace the input"):
+        run(tmp_path, "three", inputs=[tmp_path / "a.csv"])
+    texts = [(tmp_path / name).read_text() for name in ("a.csv", "b.csv", "mine.csv")]
+    assert texts == ["two", "two", "mine"]
