@@ -1,0 +1,1 @@
+"""Clustering the rows of a table: choose columns, prepare them, fit, summarise."""

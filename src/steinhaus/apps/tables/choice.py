@@ -1,0 +1,167 @@
+"""Which columns take part in the clustering."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steinhaus.apps.tables.categories import MAX_CATEGORIES, categories_of
+from steinhaus.io.errors import InputError, quoted
+from steinhaus.io.table import Column, Table
+
+_IDENTIFIER = re.compile(
+    r"^(id|index level)\b|\b(id|uuid|key|no|nr|phone|telephone|zip|plz|ean|isbn|sku)$|^index$"
+    r"|(number|nummer)$|^(customer|client|user|member|account|order|invoice|product|item|store"
+    r"|employee|patient|student|kunden|row)(id|no|nr)$"
+)
+_CODE = re.compile(
+    r"code$|\b(category|channel|class|cluster|district|group|label|region|segment|status|type"
+    r"|zone)$"
+)
+_DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
+_EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$")
+
+
+@dataclass
+class ColumnChoice:
+    """Column names, each list in the table's order."""
+
+    used: list[str] = field(default_factory=list)
+    encoded: list[str] = field(default_factory=list)  # those of `used` that count as categories
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+
+
+def choose_columns(
+    table: Table,
+    *,
+    columns: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] = (),
+    encode: bool | str | Sequence[str] = False,
+    weights: str | None = None,
+) -> ColumnChoice:
+    """Use the numeric columns that measure something, unless the arguments say otherwise."""
+    wanted, ignored = _resolve(table, columns or ()), _resolve(table, ignore)
+    encoded = set() if isinstance(encode, bool) else _resolve(table, encode)
+    reserved = dict.fromkeys(ignored, "ignored")
+    if weights:
+        reserved[table[weights].name] = "weights"
+    if clashes := sorted((wanted | encoded) & set(reserved)):
+        raise InputError(
+            f"column {quoted(clashes[0])} cannot both take part and be given to --ignore or "
+            "--weights; name it once"
+        )
+
+    choice = ColumnChoice()
+    for column in table.columns:
+        name = column.name
+        if name in reserved:
+            reason: str | None = reserved[name]
+        elif name in encoded:
+            reason = None
+        elif wanted and name not in wanted:
+            reason = "not chosen"
+        elif wanted:
+            reason = None
+            if column.kind == "empty":
+                raise InputError(f"column {quoted(name)} is empty; drop it from --columns")
+            if column.kind != "number" and encode is not True:
+                raise InputError(
+                    f"column {quoted(name)} holds {column.kind}, which cannot be averaged; "
+                    f"add --encode {quoted(name)} to use it as categories"
+                )
+            if column.kind != "number":
+                encoded.add(name)
+        else:
+            reason = _reason_to_leave_out(column, table)
+            if encode is True and reason in ("text", "code") and _is_categorical(column):
+                reason = None
+                encoded.add(name)
+        if reason:
+            choice.left_out[name] = reason
+        else:
+            choice.used.append(name)
+    choice.encoded = [name for name in choice.used if name in encoded]
+    if not choice.used:
+        seen = ", ".join(f"{quoted(n)}: {why}" for n, why in list(choice.left_out.items())[:5])
+        raise InputError(
+            f"no column of measurements was found ({seen}); name some with --columns or --encode, "
+            "or check --sep and --header-row"
+        )
+    return choice
+
+
+def _resolve(table: Table, names: str | Sequence[str]) -> set[str]:
+    """The table's own spelling of names, which may be joined by commas."""
+    resolved = set()
+    for text in [names] if isinstance(names, str) else map(str, names):
+        try:
+            resolved.add(table[text].name)
+        except InputError:
+            resolved |= {table[part.strip()].name for part in text.split(",") if part.strip()}
+    return resolved
+
+
+def _reason_to_leave_out(column: Column, table: Table) -> str | None:
+    if column.values is None:
+        return column.kind
+    if table.names[-2:] == ["cluster", "distance"] and column.name in table.names[-2:]:
+        return "earlier result"
+    values = column.values[~np.isnan(column.values)]
+    if not len(values):
+        return None  # all strays: using the column reports them
+    if values.min() == values.max() and not column.problem:
+        return "constant"
+    if not (values[:1000] % 1 == 0).all() or not (values % 1 == 0).all():
+        return None
+
+    words = _words(column.name)
+    if _IDENTIFIER.search(words) and values.max() > 1:
+        return "identifier"
+    if _CODE.search(words):
+        return "code"
+    # Spreadsheets count days from 1900; these are the years 1927 to 2064.
+    is_serial_date = _EVENT.search(words) and values.min() > 10_000 and values.max() < 60_000
+    if _DATE.search(words) or is_serial_date or _is_compact_date(values):
+        return "date"
+    if _is_running(values):
+        return "running number"
+    return "identifier" if _has_leading_zeros(column) else None
+
+
+def _words(name: str) -> str:
+    """
+    >>> _words("CustomerID#"), _words("Wahlkreis-Nr.")
+    ('customer id', 'wahlkreis nr')
+    """
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _is_running(values: np.ndarray) -> bool:
+    """Whether the values count the rows: in order, starting again per group, or shuffled."""
+    if len(values) < 5:
+        return False
+    steps = np.diff(values)
+    counts_up = max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9
+    fills_range = len(values) >= 20 and np.ptp(values) == len(values) - 1
+    return bool(counts_up or (fills_range and len(np.unique(values)) == len(values)))
+
+
+def _is_compact_date(values: np.ndarray) -> bool:
+    if len(values) < 5 or values.min() < 1900_01_01 or values.max() > 2100_12_31:
+        return False
+    month, day = values // 100 % 100, values % 100
+    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+
+
+def _has_leading_zeros(column: Column) -> bool:
+    return pa.types.is_string(column.cells.type) and bool(
+        pc.any(pc.match_substring_regex(column.cells, r"^\s*0\d{2,}\s*$")).as_py()
+    )
+
+
+def _is_categorical(column: Column) -> bool:
+    codes, labels = categories_of(column)
+    return 2 <= len(labels) <= min(MAX_CATEGORIES, np.count_nonzero(codes >= 0) / 2)

@@ -1,0 +1,68 @@
+"""The preparation's decisions in words, each with the option that overrules it."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+
+from steinhaus.apps.tables.categories import MAX_CATEGORIES
+from steinhaus.apps.tables.choice import ColumnChoice
+from steinhaus.apps.tables.preparation import CategoryFeature, Preparation, Prepared
+from steinhaus.io.errors import counted
+
+_LEFT_OUT = {
+    "identifier": "Left out as identifiers (--columns)",
+    "running number": "Left out as running numbers (--columns)",
+    "code": "Left out as codes for categories (--encode, --columns)",
+    "text": "Left out as text (--encode)",
+    "date": "Left out as dates (--encode)",
+    "constant": "Left out as constant",
+    "empty": "Left out as empty",
+    "earlier result": "Left out as an earlier result (--columns)",
+    "weights": "Rows are weighted by",
+}
+_SCALED = {
+    "auto": "Standardised the numbers",
+    "standard": "Standardised the numbers",
+    "robust": "Scaled the numbers by median and quartiles",
+    "minmax": "Scaled the numbers to run from 0 to 1",
+    "none": "Left the numbers unscaled",
+}
+
+
+def preparation_notes(
+    choice: ColumnChoice, preparation: Preparation, prepared: Prepared
+) -> list[str]:
+    notes = [f"Using {counted(len(choice.used), 'column')}: {_listed(choice.used)}."]
+    for reason, words in _LEFT_OUT.items():
+        if names := [name for name, why in choice.left_out.items() if why == reason]:
+            notes.append(f"{words}: {_listed(names)}.")
+
+    logged, encoded = [], []
+    for feature in preparation.features:
+        if isinstance(feature, CategoryFeature):
+            count = len(feature.categories)
+            capped = " most frequent" if count == MAX_CATEGORIES else ""
+            encoded.append(f"{feature.column} ({count}{capped})")
+        elif feature.log_unit is not None:
+            logged.append(feature.column)
+    if encoded:
+        notes.append(f"Encoded as categories: {_listed(encoded)}.")
+    if len(encoded) < len(preparation.features):
+        after = f", after a logarithm of the heavy-tailed {_listed(logged)}" if logged else ""
+        notes.append(f"{_SCALED[preparation.scale]}{after} (--scale).")
+
+    filled = {name: n for name, n in prepared.missing.items() if name not in choice.encoded}
+    if filled:
+        notes.append(
+            f"Filled {counted(sum(filled.values()), 'missing cell')} with the column's median: "
+            f"{_listed(f'{name} ({count:,})' for name, count in filled.items())}."
+        )
+    if unusable := int((~prepared.usable).sum()):
+        notes.append(f"No usable value, and so no cluster, for {counted(unusable, 'row')}.")
+    return notes
+
+
+def _listed(names: Iterable[str], room: int = 200) -> str:
+    names = list(names)
+    shown = max(1, sum(length <= room for length in accumulate(map(len, names))))
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
