@@ -5,8 +5,9 @@ Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information The
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.partition import Partition
 
 
@@ -25,12 +26,26 @@ class Run:
     ending: Literal["converged", "max_iter", "callback"] = "max_iter"
 
 
+class Steps(Protocol):
+    """What the loop advances. `Partition` describes the methods."""
+
+    data: Dataset
+    cost: float
+
+    def assign(self) -> int: ...
+    def move_centers(self) -> float: ...
+    def refill_empty_clusters(self) -> bool: ...
+    def lost_a_cluster(self) -> bool: ...
+
+
+S = TypeVar("S", bound=Steps)
+
 #: Sees each iteration after its centres moved, and ends the run by returning True.
 Observer = Callable[[Partition, list[Step]], bool]
 
 
 def run_lloyd(
-    partition: Partition, max_iter: int, tol: float, observe: Observer | None = None
+    partition: S, max_iter: int, tol: float, observe: Callable[[S, list[Step]], bool] | None = None
 ) -> Run:
     """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""
     run, data = Run(), partition.data

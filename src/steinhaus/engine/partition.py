@@ -8,7 +8,7 @@ import numpy as np
 from steinhaus.engine.assigners.choice import choose_assigner
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.means import Means
-from steinhaus.engine.passes import own_distances, total_cost
+from steinhaus.engine.passes import farthest_rows, total_cost
 from steinhaus.kernels.layouts import Array
 
 # The running cost is measured afresh once it has fallen this far, as digits have cancelled.
@@ -61,12 +61,7 @@ class Partition:
         if self.weights.all():
             return False
         empty = np.flatnonzero(self.weights == 0)
-        distances = own_distances(self.centers, self.labels)
-        if len(self.data.weights):
-            distances[self.data.weights == 0] = 0
-        # Equal rows are equally far, and only one of them can fill a cluster.
-        levels, rows = np.unique(distances, return_index=True)
-        rows = rows[levels > 0][::-1][: len(empty)]
+        rows = farthest_rows(self.centers, self.labels, len(empty))
         empty = empty[: len(rows)]
         self.centers.place_on_rows(empty, rows)
         self._note_shifts(empty, np.full(len(empty), 1e70))

@@ -48,6 +48,17 @@ def total_cost(centers: CenterSet, labels: Array) -> float:
     return float(distances.sum())
 
 
+def farthest_rows(centers: CenterSet, labels: Array, count: int) -> Array:
+    """Up to `count` distinct rows of positive weight, the farthest from their own centres."""
+    distances, weights = own_distances(centers, labels), centers.data.weights
+    if len(weights):
+        distances[weights == 0] = 0
+    # Equal rows are equally far, and only one of them can fill a cluster.
+    levels, rows = np.unique(distances, return_index=True)
+    farthest: Array = rows[levels > 0][::-1][:count]
+    return farthest
+
+
 def distance_matrix(centers: CenterSet) -> Array:
     """The distance from each row to each centre, in the data's units and type."""
     data = centers.data

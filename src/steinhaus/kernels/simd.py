@@ -263,6 +263,13 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
     return Vector(target, vector.lanes)(vector, dtype), _lowering(emit)
 
 
+@intrinsic
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """The bits of each lane as another type of the same size."""
+    emit = _lowering(lambda e: e.builder.bitcast(e.values[0], e.context.get_value_type(e.result)))
+    return Vector(dtype.dtype, vector.lanes)(vector, dtype), emit
+
+
 def _lanewise(name: str, *operands: Any) -> Any:
     vector = _common(*operands)
 
