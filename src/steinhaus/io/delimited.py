@@ -39,7 +39,7 @@ def read_delimited(raw: bytes, encoding: str, sep: str | None) -> Sheet:
 
     # Arrow knows neither runs of spaces nor a space between separator and quote.
     if sep == " " or any(f"{sep} {quote}" in line for line in head):
-        raw, encoding = _rewritten(_rows(lines(raw, encoding), sep, quote), sep, quote), "utf-8"
+        raw, encoding = _rewritten(raw, encoding, sep, quote), "utf-8"
     cells = _parse(raw, encoding, sep, quote, usual_width, max(widths))
     if quote.encode() in raw and any(_has_line_break(column) for column in cells.columns):
         _check_quotes(lines(raw, encoding), sep, quote)
@@ -80,9 +80,13 @@ def _rows(text: Iterable[str], sep: str, quote: str, strict: bool = False) -> It
     return csv.reader(text, delimiter=sep, quotechar=quote, skipinitialspace=True, strict=strict)
 
 
-def _rewritten(rows: Iterable[list[str]], sep: str, quote: str) -> bytes:
+def _rewritten(raw: bytes, encoding: str, sep: str, quote: str) -> bytes:
     text = io.TextIOWrapper(buffer := io.BytesIO(), encoding="utf-8", newline="")
-    csv.writer(text, delimiter=sep, quotechar=quote).writerows(rows)
+    source = lines(raw, encoding)
+    if quote.encode() in raw:
+        csv.writer(text, delimiter=sep, quotechar=quote).writerows(_rows(source, sep, quote))
+    else:
+        text.writelines(" ".join(line.split()) + "\n" for line in source)
     text.flush()
     return buffer.getvalue()
 
