@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steinhaus import metrics as metrics
     from steinhaus import plot as plot
+    from steinhaus.api.tables import cluster_table as cluster_table
+    from steinhaus.apps.tables.clustering import TableClusters as TableClusters
     from steinhaus.estimators.kmeans import KMeans as KMeans
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
+    from steinhaus.io.errors import InputError as InputError
 
 __version__ = "0.1.0"
 
@@ -15,6 +18,9 @@ __version__ = "0.1.0"
 _HOMES: dict[str, str] = {
     "KMeans": "estimators.kmeans",
     "kmeans_plusplus": "estimators.seeding",
+    "InputError": "io.errors",
+    "TableClusters": "apps.tables.clustering",
+    "cluster_table": "api.tables",
 }
 _SUBPACKAGES = ("metrics", "plot")
 

@@ -1,1 +1,47 @@
-"""The command line: one module per command, which parses, calls and prints."""
+"""The command line: one module per command, which parses, calls and prints.
+
+These modules import the numeric libraries only inside a command, so that `--help` is instant.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from steinhaus import __version__
+from steinhaus.cli import cluster
+from steinhaus.cli.manners import Command, fail
+from steinhaus.io.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(cls=Command)(cluster.cluster)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Exact, repeatable and fast k-means."""
+    if version or context.invoked_subcommand is None:
+        print(f"steinhaus {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 0, or with 2 and one line for bad input."""
+    try:
+        status = app(arguments, prog_name="steinhaus", standalone_mode=False)
+    except InputError as error:
+        fail(str(error))
+    except typer.TyperException as error:
+        fail(f"{error.format_message().rstrip('.')} (see --help)")
+    except MemoryError:
+        fail("the job does not fit into memory; use fewer rows or columns")
+    sys.exit(status or 0)

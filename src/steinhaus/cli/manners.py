@@ -1,0 +1,70 @@
+"""What all commands share: options, and what goes to which stream."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperCommand
+
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print a JSON summary, alone, on stdout.")]
+
+EVERY_COLUMN = "*"
+
+
+class Command(TyperCommand):
+    """Lets `--encode` stand with or without a value, which Typer cannot declare."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = [
+            f"--encode={EVERY_COLUMN}" if word == "--encode" and following[:1] == "-" else word
+            for word, following in zip(args, [*args[1:], "-"], strict=False)
+        ]
+        return super().parse_args(ctx, args)
+
+
+def default_folder(source: str, kind: str) -> Path:
+    """
+    >>> default_folder("data/sales.2024.csv.gz", "clusters").name
+    'sales.2024-clusters'
+    """
+    path = Path("stdin" if source == "-" else source)
+    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return Path(f"{stem}-{kind}")
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, without terminal codes or letters that the terminal lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = "".join(character if character.isprintable() else " " for character in text)
+    return text.encode(encoding, "replace").decode(encoding)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def fail(message: str) -> NoReturn:
+    note(f"steinhaus: {message}")
+    sys.exit(2)
+
+
+def print_json(summary: dict[str, Any]) -> None:
+    print(json.dumps(summary, allow_nan=False))
+
+
+@contextmanager
+def working() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows the current step on a terminal. Warnings become notes."""
+    from rich.console import Console
+
+    status = Console(stderr=True).status("Starting")
+    with warnings.catch_warnings(record=True) as caught, status:
+        yield status.update
+    for warning in caught:
+        note(f"Warning: {warning.message}")
