@@ -1,0 +1,120 @@
+"""From what users pass as rows and weights to what the engine takes."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from steinhaus.engine.dataset import NotFiniteError
+from steinhaus.kernels.layouts import Array
+
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED")
+
+
+def check_rows(X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
+    """A C-contiguous float array or canonical CSR, copied only if X is not one.
+
+    With an estimator, also records the columns' number and names or, unless `reset`, compares them.
+    Values are checked later, by the engine's first pass: see `naming_bad_values`.
+    """
+    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    if is_ready and estimator is None:
+        return np.require(X, requirements=_LAYOUT)
+    # scikit-learn's general checks take as long as a small fit does.
+    if is_ready and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return np.require(X, requirements=_LAYOUT)
+    _refuse_text_columns(X)
+    options = {
+        "accept_sparse": "csr",
+        "dtype": np.float32 if getattr(X, "dtype", None) == np.float16 else list(_FLOATS),
+        "order": "C",
+        "ensure_all_finite": False,
+    }
+    if np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    if estimator is None:
+        matrix = check_array(X, input_name="X", **options)
+    else:
+        matrix = validate_data(estimator, X, reset=reset, **options)
+    return _canonical(matrix) if scipy.sparse.issparse(matrix) else check_rows(np.asarray(matrix))
+
+
+def _refuse_text_columns(X: Any) -> None:
+    if not hasattr(X, "select_dtypes"):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        values = column.dropna()
+        texts = (
+            value for value in values if isinstance(value, str) or not hasattr(value, "__float__")
+        )
+        if (example := next(texts, None)) is not None:
+            raise ValueError(
+                f"Column {name!r} holds {example!r}, which is not a number. "
+                "Leave the column out, or encode it as numbers."
+            )
+
+
+def _canonical(matrix: Any) -> Any:
+    parts = (
+        np.require(part, requirements=_LAYOUT)
+        for part in (matrix.data, matrix.indices, matrix.indptr)
+    )
+    own = scipy.sparse.csr_array(tuple(parts), shape=matrix.shape)
+    own.check_format(full_check=True)
+    if not own.has_canonical_format:
+        # Two transpositions sort the columns in linear time, and into new arrays.
+        own = own.tocsc().tocsr()
+        own.sum_duplicates()
+    return own
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Float64 weights, or None for all ones."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    bad = ~((weights >= 0) & (weights < np.inf))
+    if bad.any():
+        raise ValueError(
+            f"sample_weight is {weights[bad.argmax()]} in row {bad.argmax()}. "
+            "Weights must be finite and not negative."
+        )
+    if not weights.any():
+        raise ValueError(
+            "sample_weight is zero for all rows. At least one weight must be positive."
+        )
+    return None if (weights == 1).all() else weights
+
+
+@contextlib.contextmanager
+def naming_bad_values(matrix: Any, names: Any = None) -> Iterator[None]:
+    """Turn the engine's report of a NaN or infinity into a message that says where it is."""
+    try:
+        yield
+    except NotFiniteError as error:
+        is_sparse = scipy.sparse.issparse(matrix)
+        values = matrix.data if is_sparse else matrix.reshape(-1)
+        first = int(np.isfinite(values).argmin())
+        if np.isfinite(values[first]):
+            raise ValueError(str(error)) from None
+        row, column = divmod(first, matrix.shape[1])
+        if is_sparse:
+            row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
+        raise ValueError(
+            f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {row}, column "
+            f"{column if names is None else repr(names[column])}. Fill or drop such values."
+        ) from None
