@@ -1,0 +1,1 @@
+"""Distances between pairs of rows in any metric, block by block."""
