@@ -54,9 +54,10 @@ def test_totals_are_labelled_but_move_no_centre(tmp_path):
     assert sum(result.sizes) == 8
 
 
-def test_penguins_match_their_species(data_dir):
+@pytest.mark.parametrize("seed", range(8))
+def test_penguins_match_their_species(data_dir, seed):
     path = data_dir / "tables" / "penguins_raw.csv"
-    result = steinhaus.cluster_table(path, k=3)
+    result = steinhaus.cluster_table(path, k=3, seed=seed)
     assert adjusted_rand_score(pd.read_csv(path)["Species"], result.labels) >= 0.9
 
 

@@ -15,6 +15,7 @@ from steinhaus.io.errors import InputError, counted, quoted
 from steinhaus.io.table import Table, unique_names
 
 _BLOCK_ROWS = 16_384
+_CHEAP_FIT = 10**7  # rows x columns x clusters, below which restarts take no time worth saving
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +96,9 @@ def fit_table(
     prepared = preparation.apply(table)
     fit_weights = None if row_weights is None else row_weights[prepared.usable]
     _check_k(k, prepared.matrix, fit_weights)
-    estimator = KMeans(k, random_state=seed).fit(prepared.matrix, sample_weight=fit_weights)
+    restarts = 10 if prepared.matrix.size * k <= _CHEAP_FIT else 1
+    estimator = KMeans(k, n_init=restarts, random_state=seed)
+    estimator.fit(prepared.matrix, sample_weight=fit_weights)
 
     labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
     labels[prepared.usable] = estimator.labels_
