@@ -5,15 +5,23 @@ from typing import Any
 import numpy as np
 
 from steinhaus.engine.dataset import Dataset, as_csr
-from steinhaus.engine.scratch import PerThread, aligned_zeros, new_workspace, read_only, round_up
+from steinhaus.engine.scratch import (
+    PerThread,
+    aligned_zeros,
+    new_codes,
+    new_workspace,
+    read_only,
+    round_up,
+)
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
-from steinhaus.kernels.encode import encode_centers
-from steinhaus.kernels.layouts import N_TERMS, OCTET, Array, Centers, SparseCenters
+from steinhaus.kernels.encode import encode_rows
+from steinhaus.kernels.layouts import OCTET, Array, Centers, Codes, SparseCenters
 from steinhaus.kernels.nearby import measure_gaps
 from steinhaus.kernels.sparse_centers import place_sparse
 
 _MAX_SCREENED_COLUMNS = 2**16
+_NO_CODES = new_codes(0, WIDTH, np.float32)
 
 
 def screen_pays(data: Dataset, n_centers: int) -> bool:
@@ -47,18 +55,19 @@ class CenterSet:
         word_type = np.int32 if self.screened else np.float32
         self.encoded: Any
         if data.is_sparse:
-            n_words = WIDTH
-            panels = aligned_zeros((-(-n_centers // WIDTH), n_columns, WIDTH))
+            n_words = round_up(n_centers, WIDTH)
+            columns = aligned_zeros((n_columns, n_words))
             occupied = np.zeros((n_centers, -(-n_columns // (64 * OCTET))), np.int64)
             norms = np.zeros(n_centers)
-            self.encoded = SparseCenters(self.values, panels, norms, occupied, data.frame)
+            self.encoded = SparseCenters(self.values, columns, norms, occupied, data.frame)
         else:
             per_word = INTEGERS_PER_WORD if self.screened else 1
             n_words = round_up(round_up(n_columns, WIDTH) // per_word, WIDTH)
-            words = aligned_zeros((n_centers, n_words), word_type)
-            terms = np.zeros((n_centers, N_TERMS), np.float32)
-            self.encoded = Centers(self.values, words, terms, data.frame)
-        self.workspaces = PerThread(lambda: new_workspace(n_centers, n_words, word_type))
+            self.codes = new_codes(n_centers, n_words, word_type)
+            self.encoded = Centers(self.values, *self.codes, data.frame)
+        row_codes = data.screen_codes(n_words) if self.screened else _NO_CODES
+        self.row_codes = row_codes
+        self.workspaces = PerThread(lambda: new_workspace(n_centers, n_words, row_codes))
         #: What it costs to score one row against one centre, in float32 multiply-adds.
         self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
 
@@ -83,7 +92,7 @@ class CenterSet:
             place_sparse(self.encoded, slots, rows, np.arange(len(slots)))
         else:
             self.values[slots] = points
-            encode_centers(self.encoded, slots)
+            encode_rows(read_only(self.values), slots, self.data.frame, self.codes)
 
     def place_on_rows(self, slots: Array, rows: Array) -> None:
         if self.data.is_sparse:
@@ -93,10 +102,15 @@ class CenterSet:
 
     def measure_gaps(self, points: Array, gaps: Array) -> None:
         """Set `gaps[center, point]` to at most their distance; its rows are padded to LANES."""
-        points = read_only(points)
+        points, no_codes = read_only(points), Codes(*(part[:0] for part in self.row_codes))
         run_spans(
             lambda start, stop, thread: measure_gaps(
-                points, start, stop, self.encoded, gaps, self.workspaces[thread]
+                points,
+                start,
+                stop,
+                self.encoded,
+                gaps,
+                self.workspaces[thread]._replace(codes=no_codes),
             ),
             len(points),
             gaps.size * self.pair_work,

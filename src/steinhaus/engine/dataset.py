@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse
 
-from steinhaus.engine.scratch import aligned_zeros, read_only, round_up
+from steinhaus.engine.scratch import aligned_zeros, new_codes, read_only, round_up
 from steinhaus.engine.threads import default_thread_count, run_spans
 from steinhaus.kernels.cpu import WIDTH
-from steinhaus.kernels.layouts import Array, Csr, Frame
+from steinhaus.kernels.encode import encode_rows
+from steinhaus.kernels.layouts import N_TERMS, Array, Codes, Csr, Frame
 from steinhaus.kernels.scores import MAX_PRODUCTS, tolerance_for
 from steinhaus.kernels.sums import RUN, UNIT
 from steinhaus.kernels.survey import magnitudes
@@ -84,7 +85,8 @@ class Dataset:
     ) -> None:
         self.matrix, self.given_weights, self.memory = matrix, weights, memory
         self.n_rows, self.n_columns = matrix.shape
-        self.dtype = matrix.dtype
+        self.dtype, self._surveyed = matrix.dtype, survey
+        self._codes: Codes | None = None
         self.n_threads = n_threads or default_thread_count()
         self.is_sparse = not isinstance(matrix, np.ndarray)
         self.rows: Any
@@ -163,6 +165,22 @@ class Dataset:
             memory=self.memory,
             also_cover=also_cover,
         )
+
+    def screen_codes(self, n_words: int) -> Codes:
+        """The rows as the screen's integers; none if they are read just once or take too much."""
+        if self._codes is None:
+            size = 4 * self.n_rows * (n_words + N_TERMS)
+            kept = self._surveyed and size <= min(self.memory / 2, self.matrix.nbytes / 4 + 2**25)
+            codes = self._codes = new_codes(self.n_rows * kept, n_words, np.int32)
+            if kept:
+                self.memory -= size
+                self.over_rows(
+                    lambda start, stop, _: encode_rows(
+                        self.rows, np.arange(start, stop), self.frame, codes
+                    ),
+                    20 * self.row_work,
+                )
+        return self._codes
 
     @functools.cached_property
     def rounders(self) -> Array:

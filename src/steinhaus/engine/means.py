@@ -24,7 +24,8 @@ class Means:
         self.centers = centers
         data, n_centers = centers.data, len(centers)
         shape = len(data.rounders), round_up(data.n_columns + 1, OCTET)
-        n_summed = 0 if data.is_sparse else n_centers
+        self._afresh = data.is_sparse and n_centers * data.n_columns > data.matrix.nnz
+        n_summed = 0 if self._afresh else n_centers
         copy_bytes = 8 * n_summed * shape[0] * shape[1]
         n_copies = max(1, min(data.n_threads, _BYTES_FOR_COPIES // (copy_bytes + 1)))
         limbs = aligned_zeros((n_copies, n_summed, *shape), np.float64)
@@ -63,7 +64,7 @@ class Means:
     def count_weights(self) -> Array:
         """The weight that is tallied under each label."""
         data = self.centers.data
-        if data.is_sparse:
+        if self._afresh:
             return np.bincount(self.tallied, data.weigh(np.ones(data.n_rows)), len(self.centers))
         limbs = np.add.reduce(self.sums.limbs[..., data.n_columns])
         weights: Array = np.add.reduce(limbs, axis=1) / UNIT
@@ -80,7 +81,7 @@ class Means:
                 data.n_threads,
             )
             return self.moves
-        members, starts = group_rows(self.tallied, n_centers)
+        members, starts = group_rows(self.tallied[: data.n_rows * self._afresh], n_centers)
         run_spans(
             lambda start, stop, thread: move_sparse_centers(
                 data.rows,

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.layouts import N_TERMS, STRIDE, Array, Workspace
+from steinhaus.kernels.layouts import N_TERMS, STRIDE, Array, Codes, Workspace
 
 T = TypeVar("T")
 
@@ -46,7 +46,13 @@ class PerThread(dict[int, T], Generic[T]):
         return self[thread]
 
 
-def new_workspace(n_candidates: int, n_words: int, word_type: Any) -> Workspace:
+def new_codes(n_vectors: int, n_words: int, word_type: Any) -> Codes:
+    return Codes(
+        aligned_zeros((n_vectors, n_words), word_type), aligned_zeros((n_vectors, N_TERMS))
+    )
+
+
+def new_workspace(n_candidates: int, n_words: int, codes: Codes) -> Workspace:
     tile_bytes = 4 * LANES * (n_words + n_candidates)
     if 4 * n_candidates * n_words > 2 * _SECOND_LEVEL_BYTES:
         # The centres do not stay cached, so each stretch of them should serve several tiles.
@@ -56,9 +62,9 @@ def new_workspace(n_candidates: int, n_words: int, word_type: Any) -> Workspace:
     n_tiles = max(n_tiles, 1)
     per_row = aligned_zeros((4, n_tiles * LANES))
     return Workspace(
-        words=aligned_zeros((LANES, n_words), word_type),
+        words=aligned_zeros((LANES, n_words), codes.words.dtype),
         terms=np.zeros((LANES, N_TERMS), np.float32),
-        tile_words=aligned_zeros((n_tiles, n_words, LANES), word_type),
+        tile_words=aligned_zeros((n_tiles, n_words, LANES), codes.words.dtype),
         tile_terms=aligned_zeros((n_tiles, N_TERMS, LANES)),
         scores=aligned_zeros((n_tiles, n_candidates + STRIDE, LANES)),
         candidates=np.zeros(n_candidates + LANES, np.int32),
@@ -66,5 +72,6 @@ def new_workspace(n_candidates: int, n_words: int, word_type: Any) -> Workspace:
         labels=per_row[1].view(np.int32),
         nearest=per_row[2],
         second=per_row[3],
+        codes=codes,
         held=np.zeros(LANES),
     )

@@ -15,8 +15,7 @@ from steinhaus.kernels.sums import RUN
 _LIST_ENTRIES = 2**22
 _BLOCK_WORK = 3e7
 _MAX_BLOCKS = 64
-_UNSORTED = np.empty(0, np.int32)
-_NO_GAPS = np.empty((0, 0), np.float32)
+_NO_PRUNING = np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 0), np.float32)
 
 
 class Seeder:
@@ -69,7 +68,7 @@ class Seeder:
 
         The first `n_trials` must be. Returns how many candidates were used up.
         """
-        self._list_improvements(candidates)
+        self._list_improvements(candidates, n_trials)
         if self.fullness > 1:
             fullness, gains = self.fullness, self._lists.gains[:, :n_trials].sum(axis=0)
             self.add(candidates[gains.argmax()])
@@ -88,10 +87,10 @@ class Seeder:
         )
         return int(used)
 
-    def _list_improvements(self, candidates: Array) -> None:
+    def _list_improvements(self, candidates: Array, n_trials: int) -> None:
         data, pool = self.data, self._pool
         pool.place_on_rows(np.arange(len(candidates)), candidates)
-        by_label, gaps = self._plan_pruning(len(candidates))
+        by_label, starts, gaps = self._plan_pruning(len(candidates))
 
         def list_block(block: int, thread: int) -> int:
             start = block * self._block_rows
@@ -101,10 +100,11 @@ class Seeder:
                 min(start + self._block_rows, data.n_rows),
                 pool.encoded,
                 len(candidates),
+                n_trials,
                 self.closest,
                 data.weights,
-                self.labels,
                 by_label,
+                starts,
                 gaps,
                 self._lists,
                 block,
@@ -115,17 +115,17 @@ class Seeder:
         n_blocks, n_pages = self._lists.chains.shape
         self.fullness = max(run_tasks(list_block, n_blocks, data.n_threads)) / n_pages
 
-    def _plan_pruning(self, n_candidates: int) -> tuple[Array, Array]:
+    def _plan_pruning(self, n_candidates: int) -> tuple[Array, Array, Array]:
         """The rows by label and the gaps from centres to candidates, if a sample says that pays."""
         data, pool = self.data, self._pool
         scan_work = n_candidates * pool.pair_work
         if data.is_sparse or scan_work < 1000 or not 4 <= self.n_chosen < data.n_rows / LANES:
-            return _UNSORTED, _NO_GAPS
+            return _NO_PRUNING
         centers = CenterSet.at(data, data.points(self.chosen[: self.n_chosen]), pool.screened)
         gaps = aligned_zeros((self.n_chosen, round_up(n_candidates, LANES)))
         centers.measure_gaps(pool.values[:n_candidates], gaps)
         sample = slice(None, None, data.n_rows // 128 + 1)
         reaches = 2.5 * np.sqrt(self.closest[sample, None])
         if np.mean(gaps[self.labels[sample], :n_candidates] <= reaches) > 0.6:
-            return _UNSORTED, _NO_GAPS
-        return group_rows(self.labels, self.n_chosen)[0], gaps
+            return _NO_PRUNING
+        return *group_rows(self.labels, self.n_chosen), gaps

@@ -17,18 +17,21 @@ from steinhaus.kernels.layouts import (
     TOTAL,
     ZERO,
     Array,
-    Centers,
+    Codes,
     Frame,
 )
 from steinhaus.kernels.simd import (
     absolute,
     convert,
+    gather_column,
     lane_max,
+    lane_numbers,
     lane_sum,
     load,
     load_first,
     maximum,
     multiply_add,
+    prefetch,
     splat,
     store,
     store_packed,
@@ -38,6 +41,9 @@ from steinhaus.kernels.simd import (
 # Adding and subtracting this rounds a float32 below 2^22 to an integer.
 _ROUNDER = np.float32(1.5 * 2**23)
 _BYTE_SIGNS = np.uint32(0x80808080).astype(np.int32)
+# Up to here, reading values one by one beats transposing whole registers.
+_FEW_COLUMNS = 4
+_PREFETCHED_BYTES = 2048
 
 
 def is_screen(words_type: Any) -> bool:
@@ -104,6 +110,33 @@ def encode_row(rows: Any, row: Any, frame: Any, words: Any, *_: Any) -> Any:
 
 
 @inline
+def fetch_row(rows: Array, row: int, frame: Frame, codes: Codes, target: Any, slot: int) -> None:
+    """Like `encode_row`, into the target's words and terms, from the codes if there are any."""
+    if len(codes.words) == 0:
+        encode_row(rows, row, frame, target.words, target.terms, slot)
+        return
+    for word in range(0, codes.words.shape[1], WIDTH):
+        store(target.words, (slot, word), load(codes.words, (row, word), WIDTH))
+    store(target.terms, (slot, 0), load(codes.terms, (row, 0), N_TERMS))
+
+
+@inline
+def prefetch_row(matrix: Array, row: int) -> None:
+    """Rows in no order are as far apart as memory is slow. The processor continues a long one."""
+    last = min(matrix.shape[1], _PREFETCHED_BYTES // matrix.itemsize) - 1
+    for column in range(0, last, 64 // matrix.itemsize):
+        prefetch(matrix, (row, column))
+    prefetch(matrix, (row, last))
+
+
+@inline
+def prefetch_codes(codes: Codes, row: int) -> None:
+    if len(codes.words):
+        prefetch_row(codes.words, row)
+        prefetch(codes.terms, (row, 0))
+
+
+@inline
 def _transpose_words(words: Array, tile_words: Array, tile: int) -> None:
     for word in range(0, words.shape[1], WIDTH):
         for lane in range(0, LANES, WIDTH):
@@ -111,11 +144,17 @@ def _transpose_words(words: Array, tile_words: Array, tile: int) -> None:
 
 
 def _float_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
-    words, tile_words = work.words, work.tile_words
-    for column in range(0, rows.shape[1], WIDTH):
-        for lane in range(LANES):
-            store(words, (lane, column), _framed(rows, picked[tile * LANES + lane], column, frame))
-    _transpose_words(words, tile_words, tile)
+    words, tile_words, first = work.words, work.tile_words, np.uint64(tile * LANES)
+    if rows.shape[1] <= _FEW_COLUMNS:
+        for column in range(rows.shape[1]):
+            values = gather_column(rows, load(picked, first, LANES), column)
+            values = convert(values * frame.scale - frame.origin[column], np.float32)
+            store(tile_words, (tile, column, 0), values)
+    else:
+        for lane in range(np.uint64(LANES)):
+            for column in range(0, rows.shape[1], WIDTH):
+                store(words, (lane, column), _framed(rows, picked[first + lane], column, frame))
+        _transpose_words(words, tile_words, tile)
     squares = splat(ZERO, LANES)
     for column in range(rows.shape[1]):
         values = load(tile_words, (tile, column, 0), LANES)
@@ -126,16 +165,17 @@ def _float_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) 
 def _integer_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
     words, tile_words = work.words, work.tile_words
     for lane in range(LANES):
-        encode_row(rows, picked[tile * LANES + lane], frame, words, work.terms, lane)
-        for term in range(N_TERMS):
-            work.tile_terms[tile, term, lane] = work.terms[lane, term]
+        fetch_row(rows, picked[tile * LANES + lane], frame, work.codes, work, lane)
+    for term in range(TOTAL):
+        store(
+            work.tile_terms, (tile, term, 0), gather_column(work.terms, lane_numbers(LANES), term)
+        )
     _transpose_words(words, tile_words, tile)
     if INTEGERS_PER_WORD == 4:
         # The instruction wants one side unsigned: add 128 to each byte.
         for word in range(words.shape[1]):
-            store(
-                tile_words, (tile, word, 0), load(tile_words, (tile, word, 0), LANES) ^ _BYTE_SIGNS
-            )
+            signed = load(tile_words, (tile, word, 0), LANES)
+            store(tile_words, (tile, word, 0), signed ^ _BYTE_SIGNS)
 
 
 @by_type
@@ -150,6 +190,6 @@ def encode_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) 
 
 
 @kernel
-def encode_centers(centers: Centers, slots: Array) -> None:
-    for slot in slots:
-        encode_row(centers.values, slot, centers.frame, centers.words, centers.terms, slot)
+def encode_rows(rows: Array, chosen: Array, frame: Frame, codes: Codes) -> None:
+    for row in chosen:
+        encode_row(rows, row, frame, codes.words, codes.terms, row)

@@ -18,7 +18,13 @@ from steinhaus.kernels.jit import inline, kernel, subroutine
 from steinhaus.kernels.layouts import INFINITY, ZERO, Array, Workspace
 from steinhaus.kernels.nearby import DOWN, UP, list_nearby, root_below, sort_by_label
 from steinhaus.kernels.nearest import label_batch
-from steinhaus.kernels.scores import list_all_centers, load_batch, score_batch, upper_bounds
+from steinhaus.kernels.scores import (
+    announce,
+    list_all_centers,
+    load_batch,
+    score_batch,
+    upper_bounds,
+)
 from steinhaus.kernels.simd import (
     lane_max,
     lane_numbers,
@@ -26,6 +32,7 @@ from steinhaus.kernels.simd import (
     load_first,
     maximum,
     minimum,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -142,6 +149,9 @@ def assign_by_margins(
     for run in range(n_runs):
         for first in range(starts[run], starts[run + 1], batch):
             count, home = min(batch, starts[run + 1] - first), run if by_label else -1
+            for ahead in range(first + LANES, min(first + LANES + count, n_unsettled) * by_label):
+                announce(rows, queue[ahead], work)
+                prefetch(bounds.margins, queue[ahead])
             ties, pairs = _rescan(
                 rows, queue, first, count, home, centers, labels, bounds, thread, work
             )

@@ -13,7 +13,7 @@ LENGTH = 1  # at least |v| + RESIDUAL
 STEP = 2  # v is about STEP times its integers
 RESIDUAL = 3  # at least the length of what the integers miss
 TOTAL = 4  # the sum of the integers
-N_TERMS = 5
+N_TERMS = 8  # with room to spare, so that they are one vector
 
 #: Centres that one pass over a tile scores. Lists of centres have this much spare room.
 STRIDE = 6
@@ -43,6 +43,13 @@ class Frame(NamedTuple):
     tolerance: np.float32  # a score of x and c is off by at most this times |x|^2 + |c|^2
 
 
+class Codes(NamedTuple):
+    """Encoded vectors, one per row."""
+
+    words: Array
+    terms: Array
+
+
 class Centers(NamedTuple):
     """Centres as they are, and encoded for scoring, one per row."""
 
@@ -56,7 +63,7 @@ class SparseCenters(NamedTuple):
     """Centres for sparse rows."""
 
     values: Array
-    panels: Array  # [panel, column, lane]: WIDTH centres side by side, float32
+    columns: Array  # [column, centre]: scaled, in float32
     norms: Array  # |c|^2 in float64
     occupied: Array  # one bit for each OCTET of columns in which a centre may be non-zero
     frame: Frame
@@ -75,6 +82,7 @@ class Workspace(NamedTuple):
     labels: Array  # per row of the batch: its nearest candidate,
     nearest: Array  # at least the squared distance to that,
     second: Array  # and at most the squared distance to any other
+    codes: Codes  # of all the rows that may be picked, or empty
     held: Array  # per lane, during a recheck: the rough distance to the label so far
 
 

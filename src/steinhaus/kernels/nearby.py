@@ -16,12 +16,12 @@ from steinhaus.kernels.simd import (
     lane_min,
     lane_numbers,
     load,
-    lowest_bit,
     maximum,
     minimum,
     splat,
     sqrt,
     store,
+    store_selected,
     where,
 )
 
@@ -60,10 +60,7 @@ def list_nearby(
         distances = where(real, load(gaps, (center, first), LANES), INFINITY)
         beyond = minimum(where(distances > reach, distances, INFINITY), beyond)
         near = bits(distances <= reach) & bits(real)
-        while near:
-            work.candidates[count] = first + lowest_bit(near)
-            near &= near - 1
-            count += 1
+        count += store_selected(work.candidates, count, lane_numbers(LANES) + first, near)
     return count, lane_min(beyond)
 
 

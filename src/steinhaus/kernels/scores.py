@@ -14,7 +14,7 @@ import numpy as np
 
 from steinhaus.kernels.cpu import INTEGERS_PER_WORD, LANES, WIDTH
 from steinhaus.kernels.distance import is_dense
-from steinhaus.kernels.encode import encode_tile, is_screen, norm_term
+from steinhaus.kernels.encode import encode_tile, is_screen, norm_term, prefetch_codes, prefetch_row
 from steinhaus.kernels.jit import by_type, inline, subroutine
 from steinhaus.kernels.layouts import (
     FLOOR,
@@ -34,6 +34,7 @@ from steinhaus.kernels.layouts import (
 from steinhaus.kernels.simd import (
     add_products,
     convert,
+    gather_column,
     lane_numbers,
     load,
     multiply_add,
@@ -142,13 +143,7 @@ def _load_dense(rows: Array, count: int, centers: Centers, work: Workspace) -> N
 
 
 def _load_sparse(rows: Csr, count: int, centers: SparseCenters, work: Workspace) -> None:
-    for slot in range((count + LANES - 1) // LANES * LANES):
-        row, squared_length = work.picked[slot], 0.0
-        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-            squared_length += (rows.data[entry] * centers.frame.scale) ** 2
-        work.tile_terms[slot // LANES, NORM, slot % LANES] = norm_term(
-            squared_length, centers.frame
-        )
+    """Sparse rows are scored where they are."""
 
 
 @by_type
@@ -162,6 +157,19 @@ def load_batch(rows: Any, count: int, centers: Any, work: Workspace) -> None:
     for slot in range(count, (count + LANES - 1) // LANES * LANES):
         work.picked[slot] = work.picked[count - 1]
     _load(rows, count, centers, work)
+
+
+def _announce_dense(rows: Array, row: int, work: Workspace) -> None:
+    if len(work.codes.words):
+        prefetch_codes(work.codes, row)
+    else:
+        prefetch_row(rows, row)
+
+
+@by_type
+def announce(rows: Any, *_: Any) -> Any:
+    """Say that a row will soon be loaded."""
+    return _announce_dense if is_dense(rows) else lambda rows, row, work: None
 
 
 @inline
@@ -201,24 +209,44 @@ def _score_dense(
             )
 
 
+@inline
+def _entry(rows: Csr, entry: int, end: int, scale: float) -> tuple[Any, np.float32]:
+    """The column and scaled value of an entry; zero past the row's end."""
+    inside = np.uint64(min(entry, end - 1))
+    return rows.indices[inside], np.float32(rows.data[inside] * scale) if entry < end else ZERO
+
+
 def _score_sparse(
     rows: Csr, count: int, centers: SparseCenters, n_candidates: int, work: Workspace
 ) -> None:
-    """The candidates must be 0, 1, 2 and so on, as whole panels are multiplied."""
-    panels, scale = centers.panels, centers.frame.scale
-    for first in range(0, n_candidates, WIDTH):
-        panel = first // WIDTH
-        for slot in range((count + LANES - 1) // LANES * LANES):
-            row, tile, lane = work.picked[slot], slot // LANES, slot % LANES
-            # Two sums that take turns, so that one addition need not wait for the last.
-            dots = other_dots = splat(ZERO, WIDTH)
-            for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-                column = load(panels, (panel, rows.indices[entry], 0), WIDTH)
-                dots, other_dots = other_dots, multiply_add(column, rows.data[entry] * scale, dots)
-            store(work.words, (0, 0), (dots + other_dots) * -2 + work.tile_terms[tile, NORM, lane])
-            for center in range(first, min(first + WIDTH, n_candidates)):
-                norm = norm_term(np.float32(centers.norms[center]), centers.frame)
-                work.scores[tile, center, lane] = work.words[0, center - first] + norm
+    """The candidates must be 0, 1, 2 and so on, as they lie side by side in each column."""
+    columns, scale, dots = centers.columns, centers.frame.scale, work.words
+    for slot in range(count):
+        row, tile, lane = work.picked[slot], slot // LANES, slot % LANES
+        squared_length, end = ZERO, rows.indptr[row + 1]
+        for first in range(0, n_candidates, WIDTH):
+            store(dots, (0, first), splat(ZERO, WIDTH))
+        # Four entries at a time, so that a sum is read and written once for all of them.
+        for entry in range(rows.indptr[row], end, 4):
+            (a, value_a), (b, value_b) = (
+                _entry(rows, entry, end, scale),
+                _entry(rows, entry + 1, end, scale),
+            )
+            (c, value_c), (d, value_d) = (
+                _entry(rows, entry + 2, end, scale),
+                _entry(rows, entry + 3, end, scale),
+            )
+            squared_length += (value_a**2 + value_b**2) + (value_c**2 + value_d**2)
+            for first in range(0, n_candidates, WIDTH):
+                products = load(columns, (a, first), WIDTH) * value_a
+                products = multiply_add(load(columns, (b, first), WIDTH), value_b, products)
+                products = multiply_add(load(columns, (c, first), WIDTH), value_c, products)
+                products = multiply_add(load(columns, (d, first), WIDTH), value_d, products)
+                store(dots, (0, first), load(dots, (0, first), WIDTH) + products)
+        own_norm = work.tile_terms[tile, NORM, lane] = norm_term(squared_length, centers.frame)
+        for center in range(n_candidates):
+            norm = norm_term(np.float32(centers.norms[center]), centers.frame)
+            work.scores[tile, center, lane] = own_norm + norm - (dots[0, center] + dots[0, center])
 
 
 @by_type
@@ -235,13 +263,10 @@ def _float_upper(scores: Any, tile: int, centers: Any, work: Workspace) -> Any:
 
 
 def _integer_upper(scores: Any, tile: int, centers: Centers, work: Workspace) -> Any:
-    terms, tile_terms = centers.terms, work.tile_terms
-    for lane in range(LANES):
-        center = work.labels[tile * LANES + lane]
-        missed = tile_terms[tile, RESIDUAL, lane] * terms[center, LENGTH]
-        missed += tile_terms[tile, LENGTH, lane] * terms[center, RESIDUAL]
-        work.nearest[tile * LANES + lane] = 4 * missed
-    return _rounding_upper(scores + load(work.nearest, tile * LANES, LANES), tile, centers, work)
+    own, labels = _lane_terms(work.tile_terms, tile), load(work.labels, tile * LANES, LANES)
+    missed = own[RESIDUAL] * gather_column(centers.terms, labels, LENGTH)
+    missed = multiply_add(own[LENGTH], gather_column(centers.terms, labels, RESIDUAL), missed)
+    return _rounding_upper(multiply_add(missed, 4, scores), tile, centers, work)
 
 
 _rounding_upper = inline(_float_upper)

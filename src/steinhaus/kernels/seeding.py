@@ -14,28 +14,33 @@ from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.distance import is_dense, rough_distance
 from steinhaus.kernels.encode import is_screen
 from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
-from steinhaus.kernels.layouts import NORM, OCTET, ZERO, Array, Workspace
+from steinhaus.kernels.layouts import FLOOR, NORM, OCTET, ZERO, Array, Workspace
 from steinhaus.kernels.nearby import list_nearby
-from steinhaus.kernels.scores import list_all_centers, load_batch, score_batch
+from steinhaus.kernels.scores import announce, list_all_centers, load_batch, score_batch
 from steinhaus.kernels.simd import (
     bits,
     convert,
+    gather,
+    lane_max,
     lane_numbers,
     lane_sum,
     load,
     load_first,
     lowest_bit,
     maximum,
+    multiply_add,
+    prefetch,
     splat,
     store,
     store_selected,
+    where,
 )
 from steinhaus.kernels.sums import RUN, weight_of
 
 #: Entries in a page of a list.
 PAGE = 8 * LANES
-# A score stands in for the distance if it is certain to this share; in practice it is far closer.
-_SCORE_PRECISION = 2.0**-10
+# An estimate stands in for the distance if it is certain to this share. Most are far closer.
+_PRECISION = 2.0**-10
 _TINY = np.finfo(np.float32).tiny
 
 
@@ -46,7 +51,7 @@ class Lists(NamedTuple):
     distances: Array
     chains: Array  # [block, page]: where the candidate's previous page ends, or 0
     ends: Array  # [block, candidate]: where its last page ends, or 0
-    gains: Array  # [block, candidate]: by how much it would cut the cost
+    gains: Array  # [block, candidate]: by how much it would cut the cost, for the first trials
 
 
 @kernel
@@ -77,14 +82,33 @@ def draw_rows(closest: Array, weights: Array, uniforms: Array, totals: Array, dr
     return total > 0
 
 
+def _from_differences(rows: Array, scores: Any, pool: Any, candidate: int, work: Workspace) -> Any:
+    distances = splat(ZERO, LANES)
+    for column in range(rows.shape[1]):
+        gaps = load(work.tile_words, (0, column, 0), LANES) - pool.words[candidate, column]
+        distances = multiply_add(gaps, gaps, distances)
+    # Moving into the frame rounded each coordinate, which matters only to very near rows.
+    norms = load(work.tile_terms, (0, NORM, 0), LANES) + pool.terms[candidate, NORM]
+    return distances, bits(distances > multiply_add(norms, 2.0**-24, 2**12 * FLOOR))
+
+
+def _from_scores(rows: Any, scores: Any, pool: Any, candidate: int, work: Workspace) -> Any:
+    error = (
+        load(work.tile_terms, (0, NORM, 0), LANES) + pool.norms[candidate]
+    ) * pool.frame.tolerance
+    return scores + error, bits(error + FLOOR < scores * _PRECISION)
+
+
 @by_type
-def _candidate_norm(rows: Any, pool: Any, candidate: Any) -> Any:
-    """|c|^2, or infinity where scores are too coarse ever to stand in for distances."""
+def _estimate(rows: Any, scores: Any, pool: Any, *_: Any) -> Any:
+    """The tile's squared distances to a candidate, and the lanes in which they are good enough."""
     if not is_dense(rows):
-        return lambda rows, pool, candidate: np.float32(pool.norms[candidate])
-    if is_screen(pool[1]):
-        return lambda rows, pool, candidate: np.float32(np.inf)
-    return lambda rows, pool, candidate: pool.terms[candidate, NORM]
+        return _from_scores
+    return (
+        (lambda rows, scores, pool, candidate, work: (scores, 0))
+        if is_screen(pool[1])
+        else _from_differences
+    )
 
 
 @subroutine
@@ -93,6 +117,7 @@ def _list_tile(
     count: int,
     pool: Any,
     n_candidates: int,
+    n_trials: int,
     closest: Array,
     weights: Array,
     lists: Lists,
@@ -101,21 +126,17 @@ def _list_tile(
     work: Workspace,
 ) -> int:
     """Add the scored tile to the lists and gains; return the number of pages wanted so far."""
-    for lane in range(LANES):
-        row = np.uint32(work.picked[lane])
-        work.nearest[lane] = closest[row] if lane < count else -np.inf
-        work.held[lane] = weight_of(weights, row)
-    current, picked = load(work.nearest, 0, LANES), load(work.picked, 0, LANES)
-    row_weights, norms = load(work.held, 0, LANES), load(work.tile_terms, (0, NORM, 0), LANES)
+    picked = load(work.picked, 0, LANES)
+    current = where(lane_numbers(LANES) < count, gather(closest, picked), -np.inf)
+    row_weights = gather(weights, picked) if len(weights) else splat(1.0, LANES)
     for position in range(n_candidates):
         scores = load(work.scores, (0, position, 0), LANES)
         contested = bits(scores < current)
         if not contested:
             continue
         candidate = np.uint32(work.candidates[position])
-        error = (norms + _candidate_norm(rows, pool, candidate)) * pool.frame.tolerance
-        distances = scores + error
-        loose = contested & ~bits(error < scores * _SCORE_PRECISION)
+        distances, precise = _estimate(rows, scores, pool, candidate, work)
+        loose = contested & ~precise
         if loose:
             store(work.second, 0, distances)
             while loose:
@@ -124,8 +145,9 @@ def _list_tile(
                 distance = rough_distance(rows, work.picked[lane], pool, candidate)
                 work.second[lane] = max(distance, _TINY) if distance > 0 else 0.0
             distances = load(work.second, 0, LANES)
-        gains = convert(maximum(current - distances, 0), np.float64) * row_weights
-        lists.gains[block, candidate] += lane_sum(gains)
+        if candidate < n_trials:
+            gains = convert(maximum(current - distances, 0), np.float64) * row_weights
+            lists.gains[block, candidate] += lane_sum(gains)
         end = lists.ends[block, candidate]
         if end == 0 or (end - 1) % PAGE >= PAGE - LANES:
             n_pages += 1
@@ -147,10 +169,11 @@ def list_improvements(
     stop: int,
     pool: Any,
     pool_size: int,
+    n_trials: int,
     closest: Array,
     weights: Array,
-    labels: Array,
     by_label: Array,
+    starts: Array,
     gaps: Array,
     lists: Lists,
     block: int,
@@ -164,26 +187,43 @@ def list_improvements(
     for candidate in range(pool_size):
         lists.ends[block, candidate], lists.gains[block, candidate] = 0, 0.0
     list_all_centers(pool, work)
-    n_pages, first, n_candidates = 0, start, pool_size
+    n_pages, first, home, n_candidates = 0, start, 0, pool_size
     while first < stop:
         count = min(LANES, stop - first)
         if len(by_label):
-            home, farthest = labels[by_label[first]], ZERO
-            for lane in range(count):
-                row = by_label[first + lane]
-                if labels[row] != home:
-                    count = lane
-                    break
-                work.picked[lane], farthest = row, max(farthest, closest[row])
-            reach = np.float32(2 * np.sqrt(farthest) * (1 + _SCORE_PRECISION))
+            while starts[home + 1] <= first:
+                home += 1
+            count = min(count, starts[home + 1] - first)
+            picked = where(
+                lane_numbers(LANES) < count,
+                load_first(by_label, first, LANES, count),
+                by_label[first],
+            )
+            store(work.picked, 0, picked)
+            farthest = lane_max(gather(closest, picked))
+            reach = np.float32(2 * np.sqrt(farthest) * (1 + _PRECISION))
             n_candidates = list_nearby(gaps, home, pool_size, reach, work)[0]
         else:
             store(work.picked, 0, lane_numbers(LANES) + first)
+        for ahead in range(first + LANES, min(first + LANES + count, stop)):
+            row = by_label[ahead] if len(by_label) else ahead
+            announce(rows, row, work)
+            prefetch(closest, row)
         if n_candidates:
             load_batch(rows, count, pool, work)
             score_batch(rows, count, pool, n_candidates, work)
             n_pages = _list_tile(
-                rows, count, pool, n_candidates, closest, weights, lists, block, n_pages, work
+                rows,
+                count,
+                pool,
+                n_candidates,
+                n_trials,
+                closest,
+                weights,
+                lists,
+                block,
+                n_pages,
+                work,
             )
         first += count
     return n_pages

@@ -220,6 +220,37 @@ def store_selected(_: Any, array: Any, index: Any, vector: Any, selected: Any) -
     return types.int64(array, index, vector, types.int64), _lowering(emit)
 
 
+def _gather(e: _Emitter, column: Any) -> Any:
+    # Loads one by one, which no processor's gather instruction beats by much and many lose to.
+    array = e.context.make_array(e.types[0])(e.context, e.builder, e.values[0])
+    gathered = ir.Constant(e.context.get_value_type(e.result), ir.Undefined)
+    for lane in map(_INT32, range(e.result.lanes)):
+        row = e.builder.zext(e.builder.extract_element(e.values[1], lane), cgutils.intp_t)
+        pointer = cgutils.get_item_pointer(
+            e.context,
+            e.builder,
+            e.types[0],
+            array,
+            [row, *column],
+            boundscheck=e.context.enable_boundscheck,
+        )
+        gathered = e.builder.insert_element(gathered, e.builder.load(pointer), lane)
+    return gathered
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    """`array[indices]`, for a vector of int32."""
+    return Vector(array.dtype, indices.lanes)(array, indices), _lowering(lambda e: _gather(e, []))
+
+
+@intrinsic
+def gather_column(_: Any, matrix: Any, rows: Any, column: Any) -> Any:
+    """`matrix[rows, column]`, for a vector of int32."""
+    emit = _lowering(lambda e: _gather(e, [e.scalar(2, types.intp)]))
+    return Vector(matrix.dtype, rows.lanes)(matrix, rows, column), emit
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache."""

@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from steinhaus.kernels.cpu import WIDTH
 from steinhaus.kernels.jit import inline, kernel, subroutine
 from steinhaus.kernels.layouts import OCTET, Array, Csr, Moves, SparseCenters, Sums
 from steinhaus.kernels.simd import (
     bits,
     convert,
-    fma,
     lane_sum,
     load_first,
     lowest_bit,
     splat,
     store,
 )
-from steinhaus.kernels.sums import UNIT, total_weight, weight_of, write_mean
+from steinhaus.kernels.sums import add_sparse_row, merge_copies, total_weight, weight_of, write_mean
 
 _COLUMNS_PER_WORD = 64 * OCTET
 
@@ -26,12 +24,12 @@ def _mark(occupied: Array, center: int, column: int) -> None:
 
 
 @inline
-def _copy_to_panel(centers: SparseCenters, center: int, column: int, lanes: int) -> None:
+def _copy_to_columns(centers: SparseCenters, center: int, column: int, lanes: int) -> None:
     while lanes:
         changed = column + lowest_bit(lanes)
         lanes &= lanes - 1
         value = centers.values[center, changed] * centers.frame.scale
-        centers.panels[center // WIDTH, changed, center % WIDTH] = value
+        centers.columns[changed, center] = value
 
 
 @inline
@@ -50,7 +48,7 @@ def _clear(centers: SparseCenters, center: int) -> None:
             lanes = bits(_scaled_octet(centers, center, first) != 0)
             for column in range(first, min(first + OCTET, centers.values.shape[1])):
                 centers.values[center, column] = 0
-            _copy_to_panel(centers, center, first, lanes)
+            _copy_to_columns(centers, center, first, lanes)
 
 
 @kernel
@@ -63,20 +61,9 @@ def place_sparse(centers: SparseCenters, slots: Array, rows: Csr, chosen: Array)
             column = rows.indices[entry]
             centers.values[center, column] = rows.data[entry]
             _mark(centers.occupied, center, column)
-            _copy_to_panel(centers, center, column, 1)
+            _copy_to_columns(centers, center, column, 1)
             norm += (rows.data[entry] * centers.frame.scale) ** 2
         centers.norms[center] = norm
-
-
-@inline
-def _deposit(limbs: Array, rounders: Array, column: int, value: float, weight: float) -> None:
-    product = value * weight
-    error = lane_sum(fma(splat(value, 1), weight, -product))
-    for limb in range(len(rounders)):
-        part = product + rounders[limb] - rounders[limb]
-        error_part = error + rounders[limb] - rounders[limb]
-        limbs[limb, column] += part + error_part
-        product, error = product - part, error - error_part
 
 
 @kernel
@@ -90,25 +77,27 @@ def move_sparse_centers(
     stop: int,
     centers: SparseCenters,
     moves: Moves,
-    limbs: Array,
+    scratch: Array,
 ) -> None:
-    """Sum each touched cluster afresh, in `limbs`, which is all zeros before and after."""
-    n_columns, scale = centers.values.shape[1], centers.frame.scale
+    """Move the touched centres to their means.
+
+    If no sums are kept, each cluster is summed afresh in `scratch`, which is left all zeros.
+    """
+    n_columns, scale, afresh = centers.values.shape[1], centers.frame.scale, len(members) > 0
     for center in range(start, stop):
-        touched = False
-        for copy in range(len(sums.touched)):
-            touched |= sums.touched[copy, center]
-            sums.touched[copy, center] = False
         moves.squared_shifts[center] = moves.savings[center] = 0
-        if not touched:
+        if not merge_copies(sums, center):
             continue
-        for member in range(starts[center], starts[center + 1]):
-            row = members[member]
-            row_weight = weight_of(weights, row)
-            _deposit(limbs, sums.rounders, n_columns, UNIT, row_weight)
-            for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-                column = np.uint32(rows.indices[entry])
-                _deposit(limbs, sums.rounders, column, rows.data[entry] * scale, row_weight)
+        limbs = scratch if afresh else sums.limbs[0, center]
+        if afresh:
+            for member in range(starts[center], starts[center + 1]):
+                row = members[member]
+                row_weight = weight_of(weights, row)
+                add_sparse_row(rows, row, row_weight, 1.0, scale, n_columns, limbs, sums.rounders)
+                for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+                    _mark(centers.occupied, center, np.uint32(rows.indices[entry]))
+        else:
+            for column in range(0, n_columns, OCTET):
                 _mark(centers.occupied, center, column)
         weight = total_weight(limbs, n_columns)
         moves.weights[center] = weight[0] + weight[1]
@@ -123,11 +112,11 @@ def move_sparse_centers(
                 shift, saving = write_mean(limbs, column, weight, centers, center)
                 new = _scaled_octet(centers, center, column)
                 shifts, savings, squares = shifts + shift, savings + saving, squares + new * new
-                _copy_to_panel(centers, center, column, bits(new < old) | bits(new > old))
+                _copy_to_columns(centers, center, column, bits(new < old) | bits(new > old))
                 centers.occupied[center, word] ^= (bits(new != 0) == 0) << bit
-                for limb in range(len(limbs)):
+                for limb in range(len(limbs) * afresh):
                     store(limbs, (limb, column), splat(0.0, OCTET))
-        for limb in range(len(limbs)):
+        for limb in range(len(limbs) * afresh):
             limbs[limb, n_columns] = 0
         if weight[0] > 0:
             centers.norms[center] = lane_sum(squares)

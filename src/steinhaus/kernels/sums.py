@@ -13,7 +13,7 @@ from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.distance import is_dense, precise_distance
 from steinhaus.kernels.encode import encode_row
 from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
-from steinhaus.kernels.layouts import OCTET, Array, Centers, Moves, Sums
+from steinhaus.kernels.layouts import OCTET, Array, Centers, Csr, Moves, Sums
 from steinhaus.kernels.simd import (
     bits,
     convert,
@@ -51,26 +51,62 @@ def _deposit(limbs: Array, rounders: Array, column: int, values: Any, sign: floa
 
 
 def _add_dense(
-    rows: Array, row: int, weight: float, sign: float, scale: float, sums: Sums, place: Any
+    rows: Array, row: int, weight: float, sign: float, centers: Centers, sums: Sums, place: Any
 ) -> None:
     n_columns, limbs, rounders = rows.shape[1], sums.limbs[place], sums.rounders
     for column in range(0, n_columns + 1, OCTET):
         values = splat(0.0, OCTET)
         if column < n_columns:
             values = convert(load_first(rows, (row, column), OCTET, n_columns - column), np.float64)
-        values = where(lane_numbers(OCTET) == n_columns - column, UNIT, values * scale)
+        values = where(
+            lane_numbers(OCTET) == n_columns - column, UNIT, values * centers.frame.scale
+        )
         product = values * weight
         _deposit(limbs, rounders, column, product, sign)
         if weight != 1:
             _deposit(limbs, rounders, column, fma(values, weight, product * -1), sign)
 
 
+@inline
+def _deposit_one(limbs: Array, rounders: Array, column: int, value: float, sign: float) -> None:
+    for limb in range(len(rounders)):
+        part = value + rounders[limb] - rounders[limb]
+        limbs[limb, column] += sign * part
+        value -= part
+
+
+@subroutine
+def add_sparse_row(
+    rows: Csr,
+    row: int,
+    weight: float,
+    sign: float,
+    scale: float,
+    n_columns: int,
+    limbs: Array,
+    rounders: Array,
+) -> None:
+    _deposit_one(limbs, rounders, n_columns, UNIT * weight, sign)
+    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+        column, value = np.uint32(rows.indices[entry]), rows.data[entry] * scale
+        _deposit_one(limbs, rounders, column, value * weight, sign)
+        if weight != 1:
+            error = lane_sum(fma(splat(value, 1), weight, -(value * weight)))
+            _deposit_one(limbs, rounders, column, error, sign)
+
+
+def _add_sparse(
+    rows: Csr, row: int, weight: float, sign: float, centers: Any, sums: Sums, place: Any
+) -> None:
+    # Sums that would be far larger than the rows are not kept, but made when the centres move.
+    if sums.limbs.shape[1]:
+        n_columns, scale = centers.values.shape[1], centers.frame.scale
+        add_sparse_row(rows, row, weight, sign, scale, n_columns, sums.limbs[place], sums.rounders)
+
+
 @by_type
 def _add_row(rows: Any, *_: Any) -> Any:
-    def skip(rows: Any, row: Any, weight: Any, sign: Any, scale: Any, sums: Any, _: Any) -> None:
-        """Sparse clusters are summed afresh when their centres move."""
-
-    return _add_dense if is_dense(rows) else skip
+    return _add_dense if is_dense(rows) else _add_sparse
 
 
 @kernel
@@ -104,7 +140,7 @@ def tally_moves(
             previous, tallied[row] = tallied[row], cluster
             moved += weight > 0
             while weight > 0 and cluster >= 0:
-                _add_row(rows, row, weight, sign, centers.frame.scale, sums, (copy, cluster))
+                _add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
                 cost_change += sign * weight * precise_distance(rows, row, centers, cluster)
                 if not sums.touched[copy, cluster]:
                     sums.touched[copy, cluster] = True
@@ -154,20 +190,27 @@ def write_mean(
     return shift * shift, shift * ((mean - old + rest) + (mean - new + rest))
 
 
+@subroutine
+def merge_copies(sums: Sums, center: int) -> bool:
+    """Gather a cluster's sums in the first copy; return whether any rows came or went."""
+    touched, limbs = False, sums.limbs
+    for copy in range(len(limbs)):
+        if sums.touched[copy, center]:
+            touched, sums.touched[copy, center] = True, False
+            for limb in range(limbs.shape[2] if copy and limbs.shape[1] else 0):
+                for column in range(0, limbs.shape[3], OCTET):
+                    total, part = (0, center, limb, column), (copy, center, limb, column)
+                    store(limbs, total, load(limbs, total, OCTET) + load(limbs, part, OCTET))
+                    store(limbs, part, splat(0.0, OCTET))
+    return touched
+
+
 @kernel
 def move_centers(sums: Sums, start: int, stop: int, centers: Centers, moves: Moves) -> None:
     """Move the touched centres to their means. The centre of an empty cluster stays."""
     n_columns = centers.values.shape[1]
     for center in range(start, stop):
-        limbs, touched = sums.limbs[0, center], False
-        for copy in range(len(sums.limbs)):
-            if sums.touched[copy, center]:
-                touched, sums.touched[copy, center] = True, False
-                for limb in range(len(limbs) if copy else 0):
-                    for column in range(0, n_columns + 1, OCTET):
-                        part = load(sums.limbs, (copy, center, limb, column), OCTET)
-                        store(limbs, (limb, column), load(limbs, (limb, column), OCTET) + part)
-                        store(sums.limbs, (copy, center, limb, column), splat(0.0, OCTET))
+        limbs, touched = sums.limbs[0, center], merge_copies(sums, center)
         shifts = savings = splat(0.0, OCTET)
         if touched:
             weight = total_weight(limbs, n_columns)

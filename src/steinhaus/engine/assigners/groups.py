@@ -7,7 +7,7 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.scratch import PerThread, aligned_zeros, read_only, round_up
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.groups import Groups, Waiting, assign_by_groups, encode_groups
+from steinhaus.kernels.groups import Batch, Groups, assign_by_groups, encode_groups
 from steinhaus.kernels.layouts import N_TERMS, STRIDE, Array
 
 _BATCH_BYTES = 2**17
@@ -42,7 +42,7 @@ class Yinyang(Assigner):
         order = order_in_groups((centers.values * self.data.frame.scale).astype(np.float32))
         members = np.pad(order, (0, -len(order) % LANES), mode="edge").astype(np.int32)
         n_groups, n_bounds = len(members) // LANES, len(members) // self.centers_per_bound
-        words = centers.encoded.words
+        words, n_tiles = centers.encoded.words, -(-self.data.n_rows // LANES)
         self.groups = Groups(
             members=members,
             places=order.argsort().astype(np.int32),
@@ -50,19 +50,19 @@ class Yinyang(Assigner):
             tile_terms=aligned_zeros((n_groups, N_TERMS, LANES)),
             shifts=np.zeros(len(centers), np.float32),
             drifts=aligned_zeros((n_bounds,)),
-            upper=np.zeros(self.data.n_rows, np.float32),
-            lower=aligned_zeros((self.data.n_rows, n_bounds)),
+            upper=aligned_zeros((n_tiles * LANES,)),
+            lower=aligned_zeros((n_tiles, n_bounds, LANES)),
         )
-        self.sweep_work = 250 + 12 * n_bounds
-        batch = min(max(_BATCH_BYTES // (4 * words.shape[1]), 64), 512)
-        self._waiting = PerThread(
-            lambda: Waiting(
+        self.sweep_work = 40 + 10 * n_bounds
+        batch = min(round_up(_BATCH_BYTES // (4 * words.shape[1]) + 1, 4 * LANES), 512)
+        self._batches = PerThread(
+            lambda: Batch(
                 words=aligned_zeros((batch, words.shape[1]), words.dtype),
-                terms=np.zeros((batch, N_TERMS), np.float32),
-                rows=np.zeros(batch, np.int32),
+                terms=aligned_zeros((batch, N_TERMS)),
                 held=np.zeros(batch),
-                slots=np.zeros((n_groups, batch + 1), np.int32),
-                counts=np.zeros(n_groups, np.int64),
+                slots=np.zeros(batch + LANES, np.int32),
+                lowest=aligned_zeros((batch,)),
+                roots=aligned_zeros((LANES,)),
                 scores=aligned_zeros((batch + STRIDE, LANES)),
             )
         )
@@ -77,7 +77,7 @@ class Yinyang(Assigner):
 
         def encode(start: int, stop: int, thread: int) -> None:
             work = centers.workspaces[thread]._replace(
-                tile_words=groups.tile_words, tile_terms=groups.tile_terms
+                tile_words=groups.tile_words, tile_terms=groups.tile_terms, codes=centers.codes
             )
             encode_groups(read_only(centers.values), start, stop, centers.encoded, groups, work)
 
@@ -96,7 +96,8 @@ class Yinyang(Assigner):
             self.centers.encoded,
             self.labels,
             self.groups,
-            self._waiting[thread],
+            self.centers.row_codes,
+            self._batches[thread],
         )
         return counts
 

@@ -1,0 +1,49 @@
+"""The other k-means tools, each as a function that returns centres. Each is imported when used."""
+
+from typing import Any
+
+import numpy as np
+
+
+def scikit_learn(X: Any, start: np.ndarray, n_iter: int, algorithm: str = "lloyd") -> Any:
+    from sklearn.cluster import KMeans
+
+    model = KMeans(len(start), init=start, max_iter=n_iter, tol=0, algorithm=algorithm)
+    return model.fit(X).cluster_centers_
+
+
+def intelex(X: Any, start: np.ndarray, n_iter: int) -> Any:
+    from sklearnex.cluster import KMeans
+
+    return KMeans(len(start), init=start, n_init=1, max_iter=n_iter, tol=0).fit(X).cluster_centers_
+
+
+def faiss_on_all_rows(X: Any, start: np.ndarray, n_iter: int) -> Any:
+    import faiss
+
+    model = faiss.Kmeans(
+        X.shape[1],
+        len(start),
+        niter=n_iter,
+        max_points_per_centroid=len(X),
+        min_points_per_centroid=1,
+    )
+    model.train(X.astype(np.float32, copy=False), init_centroids=start.astype(np.float32))
+    return model.centroids
+
+
+def opencv(X: Any, labels: np.ndarray, n_centers: int, n_iter: int) -> Any:
+    """It starts from labels, so it is given the first assignment for free."""
+    import cv2
+
+    criteria = cv2.TERM_CRITERIA_MAX_ITER, n_iter, 0
+    rows, flags = X.astype(np.float32, copy=False), cv2.KMEANS_USE_INITIAL_LABELS
+    return cv2.kmeans(rows, n_centers, labels[:, None].copy(), criteria, 1, flags)[2]
+
+
+def faiss_labels(X: Any, centers: np.ndarray) -> Any:
+    import faiss
+
+    index = faiss.IndexFlatL2(X.shape[1])
+    index.add(centers.astype(np.float32, copy=False))
+    return index.search(X.astype(np.float32, copy=False), 1)[1].ravel()
