@@ -31,6 +31,9 @@ class Options:
     def wants(self, workload: str) -> bool:
         return not self.workloads or workload in self.workloads
 
+    def wants_rival(self, rival: str) -> bool:
+        return not self.rivals or rival in self.rivals
+
     def load(self, workloads: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
         """Name, rows and k of each wanted workload whose data is at hand."""
         for name, workload in workloads.items():
@@ -64,9 +67,7 @@ def race(
         return time.perf_counter() - start, result
 
     timings = {
-        name: Timing()
-        for name in contenders
-        if name.startswith(OURS) or not options.rivals or name in options.rivals
+        name: Timing() for name in contenders if name.startswith(OURS) or options.wants_rival(name)
     }
     for seed in range(max(repeats or 0, options.repeats)):
         for name, timing in timings.items():

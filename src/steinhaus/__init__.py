@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from steinhaus import plot as plot
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.apps.tables.clustering import TableClusters as TableClusters
+    from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from steinhaus.estimators.kmeans import KMeans as KMeans
+    from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
     from steinhaus.io.errors import InputError as InputError
 
@@ -17,6 +19,8 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES: dict[str, str] = {
     "KMeans": "estimators.kmeans",
+    "FuzzyCMeans": "estimators.fuzzy",
+    "GaussianMixture": "estimators.mixture",
     "kmeans_plusplus": "estimators.seeding",
     "InputError": "io.errors",
     "TableClusters": "apps.tables.clustering",

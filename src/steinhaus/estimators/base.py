@@ -47,10 +47,10 @@ def warn_if_unfinished(ending: str, max_iter: int) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def warn_if_clusters_are_empty(weights: Array) -> None:
+def warn_if_clusters_are_empty(weights: Array, name: str = "n_clusters") -> None:
     if not weights.all():
         message = (
-            f"Only {np.count_nonzero(weights)} of n_clusters={len(weights)} clusters have rows. "
+            f"Only {np.count_nonzero(weights)} of {name}={len(weights)} clusters have rows. "
             "Most likely X has no more distinct points than that."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

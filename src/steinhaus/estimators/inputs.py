@@ -11,10 +11,10 @@ from steinhaus.engine.inputs import naming_bad_values as naming_bad_values
 from steinhaus.kernels.layouts import Array
 
 
-def check_enough_rows(n_clusters: int, n_rows: int) -> None:
+def check_enough_rows(n_clusters: int, n_rows: int, name: str = "n_clusters") -> None:
     if n_clusters > n_rows:
         raise ValueError(
-            f"n_clusters={n_clusters} is more than the number of rows (n_samples={n_rows})."
+            f"{name}={n_clusters} is more than the number of rows (n_samples={n_rows})."
         )
 
 

@@ -1,0 +1,116 @@
+"""Fitting a Gaussian mixture by expectation-maximisation.
+
+Dempster, Laird and Rubin, "Maximum likelihood from incomplete data via the EM algorithm", Journal
+of the Royal Statistical Society B 39, 1977.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.gaussians import Mixture, estimate
+from steinhaus.engine.mixture import MixturePasses
+from steinhaus.kernels.batch import COST, MOVED, Moments
+from steinhaus.kernels.layouts import Array
+
+_PADDING = 1e-6
+_SMALL_SPREAD, _SMALLEST_SPREAD = 0.1, 1e-145
+_SAMPLED_VALUES = 2**16
+
+#: Sees the history, the means and the labels after each iteration; True ends the fit.
+MixtureObserver = Callable[[list[Step], Array, Array], bool]
+
+
+def default_padding(data: Dataset) -> float:
+    """What to add to variances: a millionth, or of the squared spread if that is small.
+
+    The spread is how far a typical row is from the median, in the column where it is farthest.
+    """
+    rows = np.flatnonzero(data.weights) if len(data.weights) else np.arange(data.n_rows)
+    count = min(len(rows), _SAMPLED_VALUES // data.n_columns + 16, 1024)
+    # At random and not by a stride, which could be the period of the rows.
+    sample = data.points(np.random.default_rng(0).choice(rows, count, replace=False))
+    gaps = np.abs(sample - np.median(sample.astype(np.float64), axis=0)).max(axis=1)
+    if gaps.any():
+        spread = float(np.median(gaps[gaps > 0]))
+    else:
+        spread = float(data.matrix.max()) - float(data.matrix.min()) or 1.0
+    if spread < _SMALLEST_SPREAD:
+        raise ValueError(
+            f"The rows differ by about {spread:.3g}, so their variances are too small for float64. "
+            "Rescale the data."
+        )
+    return _PADDING * (spread**2 if spread < _SMALL_SPREAD else 1)
+
+
+@dataclass
+class MixtureFit:
+    """The history's inertia is minus the mean log-likelihood."""
+
+    mixture: Mixture
+    labels: Array
+    run: Run
+    likelihoods: list[float]  # the mean log-likelihood at the start and after each iteration
+
+
+@dataclass
+class EM:
+    passes: MixturePasses
+    padding: float
+    max_iter: int
+    tol: float
+    observe: MixtureObserver | None = None
+
+    def from_partition(self, centers: Array, labels: Array) -> Mixture:
+        """One component for each cluster."""
+        origins = centers.astype(np.float64)
+        return self._maximise(self.passes.moments(None, origins, labels), None, origins, labels)
+
+    def best_of(self, starts: Iterable[Mixture]) -> MixtureFit:
+        best = None
+        for start in starts:
+            fit = self.run(start)
+            if best is None or fit.likelihoods[-1] > best.likelihoods[-1]:
+                best = fit
+            if fit.run.ending == "callback":
+                break
+        assert best is not None
+        return best
+
+    def run(self, mixture: Mixture, previous: float = -math.inf) -> MixtureFit:
+        """Iterate until the likelihood, last `previous`, changes by less than `tol`.
+
+        As in scikit-learn, the iteration that finds this out is still completed.
+        """
+        run, data = Run(), self.passes.data
+        labels = np.full(data.n_rows, -1, np.int32)
+        moments = self.passes.moments(mixture, mixture.means, labels)
+        likelihoods = [-float(moments.totals[COST]) / data.total_weight]
+        while len(run.history) < self.max_iter and run.ending == "max_iter":
+            if abs(likelihoods[-1] - previous) < self.tol:
+                run.ending = "converged"
+            previous, moved = likelihoods[-1], int(moments.totals[MOVED])
+            mixture = self._maximise(moments, mixture, mixture.means, labels)
+            used_labels = labels if self.observe is None else labels.copy()
+            moments = self.passes.moments(mixture, mixture.means, labels)
+            likelihoods.append(-float(moments.totals[COST]) / data.total_weight)
+            run.history.append(Step(-likelihoods[-1], moved))
+            stopped = self.observe and self.observe(run.history, mixture.means, used_labels)
+            if stopped and run.ending != "converged":
+                run.ending = "callback"
+        return MixtureFit(mixture, labels, run, likelihoods)
+
+    def _maximise(
+        self, moments: Moments, mixture: Mixture | None, origins: Array, labels: Array
+    ) -> Mixture:
+        kind = self.passes.kind
+        best = estimate(kind, moments, origins, self.padding)
+        if not best.is_precise:
+            moments = self.passes.moments(mixture, best.means, labels)
+            best = estimate(kind, moments, best.means, self.padding)
+        n_threads = self.passes.data.n_threads
+        return Mixture.of(kind, best.weights, best.means, best.covariances, n_threads)

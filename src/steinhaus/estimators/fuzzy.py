@@ -1,0 +1,167 @@
+"""The fuzzy c-means estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from steinhaus.algorithms.fuzzy import fit_fuzzy
+from steinhaus.algorithms.kmeans import fit_from_starts
+from steinhaus.algorithms.starts import Start
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.fuzzy import fuzzy_moments, memberships
+from steinhaus.estimators.base import (
+    CenterEstimator,
+    history_table,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.estimators.inputs import check_weights
+from steinhaus.estimators.kmeans import observer_for
+from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
+from steinhaus.estimators.progress import Callback, watching
+from steinhaus.kernels.batch import COST
+from steinhaus.kernels.layouts import Array
+
+# A row's share in a centre is about n_clusters^-m, which must not underflow.
+_LARGEST_M = 30
+# Memberships count as all equal if the partition coefficient is within this factor of its least.
+_EVEN = 1.001
+
+
+class FuzzyCMeans(CenterEstimator):
+    """Give each row a membership in every cluster.
+
+    Minimises the sum over rows and clusters of weight * membership^m * squared distance, where a
+    row's memberships add up to 1. `labels_` and `predict` give the nearest centre, which is the one
+    of highest membership. The same input and seed give the same bits on any number of threads.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    m : float, default=2.0
+        The fuzzifier, above 1 and at most 30. Near 1 the result is that of k-means; larger values
+        share rows more evenly. Data with many columns needs a small one, such as 1.2.
+    init : str, array or callable, default="k-means++"
+        As in `KMeans`. A start that is chosen by name is first improved by k-means.
+    n_init : int or "auto", default="auto"
+        The number of runs, of which the lowest objective is kept. "auto" is as in `KMeans`.
+    max_iter : int, default=1000
+        The most iterations of one run. Reaching it gives a `ConvergenceWarning`.
+    tol : float, default=1e-6
+        A run stops when the summed squared shift of the centres is at most `tol` times the
+        objective per unit of weight.
+    random_state, n_threads, callback, verbose
+        As in `KMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        By the falling weight of their nearest rows, unless `init` gave the centres.
+    membership_ : float64 array of shape (n_rows, n_clusters)
+    labels_ : int32 array of shape (n_rows,)
+    partition_coefficient_ : float
+        The weighted mean of the rows' summed squared memberships: 1 for a hard partition, and
+        1 / n_clusters if all memberships are equal.
+    inertia_ : float
+        The objective.
+    n_iter_ : int
+    history_ : record array of shape (n_iter_,)
+        For each iteration, the objective after it as `inertia`, and the number of rows that it
+        `moved` to another nearest centre.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> model = sh.FuzzyCMeans(2, random_state=0).fit([[0], [1], [2], [10], [11]])
+    >>> model.labels_.tolist()
+    [0, 0, 0, 1, 1]
+    >>> model.predict_proba([[1], [5]]).round(2)
+    array([[1.  , 0.  ],
+           [0.65, 0.35]])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        m: float = 2.0,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-6,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        n_clusters, m = check_integer("n_clusters", self.n_clusters), self._check_m()
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        n_runs, rng = self._count_runs(), check_rng(self.random_state)
+        data = self._training_data(X, sample_weight, n_clusters)
+        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
+            starts = map(self._improve, self._starts(data, n_clusters, n_runs, rng))
+            observe: Any = observer_for(watcher)
+            fit = fit_fuzzy(starts, m, max_iter, tol, observe)
+        solution, data = fit.solution, fit.solution.centers.data
+        self.history_ = history_table([(data.true_cost(cost), n) for cost, n in fit.run.history])
+        self.inertia_, self.n_iter_ = data.true_cost(solution.cost), len(fit.run.history)
+        if isinstance(self.init, str):
+            self.cluster_centers_, self.labels_ = solution.in_standard_order()
+        else:
+            self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
+        self.membership_ = memberships(CenterSet.at(data, self.cluster_centers_), m)
+        sharpness = np.einsum("ij,ij->i", self.membership_, self.membership_)
+        self.partition_coefficient_ = float(data.weigh(sharpness).sum() / data.total_weight)
+        warn_if_unfinished(fit.run.ending, max_iter)
+        if (
+            n_clusters > 1
+            and solution.cost > 0
+            and n_clusters * self.partition_coefficient_ < _EVEN
+        ):
+            message = f"With m={m:g} all rows belong equally to all clusters. Try an m nearer to 1."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        elif solution.cost == 0:
+            warn_if_clusters_are_empty(solution.weights)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's membership in each cluster. A row on a centre belongs to it alone."""
+        matrix = self._check_new_rows(X)
+        with self._naming_bad_values(matrix):
+            return memberships(self._centers_for(matrix), self._check_m())
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the objective of X under the fitted centres, so that higher is better."""
+        matrix = self._check_new_rows(X)
+        with self._naming_bad_values(matrix):
+            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        moments = fuzzy_moments(centers, self._check_m(), np.zeros(matrix.shape[0], np.int32))
+        return -centers.data.true_cost(moments.totals[COST])
+
+    def _check_m(self) -> float:
+        if not isinstance(self.m, float | int | np.number) or not 1 < float(self.m) <= _LARGEST_M:
+            raise ValueError(f"m must be above 1 and at most {_LARGEST_M}, not {self.m!r}.")
+        return float(self.m)
+
+    def _improve(self, start: Start) -> CenterSet:
+        """A centre on a row is slow to leave it, as that row's share dwarfs all others."""
+        if not isinstance(self.init, str):
+            return start.centers
+        return fit_from_starts([start]).solution.centers

@@ -1,0 +1,193 @@
+"""Float64 work on every pair of a row and a centre, for methods that can rule no centre out.
+
+A batch holds its rows side by side, one to a lane. All sums are of differences from a centre, so
+no digits are lost to an offset in the data.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from steinhaus.kernels.cpu import LANES, WIDTH
+from steinhaus.kernels.distance import is_dense, precise_distance
+from steinhaus.kernels.jit import by_type, inline, subroutine
+from steinhaus.kernels.layouts import Array, Csr
+from steinhaus.kernels.simd import lane_sum, load, minimum, multiply_add, splat, store, where
+from steinhaus.kernels.sums import weight_of
+
+#: Centres or columns that the inner loops take at once. Arrays have this much spare room.
+QUAD = 4
+
+# The places in `Moments.totals`.
+COST, MOVED = 0, 1
+
+
+class Batch(NamedTuple):
+    """One thread's scratch. A row's place in it is its slot."""
+
+    picked: Array  # [slot]: the row
+    weights: Array  # [slot]: zero in spare slots
+    columns: Array  # [column, slot]
+    pairs: Array  # [center, slot]: distances, and what a method makes of them
+    least: Array  # [slot]: the smallest of its pairs,
+    labels: Array  # and the first centre that has it
+
+
+class Moments(NamedTuple):
+    """What a pass keeps of a block. Those of two blocks merge by addition."""
+
+    totals: Array
+    weights: Array  # [center]: the sum of the rows' shares in it
+    sums: Array  # [center, column]: of share times difference from the centre
+    squares: Array  # of share times two differences, in a layout that the method chooses
+
+
+@inline
+def in_lanes(count: int) -> int:
+    return (count + LANES - 1) // LANES * LANES
+
+
+@subroutine
+def finish_picking(count: int, weights: Array, batch: Batch) -> None:
+    """Look up the picked rows' weights. Spare slots repeat the last row."""
+    for slot in range(count):
+        batch.weights[slot] = weight_of(weights, batch.picked[slot])
+    for slot in range(count, in_lanes(count)):
+        batch.picked[slot], batch.weights[slot] = batch.picked[count - 1], 0
+
+
+@inline
+def pick_run(start: int, stop: int, weights: Array, batch: Batch) -> int:
+    """Pick as many rows from `start` on as fit, and return their number."""
+    count = min(len(batch.picked), stop - start)
+    for slot in range(count):
+        batch.picked[slot] = start + slot
+    finish_picking(count, weights, batch)
+    return count
+
+
+def _load_dense(rows: Array, count: int, scale: float, batch: Batch) -> None:
+    for slot in range(in_lanes(count)):
+        row = np.uint32(batch.picked[slot])
+        for column in range(rows.shape[1]):
+            batch.columns[column, slot] = rows[row, column] * scale
+
+
+def _load_sparse(rows: Csr, count: int, scale: float, batch: Batch) -> None:
+    for column in range(len(batch.columns)):
+        for slot in range(0, count, LANES):
+            store(batch.columns, (column, slot), splat(0.0, LANES))
+    for slot in range(in_lanes(count)):
+        row = batch.picked[slot]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            batch.columns[rows.indices[entry], slot] = rows.data[entry] * scale
+
+
+@by_type
+def load_columns(rows: Any, *_: Any) -> Any:
+    """Fill `batch.columns` with the picked rows, times a scale."""
+    return _load_dense if is_dense(rows) else _load_sparse
+
+
+@by_type
+def _stretch(gaps: Any, factors: Any, place: Any) -> Any:
+    if isinstance(factors, types.NoneType):
+        return lambda gaps, factors, place: gaps
+    return lambda gaps, factors, place: gaps * factors[place]
+
+
+@inline
+def _add_square(total: Any, values: Any, points: Array, factors: Any, place: Any) -> Any:
+    gaps = _stretch(values - points[place], factors, place)
+    return multiply_add(gaps, gaps, total)
+
+
+@subroutine
+def measure_columns(count: int, points: Array, factors: Any, batch: Batch) -> None:
+    """Set the pairs to squared distances, with differences times `factors` unless that is None."""
+    last = np.uint64(len(points) - 1)
+    for first in range(0, len(points), QUAD):
+        a, b = np.uint64(first), min(np.uint64(first + 1), last)
+        c, d = min(np.uint64(first + 2), last), min(np.uint64(first + 3), last)
+        for slot in range(0, in_lanes(count), WIDTH):
+            to_a = to_b = to_c = to_d = splat(0.0, WIDTH)
+            for column in range(points.shape[1]):
+                values = load(batch.columns, (column, slot), WIDTH)
+                to_a = _add_square(to_a, values, points, factors, (a, column))
+                to_b = _add_square(to_b, values, points, factors, (b, column))
+                to_c = _add_square(to_c, values, points, factors, (c, column))
+                to_d = _add_square(to_d, values, points, factors, (d, column))
+            store(batch.pairs, (first, slot), to_a)
+            store(batch.pairs, (first + 1, slot), to_b)
+            store(batch.pairs, (first + 2, slot), to_c)
+            store(batch.pairs, (first + 3, slot), to_d)
+
+
+def _measure_dense(rows: Array, count: int, centers: Any, points: Array, batch: Batch) -> None:
+    load_columns(rows, count, centers.frame.scale, batch)
+    measure_columns(count, points, None, batch)
+
+
+def _measure_sparse(rows: Csr, count: int, centers: Any, points: Array, batch: Batch) -> None:
+    for center in range(len(points)):
+        for slot in range(in_lanes(count)):
+            batch.pairs[center, slot] = precise_distance(rows, batch.picked[slot], centers, center)
+
+
+@by_type
+def measure_rows(rows: Any, *_: Any) -> Any:
+    """Set the pairs to the picked rows' squared distances. `points` are the centres, scaled."""
+    return _measure_dense if is_dense(rows) else _measure_sparse
+
+
+@subroutine
+def find_least(count: int, n_centers: int, batch: Batch) -> None:
+    for slot in range(0, count, LANES):
+        least, labels = splat(np.inf, LANES), splat(0, LANES)
+        for center in range(n_centers):
+            values = load(batch.pairs, (center, slot), LANES)
+            labels = where(values < least, center, labels)
+            least = minimum(values, least)
+        store(batch.least, slot, least)
+        store(batch.labels, slot, labels)
+
+
+@inline
+def record_labels(start: int, count: int, batch: Batch, labels: Array) -> int:
+    """Copy a run's labels out, and return how many rows of positive weight changed theirs."""
+    moved = 0
+    for slot in range(count):
+        moved += (labels[start + slot] != batch.labels[slot]) & (batch.weights[slot] > 0)
+        labels[start + slot] = batch.labels[slot]
+    return moved
+
+
+@inline
+def record_pairs(start: int, count: int, batch: Batch, table: Array) -> None:
+    """Copy a run's pairs to `table[row, center]`."""
+    for slot in range(count):
+        for center in range(table.shape[1]):
+            table[start + slot, center] = batch.pairs[center, slot]
+
+
+@subroutine
+def add_moments(count: int, points: Array, batch: Batch, moments: Moments, square: bool) -> None:
+    """Add the loaded rows, whose shares are the pairs. Squares go to `[center, 0, column]`."""
+    for center in range(len(points)):
+        weight = splat(0.0, LANES)
+        for slot in range(0, count, LANES):
+            weight = weight + load(batch.pairs, (center, slot), LANES)
+        moments.weights[center] += lane_sum(weight)
+        for column in range(points.shape[1] if lane_sum(weight) > 0 else 0):
+            sums = squares = splat(0.0, WIDTH)
+            origin = points[center, column]
+            for slot in range(0, count, WIDTH):
+                gaps = load(batch.columns, (column, slot), WIDTH) - origin
+                shares = load(batch.pairs, (center, slot), WIDTH)
+                sums = multiply_add(shares, gaps, sums)
+                if square:
+                    squares = multiply_add(shares * gaps, gaps, squares)
+            moments.sums[center, column] += lane_sum(sums)
+            if square:
+                moments.squares[center, 0, column] += lane_sum(squares)
