@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from steinhaus.algorithms.kmeans import fit_from_starts
+from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.estimators.base import (
@@ -137,6 +137,10 @@ class KMeans(CenterEstimator):
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = self._starts(data, n_clusters, n_runs, rng)
             fit = fit_from_starts(starts, algorithm, max_iter, tol, observer_for(watcher))
+        return self._adopt(fit)
+
+    def _adopt(self, fit: Fit) -> Self:
+        """Become the fitted model of this result."""
         solution = fit.solution
         true_cost = solution.centers.data.true_cost
         self.history_ = history_table([(true_cost(cost), moved) for cost, moved in fit.run.history])
@@ -146,6 +150,6 @@ class KMeans(CenterEstimator):
             self.cluster_centers_, self.labels_ = solution.in_standard_order()
         else:
             self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
-        warn_if_unfinished(fit.run.ending, max_iter)
+        warn_if_unfinished(fit.run.ending, self.max_iter)
         warn_if_clusters_are_empty(solution.weights)
         return self
