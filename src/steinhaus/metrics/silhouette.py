@@ -8,15 +8,16 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from steinhaus.engine.distances.base import BLOCK_PAIRS, Distances, padded
 from steinhaus.engine.distances.metric import Metric
 from steinhaus.engine.inputs import check_weights, naming_bad_values
+from steinhaus.engine.parameters import check_integer, check_rng, check_threads
 from steinhaus.engine.scratch import PerThread, aligned_zeros
 from steinhaus.engine.threads import run_tasks
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.silhouette import LABEL, N_STATES, OTHER, OWN, fold_clusters
+from steinhaus.metrics.inputs import number_labels
 
 
 class SampledSilhouette(NamedTuple):
@@ -130,8 +131,7 @@ def sampled_silhouette(
 def _read(
     X: Any, labels: Any, name: Any, params: dict[str, Any], sample_weight: Any, n_threads: Any
 ) -> "_Clusters":
-    if n_threads is not None:
-        _check_count("n_threads", n_threads, 1)
+    n_threads = check_threads(n_threads)
     metric = Metric(name, params)
     rows = metric.read(X)
     weights = check_weights(sample_weight, rows.shape[0])
@@ -147,25 +147,7 @@ def _read(
             )
         # The rows whose silhouettes are measured serve as targets.
         distances.rows = rows.T
-    return _Clusters(distances, _number_labels(labels, rows.shape[0]), weights)
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
-
-
-def _number_labels(labels: Any, n_rows: int) -> Array:
-    labels = np.asarray(labels)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"labels has shape {labels.shape}, but X has {n_rows} rows.")
-    try:
-        names, numbers = np.unique(labels.ravel(), return_inverse=True)
-        if (names == names).all():
-            return numbers
-    except TypeError:
-        pass
-    raise ValueError("labels must be all numbers or all strings, with none missing.")
+    return _Clusters(distances, number_labels(labels, rows.shape[0]), weights)
 
 
 class _Clusters:
@@ -192,12 +174,11 @@ class _Clusters:
         return float(np.average(self.silhouettes(rows), weights=self.weights[rows]))
 
     def estimate(self, size: int, random_state: Any) -> SampledSilhouette:
-        _check_count("sample_size", size, 2)
+        check_integer("sample_size", size, 2)
         n_rows = int(np.count_nonzero(self.weights))
         if size >= n_rows:
             return SampledSilhouette(self.mean_silhouette(), 0.0, n_rows)
-        if not isinstance(rng := random_state, np.random.Generator):
-            rng = np.random.default_rng(check_random_state(rng).randint(2**31, size=2))
+        rng = check_rng(random_state)
         if self.is_weighted:
             rows, unseen = (
                 rng.choice(len(self.weights), size, p=self.weights / self.weights.sum()),

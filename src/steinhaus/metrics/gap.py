@@ -1,0 +1,153 @@
+"""The gap statistic: how much better the rows cluster than rows that have no clusters.
+
+Tibshirani, Walther and Hastie, "Estimating the number of clusters in a data set via the gap
+statistic", Journal of the Royal Statistical Society B 63, 2001.
+
+The reference is a uniform box with the data's variance along each principal axis. The paper's box
+spans the data's range instead, so that one outlier stretches it and a rotated box misfits it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.parameters import Seed, check_integer, check_rng
+from steinhaus.kernels.layouts import Array
+from steinhaus.metrics.axes import principal_variances
+from steinhaus.metrics.inputs import check_ks, number_labels, read_data
+from steinhaus.metrics.refitting import check_model, fit_afresh
+from steinhaus.metrics.scatter import measure_scatter
+
+#: Gives the share of the variance that is left within k clusters, for each k.
+Curve = Callable[[Dataset, list[int]], Array]
+
+_LEAST_AXES = 32
+_LEAST_ROWS, _ROWS_PER_CLUSTER = 2000, 50
+# Past this k the reference's curve is smooth, and is measured at steps of this factor.
+_SMOOTH_FROM, _STEP = 10, 1.4
+_LEAST_SHARE = 1e-30
+# A gap counts if it exceeds this many standard errors, plus this share of the reference's fall,
+# by which two searches of the same rows may differ.
+_ERRORS, _SEARCH_NOISE = 4, 0.01
+
+
+class GapStatistic(NamedTuple):
+    """One entry for each of `ks`. `is_clear` marks the gaps that chance does not explain."""
+
+    ks: Array
+    gaps: Array
+    standard_errors: Array
+    is_clear: Array
+
+    @property
+    def k(self) -> int:
+        """The least k within a standard error of the largest clear gap, or 1 if none is clear."""
+        if not self.is_clear.any():
+            return 1
+        best = np.where(self.is_clear, self.gaps, -np.inf).argmax()
+        is_near = self.gaps >= self.gaps[best] - self.standard_errors[best]
+        return int(self.ks[(is_near & self.is_clear).argmax()])
+
+
+def gap_statistic(
+    model: Any,
+    X: Any,
+    ks: Any = range(1, 11),
+    *,
+    sample_weight: Any = None,
+    n_references: int = 10,
+    random_state: Seed = None,
+) -> GapStatistic:
+    """For each k, the log of the inertia on uniform reference data minus that on X.
+
+    It is 0 at k=1, near or below 0 throughout if X has no clusters, and highest at a good k.
+
+    Parameters
+    ----------
+    model : estimator with an `n_clusters` parameter
+        Copies of it do the fitting.
+    X : array, DataFrame or sparse matrix
+    ks : iterable of int, default=range(1, 11)
+    sample_weight : array of shape (n_rows,), optional
+    n_references : int, default=10
+        The number of reference sets. Each has at most 2,000 rows, or 50 for each cluster.
+    random_state : int, RandomState or Generator, optional
+
+    Returns
+    -------
+    GapStatistic
+        With the best `k`, and the arrays `ks`, `gaps`, `standard_errors` and `is_clear`.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs(600, centers=4, random_state=7)
+    >>> sh.metrics.gap_statistic(sh.KMeans(), X, range(1, 7), random_state=0).k
+    4
+    """
+    check_model(model)
+    n_references, rng = check_integer("n_references", n_references, 2), check_rng(random_state)
+    data = read_data(X, sample_weight, getattr(model, "n_threads", None))
+    if data.given_weights is not None:
+        data = data.subset(data.given_weights > 0)
+
+    def curve(rows: Dataset, counts: list[int]) -> Array:
+        shares = []
+        for k in counts:
+            labels = fit_afresh(model, rows.matrix, rows.given_weights, rng, n_clusters=k)
+            scatter = measure_scatter(rows, number_labels(labels, rows.n_rows))
+            shares.append(scatter.within / (scatter.within + scatter.between or 1))
+        return np.array(shares)
+
+    ks = check_ks(ks, data.n_rows)
+    return measure_gaps(data, ks, curve(data, ks), curve, n_references, rng)
+
+
+def measure_gaps(
+    data: Dataset,
+    ks: Sequence[int],
+    shares: Array,
+    curve: Curve,
+    n_references: int,
+    rng: np.random.Generator,
+) -> GapStatistic:
+    """Set the data's `shares`, as `curve` would give them, against those of references."""
+    counts = np.array(ks)
+    variances, rest = principal_variances(data, max(_LEAST_AXES, ks[-1]), rng)
+    if not len(variances):
+        return GapStatistic(counts, np.zeros(len(ks)), np.zeros(len(ks)), np.zeros(len(ks), bool))
+    weights = None if data.given_weights is None else data.weights[data.weights > 0]
+    n_rows = data.n_rows if weights is None else len(weights)
+    size = min(n_rows, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * ks[-1]))
+    knots, falls = _knots(ks), []
+    for _ in range(n_references):
+        box_weights = None if weights is None else rng.choice(weights, size, replace=False)
+        box = Dataset(
+            _box(variances, size, box_weights, rng), box_weights, n_threads=data.n_threads
+        )
+        left = np.maximum(curve(box, knots) * (1 - rest) + rest, _LEAST_SHARE)
+        falls.append(np.interp(np.log(counts), np.log(knots), -np.log(left)))
+    expected = np.mean(falls, axis=0)
+    errors = np.std(falls, axis=0, ddof=1) * math.sqrt(1 + 1 / n_references)
+    gaps = np.where(counts > 1, -np.log(np.maximum(shares, _LEAST_SHARE)) - expected, 0)
+    is_clear = (gaps > _ERRORS * errors + _SEARCH_NOISE * expected) & (2 * counts <= n_rows)
+    return GapStatistic(counts, gaps, errors, is_clear & (counts > 1))
+
+
+def _knots(ks: Sequence[int]) -> list[int]:
+    knots = [ks[0]]
+    for k in ks[1:]:
+        if k <= _SMOOTH_FROM or k >= _STEP * knots[-1] or k == ks[-1]:
+            knots.append(k)
+    return knots
+
+
+def _box(variances: Array, n_rows: int, weights: Array | None, rng: np.random.Generator) -> Array:
+    points = rng.random((n_rows, len(variances)))
+    points -= np.average(points, axis=0, weights=weights)
+    points *= np.sqrt(variances / np.average(points**2, axis=0, weights=weights))
+    return points

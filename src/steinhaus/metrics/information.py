@@ -1,0 +1,82 @@
+"""AIC and BIC of a partition, read as round Gaussians that each hold their own rows.
+
+Pelleg and Moore, "X-means: extending k-means with efficient estimation of the number of clusters",
+ICML 2000.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from steinhaus.engine.dataset import Dataset
+from steinhaus.metrics.inputs import number_labels, read_data
+from steinhaus.metrics.scatter import Scatter, measure_scatter
+
+# Without a floor, clusters of equal rows would be infinitely likely. It is a share of the variance
+# of all rows, so that differences between partitions do not depend on the data's scale.
+_LEAST_VARIANCE = 1e-30
+
+
+def bic_score(
+    X: Any, labels: Any, *, sample_weight: Any = None, n_threads: int | None = None
+) -> float:
+    """The Bayesian information criterion. Lower is better, and a single cluster is allowed.
+
+    It is -2 log L + p log n for n rows and p parameters. Only differences on the same data mean
+    anything, and they do not depend on its scale, its origin or constant columns. It is infinite if
+    every row is a cluster. The parameters are those of `calinski_harabasz_score`.
+
+    Examples
+    --------
+    >>> from steinhaus.metrics import bic_score
+    >>> X = [[0], [1], [2], [20], [21], [22]]
+    >>> bic_score(X, [0, 0, 0, 1, 1, 1]) < bic_score(X, [0, 0, 0, 0, 0, 0])
+    True
+    """
+    return _score("bic", read_data(X, sample_weight, n_threads), labels)
+
+
+def aic_score(
+    X: Any, labels: Any, *, sample_weight: Any = None, n_threads: int | None = None
+) -> float:
+    """Akaike's information criterion, -2 log L + 2 p: `bic_score` with a milder penalty.
+
+    Examples
+    --------
+    >>> from steinhaus.metrics import aic_score
+    >>> X = [[0], [1], [2], [20], [21], [22]]
+    >>> aic_score(X, [0, 0, 0, 1, 1, 1]) < aic_score(X, [0, 0, 0, 0, 0, 0])
+    True
+    """
+    return _score("aic", read_data(X, sample_weight, n_threads), labels)
+
+
+def _score(name: str, data: Dataset, labels: Any) -> float:
+    scatter = measure_scatter(data, number_labels(labels, data.n_rows))
+    return information(name, scatter, count_dimensions(data))
+
+
+def count_dimensions(data: Dataset) -> int:
+    """The columns that vary. A constant one would seem to fit better with every split."""
+    rows = data.matrix if data.given_weights is None else data.matrix[data.given_weights > 0]
+    return max(int((rows.max(axis=0) != rows.min(axis=0)).sum()), 1)
+
+
+def information(name: str, scatter: Scatter, n_dimensions: int, separate: bool = False) -> float:
+    """The criterion called "aic" or "bic"."""
+    n, k = scatter.n_observations, len(scatter.shares)
+    if k >= n:
+        return math.inf if k > 1 else 0.0
+    floor = _LEAST_VARIANCE * (scatter.within + scatter.between) or 1.0
+    variance = max(scatter.within * n / (n - k), floor)
+    n_parameters = k * n_dimensions + k
+    if separate:
+        counts = scatter.counts
+        variance = (counts * scatter.variances + variance) / np.maximum(counts, 1)
+        n_parameters += k - 1
+    log_variance = np.log(2 * math.pi * variance / n_dimensions) - 2 * math.log(scatter.scale)
+    deviance = n_dimensions * (log_variance + scatter.variances / variance)
+    deviance -= 2 * np.log(scatter.shares)
+    penalty = n_parameters * (math.log(n) if name == "bic" else 2)
+    return float((scatter.counts * deviance).sum() + penalty)

@@ -1,0 +1,46 @@
+"""The checks of a measure's input."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.inputs import check_rows, check_weights, naming_bad_values
+from steinhaus.engine.parameters import check_integer, check_threads
+from steinhaus.kernels.layouts import Array
+
+
+def read_data(X: Any, sample_weight: Any, n_threads: Any) -> Dataset:
+    matrix = check_rows(X)
+    weights = check_weights(sample_weight, matrix.shape[0])
+    with naming_bad_values(matrix, getattr(X, "columns", None)):
+        return Dataset(matrix, weights, n_threads=check_threads(n_threads))
+
+
+def number_labels(labels: Any, n_rows: int) -> Array:
+    """The labels as int32 from 0, in their sorted order."""
+    labels = np.asarray(labels)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"labels has shape {labels.shape}, but X has {n_rows} rows.")
+    try:
+        names, numbers = np.unique(labels.ravel(), return_inverse=True)
+        if (names == names).all():
+            return numbers.astype(np.int32)
+    except TypeError:
+        pass
+    raise ValueError("labels must be all numbers or all strings, with none missing.")
+
+
+def check_ks(ks: Any, n_rows: int) -> list[int]:
+    """The distinct numbers of clusters in rising order, without those beyond the rows."""
+    if not isinstance(ks, Iterable) or isinstance(ks, str):
+        raise ValueError(f"ks must be numbers of clusters, such as range(1, 11), not {ks!r}.")
+    if isinstance(ks, range) and ks.step > 0:
+        ks = ks[: n_rows + 1]
+    wanted = sorted({check_integer("Each of ks", k) for k in ks})
+    if not wanted:
+        raise ValueError("ks is empty. Give numbers of clusters, such as range(1, 11).")
+    if wanted[0] > n_rows:
+        raise ValueError(f"The least of ks, {wanted[0]}, is more than the {n_rows} rows.")
+    return [k for k in wanted if k <= n_rows]

@@ -1,0 +1,35 @@
+"""Fitting copies of the caller's estimator. The measures know no estimator of their own."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from steinhaus.kernels.layouts import Array
+
+
+def check_model(model: Any) -> None:
+    if isinstance(model, type) or not hasattr(model, "fit_predict"):
+        raise TypeError(
+            "The first argument must be a clustering estimator, such as KMeans(3), "
+            f"not {type(model).__name__}."
+        )
+
+
+def fit_afresh(
+    model: Any, X: Any, weights: Array | None, rng: np.random.Generator, **changes: Any
+) -> Array:
+    """The labels from a silent copy of the model with a new seed, and without given centres."""
+    params = model.get_params(deep=False)
+    fresh = {"random_state": int(rng.integers(2**31)), "callback": None, "verbose": 0}
+    fresh["checkpoint"] = None
+    if np.ndim(params.get("init")):
+        fresh["init"] = type(model)().init
+    copy = clone(model).set_params(**{key: fresh[key] for key in fresh.keys() & params}, **changes)
+    with warnings.catch_warnings():
+        # A sample may well have fewer distinct rows than there are clusters.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        options = {} if weights is None else {"sample_weight": weights}
+        return np.asarray(copy.fit_predict(X, **options))

@@ -1,0 +1,84 @@
+"""How the rows scatter within and between their clusters: what most measures are made of."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.means import Means
+from steinhaus.engine.passes import own_distances
+from steinhaus.kernels.layouts import Array
+from steinhaus.metrics.inputs import number_labels, read_data
+
+# Centres are stored in the rows' type. Rounding may move one by this share of a typical distance.
+_HARMLESS_ROUNDING = 1e-4
+
+
+@dataclass
+class Scatter:
+    """One entry for each cluster that has weight. Lengths are in the units of the data's frame."""
+
+    shares: Array  # of the weight
+    means: Array  # measured from the first of them
+    variances: Array  # mean squared distance to the mean
+    radii: Array  # mean distance to the mean
+    n_observations: float
+    scale: float  # the frame's units in one unit of the data
+
+    @property
+    def counts(self) -> Array:
+        return self.shares * self.n_observations
+
+    @property
+    def within(self) -> float:
+        """The part of the variance that lies within the clusters."""
+        return float((self.shares * self.variances).sum())
+
+    @property
+    def between(self) -> float:
+        offsets = self.means - np.average(self.means, axis=0, weights=self.shares)
+        return float((self.shares * np.square(offsets).sum(axis=1)).sum())
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether there is more than one cluster, and more than one row in some cluster."""
+        return 2 <= len(self.shares) < self.n_observations
+
+
+def count_observations(data: Dataset) -> float:
+    """Weights count as repeats, but shares that add up to 1 do not make a single observation."""
+    if data.given_weights is None:
+        return data.n_rows
+    return max(float(data.given_weights.sum()), float(np.count_nonzero(data.given_weights)))
+
+
+def read_scatter(X: Any, labels: Any, sample_weight: Any, n_threads: Any) -> Scatter:
+    data = read_data(X, sample_weight, n_threads)
+    return measure_scatter(data, number_labels(labels, data.n_rows))
+
+
+def measure_scatter(data: Dataset, labels: Array) -> Scatter:
+    """`labels` are int32 from 0. Sums are exact, and distances come from differences."""
+    n_clusters = int(labels.max()) + 1
+    means = Means(CenterSet(data, n_clusters, screen=False))
+    data.over_rows(lambda *span: means.tally(labels, *span), 30 * data.row_work)
+    weights = means.move_centers(data.n_rows).weights
+    used = weights > 0
+    squares = own_distances(means.centers, labels)
+    variances, radii = (
+        np.bincount(labels, data.weigh(per_row), n_clusters)[used] / weights[used]
+        for per_row in (squares, np.sqrt(squares))
+    )
+    scale, shares = data.frame.scale, weights[used] / weights.sum()
+    points = means.centers.values[used].astype(np.float64) * scale
+    scatter = Scatter(shares, points - points[0], variances, radii, count_observations(data), scale)
+    rounding = np.finfo(np.float32).eps * np.abs(points).max()
+    if data.dtype == np.float32 and rounding > _HARMLESS_ROUNDING * math.sqrt(scatter.within) > 0:
+        precise = data.matrix.astype(np.float64)
+        return measure_scatter(
+            Dataset(precise, data.given_weights, n_threads=data.n_threads), labels
+        )
+    return scatter
