@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
     from steinhaus.io.errors import InputError as InputError
+    from steinhaus.selection.choose import KChoice as KChoice
+    from steinhaus.selection.choose import choose_k as choose_k
 
 __version__ = "0.1.0"
 
@@ -22,6 +24,8 @@ _HOMES: dict[str, str] = {
     "FuzzyCMeans": "estimators.fuzzy",
     "GaussianMixture": "estimators.mixture",
     "kmeans_plusplus": "estimators.seeding",
+    "choose_k": "selection.choose",
+    "KChoice": "selection.choose",
     "InputError": "io.errors",
     "TableClusters": "apps.tables.clustering",
     "cluster_table": "api.tables",

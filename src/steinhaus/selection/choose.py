@@ -1,0 +1,116 @@
+"""Choosing k in one call."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steinhaus.estimators.kmeans import KMeans
+from steinhaus.estimators.parameters import Seed, check_choice, check_rng
+from steinhaus.metrics.inputs import check_ks
+from steinhaus.selection.criteria import measure_fits
+from steinhaus.selection.sweep import draw_stand_in, finish_on, sweep
+from steinhaus.selection.verdict import CRITERIA, decide
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KChoice:
+    """What `choose_k` found.
+
+    Attributes
+    ----------
+    k : int
+    model : KMeans
+        Fitted to all rows, with `k` clusters.
+    reason : str
+        One sentence on why, with any doubts.
+    table : DataFrame
+        Indexed by `k`, with the columns `inertia`, `elbow`, `silhouette`, `silhouette_error`,
+        `calinski_harabasz`, `davies_bouldin`, `bic`, `aic`, `gap` and `gap_error`. NaN where a
+        criterion is not defined.
+    picks : dict
+        Each criterion's own best k.
+    has_clusters : bool
+        Whether some k fits the rows clearly better than it fits evenly spread points.
+    best_split : int or None
+        The best k of at least 2, for when the rows must be divided even if `k` is 1. None if no
+        such k was fitted.
+    models : dict
+        The fitted `KMeans` for each k in the table.
+    """
+
+    k: int
+    best_split: int | None
+    picks: dict[str, int]
+    has_clusters: bool
+    reason: str
+    table: pd.DataFrame
+    models: dict[int, KMeans]
+
+    @property
+    def model(self) -> KMeans:
+        return self.models[self.k]
+
+    def __repr__(self) -> str:
+        return f"KChoice(k={self.k}, reason={self.reason!r})"
+
+
+def choose_k(
+    X: Any,
+    ks: Any = range(1, 11),
+    *,
+    criterion: str = "auto",
+    sample_weight: Any = None,
+    random_state: Seed = 0,
+    n_threads: int | None = None,
+) -> KChoice:
+    """Fit k-means for each k, and say which fits best.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+    ks : iterable of int, default=range(1, 11)
+        Those beyond the number of distinct rows are left out.
+    criterion : str, default="auto"
+        "auto" answers 1 if the gap statistic finds no clusters, and else lets the criteria vote.
+        "elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "gap", "bic" or "aic" decides
+        alone; only the last three can answer 1.
+    sample_weight : array of shape (n_rows,), optional
+    random_state : int, RandomState, Generator or None, default=0
+    n_threads : int, optional
+        By default all usable cores. The result has the same bits on any number.
+
+    Returns
+    -------
+    KChoice
+        With `k`, `model`, `table` and `reason`.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs(600, centers=4, random_state=7)
+    >>> choice = sh.choose_k(X)
+    >>> choice.k, round(choice.model.inertia_)
+    (4, 1127)
+    """
+    check_choice("criterion", criterion, ["auto", *CRITERIA])
+    rng, template = check_rng(random_state), KMeans(random_state=random_state, n_threads=n_threads)
+    data = template._training_data(X, sample_weight, n_clusters=1)
+    n_rows = int(np.count_nonzero(data.weigh(np.ones(data.n_rows))))
+    wanted = check_ks(ks, n_rows)
+    rows, stand_in = draw_stand_in(data, wanted[-1], rng)
+    # Every criterion's baseline is a single cluster.
+    starts = sweep(stand_in, sorted({1, *wanted}), rng)
+    fits = {k: finish_on(data, fit) for k, fit in starts.items()}
+    if max(fits) < wanted[0]:
+        raise ValueError(f"X has fewer distinct rows than the least of ks, {wanted[0]}.")
+    table, gap = measure_fits(fits, rows, stand_in, rng)
+    table = table.loc[wanted[0] :]
+    models = {
+        int(k): copy.copy(template).set_params(n_clusters=int(k))._adopt(fits[k])
+        for k in table.index
+    }
+    return KChoice(*decide(table, gap, criterion, n_rows), table, models)

@@ -1,0 +1,72 @@
+"""The table of criteria, with one row for each k."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from steinhaus.algorithms.kmeans import Fit
+from steinhaus.engine.dataset import Dataset
+from steinhaus.kernels.layouts import Array
+from steinhaus.metrics.elbow import measure_bends
+from steinhaus.metrics.gap import GapStatistic, measure_gaps
+from steinhaus.metrics.information import count_dimensions, information
+from steinhaus.metrics.scatter import measure_scatter
+from steinhaus.metrics.separation import calinski_harabasz, davies_bouldin
+from steinhaus.metrics.silhouette import sampled_silhouette
+from steinhaus.selection.sweep import sweep
+
+_N_REFERENCES = 10
+# The multiply-adds for one k's silhouette, and the rows that are measured however long they take.
+_SILHOUETTE_WORK, _LEAST_SILHOUETTES = 1e9, 1000
+
+
+def measure_fits(
+    fits: Mapping[int, Fit], rows: Array | slice, stand_in: Dataset, rng: np.random.Generator
+) -> tuple[pd.DataFrame, GapStatistic]:
+    """The fits, which include k=1, are to all rows. `stand_in` holds `rows` of them."""
+    data = fits[1].solution.centers.data
+    n_dimensions, seed, records = count_dimensions(data), int(rng.integers(2**31)), []
+    for fit in fits.values():
+        scatter = measure_scatter(data, fit.solution.labels)
+        record = {name: information(name, scatter, n_dimensions) for name in ("bic", "aic")}
+        if scatter.is_proper:
+            record["calinski_harabasz"] = calinski_harabasz(scatter)
+            record["davies_bouldin"] = davies_bouldin(scatter)
+            record |= _silhouette(stand_in, fit.solution.labels[rows], seed)
+        records.append(record)
+
+    def curve(reference: Dataset, ks: list[int]) -> Array:
+        return _shares(sweep(reference, ks, rng), ks)
+
+    ks = list(fits)
+    shares = _shares(fits, ks)
+    gap = measure_gaps(stand_in, ks, shares, curve, _N_REFERENCES, rng)
+    table = pd.DataFrame(records, pd.Index(ks, name="k")).assign(
+        inertia=[data.true_cost(fit.solution.cost) for fit in fits.values()],
+        elbow=measure_bends(gap.ks, shares),
+        gap=gap.gaps,
+        gap_error=gap.standard_errors,
+    )
+    columns = "inertia elbow silhouette silhouette_error calinski_harabasz davies_bouldin"
+    return table.reindex(columns=[*columns.split(), "bic", "aic", "gap", "gap_error"]), gap
+
+
+def _shares(fits: Mapping[int, Fit], ks: list[int]) -> Array:
+    costs = np.array([fits[k].solution.cost if k in fits else 0 for k in ks])
+    return np.asarray(costs / (costs[0] or 1))
+
+
+def _silhouette(data: Dataset, labels: Array, seed: int) -> dict[str, float]:
+    """One seed for all k measures the same rows, so differences are surer than the errors say."""
+    size = max(_LEAST_SILHOUETTES, math.ceil(_SILHOUETTE_WORK / data.n_rows / (data.row_work + 8)))
+    score, error, _ = sampled_silhouette(
+        data.matrix,
+        labels,
+        sample_weight=data.given_weights,
+        sample_size=size,
+        random_state=seed,
+        n_threads=data.n_threads,
+    )
+    return {"silhouette": score, "silhouette_error": error}

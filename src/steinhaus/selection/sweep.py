@@ -1,0 +1,59 @@
+"""Fitting a range of k, each from its neighbours' solutions."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from steinhaus.algorithms.kmeans import Fit, fit_from_starts
+from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
+from steinhaus.algorithms.resizing import grown, shrunk
+from steinhaus.algorithms.starts import Start, greedy_plusplus
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.kernels.layouts import Array
+from steinhaus.metrics.sampling import draw_by_cluster
+
+_LEAST_ROWS, _ROWS_PER_CLUSTER = 20_000, 200
+# A solution with k further away than this is no better a start than fresh seeding.
+_LONGEST_STEP = 5
+
+
+def sweep(data: Dataset, ks: Sequence[int], rng: np.random.Generator) -> dict[int, Fit]:
+    """A fit for each of the rising ks, as far as the data has that many distinct rows."""
+    fits: dict[int, Fit] = {}
+    for smaller, k in zip([-_LONGEST_STEP, *ks], ks, strict=False):
+        if k - smaller <= _LONGEST_STEP:
+            start = grown(fits[smaller].solution, k, rng)
+        else:
+            start = greedy_plusplus(data, k, rng)
+        fit = fit_from_starts([start])
+        if np.count_nonzero(fit.solution.weights) < k:
+            break
+        fits[k] = fit
+    for larger, k in itertools.pairwise(reversed(fits)):
+        if k > 1 and larger - k <= _LONGEST_STEP:
+            rival = fit_from_starts([shrunk(fits[larger].solution, k)])
+            if rival.solution.beats(fits[k].solution):
+                fits[k] = rival
+    return fits
+
+
+def draw_stand_in(
+    data: Dataset, largest_k: int, rng: np.random.Generator
+) -> tuple[Array | slice, Dataset]:
+    """The rows on which to look for starts: all of them, or a weighted sample of very many."""
+    size = max(_LEAST_ROWS, _ROWS_PER_CLUSTER * largest_k)
+    if data.n_rows <= 2 * size:
+        return slice(None), data
+    # Seeding gives a far group a centre of its own, however few rows it has.
+    strata = seed_plusplus(data, 2 * largest_k, rng, n_trials=1).labels
+    rows, weights = draw_by_cluster(strata, data.given_weights, size, rng)
+    return rows, Dataset(data.matrix[rows], weights, n_threads=data.n_threads)
+
+
+def finish_on(data: Dataset, fit: Fit) -> Fit:
+    """Run a fit to the stand-in on until it has converged on all rows."""
+    if fit.solution.centers.data is data:
+        return fit
+    return fit_from_starts([Start(CenterSet.at(data, fit.solution.centers.values))])
