@@ -15,7 +15,7 @@ from steinhaus.kernels.layouts import OCTET, Array
 _LONGEST_BATCH = 128
 _VALUES_IN_A_BATCH = 2**17
 # In float32 multiply-adds, as the threads count them.
-_BLOCK_WORK = 1.5e7
+_BLOCK_WORK = 1e7
 _BYTES_OF_SUMMARIES = 2**24
 
 

@@ -13,11 +13,22 @@ from steinhaus.kernels.cpu import LANES, WIDTH
 from steinhaus.kernels.distance import is_dense, precise_distance
 from steinhaus.kernels.jit import by_type, inline, subroutine
 from steinhaus.kernels.layouts import Array, Csr
-from steinhaus.kernels.simd import lane_sum, load, minimum, multiply_add, splat, store, where
+from steinhaus.kernels.simd import (
+    convert,
+    lane_sum,
+    load,
+    minimum,
+    multiply_add,
+    splat,
+    store,
+    vector_of,
+    where,
+)
 from steinhaus.kernels.sums import weight_of
 
 #: Centres or columns that the inner loops take at once. Arrays have this much spare room.
 QUAD = 4
+_HALF = WIDTH // 2  # float64 values in a register
 
 # The places in `Moments.totals`.
 COST, MOVED = 0, 1
@@ -48,6 +59,13 @@ def in_lanes(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
 
 
+@inline
+def _quad_from(first: int, last: int) -> tuple[Any, ...]:
+    """QUAD unsigned indices. Past the last one, that is repeated."""
+    b, c = min(np.uint64(first + 1), last), min(np.uint64(first + 2), last)
+    return np.uint64(first), b, c, min(np.uint64(first + 3), last)
+
+
 @subroutine
 def finish_picking(count: int, weights: Array, batch: Batch) -> None:
     """Look up the picked rows' weights. Spare slots repeat the last row."""
@@ -68,10 +86,12 @@ def pick_run(start: int, stop: int, weights: Array, batch: Batch) -> int:
 
 
 def _load_dense(rows: Array, count: int, scale: float, batch: Batch) -> None:
-    for slot in range(in_lanes(count)):
-        row = np.uint32(batch.picked[slot])
+    for slot in range(0, in_lanes(count), QUAD):
+        a, b = rows[np.uint32(batch.picked[slot])], rows[np.uint32(batch.picked[slot + 1])]
+        c, d = rows[np.uint32(batch.picked[slot + 2])], rows[np.uint32(batch.picked[slot + 3])]
         for column in range(rows.shape[1]):
-            batch.columns[column, slot] = rows[row, column] * scale
+            values = convert(vector_of((a[column], b[column], c[column], d[column])), np.float64)
+            store(batch.columns, (column, slot), values * scale)
 
 
 def _load_sparse(rows: Csr, count: int, scale: float, batch: Batch) -> None:
@@ -108,8 +128,7 @@ def measure_columns(count: int, points: Array, factors: Any, batch: Batch) -> No
     """Set the pairs to squared distances, with differences times `factors` unless that is None."""
     last = np.uint64(len(points) - 1)
     for first in range(0, len(points), QUAD):
-        a, b = np.uint64(first), min(np.uint64(first + 1), last)
-        c, d = min(np.uint64(first + 2), last), min(np.uint64(first + 3), last)
+        a, b, c, d = _quad_from(first, last)
         for slot in range(0, in_lanes(count), WIDTH):
             to_a = to_b = to_c = to_d = splat(0.0, WIDTH)
             for column in range(points.shape[1]):
@@ -171,23 +190,42 @@ def record_pairs(start: int, count: int, batch: Batch, table: Array) -> None:
             table[start + slot, center] = batch.pairs[center, slot]
 
 
-@subroutine
+@inline
+def _accumulate(totals: Any, values: Any, origin: float, shares: Any, square: bool) -> Any:
+    gaps = values - origin
+    if square:
+        weighed = shares * gaps
+        return totals[0] + weighed, multiply_add(weighed, gaps, totals[1])
+    return multiply_add(shares, gaps, totals[0]), totals[1]
+
+
+@inline
+def _deposit(totals: Any, center: int, column: int, moments: Moments, square: bool) -> None:
+    if column < moments.sums.shape[1]:
+        moments.sums[center, column] += lane_sum(totals[0])
+        if square:
+            moments.squares[center, 0, column] += lane_sum(totals[1])
+
+
+@inline
 def add_moments(count: int, points: Array, batch: Batch, moments: Moments, square: bool) -> None:
     """Add the loaded rows, whose shares are the pairs. Squares go to `[center, 0, column]`."""
+    columns, last = batch.columns, np.uint64(points.shape[1] - 1)
     for center in range(len(points)):
-        weight = splat(0.0, LANES)
+        weight, point = splat(0.0, LANES), points[center]
         for slot in range(0, count, LANES):
             weight = weight + load(batch.pairs, (center, slot), LANES)
         moments.weights[center] += lane_sum(weight)
-        for column in range(points.shape[1] if lane_sum(weight) > 0 else 0):
-            sums = squares = splat(0.0, WIDTH)
-            origin = points[center, column]
-            for slot in range(0, count, WIDTH):
-                gaps = load(batch.columns, (column, slot), WIDTH) - origin
-                shares = load(batch.pairs, (center, slot), WIDTH)
-                sums = multiply_add(shares, gaps, sums)
-                if square:
-                    squares = multiply_add(shares * gaps, gaps, squares)
-            moments.sums[center, column] += lane_sum(sums)
-            if square:
-                moments.squares[center, 0, column] += lane_sum(squares)
+        for first in range(0, len(point) if lane_sum(weight) > 0 else 0, QUAD):
+            a, b, c, d = _quad_from(first, last)
+            of_a = of_b = of_c = of_d = splat(0.0, _HALF), splat(0.0, _HALF)
+            for slot in range(0, count, _HALF):
+                shares = load(batch.pairs, (center, slot), _HALF)
+                of_a = _accumulate(of_a, load(columns, (a, slot), _HALF), point[a], shares, square)
+                of_b = _accumulate(of_b, load(columns, (b, slot), _HALF), point[b], shares, square)
+                of_c = _accumulate(of_c, load(columns, (c, slot), _HALF), point[c], shares, square)
+                of_d = _accumulate(of_d, load(columns, (d, slot), _HALF), point[d], shares, square)
+            _deposit(of_a, center, first, moments, square)
+            _deposit(of_b, center, first + 1, moments, square)
+            _deposit(of_c, center, first + 2, moments, square)
+            _deposit(of_d, center, first + 3, moments, square)

@@ -494,3 +494,16 @@ def add_products(_: Any, words: Any, word: Any, totals: Any) -> Any:
         return e.shuffle(halves[0], halves[1], lanes)
 
     return totals(words, word, totals), _lowering(emit)
+
+
+@intrinsic
+def vector_of(_: Any, values: Any) -> Any:
+    """The values of a tuple, one to a lane."""
+
+    def emit(e: _Emitter) -> Any:
+        vector = ir.Constant(e.context.get_value_type(e.result), ir.Undefined)
+        for lane, value in enumerate(cgutils.unpack_tuple(e.builder, e.values[0])):
+            vector = e.builder.insert_element(vector, value, _INT32(lane))
+        return vector
+
+    return Vector(values.dtype, values.count)(values), _lowering(emit)
