@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from steinhaus.estimators.kmeans import KMeans as KMeans
     from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
+    from steinhaus.estimators.kmedoids import KMedoids as KMedoids
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
     from steinhaus.io.errors import InputError as InputError
     from steinhaus.selection.choose import KChoice as KChoice
@@ -23,6 +24,7 @@ _HOMES: dict[str, str] = {
     "KMeans": "estimators.kmeans",
     "FuzzyCMeans": "estimators.fuzzy",
     "GaussianMixture": "estimators.mixture",
+    "KMedoids": "estimators.kmedoids",
     "kmeans_plusplus": "estimators.seeding",
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",

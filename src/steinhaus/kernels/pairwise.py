@@ -13,9 +13,12 @@ from steinhaus.kernels.simd import (
     absolute,
     bits,
     convert,
+    lane_min,
+    lane_numbers,
     load,
     load_first,
     lowest_bit,
+    maximum,
     minimum,
     multiply_add,
     splat,
@@ -28,6 +31,9 @@ EUCLIDEAN, SQUARED, MANHATTAN = range(3)
 
 #: Rows that share each load of a panel.
 TILE_ROWS = 4
+
+# Rows of a given matrix that are read side by side, so that their cache misses overlap.
+_LOOKUP_ROWS = 16
 
 # Below this share of a target's norm, a sparse distance has cancelled too many digits.
 _CANCELLED = 1e-3
@@ -152,3 +158,58 @@ def gower_distances(
                 totals = where(gaps == gaps, totals + terms, totals)
                 counts = where(gaps == gaps, counts + 1.0, counts)
             store(out, (place, panel * WIDTH), where(counts > 0, totals / counts, 1.0))
+
+
+@kernel
+def given_distances(matrix: Array, picked: Array, targets: Array, out: Array) -> None:
+    """Look the distances up. `targets` is as long as `out` is wide."""
+    for first in range(0, len(picked), _LOOKUP_ROWS):
+        for start in range(0, len(targets), WIDTH):
+            is_run = True
+            for lane in range(WIDTH):
+                is_run &= targets[start + lane] == targets[start] + lane
+            for place in range(first, min(first + _LOOKUP_ROWS, len(picked))):
+                if is_run:
+                    values = load(matrix, (picked[place], targets[start]), WIDTH)
+                    store(out, (place, start), convert(values, np.float64))
+                else:
+                    for target in range(start, start + WIDTH):
+                        out[place, target] = matrix[picked[place], targets[target]]
+
+
+@kernel
+def rank_targets(
+    distances: Array, first: int, count: int, places: Array, ranks: Array, reaches: Array
+) -> None:
+    """Keep each row's two nearest targets in `ranks[:, place]`, and their distances in `reaches`.
+
+    The first `count` columns of `distances` are the targets from `first` on. The earliest of
+    equally near ones wins.
+    """
+    for row in range(len(places)):
+        place = places[row]
+        best = runner_up = np.int32(0)
+        nearest = second = np.inf
+        if first:
+            best, runner_up = ranks[0, place], ranks[1, place]
+            nearest, second = reaches[0, place], reaches[1, place]
+        lows = highs = splat(np.inf, WIDTH)
+        low_at = high_at = splat(0.0, WIDTH)
+        targets = convert(lane_numbers(WIDTH), np.float64) + first
+        for column in range(0, count, WIDTH):
+            found = where(targets < first + count, load(distances, (row, column), WIDTH), np.inf)
+            high_at = where(found < lows, low_at, where(found < highs, targets, high_at))
+            low_at = where(found < lows, targets, low_at)
+            lows, highs = minimum(found, lows), minimum(maximum(found, lows), highs)
+            targets = targets + WIDTH
+        for _ in range(2):
+            least = lane_min(lows)
+            target = lane_min(where(lows == least, low_at, np.inf))
+            if least < nearest:
+                runner_up, second, best, nearest = best, nearest, np.int32(target), least
+            elif least < second:
+                runner_up, second = np.int32(target), least
+            is_taken = low_at == target
+            lows, low_at = where(is_taken, highs, lows), where(is_taken, high_at, low_at)
+        ranks[0, place], ranks[1, place] = best, runner_up
+        reaches[0, place], reaches[1, place] = nearest, second

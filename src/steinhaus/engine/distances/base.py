@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,18 +10,33 @@ from steinhaus.engine.scratch import aligned_zeros, round_up
 from steinhaus.engine.threads import run_tasks
 from steinhaus.kernels.cpu import WIDTH
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.pairwise import rank_targets
 
 #: `fill(rows, out)` writes the distance from `rows[i]` to target j into the float64 `out[i, j]`.
 #: `out` is C-contiguous and as wide as `padded` says. Its spare columns get arbitrary values.
 Filler = Callable[[Array, Array], None]
+Use = Callable[[slice, slice, Array], Any]
 
 #: Distances in a block: enough to hide the Python around a kernel, and few enough to stay cached.
 BLOCK_PAIRS = 2**18
+#: The same for a block that a second kernel reads at once.
+CACHED_PAIRS = 2**16
 _PANEL_VALUES = 2**15
 
 
 def padded(n_targets: int) -> int:
     return round_up(n_targets, WIDTH)
+
+
+class Ranking(NamedTuple):
+    """Per column, a row's nearest target above its second nearest."""
+
+    ranks: Array  # their positions among the targets
+    reaches: Array  # their distances
+
+    @classmethod
+    def blank(cls, n_rows: int) -> "Ranking":
+        return cls(np.zeros((2, n_rows), np.int32), np.full((2, n_rows), np.inf))
 
 
 class Distances(abc.ABC):
@@ -44,32 +59,52 @@ class Distances(abc.ABC):
     def toward(self, targets: Array) -> Filler:
         """Get ready to measure to these targets. Any thread may call the result."""
 
-    def over_blocks(
-        self, rows: Array, targets: Array, use: Callable[[slice, slice, Array], Any]
-    ) -> None:
-        """Call `use(span of rows, span of targets, their distances)` for all, in target order."""
-        for first in range(0, len(targets), self.batch):
-            self._over_batch(rows, targets[first : first + self.batch], first, use)
+    def over_blocks(self, rows: Array, targets: Array, use: Use) -> None:
+        """Call `use(span of rows, span of targets, their distances)` for all, in target order.
 
-    def _over_batch(
-        self, rows: Array, targets: Array, first: int, use: Callable[[slice, slice, Array], Any]
-    ) -> None:
-        fill, width = self.toward(targets), padded(len(targets))
-        step = BLOCK_PAIRS // round_up(width, 32)
+        The distances come as a filler leaves them, with spare columns.
+        """
+        for first in range(0, len(targets), self.batch):
+            batch = slice(first, min(first + self.batch, len(targets)))
+            self._over_batch(rows, targets, batch, use)
+
+    def _over_batch(self, rows: Array, targets: Array, batch: slice, use: Use) -> None:
+        fill, width = self.toward(targets[batch]), padded(batch.stop - batch.start)
+        step = CACHED_PAIRS // width
 
         def measure(block: int, _: int) -> None:
             span = slice(block * step, (block + 1) * step)
             out = np.empty((len(rows[span]), width))
             fill(rows[span], out)
-            use(span, slice(first, first + len(targets)), out[:, : len(targets)])
+            use(span, batch, out)
 
         run_tasks(measure, -(-len(rows) // step), self.n_threads)
 
-    def between(self, rows: Array, targets: Array) -> Array:
-        """The matrix of distances from these rows to these targets."""
-        matrix = np.empty((len(rows), len(targets)))
-        self.over_blocks(rows, targets, lambda *block: matrix.__setitem__(block[:2], block[2]))
+    def between(self, rows: Array, targets: Array, width: int | None = None) -> Array:
+        """The matrix of distances from these rows to these targets, and zeros up to `width`."""
+        matrix = np.zeros((len(rows), width or len(targets)))
+
+        def keep(span: slice, batch: slice, out: Array) -> None:
+            matrix[span, batch] = out[:, : batch.stop - batch.start]
+
+        self.over_blocks(rows, targets, keep)
         return matrix
+
+    def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:
+        """Find the two nearest targets of these rows, and write them to these places."""
+        self.over_blocks(
+            rows,
+            targets,
+            lambda span, batch, out: rank_targets(
+                out, batch.start, batch.stop - batch.start, places[span], *ranking
+            ),
+        )
+
+    def nearest(self, targets: Array) -> tuple[Array, Array]:
+        """Each row's nearest target, the first of equally near ones, and its distance."""
+        rows, ranking = np.arange(self.n_rows), Ranking.blank(self.n_rows)
+        self.rank(rows, targets, rows, ranking)
+        return ranking.ranks[0].copy(), ranking.reaches[0]
 
 
 def as_panels(points: Array, scale: float = 1.0) -> Array:

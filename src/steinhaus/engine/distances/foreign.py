@@ -9,8 +9,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distances
 
 from steinhaus.engine.dataset import NotFiniteError
-from steinhaus.engine.distances.base import Distances, Filler
+from steinhaus.engine.distances.base import Distances, Filler, padded
+from steinhaus.engine.scratch import read_only
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.pairwise import given_distances
 
 # SciPy's formulas for these are only right for truth values.
 _ON_TRUTH_VALUES = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
@@ -81,15 +83,13 @@ class GivenDistances(Distances):
     """`matrix[row, target]` is the distance. It is never copied as a whole."""
 
     def __init__(self, matrix: Array, n_threads: int) -> None:
-        super().__init__(matrix, matrix, n_threads, 200)
+        super().__init__(read_only(matrix), matrix, n_threads, 40)
         self.batch = 256
 
     def toward(self, targets: Array) -> Filler:
-        def fill(rows: Array, out: Array) -> None:
-            out[:, : len(targets)] = self.rows[rows[:, None], targets]
-            out[:, len(targets) :] = 0
-
-        return fill
+        columns = np.zeros(padded(len(targets)), np.intp)
+        columns[: len(targets)] = targets
+        return lambda rows, out: given_distances(self.rows, rows, columns, out)
 
 
 def check_given(matrix: Any) -> None:
@@ -98,8 +98,10 @@ def check_given(matrix: Any) -> None:
             "metric='precomputed' takes a dense matrix: a sparse one would put the pairs that it "
             "leaves out at distance 0."
         )
-    if not np.isfinite(matrix.max()):
+    if not np.isfinite(largest := float(matrix.max())):
         raise NotFiniteError("Input contains NaN or infinity.")
+    if not np.isfinite(4 * len(matrix) * largest):
+        raise ValueError(f"Sums of distances as large as {largest:.3g} exceed float64. Rescale X.")
     if matrix.min() < 0:
         row, column = np.unravel_index(matrix.argmin(), matrix.shape)
         raise ValueError(

@@ -26,10 +26,14 @@ def as_table(X: Any) -> Any:
         # Left to itself, NumPy would turn the numbers of mixed rows into text.
         X = X if isinstance(X, np.ndarray) else np.asarray(X, object)
         if X.ndim != 2 and not X.dtype.names:
-            raise ValueError(f"X must have rows and columns, but its shape is {X.shape}.")
+            raise ValueError(
+                f"X must have rows and columns, but its shape is {X.shape}. Reshape your data."
+            )
         X = pd.DataFrame(X)
     if not X.size:
         raise ValueError(f"X must have rows and columns, but its shape is {X.shape}.")
+    if any(map(is_complex_dtype, X.dtypes)):
+        raise ValueError("Complex data not supported. Split such a column into two.")
     return X.infer_objects()
 
 
@@ -43,7 +47,7 @@ def _is_quantity(column: Any) -> bool:
     if column.dtype == object:
         kinds = "decimal", "date", "integer", "floating", "mixed-integer-float"
         return pd.api.types.infer_dtype(column) in kinds
-    return is_numeric_dtype(column) and not is_bool_dtype(column) and not is_complex_dtype(column)
+    return is_numeric_dtype(column) and not is_bool_dtype(column)
 
 
 def _numbers(column: Any) -> Array:
