@@ -38,7 +38,10 @@ class Means:
         self._sparse_limbs = PerThread(lambda: aligned_zeros(shape, np.float64))
 
     def tally(self, labels: Array, start: int, stop: int, thread: int) -> int:
-        """Account for the rows of a span whose labels changed, and return their number."""
+        """Account for the rows of a span whose labels changed, and return their number.
+
+        A row with the label -1 is in no cluster.
+        """
         data, copy = self.centers.data, thread % len(self._locks)
         with self._locks[copy]:
             moved: int = tally_moves(
@@ -65,9 +68,10 @@ class Means:
         """The weight that is tallied under each label."""
         data = self.centers.data
         if self._afresh:
-            return np.bincount(self.tallied, data.weigh(np.ones(data.n_rows)), len(self.centers))
+            weights: Array = data.weigh(np.ones(data.n_rows))
+            return np.bincount(self.tallied + 1, weights, len(self.centers) + 1)[1:]
         limbs = np.add.reduce(self.sums.limbs[..., data.n_columns])
-        weights: Array = np.add.reduce(limbs, axis=1) / UNIT
+        weights = np.add.reduce(limbs, axis=1) / UNIT
         return weights
 
     def move_centers(self, n_moved_rows: int) -> Moves:
@@ -81,13 +85,13 @@ class Means:
                 data.n_threads,
             )
             return self.moves
-        members, starts = group_rows(self.tallied[: data.n_rows * self._afresh], n_centers)
+        members, starts = group_rows(self.tallied[: data.n_rows * self._afresh] + 1, n_centers + 1)
         run_spans(
             lambda start, stop, thread: move_sparse_centers(
                 data.rows,
                 data.weights,
                 members,
-                starts,
+                starts[1:],
                 self.sums,
                 start,
                 stop,

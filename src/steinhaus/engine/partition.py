@@ -61,11 +61,14 @@ class Partition:
         if self.weights.all():
             return False
         empty = np.flatnonzero(self.weights == 0)
-        rows = farthest_rows(self.centers, self.labels, len(empty))
+        rows = self._rows_for_refill(len(empty))
         empty = empty[: len(rows)]
         self.centers.place_on_rows(empty, rows)
         self._note_shifts(empty, np.full(len(empty), 1e70))
         return len(rows) > 0
+
+    def _rows_for_refill(self, count: int) -> Array:
+        return farthest_rows(self.centers, self.labels, count)
 
     def count_weights(self) -> Array:
         """The weight of each cluster under the present labels."""

@@ -53,6 +53,11 @@ def farthest_rows(centers: CenterSet, labels: Array, count: int) -> Array:
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
         distances[weights == 0] = 0
+    return farthest_distinct(distances, count)
+
+
+def farthest_distinct(distances: Array, count: int) -> Array:
+    """Up to `count` rows with the largest distances above zero."""
     # Equal rows are equally far, and only one of them can fill a cluster.
     levels, rows = np.unique(distances, return_index=True)
     farthest: Array = rows[levels > 0][::-1][:count]

@@ -139,6 +139,8 @@ def tally_moves(
             cluster, weight, sign = labels[row], weight_of(weights, row), 1.0
             previous, tallied[row] = tallied[row], cluster
             moved += weight > 0
+            if cluster < 0:
+                cluster, previous, sign = previous, -1, -1.0
             while weight > 0 and cluster >= 0:
                 _add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
                 cost_change += sign * weight * precise_distance(rows, row, centers, cluster)
