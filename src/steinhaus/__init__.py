@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from steinhaus.apps.tables.clustering import TableClusters as TableClusters
     from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from steinhaus.estimators.kmeans import KMeans as KMeans
-    from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
+    from steinhaus.estimators.kmedians import KMedians as KMedians
     from steinhaus.estimators.kmedoids import KMedoids as KMedoids
+    from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
+    from steinhaus.estimators.trimmed import TrimmedKMeans as TrimmedKMeans
     from steinhaus.io.errors import InputError as InputError
     from steinhaus.selection.choose import KChoice as KChoice
     from steinhaus.selection.choose import choose_k as choose_k
@@ -24,7 +26,9 @@ _HOMES: dict[str, str] = {
     "KMeans": "estimators.kmeans",
     "FuzzyCMeans": "estimators.fuzzy",
     "GaussianMixture": "estimators.mixture",
+    "KMedians": "estimators.kmedians",
     "KMedoids": "estimators.kmedoids",
+    "TrimmedKMeans": "estimators.trimmed",
     "kmeans_plusplus": "estimators.seeding",
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",

@@ -38,14 +38,14 @@ def on_a_sample(starter: Starter, size: int, memory: int) -> Starter:
     return start
 
 
-def _importance(medoids: MedoidSet) -> Array:
+def importance(medoids: MedoidSet) -> Array:
     """A site's share of the cost, plus its shares of its cluster's weight and of all weight."""
     weights, labels = medoids.sites.weights, medoids.labels
     totals = medoids.cluster_weights()
     odds: Array = weights / totals.sum()
     odds += weights / np.where(totals > 0, totals * np.count_nonzero(totals), 1)[labels]
-    if cost := medoids.cost:
-        odds += weights * medoids.nearest / cost
+    if (costs := weights * np.minimum(medoids.nearest, medoids.cap)).any():
+        odds += costs / costs.sum()
     return odds
 
 
@@ -55,7 +55,7 @@ def sampled_swaps(
     """An iteration runs FasterPAM on a sample, and keeps the result if it is better on all rows."""
     sites = medoids.sites
     for done in range(1, n_samples + 1):
-        members, sample = draw_sample(sites, _importance(medoids), size, rng, medoids.chosen)
+        members, sample = draw_sample(sites, importance(medoids), size, rng, medoids.chosen)
         local = MedoidSet(sample.stored(memory), members.searchsorted(medoids.chosen))
         descend(local, rng, _MAX_PASSES)
         medoids.keep_better(MedoidSet(sites, members[local.chosen]))

@@ -8,6 +8,7 @@ from steinhaus.algorithms import clara, pam
 from steinhaus.algorithms.lloyd import Run
 from steinhaus.algorithms.medoid_search import search
 from steinhaus.algorithms.medoid_starts import Starter
+from steinhaus.algorithms.restarts import best_run
 from steinhaus.engine.medoids import MedoidSet, Sites
 
 METHODS = "pam", "fasterpam", "clara"
@@ -54,13 +55,8 @@ def fit_medoids(
             iterations = (pam.best_swaps if plan.method == "pam" else pam.eager_swaps)(medoids, rng)
         return medoids, pam.follow(medoids, iterations, plan.max_iter, observe)
 
-    best, best_run = medoids, run = run_once()
-    for _ in range(1, plan.n_runs):
-        if run.ending == "callback":
-            break
-        medoids, run = run_once()
-        if medoids.cost < best.cost:
-            best, best_run = medoids, run
-    if plan.method != "clara" and best_run.ending == "converged" and run.ending != "callback":
+    runs = (run_once() for _ in range(plan.n_runs))
+    best, run, was_stopped = best_run(runs, lambda medoids: medoids.cost)
+    if plan.method != "clara" and run.ending == "converged" and not was_stopped:
         search(best, plan.effort, plan.max_iter, rng)
-    return best, best_run
+    return best, run

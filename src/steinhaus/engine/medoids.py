@@ -99,10 +99,13 @@ class MedoidSet:
         twin.chosen, twin.ranking = self.chosen.copy(), copy.deepcopy(self.ranking)
         return twin
 
+    def take_over(self, other: "MedoidSet") -> None:
+        self.chosen, self.ranking = other.chosen, other.ranking
+
     def keep_better(self, other: "MedoidSet") -> None:
         """Take over other medoids of the same sites, unless they cost more."""
         if other.cost <= self.cost:
-            self.chosen, self.ranking = other.chosen, other.ranking
+            self.take_over(other)
 
     @property
     def labels(self) -> Array:

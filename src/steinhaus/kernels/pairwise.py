@@ -65,10 +65,20 @@ def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Array,
 
 @kernel
 def dense_distances(
-    rows: Array, picked: Array, scale: float, panels: Array, kind: int, tile: Array, out: Array
+    rows: Array,
+    picked: Array,
+    scale: float,
+    unit: float,
+    panels: Array,
+    kind: int,
+    tile: Array,
+    out: Array,
 ) -> None:
-    """`panels[panel, column, lane]` holds the targets times `scale`, a power of two."""
-    n_columns, last, unit = rows.shape[1], len(picked) - 1, 1 / scale
+    """`panels[panel, column, lane]` holds the targets times `scale`, a power of two.
+
+    Lengths between such points are multiplied by `unit`.
+    """
+    n_columns, last = rows.shape[1], len(picked) - 1
     for start in range(0, len(picked), TILE_ROWS):
         for place in range(TILE_ROWS):
             row = picked[min(start + place, last)]
@@ -113,6 +123,7 @@ def sparse_distances(
     rows: Csr,
     picked: Array,
     scale: float,
+    unit: float,
     targets: Csr,
     slots: Array,
     panels: Array,
@@ -121,7 +132,7 @@ def sparse_distances(
     out: Array,
 ) -> None:
     """Column c of the targets is `panels[:, slots[c]]`, and `norms` are their sums from zero."""
-    unit, n_targets = 1 / scale, len(targets.indptr) - 1
+    n_targets = len(targets.indptr) - 1
     for panel in range(len(panels)):
         first = panel * WIDTH
         whole = load(norms, first, WIDTH)

@@ -39,8 +39,13 @@ def largest_magnitude(matrix: Any) -> float:
     return measure_magnitudes(matrix.data if scipy.sparse.issparse(matrix) else matrix)[0]
 
 
-def geometric_distances(name: str, rows: Any, targets: Any, n_threads: int) -> Distances:
-    """Distances by a name in `KINDS`. The targets are taken in the layout of the rows."""
+def geometric_distances(
+    name: str, rows: Any, targets: Any, n_threads: int, zoom: float = 1.0
+) -> Distances:
+    """Distances by a name in `KINDS`. The targets are taken in the layout of the rows.
+
+    They are those of the points times `zoom`, a power of two.
+    """
     is_sparse, is_square = scipy.sparse.issparse(rows), targets is rows
     largest = max(map(largest_magnitude, [rows] if is_square else [rows, targets]))
     if is_sparse and not is_square:
@@ -49,7 +54,7 @@ def geometric_distances(name: str, rows: Any, targets: Any, n_threads: int) -> D
         rows, largest = _on_sphere(rows), 1.0
         targets = rows if is_square else _on_sphere(targets)
     scale = math.ldexp(1, min(_TOP_EXPONENT - math.frexp(largest)[1], 1000))
-    return (_Sparse if is_sparse else _Dense)(rows, targets, n_threads, KINDS[name], scale)
+    return (_Sparse if is_sparse else _Dense)(rows, targets, n_threads, KINDS[name], scale, zoom)
 
 
 def _on_sphere(matrix: Any) -> Any:
@@ -76,24 +81,29 @@ def _on_sphere(matrix: Any) -> Any:
 
 
 class _Dense(Distances):
-    def __init__(self, rows: Array, targets: Array, n_threads: int, kind: int, scale: float):
+    def __init__(
+        self, rows: Array, targets: Array, n_threads: int, kind: int, scale: float, zoom: float
+    ):
         super().__init__(read_only(rows), targets, n_threads, 2 * rows.shape[1] + 24)
-        self.kind, self.scale = kind, scale
+        self.kind, self.scale, self.unit = kind, scale, zoom / scale
 
     def toward(self, targets: Array) -> Filler:
         panels = as_panels(self.targets[targets], self.scale)
 
         def fill(rows: Array, out: Array) -> None:
             tile = np.empty((TILE_ROWS, padded(self.rows.shape[1])))
-            dense_distances(self.rows, rows, self.scale, panels, self.kind, tile, out)
+            dense_distances(self.rows, rows, self.scale, self.unit, panels, self.kind, tile, out)
 
         return fill
 
 
 class _Sparse(Distances):
-    def __init__(self, rows: Any, targets: Any, n_threads: int, kind: int, scale: float):
+    def __init__(
+        self, rows: Any, targets: Any, n_threads: int, kind: int, scale: float, zoom: float
+    ):
         super().__init__(rows, targets, n_threads, 8 * rows.nnz / rows.shape[0] + 32)
         self.kind, self.scale, self.batch, self._csr = kind, scale, 64, as_csr(rows)
+        self.unit = zoom / scale
 
     def toward(self, targets: Array) -> Filler:
         points = self.targets[targets]
@@ -109,5 +119,5 @@ class _Sparse(Distances):
         terms = np.abs(values) if self.kind == MANHATTAN else values * values
         norms, stored = np.bincount(owners, terms, width).astype(np.float64), as_csr(points)
         return lambda rows, out: sparse_distances(
-            self._csr, rows, self.scale, stored, slots, panels, norms, self.kind, out
+            self._csr, rows, self.scale, self.unit, stored, slots, panels, norms, self.kind, out
         )

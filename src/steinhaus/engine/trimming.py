@@ -1,0 +1,102 @@
+"""The steps of trimmed k-means, in which the farthest rows belong to no cluster.
+
+Cuesta-Albertos, Gordaliza and Matrán, "Trimmed k-means: an attempt to robustify quantizers",
+Annals of Statistics 25, 1997.
+"""
+
+import math
+
+import numpy as np
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.partition import Partition
+from steinhaus.engine.passes import farthest_distinct, own_distances
+from steinhaus.kernels.layouts import Array
+
+TRIMMED = -1
+# Closer than this, shares and distances count as equal: 0.29 times 100 is below 29 in float64.
+_SLACK = 1 + 1e-10
+
+
+def cutoff(distances: Array, weights: Array, trim: float) -> float:
+    """The least distance beyond which lies at most the share `trim` of the weight; inf for 0.
+
+    Empty weights stand for ones.
+    """
+    if trim == 0:
+        return math.inf
+    count = len(distances)
+    if not len(weights):
+        place = max(count - 1 - int(trim * count * _SLACK), 0)
+        return float(np.partition(distances, place)[place]) * _SLACK
+    allowance = trim * weights.sum() * _SLACK
+    # Sorting a little more than the share to be trimmed is nearly always enough.
+    for place in max(int(count * (1 - 2 * trim)) - 64, 0), 0:
+        tail = np.flatnonzero((distances >= np.partition(distances, place)[place]) & (weights > 0))
+        if weights[tail].sum() > allowance * _SLACK:
+            break
+    tail = tail[distances[tail].argsort()[::-1]]
+    n_trimmed = np.cumsum(weights[tail]).searchsorted(allowance, "right")
+    return float(distances[tail[min(n_trimmed, len(tail) - 1)]]) * _SLACK
+
+
+def trimmed_cost(distances: Array, weights: Array, trim: float) -> float:
+    """The cost without just the share `trim` of the weight, even if that takes part of a row."""
+    limit = cutoff(distances, weights, trim) / _SLACK
+    weights = weights if len(weights) else np.ones(len(distances))
+    inside = np.where(distances < limit, weights, 0)
+    rest = max((1 - trim) * weights.sum() - inside.sum(), 0) * limit if trim else 0
+    return float((inside * distances).sum() + rest)
+
+
+class TrimmedPartition(Partition):
+    """A partition whose sums and cost leave out the rows beyond the `cutoff`.
+
+    Attributes
+    ----------
+    labels : int32 array
+        Every row's nearest centre.
+    kept : int32 array
+        The same, but TRIMMED for the rows that are left out.
+    distances : array
+        Every row's squared distance at the last assignment.
+    """
+
+    def __init__(self, centers: CenterSet, trim: float, algorithm: str = "auto") -> None:
+        super().__init__(centers, algorithm)
+        self.trim, self.kept, self.distances = trim, self.labels, np.empty(0)
+        self._visited: set[int] = set()
+
+    def assign(self) -> int:
+        data = self.data
+        self.assigner.assign(self._shifts, lambda *_: 0)
+        self._shifts = np.zeros(len(self.centers), np.float32)
+        self.distances = own_distances(self.centers, self.labels)
+        is_far = self.distances > cutoff(self.distances, data.weights, self.trim)
+        self.kept = np.where(is_far, np.int32(TRIMMED), self.labels)
+        work = data.row_work * (30 if self.cost == 0 else 1)
+        self.moved = sum(data.over_rows(lambda *span: self.means.tally(self.kept, *span), work))
+        self._add_cost(self.means.take_cost_change())
+        return self.moved
+
+    def move_centers(self) -> float:
+        shift = super().move_centers()
+        # The row at the cutoff counts with all its weight, so the cost need not fall in each step.
+        state = hash(self.centers.values.tobytes())
+        is_cycle = state in self._visited
+        self._visited.add(state)
+        return 0.0 if is_cycle else shift
+
+    def _rows_for_refill(self, count: int) -> Array:
+        """The farthest rows that are kept. Only if those all lie on centres, the nearest others."""
+        distances = own_distances(self.centers, self.labels)
+        distances[self.data.weigh(distances) == 0] = 0
+        is_kept = self.kept != TRIMMED
+        if len(rows := farthest_distinct(distances * is_kept, count)):
+            return rows
+        return farthest_distinct(distances, len(distances))[::-1][:count]
+
+    def measure_cost(self) -> float:
+        distances = own_distances(self.centers, self.labels) * (self.kept != TRIMMED)
+        self.cost = self._peak_cost = float(self.data.weigh(distances).sum())
+        return self.cost

@@ -1,0 +1,141 @@
+"""The k-medians estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from steinhaus.algorithms.lloyd import Run, Step, run_lloyd
+from steinhaus.algorithms.numbering import standard_order
+from steinhaus.algorithms.restarts import best_run
+from steinhaus.algorithms.starts import Start
+from steinhaus.engine.distances.base import Distances
+from steinhaus.engine.distances.geometric import geometric_distances
+from steinhaus.engine.medians import MedianPartition
+from steinhaus.engine.threads import default_thread_count
+from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
+from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances
+from steinhaus.estimators.parameters import (
+    Seed,
+    check_integer,
+    check_number,
+    check_rng,
+    check_threads,
+)
+from steinhaus.estimators.progress import Callback, watching
+from steinhaus.estimators.robust import robust_starts
+from steinhaus.kernels.layouts import Array
+
+
+class KMedians(MetricEstimator):
+    """Minimise the sum of Manhattan distances from the rows to their clusters' medians.
+
+    A centre is the exact weighted median of each column, so wild values hardly move it. Where half
+    of the weight lies on each side of a gap, the median is the middle of that gap.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    init : str, array or callable, default="k-means++"
+        As for `KMeans`. Here "k-means++" draws rows by their Manhattan distance, and then exchanges
+        them for better ones.
+    n_init : int or "auto", default="auto"
+        The number of runs, as for `KMeans`.
+    max_iter : int, default=300
+        The most iterations of one run. Reaching it gives a `ConvergenceWarning`.
+    tol : float, default=1e-4
+        A run stops when the centres together move at most `tol` times the inertia per unit of
+        weight. With 0 it goes on until no label changes.
+    random_state : int, RandomState or Generator, optional
+        Makes the fit repeatable, on any number of threads.
+    n_threads : int, optional
+        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    callback : callable, optional
+        Called with an `Iteration` after each one. Returning True ends the fit.
+    verbose : int, default=0
+        If not 0, shows a progress bar on stderr.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        By falling weight, then by coordinates, unless `init` gave the centres.
+    labels_ : int32 array of shape (n_rows,)
+    inertia_ : float
+        The weighted sum of Manhattan distances from the rows to their centres.
+    n_iter_ : int
+    history_ : record array of shape (n_iter_,)
+        For each iteration, the `inertia` after it and the number of rows that it `moved`.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> X = [[0, 1], [1, 0], [2, 9], [1, 2], [50, 50], [51, 53], [55, 52]]
+    >>> model = sh.KMedians(2, random_state=0).fit(X)
+    >>> model.cluster_centers_.tolist(), model.inertia_
+    ([[1.0, 1.5], [51.0, 52.0]], 20.0)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        n_clusters = check_integer("n_clusters", self.n_clusters)
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        n_runs, rng = self._count_runs(), check_rng(self.random_state)
+        data = self._training_data(X, sample_weight, n_clusters)
+
+        def true_step(step: Step) -> tuple[float, int]:
+            return float(data.true_weights(np.array(step.inertia))), step.moved
+
+        def show(state: MedianPartition, history: list[Step]) -> bool:
+            step = true_step(history[-1])
+            return bool(watcher and watcher.see(len(history), *step, state.centers, state.labels))
+
+        def run_from(start: Start) -> tuple[MedianPartition, Run]:
+            state = MedianPartition(data, start.centers.values)
+            return state, run_lloyd(state, max_iter, tol, show if watcher else None)
+
+        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
+            starts = robust_starts(self, data, n_clusters, n_runs, rng, "manhattan")
+            best, run, _ = best_run(map(run_from, starts), MedianPartition.measure_cost)
+        weights = best.count_weights()
+        if isinstance(self.init, str):
+            best.centers[:] = best.centers[standard_order(weights, best.centers)]
+        self.labels_, nearest = best.nearest()
+        self.inertia_ = sum_of_distances(nearest, data.given_weights)
+        self.history_ = history_table(list(map(true_step, run.history)))
+        self.cluster_centers_, self.n_iter_ = best.centers, len(run.history)
+        warn_if_unfinished(run.ending, max_iter)
+        warn_if_clusters_are_empty(weights)
+        return self
+
+    def _distances_to_centers(self, X: Any) -> tuple[Distances, Array]:
+        rows, n_threads = self._check_new_rows(X), check_threads(self.n_threads)
+        with self._naming_bad_values(rows):
+            distances = geometric_distances(
+                "manhattan", rows, self.cluster_centers_, n_threads or default_thread_count()
+            )
+        return distances, np.arange(len(self.cluster_centers_))
