@@ -67,6 +67,7 @@ def fit_from_starts(
         if best is None or fit.solution.beats(best.solution):
             best = fit
         if fit.run.ending == "callback":
+            best.run.ending = "callback"
             break
     assert best is not None
     return best

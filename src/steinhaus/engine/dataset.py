@@ -171,7 +171,7 @@ class Dataset:
         if self._codes is None:
             size = 4 * self.n_rows * (n_words + N_TERMS)
             kept = self._surveyed and size <= min(self.memory / 2, self.matrix.nbytes / 4 + 2**25)
-            codes = self._codes = new_codes(self.n_rows * kept, n_words, np.int32)
+            codes = new_codes(self.n_rows * kept, n_words, np.int32)
             if kept:
                 self.memory -= size
                 self.over_rows(
@@ -180,6 +180,7 @@ class Dataset:
                     ),
                     20 * self.row_work,
                 )
+            self._codes = codes
         return self._codes
 
     @functools.cached_property

@@ -8,6 +8,7 @@ from steinhaus.kernels.distance import all_distances, distances_to_own
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.nearby import list_members
 from steinhaus.kernels.nearest import UNLABELLED, assign_all
+from steinhaus.kernels.runners_up import find_runners_up
 
 #: Multiply-adds that take as long as one float64 difference does.
 EXACT_WORK = 12
@@ -25,6 +26,18 @@ def nearest_centers(centers: CenterSet) -> Array:
 
     data.over_rows(label, len(centers) * centers.pair_work + 8 * data.row_work)
     return labels
+
+
+def runners_up(centers: CenterSet, labels: Array) -> Array:
+    """For each row, about the nearest centre other than that of its label."""
+    data, found = centers.data, np.empty_like(labels)
+    data.over_rows(
+        lambda start, stop, thread: find_runners_up(
+            data.rows, start, stop, centers.encoded, labels, found, centers.workspaces[thread]
+        ),
+        len(centers) * centers.pair_work + 8 * data.row_work,
+    )
+    return found
 
 
 def own_distances(centers: CenterSet, labels: Array) -> Array:

@@ -96,6 +96,21 @@ _WORTH_A_TASK = 5e7
 _LONGEST_TASK = 4e9  # Ctrl-C waits for the tasks that are running
 
 
+def run_interruptibly(task: Callable[[], T], worst: float) -> T:
+    """Call a task that cannot be split. If it may take long, wait beside it, where Ctrl-C is heard.
+
+    An interrupted task runs to its end unseen, so it may write only to arrays of its own.
+    """
+    if worst < _LONGEST_TASK:
+        return task()
+    job = _Job(lambda *_: task(), 1)
+    threading.Thread(target=job.work, args=(0,), name="steinhaus", daemon=True).start()
+    job.finished.acquire()
+    if job.error is not None:
+        raise job.error
+    return job.results[0]  # type: ignore[return-value]
+
+
 def split(count: int, work: float, n_threads: int, step: int = 1, worst: float = 0) -> list[int]:
     """Borders that cut `range(count)` into tasks, at multiples of `step`.
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from steinhaus.algorithms.effort import EFFORTS, improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer
 from steinhaus.engine.assigners.choice import METHODS
@@ -58,6 +59,11 @@ class KMeans(CenterEstimator):
     algorithm : str, default="auto"
         "auto", "lloyd", "elkan", "hamerly", "yinyang" or "filtering". They differ in the distances
         that they skip, and give the same result.
+    effort : {"auto", "quick", "normal", "best"}, default="auto"
+        "quick" ends after the runs. "normal" adds a short search that moves centres to where they
+        help more, and "best" a long one. For one column both give the true optimum, "normal" up to
+        a million distinct values. The search starts from the best run, if that converged. "auto"
+        is "normal" when `algorithm` is "auto" and `init` is a name, else "quick".
     random_state : int, RandomState or Generator, optional
         Makes the fit repeatable.
     n_threads : int, optional
@@ -80,6 +86,7 @@ class KMeans(CenterEstimator):
     inertia_ : float
         The weighted sum of squared distances from the rows to their centres.
     n_iter_ : int
+        Like `history_`, this describes the best run, before the search.
     history_ : record array of shape (n_iter_,)
         For each iteration, the `inertia` after it and the number of rows that it `moved`.
     algorithm_ : str
@@ -107,6 +114,7 @@ class KMeans(CenterEstimator):
         max_iter: int = 300,
         tol: float = 1e-4,
         algorithm: str = "auto",
+        effort: str = "auto",
         random_state: Seed = None,
         n_threads: int | None = None,
         memory: int | str = "auto",
@@ -120,6 +128,7 @@ class KMeans(CenterEstimator):
         self.max_iter = max_iter
         self.tol = tol
         self.algorithm = algorithm
+        self.effort = effort
         self.random_state = random_state
         self.n_threads = n_threads
         self.memory = memory
@@ -132,11 +141,17 @@ class KMeans(CenterEstimator):
         n_clusters = check_integer("n_clusters", self.n_clusters)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         algorithm = check_choice("algorithm", self.algorithm, ["auto", *METHODS])
+        effort = check_choice("effort", self.effort, ["auto", *EFFORTS])
+        if effort == "auto":
+            effort = "normal" if algorithm == "auto" and isinstance(self.init, str) else "quick"
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
         data = self._training_data(X, sample_weight, n_clusters)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = self._starts(data, n_clusters, n_runs, rng)
             fit = fit_from_starts(starts, algorithm, max_iter, tol, observer_for(watcher))
+            if watcher is not None and effort != "quick":
+                watcher.announce("searching for better centres")
+            fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol)
         return self._adopt(fit)
 
     def _adopt(self, fit: Fit) -> Self:

@@ -30,6 +30,10 @@ class Watcher:
     def __init__(self, callback: Callback | None, bar: Any, n_runs: int) -> None:
         self._callback, self._bar, self._n_runs, self._run = callback, bar, n_runs, -1
 
+    def announce(self, stage: str) -> None:
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], description=stage)
+
     def see(
         self, iteration: int, inertia: float, moved: int, centers: Array, labels: Array
     ) -> bool:

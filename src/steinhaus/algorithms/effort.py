@@ -1,0 +1,64 @@
+"""What each level of `effort` does after the first run."""
+
+import numpy as np
+
+from steinhaus.algorithms.kmeans import Fit, fit_from_starts
+from steinhaus.algorithms.line import distinct_values, optimal_centers
+from steinhaus.algorithms.lloyd import Run
+from steinhaus.algorithms.search import short_search
+from steinhaus.algorithms.starts import Start
+from steinhaus.engine.centers import CenterSet
+
+EFFORTS = "quick", "normal", "best"
+
+# Up to this many distinct values, the optimum for one column takes about a second.
+_AFFORDABLE_VALUES = 2**20
+# The run that follows a search starts at or near its end, and must get there.
+_LEAST_ITERATIONS = 300
+
+
+def improve_fit(
+    fit: Fit,
+    effort: str,
+    rng: np.random.Generator,
+    algorithm: str = "auto",
+    max_iter: int = 300,
+    tol: float = 1e-4,
+) -> Fit:
+    """Search from a fit's solution and converge again. The result keeps the first run's history."""
+    solution = fit.solution
+    is_optimal = len(solution.centers) == 1 or solution.cost == 0
+    if effort == "quick" or is_optimal or fit.run.ending == "callback":
+        return fit
+    start = _optimum_on_a_line(fit, effort)
+    if start is not None:
+        tol = 0
+    elif fit.run.ending == "converged":
+        start = _search(fit, effort, rng)
+    if start is None:
+        return fit
+    final = fit_from_starts([start], algorithm, max(max_iter, _LEAST_ITERATIONS), tol)
+    if solution.beats(final.solution):
+        return fit
+    return Fit(final.solution, Run(fit.run.history, final.run.ending), fit.algorithm)
+
+
+def _optimum_on_a_line(fit: Fit, effort: str) -> Start | None:
+    data, n_centers = fit.solution.centers.data, len(fit.solution.centers)
+    if data.n_columns > 1:
+        return None
+    values, weights = distinct_values(data)
+    if len(values) <= n_centers or (effort == "normal" and len(values) > _AFFORDABLE_VALUES):
+        return None
+    centers = optimal_centers(values, weights, data.frame.scale, n_centers, fit.solution.cost)
+    return Start(CenterSet.at(data, centers))
+
+
+def _search(fit: Fit, effort: str, rng: np.random.Generator) -> Start | None:
+    centers = fit.solution.centers
+    search = short_search(centers, fit.solution.labels, rng)
+    if effort == "best":
+        from steinhaus.algorithms.evolution import evolve
+
+        return Start(CenterSet.at(centers.data, evolve(search.centers(), search.labels(), rng)))
+    return None if search.centers() is centers else Start(search.centers(), search.labels())
