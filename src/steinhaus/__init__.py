@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
     from steinhaus.estimators.trimmed import TrimmedKMeans as TrimmedKMeans
+    from steinhaus.estimators.xmeans import XMeans as XMeans
     from steinhaus.io.errors import InputError as InputError
     from steinhaus.selection.choose import KChoice as KChoice
     from steinhaus.selection.choose import choose_k as choose_k
@@ -30,6 +31,7 @@ _HOMES: dict[str, str] = {
     "KMedoids": "estimators.kmedoids",
     "TrimmedKMeans": "estimators.trimmed",
     "kmeans_plusplus": "estimators.seeding",
+    "XMeans": "estimators.xmeans",
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",
     "InputError": "io.errors",

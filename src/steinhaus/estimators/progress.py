@@ -27,7 +27,7 @@ Callback = Callable[[Iteration], Any]
 class Watcher:
     """Passes each iteration on to the callback and the progress bar, where there are any."""
 
-    def __init__(self, callback: Callback | None, bar: Any, n_runs: int) -> None:
+    def __init__(self, callback: Callback | None, bar: Any, n_runs: int | None) -> None:
         self._callback, self._bar, self._n_runs, self._run = callback, bar, n_runs, -1
 
     def announce(self, stage: str) -> None:
@@ -40,10 +40,11 @@ class Watcher:
         """Return whether the callback wants the fit to stop."""
         self._run += iteration == 1
         if self._bar is not None:
+            of_runs = f"/{self._n_runs}" if self._n_runs else ""
             self._bar.update(
                 self._bar.task_ids[0],
                 completed=iteration,
-                description=f"run {self._run + 1}/{self._n_runs}, iteration {iteration}",
+                description=f"run {self._run + 1}{of_runs}, iteration {iteration}",
                 status=f"inertia {inertia:.6g}, {moved:,} rows moved",
             )
         if self._callback is None:
@@ -53,7 +54,9 @@ class Watcher:
 
 
 @contextlib.contextmanager
-def watching(callback: Any, verbose: int, n_runs: int, max_iter: int) -> Iterator[Watcher | None]:
+def watching(
+    callback: Any, verbose: int, n_runs: int | None, max_iter: int
+) -> Iterator[Watcher | None]:
     """A watcher for the length of a fit, or None if nobody is looking."""
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function or None, not {callback!r}.")

@@ -13,19 +13,33 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.metrics.inputs import number_labels, read_data
 from steinhaus.metrics.scatter import Scatter, measure_scatter
 
+VARIANCES = "shared", "separate"
+
 # Without a floor, clusters of equal rows would be infinitely likely. It is a share of the variance
 # of all rows, so that differences between partitions do not depend on the data's scale.
 _LEAST_VARIANCE = 1e-30
 
 
 def bic_score(
-    X: Any, labels: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    X: Any,
+    labels: Any,
+    *,
+    variance: str = "shared",
+    sample_weight: Any = None,
+    n_threads: int | None = None,
 ) -> float:
     """The Bayesian information criterion. Lower is better, and a single cluster is allowed.
 
     It is -2 log L + p log n for n rows and p parameters. Only differences on the same data mean
     anything, and they do not depend on its scale, its origin or constant columns. It is infinite if
-    every row is a cluster. The parameters are those of `calinski_harabasz_score`.
+    every row is a cluster.
+
+    Parameters
+    ----------
+    variance : "shared" or "separate", default="shared"
+        One variance for all clusters, as k-means assumes, or one for each.
+    X, labels, sample_weight, n_threads
+        As in `calinski_harabasz_score`.
 
     Examples
     --------
@@ -34,11 +48,16 @@ def bic_score(
     >>> bic_score(X, [0, 0, 0, 1, 1, 1]) < bic_score(X, [0, 0, 0, 0, 0, 0])
     True
     """
-    return _score("bic", read_data(X, sample_weight, n_threads), labels)
+    return _score("bic", read_data(X, sample_weight, n_threads), labels, variance)
 
 
 def aic_score(
-    X: Any, labels: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    X: Any,
+    labels: Any,
+    *,
+    variance: str = "shared",
+    sample_weight: Any = None,
+    n_threads: int | None = None,
 ) -> float:
     """Akaike's information criterion, -2 log L + 2 p: `bic_score` with a milder penalty.
 
@@ -49,12 +68,14 @@ def aic_score(
     >>> aic_score(X, [0, 0, 0, 1, 1, 1]) < aic_score(X, [0, 0, 0, 0, 0, 0])
     True
     """
-    return _score("aic", read_data(X, sample_weight, n_threads), labels)
+    return _score("aic", read_data(X, sample_weight, n_threads), labels, variance)
 
 
-def _score(name: str, data: Dataset, labels: Any) -> float:
+def _score(name: str, data: Dataset, labels: Any, variance: str) -> float:
+    if variance not in VARIANCES:
+        raise ValueError(f"variance must be 'shared' or 'separate', not {variance!r}.")
     scatter = measure_scatter(data, number_labels(labels, data.n_rows))
-    return information(name, scatter, count_dimensions(data))
+    return information(name, scatter, count_dimensions(data), variance)
 
 
 def count_dimensions(data: Dataset) -> int:
@@ -63,20 +84,20 @@ def count_dimensions(data: Dataset) -> int:
     return max(int((rows.max(axis=0) != rows.min(axis=0)).sum()), 1)
 
 
-def information(name: str, scatter: Scatter, n_dimensions: int, separate: bool = False) -> float:
+def information(name: str, scatter: Scatter, n_dimensions: int, variance: str = "shared") -> float:
     """The criterion called "aic" or "bic"."""
-    n, k = scatter.n_observations, len(scatter.shares)
+    n, k, counts = scatter.n_observations, len(scatter.shares), scatter.counts
     if k >= n:
         return math.inf if k > 1 else 0.0
     floor = _LEAST_VARIANCE * (scatter.within + scatter.between) or 1.0
-    variance = max(scatter.within * n / (n - k), floor)
-    n_parameters = k * n_dimensions + k
-    if separate:
-        counts = scatter.counts
-        variance = (counts * scatter.variances + variance) / np.maximum(counts, 1)
+    variances = np.full(k, max(scatter.within * n / (n - k), floor))
+    n_parameters = k * (n_dimensions + 1)
+    if variance == "separate":
+        # The degree of freedom that a cluster's mean takes is made up from the shared variance. So
+        # a cluster of one row, or of equal rows, has a variance too.
+        variances = (counts * scatter.variances + variances) / np.maximum(counts, 1)
         n_parameters += k - 1
-    log_variance = np.log(2 * math.pi * variance / n_dimensions) - 2 * math.log(scatter.scale)
-    deviance = n_dimensions * (log_variance + scatter.variances / variance)
-    deviance -= 2 * np.log(scatter.shares)
-    penalty = n_parameters * (math.log(n) if name == "bic" else 2)
-    return float((scatter.counts * deviance).sum() + penalty)
+    log_variances = np.log(2 * math.pi * variances / n_dimensions) - 2 * math.log(scatter.scale)
+    deviances = n_dimensions * (log_variances + scatter.variances / variances)
+    deviances -= 2 * np.log(scatter.shares)
+    return float((counts * deviances).sum() + n_parameters * (math.log(n) if name == "bic" else 2))
