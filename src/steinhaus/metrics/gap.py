@@ -31,7 +31,8 @@ _SMOOTH_FROM, _STEP = 10, 1.4
 _LEAST_SHARE = 1e-30
 # A gap counts if it exceeds this many standard errors, plus this share of the reference's fall,
 # by which two searches of the same rows may differ.
-_ERRORS, _SEARCH_NOISE = 4, 0.01
+_ERRORS, _SEARCH_NOISE = 3, 0.01
+_ROUNDS_IN_DOUBT = 4
 
 
 class GapStatistic(NamedTuple):
@@ -73,7 +74,8 @@ def gap_statistic(
     ks : iterable of int, default=range(1, 11)
     sample_weight : array of shape (n_rows,), optional
     n_references : int, default=10
-        The number of reference sets. Each has at most 2,000 rows, or 50 for each cluster.
+        The number of reference sets; four times as many if the verdict is close. Each has at most
+        2,000 rows, or 50 for each cluster.
     random_state : int, RandomState or Generator, optional
 
     Returns
@@ -123,19 +125,26 @@ def measure_gaps(
     weights = None if data.given_weights is None else data.weights[data.weights > 0]
     n_rows = data.n_rows if weights is None else len(weights)
     size = min(n_rows, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * ks[-1]))
-    knots, falls = _knots(ks), []
-    for _ in range(n_references):
+    knots = _knots(ks)
+
+    def measure_reference() -> Array:
         box_weights = None if weights is None else rng.choice(weights, size, replace=False)
-        box = Dataset(
-            _box(variances, size, box_weights, rng), box_weights, n_threads=data.n_threads
-        )
-        left = np.maximum(curve(box, knots) * (1 - rest) + rest, _LEAST_SHARE)
-        falls.append(np.interp(np.log(counts), np.log(knots), -np.log(left)))
-    expected = np.mean(falls, axis=0)
-    errors = np.std(falls, axis=0, ddof=1) * math.sqrt(1 + 1 / n_references)
-    gaps = np.where(counts > 1, -np.log(np.maximum(shares, _LEAST_SHARE)) - expected, 0)
-    is_clear = (gaps > _ERRORS * errors + _SEARCH_NOISE * expected) & (2 * counts <= n_rows)
-    return GapStatistic(counts, gaps, errors, is_clear & (counts > 1))
+        points = _box(variances, size, box_weights, rng)
+        left = curve(Dataset(points, box_weights, n_threads=data.n_threads), knots)
+        fall = -np.log(np.maximum(left * (1 - rest) + rest, _LEAST_SHARE))
+        return np.interp(np.log(counts), np.log(knots), fall)
+
+    observed, falls = -np.log(np.maximum(shares, _LEAST_SHARE)), []
+    is_testable = (counts > 1) & (2 * counts <= n_rows)
+    for _ in range(_ROUNDS_IN_DOUBT):
+        falls += [measure_reference() for _ in range(n_references)]
+        expected = np.mean(falls, axis=0)
+        errors = np.std(falls, axis=0, ddof=1) * math.sqrt(1 + 1 / len(falls))
+        gaps = np.where(counts > 1, observed - expected, 0)
+        excess = np.where(is_testable, gaps - _SEARCH_NOISE * expected, -np.inf)
+        if (excess > 2 * _ERRORS * errors).any() or (excess <= _ERRORS / 2 * errors).all():
+            break
+    return GapStatistic(counts, gaps, errors, excess > _ERRORS * errors)
 
 
 def _knots(ks: Sequence[int]) -> list[int]:

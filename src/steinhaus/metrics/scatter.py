@@ -76,7 +76,8 @@ def measure_scatter(data: Dataset, labels: Array) -> Scatter:
     points = means.centers.values[used].astype(np.float64) * scale
     scatter = Scatter(shares, points - points[0], variances, radii, count_observations(data), scale)
     rounding = np.finfo(np.float32).eps * np.abs(points).max()
-    if data.dtype == np.float32 and rounding > _HARMLESS_ROUNDING * math.sqrt(scatter.within) > 0:
+    typical = math.sqrt(min(scatter.within, scatter.between if len(shares) > 1 else math.inf))
+    if data.dtype == np.float32 and scatter.within and rounding > _HARMLESS_ROUNDING * typical:
         precise = data.matrix.astype(np.float64)
         return measure_scatter(
             Dataset(precise, data.given_weights, n_threads=data.n_threads), labels

@@ -113,4 +113,5 @@ def choose_k(
         int(k): copy.copy(template).set_params(n_clusters=int(k))._adopt(fits[k])
         for k in table.index
     }
-    return KChoice(*decide(table, gap, criterion, n_rows), table, models)
+    exact_k = next((k for k, fit in fits.items() if fit.solution.cost == 0), None)
+    return KChoice(*decide(table, gap, criterion, n_rows, exact_k), table, models)

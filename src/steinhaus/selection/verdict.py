@@ -42,8 +42,10 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def decide(table: pd.DataFrame, gap: GapStatistic, criterion: str, n_rows: int) -> Verdict:
-    """`n_rows` counts the rows that have weight."""
+def decide(
+    table: pd.DataFrame, gap: GapStatistic, criterion: str, n_rows: int, exact_k: int | None
+) -> Verdict:
+    """`n_rows` counts the rows that have weight, and `exact_k` is a k that leaves no error."""
     # Every criterion admires a partition into nearly single rows.
     judged = table.loc[: max(n_rows // 2, 2, table.index[0])]
     picks = _pick_each(judged, gap)
@@ -63,7 +65,7 @@ def decide(table: pd.DataFrame, gap: GapStatistic, criterion: str, n_rows: int) 
         ballots = {criterion: k}
         best_split = k if k > 1 else _count(splits, {criterion: _best(splits, criterion) or 1})
 
-    if table["inertia"].iloc[0] == 0 and k == 1:
+    if k == exact_k == 1:
         reason = "k=1: there are no clusters, as all rows are equal"
     elif len(judged) == 1:
         reason = f"k={k} is the only k in the range that this data allows"
@@ -73,7 +75,7 @@ def decide(table: pd.DataFrame, gap: GapStatistic, criterion: str, n_rows: int) 
             "than it fits evenly spread points"
         )
     else:
-        reason = _explain(k, ballots) + _caveats(table, k, last, has_clusters)
+        reason = _explain(k, ballots) + _caveats(table, k, last, exact_k, has_clusters)
     return Verdict(k, best_split, picks, has_clusters, reason + ".")
 
 
@@ -121,13 +123,15 @@ def _explain(k: int, ballots: dict[str, int]) -> str:
     return f"{text}{doubt} ({'; '.join(others)})"
 
 
-def _caveats(table: pd.DataFrame, k: int, last: int, has_clusters: bool) -> str:
+def _caveats(
+    table: pd.DataFrame, k: int, last: int, exact_k: int | None, has_clusters: bool
+) -> str:
     caveats = []
     if not has_clusters:
         caveats.append("the rows show no clear clusters")
     elif (silhouette := table.loc[k, "silhouette"]) <= _WEAK_SILHOUETTE:
         caveats.append(f"the clusters overlap much (silhouette {silhouette:.2f})")
-    if table.loc[k, "inertia"] == 0:
+    if k == exact_k:
         caveats.append(f"there are only {k} distinct rows")
     elif k == last == table.index[-1]:
         caveats.append("it is at the upper end of the range, so try larger k too")

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.cluster import DBSCAN, AgglomerativeClustering
+from sklearn.exceptions import NotFittedError
+
+import steinhaus as sh
+from steinhaus.metrics import cluster_stability, gap_statistic
+from steinhaus.metrics.axes import principal_variances
+from steinhaus.metrics.inputs import read_data
+from steinhaus.metrics.sampling import draw_by_cluster
+from steinhaus.metrics.stability import _best_jaccards
+
+R = np.random.default_rng
+y = np.arange(600) % 3
+B = R(0).normal(size=(600, 2)) + 10 * y[:, None]
+
+
+def test_real_clusters_are_stable_and_a_cut_through_a_ball_is_not():
+    X = np.r_[R(0).normal(size=(300, 5)), R(1).normal(size=(200, 5)) / 4 + 30]
+    # Refits that started from the given centres would flatter them.
+    for init in "k-means++", X[[0, 1, 2, -1]]:
+        model = sh.KMeans(4, init=init, random_state=0).fit(X)
+        scores = cluster_stability(model, X, random_state=0)
+        assert scores[model.labels_[-1]] == 1
+        assert np.delete(scores, model.labels_[-1]).max() < 0.7
+    assert_array_equal(scores, cluster_stability(model, pd.DataFrame(X), random_state=0))
+
+
+def test_jaccard_equals_its_definition():
+    old, new, masses = R(0).integers(-1, 4, 80), R(1).integers(-1, 6, 80), R(2).random(80)
+    expected = [
+        max(
+            masses @ ((old == i) & (new == j)) / (masses @ ((old == i) | (new == j)))
+            for j in range(6)
+        )
+        for i in range(5)
+    ]
+    assert_allclose(_best_jaccards(old, new, masses, 5), expected)
+
+
+def test_stability_keeps_a_rare_group_among_many_rows():
+    X = np.r_[np.tile(B, (100, 1)), R(0).normal(size=(20, 2)) + 1000]
+    model = sh.KMeans(4, random_state=0).fit(X)
+    scores = cluster_stability(model, X, sample_size=500, n_resamples=5, random_state=0)
+    assert_allclose(scores, 1)
+
+
+def test_stability_ignores_rows_without_weight():
+    X, weights = np.r_[B, R(0).normal(size=(300, 2)) * 99], np.arange(900) < 600
+    X = scipy.sparse.coo_array(X)
+    model = sh.KMeans(3, random_state=0).fit(X, sample_weight=weights)
+    assert_allclose(cluster_stability(model, X, sample_weight=weights, random_state=0), 1)
+
+
+def test_other_libraries_estimators():
+    X = np.r_[B[:150], [[99, 99]]]
+    scores = cluster_stability(DBSCAN(2.5, min_samples=9).fit(X), X, n_resamples=3, random_state=0)
+    assert scores.tolist() == pytest.approx([1, 1, 1], abs=0.05)
+    assert gap_statistic(AgglomerativeClustering(), B[:90], range(1, 6), random_state=0).k == 3
+
+
+def test_gap_of_two_points_against_a_line():
+    # Halving a uniform line leaves a quarter of its variance.
+    x = np.c_[R(0).normal(size=2000) + 10 * (np.arange(2000) % 2)]
+    share = (x[::2].var() + x[1::2].var()) / 2 / x.var()
+    gap = gap_statistic(sh.KMeans(), x * [3, 4], [1, 2], random_state=0)
+    assert gap.gaps == pytest.approx([0, np.log(0.25 / share)], abs=0.03)
+    assert gap.k == 2
+    assert gap.is_clear.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("X", [R(0).normal(size=(300, 3)), R(0).random((300, 2)), np.ones((9, 2))])
+def test_gap_finds_nothing_where_there_is_nothing(X):
+    assert gap_statistic(sh.KMeans(), X, range(1, 6), random_state=0).k == 1
+
+
+@pytest.mark.parametrize("n_columns", [5, 1100])
+@pytest.mark.parametrize("form", [lambda X: X + 1e9, scipy.sparse.csr_array])
+def test_principal_variances(n_columns, form):
+    X, weights = R(0).normal(size=(40, n_columns)) / np.arange(1, n_columns + 1), R(1).random(40)
+    centered = (X - np.average(X, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
+    expected = np.linalg.svd(centered, compute_uv=False) ** 2 / (centered**2).sum()
+    found, rest = principal_variances(read_data(form(X), weights, 1), 3, R(0))
+    assert_allclose([*found, rest], [*expected[:3], expected[3:].sum()], rtol=1e-4)
+
+
+def test_a_drawn_sample_stands_for_all_rows():
+    labels, weights = np.repeat([0, 1, 3], [90000, 9990, 10]), R(0).random(100000)
+    rows, stand_in = draw_by_cluster(labels, weights, 4000, R(1))
+    assert 2500 < len(rows) < 4200
+    assert_allclose(np.bincount(labels[rows], stand_in), np.bincount(labels, weights), rtol=0.1)
+
+
+def test_bad_input():
+    with pytest.raises(TypeError, match="estimator"):
+        gap_statistic(B, range(1, 5))
+    with pytest.raises(NotFittedError):
+        cluster_stability(sh.KMeans(3), B)
+    with pytest.raises(ValueError, match="fitted to 600 rows"):
+        cluster_stability(sh.KMeans(3).fit(B), B[:50])
