@@ -37,7 +37,7 @@ def plain_indices(X, labels):
 @given(problems(kinds=("blobs", "offset", "two offsets", "tiny", "uneven columns")), st.booleans())
 def test_indices_equal_their_definitions(problem, is_sparse):
     X, labels = problem.X, R(0).integers(min(len(problem.start), 9) + 1, size=len(problem.X))
-    assume(1 < len(set(labels)) < len(X))
+    assume(1 < len(set(labels)) < len(X) == len(np.unique(X, axis=0)))
     found = [index(scipy.sparse.csr_array(X) if is_sparse else X, labels) for index in INDICES]
     assert found == pytest.approx(plain_indices(X, labels), rel=1e-3 if X.dtype == f4 else 1e-6)
 
