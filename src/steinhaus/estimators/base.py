@@ -95,10 +95,13 @@ class CenterEstimator(
             centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
         return -centers.data.true_cost(total_cost(centers, nearest_centers(centers)))
 
-    def _training_data(self, X: Any, sample_weight: Any, n_clusters: int) -> Dataset:
+    def _training_data(
+        self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False
+    ) -> Dataset:
         """Check the input of a fit. The frame also covers `init`, if that is an array."""
         matrix = check_rows(X, self)
-        check_enough_rows(n_clusters, matrix.shape[0])
+        if not may_be_short:
+            check_enough_rows(n_clusters, matrix.shape[0])
         with self._naming_bad_values(matrix):
             return Dataset(
                 matrix,

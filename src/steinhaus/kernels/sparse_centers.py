@@ -33,6 +33,14 @@ def _copy_to_columns(centers: SparseCenters, center: int, column: int, lanes: in
 
 
 @inline
+def note_changes(centers: SparseCenters, center: int, column: int, lanes: int) -> None:
+    """Follow up a direct write to these lanes of an octet of values. The norm is the caller's."""
+    if lanes:
+        _mark(centers.occupied, center, column)
+        _copy_to_columns(centers, center, column, lanes)
+
+
+@inline
 def _scaled_octet(centers: SparseCenters, center: int, column: int) -> Array:
     values = load_first(centers.values, (center, column), OCTET, centers.values.shape[1] - column)
     return convert(values, np.float64) * centers.frame.scale
