@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from steinhaus.estimators.kmeans import KMeans as KMeans
     from steinhaus.estimators.kmedians import KMedians as KMedians
     from steinhaus.estimators.kmedoids import KMedoids as KMedoids
+    from steinhaus.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
     from steinhaus.estimators.trimmed import TrimmedKMeans as TrimmedKMeans
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES: dict[str, str] = {
     "KMeans": "estimators.kmeans",
+    "MiniBatchKMeans": "estimators.minibatch",
     "FuzzyCMeans": "estimators.fuzzy",
     "GaussianMixture": "estimators.mixture",
     "KMedians": "estimators.kmedians",

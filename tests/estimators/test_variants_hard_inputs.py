@@ -21,6 +21,8 @@ METHODS = {
     "full": (sh.GaussianMixture, {}),
     "tied": (sh.GaussianMixture, {"covariance_type": "tied"}),
     "diag": (sh.GaussianMixture, {"covariance_type": "diag"}),
+    "minibatch": (sh.MiniBatchKMeans, {}),
+    "small batches": (sh.MiniBatchKMeans, {"batch_size": 64}),
 }
 any_sizes = pytest.mark.parametrize("make", [m for m in METHODS if m != "balanced"], indirect=True)
 

@@ -1,0 +1,155 @@
+"""Mini-batch k-means: each centre is a running mean of the rows that small batches give it.
+
+Sculley, "Web-scale k-means clustering", WWW 2010.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steinhaus.algorithms.kmeans import Solution
+from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.revival import refill_unused, revive
+from steinhaus.algorithms.sampling import row_weights, stratified_batches
+from steinhaus.algorithms.starts import Start
+from steinhaus.engine.assigners.base import Assigner
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.passes import farthest_rows, nearest_centers, total_cost
+from steinhaus.engine.running_means import RunningMeans, new_batch
+from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.minibatch import MiniBatch
+
+# Early labels are the worst, so a fit lets them fade: a row counts about as the fourth power of
+# its time of arrival (Shamir and Zhang's polynomial-decay averaging, ICML 2013).
+_MEMORY = 1 / 5
+# Before the centres have had this many rows each, or a whole pass, a plateau is mere noise.
+_ROWS_BEFORE_A_PLATEAU = 10_000
+# A chunk that costs this many times as much per row as those before it shows a new region.
+_SURPRISE = 2.0
+_STEPS_BETWEEN_REVIVALS = 32
+
+#: Sees the history, the centres and each row's latest label after each step; True ends the fit.
+BatchObserver = Callable[[list[Step], Array, Array], bool]
+
+
+def best_start(starts: Iterable[Start], n_starts: int) -> Array:
+    """The centres that have the lowest cost on the rows from which they were chosen."""
+
+    def root_cost(centers: CenterSet) -> float:
+        return math.sqrt(total_cost(centers, nearest_centers(centers))) / centers.data.frame.scale
+
+    found = (start.centers for start in starts)
+    return (next(found) if n_starts == 1 else min(found, key=root_cost)).values
+
+
+def _is_time_to_revive(step: int) -> bool:
+    return step & (step - 1) == 0 or step % _STEPS_BETWEEN_REVIVALS == 0
+
+
+def _mend(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator) -> bool:
+    """Move unused and starved centres, and keep the batch's labels right; say if any moved."""
+    if refilled := ratio > 0 and refill_unused(state, batch):
+        state.label(batch)
+    if revived := ratio > 0 and revive(state, batch, ratio, rng):
+        state.label(batch)
+    return refilled or revived
+
+
+def absorb_chunk(
+    state: RunningMeans, step: int, usual_cost: float, ratio: float, seed: int
+) -> float:
+    """One step of a stream, on all of the state's rows. Returns their cost before it.
+
+    `usual_cost` is that of a unit of weight in earlier chunks.
+    """
+    data = state.data
+    batch = new_batch(np.arange(data.n_rows), row_weights(data))
+    cost = state.label(batch)
+    if ratio > 0 and cost > _SURPRISE * usual_cost * data.total_weight:
+        ratio = 1.0
+    if ratio == 1 or _is_time_to_revive(step) or not state.counts.all():
+        _mend(state, batch, ratio, np.random.default_rng([seed, step]))
+    state.absorb(batch)
+    return cost
+
+
+class _Plateau:
+    """Notices when a noisy cost has stopped falling."""
+
+    def __init__(self, smoothing: float, patience: float, earliest: float) -> None:
+        self._smoothing, self._patience, self._earliest = smoothing, patience, earliest
+        self.level, self._lowest, self._n_seen, self._n_idle = 0.0, math.inf, 0, 0
+
+    def is_reached(self, cost: float) -> bool:
+        self._n_seen += 1
+        self.level += (cost - self.level) * max(self._smoothing, 1 / self._n_seen)
+        self._n_idle = 0 if self.level < self._lowest else self._n_idle + 1
+        self._lowest = min(self._lowest, self.level)
+        return self._n_idle >= self._patience and self._n_seen >= self._earliest
+
+
+@dataclass
+class MiniBatches:
+    """The settings of a fit."""
+
+    batch_size: int
+    max_steps: int
+    tol: float
+    patience: float
+    ratio: float
+    observe: BatchObserver | None = None
+
+    def run(
+        self, state: RunningMeans, sample: tuple[Array, Array], rng: np.random.Generator
+    ) -> tuple[Run, float]:
+        """Take in the sample that gave the start, then batches. Also returns the smoothed cost."""
+        data, run, (rows, weights) = state.data, Run(), sample
+        first = new_batch(rows, weights * (len(rows) / weights.sum()))
+        batches: Iterable[MiniBatch]
+        if is_whole := self.batch_size >= data.n_rows:
+            batches = itertools.repeat(new_batch(np.arange(data.n_rows), row_weights(data)))
+        else:
+            drawn, ones = stratified_batches(data, self.batch_size, rng), np.ones(self.batch_size)
+            batches = itertools.chain([first], (new_batch(picked, ones) for picked in drawn))
+        earliest = min(data.n_rows, _ROWS_BEFORE_A_PLATEAU * len(state.counts)) / self.batch_size
+        plateau = _Plateau(min(2 / earliest, 1), self.patience, earliest)
+        latest = np.full(data.n_rows, -1, np.int32)
+        for step, batch in zip(range(1, self.max_steps + 1), batches, strict=False):
+            cost = state.label(batch) / float(np.add.reduce(batch.weights))
+            has_jumped = _is_time_to_revive(step) and _mend(state, batch, self.ratio, rng)
+            shift = state.absorb(batch, 0.0 if is_whole else _MEMORY)
+            moved = np.count_nonzero(latest[batch.picked] != batch.labels)
+            latest[batch.picked] = batch.labels
+            run.history.append(Step(cost * data.total_weight, int(moved)))
+            if self.observe is not None and self.observe(run.history, state.centers.values, latest):
+                run.ending = "callback"
+                break
+            # The start was fitted to the sample, which therefore costs too little.
+            if batch is first or has_jumped:
+                continue
+            if plateau.is_reached(cost) or shift <= self.tol * cost:
+                run.ending = "converged"
+                break
+        return run, plateau.level * data.total_weight or run.history[-1].inertia
+
+
+def label_all(state: RunningMeans) -> Solution:
+    """Label every row. Centres that get none move to the farthest rows."""
+    centers, data = state.centers, state.data
+    labels, weights = np.empty(data.n_rows, np.int32), data.weights if len(data.weights) else None
+    while True:
+        ties = Assigner(centers, labels).assign(None, lambda *_: 0)[1]
+        sizes = np.bincount(labels, weights, len(centers))
+        empty = np.flatnonzero(sizes == 0)
+        rows = farthest_rows(centers, labels, len(empty)) if len(empty) else empty
+        if len(rows) == 0:
+            return Solution(centers, labels, total_cost(centers, labels), sizes, ties > 0)
+        state.restart(empty[: len(rows)], rows)
+
+
+def sample_data(data: Dataset, rows: Array, weights: Array) -> Dataset:
+    return Dataset(data.matrix[rows], weights, n_threads=data.n_threads, memory=data.memory)

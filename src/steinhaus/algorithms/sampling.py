@@ -1,0 +1,55 @@
+"""Drawing the rows that stand in for all: a sample to start from, and mini-batches."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.passes import own_distances
+from steinhaus.kernels.layouts import Array
+
+_ROWS_FOR_THE_MIDDLE = 64
+
+
+def row_weights(data: Dataset) -> Array:
+    return data.weights if len(data.weights) else np.ones(data.n_rows)
+
+
+def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Distinct rows, and weights with which they stand for all. Small, far groups are not missed.
+
+    Half of a row's chance follows its weight, and half its part in the variance (Bachem, Lucic and
+    Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018). The draw is by
+    priority (Duffield, Lund and Thorup, Journal of the ACM 54, 2007).
+    """
+    weights = row_weights(data)
+    if np.count_nonzero(weights) <= size:
+        rows = np.flatnonzero(weights)
+        return rows, weights[rows]
+    some = next(stratified_batches(data, _ROWS_FOR_THE_MIDDLE, rng))
+    middle = CenterSet.at(data, data.points(some).mean(axis=0, dtype=np.float64, keepdims=True))
+    costs = own_distances(middle, np.zeros(data.n_rows, np.int32))
+    chances = data.weigh(costs + (data.weigh(costs).sum() / data.total_weight or 1.0))
+    priorities = chances / (1 - rng.random(data.n_rows))
+    bar = np.partition(priorities, -size - 1)[-size - 1]
+    rows = np.flatnonzero(priorities > bar)
+    return rows, weights[rows] * np.maximum(bar / chances[rows], 1)
+
+
+def stratified_batches(data: Dataset, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Endless batches of rows, drawn in proportion to their weights.
+
+    A batch has one row from each of `size` equal stretches, and each round of batches covers the
+    stretches evenly. That is about as good as shuffling all rows, and takes no time to prepare.
+    """
+    n_phases, stretch = max(round(data.n_rows / size), 1), data.total_weight / size
+    ends, beginnings = np.cumsum(data.weights), np.arange(size) * stretch
+    last = np.flatnonzero(data.weights)[-1] if len(ends) else data.n_rows - 1
+    while True:
+        offsets = rng.random(size) * stretch
+        for phase in rng.permutation(n_phases):
+            places = offsets + phase / n_phases * stretch
+            places += beginnings - stretch * (places >= stretch)
+            rows = ends.searchsorted(places, "right") if len(ends) else places.astype(np.intp)
+            yield np.minimum(rows, last)

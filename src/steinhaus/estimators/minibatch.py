@@ -1,0 +1,249 @@
+"""The mini-batch k-means estimator."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from steinhaus.algorithms.minibatch import (
+    BatchObserver,
+    MiniBatches,
+    absorb_chunk,
+    best_start,
+    label_all,
+    sample_data,
+)
+from steinhaus.algorithms.numbering import standard_order
+from steinhaus.algorithms.sampling import sample_with_far_rows
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.passes import nearest_centers, total_cost
+from steinhaus.engine.running_means import RunningMeans
+from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
+from steinhaus.estimators.inputs import check_weights
+from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
+from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.kernels.layouts import Array
+
+
+def _observer_for(watcher: Watcher | None, data: Dataset) -> BatchObserver | None:
+    if watcher is None:
+        return None
+    return lambda history, centers, labels: watcher.see(
+        len(history), data.true_cost(history[-1].inertia), history[-1].moved, centers, labels
+    )
+
+
+def _has_no_rows(X: Any) -> bool:
+    return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, list | tuple) and not X
+
+
+class MiniBatchKMeans(CenterEstimator):
+    """Approximate k-means from small random batches, or from a stream with `partial_fit`.
+
+    Each centre is a running mean of the rows that it has been given. The centres are not the means
+    of the final clusters, and their inertia is usually a little above that of `KMeans`. Labels are
+    exact, and the same input and seed give the same bits on any number of threads.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : str, array or callable, default="k-means++"
+        As in `KMeans`, but chosen from a sample of `init_size` rows, or from the first chunk.
+    max_iter : int, default=100
+        The most passes over the rows that the batches may add up to.
+    batch_size : int, default=1024
+        Rows per step, drawn in proportion to their weights. If it covers all rows, the steps are
+        those of Lloyd's algorithm.
+    compute_labels : bool, default=True
+        If False, the rows are not labelled at the end, and `inertia_` is an estimate.
+    tol : float, default=0.0
+        A fit stops when a step's summed squared shift of the centres is at most `tol` times the
+        inertia per unit of weight.
+    max_no_improvement : int or None, default=10
+        A fit stops after this many steps without a new low in the smoothed inertia of the batches,
+        but not before they add up to all rows or to 10,000 for each cluster.
+    init_size : int, optional
+        By default three times the larger of `batch_size` and `n_clusters`. The sample favours far
+        rows and weighs them down to make up for it, so that rare groups are in it.
+    n_init : int or "auto", default="auto"
+        The number of starts, of which the best on the sample is run. "auto" is as in `KMeans`.
+    reassignment_ratio : float, default=0.01
+        A centre that has had at most this share of the heaviest one's weight is starved. It moves
+        to a row of the batch if that saves more than leaving its place costs. In a stream, a chunk
+        that fits twice as badly as usual may also move other centres. With 0, no centre jumps.
+    random_state, n_threads, verbose
+        As in `KMeans`.
+    callback : callable, optional
+        As in `KMeans`, after each step of `fit`. Rows that no batch has held have the label -1.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        After `fit`, by falling weight unless `init` gave them. `partial_fit` never renumbers.
+    labels_ : int32 array of shape (n_rows,)
+    inertia_ : float
+        Like `labels_`, that of the last call's rows under the final centres.
+    n_steps_ : int
+        The number of batches and chunks so far.
+    n_iter_ : int
+        The passes over the rows that the last call's steps came to, rounded up.
+    history_ : record array
+        For each step of the last call: the `inertia` of all its rows as estimated from the batch,
+        before the step, and how many of the batch's rows were new or `moved` to another cluster.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> model = sh.MiniBatchKMeans(2, init=[[0], [9]])
+    >>> for chunk in [[1], [10]], [], [[3], [12], [14]]:
+    ...     _ = model.partial_fit(chunk)
+    >>> model.cluster_centers_.tolist()
+    [[2.0], [12.0]]
+    """
+
+    n_steps_: int
+    _means: Array  # the centres in float64
+    _counts: Array  # the weight that each has taken in
+    _usual_distance: float  # the root of the recent cost per weight
+    _seed: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Seed = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.n_threads = n_threads
+        self.callback = callback
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
+        data = self._training_data(X, sample_weight, n_clusters)
+        steps = self._settings(data.n_rows)
+        sample = sample_with_far_rows(data, self._sample_size(n_clusters), rng)
+        is_first = isinstance(self.init, str) and self.init == "first"
+        source = data if is_first or len(sample[0]) == data.n_rows else sample_data(data, *sample)
+        state = self._start(data, source, n_clusters, rng)
+        data = state.data
+        with watching(self.callback, self.verbose, 1, steps.max_steps) as watcher:
+            steps.observe = _observer_for(watcher, data)
+            run, cost = steps.run(state, sample, rng)
+        solution = label_all(state) if self.compute_labels else None
+        cost, sizes = (
+            (cost, state.counts) if solution is None else (solution.cost, solution.weights)
+        )
+        self.inertia_ = data.true_cost(cost)
+        self.history_ = history_table([(data.true_cost(c), moved) for c, moved in run.history])
+        self.n_steps_ = len(run.history)
+        self.n_iter_ = min(-(-self.n_steps_ * steps.batch_size // data.n_rows), self.max_iter)
+        is_named = isinstance(self.init, str)
+        order = standard_order(sizes, state.centers.values) if is_named else np.arange(n_clusters)
+        self.cluster_centers_, self._means = state.centers.values[order], state.means[order]
+        # Later chunks are weighed against the rows of X, however many of them the batches held.
+        self._counts = data.true_weights(sizes[order] * (data.total_weight / sizes.sum()))
+        self._usual_distance = math.sqrt(cost / data.total_weight) / data.frame.scale
+        self._seed = int(rng.integers(2**53))
+        self.__dict__.pop("labels_", None)
+        if solution is not None:
+            self.labels_ = solution.in_standard_order()[1] if is_named else solution.labels
+            warn_if_clusters_are_empty(sizes)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take in one chunk of a stream. It may have any number of rows, or none."""
+        ratio = check_number("reassignment_ratio", self.reassignment_ratio)
+        if _has_no_rows(X):
+            if self.__sklearn_is_fitted__() and self.compute_labels:
+                self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0
+            return self
+        if self.__sklearn_is_fitted__():
+            state, step = self._resume(X, sample_weight), self.n_steps_ + 1
+            usual, seed = (self._usual_distance * state.data.frame.scale) ** 2, self._seed
+        else:
+            n_clusters = check_integer("n_clusters", self.n_clusters)
+            data = self._training_data(X, sample_weight, n_clusters, may_be_short=True)
+            rng = check_rng(self.random_state)
+            state, step = self._start(data, data, n_clusters, rng), 1
+            usual, seed = math.inf, int(rng.integers(2**53))
+        centers, data = state.centers, state.data
+        cost = before = absorb_chunk(state, step, usual, ratio, seed)
+        if self.compute_labels:
+            labels = nearest_centers(centers)
+            cost = total_cost(centers, labels)
+        self.history_ = history_table([(data.true_cost(before), data.n_rows)])
+        self.__dict__.pop("labels_", None)
+        if self.compute_labels:
+            self.labels_ = labels
+        recent = before / data.total_weight
+        usual = recent if step == 1 else usual + (min(recent, 4 * usual or recent) - usual) / 4
+        self._usual_distance, self._seed = math.sqrt(usual) / data.frame.scale, seed
+        self.cluster_centers_, self._means = centers.values, state.means
+        self._counts, self.inertia_ = data.true_weights(state.counts), data.true_cost(cost)
+        self.n_steps_, self.n_iter_ = step, 1
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return each row's label."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_ if self.compute_labels else self.predict(X)
+
+    def _settings(self, n_rows: int) -> MiniBatches:
+        size = min(check_integer("batch_size", self.batch_size), n_rows)
+        patience = self.max_no_improvement
+        return MiniBatches(
+            batch_size=size,
+            max_steps=check_integer("max_iter", self.max_iter) * n_rows // size,
+            tol=check_number("tol", self.tol),
+            patience=math.inf
+            if patience is None
+            else check_integer("max_no_improvement", patience, 0),
+            ratio=check_number("reassignment_ratio", self.reassignment_ratio),
+        )
+
+    def _sample_size(self, n_clusters: int) -> int:
+        if self.init_size is None:
+            return 3 * max(self.batch_size, n_clusters)
+        return max(check_integer("init_size", self.init_size), n_clusters)
+
+    def _start(
+        self, data: Dataset, source: Dataset, n_clusters: int, rng: np.random.Generator
+    ) -> RunningMeans:
+        n_starts = self._count_runs()
+        points = best_start(self._starts(source, n_clusters, n_starts, rng), n_starts)
+        return RunningMeans(CenterSet.at(data.covering(points), points))
+
+    def _resume(self, X: Any, sample_weight: Any) -> RunningMeans:
+        """A copy of the state, so that a chunk that is refused changes nothing."""
+        matrix = self._check_new_rows(X)
+        with self._naming_bad_values(matrix):
+            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        counts = self._counts / centers.data.true_weights(np.ones(1))
+        return RunningMeans(centers, self._means.copy(), counts)
