@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from steinhaus import plot as plot
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.apps.tables.clustering import TableClusters as TableClusters
+    from steinhaus.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from steinhaus.estimators.kmeans import KMeans as KMeans
     from steinhaus.estimators.kmedians import KMedians as KMedians
@@ -29,6 +30,7 @@ _HOMES: dict[str, str] = {
     "MiniBatchKMeans": "estimators.minibatch",
     "FuzzyCMeans": "estimators.fuzzy",
     "GaussianMixture": "estimators.mixture",
+    "BisectingKMeans": "estimators.bisecting",
     "KMedians": "estimators.kmedians",
     "KMedoids": "estimators.kmedoids",
     "TrimmedKMeans": "estimators.trimmed",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steinhaus.algorithms.bisecting import bisected
 from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
 from steinhaus.algorithms.lloyd import run_lloyd
 from steinhaus.engine.centers import CenterSet
@@ -114,6 +115,11 @@ def refined_on_subsamples(data: Dataset, n_centers: int, rng: np.random.Generato
     return Start(CenterSet.at(data, best.centers.values))
 
 
+def bisecting(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
+    centers, labels = bisected(data, n_centers, rng)
+    return Start(CenterSet.at(data, centers), labels)
+
+
 class Method(NamedTuple):
     start: Starter
     restarts: int  # what `n_init="auto"` means
@@ -126,4 +132,5 @@ METHODS = {
     "random-partition": Method(random_partition, 10),
     "farthest": Method(farthest_first, 1),
     "subsample": Method(refined_on_subsamples, 1),
+    "bisecting": Method(bisecting, 1),
 }

@@ -156,11 +156,12 @@ class CenterEstimator(
         return check_rows(X, self, reset=False)
 
     def _centers_for(
-        self, matrix: Any, weights: Array | None = None, survey: bool = True
+        self, matrix: Any, weights: Array | None = None, survey: bool = True, points: Any = None
     ) -> CenterSet:
-        """The fitted centres, ready to meet these rows, in a type that rounds neither."""
-        dtype = np.promote_types(matrix.dtype, self.cluster_centers_.dtype)
-        points = np.ascontiguousarray(self.cluster_centers_, dtype)
+        """The fitted centres or other points, ready for these rows in a type that holds both."""
+        points = self.cluster_centers_ if points is None else points
+        dtype = np.promote_types(matrix.dtype, points.dtype)
+        points = np.ascontiguousarray(points, dtype)
         data = Dataset(
             matrix.astype(dtype, copy=False),
             weights,

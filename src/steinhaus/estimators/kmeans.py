@@ -46,8 +46,9 @@ class KMeans(CenterEstimator):
         The number of clusters.
     init : str, array or callable, default="k-means++"
         Where a run starts: "k-means++" (greedy), "random" (distinct rows), "first" (the first
-        distinct rows), "random-partition", "farthest", "subsample" (refined on small samples), an
-        array of centres, or `init(X, n_clusters, random_state)` that returns them.
+        distinct rows), "random-partition", "farthest", "subsample" (refined on small samples),
+        "bisecting" (quick for very many clusters), an array of centres, or
+        `init(X, n_clusters, random_state)` that returns them.
     n_init : int or "auto", default="auto"
         The number of runs, of which the lowest inertia is kept. "auto" is 10 for "random",
         "random-partition" and a callable, else 1.

@@ -105,7 +105,7 @@ def _add_sparse(
 
 
 @by_type
-def _add_row(rows: Any, *_: Any) -> Any:
+def add_row(rows: Any, *_: Any) -> Any:
     return _add_dense if is_dense(rows) else _add_sparse
 
 
@@ -142,7 +142,7 @@ def tally_moves(
             if cluster < 0:
                 cluster, previous, sign = previous, -1, -1.0
             while weight > 0 and cluster >= 0:
-                _add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
+                add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
                 cost_change += sign * weight * precise_distance(rows, row, centers, cluster)
                 if not sums.touched[copy, cluster]:
                     sums.touched[copy, cluster] = True

@@ -1,0 +1,178 @@
+"""Splitting one cluster in two; see `kernels.bisection`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.passes import EXACT_WORK
+from steinhaus.engine.scratch import round_up
+from steinhaus.engine.threads import run_spans
+from steinhaus.kernels import bisection as kernels
+from steinhaus.kernels.bisection import PARENT, STRETCH, Members, Pair, Plane
+from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.layouts import OCTET, Array, Sums
+
+# Past this many multiply-adds in a sweep over all its rows, threads share a cluster's iterations.
+_LARGE_SWEEP = 3e7
+_DRAWS = 24
+_UNTRACKED = np.empty((0, 0), np.bool_)
+
+
+@dataclass(eq=False, slots=True)
+class Cluster:
+    """Rows of positive weight around a centre. The cost and the weight are in the frame's units."""
+
+    center: Array
+    rows: Array
+    radii: Array
+    sums: Array  # exact, as in `kernels.sums`
+    cost: float
+    weight: float
+    reach: float  # the largest radius
+
+    @classmethod
+    def of(
+        cls, data: Dataset, center: Array, rows: Array, squares: Array, sums: Array
+    ) -> "Cluster":
+        radii = np.empty(len(rows), np.float32)
+        totals = kernels.describe_members(rows, squares, data.weights, radii)
+        return cls(center, rows, radii, sums, *totals)
+
+
+class Split(NamedTuple):
+    first: Cluster  # takes the rows that are equally near to both
+    second: Cluster
+    converged: bool
+
+
+def _new_pair(data: Dataset) -> Pair:
+    n_words = -(-data.n_columns // (64 * OCTET)) * data.is_sparse
+    values = np.zeros((3, data.n_columns), data.dtype)
+    return Pair(values, data.frame, np.zeros(2), np.zeros((2, n_words), np.int64))
+
+
+def _new_sums(data: Dataset, n_copies: int) -> Sums:
+    shape = n_copies, 1, len(data.rounders), round_up(data.n_columns + 1, OCTET)
+    return Sums(np.zeros(shape), _UNTRACKED, data.rounders)
+
+
+def _over(data: Dataset, count: int, row_work: float, task: Callable[[int, int, int], Any]) -> None:
+    run_spans(task, count, count * row_work, data.n_threads, STRETCH)
+
+
+def _squares(data: Dataset, rows: Array, sides: Array, pair: Pair) -> Array:
+    squares = np.empty(len(rows))
+
+    def measure(start: int, stop: int, _: int) -> None:
+        span = slice(start, stop)
+        kernels.measure_members(data.rows, rows[span], sides[span], pair, squares[span])
+
+    _over(data, len(rows), EXACT_WORK * data.row_work, measure)
+    return squares
+
+
+def all_rows(data: Dataset) -> Cluster:
+    """The cluster of all rows that have weight."""
+    rows = np.arange(data.n_rows, dtype=np.int32)
+    rows = rows[data.weights > 0] if len(data.weights) else rows
+    pair, sums = _new_pair(data), _new_sums(data, data.n_threads)
+
+    def add(start: int, stop: int, thread: int) -> None:
+        kernels.add_members(data.rows, data.weights, rows[start:stop], pair, sums, thread)
+
+    _over(data, len(rows), 30 * data.row_work, add)
+    whole = sums.limbs.sum(axis=(0, 1))
+    kernels.move_pair(whole, sums, np.empty((2, *whole.shape)), pair)
+    squares = _squares(data, rows, np.ones(len(rows), np.uint8), pair)
+    return Cluster.of(data, pair.values[1], rows, squares, whole)
+
+
+class Bisection:
+    """One run of two-means on a cluster. It leaves the cluster as it is."""
+
+    def __init__(self, data: Dataset, cluster: Cluster) -> None:
+        self.data, self.cluster, self.pair = data, cluster, _new_pair(data)
+        self.pair.values[PARENT] = cluster.center
+        room = len(cluster.rows) + LANES
+        slacks, sides = np.zeros(room, np.float32), np.zeros(room, np.uint8)
+        self._members = Members(cluster.rows, cluster.radii, slacks, sides)
+
+    def seed(self, rng: np.random.Generator, by_distance: bool) -> bool:
+        """Start on two different rows; return whether there are two."""
+        data, cluster, uniforms = self.data, self.cluster, rng.random(2 * _DRAWS + 1)
+        cost = cluster.cost if by_distance else 0.0
+        return bool(
+            kernels.seed_pair(
+                data.rows, data.weights, self._members, cost, cluster.weight, uniforms, self.pair
+            )
+        )
+
+    def run(self, max_iter: int, tol: float) -> Split | None:
+        """Iterate from the centres in `pair`. Returns None if a side ends up without rows."""
+        data, cluster, pair, members = self.data, self.cluster, self.pair, self._members
+        count, enough = len(cluster.rows), tol * cluster.cost / cluster.weight
+        row_work = 4 * data.row_work + 100
+        is_large = count * row_work > _LARGE_SWEEP
+        sums = _new_sums(data, data.n_threads if is_large else 1)
+        halves = np.empty((2, *cluster.sums.shape))
+        vectors = np.zeros((2, round_up(data.n_columns, LANES)), data.dtype)
+        plane = Plane(vectors[0], vectors[1], np.zeros(kernels.N_PLANE_TERMS))
+        plane.terms[kernels.REACH] = cluster.reach
+
+        def advance(start: int, stop: int, thread: int, n_moves: int = 0) -> float:
+            span, queue = (members, start, stop), np.empty(STRETCH + LANES, np.int32)
+            state = pair, plane, sums, thread, queue, cluster.sums, halves
+            return float(kernels.advance(data.rows, data.weights, *span, *state, n_moves, enough))
+
+        kernels.aim_plane(pair, plane)
+        if is_large:
+            shift = np.inf
+            for done in range(max_iter + 1):
+                if done:
+                    shift = kernels.move_pair(cluster.sums, sums, halves, pair)
+                    kernels.aim_plane(pair, plane)
+                _over(data, count, row_work, advance)
+                if shift <= enough:
+                    break
+        else:
+            shift = advance(0, count, 0, max_iter)
+        second_sums = sums.limbs.sum(axis=(0, 1)) if is_large else sums.limbs[0, 0]
+        converged = shift <= enough or np.array_equal(second_sums, halves[1])
+        return self._part(cluster.sums - second_sums, second_sums, converged)
+
+    def _part(self, first_sums: Array, second_sums: Array, converged: bool) -> Split | None:
+        data, rows, sides, centers = (
+            self.data,
+            self.cluster.rows,
+            self._members.sides,
+            self.pair.values,
+        )
+        cut = len(rows) - int(np.count_nonzero(sides))
+        if cut in (0, len(rows)):
+            return None
+        parted, squares = np.empty_like(rows), np.empty(len(rows))
+        kernels.part_members(
+            rows, sides, _squares(data, rows, sides, self.pair), cut, parted, squares
+        )
+        return Split(
+            Cluster.of(data, centers[0].copy(), parted[:cut].copy(), squares[:cut], first_sums),
+            Cluster.of(data, centers[1].copy(), parted[cut:].copy(), squares[cut:], second_sums),
+            converged,
+        )
+
+
+def find_leaves(nodes: CenterSet, lefts: Array, depth: float) -> Array:
+    """The leaf at which each row ends, if it always goes to the nearer child."""
+    data = nodes.data
+    leaves = np.empty(data.n_rows, np.int32)
+    data.over_rows(
+        lambda start, stop, _: kernels.descend(
+            data.rows, start, stop, nodes.encoded, lefts, leaves
+        ),
+        depth * (8 * data.row_work + 500),
+    )
+    return leaves

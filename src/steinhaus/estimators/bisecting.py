@@ -1,0 +1,208 @@
+"""The bisecting k-means estimator."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from steinhaus.algorithms.bisecting import Splitting, Tree
+from steinhaus.algorithms.numbering import renumber, standard_order
+from steinhaus.engine.bisection import find_leaves
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.passes import total_cost
+from steinhaus.estimators.base import (
+    CenterEstimator,
+    history_table,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.estimators.inputs import check_centers, check_weights
+from steinhaus.estimators.parameters import (
+    Seed,
+    check_choice,
+    check_integer,
+    check_number,
+    check_rng,
+)
+from steinhaus.estimators.progress import Callback, watching
+from steinhaus.kernels.layouts import Array
+
+
+class BisectingKMeans(CenterEstimator):
+    """Split one cluster in two with k-means, until there are enough of them.
+
+    The time grows with the logarithm of `n_clusters`, and the clusters form a tree. A row gets its
+    label by going from the root to the nearer child each time, exactly, and to the left one in a
+    tie. That may not be its nearest centre, so the inertia is higher than that of `KMeans`, which
+    can start from this method with `init="bisecting"`.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    init : str or callable, default="k-means++"
+        Where a split starts: "k-means++", "random" (two different rows), or
+        `init(rows, 2, random_state)` that returns two centres.
+    n_init : int, default=1
+        The number of runs for each split, of which the lowest inertia is kept.
+    random_state : int, RandomState or Generator, optional
+        Makes the fit repeatable, on any number of threads. With the same integer, the tree for
+        fewer clusters is the top of the tree for more.
+    max_iter : int, default=300
+        The most iterations of one split. Reaching it gives a `ConvergenceWarning`.
+    verbose : int, default=0
+        If not 0, shows a progress bar on stderr.
+    tol : float, default=1e-4
+        A split stops when the summed squared shift of its centres is at most `tol` times the
+        cluster's inertia per unit of weight. With 0 it goes on until no label changes.
+    copy_x : bool, default=True
+        Has no effect, as the input is never changed.
+    algorithm : str, default="lloyd"
+        "auto", "lloyd" or "elkan". Has no effect: splits have bounds of their own, and give
+        Lloyd's result.
+    bisecting_strategy : str, default="biggest_inertia"
+        Which cluster is split next: "biggest_inertia", or "largest_cluster" by weight.
+    n_threads : int, optional
+        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    callback : callable, optional
+        Called with an `Iteration` for the root and after each split. Returning True ends the fit
+        with the clusters that there are.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        By falling weight, then by coordinates.
+    labels_ : int32 array of shape (n_rows,)
+    inertia_ : float
+        The weighted sum of squared distances from the rows to their centres.
+    tree_ : record array of shape (2 * n_clusters - 1,)
+        For each node its `parent`, `left` and `right` child, `label`, `weight`, `inertia` and
+        `center`, with -1 for none. Node 0 is the root, and split i made nodes 2i + 1 and 2i + 2.
+    n_iter_ : int
+        The number of splits, plus one for the root.
+    history_ : record array of shape (n_iter_,)
+        The `inertia` with 1, 2, 3, ... clusters, and the rows that `moved` into the newest.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> model = sh.BisectingKMeans(3, random_state=0).fit([[0], [1], [2], [10], [12], [100]])
+    >>> model.cluster_centers_.tolist(), model.history_.inertia.tolist()[1:]
+    ([[1.0], [11.0], [100.0]], [124.0, 4.0])
+    >>> root = model.tree_[0]
+    >>> sorted(model.tree_.center[[root.left, root.right]].tolist())
+    [[5.0], [100.0]]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int = 1,
+        random_state: Seed = None,
+        max_iter: int = 300,
+        verbose: int = 0,
+        tol: float = 1e-4,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        bisecting_strategy: str = "biggest_inertia",
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.tol = tol
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.bisecting_strategy = bisecting_strategy
+        self.n_threads = n_threads
+        self.callback = callback
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
+        if not callable(self.init):
+            check_choice("init", self.init, ["k-means++", "random"])
+        data = self._training_data(X, sample_weight, n_clusters)
+        tree, history = Tree(data, self._splitting(data), rng), []
+        with watching(self.callback, self.verbose, 1, n_clusters) as watcher:
+            for cost, moved in tree.grow(n_clusters):
+                history.append((data.true_cost(cost), moved))
+                if watcher and watcher.see(
+                    len(history), *history[-1], tree.centers(), tree.labels()
+                ):
+                    n_clusters = len(history)
+                    break
+        centers, weights = tree.centers(), np.array([leaf.weight for leaf in tree.leaves.values()])
+        order = standard_order(weights, centers)
+        self.tree_ = _tree_table(tree, np.array(list(tree.leaves))[order])
+        self.cluster_centers_ = np.resize(centers[order], (n_clusters, data.n_columns))
+        self.labels_ = renumber(tree.labels(), order)
+        if len(data.weights) and len(idle := np.flatnonzero(data.weights == 0)):
+            self.labels_[idle] = self._descend(data.matrix[idle])[2]
+        self.history_, self.n_iter_ = history_table(history), len(history)
+        self.inertia_ = history[-1][0]
+        warn_if_unfinished("converged" if tree.converged else "max_iter", self.max_iter)
+        warn_if_clusters_are_empty(np.arange(n_clusters) < len(order))
+        return self
+
+    def _splitting(self, data: Dataset) -> Splitting:
+        def given_pair(rows: Array, rng: np.random.Generator) -> Array:
+            state = np.random.RandomState(rng.integers(2**32))
+            points = self.init(data.matrix[rows], 2, random_state=state)
+            # kmeans_plusplus returns the centres and their rows.
+            points = points[0] if isinstance(points, tuple) and np.ndim(points[0]) == 2 else points
+            return check_centers("init", points, 2, data.matrix)
+
+        check_choice("algorithm", self.algorithm, ["auto", "lloyd", "elkan"])
+        strategies = "biggest_inertia", "largest_cluster"
+        return Splitting(
+            check_choice("bisecting_strategy", self.bisecting_strategy, strategies)
+            == strategies[1],
+            given_pair if callable(self.init) else self.init,
+            check_integer("n_init", self.n_init),
+            check_integer("max_iter", self.max_iter),
+            check_number("tol", self.tol),
+        )
+
+    def _descend(self, matrix: Any, weights: Array | None = None) -> tuple[CenterSet, Array, Array]:
+        """The nodes' centres, and each row's leaf and label."""
+        with self._naming_bad_values(matrix):
+            nodes = self._centers_for(matrix, weights, points=self.tree_["center"])
+        leaves = find_leaves(nodes, self.tree_["left"].copy(), math.log2(len(self.tree_)))
+        return nodes, leaves, self.tree_["label"][leaves]
+
+    def predict(self, X: Any) -> Array:
+        """The label of the leaf at which each row ends on its way down the tree."""
+        return self._descend(self._check_new_rows(X))[2]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X under the labels of `predict`, so that higher is better."""
+        matrix = self._check_new_rows(X)
+        nodes, leaves, _ = self._descend(matrix, check_weights(sample_weight, matrix.shape[0]))
+        return -nodes.data.true_cost(total_cost(nodes, leaves))
+
+
+def _tree_table(tree: Tree, leaves: Array) -> np.recarray:
+    """The `tree_`, given the leaves in the order of their labels."""
+    data, (parents, centers, costs, weights) = tree.data, zip(*tree.nodes, strict=True)
+    links = [(name, np.int32) for name in ("parent", "left", "right", "label")]
+    amounts = [("weight", np.float64), ("inertia", np.float64)]
+    fields: Any = [*links, *amounts, ("center", data.dtype, (data.n_columns,))]
+    table = np.recarray(len(parents), fields)
+    table["parent"], table["center"] = parents, centers
+    table["weight"] = data.true_weights(np.array(weights))
+    table["inertia"] = list(map(data.true_cost, costs))
+    table["left"] = table["right"] = table["label"] = -1
+    lefts = np.arange(1, len(table), 2)
+    table["left"][table["parent"][lefts]], table["right"][table["parent"][lefts]] = lefts, lefts + 1
+    table["label"][leaves] = np.arange(len(leaves))
+    return table
