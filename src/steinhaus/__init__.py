@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from steinhaus import plot as plot
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.apps.tables.clustering import TableClusters as TableClusters
+    from steinhaus.estimators.balanced import BalancedKMeans as BalancedKMeans
     from steinhaus.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
     from steinhaus.estimators.kmeans import KMeans as KMeans
@@ -28,6 +29,7 @@ __version__ = "0.1.0"
 _HOMES: dict[str, str] = {
     "KMeans": "estimators.kmeans",
     "MiniBatchKMeans": "estimators.minibatch",
+    "BalancedKMeans": "estimators.balanced",
     "FuzzyCMeans": "estimators.fuzzy",
     "GaussianMixture": "estimators.mixture",
     "BisectingKMeans": "estimators.bisecting",

@@ -23,6 +23,7 @@ METHODS = {
     "diag": (sh.GaussianMixture, {"covariance_type": "diag"}),
     "minibatch": (sh.MiniBatchKMeans, {}),
     "small batches": (sh.MiniBatchKMeans, {"batch_size": 64}),
+    "balanced": (sh.BalancedKMeans, {}),
 }
 any_sizes = pytest.mark.parametrize("make", [m for m in METHODS if m != "balanced"], indirect=True)
 
