@@ -90,14 +90,7 @@ def test_bad_parameters(params):
         fit(B, **params)
 
 
-def expected_failures(_):
-    reason = "random starts differ between repeated and weighted rows"
-    return {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
-    }
-
-
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([sh.XMeans(max_clusters=5)], expected_failed_checks=expected_failures)
+@parametrize_with_checks([sh.XMeans(max_clusters=5)])
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)

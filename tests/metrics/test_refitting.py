@@ -62,6 +62,14 @@ def test_other_libraries_estimators():
     assert gap_statistic(AgglomerativeClustering(), B[:90], range(1, 6), random_state=0).k == 3
 
 
+def test_gap_with_a_mixture_and_with_outliers():
+    X, options = np.r_[B[:150], [[60, -60]]], {"n_references": 5, "random_state": 0}
+    assert gap_statistic(sh.TrimmedKMeans(), X, range(1, 5), **options).k == 3
+    assert (
+        gap_statistic(sh.GaussianMixture(means_init=B[:1]), X[:-1], range(1, 5), **options).k == 3
+    )
+
+
 def test_gap_of_two_points_against_a_line():
     # Halving a uniform line leaves a quarter of its variance.
     x = np.c_[R(0).normal(size=2000) + 10 * (np.arange(2000) % 2)]

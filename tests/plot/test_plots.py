@@ -107,8 +107,8 @@ def test_a_projection_has_no_cells(form, ax):
 
 def test_no_cells_for_a_model_with_another_rule(ax):
     model = sh.KMeans(3, random_state=0).fit(B)
-    model.labels_ = np.roll(model.labels_, 1)
-    assert not cells_of(sh.plot.clusters(B, model, ax))
+    assert not cells_of(sh.plot.clusters(B, model, ax, labels=np.roll(model.labels_, 1)))
+    assert len(cells_of(sh.plot.clusters(B[::-1], model, ax))) == 3
 
 
 def test_a_rare_cluster_stays_visible_among_many_rows(ax):

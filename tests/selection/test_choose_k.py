@@ -70,6 +70,14 @@ def test_no_clusters(shape, n_columns):
     assert len(choice.models[choice.best_split].cluster_centers_) >= 2
 
 
+@pytest.mark.parametrize("shape", [(100, 60), (60, 1500)])
+def test_about_as_many_columns_as_rows(shape):
+    X = R(0).random(shape)
+    assert sh.choose_k(X, FEW).k == 1
+    X[::2, ::2] += 0.4
+    assert sh.choose_k(X, FEW).k == 2
+
+
 def test_a_forced_split_says_that_there_are_no_clusters():
     X = R(0).normal(size=(300, 2))
     for choice in sh.choose_k(X, range(2, 6)), sh.choose_k(X, FEW, criterion="silhouette"):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import Fit, Solution, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer, Step
 from steinhaus.algorithms.resizing import shrunk
@@ -83,6 +84,8 @@ class XMeansSearch:
         while (k := self._k) > self.least and not self._is_stopped:
             step = 1 if abs(k - self._best_k) <= _NEAR else max(k // _NEAR, 1)
             self._visit(shrunk(self.latest.solution, max(k - step, self.least)))
+        if not self._is_stopped:
+            self._judge(improve_fit(self.best, "normal", self.rng, "auto", self.max_iter, self.tol))
 
     @property
     def best(self) -> Fit:
@@ -103,7 +106,10 @@ class XMeansSearch:
         return self._is_stopped
 
     def _visit(self, start: Start) -> None:
-        self.latest = fit_from_starts([start], "auto", self.max_iter, self.tol, self._see)
+        self._judge(fit_from_starts([start], "auto", self.max_iter, self.tol, self._see))
+
+    def _judge(self, fit: Fit) -> None:
+        self.latest = fit
         scatter = measure_scatter(self.data, self.latest.solution.labels)
         scores = [information(self.criterion, scatter, self.n_dimensions, v) for v in VARIANCES]
         for variance, score in zip(VARIANCES, scores, strict=True):

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.parameters import Seed, check_integer, check_rng
@@ -24,15 +25,15 @@ from steinhaus.metrics.scatter import measure_scatter
 #: Gives the share of the variance that is left within k clusters, for each k.
 Curve = Callable[[Dataset, list[int]], Array]
 
-_LEAST_AXES = 32
+_LEAST_AXES, _MOST_FILLERS = 32, 128
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 2000, 50
 # Past this k the reference's curve is smooth, and is measured at steps of this factor.
 _SMOOTH_FROM, _STEP = 10, 1.4
 _LEAST_SHARE = 1e-30
-# A gap counts if it exceeds this many standard errors, plus this share of the reference's fall,
-# by which two searches of the same rows may differ.
-_ERRORS, _SEARCH_NOISE = 3, 0.01
-_ROUNDS_IN_DOUBT = 4
+# A gap is clear if a reference would exceed it with at most this chance, after taking off the
+# share of the reference's fall by which two searches of the same rows may differ.
+_CHANCE, _SEARCH_NOISE = 0.002, 0.01
+_REFERENCES_IN_DOUBT = 40
 
 
 class GapStatistic(NamedTuple):
@@ -68,14 +69,14 @@ def gap_statistic(
 
     Parameters
     ----------
-    model : estimator with an `n_clusters` parameter
-        Copies of it do the fitting.
+    model : estimator with an `n_clusters` or `n_components` parameter
+        Copies of it do the fitting. Rows that they label -1 are left out.
     X : array, DataFrame or sparse matrix
     ks : iterable of int, default=range(1, 11)
     sample_weight : array of shape (n_rows,), optional
     n_references : int, default=10
-        The number of reference sets; four times as many if the verdict is close. Each has at most
-        2,000 rows, or 50 for each cluster.
+        The number of reference sets; it doubles up to 40 while the verdict is close. Each has at
+        most 2,000 rows, or 50 for each cluster.
     random_state : int, RandomState or Generator, optional
 
     Returns
@@ -97,11 +98,14 @@ def gap_statistic(
     if data.given_weights is not None:
         data = data.subset(data.given_weights > 0)
 
+    parameter = "n_clusters" if hasattr(model, "n_clusters") else "n_components"
+
     def curve(rows: Dataset, counts: list[int]) -> Array:
         shares = []
         for k in counts:
-            labels = fit_afresh(model, rows.matrix, rows.given_weights, rng, n_clusters=k)
-            scatter = measure_scatter(rows, number_labels(labels, rows.n_rows))
+            labels = fit_afresh(model, rows.matrix, rows.given_weights, rng, **{parameter: k})
+            kept = rows if labels.min() >= 0 else rows.subset(labels >= 0)
+            scatter = measure_scatter(kept, number_labels(labels[labels >= 0], kept.n_rows))
             shares.append(scatter.within / (scatter.within + scatter.between or 1))
         return np.array(shares)
 
@@ -122,29 +126,47 @@ def measure_gaps(
     variances, rest = principal_variances(data, max(_LEAST_AXES, ks[-1]), rng)
     if not len(variances):
         return GapStatistic(counts, np.zeros(len(ks)), np.zeros(len(ks)), np.zeros(len(ks), bool))
-    weights = None if data.given_weights is None else data.weights[data.weights > 0]
-    n_rows = data.n_rows if weights is None else len(weights)
-    size = min(n_rows, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * ks[-1]))
-    knots = _knots(ks)
-
-    def measure_reference() -> Array:
-        box_weights = None if weights is None else rng.choice(weights, size, replace=False)
-        points = _box(variances, size, box_weights, rng)
-        left = curve(Dataset(points, box_weights, n_threads=data.n_threads), knots)
-        fall = -np.log(np.maximum(left * (1 - rest) + rest, _LEAST_SHARE))
-        return np.interp(np.log(counts), np.log(knots), fall)
-
-    observed, falls = -np.log(np.maximum(shares, _LEAST_SHARE)), []
-    is_testable = (counts > 1) & (2 * counts <= n_rows)
-    for _ in range(_ROUNDS_IN_DOUBT):
-        falls += [measure_reference() for _ in range(n_references)]
-        expected = np.mean(falls, axis=0)
-        errors = np.std(falls, axis=0, ddof=1) * math.sqrt(1 + 1 / len(falls))
+    reference = _Reference(data, variances, rest)
+    observed, falls = -np.log(np.maximum(shares, _LEAST_SHARE)), np.empty((0, len(ks)))
+    is_testable = (counts > 1) & (2 * counts <= reference.n_rows)
+    while True:
+        more = [reference.fall(ks, curve, rng) for _ in range(len(falls) or n_references)]
+        falls = np.concatenate([falls, more])
+        expected = falls.mean(axis=0)
+        errors = falls.std(axis=0, ddof=1) * math.sqrt(1 + 1 / len(falls))
         gaps = np.where(counts > 1, observed - expected, 0)
         excess = np.where(is_testable, gaps - _SEARCH_NOISE * expected, -np.inf)
-        if (excess > 2 * _ERRORS * errors).any() or (excess <= _ERRORS / 2 * errors).all():
-            break
-    return GapStatistic(counts, gaps, errors, excess > _ERRORS * errors)
+        bars = stdtrit(len(falls) - 1, 1 - _CHANCE) * errors
+        is_settled = (excess > 2 * bars).any() or (excess <= errors).all()
+        if is_settled or len(falls) >= _REFERENCES_IN_DOUBT:
+            return GapStatistic(counts, gaps, errors, excess > bars)
+
+
+class _Reference:
+    """Uniform boxes with the data's weights, and its shares of the variance along their sides."""
+
+    def __init__(self, data: Dataset, variances: Array, rest: float) -> None:
+        self.weights = None if data.given_weights is None else data.weights[data.weights > 0]
+        self.n_rows = data.n_rows if self.weights is None else len(self.weights)
+        self.n_threads = data.n_threads
+        # The minor axes are many, and with few rows k-means finds chance splits in them. They are
+        # packed into axes as long as the last measured one, which can only favour the reference.
+        n_fillers = min(round(rest / variances[-1]), _MOST_FILLERS, data.n_columns)
+        self.variances = np.append(variances, np.full(n_fillers, variances[-1]))
+        self.variances /= max(self.variances.sum(), 1)
+
+    def fall(self, ks: Sequence[int], curve: Curve, rng: np.random.Generator) -> Array:
+        """By how much the log of a new box's inertia falls from one cluster to each k."""
+        size = min(self.n_rows, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * ks[-1]))
+        weights = None if self.weights is None else rng.choice(self.weights, size, replace=False)
+        points = rng.random((size, len(self.variances)))
+        points -= np.average(points, axis=0, weights=weights)
+        points *= np.sqrt(self.variances / np.average(points**2, axis=0, weights=weights))
+        knots, packed = _knots(ks), self.variances.sum()
+        left = packed * curve(Dataset(points, weights, n_threads=self.n_threads), knots)
+        # What is not packed shrinks as it does under any partition.
+        left += (1 - packed) * (self.n_rows - np.array(knots)) / (self.n_rows - 1)
+        return np.interp(np.log(ks), np.log(knots), -np.log(np.maximum(left, _LEAST_SHARE)))
 
 
 def _knots(ks: Sequence[int]) -> list[int]:
@@ -153,10 +175,3 @@ def _knots(ks: Sequence[int]) -> list[int]:
         if k <= _SMOOTH_FROM or k >= _STEP * knots[-1] or k == ks[-1]:
             knots.append(k)
     return knots
-
-
-def _box(variances: Array, n_rows: int, weights: Array | None, rng: np.random.Generator) -> Array:
-    points = rng.random((n_rows, len(variances)))
-    points -= np.average(points, axis=0, weights=weights)
-    points *= np.sqrt(variances / np.average(points**2, axis=0, weights=weights))
-    return points

@@ -1,5 +1,6 @@
 """Fitting copies of the caller's estimator. The measures know no estimator of their own."""
 
+import inspect
 import warnings
 from typing import Any
 
@@ -25,8 +26,9 @@ def fit_afresh(
     params = model.get_params(deep=False)
     fresh = {"random_state": int(rng.integers(2**31)), "callback": None, "verbose": 0}
     fresh["checkpoint"] = None
-    if np.ndim(params.get("init")):
-        fresh["init"] = type(model)().init
+    for name, value in params.items():
+        if name.endswith("init") and np.ndim(value):
+            fresh[name] = inspect.signature(type(model)).parameters[name].default
     copy = clone(model).set_params(**{key: fresh[key] for key in fresh.keys() & params}, **changes)
     with warnings.catch_warnings():
         # A sample may well have fewer distinct rows than there are clusters.

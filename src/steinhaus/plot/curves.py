@@ -98,7 +98,7 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     if final is not None and len(history) and final < history[objective][-1] * (1 - 1e-3):
         ax.axhline(final, color=ACCENT, linestyle="--", linewidth=1, label="after the search")
         ax.legend(frameon=False)
-    ax.set(xlabel="iteration", ylabel=objective.replace("_", " "))
+    ax.set(xlabel="iteration", ylabel="objective" if final is None else objective)
     if "moved" in history.dtype.names:
         behind = ax.twinx()
         behind.bar(steps, history["moved"], color=MUTED, alpha=0.3, log=True)

@@ -17,7 +17,7 @@ from steinhaus.metrics.sampling import draw_by_cluster
 from steinhaus.plot.cells import voronoi_cells
 from steinhaus.plot.style import INK, MUTED, axes, cluster_colors, number_clusters
 
-_MOST_NUMBERS = 30
+_MOST_NUMBERS = 20
 # A figure with more points than this stores them as one image.
 _MOST_SHAPES = 2000
 # Past this ratio of the columns' ranges, equal units on both axes would leave a thin line.
@@ -29,6 +29,7 @@ def clusters(
     model: Any,
     ax: Axes | None = None,
     *,
+    labels: Any = None,
     cells: bool = True,
     names: Sequence[str] | None = None,
     max_points: int = 10_000,
@@ -42,7 +43,9 @@ def clusters(
     ----------
     X : array, DataFrame or sparse matrix
     model : fitted estimator, or array of shape (n_rows,)
-        The labels are the model's `labels_` if X has as many rows, and else its predictions.
+        An array gives the labels, and no centres.
+    labels : array of shape (n_rows,), optional
+        By default the model's predictions. Pass its `labels_` where the fit had another rule.
     cells : bool, default=True
         Cells appear only where they are true: not in a projection, and not for a model that puts
         some of the drawn rows elsewhere than with their nearest centre.
@@ -52,7 +55,7 @@ def clusters(
         Of more rows a fixed sample is drawn, in which small clusters stay visible.
     """
     data, rng = read_data(X, None, 1), np.random.default_rng(0)
-    labels, centers = _read_model(model, X, data.n_rows, data.n_columns)
+    labels, centers = _read_model(model, X, labels, data.n_columns)
     _, colors, places = number_clusters(labels, data.n_rows)
     rows = np.arange(data.n_rows)
     if data.n_rows > check_integer("max_points", max_points):
@@ -78,7 +81,7 @@ def clusters(
     return ax
 
 
-def _read_model(model: Any, X: Any, n_rows: int, n_columns: int) -> tuple[Array, Array]:
+def _read_model(model: Any, X: Any, labels: Any, n_columns: int) -> tuple[Array, Array]:
     centers = np.empty((0, n_columns))
     if not hasattr(model, "fit"):
         return np.asarray(model), centers
@@ -87,8 +90,9 @@ def _read_model(model: Any, X: Any, n_rows: int, n_columns: int) -> tuple[Array,
         centers = np.asarray(found.toarray() if scipy.sparse.issparse(found) else found, np.float64)
     if centers.shape[1] != n_columns:
         raise ValueError(f"The model has {centers.shape[1]} columns, but X has {n_columns}.")
-    labels = getattr(model, "labels_", ())
-    return np.asarray(labels if len(labels) == n_rows else model.predict(X)), centers
+    if labels is None:
+        labels = model.predict(X) if hasattr(model, "predict") else model.labels_
+    return np.asarray(labels), centers
 
 
 def _flatten(

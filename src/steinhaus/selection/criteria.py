@@ -17,7 +17,7 @@ from steinhaus.metrics.separation import calinski_harabasz, davies_bouldin
 from steinhaus.metrics.silhouette import sampled_silhouette
 from steinhaus.selection.sweep import sweep
 
-_N_REFERENCES = 10
+_N_REFERENCES = 5
 # The multiply-adds for one k's silhouette, and the rows that are measured however long they take.
 _SILHOUETTE_WORK, _LEAST_SILHOUETTES = 1e9, 1000
 
@@ -38,6 +38,7 @@ def measure_fits(
         records.append(record)
 
     def curve(reference: Dataset, ks: list[int]) -> Array:
+        # With many columns the search gains much even on noise, so the references get it too.
         return _shares(sweep(reference, ks, rng), ks)
 
     ks = list(fits)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
 from steinhaus.algorithms.resizing import grown, shrunk
@@ -30,7 +31,7 @@ def sweep(data: Dataset, ks: Sequence[int], rng: np.random.Generator) -> dict[in
         fit = fit_from_starts([start])
         if np.count_nonzero(fit.solution.weights) < k:
             break
-        fits[k] = fit
+        fits[k] = improve_fit(fit, "normal", rng)
     for larger, k in itertools.pairwise(reversed(fits)):
         if k > 1 and larger - k <= _LONGEST_STEP:
             rival = fit_from_starts([shrunk(fits[larger].solution, k)])

@@ -32,6 +32,7 @@ CRITERIA = {
 _CLEAR_BEND = 1.25
 # Kaufman and Rousseeuw, "Finding groups in data", 1990: no substantial structure up to here.
 _WEAK_SILHOUETTE = 0.25
+_FEW_ROWS = 30
 
 
 class Verdict(NamedTuple):
@@ -70,8 +71,9 @@ def decide(
     elif len(judged) == 1:
         reason = f"k={k} is the only k in the range that this data allows"
     elif k == 1 and not has_clusters:
+        few = f" in only {n_rows} rows" if n_rows < _FEW_ROWS else ""
         reason = (
-            f"k=1: no clusters were found, as no k up to {last} fits the rows clearly better "
+            f"k=1: no clusters were found{few}, as no k up to {last} fits the rows clearly better "
             "than it fits evenly spread points"
         )
     else:
