@@ -1,4 +1,4 @@
-"""An output folder whose files appear whole or not at all, and never replace a stranger's."""
+"""Outputs that appear whole or not at all, and never replace an input or a stranger's file."""
 
 import contextlib
 import tempfile
@@ -31,18 +31,46 @@ def check_outputs(folder: Path, names: Iterable[str], inputs: Iterable[Path] = (
 @contextlib.contextmanager
 def staged_outputs(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` once all are written."""
+    with _scratch_in(folder) as scratch:
+        yield scratch
+        names = sorted(path.name for path in scratch.iterdir())
+        check_outputs(folder, names, inputs)
+        listed = "".join(f"{name}\n" for name in sorted({*names, *_ledger(folder)}))
+        (scratch / _LEDGER).write_text(listed, encoding="utf-8")
+        for name in (_LEDGER, *names):
+            (scratch / name).replace(folder / name)
+
+
+def _ledger(folder: Path) -> list[str]:
+    ledger = folder / _LEDGER
+    return ledger.read_text("utf-8", errors="replace").splitlines() if ledger.is_file() else []
+
+
+def check_output_file(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """A file that the user names may be replaced, unless it is an input or no plain file."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{str(path)!r} is no plain file; give the name of a file to write")
+    if path.exists() and any(path.samefile(source) for source in inputs):
+        raise InputError(f"writing {str(path)!r} would replace the input; use another --out")
+
+
+@contextlib.contextmanager
+def staged_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch path whose file becomes `path` once it is written."""
+    check_output_file(path, inputs)
+    target = path.resolve()  # a link stays a link
+    with _scratch_in(target.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(target)
+
+
+@contextlib.contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".steinhaus-", dir=folder) as scratch_name:
-            scratch = Path(scratch_name)
-            yield scratch
-            names = sorted(path.name for path in scratch.iterdir())
-            check_outputs(folder, names, inputs)
-            listed = "".join(f"{name}\n" for name in sorted({*names, *_ledger(folder)}))
-            (scratch / _LEDGER).write_text(listed, encoding="utf-8")
-            for name in (_LEDGER, *names):
-                (scratch / name).replace(folder / name)
+        with tempfile.TemporaryDirectory(prefix=".steinhaus-", dir=folder) as scratch:
+            yield Path(scratch)
     except OSError as error:
         raise InputError(
             f"cannot write to {str(folder)!r}: {error.strerror}; use another --out"
@@ -51,8 +79,3 @@ def staged_outputs(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         for path in created:  # only succeeds where a failure left them empty
             with contextlib.suppress(OSError):
                 path.rmdir()
-
-
-def _ledger(folder: Path) -> list[str]:
-    ledger = folder / _LEDGER
-    return ledger.read_text("utf-8", errors="replace").splitlines() if ledger.is_file() else []
