@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint bench
 
 demo: $(VENV)/has-dev
-	$(BIN)/steinhaus cluster examples/wine.csv -k 3 --out demo-clusters
+	$(BIN)/steinhaus cluster examples/wine.csv --out demo-clusters
 
 test: $(VENV)/has-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4

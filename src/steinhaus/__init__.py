@@ -6,8 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steinhaus import metrics as metrics
     from steinhaus import plot as plot
+    from steinhaus.api.animation import animate_table as animate_table
+    from steinhaus.api.comparison import compare_table as compare_table
+    from steinhaus.api.model_file import load as load
+    from steinhaus.api.model_file import save as save
+    from steinhaus.api.tables import TableClusters as TableClusters
     from steinhaus.api.tables import cluster_table as cluster_table
-    from steinhaus.apps.tables.clustering import TableClusters as TableClusters
+    from steinhaus.api.tables import predict_table as predict_table
+    from steinhaus.apps.tables.model import TableModel as TableModel
     from steinhaus.estimators.balanced import BalancedKMeans as BalancedKMeans
     from steinhaus.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
@@ -41,7 +47,13 @@ _HOMES: dict[str, str] = {
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",
     "InputError": "io.errors",
-    "TableClusters": "apps.tables.clustering",
+    "TableClusters": "api.tables",
+    "TableModel": "apps.tables.model",
+    "predict_table": "api.tables",
+    "compare_table": "api.comparison",
+    "animate_table": "api.animation",
+    "load": "api.model_file",
+    "save": "api.model_file",
     "cluster_table": "api.tables",
 }
 _SUBPACKAGES = ("metrics", "plot")

@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import preprocessing
 
 from steinhaus.apps.tables.choice import choose_columns
-from steinhaus.apps.tables.preparation import SCALES, Preparation, fit_preparation
+from steinhaus.apps.tables.preparation import SCALES, fit_preparation
 from steinhaus.io.errors import InputError
 from steinhaus.io.read import read_table
 
@@ -131,16 +129,14 @@ def test_missing_cells():
     assert prepared.missing == {"a": 1}
 
 
-def test_a_saved_preparation_applies_to_another_table_by_name(frame):
+def test_a_preparation_applies_to_another_table_by_name(frame):
     preparation = prepare(frame, columns="spend", encode="plan,Region")
-    loaded = Preparation.from_dict(json.loads(json.dumps(preparation.to_dict())))
-    assert loaded == preparation
-    assert len(loaded.names) == 3 + 2 + 1
+    assert len(preparation.names) == 3 + 2 + 1
 
     later = frame.iloc[:3, ::-1].rename(columns=str.upper).astype({"REGION": float})
     later.loc[0, "PLAN"] = "Platinum"
     expected = preparation.apply(read_table(frame)).matrix[:3]
     expected[0, 3:5] = 0
-    np.testing.assert_array_equal(loaded.apply(read_table(later)).matrix, expected)
+    np.testing.assert_array_equal(preparation.apply(read_table(later)).matrix, expected)
     with pytest.raises(InputError, match="no column 'spend'"):
-        loaded.apply(read_table(frame.drop(columns="spend")))
+        preparation.apply(read_table(frame.drop(columns="spend")))

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 import typer
+from PIL import Image
 
 import steinhaus
-from steinhaus.cli import app, main
+from steinhaus.apps.tables.methods import METHODS
+from steinhaus.cli import app, main, table_options
 
 ROOT = Path(__file__).parents[2]
 SHOPS = (
@@ -38,7 +40,7 @@ def run(tmp_path, monkeypatch, capsys):
 def test_outputs_keep_the_cells_and_the_dialect(run):
     status, out, err = run("cluster", "shops.csv", "-k", 2, "--scale", "none")
     assert status == 0
-    assert "1,002" in out
+    assert "high Umsatz" in out
     assert "Left out as identifiers (--columns): PLZ" in err
     assert Path("shops-clusters/clustered.csv").read_bytes().decode("cp1252") == (
         "PLZ;Name;Umsatz;Art;cluster;distance\r\n"
@@ -59,6 +61,7 @@ def test_json_stands_alone(run, encode):
     assert (summary["k"], summary["rows"], summary["columns"]) == (2, 5, ["Umsatz", "Art"])
     assert sum(summary["sizes"]) == 4
     assert summary["inertia"] > 0
+    assert -1 <= summary["silhouette"] <= 1
 
 
 def test_a_rerun_gives_the_same_and_never_replaces_its_input(run):
@@ -83,6 +86,14 @@ def test_a_rerun_gives_the_same_and_never_replaces_its_input(run):
         (". -k 2", "cannot read"),
         ("shops.csv -k many", "-k"),
         ("shops.csv -k 0", "-k"),
+        ("shops.csv -k 4..2", "2..12"),
+        ("shops.csv -k 2..99999999999", "at most 100"),
+        ("shops.csv --method kmodes", "kmedoids"),
+        ("shops.csv --metric gower", "--method kmedoids"),
+        ("shops.csv -k 2 --method kmedoids --metric near", "'near'"),
+        ("shops.csv --param tol", "NAME=VALUE"),
+        ("shops.csv --param trim=0.1", "max_iter"),
+        ("shops.csv -k 2 --param tol=low", "tol"),
         ("shops.csv -k 5", "4 distinct usable rows"),
         ("shops.csv -k 2 --colums x", "--colums"),
         ("shops.csv -k 2 --columns Umsaz", "'Umsatz'"),
@@ -97,6 +108,37 @@ def test_bad_input_gives_one_line_and_no_output(run, arguments, cause):
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert cause in err
     assert [path.name for path in Path().iterdir()] == ["shops.csv"]
+
+
+def test_predict_gives_the_training_table_its_own_output(run):
+    run("cluster", "shops.csv", "-k", 2, "--encode")
+    status, out, _ = run("predict", "shops-clusters/model.npz", "shops.csv", "--json")
+    assert (status, json.loads(out)["rows"]) == (0, 5)
+    labelled = Path("shops-clusters/clustered.csv").read_bytes()
+    assert Path("shops-predicted.csv").read_bytes() == labelled
+    for victim in "shops.csv", "shops-clusters/model.npz":
+        before = Path(victim).read_bytes()
+        assert run("predict", "shops-clusters", "shops.csv", "--out", victim)[0] == 2
+        assert Path(victim).read_bytes() == before
+    assert "no steinhaus model" in run("predict", "shops.csv", "shops-clusters/model.npz")[2]
+
+
+def test_compare_and_animate(run):
+    wine = ROOT / "examples" / "wine.csv"
+    status, out, _ = run("compare", wine, "--methods", "kmeans,dbscan", "--truth", "cultivar")
+    assert (status, out.split()[0]) == (0, "method")
+    header = Path("wine-comparison/compared.csv").read_text().splitlines()[0]
+    assert header.endswith("proline,kmeans,dbscan")
+    assert "<b>kmeans</b>" in Path("wine-comparison/report.html").read_text("utf-8")
+
+    _, out, _ = run("animate", "shops.csv", "-k", 2, "--out", "new/steps.gif", "--json")
+    with Image.open("new/steps.gif") as gif:
+        assert gif.n_frames == json.loads(out)["frames"] >= 4
+    assert run("animate", "shops.csv", "--out", "shops.csv")[0] == 2
+
+
+def test_the_help_names_every_method():
+    assert table_options.METHOD_NAMES.split(", ") == list(METHODS)
 
 
 def test_help_imports_nothing_heavy():

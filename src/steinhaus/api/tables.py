@@ -1,41 +1,102 @@
-"""From a table to its clusters in one call."""
+"""From a table to its clusters in one call, and from those to the next table's."""
 
 import os
-from collections.abc import Callable, Sequence
-from numbers import Integral
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Unpack
 
+import numpy as np
 import pyarrow as pa
 
-from steinhaus.apps.tables.choice import choose_columns
-from steinhaus.apps.tables.clustering import TableClusters, fit_table, labelled_columns
+from steinhaus.api import table_options as shared
+from steinhaus.api.model_file import load, save
+from steinhaus.apps.tables.clustering import Clustering, fit_table
+from steinhaus.apps.tables.counts import parse_counts
+from steinhaus.apps.tables.explanation import Explanation, Segment, explain
+from steinhaus.apps.tables.methods import find_method
+from steinhaus.apps.tables.model import LabelledTable, TableModel
 from steinhaus.io.errors import InputError
-from steinhaus.io.outputs import check_outputs, staged_outputs
-from steinhaus.io.read import TableSource, read_table
-from steinhaus.io.table import ReadOptions, unique_names
+from steinhaus.io.outputs import check_output_file, check_outputs, staged_file, staged_outputs
+from steinhaus.io.read import TableSource
+from steinhaus.io.table import unique_names
 from steinhaus.io.write import write_csv
 
-OUTPUTS = ("clustered.csv", "centers.csv")
+OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TableClusters(Clustering):
+    """The clusters of a table's rows. A notebook displays it as the report.
+
+    Attributes
+    ----------
+    k : int
+    labels : ndarray of shape (rows,)
+        Each row's cluster; -1 for noise, and for a row with no usable value.
+    distances : ndarray of shape (rows,)
+        Each row's distance to its centre after preparation; NaN for a row with no usable value.
+    names, sizes : list
+        By cluster.
+    centers : DataFrame
+        Each cluster's mean in the table's units, and its share of each encoded category.
+    inertia : float
+        The estimator's own, or else the weighted sum of squared distances.
+    silhouette : float or None
+        None unless there are at least two clusters, and fewer than rows.
+    segments : list of Segment
+        The largest clusters, each with its traits, typical rows, rule and stability.
+    columns : list of str
+        Those that took part, in the table's order.
+    left_out, missing : dict
+        The other columns, each with the reason; the number of cells filled in, by column.
+    notes : list of str
+        What was decided.
+    model : TableModel
+        Labels other tables. `steinhaus.save` writes it.
+    estimator
+        As fitted to the prepared rows.
+    """
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        return explain(self)
+
+    @property
+    def segments(self) -> list[Segment]:
+        return self.explanation.segments
+
+    def predict(self, table: TableSource) -> np.ndarray:
+        """The cluster of each row of another file or frame, whose columns are matched by name."""
+        return self.model.predict(table)
+
+    def report(self) -> str:
+        """The content of report.html."""
+        from steinhaus.report.segments import segments_report
+
+        return segments_report(self, self.explanation)
+
+    def _repr_html_(self) -> str:
+        from steinhaus.report.segments import segments_report
+
+        return segments_report(self, self.explanation, is_page=False)
+
+    def _saved_part(self) -> TableModel:
+        return self.model
 
 
 def cluster_table(
     table: TableSource,
-    k: int,
+    k: int | str | Iterable[int] = "auto",
     *,
-    columns: str | Sequence[str] | None = None,
-    ignore: str | Sequence[str] = (),
-    encode: bool | str | Sequence[str] = False,
-    weights: str | None = None,
-    scale: str = "auto",
+    method: str = "kmeans",
+    metric: str | None = None,
+    params: Mapping[str, Any] | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    header_row: int | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    missing: str | Sequence[str] = (),
     progress: Callable[[str], object] = lambda step: None,
+    **options: Unpack[shared.TableOptions],
 ) -> TableClusters:
     """Cluster the rows of a table, as `steinhaus cluster` does.
 
@@ -43,8 +104,21 @@ def cluster_table(
     ----------
     table : path, DataFrame or ndarray
         A file in any format that docs/tables.md lists, or data in memory.
-    k : int
-        The number of clusters.
+    k : int, range or "auto"
+        The number of clusters, or those to choose from.
+    method : str
+        "kmeans", or any other that docs/tables.md lists.
+    metric : str, optional
+        The distance of "kmedoids". With "gower", categories and dates take part too.
+    params : dict, optional
+        Further parameters of the method, such as `{"trim": 0.1}`.
+    seed : int
+        The same seed gives the same clusters.
+    out : path, optional
+        The folder for the labelled rows, the centres, the model and the report. Without it
+        nothing is written.
+    progress : callable
+        Called with a few words as each step begins.
     columns, ignore : names
         Use only these columns, or leave these out.
     encode : names or True
@@ -53,14 +127,8 @@ def cluster_table(
         The column that says how much each row counts.
     scale : {"auto", "standard", "robust", "minmax", "none"}
         "auto" standardises, after a logarithm for heavy-tailed non-negative columns.
-    seed : int
-        The same seed gives the same clusters.
-    out : path, optional
-        The folder for `clustered.csv` and `centers.csv`. Without it nothing is written.
     sep, decimal, header_row, encoding, sheet, missing
         Settle how a file is read, like the command's options of the same names.
-    progress : callable
-        Called with a few words as each step begins.
 
     Raises
     ------
@@ -72,40 +140,91 @@ def cluster_table(
     >>> import pandas as pd
     >>> frame = pd.DataFrame({"name": list("abcde"), "spend": [10, 12, 11, 90, 92]})
     >>> result = cluster_table(frame, k=2)
-    >>> result.labels.tolist(), result.centers["spend"].tolist()
-    ([0, 0, 0, 1, 1], [11.0, 91.0])
+    >>> result.labels.tolist(), result.centers["spend"].tolist(), result.names
+    ([0, 0, 0, 1, 1], [11.0, 91.0], ['low spend', 'high spend'])
     """
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"-k takes a whole number of at least 1, not {k!r}")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"--seed takes a whole number from 0 to {2**32 - 1}, not {seed}")
-    missing = [missing] if isinstance(missing, str) else missing
-    options = ReadOptions(sep, decimal, header_row, encoding, sheet, missing)
-
+    shared.check_options(options, shared.TableOptions, seed)
+    ks, chosen = parse_counts(k), find_method(method, metric, params)
     progress("Reading")
-    data = read_table(table, options)
-    inputs = [data.path] if data.path else []
+    data = shared.read(table, options)
+    inputs = shared.input_paths(data)
     if out is not None:
         check_outputs(Path(out), OUTPUTS, inputs)
-    progress("Clustering")
-    choice = choose_columns(data, columns=columns, ignore=ignore, encode=encode, weights=weights)
-    result = fit_table(data, choice, k=k, scale=scale, weights=weights, seed=seed)
+    progress("Preparing the columns")
+    prepared = shared.prepare(data, options, is_mixed=chosen.metric == "gower")
+    fit = fit_table(prepared, chosen, ks, int(seed), shared.missing_words(options), progress)
+    result = TableClusters(**vars(fit))
     if out is not None:
+        progress("Explaining the clusters")
+        report = result.report()
         progress("Writing")
         with staged_outputs(Path(out), inputs) as folder:
-            _write(result, folder)
+            _write_centers(result, folder / "centers.csv", _write_rows(result, folder / OUTPUTS[0]))
+            save(result, folder / "model.npz")
+            (folder / "report.html").write_text(report, encoding="utf-8", errors="replace")
     return result
 
 
-def _write(result: TableClusters, folder: Path) -> None:
-    table, centers = result.table, result.centers
-    rows = labelled_columns(table, result.labels, result.distances)
-    added = list(rows)[-2:]
+def predict_table(
+    model: TableModel | TableClusters | str | os.PathLike[str],
+    table: TableSource,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    **options: Unpack[shared.Reading],
+) -> LabelledTable:
+    """Label a table's rows with the clusters of an earlier one, as `steinhaus predict` does.
+
+    Parameters
+    ----------
+    model : path, TableModel or the result of `cluster_table`
+        A saved estimator will do too. It takes the columns that it was fitted to, unprepared.
+    table : path, DataFrame or ndarray
+        Its columns are matched by name. Others are carried along.
+    out : path, optional
+        The CSV file for the rows with their `cluster` and `distance`.
+    sep, decimal, header_row, encoding, sheet, missing
+        As in `cluster_table`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> result = cluster_table(pd.DataFrame({"spend": [10, 12, 11, 90, 92]}), k=2)
+    >>> predict_table(result, pd.DataFrame({"name": ["a", "b"], "Spend": [80, 20]})).labels.tolist()
+    [1, 0]
+    """
+    shared.check_options(options, shared.Reading)
+    inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
+    found = load(inputs[0]) if inputs else model.model if isinstance(model, Clustering) else model
+    data = shared.read(table, options, found.missing if isinstance(found, TableModel) else ())
+    inputs += shared.input_paths(data)
+    if out is not None:
+        check_output_file(Path(out), inputs)
+    if not isinstance(found, TableModel):
+        if not hasattr(found, "predict"):
+            raise InputError("the file holds only a part of a model; give a whole model.npz")
+        found = TableModel.around(found, data)
+    result = found.label(data)
+    if out is not None:
+        with staged_file(Path(out), inputs) as scratch:
+            _write_rows(result, scratch)
+    return result
+
+
+def _write_rows(result: LabelledTable, path: Path) -> str:
+    """Returns the name that the column of clusters got."""
+    cells = result.cells()
+    added = list(cells)[-2:]
     if added != ["cluster", "distance"]:
         result.notes.append(f"To keep the table's own, the new columns are {' and '.join(added)}.")
-    write_csv(folder / "clustered.csv", rows, table.dialect)
+    write_csv(path, cells, result.table.dialect)
+    return added[0]
 
-    *names, number = unique_names([*centers.columns, added[0]])
-    means = {number: centers.index.to_numpy()} | dict(zip(names, centers.to_numpy().T, strict=True))
-    columns = {name: pa.chunked_array([values]) for name, values in means.items()}
-    write_csv(folder / "centers.csv", columns, table.dialect)
+
+def _write_centers(result: TableClusters, path: Path, cluster_column: str) -> None:
+    centers = result.centers
+    *names, number = unique_names([*centers.columns, cluster_column])
+    columns = {number: pa.chunked_array([centers.index.to_numpy()])}
+    for name, (_, means) in zip(names, centers.items(), strict=True):
+        cells = pa.chunked_array([pa.array(means)])
+        columns[name] = cells.cast(pa.date32()) if means.dtype.kind == "M" else cells
+    write_csv(path, columns, result.table.dialect)

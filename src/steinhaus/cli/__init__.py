@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from steinhaus import __version__
-from steinhaus.cli import cluster
+from steinhaus.cli import animate, cluster, compare, predict
 from steinhaus.cli.manners import Command, fail
 from steinhaus.io.errors import InputError
 
@@ -21,6 +21,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(cls=Command)(cluster.cluster)
+app.command()(predict.predict)
+app.command(cls=Command)(compare.compare)
+app.command(cls=Command)(animate.animate)
 
 
 @app.callback(invoke_without_command=True)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the sa
 Json = Annotated[bool, typer.Option("--json", help="Print a JSON summary, alone, on stdout.")]
 
 EVERY_COLUMN = "*"
+_QUIET_SECONDS = 4  # after which a log file gets a line for each step
 
 
 class Command(TyperCommand):
@@ -58,13 +60,35 @@ def print_json(summary: dict[str, Any]) -> None:
     print(json.dumps(summary, allow_nan=False))
 
 
+def print_table(header: list[str], rows: list[list[str]], text_column: int) -> None:
+    """One column is text, and the others are set to the right."""
+    lines = [list(map(printable, line)) for line in (header, *rows)]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    print()
+    for line in lines:
+        cells = (
+            cell.ljust(width) if at == text_column else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(line, widths, strict=True))
+        )
+        print("  ".join(cells).rstrip())
+    print(flush=True)
+
+
 @contextmanager
 def working() -> Iterator[Callable[[str], None]]:
-    """Yield a function that shows the current step on a terminal. Warnings become notes."""
+    """Yield a function that shows the current step. Warnings become notes."""
     from rich.console import Console
 
-    status = Console(stderr=True).status("Starting")
+    console, starts = Console(stderr=True), []
+    status = console.status("Starting")
+
+    def show(step: str) -> None:
+        status.update(step)
+        starts.append(time.monotonic())
+        if not console.is_terminal and starts[-1] - starts[0] > _QUIET_SECONDS:
+            note(f"{step}...")
+
     with warnings.catch_warnings(record=True) as caught, status:
-        yield status.update
+        yield show
     for warning in caught:
         note(f"Warning: {warning.message}")

@@ -1,8 +1,15 @@
-"""The options of every command that reads or prepares a table."""
+"""What the commands on tables share."""
 
-from typing import Annotated, Any
+import json
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from steinhaus.cli import manners
+from steinhaus.io.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from steinhaus.apps.tables.model import LabelledTable
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -41,3 +48,53 @@ Sheet = Annotated[str | None, _option("NAME", "The workbook's sheet, by name or 
 Missing = Annotated[
     list[str] | None, _option("WORD", "One more spelling of a missing number; may be repeated.")
 ]
+
+Counts = Annotated[
+    str,
+    typer.Option("-k", metavar="N", help="The number of clusters, a range like 2..12, or auto."),
+]
+METHOD_NAMES = (
+    "kmeans, minibatch, bisecting, xmeans, kmedians, kmedoids, spherical, fuzzy, gmm, trimmed, "
+    "balanced, dbscan, optics, hierarchical"
+)
+
+_SHARED = "columns ignore encode weights scale sep decimal header_row encoding sheet missing"
+_PRINTED_CLUSTERS = 40
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    """Those of the options above that the command has, as keywords for its Python call."""
+    found = {name: context.params[name] for name in _SHARED.split() if name in context.params}
+    if list(found.get("encode") or ()) == [manners.EVERY_COLUMN]:
+        found["encode"] = True
+    return found
+
+
+def parameters(settings: list[str] | None) -> dict[str, Any]:
+    """
+    >>> parameters(["trim=0.1", "linkage=single"])
+    {'trim': 0.1, 'linkage': 'single'}
+    """
+    found: dict[str, Any] = {}
+    for setting in settings or ():
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise InputError(f"--param takes NAME=VALUE, not {quoted(setting)}")
+        try:
+            value = json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            value = text
+        found[name.replace("-", "_")] = value
+    return found
+
+
+def print_clusters(result: "LabelledTable") -> None:
+    from steinhaus.apps.tables.wording import percent
+
+    entries = [*zip(map(str, range(_PRINTED_CLUSTERS)), result.sizes, result.names, strict=False)]
+    entries += [("-1", result.noise, "noise")] * bool(result.noise)
+    total = max(1, sum(result.sizes) + result.noise)
+    rows = [[number, f"{size:,}", percent(size / total), name] for number, size, name in entries]
+    manners.print_table(["cluster", "rows", "share", "name"], rows, text_column=3)
+    if result.k > _PRINTED_CLUSTERS:
+        manners.note(f"These are the first {_PRINTED_CLUSTERS} of {result.k:,} clusters.")

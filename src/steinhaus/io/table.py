@@ -96,12 +96,19 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def has(self, name: str) -> bool:
+        return len(self._matches(name)) == 1
+
+    def _matches(self, name: str) -> list[Column]:
+        def bare(text: str) -> str:
+            return folded(text).replace("_", "").replace(" ", "")
+
+        exact = [column for column in self.columns if column.name == name]
+        return exact or [column for column in self.columns if bare(column.name) == bare(name)]
+
     def __getitem__(self, name: str) -> Column:
-        """The column of that name. Letter case and spacing count only to break a tie."""
-        matches = [column for column in self.columns if column.name == name] or [
-            column for column in self.columns if folded(column.name) == folded(name)
-        ]
-        if len(matches) == 1:
+        """The column of that name. Letter case, spaces and underscores only break a tie."""
+        if len(matches := self._matches(name)) == 1:
             return matches[0]
         close = difflib.get_close_matches(name, self.names, n=1)
         listed = ", ".join(map(quoted, self.names[:12])) + (", ..." * (len(self.columns) > 12))

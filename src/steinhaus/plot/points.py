@@ -77,7 +77,7 @@ def clusters(
     elif 0 < (ranges := np.ptp(points, axis=0)).max() <= _MOST_STRETCH * ranges.min():
         ax.set_aspect("equal")
     if cells and data.n_columns <= 2 and len(spots) and _is_nearest(points, spots, labels[rows]):
-        _draw_cells(ax, spots)
+        draw_cells(ax, spots)
     return ax
 
 
@@ -133,7 +133,7 @@ def _mark_centers(ax: Axes, spots: Array) -> None:
         ax.annotate(str(label), spot, (4, 4), textcoords="offset points", path_effects=outline)
 
 
-def _draw_cells(ax: Axes, spots: Array) -> None:
+def draw_cells(ax: Axes, spots: Array) -> None:
     low, high = np.transpose([sorted(ax.get_xlim()), sorted(ax.get_ylim())])
     # They reach past the view, so that their edges show no frame.
     polygons = voronoi_cells(spots, 2 * low - high, 2 * high - low)

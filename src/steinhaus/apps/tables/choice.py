@@ -41,17 +41,26 @@ def choose_columns(
     ignore: str | Sequence[str] = (),
     encode: bool | str | Sequence[str] = False,
     weights: str | None = None,
+    truth: str | None = None,
+    is_mixed: bool = False,
 ) -> ColumnChoice:
-    """Use the numeric columns that measure something, unless the arguments say otherwise."""
+    """Use the numeric columns that measure something, unless the arguments say otherwise.
+
+    With `is_mixed`, for the Gower distance, categories and dates take part too.
+    """
     wanted, ignored = _resolve(table, columns or ()), _resolve(table, ignore)
     encoded = set() if isinstance(encode, bool) else _resolve(table, encode)
     reserved = dict.fromkeys(ignored, "ignored")
     if weights:
         reserved[table[weights].name] = "weights"
+    if truth:
+        reserved[table[truth].name] = "truth"
+    if is_mixed and not encode:
+        encode = True
     if clashes := sorted((wanted | encoded) & set(reserved)):
         raise InputError(
-            f"column {quoted(clashes[0])} cannot both take part and be given to --ignore or "
-            "--weights; name it once"
+            f"column {quoted(clashes[0])} cannot both take part and be given to --ignore, "
+            "--weights or --truth; name it once"
         )
 
     choice = ColumnChoice()
@@ -63,11 +72,13 @@ def choose_columns(
             reason = None
         elif wanted and name not in wanted:
             reason = "not chosen"
+        elif is_mixed and column.kind == "date":
+            reason = None
         elif wanted:
             reason = None
             if column.kind == "empty":
                 raise InputError(f"column {quoted(name)} is empty; drop it from --columns")
-            if column.kind != "number" and encode is not True:
+            if column.kind != "number" and encode is not True and not is_mixed:
                 raise InputError(
                     f"column {quoted(name)} holds {column.kind}, which cannot be averaged; "
                     f"add --encode {quoted(name)} to use it as categories"
@@ -75,7 +86,7 @@ def choose_columns(
             if column.kind != "number":
                 encoded.add(name)
         else:
-            reason = _reason_to_leave_out(column, table)
+            reason = reason_to_leave_out(column, table)
             if encode is True and reason in ("text", "code") and _is_categorical(column):
                 reason = None
                 encoded.add(name)
@@ -104,7 +115,7 @@ def _resolve(table: Table, names: str | Sequence[str]) -> set[str]:
     return resolved
 
 
-def _reason_to_leave_out(column: Column, table: Table) -> str | None:
+def reason_to_leave_out(column: Column, table: Table) -> str | None:
     if column.values is None:
         return column.kind
     if table.names[-2:] == ["cluster", "distance"] and column.name in table.names[-2:]:

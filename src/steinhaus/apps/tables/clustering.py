@@ -1,183 +1,214 @@
-"""Cluster a table that has been read, and sum up the clusters in its own units."""
+"""Cluster a table that has been prepared, and sum up the clusters in its own units."""
 
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from steinhaus.apps.tables.choice import ColumnChoice
-from steinhaus.apps.tables.notes import preparation_notes
-from steinhaus.apps.tables.preparation import Preparation, fit_preparation
-from steinhaus.estimators.kmeans import KMeans
-from steinhaus.io.errors import InputError, counted, quoted
+from steinhaus.apps.tables.counts import AUTO, Survey, survey_counts
+from steinhaus.apps.tables.methods import Method
+from steinhaus.apps.tables.model import (
+    FAR_QUANTILE,
+    LabelledTable,
+    TableModel,
+    measure,
+    own_centers,
+)
+from steinhaus.apps.tables.naming import cluster_names
+from steinhaus.apps.tables.preparation import DateFeature, Preparation
+from steinhaus.apps.tables.profiles import Groups, Profile, used_profiles
+from steinhaus.apps.tables.quality import Silhouettes, measure_silhouettes
+from steinhaus.apps.tables.rows import PreparedTable, Rows
+from steinhaus.apps.tables.voting import group_means
+from steinhaus.io.errors import counted
 from steinhaus.io.table import Table, unique_names
 
-_BLOCK_ROWS = 16_384
-_CHEAP_FIT = 10**7  # rows x columns x clusters, below which restarts take no time worth saving
+# One entry for each training row: of no use in labelling others, and not for passing on.
+_PER_ROW = ("labels_", "membership_")
 
 
-@dataclass(frozen=True, repr=False)
-class TableClusters:
-    """The clusters of a table's rows.
+@dataclass(frozen=True, repr=False, eq=False)
+class Clustering(LabelledTable):
+    """The fields are described at `TableClusters`."""
 
-    Attributes
-    ----------
-    labels : ndarray of shape (rows,)
-        Each row's cluster; -1 for a row with no usable value.
-    distances : ndarray of shape (rows,)
-        Each row's distance to its centre after preparation; NaN where the label is -1.
-    centers : DataFrame
-        Each cluster's mean in the table's units, and its share of each encoded category.
-    left_out : dict
-        The columns that took no part, each with the reason.
-    missing : dict
-        The number of cells filled in, by column.
-    notes : list of str
-        What was decided in reading and preparing.
-    table, preparation, estimator
-        The input as read, the way from it to the matrix, and the estimator fitted to that.
-    """
-
-    labels: np.ndarray
-    distances: np.ndarray
     centers: pd.DataFrame
-    left_out: dict[str, str]
-    missing: dict[str, int]
-    notes: list[str]
-    table: Table
-    preparation: Preparation
-    estimator: KMeans
+    inertia: float
+    estimator: Any
+    model: TableModel
+    method: Method
+    prepared: PreparedTable
+    groups: Groups
+    profiles: list[Profile]
+    reason: str  # for the number of clusters; empty if it was given
+    survey: Survey | None
+    seed: int
 
     @property
-    def k(self) -> int:
-        return len(self.centers)
+    def preparation(self) -> Preparation:
+        return self.model.preparation
 
     @property
     def columns(self) -> list[str]:
-        """The columns that took part, in the table's order."""
         return self.preparation.columns
 
     @property
-    def sizes(self) -> list[int]:
-        """The number of rows in each cluster."""
-        return np.bincount(self.labels[self.labels >= 0], minlength=self.k).tolist()
+    def left_out(self) -> dict[str, str]:
+        return self.prepared.choice.left_out
 
     @property
-    def inertia(self) -> float:
-        """The weighted sum of squared distances after preparation."""
-        return float(self.estimator.inertia_)
+    def missing(self) -> dict[str, int]:
+        return self.prepared.missing
+
+    @cached_property
+    def silhouettes(self) -> Silhouettes | None:
+        return measure_silhouettes(self.prepared.rows, self.labels, self.method.metric, self.seed)
+
+    @property
+    def silhouette(self) -> float | None:
+        return self.silhouettes.mean if self.silhouettes else None
 
     def summary(self) -> dict[str, Any]:
-        """What `steinhaus cluster --json` prints."""
-        return {
-            "k": self.k,
-            "rows": len(self.table),
+        return super().summary() | {
             "columns": self.columns,
-            "sizes": self.sizes,
             "inertia": self.inertia,
+            "silhouette": self.silhouette,
+            "method": self.method.name,
             "scale": self.preparation.scale,
             "left_out": self.left_out,
             "missing": self.missing,
-            "notes": self.notes,
         }
-
-    def __repr__(self) -> str:
-        return f"TableClusters(k={self.k}, sizes={self.sizes}, columns={self.columns})"
 
 
 def fit_table(
-    table: Table, choice: ColumnChoice, *, k: int, scale: str, weights: str | None, seed: int
-) -> TableClusters:
-    """Prepare the chosen columns and cluster the rows."""
-    row_weights = _row_weights(table, weights)
-    preparation = fit_preparation(table, choice, scale, row_weights)
-    prepared = preparation.apply(table)
-    fit_weights = None if row_weights is None else row_weights[prepared.usable]
-    _check_k(k, prepared.matrix, fit_weights)
-    restarts = 10 if prepared.matrix.size * k <= _CHEAP_FIT else 1
-    estimator = KMeans(k, n_init=restarts, random_state=seed)
-    estimator.fit(prepared.matrix, sample_weight=fit_weights)
+    prepared: PreparedTable,
+    method: Method,
+    ks: list[int] | None,
+    seed: int,
+    missing: Sequence[str] = (),
+    progress: Callable[[str], object] = lambda step: None,
+) -> Clustering:
+    """Cluster into one of `ks` clusters; None is `auto`."""
+    table, rows, survey = prepared.table, prepared.rows, None
+    rows.check_count(ks[0] if ks else 1)
+    is_given = bool(ks) and len(ks or ()) == 1
+    if not is_given and not method.finds_k:
+        progress("Choosing the number of clusters")
+        survey = survey_counts(rows, method, ks, seed)
+        ks = [survey.k]
+    elif not method.by_density:
+        most = rows.count_distinct(max(ks or AUTO))
+        ks = [k for k in ks or AUTO if k <= most] or [most]
+    progress(f"Clustering {counted(len(rows), 'row')}")
+    estimator = rows.fit(method, ks, seed)
 
+    own, centers = estimator.labels_, _centers(estimator, rows)
     labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
-    labels[prepared.usable] = estimator.labels_
-    distances[prepared.usable] = distances_to_centers(
-        prepared.matrix, estimator.cluster_centers_, estimator.labels_
-    )
-    return TableClusters(
+    labels[rows.places] = own
+    distances[rows.places] = measure(rows, own, estimator, centers, method.metric)
+    weights = np.zeros(len(table))
+    weights[rows.places] = 1 if rows.weights is None else rows.weights
+    groups = Groups(labels, weights, len(centers))
+
+    progress("Summing up")
+    profiles = used_profiles(table, rows.preparation, groups)
+    names = cluster_names(profiles, rows.sample(2_000, seed), groups)
+    portable = copy.copy(estimator)
+    for name in _PER_ROW:
+        vars(portable).pop(name, None)
+    far = float(np.quantile(distances[weights > 0], FAR_QUANTILE))
+    squares = (weights * distances**2)[labels >= 0].sum()
+    reason = survey.reason if survey else "" if is_given else _own_reason(method, estimator)
+    return Clustering(
+        table=table,
         labels=labels,
         distances=distances,
-        centers=_means(table, preparation, labels, k, row_weights),
-        left_out=choice.left_out,
-        missing=prepared.missing,
-        notes=table.notes + preparation_notes(choice, preparation, prepared),
-        table=table,
-        preparation=preparation,
+        names=names,
+        notes=prepared.notes + _fit_notes(method, estimator, rows, ks, survey, reason),
+        centers=_means(table, rows.preparation, groups),
+        inertia=float(getattr(estimator, "inertia_", squares)),
         estimator=estimator,
+        model=TableModel(
+            rows.preparation, method.name, method.metric, portable, centers, names, far, [*missing]
+        ),
+        method=method,
+        prepared=prepared,
+        groups=groups,
+        profiles=profiles,
+        reason=reason,
+        survey=survey,
+        seed=seed,
     )
 
 
-def distances_to_centers(matrix: np.ndarray, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's distance to its own centre, without a second copy of the matrix."""
-    blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(matrix), _BLOCK_ROWS))
-    return np.concatenate(
-        [np.linalg.norm(matrix[block] - centers[labels[block]], axis=1) for block in blocks]
-    )
+def _centers(estimator: Any, rows: Rows) -> np.ndarray:
+    if rows.is_mixed:
+        return np.asarray(rows.matrix[estimator.medoid_indices_])
+    if (centers := own_centers(estimator)) is not None:
+        return centers
+    return group_means(rows.matrix, estimator.labels_, estimator.n_clusters_, rows.weights)
 
 
-def labelled_columns(
-    table: Table, labels: np.ndarray, distances: np.ndarray
-) -> dict[str, pa.ChunkedArray]:
-    """The table's cells as they were, plus `cluster` and `distance`."""
-    cells = [column.cells for column in table.columns]
-    cells.append(pa.chunked_array([pa.array(labels, mask=labels < 0)]))
-    cells.append(pa.chunked_array([distances.astype(np.float32)]))  # seven digits are plenty
-    return dict(zip(unique_names([*table.names, "cluster", "distance"]), cells, strict=True))
-
-
-def _row_weights(table: Table, name: str | None) -> np.ndarray | None:
-    if name is None:
-        return (~table.subtotals).astype(float) if table.subtotals.any() else None
-    column = table[name]
-    weights = np.where(table.subtotals, 0.0, column.numbers())
-    bad = ~(weights >= 0)
-    if bad.any():
-        row = int(bad.argmax())
-        raise InputError(
-            f"--weights needs a number of at least 0 in every row, but row {table.row_numbers[row]}"
-            f" of {quoted(column.name)} has {quoted(column.cells[row].as_py())}; mend that cell"
+def _own_reason(method: Method, estimator: Any) -> str:
+    k = estimator.n_clusters_
+    if method.by_density and "eps" in method.parameters:
+        return f"the given radius leaves {counted(k, 'dense region')}."
+    if method.by_density and k == 1:
+        return "the rows show no natural grouping by density: they form one region."
+    if method.by_density:
+        return f"these {k} dense regions stay apart for longest as the radius grows."
+    if method.votes:
+        best = (
+            "at its longest branches"
+            if estimator.linkage == "single"
+            else "with the best silhouette"
         )
-    if not weights.any():
-        raise InputError(f"column {quoted(column.name)} is all 0; give --weights another")
-    return weights
+        return f"k={k} cuts the tree {best}."
+    return f"X-means stopped splitting at k={k}."
 
 
-def _check_k(k: int, matrix: np.ndarray, weights: np.ndarray | None) -> None:
-    distinct: set[bytes] = set()
-    for row in range(len(matrix)) if weights is None else np.flatnonzero(weights):
-        distinct.add((matrix[row] + 0.0).tobytes())  # adding 0 turns -0 into 0
-        if len(distinct) >= k:
-            return
-    raise InputError(
-        f"-k {k} is more than the table's {counted(len(distinct), 'distinct usable row')}; "
-        "ask for fewer clusters"
-    )
+def _fit_notes(
+    method: Method,
+    estimator: Any,
+    rows: Rows,
+    ks: list[int] | None,
+    survey: Survey | None,
+    reason: str,
+) -> list[str]:
+    notes = [survey.note if survey else f"Number of clusters (-k): {reason}"] * bool(reason)
+    if method.by_density:
+        radius = "" if estimator.eps_ is None else f"eps={estimator.eps_:.3g} and "
+        notes.append(
+            f"{method.title} ran with {radius}min_samples={estimator.min_samples_} (--param)."
+        )
+        if ks and estimator.n_clusters_ not in ks:
+            notes.append(
+                f"No radius gives the clusters asked for; {estimator.n_clusters_} is nearest."
+            )
+        if estimator.n_sampled_ < rows.n_counted:
+            notes.append(
+                f"Clustered {estimator.n_sampled_:,} random rows; the others joined by a vote of "
+                "their neighbours (--param max_rows)."
+            )
+    elif method.votes:
+        leaves = f"{len(estimator.voters_):,} k-means micro-clusters"
+        leaves = leaves if estimator.on_micro_clusters_ else "the rows"
+        notes.append(f"Merged {leaves} by {estimator.linkage} linkage (--param linkage).")
+    if noise := int(np.count_nonzero(estimator.labels_ < 0)):
+        notes.append(f"Left {counted(noise, 'row')} out as noise, with cluster -1.")
+    return notes
 
 
-def _means(
-    table: Table, preparation: Preparation, labels: np.ndarray, k: int, weights: np.ndarray | None
-) -> pd.DataFrame:
+def _means(table: Table, preparation: Preparation, groups: Groups) -> pd.DataFrame:
     """Means of the cells that are there, as a pivot table of the labelled rows would give."""
     means = []
     for feature in preparation.features:
         for values in feature.original(table[feature.column]).T:
-            known = ~np.isnan(values)
-            counted_weights = known if weights is None else known * weights
-            members = np.maximum(labels, 0)  # rows without a cluster have no known cell
-            sums = np.bincount(members, np.where(known, values, 0) * counted_weights, k)
-            totals = np.bincount(members, counted_weights, k)
-            means.append(sums / np.where(totals > 0, totals, np.nan))
-    return pd.DataFrame(
-        np.column_stack(means), pd.RangeIndex(k, name="cluster"), unique_names(preparation.names)
-    )
+            mean = groups.means(values)[:-1]
+            is_date = isinstance(feature, DateFeature)
+            means.append(pd.to_datetime(np.floor(mean), unit="D") if is_date else mean)
+    columns = dict(zip(unique_names(preparation.names), means, strict=True))
+    return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))

@@ -1,11 +1,9 @@
 """The preparation's decisions in words, each with the option that overrules it."""
 
-from collections.abc import Iterable
-from itertools import accumulate
-
 from steinhaus.apps.tables.categories import MAX_CATEGORIES
 from steinhaus.apps.tables.choice import ColumnChoice
 from steinhaus.apps.tables.preparation import CategoryFeature, Preparation, Prepared
+from steinhaus.apps.tables.wording import listed
 from steinhaus.io.errors import counted
 
 _LEFT_OUT = {
@@ -31,10 +29,10 @@ _SCALED = {
 def preparation_notes(
     choice: ColumnChoice, preparation: Preparation, prepared: Prepared
 ) -> list[str]:
-    notes = [f"Using {counted(len(choice.used), 'column')}: {_listed(choice.used)}."]
+    notes = [f"Using {counted(len(choice.used), 'column')}: {listed(choice.used)}."]
     for reason, words in _LEFT_OUT.items():
         if names := [name for name, why in choice.left_out.items() if why == reason]:
-            notes.append(f"{words}: {_listed(names)}.")
+            notes.append(f"{words}: {listed(names)}.")
 
     logged, encoded = [], []
     for feature in preparation.features:
@@ -45,24 +43,22 @@ def preparation_notes(
         elif feature.log_unit is not None:
             logged.append(feature.column)
     if encoded:
-        notes.append(f"Encoded as categories: {_listed(encoded)}.")
+        notes.append(f"Encoded as categories: {listed(encoded)}.")
     if len(encoded) < len(preparation.features):
-        after = f", after a logarithm of the heavy-tailed {_listed(logged)}" if logged else ""
+        after = f", after a logarithm of the heavy-tailed {listed(logged)}" if logged else ""
         notes.append(f"{_SCALED[preparation.scale]}{after} (--scale).")
+    return notes + gap_notes(preparation, prepared)
 
-    filled = {name: n for name, n in prepared.missing.items() if name not in choice.encoded}
+
+def gap_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
+    notes = []
+    encoded = {f.column for f in preparation.features if isinstance(f, CategoryFeature)}
+    filled = {name: count for name, count in prepared.missing.items() if name not in encoded}
     if filled:
         notes.append(
             f"Filled {counted(sum(filled.values()), 'missing cell')} with the column's median: "
-            f"{_listed(f'{name} ({count:,})' for name, count in filled.items())}."
+            f"{listed(f'{name} ({count:,})' for name, count in filled.items())}."
         )
     if unusable := int((~prepared.usable).sum()):
         notes.append(f"No usable value, and so no cluster, for {counted(unusable, 'row')}.")
     return notes
-
-
-def _listed(names: Iterable[str], room: int = 200) -> str:
-    names = list(names)
-    shown = max(1, sum(length <= room for length in accumulate(map(len, names))))
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more

@@ -1,12 +1,13 @@
 """From a table's columns to the matrix that is clustered, in a way that can be saved and reused."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from steinhaus.apps.tables.categories import MAX_CATEGORIES, categories_of
 from steinhaus.apps.tables.choice import ColumnChoice
+from steinhaus.io.dates import read_days
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.table import Column, Table, folded
 
@@ -37,6 +38,22 @@ class NumericFeature:
         filled = np.where(np.isnan(original), self.median, original)
         return (_logged(filled, self.log_unit) - self.offset) / self.spread
 
+    def restored(self, prepared: np.ndarray) -> np.ndarray:
+        values = prepared * self.spread + self.offset
+        if self.log_unit is None:
+            return values
+        return np.asarray(np.sign(values) * np.expm1(np.abs(values)) * self.log_unit)
+
+
+@dataclass(frozen=True)
+class DateFeature(NumericFeature):
+    """Dates as days since 1970."""
+
+    pattern: str
+
+    def original(self, column: Column) -> np.ndarray:
+        return read_days(column, self.pattern)[0][:, None]
+
 
 @dataclass(frozen=True)
 class CategoryFeature:
@@ -63,6 +80,10 @@ class CategoryFeature:
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
         return np.nan_to_num(original)
+
+    def unseen(self, column: Column) -> list[str]:
+        known = set(map(folded, self.categories))
+        return [label for label in categories_of(column)[1] if folded(label) not in known]
 
 
 @dataclass(frozen=True)
@@ -105,17 +126,19 @@ class Preparation:
         missing = {name: count - unusable for name, count in gaps.items() if count > unusable}
         return Prepared(matrix[usable] if unusable else matrix, usable, missing)
 
-    def to_dict(self) -> dict[str, Any]:
-        """A form that JSON holds without loss."""
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        features = [
-            CategoryFeature(**fields) if "categories" in fields else NumericFeature(**fields)
-            for fields in saved["features"]
-        ]
-        return cls(saved["scale"], features)
+    def mixed(self, matrix: np.ndarray) -> pd.DataFrame:
+        """Prepared rows with one column for each of the table's, and categories by their place."""
+        columns, start = {}, 0
+        for feature in self.features:
+            block = matrix[:, start : start + len(feature.names)]
+            columns[feature.column] = block[:, 0]
+            if isinstance(feature, CategoryFeature):
+                # An empty cell and an unknown value are one more category.
+                places = np.where(block.any(axis=1), block.argmax(axis=1), block.shape[1])
+                names = list(map(str, range(block.shape[1] + 1)))
+                columns[feature.column] = pd.Categorical.from_codes(places, names)
+            start += block.shape[1]
+        return pd.DataFrame(columns)
 
 
 def fit_preparation(
@@ -127,7 +150,8 @@ def fit_preparation(
     features: list[NumericFeature | CategoryFeature] = []
     for name in choice.used:
         if name not in choice.encoded:
-            features.append(_fit_numeric(table[name], scale, weights))
+            fit = fit_date if table[name].kind == "date" else fit_numeric
+            features.append(fit(table[name], scale, weights))
         elif labels := categories_of(table[name])[1]:
             features.append(CategoryFeature(name, labels[:MAX_CATEGORIES]))
         else:
@@ -135,20 +159,27 @@ def fit_preparation(
     return Preparation(scale, features)
 
 
-def _fit_numeric(column: Column, scale: str, weights: np.ndarray | None) -> NumericFeature:
+def fit_date(column: Column, scale: str, weights: np.ndarray | None) -> NumericFeature:
+    days, pattern = read_days(column)
+    as_numbers = replace(column, kind="number", values=days)
+    numeric = fit_numeric(as_numbers, "standard" if scale == "auto" else scale, weights)
+    return DateFeature(**asdict(numeric), pattern=pattern)
+
+
+def fit_numeric(column: Column, scale: str, weights: np.ndarray | None) -> NumericFeature:
     values = _bounded(column)
     counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
     if not counts.any():
         raise InputError(f"column {quoted(column.name)} has no usable value; use --ignore")
     values, weights = values[counts], None if weights is None else weights[counts]
-    median = _quantile(values, 0.5, weights)
+    median = quantile(values, 0.5, weights)
     log_unit = _log_unit(values, weights) if scale == "auto" else None
     values = _logged(values, log_unit)
 
     offset, spread = _mean_and_deviation(values, weights)
     if scale == "robust":
         # Where most values are equal, the quartiles are too, and the deviation has to do.
-        quartiles = _quantile(values, 0.75, weights) - _quantile(values, 0.25, weights)
+        quartiles = quantile(values, 0.75, weights) - quantile(values, 0.25, weights)
         offset, spread = median, quartiles or spread
     elif scale == "minmax":
         offset, spread = float(values.min()), float(np.ptp(values))
@@ -176,7 +207,7 @@ def _log_unit(values: np.ndarray, weights: np.ndarray | None) -> float | None:
     # log(1 + x) would do nothing to small fractions.
     positive = values > 0
     return min(
-        1.0, _quantile(values[positive], 0.01, None if weights is None else weights[positive])
+        1.0, quantile(values[positive], 0.01, None if weights is None else weights[positive])
     )
 
 
@@ -185,7 +216,7 @@ def _logged(values: np.ndarray, unit: float | None) -> np.ndarray:
     return values if unit is None else np.sign(values) * np.log1p(np.abs(values) / unit)
 
 
-def _quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+def quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
     """The middle of the lowest and the highest value that split the weight at that share."""
     if weights is None:
         return float(np.quantile(values, share, method="averaged_inverted_cdf"))

@@ -1,0 +1,73 @@
+"""The options that all jobs on a table share, and the steps that follow from them."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import TypedDict
+
+from steinhaus.apps.tables.choice import choose_columns
+from steinhaus.apps.tables.rows import PreparedTable, prepare_table
+from steinhaus.io.errors import InputError
+from steinhaus.io.read import TableSource, read_table
+from steinhaus.io.table import ReadOptions, Table
+
+
+class Reading(TypedDict, total=False):
+    sep: str | None
+    decimal: str | None
+    header_row: int | None
+    encoding: str | None
+    sheet: str | None
+    missing: str | Sequence[str]
+
+
+class TableOptions(Reading, total=False):
+    columns: str | Sequence[str] | None
+    ignore: str | Sequence[str]
+    encode: bool | str | Sequence[str]
+    weights: str | None
+    scale: str
+
+
+def check_options(options: Reading, kind: type, seed: int = 0) -> None:
+    if unknown := [name for name in options if name not in kind.__annotations__]:
+        raise TypeError(f"There is no option {unknown[0]!r}; see docs/commands.md.")
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
+        raise InputError(f"--seed takes a whole number from 0 to {2**32 - 1}, not {seed}")
+
+
+def missing_words(options: Reading) -> list[str]:
+    words = options.get("missing") or ()
+    return [words] if isinstance(words, str) else list(map(str, words))
+
+
+def read(source: TableSource, options: Reading, also_missing: Sequence[str] = ()) -> Table:
+    settings = ReadOptions(
+        options.get("sep"),
+        options.get("decimal"),
+        options.get("header_row"),
+        options.get("encoding"),
+        options.get("sheet"),
+        [*missing_words(options), *also_missing],
+    )
+    return read_table(source, settings)
+
+
+def prepare(
+    table: Table, options: TableOptions, *, truth: str | None = None, is_mixed: bool = False
+) -> PreparedTable:
+    weights = options.get("weights")
+    choice = choose_columns(
+        table,
+        columns=options.get("columns"),
+        ignore=options.get("ignore") or (),
+        encode=options.get("encode") or False,
+        weights=weights,
+        truth=truth,
+        is_mixed=is_mixed,
+    )
+    return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)
+
+
+def input_paths(table: Table) -> list[Path]:
+    return [table.path] if table.path else []

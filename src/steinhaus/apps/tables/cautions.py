@@ -1,0 +1,183 @@
+"""What a reader should know before acting on the clusters."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from steinhaus.apps.tables.clustering import Clustering
+from steinhaus.apps.tables.counts import WEAK_SILHOUETTE, Survey
+from steinhaus.apps.tables.naming import standard_scores
+from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.wording import listed, percent, shortened
+from steinhaus.io.errors import counted
+
+STABLE, DISSOLVED = 0.75, 0.5  # Hennig's marks for the Jaccard similarity
+_BORDER = 0.1  # of the way between two centres: a row this near to the middle is a close call
+_TWIN = 0.98
+
+
+class Caution(NamedTuple):
+    title: str
+    text: str
+
+
+def find_cautions(
+    result: Clustering, survey: Survey | None, stability: np.ndarray, sample: Rows
+) -> list[Caution]:
+    return [
+        *_no_grouping(result, survey),
+        *_overlap(result, sample),
+        *_instability(stability),
+        *_tiny_clusters(result),
+        *_outliers(result),
+        *_deciding_flags(result),
+        *_twin_columns(result, sample),
+        *_gaps(result),
+    ]
+
+
+def _segments(numbers: list[int]) -> str:
+    if len(numbers) == 1:
+        return f"Segment {numbers[0]}"
+    if len(numbers) > 8:
+        return f"{len(numbers)} segments"
+    return f"Segments {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"
+
+
+def _no_grouping(result: Clustering, survey: Survey | None) -> Iterator[Caution]:
+    if survey and not survey.has_clusters and result.k > 1:
+        yield Caution(
+            "No natural grouping",
+            "The rows spread without clear gaps. The segments are a practical way to divide them, "
+            "not distinct kinds, and other borders would do about as well.",
+        )
+    if (share := result.noise / len(result.prepared.rows)) > 0.2:
+        yield Caution("Much noise", f"{percent(share)} of the rows belong to no segment.")
+
+
+def _overlap(result: Clustering, sample: Rows) -> Iterator[Caution]:
+    if result.method.by_density or result.silhouette is None:
+        return
+    if getattr(result.estimator, "linkage", "") == "single":
+        return
+    sentences = []
+    if result.silhouette <= WEAK_SILHOUETTE:
+        sentences.append(
+            f"The silhouette is {result.silhouette:.2f}; up to {WEAK_SILHOUETTE} counts as weak."
+        )
+    sample = sample.take(result.labels[sample.places] >= 0)
+    own = result.labels[sample.places]
+    centers, is_euclidean = result.model.centers, result.method.metric == "euclidean"
+    if is_euclidean:
+        distances = cdist(sample.matrix, centers)
+    else:
+        distances = np.array(result.estimator.transform(sample.input))
+    distances[np.arange(len(own)), own] = np.inf
+    near, other, rival = (
+        result.distances[sample.places],
+        distances.min(axis=1),
+        distances.argmin(axis=1),
+    )
+    if is_euclidean:  # with many columns, all distances are of a size, and their ratio says little
+        is_close = other**2 - near**2 < 2 * _BORDER * np.square(centers[own] - centers[rival]).sum(
+            axis=1
+        )
+    else:
+        is_close = other < (1 + _BORDER) * near
+    if is_close.mean() > 0.1 or (sentences and is_close.any()):
+        pairs = np.sort(np.c_[own, rival][is_close], axis=1)
+        distinct, counts = np.unique(pairs, axis=0, return_counts=True)
+        first, second = distinct[counts.argmax()]
+        where = f", most of all between segments {first} and {second}" * (result.k > 2)
+        sentences.append(
+            f"{percent(is_close.mean())} of the rows lie close to a border"
+            f"{where}. Their labels are close calls."
+        )
+    if sentences:
+        yield Caution("Segments overlap", " ".join(sentences))
+
+
+def _instability(stability: np.ndarray) -> Iterator[Caution]:
+    if shaky := np.flatnonzero(stability < STABLE).tolist():
+        yield Caution(
+            "Not stable",
+            f"{_segments(shaky)} came out differently when the rows were drawn again. "
+            "Another sample of the same kind may not give the same.",
+        )
+
+
+def _tiny_clusters(result: Clustering) -> Iterator[Caution]:
+    sizes = np.array(result.sizes)
+    if tiny := np.flatnonzero(
+        sizes < max(0.05, min(3 / sizes.mean(), 0.2)) * sizes.mean()
+    ).tolist():
+        yield Caution(
+            "Very small segments",
+            f"{_segments(tiny)}, with {counted(int(sizes[tiny].sum()), 'row')}, may be outliers "
+            "or errors in the data more than a group.",
+        )
+
+
+def _outliers(result: Clustering) -> Iterator[Caution]:
+    if result.method.votes or result.method.name in ("kmedians", "kmedoids", "spherical"):
+        return
+    rows = np.flatnonzero((result.labels >= 0) & (result.groups.weights > 0))
+    distances = result.distances[rows]
+    costs = result.groups.weights[rows] * distances**2
+    is_far = distances > 3 * np.quantile(distances, 0.75)
+    if is_far.any() and (share := costs[is_far].sum() / costs.sum()) > 0.1:
+        farthest = rows[is_far][np.argsort(-distances[is_far], kind="stable")[:3]]
+        yield Caution(
+            "Outliers pull",
+            f"{percent(share)} of the spread comes from {counted(int(is_far.sum()), 'far row')}, "
+            f"above all row {listed(result.table.row_numbers[farthest])}. Far rows drag the "
+            "centres toward them: check them, or use --method trimmed or kmedoids.",
+        )
+
+
+def _deciding_flags(result: Clustering) -> Iterator[Caution]:
+    flags = [p for p in result.profiles if p.statistic == "share" and 0 < p.values[-1] < 1]
+    deciding = [
+        shortened(profile.column)
+        for profile in flags
+        if result.k > 1
+        and (np.abs(profile.values[:-1] - 0.5) > 0.48).all()
+        and np.ptp(profile.values) > 0.9
+    ]
+    if deciding and len(result.columns) > 1:
+        yield Caution(
+            "A yes-or-no column decides",
+            f"The segments follow {listed(dict.fromkeys(deciding))} almost exactly. If that is an "
+            "outcome or known already, leave it out with --ignore: it then describes the segments.",
+        )
+
+
+def _twin_columns(result: Clustering, sample: Rows) -> Iterator[Caution]:
+    numeric = [profile for profile in result.profiles if profile.category is None][:500]
+    if len(sample) < 30 or len(numeric) < 3:
+        return
+    scores = standard_scores(sample.matrix[:, np.array([profile.position for profile in numeric])])
+    twins = np.argwhere(np.triu(np.abs(scores.T @ scores) > _TWIN, 1))
+    if len(twins):
+        pairs = (" and ".join(shortened(numeric[at].column) for at in pair) for pair in twins)
+        yield Caution(
+            "Columns count twice",
+            f"These say nearly the same, which doubles their weight: {listed(pairs, 180)}. "
+            "Leave one of each pair out with --ignore.",
+        )
+
+
+def _gaps(result: Clustering) -> Iterator[Caution]:
+    rows = len(result.prepared.rows)
+    holed = [
+        f"{shortened(name)} ({percent(count / rows)})"
+        for name, count in result.missing.items()
+        if count > 0.1 * rows and name not in result.prepared.choice.encoded
+    ]
+    if holed:
+        yield Caution(
+            "Many cells are filled in",
+            f"Missing cells got the median, which makes rows look more alike: {listed(holed)}.",
+        )

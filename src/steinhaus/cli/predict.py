@@ -1,0 +1,49 @@
+"""`steinhaus predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steinhaus.cli import manners
+from steinhaus.cli import table_options as options
+
+
+def predict(
+    context: typer.Context,
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model.npz, or the folder that holds it.")
+    ],
+    table: options.TablePath,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The CSV file to write.  [default: <name>-predicted.csv]"
+        ),
+    ] = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    header_row: options.HeaderRow = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    json: manners.Json = False,
+) -> None:
+    """Label a table's rows with the clusters of an earlier one.
+
+    Columns are matched by name, and prepared as they were for the model.
+    """
+    out = out or Path(f"{manners.default_folder(table, 'predicted')}.csv")
+    with manners.working() as progress:
+        progress("Labelling")
+        from steinhaus.api.tables import predict_table
+
+        path = model / "model.npz" if model.is_dir() else model
+        result = predict_table(path, table, out=out, **options.given(context))
+    for note in result.notes:
+        manners.note(note)
+    if json:
+        manners.print_json(result.summary())
+    else:
+        options.print_clusters(result)
+    manners.note(f"Wrote {out}")
