@@ -67,7 +67,7 @@ def test_a_split_takes_the_steps_of_k_means(problem, max_iter):
     X, start = problem.X, problem.X[[0, -1]]
     if (start[0] == start[1]).all():
         return
-    options = {"max_iter": max_iter, "tol": 0}
+    options = {"max_iter": max_iter, "tol": 0, "n_init": 1}
     plain = sh.KMeans(2, init=start, algorithm="lloyd", **options).fit(X)
     model = sh.BisectingKMeans(2, init=lambda *_, **__: start, **options).fit(X)
     assert (model.tree_.center[1:] == plain.cluster_centers_).all()
@@ -75,7 +75,7 @@ def test_a_split_takes_the_steps_of_k_means(problem, max_iter):
 
 
 def test_the_second_seed_is_drawn_by_squared_distance():
-    from steinhaus.engine.bisection import Bisection, all_rows
+    from steinhaus.engine.bisection import Bench, Bisection, all_rows
     from steinhaus.engine.dataset import Dataset
 
     values, random = np.array([0.0, 1, 3, 7]), rng(0)
@@ -85,7 +85,7 @@ def test_the_second_seed_is_drawn_by_squared_distance():
     ):
         cluster, counts = all_rows(data), np.zeros((4, 4))
         for _ in range(4000):
-            bisection = Bisection(data, cluster)
+            bisection = Bisection(data, cluster, Bench(data))
             bisection.seed(random, by_distance=True)
             counts[tuple(values.searchsorted(bisection.pair.values[:2, 0]))] += 1 / 4000
         shares = np.array([1, 2, 3, 1]) / 7
@@ -106,9 +106,11 @@ def test_large_clusters_give_the_same_bits_on_any_threads():
 
 def test_a_smaller_tree_is_the_top_of_a_larger_one():
     X = load_digits().data
-    small, large = (sh.BisectingKMeans(k, random_state=3).fit(X) for k in (5, 12))
+    small, large = (sh.BisectingKMeans(k, n_init=1, random_state=3).fit(X) for k in (5, 12))
     assert (small.tree_.center == large.tree_.center[:9]).all()
-    stopped = sh.BisectingKMeans(12, random_state=3, callback=lambda state: state.iteration == 5)
+    stopped = sh.BisectingKMeans(
+        12, n_init=1, random_state=3, callback=lambda state: state.iteration == 5
+    )
     assert (stopped.fit_predict(X) == small.labels_).all()
     assert stopped.cluster_centers_.shape == (5, 64)
 

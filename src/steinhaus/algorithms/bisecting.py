@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Step
-from steinhaus.engine.bisection import Bisection, Cluster, Split, all_rows
+from steinhaus.engine.bisection import Bench, Bisection, Cluster, Split, all_rows
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.scratch import PerThread
 from steinhaus.engine.threads import run_tasks
 from steinhaus.kernels.layouts import Array
 
@@ -34,8 +35,9 @@ class Splitting:
     by_weight: bool = False
     init: str | Seeding = "k-means++"
     n_runs: int = 1
+    retry_below: float = 0  # a cluster with less than this share of the weight gets one more run
     max_iter: int = 300
-    tol: float = 1e-4
+    tol: float = 1e-6
 
 
 class Node(NamedTuple):
@@ -59,6 +61,7 @@ class Tree:
         self._ready: dict[int, Split | None] = {}
         self._places: list[int] = []
         self._seed, self._cost = int(rng.integers(2**63)), Fraction(0)
+        self._benches = PerThread(lambda: Bench(data))
         self._add(all_rows(data), -1, 0)
 
     def _add(self, cluster: Cluster, parent: int, place: int) -> None:
@@ -96,25 +99,29 @@ class Tree:
                 taken.append(heapq.heappop(queue))
         nodes = [node for _, node in taken if node not in self._ready]
         nodes.sort(key=lambda node: -len(self.leaves[node].rows))
-        splits = run_tasks(lambda index, _: self._split(nodes[index]), len(nodes), data.n_threads)
+        splits = run_tasks(
+            lambda i, thread: self._split(nodes[i], thread), len(nodes), data.n_threads
+        )
         self._ready.update(zip(nodes, splits, strict=True))
         for entry in taken:
             heapq.heappush(queue, entry)
 
-    def _split(self, node: int) -> Split | None:
+    def _split(self, node: int, thread: int) -> Split | None:
         """The best of the runs, or None if all the cluster's rows are equal."""
         cluster, how = self.leaves[node], self.splitting
         rng = np.random.default_rng([self._seed, self._places[node], len(cluster.rows)])
 
+        n_runs = how.n_runs + (cluster.weight < how.retry_below * self.data.total_weight)
+
         def run(init: str | Seeding, max_iter: int) -> Split | None:
-            bisection = Bisection(self.data, cluster)
+            bisection = Bisection(self.data, cluster, self._benches[thread])
             if callable(init):
                 bisection.pair.values[:2] = init(cluster.rows, rng)
             elif not bisection.seed(rng, init == "k-means++"):
                 return None
             return bisection.run(max_iter, how.tol)
 
-        splits = filter(None, (run(how.init, how.max_iter) for _ in range(how.n_runs)))
+        splits = filter(None, (run(how.init, how.max_iter) for _ in range(n_runs)))
         best = min(splits, key=lambda split: split.first.cost + split.second.cost, default=None)
         # A given start, or means that round to one point, can leave a side empty. Two rows cannot.
         return best or run("k-means++", how.max_iter) or run("k-means++", 0)

@@ -11,9 +11,12 @@ import numpy as np
 from steinhaus.algorithms.medoid_starts import Starter
 from steinhaus.algorithms.pam import Iterations, descend
 from steinhaus.engine.medoids import MedoidSet, Sites, draw
+from steinhaus.engine.passes import group_rows
 from steinhaus.kernels.layouts import Array
 
 _MAX_PASSES = 100
+_WORTH_A_ROUND = 3e-4
+_FIRST_JUDGES, _FINALISTS = 32, 7
 
 
 def draw_sample(
@@ -52,11 +55,60 @@ def importance(medoids: MedoidSet) -> Array:
 def sampled_swaps(
     medoids: MedoidSet, rng: np.random.Generator, n_samples: int, size: int, memory: int
 ) -> Iterations:
-    """An iteration runs FasterPAM on a sample, and keeps the result if it is better on all rows."""
+    """An iteration runs FasterPAM on a sample, and keeps the result if it is better on all rows.
+
+    The last one also looks beyond the samples.
+    """
     sites = medoids.sites
     for done in range(1, n_samples + 1):
         members, sample = draw_sample(sites, importance(medoids), size, rng, medoids.chosen)
         local = MedoidSet(sample.stored(memory), members.searchsorted(medoids.chosen))
         descend(local, rng, _MAX_PASSES)
         medoids.keep_better(MedoidSet(sites, members[local.chosen]))
+        if done == n_samples:
+            _polish(medoids, n_samples, rng)
         yield done == n_samples
+
+
+def _polish(medoids: MedoidSet, n_rounds: int, rng: np.random.Generator) -> None:
+    """Move each medoid to a better one among all the rows of its cluster, while that pays."""
+    sites = medoids.sites
+    for _ in range(n_rounds):
+        before, (members, starts) = medoids.cost, group_rows(medoids.labels, len(medoids.chosen))
+        chosen = [
+            _middle_of(medoids, members[start:stop], site, rng)
+            for site, start, stop in zip(
+                medoids.chosen.tolist(), starts[:-1], starts[1:], strict=True
+            )
+        ]
+        medoids.keep_better(MedoidSet(sites, np.array(chosen, np.intp)))
+        if medoids.cost >= before * (1 - _WORTH_A_ROUND):
+            return
+
+
+def _middle_of(medoids: MedoidSet, members: Array, holder: int, rng: np.random.Generator) -> int:
+    """The best medoid for some sites that a tournament finds, in which ever more of them judge.
+
+    Baharav and Tse, "Ultra fast medoid identification via correlated sequential halving", NeurIPS
+    2019.
+    """
+    rows, weights, between = (
+        medoids.sites.rows,
+        medoids.sites.weights,
+        medoids.sites.distances.between,
+    )
+    rivals = members[medoids.nearest[members] > 0]
+    rivals = rivals[~np.isin(rivals, medoids.chosen)]
+    if not len(rivals) or not weights[members].any():
+        return holder
+    scores, n_judges = medoids.nearest[rivals], _FIRST_JUDGES
+    while True:
+        n_kept = max(len(rivals) // 4, min(len(rivals), _FINALISTS))
+        rivals = rivals[np.sort(scores.argsort(kind="stable")[:n_kept])]
+        if n_kept <= _FINALISTS:
+            break
+        judges = members[draw(weights[members], n_judges, rng)]
+        scores, n_judges = between(rows[rivals], rows[judges]).sum(axis=1), 4 * n_judges
+    finalists = np.r_[holder, rivals]
+    costs = np.einsum("i,ij->j", weights[members], between(rows[members], rows[finalists]))
+    return int(finalists[costs.argmin()])

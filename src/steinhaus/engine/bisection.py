@@ -29,14 +29,14 @@ class Cluster:
     center: Array
     rows: Array
     radii: Array
-    sums: Array  # exact, as in `kernels.sums`
+    sums: Array | None  # exact, as in `kernels.sums`; None if quicker to make again
     cost: float
     weight: float
     reach: float  # the largest radius
 
     @classmethod
     def of(
-        cls, data: Dataset, center: Array, rows: Array, squares: Array, sums: Array
+        cls, data: Dataset, center: Array, rows: Array, squares: Array, sums: Array | None
     ) -> "Cluster":
         radii = np.empty(len(rows), np.float32)
         totals = kernels.describe_members(rows, squares, data.weights, radii)
@@ -75,6 +75,26 @@ def _squares(data: Dataset, rows: Array, sides: Array, pair: Pair) -> Array:
     return squares
 
 
+class Bench:
+    """One thread's memory for splits. For wide rows, mapping it anew costs more than a split."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.pair = data, _new_pair(data)
+        self.whole, self.sums = _new_sums(data, 1), _new_sums(data, 1)
+        self.halves = np.empty((2, *self.sums.limbs.shape[2:]))
+        self.vectors = np.zeros((2, round_up(data.n_columns, LANES)), data.dtype)
+        self._summed: Array | None = None
+
+    def sums_of(self, rows: Array) -> Array:
+        """The rows' exact sums, good until the next call."""
+        if rows is not self._summed:
+            self._summed = rows
+            self.whole.limbs.fill(0)
+            kernels.add_members(self.data.rows, self.data.weights, rows, self.pair, self.whole, 0)
+        limbs: Array = self.whole.limbs[0, 0]
+        return limbs
+
+
 def all_rows(data: Dataset) -> Cluster:
     """The cluster of all rows that have weight."""
     rows = np.arange(data.n_rows, dtype=np.int32)
@@ -94,9 +114,9 @@ def all_rows(data: Dataset) -> Cluster:
 class Bisection:
     """One run of two-means on a cluster. It leaves the cluster as it is."""
 
-    def __init__(self, data: Dataset, cluster: Cluster) -> None:
-        self.data, self.cluster, self.pair = data, cluster, _new_pair(data)
-        self.pair.values[PARENT] = cluster.center
+    def __init__(self, data: Dataset, cluster: Cluster, bench: Bench) -> None:
+        self.data, self.cluster, self.bench, self.pair = data, cluster, bench, bench.pair
+        self.pair.values[:PARENT], self.pair.values[PARENT] = 0, cluster.center
         room = len(cluster.rows) + LANES
         slacks, sides = np.zeros(room, np.float32), np.zeros(room, np.uint8)
         self._members = Members(cluster.rows, cluster.radii, slacks, sides)
@@ -117,15 +137,16 @@ class Bisection:
         count, enough = len(cluster.rows), tol * cluster.cost / cluster.weight
         row_work = 4 * data.row_work + 100
         is_large = count * row_work > _LARGE_SWEEP
-        sums = _new_sums(data, data.n_threads if is_large else 1)
-        halves = np.empty((2, *cluster.sums.shape))
-        vectors = np.zeros((2, round_up(data.n_columns, LANES)), data.dtype)
+        sums = _new_sums(data, data.n_threads) if is_large else self.bench.sums
+        sums.limbs.fill(0)
+        whole = self.bench.sums_of(cluster.rows) if cluster.sums is None else cluster.sums
+        halves, vectors = self.bench.halves, self.bench.vectors
         plane = Plane(vectors[0], vectors[1], np.zeros(kernels.N_PLANE_TERMS))
         plane.terms[kernels.REACH] = cluster.reach
 
         def advance(start: int, stop: int, thread: int, n_moves: int = 0) -> float:
             span, queue = (members, start, stop), np.empty(STRETCH + LANES, np.int32)
-            state = pair, plane, sums, thread, queue, cluster.sums, halves
+            state = pair, plane, sums, thread, queue, whole, halves
             return float(kernels.advance(data.rows, data.weights, *span, *state, n_moves, enough))
 
         kernels.aim_plane(pair, plane)
@@ -133,7 +154,7 @@ class Bisection:
             shift = np.inf
             for done in range(max_iter + 1):
                 if done:
-                    shift = kernels.move_pair(cluster.sums, sums, halves, pair)
+                    shift = kernels.move_pair(whole, sums, halves, pair)
                     kernels.aim_plane(pair, plane)
                 _over(data, count, row_work, advance)
                 if shift <= enough:
@@ -142,9 +163,9 @@ class Bisection:
             shift = advance(0, count, 0, max_iter)
         second_sums = sums.limbs.sum(axis=(0, 1)) if is_large else sums.limbs[0, 0]
         converged = shift <= enough or np.array_equal(second_sums, halves[1])
-        return self._part(cluster.sums - second_sums, second_sums, converged)
+        return self._part(whole, second_sums, converged)
 
-    def _part(self, first_sums: Array, second_sums: Array, converged: bool) -> Split | None:
+    def _part(self, whole: Array, second_sums: Array, converged: bool) -> Split | None:
         data, rows, sides, centers = (
             self.data,
             self.cluster.rows,
@@ -158,9 +179,12 @@ class Bisection:
         kernels.part_members(
             rows, sides, _squares(data, rows, sides, self.pair), cut, parted, squares
         )
+        fewest = 4 * whole.size / data.row_work
+        first_sums = whole - second_sums if cut > fewest else None
+        own_sums = second_sums.copy() if len(rows) - cut > fewest else None
         return Split(
             Cluster.of(data, centers[0].copy(), parted[:cut].copy(), squares[:cut], first_sums),
-            Cluster.of(data, centers[1].copy(), parted[cut:].copy(), squares[cut:], second_sums),
+            Cluster.of(data, centers[1].copy(), parted[cut:].copy(), squares[cut:], own_sums),
             converged,
         )
 

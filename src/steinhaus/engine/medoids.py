@@ -53,7 +53,7 @@ class Sites:
         pays = distances.pair_work > _WORTH_STORING or count <= _CACHED_ROWS
         if not pays or 8 * count**2 > memory or isinstance(distances, GivenDistances):
             return self
-        matrix = distances.between(self.rows, self.rows)
+        matrix = distances.among(self.rows)
         return Sites(GivenDistances(matrix, distances.n_threads), np.arange(count), self.weights)
 
     def columns(self, candidates: Array) -> Array:

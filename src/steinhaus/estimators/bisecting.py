@@ -44,16 +44,17 @@ class BisectingKMeans(CenterEstimator):
     init : str or callable, default="k-means++"
         Where a split starts: "k-means++", "random" (two different rows), or
         `init(rows, 2, random_state)` that returns two centres.
-    n_init : int, default=1
-        The number of runs for each split, of which the lowest inertia is kept.
+    n_init : int or "auto", default="auto"
+        The number of runs for each split, of which the lowest inertia is kept. "auto" is 2 for a
+        cluster with less than four times the final mean weight, where it helps most, and else 1.
     random_state : int, RandomState or Generator, optional
-        Makes the fit repeatable, on any number of threads. With the same integer, the tree for
-        fewer clusters is the top of the tree for more.
+        Makes the fit repeatable, on any number of threads. With the same integers here and for
+        `n_init`, the tree for fewer clusters is the top of the tree for more.
     max_iter : int, default=300
         The most iterations of one split. Reaching it gives a `ConvergenceWarning`.
     verbose : int, default=0
         If not 0, shows a progress bar on stderr.
-    tol : float, default=1e-4
+    tol : float, default=1e-6
         A split stops when the summed squared shift of its centres is at most `tol` times the
         cluster's inertia per unit of weight. With 0 it goes on until no label changes.
     copy_x : bool, default=True
@@ -102,11 +103,11 @@ class BisectingKMeans(CenterEstimator):
         n_clusters: int = 8,
         *,
         init: Any = "k-means++",
-        n_init: int = 1,
+        n_init: int | str = "auto",
         random_state: Seed = None,
         max_iter: int = 300,
         verbose: int = 0,
-        tol: float = 1e-4,
+        tol: float = 1e-6,
         copy_x: bool = True,
         algorithm: str = "lloyd",
         bisecting_strategy: str = "biggest_inertia",
@@ -163,12 +164,14 @@ class BisectingKMeans(CenterEstimator):
             return check_centers("init", points, 2, data.matrix)
 
         check_choice("algorithm", self.algorithm, ["auto", "lloyd", "elkan"])
+        is_auto = isinstance(self.n_init, str) and self.n_init == "auto"
         strategies = "biggest_inertia", "largest_cluster"
         return Splitting(
             check_choice("bisecting_strategy", self.bisecting_strategy, strategies)
             == strategies[1],
             given_pair if callable(self.init) else self.init,
-            check_integer("n_init", self.n_init),
+            1 if is_auto else check_integer("n_init", self.n_init),
+            4 / self.n_clusters if is_auto else 0,
             check_integer("max_iter", self.max_iter),
             check_number("tol", self.tol),
         )

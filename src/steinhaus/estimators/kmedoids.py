@@ -49,9 +49,9 @@ class KMedoids(MetricEstimator):
     method : str, default="auto"
         "pam" makes the best exchange of a medoid for another row in each iteration. "fasterpam"
         makes good ones as it finds them. Both end where no single exchange helps. "clara" runs
-        "fasterpam" on samples, and keeps what is best for all rows. "auto" is "clara" above 20,000
-        rows (2,000 if `metric` is a function) and three times `sample_size`, unless the distances
-        are precomputed, and otherwise "fasterpam".
+        "fasterpam" on samples, keeps what is best for all rows, and then looks for a better medoid
+        in each cluster. "auto" is "clara" above 20,000 rows (2,000 if `metric` is a function) and
+        three times `sample_size`, unless the distances are precomputed; else "fasterpam".
     init : str or array of int, default="auto"
         Where a run starts: "build" (PAM's greedy start), "k-medoids++", "random", or the indices of
         rows. "auto" is "build" for "pam", else "k-medoids++".

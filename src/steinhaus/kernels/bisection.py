@@ -105,8 +105,8 @@ def _index_for_sparse(pair: Pair, center: int) -> None:
 def _aim(pair: Pair, plane: Plane) -> None:
     """Put the plane between the two centres."""
     n_columns, terms = pair.values.shape[1], plane.terms
-    _index_for_sparse(pair, 0)
-    _index_for_sparse(pair, 1)
+    for side in range(2 if pair.occupied.shape[1] else 0):
+        _index_for_sparse(pair, side)
     lengths = spreads = offsets = bases = turns = parents = splat(0.0, OCTET)
     for column in range(0, n_columns, OCTET):
         gaps = _octet(pair, 1, column) - _octet(pair, 0, column)
@@ -194,7 +194,9 @@ def _sweep(
     sums: Sums,
     copy: int,
     queue: Array,
-) -> None:
+) -> bool:
+    """Bring the sides and the sums up to date; return whether any row moved."""
+    any_moved = False
     terms, scale, slacks, sides = plane.terms, pair.frame.scale, members.slacks, members.sides
     turn, slide = np.float32(terms[_TURN]), np.float32(terms[_SLIDE])
     offset, tilt, blur = terms[_OFFSET], terms[_TILT], terms[_BLUR]
@@ -224,6 +226,8 @@ def _sweep(
             member = np.uint32(queue[index])
             row, sign = np.uint32(members.rows[member]), 2.0 * sides[member] - 1
             add_row(rows, row, weight_of(weights, row), sign, pair, sums, (copy, np.int64(0)))
+            any_moved = True
+    return any_moved
 
 
 @subroutine
@@ -270,7 +274,9 @@ def advance(
         if done:
             shift = _move(whole, sums, halves, pair)
             _aim(pair, plane)
-        _sweep(rows, weights, members, start, stop, pair, plane, sums, copy, queue)
+        moved = _sweep(rows, weights, members, start, stop, pair, plane, sums, copy, queue)
+        if done and not moved:
+            return 0.0
         if shift <= enough:
             break
     return shift

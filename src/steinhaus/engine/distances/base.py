@@ -48,7 +48,11 @@ class Distances(abc.ABC):
         What one distance costs, in multiply-adds.
     batch : int
         A good number of targets to take at a time.
+    is_symmetric : bool
+        Whether exchanging a row and a target changes no bit of their distance.
     """
+
+    is_symmetric = False
 
     def __init__(self, rows: Any, targets: Any, n_threads: int, pair_work: float) -> None:
         self.rows, self.targets = rows, targets
@@ -88,6 +92,24 @@ class Distances(abc.ABC):
             matrix[span, batch] = out[:, : batch.stop - batch.start]
 
         self.over_blocks(rows, targets, keep)
+        return matrix
+
+    def among(self, rows: Array) -> Array:
+        """The square matrix of distances between these rows, which must be the targets too."""
+        if not self.is_symmetric:
+            return self.between(rows, rows)
+        matrix = np.empty((len(rows), len(rows)))
+
+        def measure(batch: int, _: int) -> None:
+            targets = slice(batch * self.batch, min((batch + 1) * self.batch, len(rows)))
+            fill, count = self.toward(rows[targets]), targets.stop - targets.start
+            step = CACHED_PAIRS // padded(count)
+            for start in range(targets.start, len(rows), step):
+                span = slice(start, start + step)
+                fill(rows[span], out := np.empty((len(rows[span]), padded(count))))
+                matrix[span, targets], matrix[targets, span] = out[:, :count], out[:, :count].T
+
+        run_tasks(measure, -(-len(rows) // self.batch), self.n_threads)
         return matrix
 
     def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:

@@ -81,6 +81,8 @@ def _on_sphere(matrix: Any) -> Any:
 
 
 class _Dense(Distances):
+    is_symmetric = True
+
     def __init__(
         self, rows: Array, targets: Array, n_threads: int, kind: int, scale: float, zoom: float
     ):

@@ -148,6 +148,8 @@ def _encode(tables: list[Any], ranges: Array, levels: Array) -> Array:
 class GowerDistances(Distances):
     """The mean, over the columns that both rows fill, of gap / range or of unequal categories."""
 
+    is_symmetric = True
+
     def __init__(self, rows: Any, targets: Any, n_threads: int, ranges: Array, levels: Array):
         encoded = _encode([rows] if targets is rows else [rows, targets], ranges, levels)
         n_rows, n_targets = len(rows), len(targets)
