@@ -14,9 +14,10 @@ WORKLOADS = {"letter": DENSE["letter"], "s4": Workload(lambda: point_set("s4"), 
 
 
 def compare(X: np.ndarray, k: int) -> list[str]:
-    """One run each from the same centres, once only, as the rival's is long."""
+    """A single run of each from the same centres, cut short because the rival's is long."""
     start = sh.kmeans_plusplus(X, k, random_state=0)[0]
     shared = {"size_min": len(X) // k, "size_max": -(-len(X) // k), "init": start, "n_init": 1}
+    shared |= {"max_iter": 40, "tol": 0}
     contenders = {
         OURS: lambda _: sh.BalancedKMeans(k, **shared).fit(X),
         RIVAL: lambda _: KMeansConstrained(k, **shared).fit(X),

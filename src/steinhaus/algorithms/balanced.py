@@ -10,6 +10,7 @@ import numpy as np
 
 from steinhaus.algorithms.kmeans import Solution
 from steinhaus.algorithms.lloyd import Observer, Run, run_lloyd
+from steinhaus.algorithms.restarts import best_run, root_cost
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.partition import Partition
 from steinhaus.engine.passes import nearest_centers, own_distances
@@ -66,17 +67,15 @@ def fit_balanced(
     observe: Observer | None = None,
 ) -> BalancedFit:
     """Run the loop from each start and keep the lowest cost."""
-    best = None
-    for centers in starts:
+
+    def fit_from(centers: CenterSet) -> tuple[BalancedPartition, Run]:
         partition = BalancedPartition(centers, *limits)
         run = run_lloyd(partition, max_iter, tol, observe)
-        solution = Solution.of(partition)
-        if best is None or solution.beats(best[0]):
-            best = solution, run, partition.transport, partition.typical_cost
-        if run.ending == "callback":
-            break
-    assert best is not None
-    solution, run, transport, typical_cost = best
-    prices = transport.eased_prices(_MARGIN * (typical_cost or solution.cost or 1.0))
+        partition.measure_cost()
+        return partition, run
+
+    best, run, _ = best_run(map(fit_from, starts), root_cost)
+    solution, transport = Solution.of(best), best.transport
+    prices = transport.eased_prices(_MARGIN * (best.typical_cost or solution.cost or 1.0))
     mean_weight = transport.data.total_weight / transport.count_sizes().sum()
     return BalancedFit(solution, run, prices / mean_weight)

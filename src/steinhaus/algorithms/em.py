@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.restarts import best_run
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.gaussians import Mixture, estimate
 from steinhaus.engine.mixture import MixturePasses
@@ -71,15 +72,8 @@ class EM:
         return self._maximise(self.passes.moments(None, origins, labels), None, origins, labels)
 
     def best_of(self, starts: Iterable[Mixture]) -> MixtureFit:
-        best = None
-        for start in starts:
-            fit = self.run(start)
-            if best is None or fit.likelihoods[-1] > best.likelihoods[-1]:
-                best = fit
-            if fit.run.ending == "callback":
-                break
-        assert best is not None
-        return best
+        fits = ((fit, fit.run) for fit in map(self.run, starts))
+        return best_run(fits, lambda fit: -fit.likelihoods[-1])[0]
 
     def run(self, mixture: Mixture, previous: float = -math.inf) -> MixtureFit:
         """Iterate until the likelihood, last `previous`, changes by less than `tol`.

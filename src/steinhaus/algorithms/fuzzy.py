@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from steinhaus.algorithms.kmeans import Fit, Solution
-from steinhaus.algorithms.lloyd import Step, run_lloyd
+from steinhaus.algorithms.lloyd import Run, Step, run_lloyd
+from steinhaus.algorithms.restarts import best_run, root_cost
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.fuzzy import FuzzyPartition
 from steinhaus.engine.passes import nearest_centers
@@ -22,20 +23,18 @@ def fit_fuzzy(
     observe: Callable[[FuzzyPartition, list[Step]], bool] | None = None,
 ) -> Fit:
     """The solution's labels and weights are those of the nearest centres."""
-    best, tol = None, max(tol, _ROUNDING)
-    for centers in starts:
-        partition, data = FuzzyPartition(centers, m), centers.data
+    tol = max(tol, _ROUNDING)
+
+    def fit_from(centers: CenterSet) -> tuple[FuzzyPartition, Run]:
+        partition = FuzzyPartition(centers, m)
         run = run_lloyd(partition, max_iter, tol, observe)
         # The loop also takes settled labels for convergence, but fuzzy centres go on moving.
-        is_moving = partition.shift > tol * run.history[-1].inertia / data.total_weight
+        is_moving = partition.shift > tol * run.history[-1].inertia / centers.data.total_weight
         if run.ending == "converged" and is_moving:
             run.ending = "max_iter"
-        labels = nearest_centers(centers)
-        weights = np.bincount(labels, data.weigh(np.ones(data.n_rows)), len(centers))
-        solution = Solution(centers, labels, partition.cost, weights, has_ties=True)
-        if best is None or solution.beats(best.solution):
-            best = Fit(solution, run, "fuzzy")
-        if run.ending == "callback":
-            break
-    assert best is not None
-    return best
+        return partition, run
+
+    best, run, _ = best_run(map(fit_from, starts), root_cost)
+    labels, data = nearest_centers(best.centers), best.data
+    weights = np.bincount(labels, data.weigh(np.ones(data.n_rows)), len(best.centers))
+    return Fit(Solution(best.centers, labels, best.cost, weights, has_ties=True), run, "fuzzy")

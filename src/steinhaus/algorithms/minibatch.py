@@ -13,7 +13,7 @@ import numpy as np
 from steinhaus.algorithms.kmeans import Solution
 from steinhaus.algorithms.lloyd import Run, Step
 from steinhaus.algorithms.revival import refill_unused, revive
-from steinhaus.algorithms.sampling import row_weights, stratified_batches
+from steinhaus.algorithms.sampling import count_rows, row_weights, stratified_batches
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.centers import CenterSet
@@ -61,10 +61,11 @@ def _mend(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Ge
 
 def absorb_chunk(
     state: RunningMeans, step: int, usual_cost: float, ratio: float, seed: int
-) -> float:
-    """One step of a stream, on all of the state's rows. Returns their cost before it.
+) -> tuple[float, float]:
+    """One step of a stream, on all of the state's rows.
 
-    `usual_cost` is that of a unit of weight in earlier chunks.
+    `usual_cost` is that of a unit of weight in recent chunks. Returns the rows' cost before the
+    step, and the new usual cost.
     """
     data = state.data
     batch = new_batch(np.arange(data.n_rows), row_weights(data))
@@ -74,7 +75,11 @@ def absorb_chunk(
     if ratio == 1 or _is_time_to_revive(step) or not state.counts.all():
         _mend(state, batch, ratio, np.random.default_rng([seed, step]))
     state.absorb(batch)
-    return cost
+    recent = cost / data.total_weight
+    if not 0 < usual_cost < math.inf:
+        return cost, recent
+    # One surprise must not hide the next.
+    return cost, usual_cost + (min(recent, 2 * _SURPRISE * usual_cost) - usual_cost) / 4
 
 
 class _Plateau:
@@ -110,12 +115,14 @@ class MiniBatches:
         data, run, (rows, weights) = state.data, Run(), sample
         first = new_batch(rows, weights * (len(rows) / weights.sum()))
         batches: Iterable[MiniBatch]
-        if is_whole := self.batch_size >= data.n_rows:
+        if is_whole := self.batch_size >= count_rows(data):
             batches = itertools.repeat(new_batch(np.arange(data.n_rows), row_weights(data)))
         else:
             drawn, ones = stratified_batches(data, self.batch_size, rng), np.ones(self.batch_size)
             batches = itertools.chain([first], (new_batch(picked, ones) for picked in drawn))
-        earliest = min(data.n_rows, _ROWS_BEFORE_A_PLATEAU * len(state.counts)) / self.batch_size
+        earliest = (
+            min(count_rows(data), _ROWS_BEFORE_A_PLATEAU * len(state.counts)) / self.batch_size
+        )
         plateau = _Plateau(min(2 / earliest, 1), self.patience, earliest)
         latest = np.full(data.n_rows, -1, np.int32)
         for step, batch in zip(range(1, self.max_steps + 1), batches, strict=False):

@@ -1,9 +1,10 @@
 """Keeping the best of several runs."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from steinhaus.algorithms.lloyd import Run
+from steinhaus.algorithms.lloyd import Run, Steps
 
 T = TypeVar("T")
 
@@ -19,3 +20,8 @@ def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], float]) -> tuple
             break
     assert best is not None
     return best[1], best[2], run.ending == "callback"
+
+
+def root_cost(state: Steps) -> float:
+    """The root of the cost in the data's units, so that runs in different frames compare."""
+    return math.sqrt(state.cost) / state.data.frame.scale

@@ -16,6 +16,11 @@ def row_weights(data: Dataset) -> Array:
     return data.weights if len(data.weights) else np.ones(data.n_rows)
 
 
+def count_rows(data: Dataset) -> int:
+    """Those of positive weight."""
+    return int(np.count_nonzero(data.weights)) or data.n_rows
+
+
 def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Distinct rows, and weights with which they stand for all. Small, far groups are not missed.
 
@@ -24,14 +29,15 @@ def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> 
     priority (Duffield, Lund and Thorup, Journal of the ACM 54, 2007).
     """
     weights = row_weights(data)
-    if np.count_nonzero(weights) <= size:
+    if count_rows(data) <= size:
         rows = np.flatnonzero(weights)
         return rows, weights[rows]
     some = next(stratified_batches(data, _ROWS_FOR_THE_MIDDLE, rng))
     middle = CenterSet.at(data, data.points(some).mean(axis=0, dtype=np.float64, keepdims=True))
     costs = own_distances(middle, np.zeros(data.n_rows, np.int32))
     chances = data.weigh(costs + (data.weigh(costs).sum() / data.total_weight or 1.0))
-    priorities = chances / (1 - rng.random(data.n_rows))
+    priorities, counted = chances.copy(), weights > 0 if len(data.weights) else slice(None)
+    priorities[counted] /= 1 - rng.random(count_rows(data))
     bar = np.partition(priorities, -size - 1)[-size - 1]
     rows = np.flatnonzero(priorities > bar)
     return rows, weights[rows] * np.maximum(bar / chances[rows], 1)
@@ -43,7 +49,7 @@ def stratified_batches(data: Dataset, size: int, rng: np.random.Generator) -> It
     A batch has one row from each of `size` equal stretches, and each round of batches covers the
     stretches evenly. That is about as good as shuffling all rows, and takes no time to prepare.
     """
-    n_phases, stretch = max(round(data.n_rows / size), 1), data.total_weight / size
+    n_phases, stretch = max(round(count_rows(data) / size), 1), data.total_weight / size
     ends, beginnings = np.cumsum(data.weights), np.arange(size) * stretch
     last = np.flatnonzero(data.weights)[-1] if len(ends) else data.n_rows - 1
     while True:

@@ -14,6 +14,7 @@ _SHAPES = {
     "means_": "kd",
     "_means": "kd",
     "_counts": "k",
+    "_penalty_roots": "k",
     "voters_": "vd",
     "voter_labels_": "v",
 }

@@ -62,7 +62,9 @@ class BalancedKMeans(CenterEstimator):
     size_min, size_max : int, optional
         The fewest and the most rows in a cluster. If neither is given, sizes differ by at most 1.
         If one is, the other side is free. No cluster is ever empty.
-    init, n_init, max_iter, tol, random_state, n_threads, callback, verbose
+    init : str, array or callable, default="k-means++"
+        As in `KMeans`. A start that is chosen by name is first improved by k-means without limits.
+    n_init, max_iter, tol, random_state, n_threads, callback, verbose
         As in `KMeans`.
 
     Attributes
@@ -126,7 +128,7 @@ class BalancedKMeans(CenterEstimator):
         n_counted = data.n_rows - len(weightless)
         limits = _check_limits(self.size_min, self.size_max, n_counted, n_clusters)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            starts = (start.centers for start in self._starts(data, n_clusters, n_runs, rng))
+            starts = self._warm_starts(data, n_clusters, n_runs, rng)
             solution, run, prices = fit_balanced(
                 starts, limits, max_iter, tol, observer_for(watcher)
             )

@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from steinhaus.algorithms import starts
+from steinhaus.algorithms.warm_up import warmed_up
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import distance_matrix, nearest_centers, total_cost
@@ -149,6 +150,15 @@ class CenterEstimator(
                 )
             points = check_centers("init", points, n_clusters, data.matrix)
             yield starts.Start(CenterSet.at(data.covering(points), points))
+
+    def _warm_starts(
+        self, data: Dataset, n_clusters: int, n_runs: int, rng: np.random.Generator
+    ) -> Iterator[CenterSet]:
+        """Like `_starts`, but those that `init` names are first improved by k-means."""
+        found = self._starts(data, n_clusters, n_runs, rng)
+        if isinstance(self.init, str):
+            return (solution.centers for solution in warmed_up(found, rng))
+        return (start.centers for start in found)
 
     def _check_new_rows(self, X: Any) -> Any:
         if not hasattr(self, "cluster_centers_"):

@@ -7,8 +7,6 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from steinhaus.algorithms.fuzzy import fit_fuzzy
-from steinhaus.algorithms.kmeans import fit_from_starts
-from steinhaus.algorithms.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.fuzzy import fuzzy_moments, memberships
 from steinhaus.estimators.base import (
@@ -116,7 +114,8 @@ class FuzzyCMeans(CenterEstimator):
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
         data = self._training_data(X, sample_weight, n_clusters)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            starts = map(self._improve, self._starts(data, n_clusters, n_runs, rng))
+            # A centre on a row is slow to leave it, as that row's share dwarfs all others.
+            starts = self._warm_starts(data, n_clusters, n_runs, rng)
             observe: Any = observer_for(watcher)
             fit = fit_fuzzy(starts, m, max_iter, tol, observe)
         solution, data = fit.solution, fit.solution.centers.data
@@ -159,9 +158,3 @@ class FuzzyCMeans(CenterEstimator):
         if not isinstance(self.m, float | int | np.number) or not 1 < float(self.m) <= _LARGEST_M:
             raise ValueError(f"m must be above 1 and at most {_LARGEST_M}, not {self.m!r}.")
         return float(self.m)
-
-    def _improve(self, start: Start) -> CenterSet:
-        """A centre on a row is slow to leave it, as that row's share dwarfs all others."""
-        if not isinstance(self.init, str):
-            return start.centers
-        return fit_from_starts([start]).solution.centers

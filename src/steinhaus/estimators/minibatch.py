@@ -14,7 +14,7 @@ from steinhaus.algorithms.minibatch import (
     sample_data,
 )
 from steinhaus.algorithms.numbering import standard_order
-from steinhaus.algorithms.sampling import sample_with_far_rows
+from steinhaus.algorithms.sampling import count_rows, sample_with_far_rows
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import nearest_centers, total_cost
@@ -147,7 +147,7 @@ class MiniBatchKMeans(CenterEstimator):
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
         data = self._training_data(X, sample_weight, n_clusters)
-        steps = self._settings(data.n_rows)
+        steps = self._settings(n_counted := count_rows(data))
         sample = sample_with_far_rows(data, self._sample_size(n_clusters), rng)
         is_first = isinstance(self.init, str) and self.init == "first"
         source = data if is_first or len(sample[0]) == data.n_rows else sample_data(data, *sample)
@@ -163,7 +163,7 @@ class MiniBatchKMeans(CenterEstimator):
         self.inertia_ = data.true_cost(cost)
         self.history_ = history_table([(data.true_cost(c), moved) for c, moved in run.history])
         self.n_steps_ = len(run.history)
-        self.n_iter_ = min(-(-self.n_steps_ * steps.batch_size // data.n_rows), self.max_iter)
+        self.n_iter_ = min(-(-self.n_steps_ * steps.batch_size // n_counted), self.max_iter)
         is_named = isinstance(self.init, str)
         order = standard_order(sizes, state.centers.values) if is_named else np.arange(n_clusters)
         self.cluster_centers_, self._means = state.centers.values[order], state.means[order]
@@ -194,16 +194,12 @@ class MiniBatchKMeans(CenterEstimator):
             state, step = self._start(data, data, n_clusters, rng), 1
             usual, seed = math.inf, int(rng.integers(2**53))
         centers, data = state.centers, state.data
-        cost = before = absorb_chunk(state, step, usual, ratio, seed)
-        if self.compute_labels:
-            labels = nearest_centers(centers)
-            cost = total_cost(centers, labels)
-        self.history_ = history_table([(data.true_cost(before), data.n_rows)])
+        cost, usual = absorb_chunk(state, step, usual, ratio, seed)
+        self.history_ = history_table([(data.true_cost(cost), data.n_rows)])
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
-            self.labels_ = labels
-        recent = before / data.total_weight
-        usual = recent if step == 1 else usual + (min(recent, 4 * usual or recent) - usual) / 4
+            self.labels_ = nearest_centers(centers)
+            cost = total_cost(centers, self.labels_)
         self._usual_distance, self._seed = math.sqrt(usual) / data.frame.scale, seed
         self.cluster_centers_, self._means = centers.values, state.means
         self._counts, self.inertia_ = data.true_weights(state.counts), data.true_cost(cost)

@@ -1,7 +1,6 @@
 """The Gaussian mixture estimator."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steinhaus.algorithms.em import EM, MixtureObserver, default_padding
-from steinhaus.algorithms.mixture_starts import START_NAMES, GivenParts, start_mixture
+from steinhaus.algorithms.mixture_starts import SEEDINGS, start_mixtures
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.gaussians import KINDS, Mixture
@@ -162,7 +161,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         check_matrices_fit(kind, n_components, data.n_columns)
         inits = self.weights_init, self.means_init, self.precisions_init
         given = check_given_parts(*inits, kind, n_components, data.n_columns)
-        n_runs = check_integer("n_init", self.n_init)
+        method = check_choice("init_params", self.init_params, SEEDINGS)
+        n_runs, rng = check_integer("n_init", self.n_init), check_rng(self.random_state)
         n_runs = 1 if is_warm or given.means is not None else n_runs
         passes = MixturePasses(data, kind, n_components)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
@@ -170,7 +170,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             if is_warm:
                 fit = em.run(self._mixture(), self.lower_bound_)
             else:
-                fit = em.best_of(self._starts(em, given, n_runs))
+                fit = em.best_of(start_mixtures(em, method, given, n_runs, rng))
         mixture, labels = fit.mixture, fit.labels
         if not is_warm and all(part is None for part in given):
             mixture = mixture.in_order(standard_order(mixture.weights, mixture.means))
@@ -228,11 +228,6 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         if isinstance(self.reg_covar, str) and self.reg_covar == "auto":
             return default_padding(data)
         return check_number("reg_covar", self.reg_covar)
-
-    def _starts(self, em: EM, given: GivenParts, n_runs: int) -> Iterator[Mixture]:
-        method = check_choice("init_params", self.init_params, START_NAMES)
-        rng = check_rng(self.random_state)
-        return (start_mixture(em, method, given, rng) for _ in range(n_runs))
 
     def _dataset(self, matrix: Any, sample_weight: Any = None) -> Dataset:
         weights = check_weights(sample_weight, matrix.shape[0])

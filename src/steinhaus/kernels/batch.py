@@ -67,21 +67,13 @@ def _quad_from(first: int, last: int) -> tuple[Any, ...]:
 
 
 @subroutine
-def finish_picking(count: int, weights: Array, batch: Batch) -> None:
-    """Look up the picked rows' weights. Spare slots repeat the last row."""
-    for slot in range(count):
-        batch.weights[slot] = weight_of(weights, batch.picked[slot])
-    for slot in range(count, in_lanes(count)):
-        batch.picked[slot], batch.weights[slot] = batch.picked[count - 1], 0
-
-
-@inline
 def pick_run(start: int, stop: int, weights: Array, batch: Batch) -> int:
-    """Pick as many rows from `start` on as fit, and return their number."""
+    """Pick as many rows from `start` on as fit, and count them. Spare slots repeat the last."""
     count = min(len(batch.picked), stop - start)
     for slot in range(count):
-        batch.picked[slot] = start + slot
-    finish_picking(count, weights, batch)
+        batch.picked[slot], batch.weights[slot] = start + slot, weight_of(weights, start + slot)
+    for slot in range(count, in_lanes(count)):
+        batch.picked[slot], batch.weights[slot] = start + count - 1, 0
     return count
 
 

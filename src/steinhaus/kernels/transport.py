@@ -3,8 +3,7 @@
 Each cluster has a price, and each row is where weight times squared distance plus price is least.
 Such labels are the cheapest of all that have their sizes. Rows are then passed on, one at a time,
 along the cheapest chain of clusters from one with too many to one with too few, and prices rise so
-that the rule still holds (Tokuyama and Nakano, "Efficient algorithms for the Hitchcock
-transportation problem", SIAM Journal on Computing 24, 1995).
+that the rule still holds (Ahuja, Magnanti and Orlin, "Network Flows", 1993, chapter 9).
 
 One more node, the bank, follows the clusters. A step to it raises a cluster's quota, and a step
 from it lowers one, at no cost and within the limits.

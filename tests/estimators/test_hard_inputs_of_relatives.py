@@ -93,9 +93,36 @@ def test_an_outlier_leaves_the_rest_clustered(make):
 
 
 def test_zero_weight_is_no_row(make):
-    model = make(10).fit(np.r_[U, [[1e5, 1e5]]], sample_weight=np.r_[np.ones(2000), 0])
-    assert len(set(model.labels_[:-1])) == 10
-    assert centers_of(model).max() < 1
+    X = rng(0).random((4000, 2))
+    start = {"init" if hasattr(make(10), "init") else "means_init": X[:10]}
+    model = make(10, **start).fit(np.r_[X, [[1e5, 1e5]]], sample_weight=np.r_[np.ones(4000), 0])
+    without = make(10, **start).fit(X)
+    np.testing.assert_allclose(centers_of(model), centers_of(without), 1e-9)
+    assert (model.labels_[:-1] == without.labels_).all()
+
+
+@pytest.mark.parametrize("make", ["fuzzy", "minibatch", "balanced"], indirect=True)
+def test_stale_labels(make):
+    X = np.c_[[1.0, 1, 4, 4, 6, 6]]
+    model = make(3, init=[[2], [8], [12]]).fit(X)
+    assert model.inertia_ == pytest.approx(0, abs=1e-20)
+    assert (model.predict(X) == model.labels_).all()
+
+
+def test_sparse_forms(make):
+    X = np.rint(B) * (np.abs(B) > 1)
+    flipped = scipy.sparse.csr_array(X[:, ::-1])
+    indices, starts = (1 - flipped.indices).repeat(2), flipped.indptr * 2
+    messy = scipy.sparse.csr_array(((flipped.data / 2).repeat(2), indices, starts))
+    expected = make(3).fit(X)
+    for matrix in messy, messy.tocoo(), messy.tocsc():
+        np.testing.assert_allclose(centers_of(make(3).fit(matrix)), centers_of(expected), 1e-9)
+
+
+def test_a_saved_model_predicts_alike(make, tmp_path):
+    model = make(7).fit(B)
+    sh.save(model, tmp_path / "model.npz")
+    assert (sh.load(tmp_path / "model.npz").predict(U * 20) == model.predict(U * 20)).all()
 
 
 @pytest.mark.parametrize("first", [-1, np.nan, 0])
