@@ -49,6 +49,12 @@ def test_auto_looks_beyond_ten_clear_clusters():
     assert sh.cluster_table(make_blobs(600, centers=centers, random_state=0)[0]).k == 12
 
 
+@pytest.mark.parametrize("method", ["kmeans", "hierarchical"])
+def test_one_stray_row_does_not_use_up_the_split(method):
+    result = sh.cluster_table(np.r_[BLOBS, [[-3000, 0]]], method=method, scale="none")
+    assert result.sizes == [150, 150, 150, 150, 1]
+
+
 def test_without_a_grouping_it_says_so_and_still_splits():
     result = sh.cluster_table(np.random.default_rng(0).normal(size=(400, 3)))
     assert result.k > 1

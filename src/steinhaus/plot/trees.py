@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from steinhaus.apps.tables.density import Dbscan, Optics
 from steinhaus.apps.tables.hierarchy import Hierarchical
@@ -65,12 +65,13 @@ def reachability(model: Optics, ax: Axes) -> None:
 def counts_by_radius(model: Dbscan, ax: Axes) -> None:
     """The number of clusters as DBSCAN's radius grows, with the radius that was chosen."""
     low, high, counts = model.counts_by_radius_.T
-    start = max(0, int((counts > 0).argmax()))
+    start = int((counts > 0).argmax())
     ax = axes(ax)
     ax.stairs(counts[start:], np.r_[low[start:], high[-1]], color=INK, baseline=None)
     ax.axvline(model.eps_, color=MUTED, linestyle="--", label=f"chosen eps={model.eps_:.3g}")
     ax.set(xscale="log", xlabel="radius, eps", ylabel="number of clusters", ylim=(0, None))
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_minor_formatter("")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(frameon=False)

@@ -1,17 +1,18 @@
 """report.html: the segments of a table, for someone who did not run the command."""
 
 import math
+import re
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus import plot
-from steinhaus.apps.tables.cautions import DISSOLVED, STABLE
 from steinhaus.apps.tables.clustering import Clustering
-from steinhaus.apps.tables.counts import WEAK_SILHOUETTE
 from steinhaus.apps.tables.explanation import Explanation, Segment
 from steinhaus.apps.tables.profiles import Profile
+from steinhaus.apps.tables.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
 from steinhaus.apps.tables.wording import percent, shortened
 from steinhaus.io.records import printed
 from steinhaus.plot import trees
@@ -19,7 +20,7 @@ from steinhaus.plot.maps import cluster_map
 from steinhaus.report.page import Picture, picture, render, source_name
 
 _COMPARED_COLUMNS, _COMPARED_SEGMENTS = 24, 12
-_SHOWN_CELLS = 4
+_SHOWN_CELLS, _SHOWN_CHARACTERS = 4, 38
 _FULL_BAR = 2.0  # standard deviations
 
 
@@ -39,7 +40,7 @@ def segments_report(result: Clustering, explanation: Explanation, is_page: bool 
         n_labelled=sum(result.sizes) + result.noise,
         compared=sorted(ranked[:_COMPARED_COLUMNS], key=lambda profile: profile.position or 0),
         compared_segments=explanation.segments[:_COMPARED_SEGMENTS],
-        separation=_separation(result),
+        separation=_separation(result, explanation),
         why=_why(result, explanation),
         reasons=_reasons(result, explanation),
         views=_views(result, explanation),
@@ -60,12 +61,14 @@ def _steadiness(stability: float) -> str:
     return "stable" if stability >= STABLE else "shaky" if stability >= DISSOLVED else "unstable"
 
 
-def _separation(result: Clustering) -> str:
+def _separation(result: Clustering, explanation: Explanation) -> str:
     """Kaufman and Rousseeuw's words for the silhouette, which suit only round clusters."""
     if result.silhouette is None or result.method.by_density:
         return ""
+    if explanation.survey and not explanation.survey.has_clusters:
+        return "gradual"
     marks = {0.7: "strong", 0.5: "clear", WEAK_SILHOUETTE: "moderate", -2: "weak"}
-    return next(word for mark, word in marks.items() if result.silhouette > mark)
+    return next(word for mark, word in marks.items() if round(result.silhouette, 2) > mark)
 
 
 def _why(result: Clustering, explanation: Explanation) -> str:
@@ -100,7 +103,10 @@ def _reasons(result: Clustering, explanation: Explanation) -> list[Picture]:
         return [picture("Radius", caption, lambda ax: trees.counts_by_radius(model, ax), (6, 3.2))]
     if explanation.survey is None or explanation.survey.table["silhouette"].isna().all():
         return []
-    survey = replace(explanation.survey, k=result.k)
+    survey = explanation.survey
+    # A bend too gentle to have counted gets no mark.
+    picks = {c: k for c, k in survey.picks.items() if c != "elbow" or "elbow" in survey.reason}
+    survey = replace(survey, k=result.k, picks=picks)
     by = " Measured with k-means." * (name != "kmeans" and result.method.metric == "euclidean")
     return [
         picture(
@@ -150,6 +156,9 @@ def _typical_rows(result: Clustering, explanation: Explanation, segment: Segment
     table = result.table
     ranked = sorted(result.profiles, key=lambda profile: -abs(profile.effects[segment.number]))
     columns = [table[name] for name in [*dict.fromkeys(p.column for p in ranked)][:_SHOWN_CELLS]]
+    words = (re.split("[ _]", shortened(column.name, 36)) for column in columns)
+    widths = accumulate(max(7, *map(len, own)) for own in words)
+    columns = columns[: max(1, sum(width <= _SHOWN_CHARACTERS for width in widths))]
     key = explanation.identifier
     rows = [
         [

@@ -31,7 +31,7 @@ def describe_bystanders(table: Table, choice: ColumnChoice, groups: Groups) -> B
         column = table[name]
         nature = reason
         if reason in ("ignored", "not chosen", "weights", "truth"):
-            nature = reason_to_leave_out(column, table) or "number"
+            nature = reason_to_leave_out(column, table) or _kind_of_numbers(column)
         is_key = nature in ("identifier", "running number")
         if nature in ("text", "code"):
             codes, labels = categories_of(column)
@@ -48,6 +48,13 @@ def describe_bystanders(table: Table, choice: ColumnChoice, groups: Groups) -> B
             keys.append(column)
     found.identifier = min(keys, key=lambda key: key.kind != "text", default=None)
     return found
+
+
+def _kind_of_numbers(column: Column) -> str:
+    """A few whole numbers may be codes, whose mean says nothing. That of 0 and 1 is a rate."""
+    values = np.empty(0) if column.values is None else column.values
+    distinct = np.unique(values[~np.isnan(values)])
+    return "code" if 2 < len(distinct) <= 10 and (distinct % 1 == 0).all() else "number"
 
 
 def _category_profiles(

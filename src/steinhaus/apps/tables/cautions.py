@@ -7,13 +7,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from steinhaus.apps.tables.clustering import Clustering
-from steinhaus.apps.tables.counts import WEAK_SILHOUETTE, Survey
+from steinhaus.apps.tables.counts import Survey
 from steinhaus.apps.tables.naming import standard_scores
+from steinhaus.apps.tables.quality import STABLE, WEAK_SILHOUETTE
 from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.voting import are_tiny
 from steinhaus.apps.tables.wording import listed, percent, shortened
 from steinhaus.io.errors import counted
 
-STABLE, DISSOLVED = 0.75, 0.5  # Hennig's marks for the Jaccard similarity
 _BORDER = 0.1  # of the way between two centres: a row this near to the middle is a close call
 _TWIN = 0.98
 
@@ -50,8 +51,8 @@ def _no_grouping(result: Clustering, survey: Survey | None) -> Iterator[Caution]
     if survey and not survey.has_clusters and result.k > 1:
         yield Caution(
             "No natural grouping",
-            "The rows spread without clear gaps. The segments are a practical way to divide them, "
-            "not distinct kinds, and other borders would do about as well.",
+            "No clear gaps divide the rows. The segments are a practical way to split them, but "
+            "they shade into each other and are not distinct kinds.",
         )
     if (share := result.noise / len(result.prepared.rows)) > 0.2:
         yield Caution("Much noise", f"{percent(share)} of the rows belong to no segment.")
@@ -63,7 +64,7 @@ def _overlap(result: Clustering, sample: Rows) -> Iterator[Caution]:
     if getattr(result.estimator, "linkage", "") == "single":
         return
     sentences = []
-    if result.silhouette <= WEAK_SILHOUETTE:
+    if round(result.silhouette, 2) <= WEAK_SILHOUETTE:
         sentences.append(
             f"The silhouette is {result.silhouette:.2f}; up to {WEAK_SILHOUETTE} counts as weak."
         )
@@ -86,7 +87,7 @@ def _overlap(result: Clustering, sample: Rows) -> Iterator[Caution]:
         )
     else:
         is_close = other < (1 + _BORDER) * near
-    if is_close.mean() > 0.1 or (sentences and is_close.any()):
+    if is_close.mean() > 0.1:
         pairs = np.sort(np.c_[own, rival][is_close], axis=1)
         distinct, counts = np.unique(pairs, axis=0, return_counts=True)
         first, second = distinct[counts.argmax()]
@@ -110,13 +111,12 @@ def _instability(stability: np.ndarray) -> Iterator[Caution]:
 
 def _tiny_clusters(result: Clustering) -> Iterator[Caution]:
     sizes = np.array(result.sizes)
-    if tiny := np.flatnonzero(
-        sizes < max(0.05, min(3 / sizes.mean(), 0.2)) * sizes.mean()
-    ).tolist():
+    is_tiny = are_tiny(sizes) | ((sizes < 3) & (sizes.mean() > 10))
+    if tiny := np.flatnonzero(is_tiny).tolist():
         yield Caution(
             "Very small segments",
             f"{_segments(tiny)}, with {counted(int(sizes[tiny].sum()), 'row')}, may be outliers "
-            "or errors in the data more than a group.",
+            "or errors in the data more than a group. --method trimmed sets such rows aside.",
         )
 
 
@@ -129,11 +129,12 @@ def _outliers(result: Clustering) -> Iterator[Caution]:
     is_far = distances > 3 * np.quantile(distances, 0.75)
     if is_far.any() and (share := costs[is_far].sum() / costs.sum()) > 0.1:
         farthest = rows[is_far][np.argsort(-distances[is_far], kind="stable")[:3]]
+        farthest = result.table.row_numbers[farthest]
         yield Caution(
             "Outliers pull",
             f"{percent(share)} of the spread comes from {counted(int(is_far.sum()), 'far row')}, "
-            f"above all row {listed(result.table.row_numbers[farthest])}. Far rows drag the "
-            "centres toward them: check them, or use --method trimmed or kmedoids.",
+            f"the farthest in row{'s' * (len(farthest) > 1)} {listed(farthest)}. Far rows drag "
+            "the centres toward them: check them, or use --method trimmed or kmedoids.",
         )
 
 

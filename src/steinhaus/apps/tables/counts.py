@@ -3,23 +3,27 @@
 import re
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from steinhaus.apps.tables.methods import Method
+from steinhaus.apps.tables.quality import STABLE, WEAK_SILHOUETTE
 from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.voting import are_tiny
+from steinhaus.estimators.kmeans import KMeans
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.metrics.silhouette import silhouette_score
+from steinhaus.metrics.stability import cluster_stability
 from steinhaus.selection.choose import KChoice, choose_k
 
 AUTO = range(2, 11)
 _MOST_COUNTS = 100
 _SURVEY_CELLS, _LEAST_ROWS, _MOST_ROWS = 400_000, 2_000, 20_000
+_SMALL_SPLITS = 5
 _CLEARLY_APART = 0.5  # the silhouette from which it is worth looking beyond AUTO
-WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw, "Finding groups in data", 1990
 
 
 def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
@@ -67,25 +71,47 @@ def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -
         if not is_euclidean:
             k, table, has_clusters, reason = _by_silhouette(sample, method, ks or [*AUTO], seed)
             return Survey(k, k, {"silhouette": k}, has_clusters, reason, table, {}, n_sampled)
-        for last in [AUTO[-1], 2 * AUTO[-1], 4 * AUTO[-1]]:
-            choice = choose_k(
-                sample.matrix,
-                ks or range(1, last + 1),
-                sample_weight=sample.weights,
-                random_state=seed,
-            )
-            silhouettes = choice.table["silhouette"]
-            if ks or choice.k < last - 1 or not silhouettes[choice.k] > _CLEARLY_APART:
-                break
-    k, reason = choice.best_split or choice.k, choice.reason
-    if ks and choice.k > 1:
-        k = choice.k
-    if k > 1 and not choice.has_clusters:
-        reason = (
-            "the rows show no natural grouping: no k fits them clearly better than it fits evenly "
-            f"spread points. k={k} is the most useful split."
-        )
-    return Survey(k, k, choice.picks, choice.has_clusters, reason, choice.table, {}, n_sampled)
+        choice = _choose(sample, ks, seed)
+        k, reason, has_clusters = choice.k, choice.reason, choice.has_clusters
+        # Every criterion admires a stray row in a cluster of its own, but that divides nothing.
+        labels = choice.models[k].labels_
+        is_tiny = are_tiny(np.bincount(labels, sample.weights, k))
+        if ks is None and np.count_nonzero(~is_tiny) == 1 < k:
+            rest = _choose(sample.take(~is_tiny[labels]), None, seed)
+            k, has_clusters = k - 1 + rest.k, rest.has_clusters
+            reason = f"k={k}, with {k - rest.k} for a few remote rows. For the rest, {rest.reason}"
+    return Survey(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
+
+
+def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:
+    for last in [AUTO[-1], 2 * AUTO[-1], 4 * AUTO[-1]]:
+        wanted = ks or range(1, last + 1)
+        choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
+        if ks or choice.k < last - 1 or not choice.table["silhouette"][choice.k] > _CLEARLY_APART:
+            break
+    if choice.has_clusters or not choice.best_split:
+        return choice
+    # Without a grouping the criteria pick by chance. A useful split is small, and repeats.
+    small = [k for k in choice.models if 1 < k <= len(rows) / 2][:_SMALL_SPLITS]
+    sample = rows.sample(_LEAST_ROWS, seed)
+    if k := next((k for k in reversed(small) if _is_stable(sample, k, seed)), 0):
+        quality = "the finest small one that comes back when the rows are drawn again"
+    else:
+        k = int(choice.table["silhouette"][small].idxmax()) if small else choice.best_split
+        quality = "the clearest small one"
+    reason = (
+        "the rows show no natural grouping, as no k fits them clearly better than it fits evenly "
+        f"spread points. The most useful split is k={k}, {quality}."
+    )
+    return replace(choice, k=k, reason=reason)
+
+
+def _is_stable(rows: Rows, k: int, seed: int) -> bool:
+    model = KMeans(k, random_state=seed).fit(rows.matrix, sample_weight=rows.weights)
+    scores = cluster_stability(
+        model, rows.matrix, sample_weight=rows.weights, n_resamples=10, random_state=seed
+    )
+    return bool(np.nanmin(scores) >= STABLE)
 
 
 def _by_silhouette(

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steinhaus.apps.tables.voting import VotingClusterer
+from steinhaus.apps.tables.voting import VotingClusterer, are_tiny
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.estimators.parameters import check_choice
 from steinhaus.io.errors import InputError
@@ -77,9 +77,12 @@ class Hierarchical(VotingClusterer):
         counts = [k for k in wanted if 1 < k <= most and k < len(leaves)]
         if len(counts) < 2:
             return int(min(counts or wanted))
+        cuts = {k: _cut(self.tree_, k) for k in counts}
+        # A cut that only sets stray rows apart scores best, and divides nothing.
+        counts = [k for k in counts if np.sum(~are_tiny(np.bincount(cuts[k]))) > 1] or counts
         if self.linkage == "single":  # the silhouette knows only round clusters
             return int(max(counts, key=lambda k: heights[k - 2] - heights[k - 1]))
-        return int(max(counts, key=lambda k: silhouette_score(leaves, _cut(self.tree_, k))))
+        return int(max(counts, key=lambda k: silhouette_score(leaves, cuts[k])))
 
 
 def _cut(tree: np.ndarray, k: int) -> np.ndarray:

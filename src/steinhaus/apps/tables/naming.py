@@ -83,6 +83,6 @@ def _phrase(profile: Profile, cluster: int) -> str:
         return f"{'late' if effect > 0 else 'early'} {name}"
     if profile.statistic == "share":
         if effect > 0:
-            return f"{'with' if value >= 0.9 else 'often'} {name}"
-        return f"{'no' if value <= 0.02 else 'less often'} {name}"
+            return f"{'with' if value >= 0.95 else 'often'} {name}"
+        return f"{'no' if value == 0 else 'rarely' if value < 0.1 else 'less often'} {name}"
     return f"{'very ' * bool(abs(effect) >= _STRIKING)}{'high' if effect > 0 else 'low'} {name}"

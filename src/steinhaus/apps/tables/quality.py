@@ -12,6 +12,8 @@ from steinhaus.apps.tables.rows import Rows
 from steinhaus.metrics.silhouette import silhouette_samples
 from steinhaus.metrics.stability import cluster_stability
 
+WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw, "Finding groups in data", 1990
+STABLE, DISSOLVED = 0.75, 0.5  # Hennig's marks for the Jaccard similarity
 _SILHOUETTE_WORK = 1e10  # rows x rows x columns
 _STABILITY_CELLS = 100_000
 
@@ -59,7 +61,7 @@ def measure_stability(
         stand_in.eps, stand_in.min_samples = estimator.eps_, estimator.min_samples_
     elif method.name != "kmeans" or k > 30:
         size, n_resamples = min(size, 2_000), 10
-    if method.name == "hierarchical":
+    if method.votes:
         stand_in.n_clusters = k
     if isinstance(getattr(stand_in, "n_init", None), int):
         stand_in.n_init = min(stand_in.n_init, 3)
@@ -80,5 +82,5 @@ def measure_stability(
             )
         except ValueError:
             return stability
-    stability[: len(scores)] = scores
+    stability[: len(scores)] = scores.round(2)  # so that a figure and its verdict agree
     return stability

@@ -70,9 +70,9 @@ def _title(names: list[str], correlations: np.ndarray) -> str:
     best = [
         at for at in (-strength).argsort(kind="stable")[:2] if strength[at] >= 0.7 * strength.max()
     ]
-    room = 40 // len(best)
+    best = best if sum(len(names[at]) for at in best) <= 26 else best[:1]
     words = (
-        f"{'more' if correlations[at] > 0 else 'less'} {shortened(names[at], room)}" for at in best
+        f"{'more' if correlations[at] > 0 else 'less'} {shortened(names[at], 32)}" for at in best
     )
     return ", ".join(words) + " →"
 

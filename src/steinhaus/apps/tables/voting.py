@@ -70,6 +70,11 @@ class VotingClusterer(ClusterMixin, BaseEstimator):
         return numbers
 
 
+def are_tiny(sizes: np.ndarray) -> np.ndarray:
+    """Marks the clusters with too small a share of the rows to count as a group."""
+    return np.asarray(sizes <= 0.04 * sizes.mean())
+
+
 def group_means(
     matrix: np.ndarray, labels: np.ndarray, k: int, weights: np.ndarray | None = None
 ) -> np.ndarray:

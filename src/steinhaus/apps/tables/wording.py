@@ -43,13 +43,14 @@ def percent(share: float) -> str:
 def shortened(name: str, room: int = 44) -> str:
     """Long names of one table tend to differ at their start or their end.
 
-    >>> shortened("Population by age, under 18", 20)
-    'Population… under 18'
+    >>> shortened("Population by age, under 18", 25)
+    'Population … age, under 18'
     """
     name = " ".join(name.split())
     if len(name) <= room:
         return name
-    return f"{name[: room // 2].rstrip()}…{name[-((room - 1) // 2) :]}"
+    head, tail = name[: 2 * room // 5 + 1], name[-(3 * room // 5) :]
+    return f"{head.rpartition(' ')[0] or head[:-1]} … {tail.partition(' ')[2] or tail[1:]}"
 
 
 def listed(names: Iterable[object], room: int = 200) -> str:
