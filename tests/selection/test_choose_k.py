@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from hypothesis import given, settings
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 import steinhaus as sh
+from tests.problems import problems
 
 R, f4 = np.random.default_rng, np.float32
 y = np.arange(600) % 3
@@ -177,3 +179,19 @@ def test_bad_input(options, message):
 def test_benchmark_sets(data_dir, name, k):
     X = np.loadtxt(data_dir / "benchmarks" / f"{name}.data.gz")
     assert sh.choose_k(X, range(1, 2 * k + 1)).k == k
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:The best BIC")
+@settings(max_examples=25)
+@given(problems())
+def test_awkward_data_gets_a_consistent_answer(problem):
+    X, weights = problem.X[:100, :9], problem.weights
+    weights = None if weights is None else weights[:100]
+    choice = sh.choose_k(X, range(1, 5), sample_weight=weights)
+    assert choice.reason.startswith(f"k={choice.k}")
+    assert choice.k == (choice.best_split if choice.has_clusters else 1)
+    for k, model in choice.models.items():
+        assert np.count_nonzero(np.bincount(model.labels_, weights)) == k
+        assert_array_equal(model.predict(X), model.labels_)
+    xmeans = sh.XMeans(1, 6, random_state=0).fit(X, sample_weight=weights)
+    assert np.count_nonzero(np.bincount(xmeans.labels_, weights)) == xmeans.n_clusters_
