@@ -19,11 +19,11 @@ from steinhaus.engine.swaps import BYTES_PER_ROW
 from steinhaus.engine.threads import run_tasks
 from steinhaus.kernels.layouts import Array
 
-_POPULATION = 16
+_POPULATION = 40
 _BROOD = 8
-_STALE_BROODS = 12
+_STALE_BROODS = 30
 _NORMAL_BUDGETS = 60
-_LEAST_BUDGET = 1.5e10
+_LEAST_BUDGET = 2e10
 _FAILURES_PER_CENTER = 0.5
 _SAME = 1e-6
 # Matching takes cubic time. Past this many centres, each meets its nearest in the other parent.

@@ -46,8 +46,10 @@ def optimal_centers(
 ) -> Array:
     """The best centres for more than `n_centers` distinct values, given some solution's cost."""
     framed = np.multiply(values, scale, dtype=np.float64)
-    starts = _optimal_borders(framed, weights, n_centers, known_cost)[:-1]
-    means = np.add.reduceat(framed * weights, starts) / np.add.reduceat(weights, starts)
+    borders = _optimal_borders(framed, weights, n_centers, known_cost)
+    starts, firsts = borders[:-1], framed[borders[:-1]]
+    excess = (framed - firsts.repeat(np.diff(borders))) * weights
+    means = firsts + np.add.reduceat(excess, starts) / np.add.reduceat(weights, starts)
     centers: Array = (means / scale).astype(values.dtype)[:, None]
     return centers
 
