@@ -60,7 +60,7 @@ def fit_from_starts(
     def fit_from(start: Start) -> Fit:
         partition = Partition(start.centers, algorithm, start.hints)
         run = run_lloyd(partition, max_iter, tol, observe)
-        return Fit(Solution.of(partition), run, partition.assigner.name)
+        return Fit(Solution.of(partition), run, partition.choice.main_name)
 
     best = None
     for fit in map(fit_from, starts):

@@ -29,8 +29,8 @@ def screen_pays(data: Dataset, n_centers: int) -> bool:
     return (
         SCREEN_PAYS
         and not data.is_sparse
-        and 256 // INTEGERS_PER_WORD <= data.n_columns <= _MAX_SCREENED_COLUMNS
-        and n_centers >= 256 // INTEGERS_PER_WORD
+        and 48 <= data.n_columns <= _MAX_SCREENED_COLUMNS
+        and n_centers >= 48
         and data.n_rows * data.n_columns * n_centers > 1e8
     )
 

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from steinhaus.engine.assigners.choice import choose_assigner
+from steinhaus.engine.assigners.base import Assigner
+from steinhaus.engine.assigners.choice import Choice
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.means import Means
 from steinhaus.engine.passes import farthest_rows, total_cost
@@ -34,7 +35,8 @@ class Partition:
     def __init__(self, centers: CenterSet, algorithm: str = "auto", hints: Array | None = None):
         self.centers, self.data = centers, centers.data
         self.labels = np.zeros(self.data.n_rows, np.int32) if hints is None else hints
-        self.assigner = choose_assigner(centers, algorithm)(centers, self.labels)
+        self.choice = Choice(centers, algorithm)
+        self.assigner: Assigner = self.choice.method(centers, self.labels)
         self.means = Means(centers)
         self.weights = self.means.moves.weights
         self.cost, self.ties, self.moved = 0.0, 0, 0
@@ -44,7 +46,10 @@ class Partition:
     def assign(self) -> int:
         """Give each row its nearest centre; return how many rows of positive weight moved."""
         tally = functools.partial(self.means.tally, self.labels)
+        if type(self.assigner) is not self.choice.method:
+            self.assigner = self.choice.method(self.centers, self.labels)
         self.moved, self.ties = self.assigner.assign(self._shifts, tally)
+        self.choice.review(self.assigner, self.moved)
         self._shifts = np.zeros(len(self.centers), np.float32)
         self._add_cost(self.means.take_cost_change())
         return self.moved

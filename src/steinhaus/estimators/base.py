@@ -18,7 +18,8 @@ from steinhaus.algorithms import starts
 from steinhaus.algorithms.warm_up import warmed_up
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import distance_matrix, nearest_centers, total_cost
+from steinhaus.engine.labelling import label_rows
+from steinhaus.engine.passes import distance_matrix, total_cost
 from steinhaus.estimators.inputs import (
     check_centers,
     check_enough_rows,
@@ -81,7 +82,7 @@ class CenterEstimator(
         """The index of each row's nearest centre; the lowest one if several are equally near."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
-            return nearest_centers(self._centers_for(matrix, survey=False))
+            return label_rows(self._centers_for(matrix, survey=False))
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre, as an array of shape (n_rows, n_clusters)."""
@@ -94,7 +95,7 @@ class CenterEstimator(
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
-        return -centers.data.true_cost(total_cost(centers, nearest_centers(centers)))
+        return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
 
     def _training_data(
         self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False

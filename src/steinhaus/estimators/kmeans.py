@@ -91,7 +91,7 @@ class KMeans(CenterEstimator):
     history_ : record array of shape (n_iter_,)
         For each iteration, the `inertia` after it and the number of rows that it `moved`.
     algorithm_ : str
-        The method that ran.
+        The method that ran; if "auto" changed it on the way, the one that made the most passes.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 

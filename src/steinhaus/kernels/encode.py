@@ -53,7 +53,10 @@ def is_screen(words_type: Any) -> bool:
 @inline
 def _framed(rows: Array, row: int, column: int, frame: Frame) -> Any:
     """WIDTH coordinates in the frame, each rounded once; zeros past the last column."""
-    values = load_first(rows, (row, column), WIDTH, rows.shape[1] - column)
+    if column + WIDTH <= rows.shape[1]:
+        values = load(rows, (row, column), WIDTH)
+    else:
+        values = load_first(rows, (row, column), WIDTH, rows.shape[1] - column)
     return convert(values * frame.scale - load(frame.origin, column, WIDTH), np.float32)
 
 
@@ -151,8 +154,8 @@ def _float_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) 
             values = convert(values * frame.scale - frame.origin[column], np.float32)
             store(tile_words, (tile, column, 0), values)
     else:
-        for lane in range(np.uint64(LANES)):
-            for column in range(0, rows.shape[1], WIDTH):
+        for column in range(0, rows.shape[1], WIDTH):
+            for lane in range(np.uint64(LANES)):
                 store(words, (lane, column), _framed(rows, picked[first + lane], column, frame))
         _transpose_words(words, tile_words, tile)
     squares = splat(ZERO, LANES)

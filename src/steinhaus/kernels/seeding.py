@@ -84,7 +84,7 @@ def draw_rows(closest: Array, weights: Array, uniforms: Array, totals: Array, dr
 
 def _from_differences(rows: Array, scores: Any, pool: Any, candidate: int, work: Workspace) -> Any:
     distances = splat(ZERO, LANES)
-    for column in range(rows.shape[1]):
+    for column in range(np.uint64(rows.shape[1])):
         gaps = load(work.tile_words, (0, column, 0), LANES) - pool.words[candidate, column]
         distances = multiply_add(gaps, gaps, distances)
     # Moving into the frame rounded each coordinate, which matters only to very near rows.
@@ -114,11 +114,10 @@ def _estimate(rows: Any, scores: Any, pool: Any, *_: Any) -> Any:
 @subroutine
 def _list_tile(
     rows: Any,
-    count: int,
     pool: Any,
     n_candidates: int,
     n_trials: int,
-    closest: Array,
+    current: Any,
     weights: Array,
     lists: Lists,
     block: int,
@@ -127,9 +126,8 @@ def _list_tile(
 ) -> int:
     """Add the scored tile to the lists and gains; return the number of pages wanted so far."""
     picked = load(work.picked, 0, LANES)
-    current = where(lane_numbers(LANES) < count, gather(closest, picked), -np.inf)
     row_weights = gather(weights, picked) if len(weights) else splat(1.0, LANES)
-    for position in range(n_candidates):
+    for position in range(np.uint64(n_candidates)):
         scores = load(work.scores, (0, position, 0), LANES)
         contested = bits(scores < current)
         if not contested:
@@ -194,36 +192,26 @@ def list_improvements(
             while starts[home + 1] <= first:
                 home += 1
             count = min(count, starts[home + 1] - first)
-            picked = where(
-                lane_numbers(LANES) < count,
-                load_first(by_label, first, LANES, count),
-                by_label[first],
-            )
-            store(work.picked, 0, picked)
-            farthest = lane_max(gather(closest, picked))
-            reach = np.float32(2 * np.sqrt(farthest) * (1 + _PRECISION))
+            picked = load_first(by_label, first, LANES, count)
+            picked = where(lane_numbers(LANES) < count, picked, by_label[first])
+            current = gather(closest, picked)
+            reach = np.float32(2 * np.sqrt(lane_max(current)) * (1 + _PRECISION))
             n_candidates = list_nearby(gaps, home, pool_size, reach, work)[0]
+            for ahead in range(
+                np.uint64(first + LANES), np.uint64(min(first + LANES + count, stop))
+            ):
+                announce(rows, by_label[ahead], work)
+                prefetch(closest, by_label[ahead])
         else:
-            store(work.picked, 0, lane_numbers(LANES) + first)
-        for ahead in range(first + LANES, min(first + LANES + count, stop)):
-            row = by_label[ahead] if len(by_label) else ahead
-            announce(rows, row, work)
-            prefetch(closest, row)
+            picked = where(lane_numbers(LANES) < count, lane_numbers(LANES) + first, first)
+            current = load_first(closest, first, LANES, count)
         if n_candidates:
-            load_batch(rows, count, pool, work)
+            store(work.picked, 0, picked)
+            load_batch(rows, np.int64(LANES), pool, work)
             score_batch(rows, count, pool, n_candidates, work)
+            current = where(lane_numbers(LANES) < count, current, -np.inf)
             n_pages = _list_tile(
-                rows,
-                count,
-                pool,
-                n_candidates,
-                n_trials,
-                closest,
-                weights,
-                lists,
-                block,
-                n_pages,
-                work,
+                rows, pool, n_candidates, n_trials, current, weights, lists, block, n_pages, work
             )
         first += count
     return n_pages

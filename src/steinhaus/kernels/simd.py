@@ -194,24 +194,46 @@ def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
     return types.void(array, index, vector, count), _lowering(emit)
 
 
+def _compress_eight(e: _Emitter, values: Any, flags: Any) -> Any:
+    """AVX2 has no such instruction, but it can permute by a row of a table."""
+    module, order_type = e.builder.module, ir.VectorType(ir.IntType(8), 8)
+    if (table := module.globals.get("selected_first")) is None:
+        chosen = ([lane for lane in range(8) if flags >> lane & 1] for flags in range(256))
+        orders = bytearray().join(bytes(lanes).ljust(8, b"\0") for lanes in chosen)
+        rows = ir.Constant(ir.ArrayType(ir.IntType(8), len(orders)), orders)
+        table = cgutils.global_constant(module, "selected_first", rows)
+    first = e.builder.bitcast(table, order_type.as_pointer())
+    order = e.builder.load(e.builder.gep(first, [e.builder.zext(flags, _INT32)]), align=1)
+    words = ir.VectorType(_INT32, 8)
+    operands = e.builder.bitcast(values, words), e.builder.zext(order, words)
+    return e.builder.bitcast(e.call("llvm.x86.avx2.permd", words, *operands), values.type)
+
+
+def _compress_sixteen(e: _Emitter, values: Any, flags: Any) -> Any:
+    name = f"llvm.x86.avx512.mask.compress.{_suffix(values.type)}"
+    mask = e.builder.bitcast(flags, ir.VectorType(ir.IntType(1), 16))
+    return e.call(name, values.type, values, values, mask)
+
+
 @intrinsic
 def store_selected(_: Any, array: Any, index: Any, vector: Any, selected: Any) -> Any:
-    """Write the lanes whose bits are set, without gaps, and return their number.
+    """Write the 32-bit lanes whose bits are set, without gaps, and return their number.
 
     A whole vector's worth of the array may be overwritten.
     """
+    step, compress = 1, lambda e, values, flags: values
+    if WIDTH == 16 and "+avx512f" in FEATURES:
+        step, compress = 16, _compress_sixteen
+    elif "+avx2" in FEATURES:
+        step, compress = 8, _compress_eight
 
     def emit(e: _Emitter) -> Any:
         builder, values, selection = e.builder, e.values[2], e.values[3]
         first = builder.bitcast(e.address(vector.lanes), values.type.element.as_pointer())
-        count, step = selection.type(0), 16 if WIDTH == 16 and "+avx512f" in FEATURES else 1
+        count = selection.type(0)
         for lane in range(0, vector.lanes, step):
-            part = e.shuffle(values, values, range(lane, lane + step))
             flags = builder.trunc(builder.lshr(selection, selection.type(lane)), ir.IntType(step))
-            if step > 1:
-                name = f"llvm.x86.avx512.mask.compress.{_suffix(part.type)}"
-                mask = builder.bitcast(flags, ir.VectorType(ir.IntType(1), step))
-                part = e.call(name, part.type, part, part, mask)
+            part = compress(e, e.shuffle(values, values, range(lane, lane + step)), flags)
             place = builder.bitcast(builder.gep(first, [count]), part.type.as_pointer())
             builder.store(part, place, align=1)
             count = builder.add(count, builder.ctpop(builder.zext(flags, count.type)))

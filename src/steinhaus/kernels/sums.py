@@ -44,7 +44,7 @@ def weight_of(weights: Array, row: int) -> float:
 
 @inline
 def _deposit(limbs: Array, rounders: Array, column: int, values: Any, sign: float) -> None:
-    for limb in range(len(rounders)):
+    for limb in range(np.uint64(len(rounders))):
         part = values + rounders[limb] - rounders[limb]
         store(limbs, (limb, column), fma(part, sign, load(limbs, (limb, column), OCTET)))
         values = values - part
@@ -55,12 +55,15 @@ def _add_dense(
 ) -> None:
     n_columns, limbs, rounders = rows.shape[1], sums.limbs[place], sums.rounders
     for column in range(0, n_columns + 1, OCTET):
-        values = splat(0.0, OCTET)
-        if column < n_columns:
+        if column == n_columns:
+            _deposit_one(limbs, rounders, np.uint32(column), UNIT * weight, sign)
+            break
+        if column + OCTET <= n_columns:
+            values = convert(load(rows, (row, column), OCTET), np.float64) * centers.frame.scale
+        else:
             values = convert(load_first(rows, (row, column), OCTET, n_columns - column), np.float64)
-        values = where(
-            lane_numbers(OCTET) == n_columns - column, UNIT, values * centers.frame.scale
-        )
+            is_weight = lane_numbers(OCTET) == n_columns - column
+            values = where(is_weight, UNIT, values * centers.frame.scale)
         product = values * weight
         _deposit(limbs, rounders, column, product, sign)
         if weight != 1:
@@ -69,7 +72,7 @@ def _add_dense(
 
 @inline
 def _deposit_one(limbs: Array, rounders: Array, column: int, value: float, sign: float) -> None:
-    for limb in range(len(rounders)):
+    for limb in range(np.uint64(len(rounders))):
         part = value + rounders[limb] - rounders[limb]
         limbs[limb, column] += sign * part
         value -= part

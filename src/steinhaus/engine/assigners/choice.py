@@ -19,6 +19,10 @@ METHODS: dict[str, tuple[type[Hamerly | Yinyang | Filtering], ...]] = {
 _FOR_SPARSE = (Hamerly,)
 # Below this many multiply-adds in a full pass, bounds cost more than they save.
 _SMALL_PASS = 3e6
+# What bounds per group cost a row, however well they prune.
+_GROUPS_WORK = 1000
+# The first pass with new bounds is always a full one.
+_PATIENCE = 4
 
 
 def _best_guess(centers: CenterSet) -> str:
@@ -32,9 +36,40 @@ def _best_guess(centers: CenterSet) -> str:
     return "hamerly"
 
 
-def choose_assigner(centers: CenterSet, algorithm: str) -> type[Assigner]:
+def _fits(method: type[Hamerly | Yinyang | Filtering], centers: CenterSet) -> bool:
     data = centers.data
-    for method in METHODS[_best_guess(centers) if algorithm == "auto" else algorithm]:
-        if (method in _FOR_SPARSE or not data.is_sparse) and method.memory(centers) <= data.memory:
-            return method
-    return Assigner
+    return (method in _FOR_SPARSE or not data.is_sparse) and method.memory(centers) <= data.memory
+
+
+class Choice:
+    """The assigner for each pass of one run. Only "auto" changes it on the way."""
+
+    def __init__(self, centers: CenterSet, algorithm: str) -> None:
+        methods = METHODS[_best_guess(centers) if algorithm == "auto" else algorithm]
+        self.method = next((method for method in methods if _fits(method, centers)), Assigner)
+        self._is_free = algorithm == "auto" and self.method is not Assigner
+        self._may_group = len(centers) > 3 * LANES and _fits(Yinyang, centers)
+        self._shelved, self._retry_below, self._poor_passes = self.method, 0.0, 0
+        self._passes = {self.method.name: 0}
+
+    @property
+    def main_name(self) -> str:
+        """The method that made the most passes."""
+        return max(self._passes, key=self._passes.__getitem__)
+
+    def review(self, assigner: Assigner, n_moved: int) -> None:
+        """Learn from a pass. Bounds that do not pay yet are tried again once fewer rows move."""
+        if not self._is_free:
+            return
+        self._passes[assigner.name] = self._passes.get(assigner.name, 0) + 1
+        if self.method is Assigner:
+            if n_moved < self._retry_below:
+                self.method = self._shelved
+            return
+        to_groups = self.method is Hamerly and self._may_group
+        limit = _GROUPS_WORK + 0.4 * assigner.full_work if to_groups else 1.1 * assigner.full_work
+        is_poor = assigner.row_work > min(limit, 1.1 * assigner.full_work)
+        self._poor_passes = self._poor_passes + 1 if is_poor else 0
+        if self._poor_passes == _PATIENCE:
+            self._poor_passes, self._shelved, self._retry_below = 0, self.method, n_moved / 3
+            self.method = Yinyang if to_groups and assigner.row_work > limit else Assigner
