@@ -8,13 +8,15 @@ import numpy as np
 
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import EXACT_WORK
+from steinhaus.engine.passes import member_distances
 from steinhaus.engine.scratch import round_up
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels import bisection as kernels
-from steinhaus.kernels.bisection import PARENT, STRETCH, Members, Pair, Plane
+from steinhaus.kernels.bisection import STRETCH, Members
 from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.layouts import OCTET, Array, Sums
+from steinhaus.kernels.pair_seeding import seed_pair
+from steinhaus.kernels.planes import N_PLANE_TERMS, PARENT, REACH, Pair, Plane, aim_plane
 
 # Past this many multiply-adds in a sweep over all its rows, threads share a cluster's iterations.
 _LARGE_SWEEP = 3e7
@@ -64,17 +66,6 @@ def _over(data: Dataset, count: int, row_work: float, task: Callable[[int, int, 
     run_spans(task, count, count * row_work, data.n_threads, STRETCH)
 
 
-def _squares(data: Dataset, rows: Array, sides: Array, pair: Pair) -> Array:
-    squares = np.empty(len(rows))
-
-    def measure(start: int, stop: int, _: int) -> None:
-        span = slice(start, stop)
-        kernels.measure_members(data.rows, rows[span], sides[span], pair, squares[span])
-
-    _over(data, len(rows), EXACT_WORK * data.row_work, measure)
-    return squares
-
-
 class Bench:
     """One thread's memory for splits. For wide rows, mapping it anew costs more than a split."""
 
@@ -107,7 +98,7 @@ def all_rows(data: Dataset) -> Cluster:
     _over(data, len(rows), 30 * data.row_work, add)
     whole = sums.limbs.sum(axis=(0, 1))
     kernels.move_pair(whole, sums, np.empty((2, *whole.shape)), pair)
-    squares = _squares(data, rows, np.ones(len(rows), np.uint8), pair)
+    squares = member_distances(data, rows, np.ones(len(rows), np.uint8), pair)
     return Cluster.of(data, pair.values[1], rows, squares, whole)
 
 
@@ -126,7 +117,7 @@ class Bisection:
         data, cluster, uniforms = self.data, self.cluster, rng.random(2 * _DRAWS + 1)
         cost = cluster.cost if by_distance else 0.0
         return bool(
-            kernels.seed_pair(
+            seed_pair(
                 data.rows, data.weights, self._members, cost, cluster.weight, uniforms, self.pair
             )
         )
@@ -141,21 +132,21 @@ class Bisection:
         sums.limbs.fill(0)
         whole = self.bench.sums_of(cluster.rows) if cluster.sums is None else cluster.sums
         halves, vectors = self.bench.halves, self.bench.vectors
-        plane = Plane(vectors[0], vectors[1], np.zeros(kernels.N_PLANE_TERMS))
-        plane.terms[kernels.REACH] = cluster.reach
+        plane = Plane(vectors[0], vectors[1], np.zeros(N_PLANE_TERMS))
+        plane.terms[REACH] = cluster.reach
 
         def advance(start: int, stop: int, thread: int, n_moves: int = 0) -> float:
             span, queue = (members, start, stop), np.empty(STRETCH + LANES, np.int32)
             state = pair, plane, sums, thread, queue, whole, halves
             return float(kernels.advance(data.rows, data.weights, *span, *state, n_moves, enough))
 
-        kernels.aim_plane(pair, plane)
+        aim_plane(pair, plane)
         if is_large:
             shift = np.inf
             for done in range(max_iter + 1):
                 if done:
                     shift = kernels.move_pair(whole, sums, halves, pair)
-                    kernels.aim_plane(pair, plane)
+                    aim_plane(pair, plane)
                 _over(data, count, row_work, advance)
                 if shift <= enough:
                     break
@@ -177,7 +168,7 @@ class Bisection:
             return None
         parted, squares = np.empty_like(rows), np.empty(len(rows))
         kernels.part_members(
-            rows, sides, _squares(data, rows, sides, self.pair), cut, parted, squares
+            rows, sides, member_distances(data, rows, sides, self.pair), cut, parted, squares
         )
         fewest = 4 * whole.size / data.row_work
         first_sums = whole - second_sums if cut > fewest else None

@@ -15,8 +15,9 @@ from steinhaus.engine.distances.geometric import geometric_distances
 from steinhaus.engine.passes import farthest_distinct, group_rows
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import run_spans
+from steinhaus.kernels.drift import list_doubtful
 from steinhaus.kernels.layouts import OCTET, Array
-from steinhaus.kernels.medians import N_TALLIES, Selection, list_doubtful, move_to_medians
+from steinhaus.kernels.medians import N_TALLIES, Selection, move_to_medians
 
 # The columns that one job copies: a cache line of each row, if that stays within so many values.
 _JOB_COLUMNS, _JOB_VALUES = 16, 2**21

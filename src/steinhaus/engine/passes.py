@@ -1,9 +1,13 @@
 """Single passes over the rows that keep no state."""
 
+from typing import Any
+
 import numpy as np
 
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import NotFiniteError
+from steinhaus.engine.dataset import Dataset, NotFiniteError
+from steinhaus.engine.threads import run_spans
+from steinhaus.kernels.bisection import measure_members
 from steinhaus.kernels.distance import all_distances, distances_to_own
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.nearby import list_members
@@ -51,6 +55,18 @@ def own_distances(centers: CenterSet, labels: Array) -> Array:
         EXACT_WORK * data.row_work,
     )
     return distances
+
+
+def member_distances(data: Dataset, rows: Array, labels: Array, centers: Any) -> Array:
+    """`own_distances` for some int32 rows and their labels, given encoded centres."""
+    squares = np.empty(len(rows))
+
+    def measure(start: int, stop: int, _: int) -> None:
+        span = slice(start, stop)
+        measure_members(data.rows, rows[span], labels[span], centers, squares[span])
+
+    run_spans(measure, len(rows), len(rows) * EXACT_WORK * data.row_work, data.n_threads)
+    return squares
 
 
 def total_cost(centers: CenterSet, labels: Array) -> float:

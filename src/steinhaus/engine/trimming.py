@@ -10,7 +10,8 @@ import numpy as np
 
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.partition import Partition
-from steinhaus.engine.passes import farthest_distinct, own_distances
+from steinhaus.engine.passes import farthest_distinct, member_distances, own_distances
+from steinhaus.kernels.drift import list_reaching
 from steinhaus.kernels.layouts import Array
 
 TRIMMED = -1
@@ -18,25 +19,25 @@ TRIMMED = -1
 _SLACK = 1 + 1e-10
 
 
-def cutoff(distances: Array, weights: Array, trim: float) -> float:
+def cutoff(distances: Array, weights: Array, trim: float, total: float | None = None) -> float:
     """The least distance beyond which lies at most the share `trim` of the weight; inf for 0.
 
-    Empty weights stand for ones.
+    Empty weights stand for ones. Given the `total` weight, rows below the result may be left out.
     """
     if trim == 0:
         return math.inf
-    count = len(distances)
+    count, total = len(distances), total or (weights.sum() if len(weights) else len(distances))
+    allowance = trim * total * _SLACK
     if not len(weights):
-        place = max(count - 1 - int(trim * count * _SLACK), 0)
+        place = max(count - 1 - int(allowance), 0)
         return float(np.partition(distances, place)[place]) * _SLACK
-    allowance = trim * weights.sum() * _SLACK
     # Sorting a little more than the share to be trimmed is nearly always enough.
     for place in max(int(count * (1 - 2 * trim)) - 64, 0), 0:
         tail = np.flatnonzero((distances >= np.partition(distances, place)[place]) & (weights > 0))
         if weights[tail].sum() > allowance * _SLACK:
             break
     tail = tail[distances[tail].argsort()[::-1]]
-    n_trimmed = np.cumsum(weights[tail]).searchsorted(allowance, "right")
+    n_trimmed = int(np.cumsum(weights[tail]).searchsorted(allowance, "right"))
     return float(distances[tail[min(n_trimmed, len(tail) - 1)]]) * _SLACK
 
 
@@ -58,26 +59,37 @@ class TrimmedPartition(Partition):
         Every row's nearest centre.
     kept : int32 array
         The same, but TRIMMED for the rows that are left out.
-    distances : array
-        Every row's squared distance at the last assignment.
     """
 
     def __init__(self, centers: CenterSet, trim: float, algorithm: str = "auto") -> None:
         super().__init__(centers, algorithm)
-        self.trim, self.kept, self.distances = trim, self.labels, np.empty(0)
+        self.trim, self.kept, self._limit = trim, self.labels, 0.0
+        self._uppers = np.zeros(self.data.n_rows)  # at least each row's distance to its centre
         self._visited: set[int] = set()
 
     def assign(self) -> int:
-        data = self.data
+        data, suspects = self.data, self._suspects()
         self.assigner.assign(self._shifts, lambda *_: 0)
         self._shifts = np.zeros(len(self.centers), np.float32)
-        self.distances = own_distances(self.centers, self.labels)
-        is_far = self.distances > cutoff(self.distances, data.weights, self.trim)
-        self.kept = np.where(is_far, np.int32(TRIMMED), self.labels)
+        self.kept = self.labels.copy()
+        squares = member_distances(data, suspects, self.labels[suspects], self.centers.encoded)
+        weights = data.weights[suspects] if len(data.weights) else data.weights
+        limit = cutoff(squares, weights, self.trim, data.total_weight)
+        self.kept[suspects[squares > limit]] = TRIMMED
+        self._uppers[suspects], self._limit = np.sqrt(squares), math.sqrt(limit)
         work = data.row_work * (30 if self.cost == 0 else 1)
         self.moved = sum(data.over_rows(lambda *span: self.means.tally(self.kept, *span), work))
         self._add_cost(self.means.take_cost_change())
         return self.moved
+
+    def _suspects(self) -> Array:
+        """The rows that may reach the cutoff, which falls no more than a centre moves."""
+        if self._shifts is None:
+            return np.arange(self.data.n_rows if self.trim else 0, dtype=np.int32)
+        # The shifts are float32, which loses the least of them.
+        shifts, rows = self._shifts + 1e-37, np.empty(self.data.n_rows, np.int32)
+        floor = self._limit * (1 - 1e-9) - float(shifts.max())
+        return rows[: list_reaching(self.labels, shifts, floor, self._uppers, rows)]
 
     def move_centers(self) -> float:
         shift = super().move_centers()

@@ -149,7 +149,8 @@ class TrimmedKMeans(CenterEstimator):
 
         def objective(state: TrimmedPartition) -> float:
             ratio = data.frame.scale / state.data.frame.scale
-            return trimmed_cost(state.distances, data.weights, trim) * ratio * ratio
+            squares = own_distances(state.centers, state.labels)
+            return trimmed_cost(squares, data.weights, trim) * ratio * ratio
 
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = robust_starts(self, data, n_clusters, n_runs, rng, "sqeuclidean", trim)

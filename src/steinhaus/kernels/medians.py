@@ -172,19 +172,3 @@ def move_to_medians(
                 median = (median + _successor(values[column], count, median)) / 2
             centers[place] = median
             costs[place] = _cost(values[column], own_weights, count, np.float64(centers[place]))
-
-
-@kernel
-def list_doubtful(ranks: Array, reaches: Array, shifts: Array, rivals: Array, out: Array) -> int:
-    """Widen each row's bounds, list the rows whose label they no longer prove, and count those.
-
-    `shifts` is how far each centre went, and `rivals` how far any other one did.
-    """
-    count = np.uint64(0)
-    for row in range(np.uint64(ranks.shape[1])):
-        own = np.uint32(ranks[0, row])
-        reaches[0, row] += shifts[own]
-        reaches[1, row] -= rivals[own]
-        out[count] = row
-        count += np.uint64(reaches[0, row] * (1 + 1e-9) >= reaches[1, row])
-    return np.int64(count)

@@ -189,7 +189,11 @@ def write_mean(
     rest = (fma(mean, -weight[0], total) + missed - mean * weight[1]) * per_weight
     old = convert(load_first(values, (center, column), OCTET, count), np.float64) * scale
     rounded = convert((mean + rest) * (1 / scale), values.dtype)
-    store_first(values, (center, column), rounded, count)
+    # Masked stores are slow on some processors.
+    if count >= OCTET:
+        store(values, (center, column), rounded)
+    else:
+        store_first(values, (center, column), rounded, count)
     new, inside = convert(rounded, np.float64) * scale, lane_numbers(OCTET) < count
     shift = where(inside, new - old, 0)
     return shift * shift, shift * ((mean - old + rest) + (mean - new + rest))

@@ -1,0 +1,94 @@
+"""The two rows on which a split starts."""
+
+from typing import Any
+
+import numpy as np
+
+from steinhaus.kernels.bisection import Members
+from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.distance import (
+    exact_distance,
+    is_dense,
+)
+from steinhaus.kernels.jit import by_type, inline, kernel
+from steinhaus.kernels.layouts import Array, Csr
+from steinhaus.kernels.planes import Pair, index_for_sparse
+from steinhaus.kernels.simd import (
+    convert,
+    lane_sum,
+    load,
+)
+from steinhaus.kernels.sums import weight_of
+
+
+@inline
+def _draw(
+    picked: Array, radii: Array, weights: Array, cost: float, weight: float, pull: float, at: float
+) -> int:
+    """A member in proportion to its weight times `pull` plus its squared radius, if `cost`."""
+    left = at * (cost + pull * weight)
+    if not cost and not len(weights):
+        return min(int(at * len(picked)), len(picked) - 1)
+    first = 0
+    while not len(weights) and first + LANES < len(picked):
+        lengths = convert(load(radii, first, LANES), np.float64)
+        mass = lane_sum(lengths * lengths) + LANES * pull
+        if mass >= left:
+            break
+        first, left = first + LANES, left - mass
+    for index in range(first, len(picked)):
+        square = np.float64(radii[index]) ** 2 if cost else 0.0
+        left -= weight_of(weights, picked[index]) * (square + pull)
+        if left < 0:
+            return index
+    return len(picked) - 1
+
+
+def _copy_dense(rows: Array, row: int, pair: Pair, center: int) -> None:
+    for column in range(rows.shape[1]):
+        pair.values[center, column] = rows[row, column]
+
+
+def _copy_sparse(rows: Csr, row: int, pair: Pair, center: int) -> None:
+    for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+        pair.values[center, rows.indices[entry]] = rows.data[entry]
+    index_for_sparse(pair, center)
+
+
+@by_type
+def _copy_row(rows: Any, *_: Any) -> Any:
+    return _copy_dense if is_dense(rows) else _copy_sparse
+
+
+@kernel
+def seed_pair(
+    rows: Any,
+    weights: Array,
+    members: Members,
+    cost: float,
+    weight: float,
+    uniforms: Array,
+    pair: Pair,
+) -> bool:
+    """Put the centres, which are zero, on two different rows; return whether there are two.
+
+    Given the members' `cost`, the second is drawn as in k-means++, and without a pass: no squared
+    distance exceeds twice the sum of the squared radii, so draws by that sum can be thinned out.
+    With a cost of 0, both are drawn by weight alone.
+    """
+    picked, radii = members.rows, members.radii
+    first = _draw(picked, radii, weights, 0.0, weight, 1.0, uniforms[0])
+    _copy_row(rows, picked[first], pair, 0)
+    pull = np.float64(radii[first]) ** 2 if cost else 1.0
+    n_draws = (len(uniforms) - 1) // 2
+    # If the draws find nothing, any row that differs will do.
+    for attempt in range(n_draws + len(picked)):
+        second, bar = attempt - n_draws, 0.0
+        if attempt < n_draws:
+            second = _draw(picked, radii, weights, cost, weight, pull, uniforms[2 * attempt + 1])
+            if cost:
+                bar = 2 * (pull + np.float64(radii[second]) ** 2) * uniforms[2 * attempt + 2]
+        if exact_distance(rows, np.uint32(picked[second]), pair, 0) > bar:
+            _copy_row(rows, picked[second], pair, 1)
+            return True
+    return False
