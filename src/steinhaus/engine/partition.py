@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from steinhaus.engine.assigners.base import Assigner
+from steinhaus.engine.assigners.base import Assigner, Tally
 from steinhaus.engine.assigners.choice import Choice
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.means import Means
@@ -45,14 +45,16 @@ class Partition:
 
     def assign(self) -> int:
         """Give each row its nearest centre; return how many rows of positive weight moved."""
-        tally = functools.partial(self.means.tally, self.labels)
+        self._relabel(functools.partial(self.means.tally, self.labels))
+        self._add_cost(self.means.take_cost_change())
+        return self.moved
+
+    def _relabel(self, tally: Tally) -> None:
         if type(self.assigner) is not self.choice.method:
             self.assigner = self.choice.method(self.centers, self.labels)
         self.moved, self.ties = self.assigner.assign(self._shifts, tally)
         self.choice.review(self.assigner, self.moved)
         self._shifts = np.zeros(len(self.centers), np.float32)
-        self._add_cost(self.means.take_cost_change())
-        return self.moved
 
     def move_centers(self) -> float:
         """Move each centre to its cluster's mean; return the sum of the squared shifts."""

@@ -63,14 +63,14 @@ class TrimmedPartition(Partition):
 
     def __init__(self, centers: CenterSet, trim: float, algorithm: str = "auto") -> None:
         super().__init__(centers, algorithm)
-        self.trim, self.kept, self._limit = trim, self.labels, 0.0
+        self.trim, self.kept, self._limit = trim, self.labels.copy(), 0.0
         self._uppers = np.zeros(self.data.n_rows)  # at least each row's distance to its centre
         self._visited: set[int] = set()
 
     def assign(self) -> int:
         data, suspects = self.data, self._suspects()
-        self.assigner.assign(self._shifts, lambda *_: 0)
-        self._shifts = np.zeros(len(self.centers), np.float32)
+        before = self.kept
+        self._relabel(lambda start, stop, _: self._count_moved(before, slice(start, stop)))
         self.kept = self.labels.copy()
         squares = member_distances(data, suspects, self.labels[suspects], self.centers.encoded)
         weights = data.weights[suspects] if len(data.weights) else data.weights
@@ -81,6 +81,9 @@ class TrimmedPartition(Partition):
         self.moved = sum(data.over_rows(lambda *span: self.means.tally(self.kept, *span), work))
         self._add_cost(self.means.take_cost_change())
         return self.moved
+
+    def _count_moved(self, before: Array, span: slice) -> int:
+        return int(np.count_nonzero((self.labels[span] != before[span]) & (before[span] >= 0)))
 
     def _suspects(self) -> Array:
         """The rows that may reach the cutoff, which falls no more than a centre moves."""

@@ -11,7 +11,8 @@ from steinhaus.algorithms.restarts import best_run
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.passes import nearest_centers, own_distances
+from steinhaus.engine.labelling import label_rows
+from steinhaus.engine.passes import own_distances
 from steinhaus.engine.trimming import TRIMMED, TrimmedPartition, cutoff, trimmed_cost
 from steinhaus.estimators.base import (
     CenterEstimator,
@@ -159,7 +160,7 @@ class TrimmedKMeans(CenterEstimator):
         if isinstance(self.init, str):
             points = points[standard_order(weights, points)]
         centers = CenterSet.at(data, points)
-        labels = nearest_centers(centers)
+        labels = label_rows(centers)
         squares = own_distances(centers, labels)
         self.threshold_ = math.sqrt(cutoff(squares, data.weights, trim)) / data.frame.scale
         self.labels_ = self._trim(centers, labels, squares)
@@ -178,7 +179,7 @@ class TrimmedKMeans(CenterEstimator):
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
-        labels = nearest_centers(centers)
+        labels = label_rows(centers)
         return centers, labels, own_distances(centers, labels)
 
     def predict(self, X: Any) -> Array:
