@@ -134,6 +134,12 @@ def test_a_sorted_stream_finds_every_group():
     assert adjusted_rand_score(GROUPS, model.predict(BLOBS)) == 1
 
 
+def test_centres_keep_up_with_a_stream_on_the_move():
+    X = np.c_[np.arange(20_000) / 200, rng(0).normal(size=20_000)]
+    model = stream(sh.MiniBatchKMeans(30, random_state=0), X, 500)
+    assert -model.score(X) < 1.6 * sh.KMeans(30, random_state=0).fit(X).inertia_
+
+
 @pytest.mark.parametrize("size", [1, 4, 100])
 def test_a_stream_that_starts_with_equal_rows_uses_all_clusters(size):
     X = np.r_[np.zeros((990, 2)), rng(0).random((10, 2)) + 1]

@@ -70,12 +70,16 @@ def absorb_chunk(
     data = state.data
     batch = new_batch(np.arange(data.n_rows), row_weights(data))
     cost = state.label(batch)
-    if ratio > 0 and cost > _SURPRISE * usual_cost * data.total_weight:
-        ratio = 1.0
-    if ratio == 1 or _is_time_to_revive(step) or not state.counts.all():
-        _mend(state, batch, ratio, np.random.default_rng([seed, step]))
+    is_surprise = cost > _SURPRISE * usual_cost * data.total_weight
+    has_jumped = False
+    if is_surprise or _is_time_to_revive(step) or not state.counts.all():
+        rng = np.random.default_rng([seed, step])
+        has_jumped = _mend(state, batch, 1.0 if ratio > 0 and is_surprise else ratio, rng)
     state.absorb(batch)
     recent = cost / data.total_weight
+    if has_jumped:
+        # While jumps pay, the stream is on the move, and the next chunk is to count as a surprise.
+        return cost, 0.0
     if not 0 < usual_cost < math.inf:
         return cost, recent
     # One surprise must not hide the next.

@@ -15,6 +15,7 @@ from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.minibatch import MiniBatch
 
 _MOST_MOVES = 8
+_MOST_CONSIDERED = 128
 _SPARE_CANDIDATES = 3
 
 
@@ -33,20 +34,21 @@ def refill_unused(state: RunningMeans, batch: MiniBatch) -> bool:
 def revive(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator) -> bool:
     """Try to move the lightest centres, if below `ratio` times the heaviest; say if any moved."""
     counts, costs = _counts_with(state, batch), batch.weights * batch.distances
-    starved = np.argsort(counts, kind="stable")[:_MOST_MOVES]
+    starved = np.argsort(counts, kind="stable")[: _MOST_MOVES if ratio < 1 else _MOST_CONSIDERED]
     starved = starved[counts[starved] <= ratio * counts.max()]
     if len(starved) == 0 or len(counts) == 1 or not costs.any():
         return False
     losses, heirs = _cheapest_merges(state, counts, starved)
-    if losses.min() >= costs.sum():
+    cheapest = np.argsort(losses, kind="stable")[:_MOST_MOVES]
+    if losses[cheapest[0]] >= costs.sum():
         return False
-    drawn = rng.choice(len(costs), len(starved) + _SPARE_CANDIDATES, p=costs / costs.sum())
+    drawn = rng.choice(len(costs), len(cheapest) + _SPARE_CANDIDATES, p=costs / costs.sum())
     candidates = batch.picked[drawn]
     offers = _squared_distances(
         state, state.data.matrix[batch.picked], state.data.points(candidates)
     )
     distances, changed = batch.distances, set[int]()
-    for index in np.argsort(losses, kind="stable"):
+    for index in cheapest:
         center, heir = starved[index], heirs[index]
         if changed & {center, heir}:
             continue

@@ -18,7 +18,7 @@ KINDS = "full", "tied", "diag", "spherical"
 # What is added to a variance is at least this share of it, or rounding could swallow it.
 _LEAST_PADDING = 1e-11
 # A mean that moved by more than this many variances has cancelled too many digits of them.
-_LONGEST_SQUARED_SHIFT = 1e3
+_LONGEST_SQUARED_SHIFT = 1e5
 
 
 def has_matrices(kind: str) -> bool:

@@ -13,6 +13,17 @@ from steinhaus.kernels.cpu import WIDTH
 from steinhaus.kernels.layouts import OCTET, Array
 from steinhaus.kernels.mixture import Gaussians, Scratch, describe_rows, sum_responsibilities
 
+# Whitening each row once, about one mean, costs the digits of its distance from that mean.
+_WIDEST_TIED_SPREAD = 1e5
+_NONE = np.empty((0, 0))
+
+
+def _whitened_means(mixture: Mixture) -> Array:
+    if mixture.kind != "tied":
+        return _NONE
+    means = np.einsum("ci,ij->cj", mixture.means - mixture.means[0], mixture.factors, order="C")
+    return means if np.abs(means).max() < _WIDEST_TIED_SPREAD else _NONE
+
 
 def _encode(mixture: Mixture) -> Gaussians:
     n_columns = mixture.means.shape[1]
@@ -23,7 +34,8 @@ def _encode(mixture: Mixture) -> Gaussians:
         factors = padded.reshape(len(matrices), n_columns, -1, QUAD).swapaxes(1, 2)
     else:
         factors = mixture.diagonal_factors()
-    return Gaussians(mixture.means.copy(), factors.copy(), -mixture.log_peaks())
+    penalties = -mixture.log_peaks()
+    return Gaussians(mixture.means.copy(), factors.copy(), penalties, _whitened_means(mixture))
 
 
 class Description(NamedTuple):
@@ -44,13 +56,16 @@ class MixturePasses:
         if has_matrices(kind):
             n_matrices, padded = n_components if kind == "full" else 1, round_up(n_columns, WIDTH)
             self._squares_shape = n_matrices, round_up(n_columns, QUAD), padded
-            self._row_work = n_components * (200 + 3 * n_columns * padded)
-            shapes = [(n_columns, WIDTH)]
-            shapes += [(batch_length(n_columns, n_components), padded + OCTET)] * 3
+            self._row_work = 200 * n_components + 3 * n_columns * padded * min(
+                n_matrices + 2, n_components
+            )
+            length = batch_length(n_columns, n_components)
+            shapes = [(n_columns, WIDTH), (padded * (kind == "tied"), length + OCTET)]
+            shapes += [(length, padded + OCTET)] * 3
         else:
             self._squares_shape = n_components, 1, n_columns
             self._row_work = n_components * (100 + 10 * n_columns)
-            shapes = [(0, 0)] * 4
+            shapes = [(0, 0)] * 5
         self._scratch = PerThread(
             lambda: Scratch(*(aligned_zeros(shape, np.float64) for shape in shapes))
         )
@@ -62,7 +77,7 @@ class MixturePasses:
         """
         if mixture is None:
             factors = np.empty((0,) * (4 if has_matrices(self.kind) else 2))
-            model = Gaussians(np.empty((0, 0)), factors, np.empty(0))
+            model = Gaussians(_NONE, factors, np.empty(0), _NONE)
         else:
             model = _encode(mixture)
         data = self.data

@@ -13,7 +13,7 @@ from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.layouts import OCTET, Array
 
 _LONGEST_BATCH = 128
-_VALUES_IN_A_BATCH = 2**17
+_VALUES_IN_A_BATCH = 2**15
 # In float32 multiply-adds, as the threads count them.
 _BLOCK_WORK = 1e7
 _BYTES_OF_SUMMARIES = 2**24

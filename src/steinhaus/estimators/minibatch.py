@@ -71,7 +71,8 @@ class MiniBatchKMeans(CenterEstimator):
     reassignment_ratio : float, default=0.01
         A centre that has had at most this share of the heaviest one's weight is starved. It moves
         to a row of the batch if that saves more than leaving its place costs. In a stream, a chunk
-        that fits twice as badly as usual may also move other centres. With 0, no centre jumps.
+        that fits twice as badly as usual may also move other centres, as may those after it while
+        that pays. With 0, no centre jumps.
     random_state, n_threads, verbose
         As in `KMeans`.
     callback : callable, optional

@@ -116,7 +116,7 @@ def _add_square(total: Any, values: Any, points: Array, factors: Any, place: Any
 
 
 @subroutine
-def measure_columns(count: int, points: Array, factors: Any, batch: Batch) -> None:
+def measure_columns(count: int, columns: Array, points: Array, factors: Any, pairs: Array) -> None:
     """Set the pairs to squared distances, with differences times `factors` unless that is None."""
     last = np.uint64(len(points) - 1)
     for first in range(0, len(points), QUAD):
@@ -124,20 +124,20 @@ def measure_columns(count: int, points: Array, factors: Any, batch: Batch) -> No
         for slot in range(0, in_lanes(count), WIDTH):
             to_a = to_b = to_c = to_d = splat(0.0, WIDTH)
             for column in range(points.shape[1]):
-                values = load(batch.columns, (column, slot), WIDTH)
+                values = load(columns, (column, slot), WIDTH)
                 to_a = _add_square(to_a, values, points, factors, (a, column))
                 to_b = _add_square(to_b, values, points, factors, (b, column))
                 to_c = _add_square(to_c, values, points, factors, (c, column))
                 to_d = _add_square(to_d, values, points, factors, (d, column))
-            store(batch.pairs, (first, slot), to_a)
-            store(batch.pairs, (first + 1, slot), to_b)
-            store(batch.pairs, (first + 2, slot), to_c)
-            store(batch.pairs, (first + 3, slot), to_d)
+            store(pairs, (first, slot), to_a)
+            store(pairs, (first + 1, slot), to_b)
+            store(pairs, (first + 2, slot), to_c)
+            store(pairs, (first + 3, slot), to_d)
 
 
 def _measure_dense(rows: Array, count: int, centers: Any, points: Array, batch: Batch) -> None:
     load_columns(rows, count, centers.frame.scale, batch)
-    measure_columns(count, points, None, batch)
+    measure_columns(count, batch.columns, points, None, batch.pairs)
 
 
 def _measure_sparse(rows: Csr, count: int, centers: Any, points: Array, batch: Batch) -> None:

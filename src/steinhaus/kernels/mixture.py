@@ -50,12 +50,14 @@ class Gaussians(NamedTuple):
     means: Array
     factors: Array
     penalties: Array  # minus the log of weight times density at the mean
+    whitened_means: Array  # if not empty: less the first mean, times the one matrix of factors
 
 
 class Scratch(NamedTuple):
     """What a thread needs beside its batch for covariance matrices."""
 
     lanes: Array  # [column, lane]: differences from a mean
+    whitened: Array  # [column, slot]: like `Gaussians.whitened_means`
     rows: Array  # [slot, column]
     gaps: Array  # [member, column]: of the rows that have a share in a component
     shared_gaps: Array  # the same, times their shares
@@ -74,12 +76,11 @@ def _multiply(left: Array, first: int, right: Array, at: int, length: int) -> tu
     return a, b, c, d
 
 
-def _measure_by_matrices(
-    count: int, means: Array, factors: Array, batch: Batch, scratch: Scratch
-) -> None:
+def _measure_by_matrices(count: int, model: Gaussians, batch: Batch, scratch: Scratch) -> None:
+    means, is_shared = model.means, len(model.whitened_means) > 0
     n_columns = means.shape[1]
-    for component in range(len(means)):
-        panels = factors[component % len(factors)]
+    for component in range(1 if is_shared else len(means)):
+        panels = model.factors[component % len(model.factors)]
         for slot in range(0, in_lanes(count), WIDTH):
             for column in range(n_columns):
                 values = load(batch.columns, (column, slot), WIDTH)
@@ -90,26 +91,32 @@ def _measure_by_matrices(
                 a, b, c, d = _multiply(panels[panel], 0, scratch.lanes, 0, length)
                 total = multiply_add(a, a, multiply_add(b, b, total))
                 total = multiply_add(c, c, multiply_add(d, d, total))
+                if is_shared:
+                    store(scratch.whitened, (QUAD * panel, slot), a)
+                    store(scratch.whitened, (QUAD * panel + 1, slot), b)
+                    store(scratch.whitened, (QUAD * panel + 2, slot), c)
+                    store(scratch.whitened, (QUAD * panel + 3, slot), d)
             store(batch.pairs, (component, slot), total)
+    if is_shared:
+        measure_columns(count, scratch.whitened, model.whitened_means, None, batch.pairs)
 
 
-def _measure_by_variances(
-    count: int, means: Array, factors: Array, batch: Batch, scratch: Scratch
-) -> None:
-    measure_columns(count, means, factors, batch)
+def _measure_by_variances(count: int, model: Gaussians, batch: Batch, scratch: Scratch) -> None:
+    measure_columns(count, batch.columns, model.means, model.factors, batch.pairs)
 
 
 @by_type
-def _measure(count: Any, means: Any, factors: Any, *_: Any) -> Any:
+def _measure(count: Any, model: Any, *_: Any) -> Any:
     """Set the pairs to squared Mahalanobis distances."""
-    return _measure_by_variances if factors.ndim == 2 else _measure_by_matrices
+    has_variances = model[Gaussians._fields.index("factors")].ndim == 2
+    return _measure_by_variances if has_variances else _measure_by_matrices
 
 
 @subroutine
 def _share_out(count: int, model: Gaussians, floor: float, batch: Batch, scratch: Scratch) -> None:
     """Set the pairs to weight times probability, and `least` to minus the rows' log densities."""
     n_components, pairs = len(model.means), batch.pairs
-    _measure(count, model.means, model.factors, batch, scratch)
+    _measure(count, model, batch, scratch)
     for component in range(n_components):
         for slot in range(0, count, LANES):
             distances = minimum(load(pairs, (component, slot), LANES), _FARTHEST)
