@@ -76,11 +76,6 @@ def test_given_centres_and_sparse_starts_are_kept(path):
     np.testing.assert_array_equal(sh.load(path).init.toarray(), X[:3])
 
 
-def test_a_table_model_holds_no_training_row(path):
-    sh.save(sh.cluster_table(shops(450), 3, method="fuzzy"), path)
-    assert not any(450 in array.shape for array in np.load(path).values())
-
-
 def test_a_parameter_that_an_old_file_lacks_takes_its_default(path):
     rewritten("KMeans", path, lambda header, _: header["model"]["parameters"].pop("max_iter"))
     assert sh.load(path).max_iter == sh.KMeans().max_iter

@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import steinhaus as sh
-from steinhaus.apps.tables import hierarchy
+from steinhaus.apps.tables import counts, hierarchy
 from steinhaus.apps.tables.methods import METHODS, find_method
 from tests.api.saved_models import ESTIMATORS, shops
 
@@ -29,6 +29,8 @@ def test_every_method_finds_labels_and_reports(name, tmp_path):
     np.testing.assert_array_equal(again.distances, result.distances)
     written = pd.read_csv(tmp_path / "clustered.csv")["cluster"]
     assert (written.isna().sum(), (written == -1).sum()) == (1, result.noise)
+    holds_rows = any(89 in array.shape for array in np.load(tmp_path / "model.npz").values())
+    assert holds_rows == (name in VOTING)
     assert all(segment.stability > 0.5 for segment in result.segments)
 
 
@@ -53,6 +55,14 @@ def test_auto_looks_beyond_ten_clear_clusters():
 def test_one_stray_row_does_not_use_up_the_split(method):
     result = sh.cluster_table(np.r_[BLOBS, [[-3000, 0]]], method=method, scale="none")
     assert result.sizes == [150, 150, 150, 150, 1]
+
+
+def test_a_sampled_survey_sees_a_rare_far_group(monkeypatch):
+    monkeypatch.setattr(counts, "_MOST_ROWS", 300)
+    rows = np.r_[make_blobs(20_000, centers=4, random_state=7)[0], [[-3000, 0], [-3001, 1]]]
+    result = sh.cluster_table(rows, scale="none")
+    assert (result.k, result.sizes[-1]) == (5, 2)
+    assert "300 random rows" in result.notes[-1]
 
 
 def test_without_a_grouping_it_says_so_and_still_splits():

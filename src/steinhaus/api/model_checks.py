@@ -18,6 +18,7 @@ _SHAPES = {
     "voters_": "vd",
     "voter_labels_": "v",
 }
+_STATISTICS_SHAPES = {"gower": "d", "seuclidean": "d", "mahalanobis": "dd"}
 _COVARIANCE_SHAPES = {"full": "kdd", "tied": "dd", "diag": "kd", "spherical": "k"}
 
 
@@ -43,10 +44,10 @@ def _check_estimator(model: Any) -> None:
         names = "covariances_", "precisions_", "precisions_cholesky_"
         shapes |= dict.fromkeys(names, _COVARIANCE_SHAPES[model._kind])
     metric = getattr(model, "metric", None)
-    if metric == "gower":
-        shapes["_statistics"] = "d"
-        if model.cluster_centers_.dtype.names:
-            shapes["cluster_centers_"] = "k"
+    if metric in _STATISTICS_SHAPES:
+        shapes["_statistics"] = _STATISTICS_SHAPES[metric]
+    if metric == "gower" and model.cluster_centers_.dtype.names:
+        shapes["cluster_centers_"] = "k"
     for name, dimensions in shapes.items():
         if (array := getattr(model, name, None)) is not None:
             expected = [

@@ -95,7 +95,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = 2**31) -> Any:
 def _newer(what: str) -> InputError:
     return InputError(
         f"the model has {what}, so it needs a newer steinhaus than {steinhaus.__version__}; "
-        "upgrade with pip install -U steinhaus"
+        "upgrade it"
     )
 
 

@@ -4,6 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -99,12 +100,16 @@ class Table:
     def has(self, name: str) -> bool:
         return len(self._matches(name)) == 1
 
-    def _matches(self, name: str) -> list[Column]:
-        def bare(text: str) -> str:
-            return folded(text).replace("_", "").replace(" ", "")
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        groups: dict[str, list[Column]] = {}
+        for column in self.columns:
+            groups.setdefault(_bare(column.name), []).append(column)
+        return groups
 
-        exact = [column for column in self.columns if column.name == name]
-        return exact or [column for column in self.columns if bare(column.name) == bare(name)]
+    def _matches(self, name: str) -> list[Column]:
+        alike = self._by_name.get(_bare(name), [])
+        return [column for column in alike if column.name == name] or alike
 
     def __getitem__(self, name: str) -> Column:
         """The column of that name. Letter case, spaces and underscores only break a tie."""
@@ -123,6 +128,10 @@ def folded(text: str) -> str:
     True
     """
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def _bare(name: str) -> str:
+    return folded(str(name)).replace("_", "").replace(" ", "")
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

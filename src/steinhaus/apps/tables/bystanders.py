@@ -23,7 +23,7 @@ class Bystanders:
 
 
 def describe_bystanders(table: Table, choice: ColumnChoice, groups: Groups) -> Bystanders:
-    """An ignored column is summed up if it can be, but its cells are never shown."""
+    """An ignored column is summed up if it can be, but it never names a row."""
     found = Bystanders()
     left_out = [item for item in choice.left_out.items() if item[1] not in ("constant", "empty")]
     keys: list[Column] = []

@@ -167,7 +167,8 @@ def _own_reason(method: Method, estimator: Any) -> str:
             else "with the best silhouette"
         )
         return f"k={k} cuts the tree {best}."
-    return f"X-means stopped splitting at k={k}."
+    end = ", the upper end of the range" * (k == estimator.max_clusters > 1)
+    return f"X-means stopped splitting at k={k}{end}."
 
 
 def _fit_notes(

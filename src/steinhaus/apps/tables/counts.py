@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from steinhaus.apps.tables.methods import Method
 from steinhaus.apps.tables.quality import STABLE, WEAK_SILHOUETTE
@@ -23,6 +24,7 @@ AUTO = range(2, 11)
 _MOST_COUNTS = 100
 _SURVEY_CELLS, _LEAST_ROWS, _MOST_ROWS = 400_000, 2_000, 20_000
 _SMALL_SPLITS = 5
+_REMOTE = 3  # times the distance from the middle that 99% of the rows keep to
 _CLEARLY_APART = 0.5  # the silhouette from which it is worth looking beyond AUTO
 
 
@@ -71,6 +73,7 @@ def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -
         if not is_euclidean:
             k, table, has_clusters, reason = _by_silhouette(sample, method, ks or [*AUTO], seed)
             return Survey(k, k, {"silhouette": k}, has_clusters, reason, table, {}, n_sampled)
+        sample = _with_remote_rows(sample, rows) if n_sampled else sample
         choice = _choose(sample, ks, seed)
         k, reason, has_clusters = choice.k, choice.reason, choice.has_clusters
         # Every criterion admires a stray row in a cluster of its own, but that divides nothing.
@@ -81,6 +84,18 @@ def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -
             k, has_clusters = k - 1 + rest.k, rest.has_clusters
             reason = f"k={k}, with {k - rest.k} for a few remote rows. For the rest, {rest.reason}"
     return Survey(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
+
+
+def _with_remote_rows(sample: Rows, rows: Rows) -> Rows:
+    """The fit to all rows will spend clusters on these, so the survey must see them too."""
+    distances = cdist(rows.matrix, np.median(sample.matrix, axis=0, keepdims=True))[:, 0]
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    is_remote = (distances > _REMOTE * np.quantile(distances, 0.99)) & (weights > 0)
+    if not is_remote.any():
+        return sample
+    chosen = is_remote | np.isin(rows.places, sample.places)
+    shares = np.where(is_remote, len(sample) / rows.n_counted, 1)
+    return replace(rows, weights=weights * shares).take(chosen)
 
 
 def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:

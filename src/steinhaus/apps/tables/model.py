@@ -161,7 +161,10 @@ class TableModel:
         rows = Rows(prepared.matrix, None, places, self.preparation, self.metric == "gower")
         labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
         if len(rows):
-            labels[places] = self.estimator.predict(rows.input)
+            try:
+                labels[places] = self.estimator.predict(rows.input)
+            except ValueError as error:
+                raise InputError(f"the model cannot label these rows: {error}") from error
             distances[places] = measure(
                 rows, labels[places], self.estimator, self.centers, self.metric
             )
