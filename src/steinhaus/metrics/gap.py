@@ -32,7 +32,7 @@ _SMOOTH_FROM, _STEP = 10, 1.4
 _LEAST_SHARE = 1e-30
 # A gap is clear if a reference would exceed it with at most this chance, after taking off the
 # share of the reference's fall by which two searches of the same rows may differ.
-_CHANCE, _SEARCH_NOISE = 0.002, 0.01
+_CHANCE, _SEARCH_NOISE = 0.005, 0.005
 _REFERENCES_IN_DOUBT = 40
 
 
@@ -137,6 +137,8 @@ def measure_gaps(
         gaps = np.where(counts > 1, observed - expected, 0)
         excess = np.where(is_testable, gaps - _SEARCH_NOISE * expected, -np.inf)
         bars = stdtrit(len(falls) - 1, 1 - _CHANCE) * errors
+        # With few rows in a cluster, the log of the inertia has a longer tail than Student's t.
+        bars *= 1 + counts / reference.n_rows
         is_settled = (excess > 2 * bars).any() or (excess <= errors).all()
         if is_settled or len(falls) >= _REFERENCES_IN_DOUBT:
             return GapStatistic(counts, gaps, errors, excess > bars)
