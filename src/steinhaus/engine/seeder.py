@@ -119,7 +119,8 @@ class Seeder:
         """The rows by label and the gaps from centres to candidates, if a sample says that pays."""
         data, pool = self.data, self._pool
         scan_work = n_candidates * pool.pair_work
-        if data.is_sparse or scan_work < 1000 or not 4 <= self.n_chosen < data.n_rows / LANES:
+        is_cheap = scan_work < 1000 or scan_work * data.n_rows < 1e7
+        if data.is_sparse or is_cheap or not 4 <= self.n_chosen < data.n_rows / LANES:
             return _NO_PRUNING
         centers = CenterSet.at(data, data.points(self.chosen[: self.n_chosen]), pool.screened)
         gaps = aligned_zeros((self.n_chosen, round_up(n_candidates, LANES)))

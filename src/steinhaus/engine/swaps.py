@@ -59,7 +59,8 @@ class SwapSearch:
             tallies=np.zeros(N_TALLIES),
             distance_work=distance_work(data),
         )
-        self._board.clusters[0, :, OWN] = labels
+        self._board.clusters[0] = labels[:, None]
+        self._first_limits = np.where(data.weights > 0, -1, np.inf) if len(data.weights) else -1
 
     @property
     def work(self) -> float:
@@ -85,15 +86,19 @@ class SwapSearch:
     def play_round(self, uniforms: Array, negligible: float, allowance: float) -> Round:
         """Renew the runners-up, settle the rows, and try a swap for each of the uniforms."""
         data, board, gains = self.data, self._board, np.zeros(len(uniforms) + 1)
-        board.clusters[0, :, RUNNER_UP] = runners_up(self.centers(), self.labels())
-        board.measures[0, :, LIMIT] = (
-            np.where(data.weights > 0, -1, np.inf) if len(data.weights) else -1
-        )
+        n_centers, n_rivals = len(board.notes), 0
+        pass_work = data.n_rows * n_centers * data.row_work / _UNIT
+        if data.n_rows * n_centers * board.distance_work < _ROUND_WORK:
+            # Not worth a pass of its own.
+            board.rivals[:n_centers], n_rivals = np.arange(n_centers), n_centers
+        else:
+            board.clusters[0, :, RUNNER_UP] = runners_up(self.centers(), self.labels())
+        board.measures[0, :, LIMIT] = self._first_limits
         self._clusters.facts[:, TRAVEL] = 0
-        pass_work = data.n_rows * len(board.notes) * data.row_work / _UNIT
         board.tallies[WORK] += _ROUND_WORK + pass_work / 4
-        arguments = data.rows, self._clusters, board, uniforms, negligible, self.work + allowance
+        state = data.rows, self._clusters, board
+        arguments = *state, n_rivals, uniforms, negligible, self.work + allowance
         trials = functools.partial(try_swaps, *arguments, gains)
         n_trials, is_exhausted = run_interruptibly(trials, _UNIT * (allowance + pass_work))
-        self._is_current = not gains.any()
+        self._is_current = self._is_current and not gains.any()
         return Round(gains[0], gains[1 : n_trials + 1], is_exhausted)

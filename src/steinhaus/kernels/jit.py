@@ -10,7 +10,9 @@ neither unrolled nor vectorised for us: use `kernels.simd`.
 
 import functools
 import gc
+import operator
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -49,7 +51,47 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         optimize(self._final_module, self._codegen._tm)
 
 
-class _KernelCompiler(compiler.Compiler):
+def _scalar_extreme(name: str, is_better: Function) -> Any:
+    """Like Python's `min` or `max`. Numba's own cost a whole compilation for each pair of types."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        common = signature.return_type
+        compare = context.get_function(is_better, types.boolean(common, common))
+        return functools.reduce(lambda a, b: builder.select(compare(builder, (b, a)), b, a), values)
+
+    def choose_types(self: Any, arguments: tuple[Any, ...], _: Any) -> Any:
+        common = self.context.unify_types(*map(types.unliteral, arguments))
+        return common(*[common] * len(arguments)) if isinstance(common, types.Number) else None
+
+    def stand_in(*values: Any) -> Any:
+        raise NotImplementedError(f"{name} is for kernels.")
+
+    typing = type(name, (templates.AbstractTemplate,), {"key": stand_in, "generic": choose_types})
+    templates.infer_global(stand_in, types.Function(typing))
+    lower_builtin(stand_in, types.VarArg(types.Number))(lower)
+    return stand_in
+
+
+_BUILTINS = {"min": _scalar_extreme("min", operator.lt), "max": _scalar_extreme("max", operator.gt)}
+# These serve closures, array expressions and the like, which kernels do without.
+_IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites", "inline_overloads", "with_lifting"}
+
+
+class _HelperCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        names = function.__globals__ | _BUILTINS
+        return super().compile_extra(
+            FunctionType(function.__code__, names, closure=function.__closure__)
+        )
+
+    def define_pipelines(self) -> Any:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _KernelCompiler(_HelperCompiler):
     def compile_extra(self, function: Function) -> Any:
         # Compiling makes so many objects that collecting them would take a fifth of its time.
         was_collecting = gc.isenabled()
@@ -64,6 +106,12 @@ class _KernelCompiler(compiler.Compiler):
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), "kernel")
         self.state.library.enable_object_caching()
         return super().define_pipelines()
+
+
+def _widened(argument: Any) -> Any:
+    """Helpers take small integers as int64, so that each is compiled for fewer types."""
+    is_small = isinstance(argument, types.Integer) and argument.bitwidth < 64
+    return types.int64 if is_small else types.unliteral(argument)
 
 
 def kernel(function: Function) -> Function:
@@ -86,7 +134,7 @@ def _helper(name: Function, choose_body: Function, merged: bool) -> Function:
         contexts = target.typing_context, target.target_context
         library = _HelperLibrary(target.target_context.codegen(), name.__name__)
         body = choose_body(*arguments)
-        return compiler.compile_extra(*contexts, body, arguments, None, flags, {}, library)
+        return _HelperCompiler(*contexts, library, arguments, None, flags, {}).compile_extra(body)
 
     class Typing(templates.AbstractTemplate):
         key = staticmethod(name)
@@ -94,7 +142,7 @@ def _helper(name: Function, choose_body: Function, merged: bool) -> Function:
         def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
             if keywords:
                 raise errors.TypingError(f"{name.__name__} takes no keywords in a kernel.")
-            return compile_for(tuple(map(types.unliteral, arguments))).signature
+            return compile_for(tuple(map(_widened, arguments))).signature
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         compiled = compile_for(signature.args)

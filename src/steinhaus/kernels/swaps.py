@@ -243,6 +243,7 @@ def try_swaps(
     rows: Any,
     clusters: Clusters,
     board: Board,
+    n_rivals: int,
     uniforms: Array,
     negligible: float,
     allowance: float,
@@ -250,10 +251,12 @@ def try_swaps(
 ) -> tuple[int, bool]:
     """Settle the rows, then try a swap for each of the uniforms, within the allowance of work.
 
+    Each row first meets the `n_rivals` clusters in `board.rivals`, as well as its runner-up.
     Fills `gains` with the settling's gain and then each trial's. Returns the number of trials,
     and whether they ended because no swap is left that could gain.
     """
     notes = board.notes
+    _visit(rows, _queue_due(clusters, board), n_rivals, -1, clusters, board)
     for trial in range(len(uniforms) + 1):
         removed = split = 0
         if trial:

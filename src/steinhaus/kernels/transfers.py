@@ -133,8 +133,8 @@ def add_point(rows: Any, row: int, weight: float, clusters: Clusters, cluster: i
 @inline
 def transfer(rows: Any, row: int, weight: float, clusters: Clusters, old: int, new: int) -> float:
     """Move the loaded row, and return the change in cost."""
-    change = add_point(rows, row, -weight, clusters, np.int64(old))
-    return change + add_point(rows, row, weight, clusters, np.int64(new))
+    change = add_point(rows, row, -weight, clusters, old)
+    return change + add_point(rows, row, weight, clusters, new)
 
 
 @inline
@@ -162,4 +162,4 @@ def add_rows(
     for row in range(start, stop):
         if weight_of(weights, row) > 0:
             load_point(rows, row, clusters)
-            add_point(rows, row, weight_of(weights, row), clusters, np.int64(labels[row]))
+            add_point(rows, row, weight_of(weights, row), clusters, labels[row])
