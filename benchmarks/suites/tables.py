@@ -62,13 +62,12 @@ def run(options: Options) -> list[Table]:
             ("large", 1_000_000, 20, 6),
             ("shapeless", 1_000_000, 20, 1),
         ]:
-            # A second million rows would double the suite's time.
-            if name in options.workloads or (options.wants(name) and name != "shapeless"):
+            if options.wants(name):
                 write_table(source, rows, columns, groups)
                 arguments = "cluster", source, "--out", out, "--json"
                 if name == "small":
                     command(*arguments)  # fills the kernel cache
-                title = f"`cluster`, {rows:,} x {columns} CSV of {groups} groups, with the report"
+                title = f"`cluster`, {rows:,} x {columns} CSV of {groups} group{'s' * (groups > 1)}"
                 measure(title, options.repeats if name == "small" else 1, *arguments)
 
         penguins = Path(os.environ.get("STEINHAUS_DATA", ""), "tables", "penguins_raw.csv")
