@@ -1,6 +1,6 @@
 """BisectingKMeans against scikit-learn, and TrimmedKMeans against a plain loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import mean
 
 import numpy as np
@@ -9,13 +9,17 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 import steinhaus as sh
 from benchmarks.harness import OURS, Options, Table, duration, percent, race, times
-from benchmarks.workloads import DENSE, SPARSE
+from benchmarks.workloads import DENSE, SPARSE, Workload
 
 BISECTING = {
     name: (DENSE | SPARSE)[name]
     for name in ("pixels", "patches-27", "patches-108", "mnist", "birch1", "letter", "bbc-100")
 }
 TRIMMED = {name: DENSE[name] for name in ("pixels", "birch1", "letter", "mnist")}
+MANY_CLUSTERS = {
+    "pixels": Workload(DENSE["pixels"].load, 8192),
+    "patches-108": Workload(DENSE["patches-108"].load, 4096),
+}
 TRIM, ITERATIONS = 0.05, 10
 
 
@@ -29,6 +33,17 @@ def race_bisecting(X: np.ndarray, k: int, options: Options) -> list[str]:
     ours, theirs = race(contenders, Options(repeats=options.repeats)).values()
     speed, gap = theirs.seconds / ours.seconds, mean(ours.results) / mean(theirs.results)
     return [duration(ours.seconds), duration(theirs.seconds), times(speed), percent(gap)]
+
+
+def race_starts(X: np.ndarray, k: int, options: Options) -> list[str]:
+    def fit_from(init: str) -> Callable[[int], float]:
+        model = sh.KMeans(k, init=init, algorithm="hamerly", max_iter=1)
+        return lambda seed: model.set_params(random_state=seed).fit(X).inertia_
+
+    contenders = {init: fit_from(init) for init in ("bisecting", "k-means++")}
+    split, drawn = race(contenders, Options(repeats=1)).values()
+    speed, gap = drawn.seconds / split.seconds, split.results[0] / drawn.results[0]
+    return [duration(split.seconds), duration(drawn.seconds), times(speed), percent(gap)]
 
 
 def plain_trimmed(X: np.ndarray, centers: np.ndarray, n_iterations: int) -> float:
@@ -59,6 +74,12 @@ def run(options: Options) -> Iterator[Table]:
         table = Table("bisecting", ["Data", "k", OURS, "scikit-learn", "Speed", "Inertia"])
         for name, X, k in options.load(BISECTING):
             table.add(name, k, *race_bisecting(X, k, options))
+        yield table
+    if options.wants_rival("k-means++"):
+        header = ["Data", "k", "Bisecting and one iteration", "With k-means++", "Speed", "Inertia"]
+        table = Table("bisecting-start", header)
+        for name, X, k in options.load(MANY_CLUSTERS):
+            table.add(name, k, *race_starts(X, k, options))
         yield table
     if options.wants_rival("numpy"):
         table = Table("trimmed", ["Data", "k", OURS, "NumPy loop", "Speed", "Inertia"])

@@ -43,7 +43,8 @@ class KMedoids(MetricEstimator):
     metric : str or callable, default="euclidean"
         A name from SciPy or scikit-learn, such as "manhattan" or "cosine"; a function of two rows;
         "gower" for a table with categories and gaps; or "precomputed", where `X[i, j]` is what it
-        costs to serve row i from training row j.
+        costs to serve row i from training row j. Gower's distance is a mean over the columns that
+        both rows fill, so a row with very few values can be near to many and become a medoid.
     metric_params : dict, optional
         Passed to the metric, such as `{"p": 3}` for "minkowski".
     method : str, default="auto"
@@ -84,8 +85,8 @@ class KMedoids(MetricEstimator):
         The medoids' positions in X, all different. They are ordered by the falling weight of their
         clusters, unless `init` gave rows.
     cluster_centers_ : array of shape (n_clusters, n_columns)
-        Those rows. For "gower" with categories they are records, which `pandas.DataFrame` takes.
-        For "precomputed" they are the medoids' rows of the matrix.
+        Those rows. For "gower" with categories they are records, which `pandas.DataFrame` takes,
+        with dates as seconds since 1970. For "precomputed" they are rows of the matrix.
     labels_ : int32 array of shape (n_rows,)
     inertia_ : float
         The weighted sum of the distances, not squared, from the rows to their medoids.

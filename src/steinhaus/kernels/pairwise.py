@@ -154,20 +154,40 @@ def sparse_distances(
             store(out, (place, first), _finish(load(out, (place, first), WIDTH), kind, unit))
 
 
+@inline
+def _gower_terms(
+    value: float, panels: Array, panel: int, column: int, factors: Array, caps: Array
+) -> Array:
+    gaps = absolute(load(panels, (panel, column, 0), WIDTH) - value)
+    return minimum(caps[column], gaps * factors[column])
+
+
 @kernel
 def gower_distances(
-    rows: Array, picked: Array, panels: Array, factors: Array, caps: Array, out: Array
+    rows: Array,
+    picked: Array,
+    panels: Array,
+    factors: Array,
+    caps: Array,
+    has_gaps: bool,
+    out: Array,
 ) -> None:
     """The mean of min(gap * factor, cap) over the columns where neither side is NaN, else 1."""
     for place in range(len(picked)):
         row = picked[place]
         for panel in range(len(panels)):
             totals = counts = splat(0.0, WIDTH)
-            for column in range(rows.shape[1]):
-                gaps = absolute(load(panels, (panel, column, 0), WIDTH) - rows[row, column])
-                terms = minimum(caps[column], gaps * factors[column])
-                totals = where(gaps == gaps, totals + terms, totals)
-                counts = where(gaps == gaps, counts + 1.0, counts)
+            if has_gaps:
+                for column in range(rows.shape[1]):
+                    terms = _gower_terms(rows[row, column], panels, panel, column, factors, caps)
+                    totals = totals + where(terms == terms, terms, 0.0)
+                    counts = counts + where(terms == terms, splat(1.0, WIDTH), 0.0)
+            else:
+                for column in range(rows.shape[1]):
+                    totals = totals + _gower_terms(
+                        rows[row, column], panels, panel, column, factors, caps
+                    )
+                counts = counts + rows.shape[1]
             store(out, (place, panel * WIDTH), where(counts > 0, totals / counts, 1.0))
 
 

@@ -154,12 +154,12 @@ class GowerDistances(Distances):
         encoded = _encode([rows] if targets is rows else [rows, targets], ranges, levels)
         n_rows, n_targets = len(rows), len(targets)
         super().__init__(encoded[:n_rows], encoded[-n_targets:], n_threads, 8 * len(ranges) + 24)
-        is_category = np.isnan(ranges)
+        is_category, self._has_gaps = np.isnan(ranges), bool(np.isnan(encoded).any())
         self._factors = np.divide(1, ranges, out=is_category.astype(np.float64), where=ranges > 0)
         self._caps = np.where(is_category, 1, np.inf)
 
     def toward(self, targets: Array) -> Filler:
         panels = as_panels(self.targets[targets])
         return lambda rows, out: gower_distances(
-            self.rows, rows, panels, self._factors, self._caps, out
+            self.rows, rows, panels, self._factors, self._caps, self._has_gaps, out
         )
