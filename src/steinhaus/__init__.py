@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from steinhaus.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from steinhaus.estimators.mixture import GaussianMixture as GaussianMixture
     from steinhaus.estimators.seeding import kmeans_plusplus as kmeans_plusplus
+    from steinhaus.estimators.spherical import SphericalKMeans as SphericalKMeans
     from steinhaus.estimators.trimmed import TrimmedKMeans as TrimmedKMeans
     from steinhaus.estimators.xmeans import XMeans as XMeans
     from steinhaus.io.errors import InputError as InputError
@@ -41,6 +42,7 @@ _HOMES: dict[str, str] = {
     "BisectingKMeans": "estimators.bisecting",
     "KMedians": "estimators.kmedians",
     "KMedoids": "estimators.kmedoids",
+    "SphericalKMeans": "estimators.spherical",
     "TrimmedKMeans": "estimators.trimmed",
     "kmeans_plusplus": "estimators.seeding",
     "XMeans": "estimators.xmeans",

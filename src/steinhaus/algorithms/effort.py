@@ -45,7 +45,7 @@ def improve_fit(
 
 def _optimum_on_a_line(fit: Fit, effort: str) -> Start | None:
     data, n_centers = fit.solution.centers.data, len(fit.solution.centers)
-    if data.n_columns > 1:
+    if data.n_columns > 1 or data.on_sphere:
         return None
     values, weights = distinct_values(data)
     if len(values) <= n_centers or (effort == "normal" and len(values) > _AFFORDABLE_VALUES):

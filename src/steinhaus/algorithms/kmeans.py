@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from steinhaus.algorithms import one_by_one
 from steinhaus.algorithms.lloyd import Observer, Run, run_lloyd
 from steinhaus.algorithms.numbering import renumber, standard_order
 from steinhaus.algorithms.starts import Start
@@ -58,6 +59,10 @@ def fit_from_starts(
     """Run the loop from each start and keep the lowest cost."""
 
     def fit_from(start: Start) -> Fit:
+        if algorithm in one_by_one.METHODS:
+            arguments = start.centers, algorithm, max_iter, tol, observe
+            partition, run = one_by_one.run_one_by_one(*arguments)
+            return Fit(Solution.of(partition), run, algorithm)
         partition = Partition(start.centers, algorithm, start.hints)
         run = run_lloyd(partition, max_iter, tol, observe)
         return Fit(Solution.of(partition), run, partition.choice.main_name)

@@ -71,6 +71,9 @@ class Dataset:
     survey : bool
         If False the rows are not read and the frame fits `also_cover` alone. That is enough to
         label rows, but not to sum them or to measure costs.
+    on_sphere : bool
+        Whether the rows have unit length and their centres must too. True costs are then halved,
+        which makes them cosine distances.
     """
 
     def __init__(
@@ -82,10 +85,11 @@ class Dataset:
         memory: int = DEFAULT_MEMORY,
         also_cover: Any = None,
         survey: bool = True,
+        on_sphere: bool = False,
     ) -> None:
         self.matrix, self.given_weights, self.memory = matrix, weights, memory
         self.n_rows, self.n_columns = matrix.shape
-        self.dtype, self._surveyed = matrix.dtype, survey
+        self.dtype, self._surveyed, self.on_sphere = matrix.dtype, survey, on_sphere
         self._codes: Codes | None = None
         self.n_threads = n_threads or default_thread_count()
         self.is_sparse = not isinstance(matrix, np.ndarray)
@@ -126,7 +130,7 @@ class Dataset:
         """A weighted sum of squared distances in the data's own units."""
         exponent = self._weight_exponent - 2 * (math.frexp(self.frame.scale)[1] - 1)
         try:
-            return math.ldexp(cost, exponent)
+            return math.ldexp(cost, exponent - self.on_sphere)
         except OverflowError:
             raise ValueError(
                 "The inertia exceeds float64. Rescale the data or the weights."
@@ -164,6 +168,7 @@ class Dataset:
             n_threads=self.n_threads,
             memory=self.memory,
             also_cover=also_cover,
+            on_sphere=self.on_sphere,
         )
 
     def screen_codes(self, n_words: int) -> Codes:

@@ -79,7 +79,9 @@ class Means:
         work = 4 * EXACT_WORK * data.row_work * min(n_centers, 2 * n_moved_rows)
         if not data.is_sparse:
             run_spans(
-                lambda start, stop, _: move_centers(self.sums, start, stop, encoded, self.moves),
+                lambda start, stop, _: move_centers(
+                    self.sums, start, stop, encoded, data.on_sphere, self.moves
+                ),
                 n_centers,
                 work,
                 data.n_threads,
@@ -96,6 +98,7 @@ class Means:
                 start,
                 stop,
                 encoded,
+                data.on_sphere,
                 self.moves,
                 self._sparse_limbs[thread],
             ),

@@ -9,7 +9,7 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import runners_up
 from steinhaus.engine.threads import run_interruptibly
-from steinhaus.engine.transfers import clusters_of, means_of
+from steinhaus.engine.transfers import clusters_of, means_of, total_cost_of
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.swaps import (
     LIMIT,
@@ -21,7 +21,7 @@ from steinhaus.kernels.swaps import (
     Board,
     try_swaps,
 )
-from steinhaus.kernels.transfers import COST, TRAVEL
+from steinhaus.kernels.transfers import TRAVEL
 
 BYTES_PER_ROW = 50
 # Vectorised multiply-adds that take as long as one unit of the search's work.
@@ -68,7 +68,7 @@ class SwapSearch:
 
     @property
     def cost(self) -> float:
-        return float(np.add.reduce(self._clusters.facts[:, COST]))
+        return total_cost_of(self._clusters)
 
     def labels(self) -> Array:
         labels: Array = self._board.clusters[0, :, OWN].copy()

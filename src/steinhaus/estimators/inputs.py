@@ -31,3 +31,7 @@ def check_centers(name: str, points: Any, n_clusters: int, matrix: Any) -> Array
     if not np.isfinite(centers).all():
         raise ValueError(f"{name} holds NaN or a value that is infinite in {matrix.dtype}.")
     return centers
+
+
+def has_no_rows(X: Any) -> bool:
+    return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, list | tuple) and not X

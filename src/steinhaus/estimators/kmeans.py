@@ -1,17 +1,24 @@
 """The k-means estimator."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from steinhaus.algorithms import one_by_one
 from steinhaus.algorithms.effort import EFFORTS, improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer
 from steinhaus.engine.assigners.choice import METHODS
+from steinhaus.engine.one_by_one import MacQueen
+from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.estimators.base import (
     CenterEstimator,
     history_table,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.inputs import check_weights, has_no_rows
 from steinhaus.estimators.parameters import (
     Seed,
     check_choice,
@@ -20,6 +27,7 @@ from steinhaus.estimators.parameters import (
     check_rng,
 )
 from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.kernels.layouts import Array
 
 
 def observer_for(watcher: Watcher | None) -> Observer | None:
@@ -58,8 +66,11 @@ class KMeans(CenterEstimator):
         A run stops when the summed squared shift of the centres is at most `tol` times the inertia
         per unit of weight. With 0 it goes on until no label changes.
     algorithm : str, default="auto"
-        "auto", "lloyd", "elkan", "hamerly", "yinyang" or "filtering". They differ in the distances
-        that they skip, and give the same result.
+        "auto", "lloyd", "elkan", "hamerly", "yinyang" and "filtering" differ in the distances that
+        they skip, and give the same result. Two other methods update the means after every row, on
+        one thread. "hartigan-wong" moves a row whenever that lowers the inertia, and ignores `tol`.
+        "macqueen" moves it to its nearest mean; with `init="first"` and `max_iter=1` this is the
+        original one-pass method, and it also has `partial_fit`.
     effort : {"auto", "quick", "normal", "best"}, default="auto"
         "quick" ends after the runs. "normal" adds a short search that moves centres to where they
         help more, and "best" a long one. For one column both give the true optimum, "normal" up to
@@ -106,6 +117,9 @@ class KMeans(CenterEstimator):
     [0, 1]
     """
 
+    _weights: Array
+    _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *one_by_one.METHODS)
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -141,7 +155,7 @@ class KMeans(CenterEstimator):
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters = check_integer("n_clusters", self.n_clusters)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
-        algorithm = check_choice("algorithm", self.algorithm, ["auto", *METHODS])
+        algorithm = check_choice("algorithm", self.algorithm, self._ALGORITHMS)
         effort = check_choice("effort", self.effort, ["auto", *EFFORTS])
         if effort == "auto":
             effort = "normal" if algorithm == "auto" and isinstance(self.init, str) else "quick"
@@ -155,6 +169,44 @@ class KMeans(CenterEstimator):
             fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol)
         return self._adopt(fit)
 
+    @available_if(lambda self: self.algorithm == "macqueen" and "macqueen" in self._ALGORITHMS)
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Let the rows of one chunk of a stream join their nearest clusters, one after another.
+
+        The first chunk that has rows gives the starting centres. Clusters keep their numbers.
+        `labels_` and `inertia_` describe the latest chunk.
+        """
+        if has_no_rows(X):
+            if self.__sklearn_is_fitted__():
+                self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0
+            return self
+        if self.__sklearn_is_fitted__():
+            matrix = self._check_new_rows(X)
+            with self._naming_bad_values(matrix):
+                start = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+            means = getattr(self, "_stream_means", self.cluster_centers_)
+            state = MacQueen.before_any_row(
+                start, means, self._weights / start.data.true_weights(np.ones(1))
+            )
+        else:
+            n_clusters, rng = (
+                check_integer("n_clusters", self.n_clusters),
+                check_rng(self.random_state),
+            )
+            data = self._training_data(X, sample_weight, n_clusters, self._has_given_centers())
+            self._count_runs()
+            state = MacQueen.before_any_row(next(self._starts(data, n_clusters, 1, rng)).centers)
+        moved, centers, data = state.iterate(), state.centers, state.data
+        self.cluster_centers_, self.labels_ = centers.values, nearest_centers(centers)
+        self.inertia_ = data.true_cost(total_cost(centers, self.labels_))
+        self.history_, self.n_iter_ = history_table([(self.inertia_, moved)]), 1
+        self._stream_means, self._weights = (
+            state.means(np.float64),
+            data.true_weights(state.weights),
+        )
+        self.algorithm_ = "macqueen"
+        return self
+
     def _adopt(self, fit: Fit) -> Self:
         """Become the fitted model of this result."""
         solution = fit.solution
@@ -166,6 +218,11 @@ class KMeans(CenterEstimator):
             self.cluster_centers_, self.labels_ = solution.in_standard_order()
         else:
             self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
-        warn_if_unfinished(fit.run.ending, self.max_iter)
+        self.__dict__.pop("_stream_means", None)
+        weights = solution.centers.data.true_weights(solution.weights)
+        self._weights = np.sort(weights)[::-1].copy() if isinstance(self.init, str) else weights
+        # One pass is all of MacQueen's original method.
+        if (fit.algorithm, self.max_iter) != ("macqueen", 1):
+            warn_if_unfinished(fit.run.ending, self.max_iter)
         warn_if_clusters_are_empty(solution.weights)
         return self

@@ -20,7 +20,7 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.engine.running_means import RunningMeans
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
-from steinhaus.estimators.inputs import check_weights
+from steinhaus.estimators.inputs import check_weights, has_no_rows
 from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.estimators.progress import Callback, Watcher, watching
 from steinhaus.kernels.layouts import Array
@@ -32,10 +32,6 @@ def _observer_for(watcher: Watcher | None, data: Dataset) -> BatchObserver | Non
     return lambda history, centers, labels: watcher.see(
         len(history), data.true_cost(history[-1].inertia), history[-1].moved, centers, labels
     )
-
-
-def _has_no_rows(X: Any) -> bool:
-    return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, list | tuple) and not X
 
 
 class MiniBatchKMeans(CenterEstimator):
@@ -181,7 +177,7 @@ class MiniBatchKMeans(CenterEstimator):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take in one chunk of a stream. It may have any number of rows, or none."""
         ratio = check_number("reassignment_ratio", self.reassignment_ratio)
-        if _has_no_rows(X):
+        if has_no_rows(X):
             if self.__sklearn_is_fitted__() and self.compute_labels:
                 self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0
             return self

@@ -13,7 +13,14 @@ from steinhaus.kernels.simd import (
     splat,
     store,
 )
-from steinhaus.kernels.sums import add_sparse_row, merge_copies, total_weight, weight_of, write_mean
+from steinhaus.kernels.sums import (
+    add_sparse_row,
+    merge_copies,
+    squared_octet,
+    total_weight,
+    weight_of,
+    write_mean,
+)
 
 _COLUMNS_PER_WORD = 64 * OCTET
 
@@ -74,6 +81,18 @@ def place_sparse(centers: SparseCenters, slots: Array, rows: Csr, chosen: Array)
         centers.norms[center] = norm
 
 
+@subroutine
+def _length(limbs: Array, centers: SparseCenters, center: int) -> float:
+    squares = splat(0.0, OCTET)
+    for word in range(centers.occupied.shape[1]):
+        octets = centers.occupied[center, word]
+        while octets:
+            column = word * _COLUMNS_PER_WORD + lowest_bit(octets) * OCTET
+            octets &= octets - 1
+            squares = squares + squared_octet(limbs, column, centers.values.shape[1])
+    return np.sqrt(lane_sum(squares))
+
+
 @kernel
 def move_sparse_centers(
     rows: Csr,
@@ -84,6 +103,7 @@ def move_sparse_centers(
     start: int,
     stop: int,
     centers: SparseCenters,
+    on_sphere: bool,
     moves: Moves,
     scratch: Array,
 ) -> None:
@@ -109,6 +129,8 @@ def move_sparse_centers(
                 _mark(centers.occupied, center, column)
         weight = total_weight(limbs, n_columns)
         moves.weights[center] = weight[0] + weight[1]
+        if on_sphere:
+            weight = _length(limbs, centers, center) / scale, 0.0
         shifts = savings = squares = splat(0.0, OCTET)
         for word in range(centers.occupied.shape[1] if weight[0] > 0 else 0):
             octets = centers.occupied[center, word]
@@ -129,4 +151,4 @@ def move_sparse_centers(
         if weight[0] > 0:
             centers.norms[center] = lane_sum(squares)
             moves.squared_shifts[center] = lane_sum(shifts)
-            moves.savings[center] = lane_sum(savings) * moves.weights[center]
+            moves.savings[center] = lane_sum(savings) * weight[0]

@@ -175,6 +175,13 @@ def total_weight(limbs: Array, n_columns: int) -> tuple[float, float]:
 
 
 @inline
+def squared_octet(limbs: Array, column: int, n_columns: int) -> Any:
+    """Part of a sum's squared length. Dividing by that length puts the mean on the unit sphere."""
+    total = where(lane_numbers(OCTET) < n_columns - column, _total(limbs, column)[0], 0)
+    return total * total
+
+
+@inline
 def write_mean(
     limbs: Array, column: int, weight: tuple[float, float], centers: Any, center: int
 ) -> tuple[Any, Any]:
@@ -215,18 +222,25 @@ def merge_copies(sums: Sums, center: int) -> bool:
 
 
 @kernel
-def move_centers(sums: Sums, start: int, stop: int, centers: Centers, moves: Moves) -> None:
+def move_centers(
+    sums: Sums, start: int, stop: int, centers: Centers, on_sphere: bool, moves: Moves
+) -> None:
     """Move the touched centres to their means. The centre of an empty cluster stays."""
     n_columns = centers.values.shape[1]
     for center in range(start, stop):
         limbs, touched = sums.limbs[0, center], merge_copies(sums, center)
-        shifts = savings = splat(0.0, OCTET)
+        shifts = savings = squares = splat(0.0, OCTET)
+        weight = 0.0, 0.0
         if touched:
             weight = total_weight(limbs, n_columns)
             moves.weights[center] = weight[0] + weight[1]
+            if on_sphere:
+                for column in range(0, n_columns, OCTET):
+                    squares = squares + squared_octet(limbs, column, n_columns)
+                weight = np.sqrt(lane_sum(squares)) / centers.frame.scale, 0.0
             for column in range(0, n_columns if weight[0] > 0 else 0, OCTET):
                 shift, saving = write_mean(limbs, column, weight, centers, center)
                 shifts, savings = shifts + shift, savings + saving
             encode_row(centers.values, center, centers.frame, centers.words, centers.terms, center)
         moves.squared_shifts[center] = lane_sum(shifts)
-        moves.savings[center] = lane_sum(savings) * moves.weights[center]
+        moves.savings[center] = lane_sum(savings) * weight[0]

@@ -15,14 +15,14 @@ from steinhaus.kernels.jit import inline, kernel, subroutine
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.sums import weight_of
 from steinhaus.kernels.transfers import (
-    COST,
     COUNT,
+    SCATTER,
     TRAVEL,
     Clusters,
     distance_to,
     is_clearly_less,
-    joining_share,
-    leaving_share,
+    joining_price,
+    leaving_price,
     load_point,
     transfer,
 )
@@ -100,14 +100,14 @@ def _visit(
             rival = np.uint32(board.rivals[position - 1] if position else places[row, RUNNER_UP])
             if rival != own and rival != banned and rival != best:
                 distance = distance_to(rows, row, clusters, rival)
-                price = distance * joining_share(clusters, rival, weight)
+                price = joining_price(clusters, rival, weight, distance)
                 if price < joining:
                     second, second_joining = best, joining
                     best, joining, far = rival, price, distance
                 elif price < second_joining:
                     second, second_joining = rival, price
         near = distance_to(rows, row, clusters, own)
-        leaving = np.inf if own == banned else near * leaving_share(clusters, own, weight)
+        leaving = np.inf if own == banned else leaving_price(clusters, own, weight, near)
         if is_clearly_less(joining, leaving, noise):
             board.tallies[CHANGE] += transfer(rows, row, weight, clusters, own, best)
             board.tallies[WORK] += 6 * board.distance_work
@@ -203,7 +203,7 @@ def _choose(clusters: Clusters, board: Board) -> tuple[int, int]:
         if utility < lowest:
             removed, lowest = cluster, utility
     for cluster in range(len(notes)):
-        cost = facts[cluster, COST] / (1 + _WARINESS * notes[cluster, FAILED_SPLITS])
+        cost = facts[cluster, SCATTER] / (1 + _WARINESS * notes[cluster, FAILED_SPLITS])
         if cost > highest and cluster != removed and facts[cluster, COUNT] > 1:
             split, highest = cluster, cost
     return removed, split if highest > 0 else -1
@@ -219,7 +219,7 @@ def _swap(
     _visit(rows, count, n_rivals + 1, removed, clusters, board)
     count, n_rivals = _queue_around(split, board)
     # The new cluster starts from a row drawn in proportion to its share of the cost.
-    target, founder = uniform * clusters.facts[split, COST], np.uint32(0)
+    target, founder = uniform * clusters.facts[split, SCATTER], np.uint32(0)
     for index in range(count):
         row = np.uint32(board.queue[index])
         if places[row, OWN] == split:
@@ -261,7 +261,10 @@ def try_swaps(
         removed = split = 0
         if trial:
             removed, split = _choose(clusters, board)
-            if split < 0 or clusters.facts[split, COST] < _LEAST_PROMISE * notes[removed, UTILITY]:
+            if (
+                split < 0
+                or clusters.facts[split, SCATTER] < _LEAST_PROMISE * notes[removed, UTILITY]
+            ):
                 return trial - 1, True
             _swap(rows, removed, split, uniforms[trial - 1], clusters, board)
         _repair(rows, clusters, board, negligible, allowance if trial == 0 else np.inf)

@@ -18,7 +18,7 @@ from steinhaus.kernels.sums import weight_of
 # Per cluster:
 WEIGHT = 0
 COUNT = 1  # rows of positive weight
-COST = 2
+SCATTER = 2  # the sum of squared distances to the mean
 TRAVEL = 3  # the length of the mean's path
 SQUARED_SUM = 4  # sparse rows only
 N_FACTS = 5
@@ -34,6 +34,7 @@ class Clusters(NamedTuple):
     point: Array  # the loaded row; of a sparse one, its squared length
     origin: Array
     scale: float
+    on_sphere: bool
 
 
 def _load_dense(rows: Array, row: int, clusters: Clusters) -> float:
@@ -108,6 +109,21 @@ def _add(rows: Any, *_: Any) -> Any:
     return _add_dense if is_dense(rows) else _add_sparse
 
 
+@inline
+def _spherical_cost(weight: float, scatter: float, radius: float) -> float:
+    """The cost around the mean's projection onto the sphere, from the scatter around the mean."""
+    mean_length = np.sqrt(max(radius**2 - scatter / weight, 0.0)) if weight > 0 else radius
+    return 2 * radius * scatter / (radius + mean_length)
+
+
+@subroutine
+def _spherical_change(clusters: Clusters, cluster: int, weight: float, scatter: float) -> float:
+    facts = clusters.facts[cluster]
+    after = _spherical_cost(facts[WEIGHT] + weight, facts[SCATTER] + scatter, clusters.scale)
+    change = after - _spherical_cost(facts[WEIGHT], facts[SCATTER], clusters.scale)
+    return change if change * weight > 0 else 0.0
+
+
 @subroutine
 def add_point(rows: Any, row: int, weight: float, clusters: Clusters, cluster: int) -> float:
     """Add the loaded row to a cluster, or take it out with a negative weight.
@@ -116,16 +132,16 @@ def add_point(rows: Any, row: int, weight: float, clusters: Clusters, cluster: i
     """
     facts, distance = clusters.facts[cluster], distance_to(rows, row, clusters, cluster)
     facts[COUNT] += 1 if weight > 0 else -1
-    change = -facts[COST]
+    scatter, after = -facts[SCATTER], 0.0
     if facts[COUNT]:
         # Where the weights span too many digits, the cluster may seem to have none left.
         after = max(facts[WEIGHT] + weight, 1e-16 * facts[WEIGHT])
-        change = weight * distance * (facts[WEIGHT] / after)
+        scatter = weight * distance * (facts[WEIGHT] / after)
         facts[TRAVEL] += np.sqrt(distance) * abs(weight) / after
-        facts[WEIGHT] = after
-    else:
-        facts[WEIGHT] = 0
-    facts[COST] += change
+    change = (
+        _spherical_change(clusters, cluster, weight, scatter) if clusters.on_sphere else scatter
+    )
+    facts[WEIGHT], facts[SCATTER] = after, facts[SCATTER] + scatter
     _add(rows, row, weight, clusters, cluster)
     return change
 
@@ -138,16 +154,25 @@ def transfer(rows: Any, row: int, weight: float, clusters: Clusters, old: int, n
 
 
 @inline
-def joining_share(clusters: Clusters, cluster: int, weight: float) -> float:
-    return clusters.facts[cluster, WEIGHT] / (clusters.facts[cluster, WEIGHT] + weight)
+def joining_price(clusters: Clusters, cluster: int, weight: float, distance: float) -> float:
+    """By how much the cost would rise, per weight."""
+    total = clusters.facts[cluster, WEIGHT]
+    scatter = distance * (total / (total + weight))
+    if clusters.on_sphere:
+        return _spherical_change(clusters, cluster, weight, weight * scatter) / weight
+    return scatter
 
 
 @inline
-def leaving_share(clusters: Clusters, cluster: int, weight: float) -> float:
-    """Zero for a row that is all of its cluster, as it may not leave."""
+def leaving_price(clusters: Clusters, cluster: int, weight: float, distance: float) -> float:
+    """By how much the cost would fall, per weight. Zero for a cluster's last row: it must stay."""
     total = clusters.facts[cluster, WEIGHT]
-    may_leave = clusters.facts[cluster, COUNT] > 1 and total - weight > 1e-6 * total
-    return total / (total - weight) if may_leave else 0.0
+    if clusters.facts[cluster, COUNT] <= 1 or total - weight <= 1e-6 * total:
+        return 0.0
+    scatter = distance * (total / (total - weight))
+    if clusters.on_sphere:
+        return _spherical_change(clusters, cluster, -weight, -weight * scatter) / -weight
+    return scatter
 
 
 @inline

@@ -1,0 +1,45 @@
+"""The driver of Hartigan-Wong and MacQueen, which `kernels.one_by_one` describes and cites."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steinhaus.algorithms.lloyd import Observer, Run, Step, run_lloyd
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.one_by_one import HartiganWong, MacQueen, OneByOne
+from steinhaus.engine.partition import Partition
+from steinhaus.engine.transfers import PLACEHOLDER
+
+METHODS: dict[str, Callable[[CenterSet], OneByOne]] = {
+    "hartigan-wong": HartiganWong,
+    "macqueen": MacQueen.before_any_row,
+}
+
+_ITERATIONS_TO_FINISH = 300
+
+
+def run_one_by_one(
+    start: CenterSet, method: str, max_iter: int, tol: float, observe: Observer | None
+) -> tuple[Partition, Run]:
+    """Iterate until no row moves or, in MacQueen's method, the centres move less than `tol`."""
+    state: Any = METHODS[method](start)
+    data, run, means = start.data, Run(), start.values
+    while len(run.history) < max_iter and run.ending == "max_iter":
+        moved = state.iterate()
+        run.history.append(Step(state.cost, moved))
+        previous, means = means, state.means()
+        shift = np.square(np.subtract(means, previous, dtype=np.float64) * data.frame.scale).sum()
+        is_settled = method == "macqueen" and shift <= tol * state.cost / data.total_weight
+        if observe is not None and observe(state, run.history):
+            run.ending = "callback"
+        elif moved == 0 or is_settled:
+            run.ending = "converged"
+    partition = Partition(CenterSet.at(data, means), "lloyd")
+    if run.ending == "converged":
+        # The loop rounds the means correctly, and fills a cluster that no row ever joined.
+        needs_loop = moved == 0 or state.weights.min() <= PLACEHOLDER
+        run_lloyd(partition, _ITERATIONS_TO_FINISH * needs_loop, 0)
+    else:
+        partition.assign()
+    return partition, run
