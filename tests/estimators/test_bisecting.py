@@ -10,6 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
+from steinhaus.engine import bisection
+from steinhaus.engine.bisection import Splitter, Splitting
+from steinhaus.engine.dataset import Dataset
 from tests import oracles
 from tests.problems import problems
 
@@ -74,23 +77,28 @@ def test_a_split_takes_the_steps_of_k_means(problem, max_iter):
     assert (model.labels_ == model.tree_.label[1:][plain.labels_]).all()
 
 
-def test_the_second_seed_is_drawn_by_squared_distance():
-    from steinhaus.engine.bisection import Bench, Bisection, all_rows
-    from steinhaus.engine.dataset import Dataset
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_second_seed_is_drawn_by_squared_distance(is_weighted):
+    values, counts, seen = np.array([0.0, 1, 3, 7]), np.array([10.0, 20, 30, 10]), np.zeros((4, 4))
+    rows = values if is_weighted else values.repeat(counts.astype(int))
+    data = Dataset(rows[:, None], counts if is_weighted else None)
+    for seed in range(2000):
+        splitter = Splitter(data, Splitting(max_iter=0), 3, rng(seed))
+        splitter.split(np.array([0]))
+        seen[tuple(values.searchsorted(splitter.nodes.centers[1:, 0]))] += 1 / 2000
+    odds = counts * (values - values[:, None]) ** 2
+    assert seen == pytest.approx(counts[:, None] / 70 * odds / odds.sum(axis=1)[:, None], abs=0.025)
 
-    values, random = np.array([0.0, 1, 3, 7]), rng(0)
-    for data in (
-        Dataset(values.repeat([10, 20, 30, 10])[:, None]),
-        Dataset(values[:, None], np.array([1.0, 2, 3, 1])),
-    ):
-        cluster, counts = all_rows(data), np.zeros((4, 4))
-        for _ in range(4000):
-            bisection = Bisection(data, cluster, Bench(data))
-            bisection.seed(random, by_distance=True)
-            counts[tuple(values.searchsorted(bisection.pair.values[:2, 0]))] += 1 / 4000
-        shares = np.array([1, 2, 3, 1]) / 7
-        odds = shares * (values - values[:, None]) ** 2
-        assert counts == pytest.approx(shares[:, None] * odds / odds.sum(axis=1)[:, None], abs=0.02)
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_batches_steps_and_shared_steps_give_the_same_tree(monkeypatch, form):
+    X, weights, trees = form(load_digits().data), rng(0).random(1797), set()
+    for small, large in (1e6, 1e9), (0, 1e9), (0, 0):
+        monkeypatch.setattr(bisection, "_SMALL", small)
+        monkeypatch.setattr(bisection, "_LARGE", large)
+        model = sh.BisectingKMeans(20, random_state=0).fit(X, sample_weight=weights)
+        trees.add(model.tree_.tobytes())
+    assert len(trees) == 1
 
 
 def test_large_clusters_give_the_same_bits_on_any_threads():

@@ -5,136 +5,121 @@ Mining, 2000.
 """
 
 import heapq
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Step
-from steinhaus.engine.bisection import Bench, Bisection, Cluster, Split, all_rows
+from steinhaus.engine.bisection import Splitter, Splitting
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.scratch import PerThread
-from steinhaus.engine.threads import run_tasks
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.splits import COST, UNBORN, UNFINISHED, WEIGHT
 
-#: Gives two starting centres for some rows.
-Seeding = Callable[[Array, np.random.Generator], Array]
-
-# Threads split a few clusters ahead of their turn, if those are nearly as urgent and not tiny.
-_AHEAD_PER_THREAD = 4
-_NEARLY = 1 / 8
-_TINY = 1e4
+# Clusters that are nearly as urgent as the next one are split with it, ahead of their turn.
+_NEARLY = 1 / 4
+# Every float64 is a whole number of 2^-1074, so a running cost in that unit never rounds.
+_FINEST = 1074
 
 
-@dataclass(frozen=True)
-class Splitting:
-    """How to choose a cluster and split it. `init` is "k-means++", "random" or a function."""
-
-    by_weight: bool = False
-    init: str | Seeding = "k-means++"
-    n_runs: int = 1
-    retry_below: float = 0  # a cluster with less than this share of the weight gets one more run
-    max_iter: int = 300
-    tol: float = 1e-6
+def _exactly(cost: float) -> int:
+    numerator, denominator = cost.as_integer_ratio()
+    return numerator << (_FINEST + 1 - denominator.bit_length())
 
 
-class Node(NamedTuple):
-    parent: int
-    center: Array
+class _Candidate(NamedTuple):
+    """A cluster that may be split. These sort by falling urgency, then by their place."""
+
+    rank: float
+    start: int
+    node: int  # of the splitter, which also holds those that the tree never takes
     cost: float
-    weight: float
+    size: int
 
 
 class Tree:
-    """The clusters so far. Node 0 is the root, and split i makes nodes 2i + 1 and 2i + 2.
+    """The clusters so far. Position 0 is the root, and split i adds 2i + 1 and 2i + 2.
 
-    A cluster's draws depend on the seed and its place alone, so the order of work changes nothing.
+    Attributes
+    ----------
+    parents, members : list
+        For each position, that of its parent, and its node in `nodes`.
+    leaves : dict
+        From the nodes that are leaves to their positions.
     """
 
-    def __init__(self, data: Dataset, splitting: Splitting, rng: np.random.Generator) -> None:
-        self.data, self.splitting, self.converged = data, splitting, True
-        self.nodes: list[Node] = []
-        self.leaves: dict[int, Cluster] = {}
-        self._queue: list[tuple[float, int]] = []
-        self._ready: dict[int, Split | None] = {}
-        self._places: list[int] = []
-        self._seed, self._cost = int(rng.integers(2**63)), Fraction(0)
-        self._benches = PerThread(lambda: Bench(data))
-        self._add(all_rows(data), -1, 0)
+    def __init__(
+        self,
+        data: Dataset,
+        n_leaves: int,
+        how: Splitting,
+        rng: np.random.Generator,
+        by_weight: bool = False,
+    ) -> None:
+        self.data, self._n_leaves, self._by_weight = data, n_leaves, by_weight
+        # Any leaf may have been split ahead of a turn that never came.
+        self._splitter = Splitter(data, how, 4 * n_leaves, rng)
+        self.nodes, self.converged = self._splitter.nodes, True
+        self.parents: list[int] = []
+        self.members: list[int] = []
+        self.leaves: dict[int, int] = {}
+        self._queue: list[_Candidate] = []
+        self._unsplit: list[_Candidate] = []
+        self._children: dict[int, list[_Candidate]] = {}
+        self._cost = 0
 
-    def _add(self, cluster: Cluster, parent: int, place: int) -> None:
-        node = len(self.nodes)
-        self.nodes.append(Node(parent, cluster.center, cluster.cost, cluster.weight))
-        self._places.append(place)
-        self.leaves[node] = cluster
-        self._cost += Fraction(cluster.cost)
-        if cluster.cost > 0 and len(cluster.rows) > 1:
-            urgency = cluster.weight if self.splitting.by_weight else cluster.cost
-            heapq.heappush(self._queue, (-urgency, node))
-
-    def grow(self, n_leaves: int) -> Iterator[Step]:
+    def grow(self) -> Iterator[Step]:
         """Yield a step for the root and then for each split, while any cluster has two points."""
-        yield Step(float(self._cost), len(self.leaves[0].rows))
-        while self._queue and len(self.leaves) < n_leaves:
-            if self._queue[0][1] not in self._ready:
-                self._prepare(n_leaves - len(self.leaves))
-            node = heapq.heappop(self._queue)[1]
-            if split := self._ready.pop(node):
-                self._cost -= Fraction(self.leaves.pop(node).cost)
-                self._add(split.first, node, self._places[node])
-                self._add(split.second, node, self._places[node] + len(split.first.rows))
-                self.converged &= split.converged
-                yield Step(float(self._cost), len(split.second.rows))
+        yield self._add(self._candidates(np.zeros(1, np.intp)), -1)
+        while self._queue and len(self.leaves) < self._n_leaves:
+            parent = heapq.heappop(self._queue)
+            if parent.node not in self._children:
+                self._split_ahead()
+            children = self._children.pop(parent.node)
+            if (state := self.nodes.states[children[0].node]) != UNBORN:
+                self.converged &= state != UNFINISHED
+                self._cost -= _exactly(parent.cost)
+                yield self._add(children, self.leaves.pop(parent.node))
 
-    def _prepare(self, n_wanted: int) -> None:
-        data, queue = self.data, self._queue
-        taken = [heapq.heappop(queue)]
-        is_tiny = len(self.leaves[taken[0][1]].rows) * data.row_work < _TINY
-        # A user's function may not be safe on threads.
-        if data.n_threads > 1 and not is_tiny and not callable(self.splitting.init):
-            limit = min(_AHEAD_PER_THREAD * data.n_threads, (n_wanted + 1) // 2)
-            while queue and len(taken) < limit and queue[0][0] <= taken[0][0] * _NEARLY:
-                taken.append(heapq.heappop(queue))
-        nodes = [node for _, node in taken if node not in self._ready]
-        nodes.sort(key=lambda node: -len(self.leaves[node].rows))
-        splits = run_tasks(
-            lambda i, thread: self._split(nodes[i], thread), len(nodes), data.n_threads
+    def _add(self, clusters: list[_Candidate], parent: int) -> Step:
+        for cluster in clusters:
+            self.leaves[cluster.node] = len(self.members)
+            self.members.append(cluster.node)
+            self.parents.append(parent)
+            self._cost += _exactly(cluster.cost)
+            if cluster.cost > 0 and cluster.size > 1:
+                heapq.heappush(self._queue, cluster)
+                heapq.heappush(self._unsplit, cluster)
+        return Step(self._cost / (1 << _FINEST), clusters[-1].size)
+
+    def _candidates(self, nodes: Array) -> list[_Candidate]:
+        amounts, (starts, stops) = self.nodes.amounts[nodes], self.nodes.spans[nodes].T
+        ranks = -amounts[:, WEIGHT if self._by_weight else COST]
+        columns = ranks, starts, nodes, amounts[:, COST], stops - starts
+        return list(map(_Candidate, *(column.tolist() for column in columns)))
+
+    def _split_ahead(self) -> None:
+        waiting, limit = (
+            self._unsplit,
+            (self._n_leaves - len(self.leaves) - len(self._children)) // 2,
         )
-        self._ready.update(zip(nodes, splits, strict=True))
-        for entry in taken:
-            heapq.heappush(queue, entry)
-
-    def _split(self, node: int, thread: int) -> Split | None:
-        """The best of the runs, or None if all the cluster's rows are equal."""
-        cluster, how = self.leaves[node], self.splitting
-        rng = np.random.default_rng([self._seed, self._places[node], len(cluster.rows)])
-
-        n_runs = how.n_runs + (cluster.weight < how.retry_below * self.data.total_weight)
-
-        def run(init: str | Seeding, max_iter: int) -> Split | None:
-            bisection = Bisection(self.data, cluster, self._benches[thread])
-            if callable(init):
-                bisection.pair.values[:2] = init(cluster.rows, rng)
-            elif not bisection.seed(rng, init == "k-means++"):
-                return None
-            return bisection.run(max_iter, how.tol)
-
-        splits = filter(None, (run(how.init, how.max_iter) for _ in range(n_runs)))
-        best = min(splits, key=lambda split: split.first.cost + split.second.cost, default=None)
-        # A given start, or means that round to one point, can leave a side empty. Two rows cannot.
-        return best or run("k-means++", how.max_iter) or run("k-means++", 0)
+        taken = [heapq.heappop(waiting)]
+        while waiting and len(taken) < limit and waiting[0].rank <= taken[0].rank * _NEARLY:
+            taken.append(heapq.heappop(waiting))
+        firsts = self._splitter.split(np.array([parent.node for parent in taken]))
+        children = self._candidates((firsts[:, None] + np.arange(2)).ravel())
+        for index, parent in enumerate(taken):
+            self._children[parent.node] = children[2 * index : 2 * index + 2]
 
     def centers(self) -> Array:
-        """The leaves' centres, in the order of their nodes."""
-        return np.array([leaf.center for leaf in self.leaves.values()])
+        """The leaves' centres, in the order of their positions."""
+        return self.nodes.centers[list(self.leaves)]
 
     def labels(self) -> Array:
-        """The position among those of each row's leaf; 0 for rows without weight."""
-        labels = np.zeros(self.data.n_rows, np.int32)
-        for label, leaf in enumerate(self.leaves.values()):
-            labels[leaf.rows] = label
+        """The index among those of each row's leaf; 0 for rows without weight."""
+        labels, spans = np.zeros(self.data.n_rows, np.int32), self.nodes.spans[list(self.leaves)]
+        by_start = spans[:, 0].argsort()
+        labels[self.nodes.order] = by_start.repeat(np.diff(spans)[by_start, 0])
         return labels
 
 
@@ -144,7 +129,7 @@ def bisected(data: Dataset, n_centers: int, rng: np.random.Generator) -> tuple[A
     With fewer distinct rows than centres, some are repeated.
     """
     # Lloyd's iterations follow, so the splits need not be polished.
-    tree = Tree(data, Splitting(tol=1e-2), rng)
-    for _ in tree.grow(n_centers):
+    tree = Tree(data, n_centers, Splitting(retry_below=4 / n_centers, tol=1e-3), rng)
+    for _ in tree.grow():
         pass
     return np.resize(tree.centers(), (n_centers, data.n_columns)), tree.labels()

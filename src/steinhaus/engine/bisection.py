@@ -1,8 +1,7 @@
-"""Splitting one cluster in two; see `kernels.bisection`."""
+"""Splitting clusters in two; see `kernels.splits`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,51 +9,32 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import member_distances
 from steinhaus.engine.scratch import round_up
-from steinhaus.engine.threads import run_spans
-from steinhaus.kernels import bisection as kernels
+from steinhaus.engine.threads import run_spans, run_tasks
+from steinhaus.kernels import bisection, splits
 from steinhaus.kernels.bisection import STRETCH, Members
 from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.layouts import OCTET, Array, Sums
-from steinhaus.kernels.pair_seeding import seed_pair
-from steinhaus.kernels.planes import N_PLANE_TERMS, PARENT, REACH, Pair, Plane, aim_plane
+from steinhaus.kernels.planes import N_PLANE_TERMS, Pair, Plane, aim_plane
+from steinhaus.kernels.splits import COST, GIVEN, PLUSPLUS, RANDOM, UNBORN, WEIGHT, Bench, Nodes
 
-# Past this many multiply-adds in a sweep over all its rows, threads share a cluster's iterations.
-_LARGE_SWEEP = 3e7
-_DRAWS = 24
+#: Gives two starting centres for some rows.
+Seeding = Callable[[Array, np.random.Generator], Array]
+
+# In multiply-adds for one sweep: what a kernel takes in a batch, the most for a cluster in it,
+# and the least for a cluster whose iterations threads share.
+_BATCH, _SMALL, _LARGE = 2e6, 5e5, 3e7
 _UNTRACKED = np.empty((0, 0), np.bool_)
 
 
-@dataclass(eq=False, slots=True)
-class Cluster:
-    """Rows of positive weight around a centre. The cost and the weight are in the frame's units."""
+@dataclass(frozen=True)
+class Splitting:
+    """How to split a cluster. `init` is "k-means++", "random" or a function."""
 
-    center: Array
-    rows: Array
-    radii: Array
-    sums: Array | None  # exact, as in `kernels.sums`; None if quicker to make again
-    cost: float
-    weight: float
-    reach: float  # the largest radius
-
-    @classmethod
-    def of(
-        cls, data: Dataset, center: Array, rows: Array, squares: Array, sums: Array | None
-    ) -> "Cluster":
-        radii = np.empty(len(rows), np.float32)
-        totals = kernels.describe_members(rows, squares, data.weights, radii)
-        return cls(center, rows, radii, sums, *totals)
-
-
-class Split(NamedTuple):
-    first: Cluster  # takes the rows that are equally near to both
-    second: Cluster
-    converged: bool
-
-
-def _new_pair(data: Dataset) -> Pair:
-    n_words = -(-data.n_columns // (64 * OCTET)) * data.is_sparse
-    values = np.zeros((3, data.n_columns), data.dtype)
-    return Pair(values, data.frame, np.zeros(2), np.zeros((2, n_words), np.int64))
+    init: str | Seeding = "k-means++"
+    n_runs: int = 1
+    retry_below: float = 0  # a cluster with less than this share of the weight gets one more run
+    max_iter: int = 300
+    tol: float = 1e-6
 
 
 def _new_sums(data: Dataset, n_copies: int) -> Sums:
@@ -62,132 +42,171 @@ def _new_sums(data: Dataset, n_copies: int) -> Sums:
     return Sums(np.zeros(shape), _UNTRACKED, data.rounders)
 
 
-def _over(data: Dataset, count: int, row_work: float, task: Callable[[int, int, int], Any]) -> None:
-    run_spans(task, count, count * row_work, data.n_threads, STRETCH)
+def _new_bench(data: Dataset, n_rows: int) -> Bench:
+    n_words = -(-data.n_columns // (64 * OCTET)) * data.is_sparse
+    values, occupied = np.zeros((3, data.n_columns), data.dtype), np.zeros((2, n_words), np.int64)
+    normal, anchor = np.zeros((2, round_up(data.n_columns, LANES)), data.dtype)
+    sums, kinds = _new_sums(data, 1), (np.float32, np.uint8, np.float64, np.int32, np.float64)
+    return Bench(
+        Pair(values, data.frame, np.zeros(2), occupied),
+        Plane(normal, anchor, np.zeros(N_PLANE_TERMS)),
+        sums,
+        _new_sums(data, 1),
+        np.empty((2, *sums.limbs.shape[2:])),
+        np.empty(STRETCH + LANES, np.int32),
+        *(np.zeros(n_rows + LANES, kind) for kind in kinds),
+    )
 
 
-class Bench:
-    """One thread's memory for splits. For wide rows, mapping it anew costs more than a split."""
+class Splitter:
+    """Makes up to `capacity` nodes, of which node 0 holds all the rows that have weight.
 
-    def __init__(self, data: Dataset) -> None:
-        self.data, self.pair = data, _new_pair(data)
-        self.whole, self.sums = _new_sums(data, 1), _new_sums(data, 1)
-        self.halves = np.empty((2, *self.sums.limbs.shape[2:]))
-        self.vectors = np.zeros((2, round_up(data.n_columns, LANES)), data.dtype)
-        self._summed: Array | None = None
+    A split depends on the seed and on the cluster alone, so the order of work changes nothing.
+    """
 
-    def sums_of(self, rows: Array) -> Array:
-        """The rows' exact sums, good until the next call."""
-        if rows is not self._summed:
-            self._summed = rows
-            self.whole.limbs.fill(0)
-            kernels.add_members(self.data.rows, self.data.weights, rows, self.pair, self.whole, 0)
-        limbs: Array = self.whole.limbs[0, 0]
-        return limbs
-
-
-def all_rows(data: Dataset) -> Cluster:
-    """The cluster of all rows that have weight."""
-    rows = np.arange(data.n_rows, dtype=np.int32)
-    rows = rows[data.weights > 0] if len(data.weights) else rows
-    pair, sums = _new_pair(data), _new_sums(data, data.n_threads)
-
-    def add(start: int, stop: int, thread: int) -> None:
-        kernels.add_members(data.rows, data.weights, rows[start:stop], pair, sums, thread)
-
-    _over(data, len(rows), 30 * data.row_work, add)
-    whole = sums.limbs.sum(axis=(0, 1))
-    kernels.move_pair(whole, sums, np.empty((2, *whole.shape)), pair)
-    squares = member_distances(data, rows, np.ones(len(rows), np.uint8), pair)
-    return Cluster.of(data, pair.values[1], rows, squares, whole)
-
-
-class Bisection:
-    """One run of two-means on a cluster. It leaves the cluster as it is."""
-
-    def __init__(self, data: Dataset, cluster: Cluster, bench: Bench) -> None:
-        self.data, self.cluster, self.bench, self.pair = data, cluster, bench, bench.pair
-        self.pair.values[:PARENT], self.pair.values[PARENT] = 0, cluster.center
-        room = len(cluster.rows) + LANES
-        slacks, sides = np.zeros(room, np.float32), np.zeros(room, np.uint8)
-        self._members = Members(cluster.rows, cluster.radii, slacks, sides)
-
-    def seed(self, rng: np.random.Generator, by_distance: bool) -> bool:
-        """Start on two different rows; return whether there are two."""
-        data, cluster, uniforms = self.data, self.cluster, rng.random(2 * _DRAWS + 1)
-        cost = cluster.cost if by_distance else 0.0
-        return bool(
-            seed_pair(
-                data.rows, data.weights, self._members, cost, cluster.weight, uniforms, self.pair
-            )
+    def __init__(self, data: Dataset, how: Splitting, capacity: int, rng: np.random.Generator):
+        self.data, self.how, self.n_nodes = data, how, 1
+        rows = np.arange(data.n_rows, dtype=np.int32)
+        rows = rows[data.weights > 0] if len(data.weights) else rows
+        self.nodes = Nodes(
+            order=rows,
+            radii=np.empty(len(rows), np.float32),
+            spans=np.zeros((capacity, 2), np.int64),
+            centers=np.empty((capacity, data.n_columns), data.dtype),
+            amounts=np.zeros((capacity, 3)),
+            states=np.full(capacity, UNBORN, np.int8),
         )
+        start = GIVEN if callable(how.init) else RANDOM if how.init == "random" else PLUSPLUS
+        # A given start, or means that round to one point, can leave a side empty. Two rows cannot.
+        runs = [(start, how.max_iter)] * (how.n_runs + 1) + [
+            (PLUSPLUS, how.max_iter),
+            (PLUSPLUS, 0),
+        ]
+        keys = np.random.default_rng(rng.integers(2**63)).integers(2**63, size=len(runs))
+        self._runs = np.array(
+            [(kind, key, most) for (kind, most), key in zip(runs, keys, strict=True)]
+        )
+        self._row_work = 4 * data.row_work + 100
+        self._benches: dict[int, Bench] = {}
+        #: The exact sums of the larger nodes that are still to be split.
+        self._sums: dict[int, Array] = {}
+        self._plant()
 
-    def run(self, max_iter: int, tol: float) -> Split | None:
-        """Iterate from the centres in `pair`. Returns None if a side ends up without rows."""
-        data, cluster, pair, members = self.data, self.cluster, self.pair, self._members
-        count, enough = len(cluster.rows), tol * cluster.cost / cluster.weight
-        row_work = 4 * data.row_work + 100
-        is_large = count * row_work > _LARGE_SWEEP
-        sums = _new_sums(data, data.n_threads) if is_large else self.bench.sums
-        sums.limbs.fill(0)
-        whole = self.bench.sums_of(cluster.rows) if cluster.sums is None else cluster.sums
-        halves, vectors = self.bench.halves, self.bench.vectors
-        plane = Plane(vectors[0], vectors[1], np.zeros(N_PLANE_TERMS))
-        plane.terms[REACH] = cluster.reach
+    def rows_of(self, node: int) -> Array:
+        return self.nodes.order[slice(*self.nodes.spans[node])]
+
+    def _bench(self, thread: int, n_rows: int) -> Bench:
+        if thread not in self._benches or len(self._benches[thread].sides) < n_rows + LANES:
+            self._benches[thread] = _new_bench(self.data, n_rows)
+        return self._benches[thread]
+
+    def _add_up(self, rows: Array, pair: Pair) -> Sums:
+        data, work = self.data, 30 * self.data.row_work * len(rows)
+        sums = _new_sums(data, data.n_threads)
+
+        def add(start: int, stop: int, thread: int) -> None:
+            bisection.add_members(data.rows, data.weights, rows[start:stop], pair, sums, thread)
+
+        run_spans(add, len(rows), work, data.n_threads)
+        return sums
+
+    def _plant(self) -> None:
+        data, nodes, rows = self.data, self.nodes, self.nodes.order
+        bench = self._bench(0, len(rows))
+        sums = self._add_up(rows, bench.pair)
+        self._sums[0] = sums.limbs.sum(axis=(0, 1))
+        bisection.move_pair(self._sums[0], sums, bench.halves, bench.pair)
+        nodes.spans[0], nodes.centers[0] = (0, len(rows)), bench.pair.values[1]
+        squares = member_distances(data, rows, np.ones(len(rows), np.uint8), bench.pair)
+        splits.describe_node(data.weights, nodes, 0, rows, squares)
+
+    def split(self, parents: Array) -> Array:
+        """Split these nodes; return each one's first child, which stays UNBORN for equal rows."""
+        data, nodes, how = self.data, self.nodes, self.how
+        children = self.n_nodes + 2 * np.arange(len(parents))
+        self.n_nodes += 2 * len(parents)
+        n_runs = how.n_runs + (nodes.amounts[parents, WEIGHT] < how.retry_below * data.total_weight)
+        jobs, sizes = (
+            np.column_stack([parents, children, n_runs]),
+            np.diff(nodes.spans[parents])[:, 0],
+        )
+        is_small = (sizes * self._row_work <= _SMALL) & (not callable(how.init))
+        singles, small = jobs[~is_small][np.argsort(-sizes[~is_small])].tolist(), jobs[is_small]
+        loads = np.cumsum(sizes[is_small] * self._row_work + 8 * data.n_columns) // _BATCH
+        batches = np.split(small, np.flatnonzero(np.diff(loads)) + 1) if len(small) else []
+
+        def work(task: int, thread: int) -> None:
+            if task < len(singles):
+                self._split_in_steps(*singles[task], thread=thread)
+                return
+            bench = self._bench(thread, int(_SMALL / self._row_work))
+            batch = batches[task - len(singles)]
+            splits.split_clusters(data.rows, data.weights, nodes, batch, self._runs, how.tol, bench)
+
+        # A user's function may not be safe on threads.
+        run_tasks(work, len(singles) + len(batches), 1 if callable(how.init) else data.n_threads)
+        return children
+
+    def _split_in_steps(self, node: int, child: int, n_runs: int, *, thread: int) -> None:
+        data, nodes, rows = self.data, self.nodes, self.rows_of(node)
+        bench, second = self._bench(thread, len(rows)), None
+        if (whole := self._sums.pop(node, None)) is None:
+            whole = self._add_up(rows, bench.pair).limbs.sum(axis=(0, 1))
+        runs = self._runs.tolist()
+        for run, (start, key, max_iter) in enumerate(runs[:n_runs] + runs[-2:]):
+            if run >= n_runs and second is not None:
+                break
+            if callable(self.how.init) and start == GIVEN:
+                rng = np.random.default_rng([key, *nodes.spans[node]])
+                bench.pair.values[:2] = self.how.init(rows, rng)
+            if splits.begin_run(data.rows, data.weights, nodes, node, start, key, bench):
+                sums, converged = self._iterate(node, whole, max_iter, bench)
+                measured = bench._replace(
+                    squares=member_distances(data, rows, bench.sides, bench.pair)
+                )
+                if splits.judge_run(data.weights, nodes, node, child, converged, measured):
+                    second = sums.limbs.sum(axis=(0, 1))
+        if second is not None:
+            for own, own_sums in (child, whole - second), (child + 1, second):
+                first = slice(nodes.spans[own, 0] - nodes.spans[node, 0], None)
+                best = bench.best_rows[first], bench.best_squares[first]
+                splits.describe_node(data.weights, nodes, own, *best)
+                if len(self.rows_of(own)) * self._row_work > max(_SMALL, 16 * whole.size):
+                    self._sums[own] = own_sums
+
+    def _iterate(self, node: int, whole: Array, max_iter: int, bench: Bench) -> tuple[Sums, bool]:
+        """Returns the second side's sums, and whether the run converged."""
+        data, span, amounts = self.data, slice(*self.nodes.spans[node]), self.nodes.amounts[node]
+        members = Members(self.nodes.order[span], self.nodes.radii[span], bench.slacks, bench.sides)
+        count, enough = len(members.rows), self.how.tol * amounts[COST] / amounts[WEIGHT]
+        is_shared = count * self._row_work > _LARGE
+        sums = _new_sums(data, data.n_threads) if is_shared else bench.sums
 
         def advance(start: int, stop: int, thread: int, n_moves: int = 0) -> float:
-            span, queue = (members, start, stop), np.empty(STRETCH + LANES, np.int32)
-            state = pair, plane, sums, thread, queue, whole, halves
-            return float(kernels.advance(data.rows, data.weights, *span, *state, n_moves, enough))
+            given = data.rows, data.weights, members, start, stop, bench.pair, bench.plane
+            scratch = sums, thread, np.empty_like(bench.queue), whole, bench.halves
+            return float(bisection.advance(*given, *scratch, n_moves, enough))
 
-        aim_plane(pair, plane)
-        if is_large:
-            shift = np.inf
-            for done in range(max_iter + 1):
-                if done:
-                    shift = kernels.move_pair(whole, sums, halves, pair)
-                    aim_plane(pair, plane)
-                _over(data, count, row_work, advance)
-                if shift <= enough:
-                    break
-        else:
-            shift = advance(0, count, 0, max_iter)
-        second_sums = sums.limbs.sum(axis=(0, 1)) if is_large else sums.limbs[0, 0]
-        converged = shift <= enough or np.array_equal(second_sums, halves[1])
-        return self._part(whole, second_sums, converged)
-
-    def _part(self, whole: Array, second_sums: Array, converged: bool) -> Split | None:
-        data, rows, sides, centers = (
-            self.data,
-            self.cluster.rows,
-            self._members.sides,
-            self.pair.values,
-        )
-        cut = len(rows) - int(np.count_nonzero(sides))
-        if cut in (0, len(rows)):
-            return None
-        parted, squares = np.empty_like(rows), np.empty(len(rows))
-        kernels.part_members(
-            rows, sides, member_distances(data, rows, sides, self.pair), cut, parted, squares
-        )
-        fewest = 4 * whole.size / data.row_work
-        first_sums = whole - second_sums if cut > fewest else None
-        own_sums = second_sums.copy() if len(rows) - cut > fewest else None
-        return Split(
-            Cluster.of(data, centers[0].copy(), parted[:cut].copy(), squares[:cut], first_sums),
-            Cluster.of(data, centers[1].copy(), parted[cut:].copy(), squares[cut:], own_sums),
-            converged,
-        )
+        if not is_shared:
+            return sums, advance(0, count, 0, max_iter) <= enough or max_iter == 0
+        shift = np.inf
+        for done in range(max_iter + 1):
+            if done:
+                shift = bisection.move_pair(whole, sums, bench.halves, bench.pair)
+                aim_plane(bench.pair, bench.plane)
+            moved = any(run_spans(advance, count, count * self._row_work, data.n_threads, STRETCH))
+            if done and (shift <= enough or not moved):
+                return sums, True
+        return sums, max_iter == 0
 
 
 def find_leaves(nodes: CenterSet, lefts: Array, depth: float) -> Array:
     """The leaf at which each row ends, if it always goes to the nearer child."""
     data = nodes.data
     leaves = np.empty(data.n_rows, np.int32)
-    data.over_rows(
-        lambda start, stop, _: kernels.descend(
-            data.rows, start, stop, nodes.encoded, lefts, leaves
-        ),
-        depth * (8 * data.row_work + 500),
-    )
+
+    def descend(start: int, stop: int, _: int) -> None:
+        bisection.descend(data.rows, start, stop, nodes.encoded, lefts, leaves)
+
+    data.over_rows(descend, depth * (8 * data.row_work + 500))
     return leaves

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from steinhaus.algorithms.bisecting import Splitting, Tree
+from steinhaus.algorithms.bisecting import Tree
 from steinhaus.algorithms.numbering import renumber, standard_order
-from steinhaus.engine.bisection import find_leaves
+from steinhaus.engine.bisection import Splitting, find_leaves
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import total_cost
@@ -27,6 +27,9 @@ from steinhaus.estimators.parameters import (
 )
 from steinhaus.estimators.progress import Callback, watching
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.splits import COST, WEIGHT
+
+_STRATEGIES = "biggest_inertia", "largest_cluster"
 
 
 class BisectingKMeans(CenterEstimator):
@@ -133,18 +136,20 @@ class BisectingKMeans(CenterEstimator):
         if not callable(self.init):
             check_choice("init", self.init, ["k-means++", "random"])
         data = self._training_data(X, sample_weight, n_clusters)
-        tree, history = Tree(data, self._splitting(data), rng), []
+        strategy = check_choice("bisecting_strategy", self.bisecting_strategy, _STRATEGIES)
+        tree = Tree(data, n_clusters, self._splitting(data), rng, strategy == "largest_cluster")
+        history = []
         with watching(self.callback, self.verbose, 1, n_clusters) as watcher:
-            for cost, moved in tree.grow(n_clusters):
+            for cost, moved in tree.grow():
                 history.append((data.true_cost(cost), moved))
                 if watcher and watcher.see(
                     len(history), *history[-1], tree.centers(), tree.labels()
                 ):
                     n_clusters = len(history)
                     break
-        centers, weights = tree.centers(), np.array([leaf.weight for leaf in tree.leaves.values()])
+        centers, weights = tree.centers(), tree.nodes.amounts[list(tree.leaves), WEIGHT]
         order = standard_order(weights, centers)
-        self.tree_ = _tree_table(tree, np.array(list(tree.leaves))[order])
+        self.tree_ = _tree_table(tree, np.array(list(tree.leaves.values()))[order])
         self.cluster_centers_ = np.resize(centers[order], (n_clusters, data.n_columns))
         self.labels_ = renumber(tree.labels(), order)
         if len(data.weights) and len(idle := np.flatnonzero(data.weights == 0)):
@@ -165,10 +170,7 @@ class BisectingKMeans(CenterEstimator):
 
         check_choice("algorithm", self.algorithm, ["auto", "lloyd", "elkan"])
         is_auto = isinstance(self.n_init, str) and self.n_init == "auto"
-        strategies = "biggest_inertia", "largest_cluster"
         return Splitting(
-            check_choice("bisecting_strategy", self.bisecting_strategy, strategies)
-            == strategies[1],
             given_pair if callable(self.init) else self.init,
             1 if is_auto else check_integer("n_init", self.n_init),
             4 / self.n_clusters if is_auto else 0,
@@ -196,14 +198,14 @@ class BisectingKMeans(CenterEstimator):
 
 def _tree_table(tree: Tree, leaves: Array) -> np.recarray:
     """The `tree_`, given the leaves in the order of their labels."""
-    data, (parents, centers, costs, weights) = tree.data, zip(*tree.nodes, strict=True)
+    data, totals = tree.data, tree.nodes.amounts[tree.members]
     links = [(name, np.int32) for name in ("parent", "left", "right", "label")]
     amounts = [("weight", np.float64), ("inertia", np.float64)]
     fields: Any = [*links, *amounts, ("center", data.dtype, (data.n_columns,))]
-    table = np.recarray(len(parents), fields)
-    table["parent"], table["center"] = parents, centers
-    table["weight"] = data.true_weights(np.array(weights))
-    table["inertia"] = list(map(data.true_cost, costs))
+    table = np.recarray(len(totals), fields)
+    table["parent"], table["center"] = tree.parents, tree.nodes.centers[tree.members]
+    table["weight"] = data.true_weights(totals[:, WEIGHT])
+    table["inertia"] = list(map(data.true_cost, totals[:, COST]))
     table["left"] = table["right"] = table["label"] = -1
     lefts = np.arange(1, len(table), 2)
     table["left"][table["parent"][lefts]], table["right"][table["parent"][lefts]] = lefts, lefts + 1

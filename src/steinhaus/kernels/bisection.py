@@ -19,7 +19,7 @@ from steinhaus.kernels.distance import (
     rough_distance,
 )
 from steinhaus.kernels.jit import by_type, kernel, subroutine
-from steinhaus.kernels.layouts import FLOOR, OCTET, Array, Csr, Sums
+from steinhaus.kernels.layouts import OCTET, Array, Csr, Sums
 from steinhaus.kernels.planes import (
     BLUR,
     OFFSET,
@@ -34,21 +34,15 @@ from steinhaus.kernels.planes import (
 )
 from steinhaus.kernels.simd import (
     bits,
-    convert,
-    lane_max,
     lane_numbers,
     lane_sum,
     load,
     load_first,
-    maximum,
     multiply_add,
     prefetch,
     splat,
-    sqrt,
     store,
-    store_first,
     store_selected,
-    where,
 )
 from steinhaus.kernels.sums import add_row, total_weight, weight_of, write_mean
 
@@ -165,7 +159,8 @@ def advance(
 ) -> float:
     """Give a span of the members their sides; then up to `n_moves` times, move and do so again.
 
-    Ends early at a squared shift of at most `enough`. Returns the last shift.
+    Ends early at a squared shift of at most `enough`. Returns the last shift, or 0 if the last
+    sweep moved no row.
     """
     shift = np.inf
     for done in range(n_moves + 1):
@@ -173,7 +168,7 @@ def advance(
             shift = _move(whole, sums, halves, pair)
             aim(pair, plane)
         moved = _sweep(rows, weights, members, start, stop, pair, plane, sums, copy, queue)
-        if done and not moved:
+        if not moved and (done or not n_moves):
             return 0.0
         if shift <= enough:
             break
@@ -203,38 +198,6 @@ def measure_members(rows: Any, picked: Array, labels: Array, centers: Any, squar
     for index in range(np.uint64(len(picked))):
         _fetch(rows, np.uint32(picked[min(index + np.uint64(_AHEAD), last)]))
         squares[index] = precise_distance(rows, np.uint32(picked[index]), centers, labels[index])
-
-
-@kernel
-def part_members(
-    picked: Array, sides: Array, squares: Array, n_first: int, parted: Array, ordered: Array
-) -> None:
-    """Copy the first side's rows and squares, then the second's, each in their order."""
-    seconds = np.uint64(0)
-    for index in range(np.uint64(len(picked))):
-        side = np.uint64(sides[index])
-        place = index - seconds + side * (np.uint64(n_first) + seconds + seconds - index)
-        parted[place], ordered[place] = picked[index], squares[index]
-        seconds += side
-
-
-@kernel
-def describe_members(
-    picked: Array, squares: Array, weights: Array, radii: Array
-) -> tuple[float, float, float]:
-    """Fill `radii`, and return the rows' cost, weight and largest radius."""
-    costs = totals = reaches = splat(0.0, OCTET)
-    for first in range(0, len(picked), OCTET):
-        count = min(OCTET, len(picked) - first)
-        own = load_first(squares, first, OCTET, count)
-        lengths = multiply_add(sqrt(own), 1 + 1e-6, FLOOR)
-        store_first(radii, first, convert(lengths, np.float32), count)
-        masses = where(lane_numbers(OCTET) < count, splat(1.0, OCTET), 0)
-        for lane in range(count if len(weights) else 0):
-            masses = where(lane_numbers(OCTET) == lane, weights[picked[first + lane]], masses)
-        costs, totals = multiply_add(own, masses, costs), totals + masses
-        reaches = maximum(lengths, reaches)
-    return lane_sum(costs), lane_sum(totals), lane_max(reaches)
 
 
 @kernel
