@@ -196,7 +196,8 @@ def given_distances(matrix: Array, picked: Array, targets: Array, out: Array) ->
     """Look the distances up. `targets` is as long as `out` is wide."""
     for first in range(0, len(picked), _LOOKUP_ROWS):
         for start in range(0, len(targets), WIDTH):
-            is_run = True
+            # In a transposed view, neighbouring targets are not neighbours in memory.
+            is_run = matrix.strides[1] == matrix.itemsize
             for lane in range(WIDTH):
                 is_run &= targets[start + lane] == targets[start] + lane
             for place in range(first, min(first + _LOOKUP_ROWS, len(picked))):
