@@ -28,7 +28,8 @@ ITERATIONS = 10
 
 def race_medoids(X: np.ndarray, k: int, method: str, options: Options) -> list[str]:
     def rival(seed: int) -> float:
-        matrix = pairwise_distances(X)
+        # The package reads by columns, and is several times faster on the transposed matrix.
+        matrix = pairwise_distances(X).T
         if method == "pam":
             # The package's quickest way to PAM's result.
             return kmedoids.fastpam1(matrix, k, init="build").loss

@@ -40,7 +40,7 @@ def race_starts(X: np.ndarray, k: int, options: Options) -> list[str]:
         model = sh.KMeans(k, init=init, algorithm="hamerly", max_iter=1)
         return lambda seed: model.set_params(random_state=seed).fit(X).inertia_
 
-    contenders = {init: fit_from(init) for init in ("bisecting", "k-means++")}
+    contenders = {f"{OURS} {init}": fit_from(init) for init in ("bisecting", "k-means++")}
     split, drawn = race(contenders, Options(repeats=1)).values()
     speed, gap = drawn.seconds / split.seconds, split.results[0] / drawn.results[0]
     return [duration(split.seconds), duration(drawn.seconds), times(speed), percent(gap)]

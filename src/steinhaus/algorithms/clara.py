@@ -104,7 +104,7 @@ def _middle_of(medoids: MedoidSet, members: Array, holder: int, rng: np.random.G
     scores, n_judges = medoids.nearest[rivals], _FIRST_JUDGES
     while True:
         n_kept = max(len(rivals) // 4, min(len(rivals), _FINALISTS))
-        rivals = rivals[np.sort(scores.argsort(kind="stable")[:n_kept])]
+        rivals = rivals[np.sort(scores.argpartition(n_kept - 1)[:n_kept])]
         if n_kept <= _FINALISTS:
             break
         judges = members[draw(weights[members], n_judges, rng)]

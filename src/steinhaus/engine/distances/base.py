@@ -20,7 +20,7 @@ Use = Callable[[slice, slice, Array], Any]
 #: Distances in a block: enough to hide the Python around a kernel, and few enough to stay cached.
 BLOCK_PAIRS = 2**18
 #: The same for a block that a second kernel reads at once.
-CACHED_PAIRS = 2**16
+CACHED_PAIRS = 2**17
 _PANEL_VALUES = 2**15
 
 
