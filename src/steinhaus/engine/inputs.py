@@ -9,9 +9,13 @@ import scipy.sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from steinhaus.engine.dataset import NotFiniteError
-from steinhaus.kernels.layouts import Array
+from steinhaus.engine.scratch import read_only
+from steinhaus.engine.threads import run_spans
+from steinhaus.kernels.layouts import Array, Csr
+from steinhaus.kernels.sparse_rows import sort_entries
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_MOST_MARKED_COLUMNS = 2**20
 _LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED")
 
 
@@ -68,11 +72,24 @@ def _canonical(matrix: Any) -> Any:
     )
     own = scipy.sparse.csr_array(tuple(parts), shape=matrix.shape)
     own.check_format(full_check=True)
-    if not own.has_canonical_format:
-        # Two transpositions sort the columns in linear time, and into new arrays.
-        own = own.tocsc().tocsr()
-        own.sum_duplicates()
-    return own
+    return own if own.has_canonical_format else _in_order(own)
+
+
+def _in_order(matrix: Any) -> Any:
+    (n_rows, n_columns), parts = matrix.shape, (matrix.data, matrix.indices, matrix.indptr)
+    rows = Csr(*map(read_only, parts))
+    ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
+
+    def sort(start: int, stop: int, _: int) -> bool:
+        marks = (np.zeros(n_columns // span + 1, np.int64) for span in (1, 64, 64**2))
+        return bool(sort_entries(rows, start, stop, ordered, *marks))
+
+    work = 200 * matrix.nnz
+    if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
+        return scipy.sparse.csr_array(tuple(ordered), shape=matrix.shape)
+    summed = matrix.copy()
+    summed.sum_duplicates()
+    return summed
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array | None:

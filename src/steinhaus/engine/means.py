@@ -35,6 +35,7 @@ class Means:
         self.tallied = np.full(data.n_rows, -1, np.int32)
         self.cost_changes = np.zeros(-(-data.n_rows // RUN))
         self._locks = [threading.Lock() for _ in range(n_copies)]
+        self._n_copies_in_use = n_copies
         self._sparse_limbs = PerThread(lambda: aligned_zeros(shape, np.float64))
 
     def tally(self, labels: Array, start: int, stop: int, thread: int) -> int:
@@ -42,7 +43,7 @@ class Means:
 
         A row with the label -1 is in no cluster.
         """
-        data, copy = self.centers.data, thread % len(self._locks)
+        data, copy = self.centers.data, thread % self._n_copies_in_use
         with self._locks[copy]:
             moved: int = tally_moves(
                 data.rows,
@@ -76,6 +77,10 @@ class Means:
 
     def move_centers(self, n_moved_rows: int) -> Moves:
         data, encoded, n_centers = self.centers.data, self.centers.encoded, len(self.centers)
+        if data.is_sparse:
+            # Merging a copy costs every column, which a few rows' entries do not repay.
+            are_many = n_moved_rows * data.row_work > 16 * n_centers * data.n_columns
+            self._n_copies_in_use = len(self._locks) if are_many else 1
         work = 4 * EXACT_WORK * data.row_work * min(n_centers, 2 * n_moved_rows)
         if not data.is_sparse:
             run_spans(

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.layouts import N_TERMS, STRIDE, Array, Codes, Workspace
+from steinhaus.kernels.layouts import ENTRIES, N_TERMS, STRIDE, Array, Codes, Workspace
 
 T = TypeVar("T")
 
@@ -73,5 +73,7 @@ def new_workspace(n_candidates: int, n_words: int, codes: Codes) -> Workspace:
         nearest=per_row[2],
         second=per_row[3],
         codes=codes,
+        entry_columns=np.empty(ENTRIES, np.int64),
+        entry_values=np.empty(ENTRIES, np.float32),
         held=np.zeros(LANES),
     )

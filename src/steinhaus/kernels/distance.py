@@ -117,8 +117,9 @@ def _dense_rough(rows: Array, row: int, centers: Centers, center: int) -> float:
 
 def _sparse_rough(rows: Csr, row: int, centers: SparseCenters, center: int) -> float:
     scale, inside, covered = centers.frame.scale, 0.0, 0.0
-    for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-        value = centers.values[center, rows.indices[entry]] * scale
+    values = centers.values[center]
+    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+        value = values[np.uint32(rows.indices[entry])] * scale
         gap = rows.data[entry] * scale - value
         inside += gap * gap
         covered += value * value
@@ -141,6 +142,14 @@ def precise_distance(rows: Any, *_: Any) -> Any:
     return _dense_exact if is_dense(rows) else _sparse_rough
 
 
+@by_type
+def _rough_error(rows: Any, centers: Any) -> Any:
+    if is_dense(rows):
+        return lambda rows, centers: centers.frame.tolerance
+    # Sums in float64, whose cancellation `_sparse_rough` limits to three digits.
+    return lambda rows, centers: 1e-12 * (centers.values.shape[1] + 16)
+
+
 @inline
 def challenge(
     rows: Any, row: int, centers: Any, holder: int, held: float, rival: int
@@ -150,7 +159,7 @@ def challenge(
     Returns the winner, its rough distance, the loser's, and whether the two were tied.
     """
     distance = rough_distance(rows, row, centers, rival)
-    if abs(distance - held) <= 2 * centers.frame.tolerance * (distance + held):
+    if abs(distance - held) <= 2 * _rough_error(rows, centers) * (distance + held):
         distance = exact_distance(rows, row, centers, rival)
         held = exact_distance(rows, row, centers, holder)
     if distance < held or (distance == held and rival < holder):

@@ -18,6 +18,9 @@ N_TERMS = 8  # with room to spare, so that they are one vector
 #: Centres that one pass over a tile scores. Lists of centres have this much spare room.
 STRIDE = 6
 
+#: Entries of a sparse row that are converted at a time.
+ENTRIES = 128
+
 #: float64 values that exact distances and sums take at a time, on every processor.
 OCTET = 8
 
@@ -83,6 +86,8 @@ class Workspace(NamedTuple):
     nearest: Array  # at least the squared distance to that,
     second: Array  # and at most the squared distance to any other
     codes: Codes  # of all the rows that may be picked, or empty
+    entry_columns: Array  # of a sparse row
+    entry_values: Array
     held: Array  # per lane, during a recheck: the rough distance to the label so far
 
 

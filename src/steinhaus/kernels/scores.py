@@ -17,6 +17,7 @@ from steinhaus.kernels.distance import is_dense
 from steinhaus.kernels.encode import encode_tile, is_screen, norm_term, prefetch_codes, prefetch_row
 from steinhaus.kernels.jit import by_type, inline, subroutine
 from steinhaus.kernels.layouts import (
+    ENTRIES,
     FLOOR,
     LENGTH,
     NORM,
@@ -36,8 +37,11 @@ from steinhaus.kernels.simd import (
     convert,
     gather_column,
     lane_numbers,
+    lane_sum,
     load,
+    load_first,
     multiply_add,
+    prefetch,
     splat,
     store,
 )
@@ -210,43 +214,64 @@ def _score_dense(
 
 
 @inline
-def _entry(rows: Csr, entry: int, end: int, scale: float) -> tuple[Any, np.float32]:
-    """The column and scaled value of an entry; zero past the row's end."""
-    inside = np.uint64(min(entry, end - 1))
-    return rows.indices[inside], np.float32(rows.data[inside] * scale) if entry < end else ZERO
+def _add_four(columns: Array, at: int, width: int, work: Workspace) -> None:
+    """Four entries at a time, so that each dot product is read and written once for all four."""
+    places, values = work.entry_columns, work.entry_values
+    first = np.uint64(at)
+    a, value_a = places[first], values[first]
+    b, value_b = places[first + np.uint64(1)], values[first + np.uint64(1)]
+    c, value_c = places[first + np.uint64(2)], values[first + np.uint64(2)]
+    d, value_d = places[first + np.uint64(3)], values[first + np.uint64(3)]
+    center = 0
+    while center < width:
+        products = load(columns, (a, center), WIDTH) * value_a
+        products = multiply_add(load(columns, (b, center), WIDTH), value_b, products)
+        products = multiply_add(load(columns, (c, center), WIDTH), value_c, products)
+        products = multiply_add(load(columns, (d, center), WIDTH), value_d, products)
+        store(work.words, (0, center), load(work.words, (0, center), WIDTH) + products)
+        center += WIDTH
+
+
+@inline
+def _prefetch_entries(rows: Csr, row: int) -> None:
+    for entry in range(rows.indptr[row], rows.indptr[row + 1], 8):
+        prefetch(rows.data, entry)
+        prefetch(rows.indices, entry)
 
 
 def _score_sparse(
     rows: Csr, count: int, centers: SparseCenters, n_candidates: int, work: Workspace
 ) -> None:
     """The candidates must be 0, 1, 2 and so on, as they lie side by side in each column."""
-    columns, scale, dots = centers.columns, centers.frame.scale, work.words
+    dots, frame = work.words, centers.frame
     for slot in range(count):
         row, tile, lane = work.picked[slot], slot // LANES, slot % LANES
-        squared_length, end = ZERO, rows.indptr[row + 1]
+        squares, end = splat(ZERO, WIDTH), rows.indptr[row + 1]
+        _prefetch_entries(rows, work.picked[min(slot + 1, count - 1)])
         for first in range(0, n_candidates, WIDTH):
             store(dots, (0, first), splat(ZERO, WIDTH))
-        # Four entries at a time, so that a sum is read and written once for all of them.
-        for entry in range(rows.indptr[row], end, 4):
-            (a, value_a), (b, value_b) = (
-                _entry(rows, entry, end, scale),
-                _entry(rows, entry + 1, end, scale),
+        for first in range(rows.indptr[row], end, ENTRIES):
+            n_entries = min(ENTRIES, end - first)
+            for at in range(0, n_entries, WIDTH):
+                values = load_first(rows.data, first + at, WIDTH, n_entries - at)
+                values = convert(values * frame.scale, np.float32)
+                places = load_first(rows.indices, first + at, WIDTH, n_entries - at)
+                store(work.entry_values, at, values)
+                store(work.entry_columns, at, convert(places, np.int64))
+                squares = multiply_add(values, values, squares)
+            for at in range(0, n_entries, 4):
+                _add_four(centers.columns, at, n_candidates, work)
+        own_norm = work.tile_terms[tile, NORM, lane] = norm_term(lane_sum(squares), frame)
+        for first in range(0, n_candidates, WIDTH):
+            norms = convert(
+                load_first(centers.norms, first, WIDTH, n_candidates - first), np.float32
             )
-            (c, value_c), (d, value_d) = (
-                _entry(rows, entry + 2, end, scale),
-                _entry(rows, entry + 3, end, scale),
+            scores = multiply_add(
+                load(dots, (0, first), WIDTH), -2, norm_term(norms, frame) + own_norm
             )
-            squared_length += (value_a**2 + value_b**2) + (value_c**2 + value_d**2)
-            for first in range(0, n_candidates, WIDTH):
-                products = load(columns, (a, first), WIDTH) * value_a
-                products = multiply_add(load(columns, (b, first), WIDTH), value_b, products)
-                products = multiply_add(load(columns, (c, first), WIDTH), value_c, products)
-                products = multiply_add(load(columns, (d, first), WIDTH), value_d, products)
-                store(dots, (0, first), load(dots, (0, first), WIDTH) + products)
-        own_norm = work.tile_terms[tile, NORM, lane] = norm_term(squared_length, centers.frame)
-        for center in range(n_candidates):
-            norm = norm_term(np.float32(centers.norms[center]), centers.frame)
-            work.scores[tile, center, lane] = own_norm + norm - (dots[0, center] + dots[0, center])
+            store(dots, (0, first), scores)
+        for center in range(np.uint64(n_candidates)):
+            work.scores[tile, center, lane] = dots[0, center]
 
 
 @by_type
