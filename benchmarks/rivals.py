@@ -18,13 +18,14 @@ def intelex(X: Any, start: np.ndarray, n_iter: int) -> Any:
     return KMeans(len(start), init=start, n_init=1, max_iter=n_iter, tol=0).fit(X).cluster_centers_
 
 
-def faiss_on_all_rows(X: Any, start: np.ndarray, n_iter: int) -> Any:
+def faiss_on_all_rows(X: Any, start: np.ndarray, n_iter: int, spherical: bool = False) -> Any:
     import faiss
 
     model = faiss.Kmeans(
         X.shape[1],
         len(start),
         niter=n_iter,
+        spherical=spherical,
         max_points_per_centroid=len(X),
         min_points_per_centroid=1,
     )
@@ -33,10 +34,10 @@ def faiss_on_all_rows(X: Any, start: np.ndarray, n_iter: int) -> Any:
 
 
 def opencv(X: Any, labels: np.ndarray, n_centers: int, n_iter: int) -> Any:
-    """It starts from labels, so it is given the first assignment for free."""
+    """It starts from labels, so it counts one iteration more for as many assignments."""
     import cv2
 
-    criteria = cv2.TERM_CRITERIA_MAX_ITER, n_iter, 0
+    criteria = cv2.TERM_CRITERIA_MAX_ITER, n_iter + 1, 0
     rows, flags = X.astype(np.float32, copy=False), cv2.KMEANS_USE_INITIAL_LABELS
     return cv2.kmeans(rows, n_centers, labels[:, None].copy(), criteria, 1, flags)[2]
 
