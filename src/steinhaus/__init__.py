@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from steinhaus.api.comparison import compare_table as compare_table
     from steinhaus.api.model_file import load as load
     from steinhaus.api.model_file import save as save
+    from steinhaus.api.rollup import Profiles as Profiles
+    from steinhaus.api.rollup import rollup_events as rollup_events
     from steinhaus.api.tables import TableClusters as TableClusters
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.api.tables import predict_table as predict_table
@@ -54,6 +56,8 @@ _HOMES: dict[str, str] = {
     "predict_table": "api.tables",
     "compare_table": "api.comparison",
     "animate_table": "api.animation",
+    "rollup_events": "api.rollup",
+    "Profiles": "api.rollup",
     "load": "api.model_file",
     "save": "api.model_file",
     "cluster_table": "api.tables",

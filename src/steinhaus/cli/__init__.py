@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from steinhaus import __version__
-from steinhaus.cli import animate, cluster, compare, predict
+from steinhaus.cli import animate, cluster, compare, predict, rollup
 from steinhaus.cli.manners import Command, fail
 from steinhaus.io.errors import InputError
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 app.command(cls=Command)(cluster.cluster)
 app.command()(predict.predict)
+app.command()(rollup.rollup)
 app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(animate.animate)
 

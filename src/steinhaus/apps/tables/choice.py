@@ -23,6 +23,7 @@ _CODE = re.compile(
 )
 _DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
 _EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$")
+_AFTER_ROLLUP_ID = (["recency"], ["events"])
 
 
 @dataclass
@@ -127,6 +128,12 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return "constant"
     if not (values[:1000] % 1 == 0).all() or not (values % 1 == 0).all():
         return None
+
+    if "=" in column.name:  # a count of `rollup`, whatever its category is called
+        return None
+    is_first = column is table.columns[0]
+    if is_first and table.names[1:2] in _AFTER_ROLLUP_ID and len(set(values)) == len(values):
+        return "identifier"
 
     words = _words(column.name)
     if _IDENTIFIER.search(words) and values.max() > 1:

@@ -1,0 +1,1 @@
+"""From a log of events to one row for each customer, caller or user."""
