@@ -85,6 +85,14 @@ def test_no_exchange_improves_the_result(problem, method, init):
         assert swapped.min() >= model.inertia_ * (1 - 1e-10)
 
 
+def test_no_exchange_improves_a_fit_of_many_windows():
+    X = rng(0).random((1300, 4))
+    model, matrix = sh.KMedoids(20, method="fasterpam", random_state=0).fit(X), cdist(X, X)
+    for slot in range(20):
+        rest = matrix[:, np.delete(model.medoid_indices_, slot)].min(axis=1)
+        assert np.minimum(matrix, rest).sum(axis=1).min() >= model.inertia_ * (1 - 1e-12)
+
+
 def test_pam_on_iris():
     # As `kmedoids.pam(cdist(IRIS, IRIS), k).loss` gives them.
     for n_clusters, loss in {2: 129.330389, 3: 98.131155, 5: 79.092527, 10: 59.871571}.items():

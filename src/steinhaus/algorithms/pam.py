@@ -4,6 +4,7 @@ Kaufman and Rousseeuw, "Finding Groups in Data", 1990 (PAM). Schubert and Rousse
 eager k-medoids clustering", Information Systems 101, 2021 (FasterPAM).
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -21,6 +22,7 @@ _WINDOW = 512
 _SHORTLIST = 16
 # Neighbours in the data stay together in runs this long, which a stored matrix serves faster.
 _RUN = 16
+_MOST_RETRIES = 20
 
 
 def follow(
@@ -53,24 +55,49 @@ def best_swaps(medoids: MedoidSet, _: np.random.Generator) -> Iterations:
 
 
 def eager_swaps(medoids: MedoidSet, rng: np.random.Generator) -> Iterations:
-    """FasterPAM. An iteration goes once through the sites, and makes exchanges as it finds them."""
+    """FasterPAM. An iteration goes once through the sites, and makes exchanges as it finds them.
+
+    Once all have been seen, the near misses are tried again after each exchange, as most of the
+    later ones come from them. That saves whole passes.
+    """
     count = len(medoids.sites)
     order = (rng.permutation(-(-count // _RUN))[:, None] * _RUN + np.arange(_RUN)).ravel()
-    order = order[order < count]
-    windows = [order[start : start + _WINDOW] for start in range(0, count, _WINDOW)]
+    windows, deficits = _windows(order[order < count]), np.full(count, np.inf)
     in_vain = 0
-    while True:
-        for window in windows:
-            in_vain = 0 if swap_in_any(medoids, window) else in_vain + 1
-            if in_vain == len(windows):
-                yield True
-                return
-        yield False
+    for turn, window in enumerate(itertools.cycle(windows), 1):
+        in_vain = 0 if swap_in_any(medoids, window, deficits) else in_vain + 1
+        if in_vain == len(windows):
+            break
+        is_due = turn == len(windows) or (turn > len(windows) and not in_vain)
+        if is_due and len(windows) > 1 and _exhaust_near_misses(medoids, deficits):
+            in_vain = 0
+        if turn % len(windows) == 0:
+            yield False
+    yield True
 
 
-def swap_in_any(medoids: MedoidSet, candidates: Array) -> bool:
-    """Make exchanges with the most promising candidates while that pays; return whether it did."""
-    savings = medoids.appraise(candidates).savings
+def _windows(candidates: Array) -> list[Array]:
+    return [candidates[start : start + _WINDOW] for start in range(0, len(candidates), _WINDOW)]
+
+
+def _exhaust_near_misses(medoids: MedoidSet, deficits: Array) -> bool:
+    """Make exchanges with the candidates that fell least short; return whether there were any."""
+    count = min(len(deficits) // 16 + 3 * len(medoids.chosen), len(deficits) // 3)
+    windows = _windows(np.sort(deficits.argsort(kind="stable")[:count]))
+    for done in range(_MOST_RETRIES):
+        if not sum(swap_in_any(medoids, window, deficits) for window in windows):
+            return done > 0
+    return True
+
+
+def swap_in_any(medoids: MedoidSet, candidates: Array, deficits: Array | None = None) -> bool:
+    """Make exchanges with the most promising candidates while that pays; return whether it did.
+
+    Notes in `deficits` by how much each candidate fell short of paying.
+    """
+    gains, losses, _, savings = medoids.appraise(candidates)
+    if deficits is not None:
+        deficits[candidates] = losses - gains
     promising = candidates[np.argsort(-savings, kind="stable")[: np.count_nonzero(savings)]]
     for start in range(0, len(promising), _SHORTLIST):
         if not _swap_in_best(medoids, promising[start : start + _SHORTLIST]):
