@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from steinhaus.apps.tables.choice import choose_columns
+from steinhaus.apps.tables.focus import focus_columns
+from steinhaus.apps.tables.outcomes import Target
 from steinhaus.apps.tables.rows import PreparedTable, prepare_table
 from steinhaus.io.errors import InputError
 from steinhaus.io.read import TableSource, read_table
@@ -54,18 +56,27 @@ def read(source: TableSource, options: Reading, also_missing: Sequence[str] = ()
 
 
 def prepare(
-    table: Table, options: TableOptions, *, truth: str | None = None, is_mixed: bool = False
+    table: Table,
+    options: TableOptions,
+    *,
+    truth: str | None = None,
+    is_mixed: bool = False,
+    targets: Sequence[Target] = (),
+    focus: bool = False,
 ) -> PreparedTable:
     weights = options.get("weights")
     choice = choose_columns(
         table,
         columns=options.get("columns"),
         ignore=options.get("ignore") or (),
-        encode=options.get("encode") or False,
+        encode=options.get("encode") or focus,
         weights=weights,
         truth=truth,
+        targets=[target.column for target in targets],
         is_mixed=is_mixed,
     )
+    if focus:
+        choice = focus_columns(table, choice, list(targets))
     return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)
 
 

@@ -1,27 +1,26 @@
 """From a table to its clusters in one call, and from those to the next table's."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
-import pyarrow as pa
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import load, save
 from steinhaus.apps.tables.clustering import Clustering, fit_table
 from steinhaus.apps.tables.counts import parse_counts
 from steinhaus.apps.tables.explanation import Explanation, Segment, explain
 from steinhaus.apps.tables.methods import find_method
 from steinhaus.apps.tables.model import LabelledTable, TableModel
+from steinhaus.apps.tables.outcomes import read_targets
 from steinhaus.io.errors import InputError
 from steinhaus.io.outputs import check_output_file, check_outputs, staged_file, staged_outputs
 from steinhaus.io.read import TableSource
-from steinhaus.io.table import unique_names
-from steinhaus.io.write import write_csv
 
 OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")
 
@@ -53,6 +52,8 @@ class TableClusters(Clustering):
         The other columns, each with the reason; the number of cells filled in, by column.
     notes : list of str
         What was decided.
+    outcomes : list of Outcome
+        The rate or mean of each target by cluster, with intervals and a ranking.
     model : TableModel
         Labels other tables. `steinhaus.save` writes it.
     estimator
@@ -93,6 +94,8 @@ def cluster_table(
     method: str = "kmeans",
     metric: str | None = None,
     params: Mapping[str, Any] | None = None,
+    target: str | Sequence[str] | None = None,
+    focus: bool = False,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     progress: Callable[[str], object] = lambda step: None,
@@ -112,6 +115,10 @@ def cluster_table(
         The distance of "kmedoids". With "gower", categories and dates take part too.
     params : dict, optional
         Further parameters of the method, such as `{"trim": 0.1}`.
+    target : names, optional
+        Outcomes that take no part, and are measured by cluster. "COLUMN=VALUE" counts one value.
+    focus : bool
+        Use only the columns, categories too, that bear on the target.
     seed : int
         The same seed gives the same clusters.
     out : path, optional
@@ -151,15 +158,18 @@ def cluster_table(
     if out is not None:
         check_outputs(Path(out), OUTPUTS, inputs)
     progress("Preparing the columns")
-    prepared = shared.prepare(data, options, is_mixed=chosen.metric == "gower")
-    fit = fit_table(prepared, chosen, ks, int(seed), shared.missing_words(options), progress)
+    targets, is_mixed = read_targets(data, target), chosen.metric == "gower"
+    prepared = shared.prepare(data, options, is_mixed=is_mixed, targets=targets, focus=focus)
+    missing = shared.missing_words(options)
+    fit = fit_table(prepared, chosen, ks, int(seed), missing, progress, targets)
     result = TableClusters(**vars(fit))
     if out is not None:
         progress("Explaining the clusters")
         report = result.report()
         progress("Writing")
         with staged_outputs(Path(out), inputs) as folder:
-            _write_centers(result, folder / "centers.csv", _write_rows(result, folder / OUTPUTS[0]))
+            cluster_column = write_rows(result, folder / "clustered.csv")
+            write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
             save(result, folder / "model.npz")
             (folder / "report.html").write_text(report, encoding="utf-8", errors="replace")
     return result
@@ -181,7 +191,8 @@ def predict_table(
     table : path, DataFrame or ndarray
         Its columns are matched by name. Others are carried along.
     out : path, optional
-        The CSV file for the rows with their `cluster` and `distance`.
+        The CSV file for the rows with their `cluster` and `distance`, and the expected value of
+        each of the model's targets.
     sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`.
 
@@ -206,25 +217,5 @@ def predict_table(
     result = found.label(data)
     if out is not None:
         with staged_file(Path(out), inputs) as scratch:
-            _write_rows(result, scratch)
+            write_rows(result, scratch, with_expected=True)
     return result
-
-
-def _write_rows(result: LabelledTable, path: Path) -> str:
-    """Returns the name that the column of clusters got."""
-    cells = result.cells()
-    added = list(cells)[-2:]
-    if added != ["cluster", "distance"]:
-        result.notes.append(f"To keep the table's own, the new columns are {' and '.join(added)}.")
-    write_csv(path, cells, result.table.dialect)
-    return added[0]
-
-
-def _write_centers(result: TableClusters, path: Path, cluster_column: str) -> None:
-    centers = result.centers
-    *names, number = unique_names([*centers.columns, cluster_column])
-    columns = {number: pa.chunked_array([centers.index.to_numpy()])}
-    for name, (_, means) in zip(names, centers.items(), strict=True):
-        cells = pa.chunked_array([pa.array(means)])
-        columns[name] = cells.cast(pa.date32()) if means.dtype.kind == "M" else cells
-    write_csv(path, columns, result.table.dialect)

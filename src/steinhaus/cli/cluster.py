@@ -28,6 +28,10 @@ def cluster(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A parameter of the method, such as trim=0.1."),
     ] = None,
+    target: options.Target = None,
+    focus: Annotated[
+        bool, typer.Option("--focus", help="Use only the columns that bear on the --target.")
+    ] = False,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     encode: options.Encode = None,
@@ -57,6 +61,8 @@ def cluster(
             method=method,
             metric=metric,
             params=options.parameters(param),
+            target=target,
+            focus=focus,
             seed=seed,
             out=out,
             progress=progress,

@@ -45,5 +45,5 @@ def predict(
     if json:
         manners.print_json(result.summary())
     else:
-        options.print_clusters(result)
+        options.print_clusters(result, with_outcomes=False)
     manners.note(f"Wrote {out}")

@@ -32,6 +32,12 @@ Encode = Annotated[
     _option("[A,B]", "Let these columns take part as categories; alone, all with few values."),
 ]
 Weights = Annotated[str | None, _option("COLUMN", "The column that says how much a row counts.")]
+Target = Annotated[
+    list[str] | None,
+    _option(
+        "COLUMN", "An outcome to keep out and measure by cluster; COLUMN=VALUE counts a value."
+    ),
+]
 Scale = Annotated[
     str,
     _option(
@@ -88,7 +94,7 @@ def parameters(settings: list[str] | None) -> dict[str, Any]:
     return found
 
 
-def print_clusters(result: "LabelledTable") -> None:
+def print_clusters(result: "LabelledTable", with_outcomes: bool = True) -> None:
     from steinhaus.apps.tables.wording import percent
 
     entries = [*zip(map(str, range(_PRINTED_CLUSTERS)), result.sizes, result.names, strict=False)]
@@ -98,3 +104,17 @@ def print_clusters(result: "LabelledTable") -> None:
     manners.print_table(["cluster", "rows", "share", "name"], rows, text_column=3)
     if result.k > _PRINTED_CLUSTERS:
         manners.note(f"These are the first {_PRINTED_CLUSTERS} of {result.k:,} clusters.")
+    for outcome in result.outcomes if with_outcomes else ():
+        kind = "rate" if outcome.is_rate else "mean"
+        print(manners.printable(f"{outcome.name}: {outcome.texts(outcome.overall)[0]} in all rows"))
+        rows = [
+            [
+                str(at),
+                f"{outcome.counts[at]:,}",
+                *outcome.texts(outcome.means[at]),
+                outcome.interval(at),
+                result.names[at],
+            ]
+            for at in outcome.ranking[:_PRINTED_CLUSTERS]
+        ]
+        manners.print_table(["cluster", "rows", kind, "95% interval", "name"], rows, text_column=4)

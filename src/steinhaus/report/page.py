@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
+from steinhaus.apps.tables.outcomes import Outcome
 from steinhaus.apps.tables.wording import percent, shortened
 from steinhaus.io.errors import counted
 from steinhaus.io.table import Table
@@ -49,6 +51,15 @@ def source_name(table: Table) -> str:
     return table.path.name if table.path else "the table"
 
 
+def _ruler(outcome: Outcome) -> Callable[[float], float]:
+    """From an outcome's values to percent of a bar. The widest intervals may run off its ends."""
+    low, high = np.nanmin(outcome.means), np.nanmax(outcome.means)
+    room = (high - low) / 2
+    low = max(low - room, np.nanmin([low, *outcome.lows]))
+    high = min(high + room, np.nanmax([high, *outcome.highs]))
+    return lambda value: round(float(np.clip(100 * (value - low) / (high - low or 1), 0, 100)), 1)
+
+
 @functools.cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -63,6 +74,7 @@ def _templates() -> jinja2.Environment:
         "shortened": shortened,
         "counted": counted,
         "color": color,
+        "ruler": _ruler,
     }
     return templates
 

@@ -36,6 +36,7 @@ def find_cautions(
         *_deciding_flags(result),
         *_twin_columns(result, sample),
         *_gaps(result),
+        *_chosen_by_outcome(result),
     ]
 
 
@@ -147,7 +148,7 @@ def _deciding_flags(result: Clustering) -> Iterator[Caution]:
         and (np.abs(profile.values[:-1] - 0.5) > 0.48).all()
         and np.ptp(profile.values) > 0.9
     ]
-    if deciding and len(result.columns) > 1:
+    if deciding and len(result.columns) > 1 and "unrelated" not in result.left_out.values():
         yield Caution(
             "A yes-or-no column decides",
             f"The segments follow {listed(dict.fromkeys(deciding))} almost exactly. If that is an "
@@ -167,6 +168,15 @@ def _twin_columns(result: Clustering, sample: Rows) -> Iterator[Caution]:
             "Columns count twice",
             f"These say nearly the same, which doubles their weight: {listed(pairs, 180)}. "
             "Leave one of each pair out with --ignore.",
+        )
+
+
+def _chosen_by_outcome(result: Clustering) -> Iterator[Caution]:
+    if "unrelated" in result.left_out.values():
+        yield Caution(
+            "The outcome chose the columns",
+            "New rows may differ a little less between the segments than these do. A column that "
+            "is filled in only once the outcome is known foretells nothing: use --ignore on it.",
         )
 
 

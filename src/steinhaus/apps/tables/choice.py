@@ -43,6 +43,7 @@ def choose_columns(
     encode: bool | str | Sequence[str] = False,
     weights: str | None = None,
     truth: str | None = None,
+    targets: Sequence[str] = (),
     is_mixed: bool = False,
 ) -> ColumnChoice:
     """Use the numeric columns that measure something, unless the arguments say otherwise.
@@ -51,7 +52,7 @@ def choose_columns(
     """
     wanted, ignored = _resolve(table, columns or ()), _resolve(table, ignore)
     encoded = set() if isinstance(encode, bool) else _resolve(table, encode)
-    reserved = dict.fromkeys(ignored, "ignored")
+    reserved = dict.fromkeys(ignored, "ignored") | dict.fromkeys(targets, "target")
     if weights:
         reserved[table[weights].name] = "weights"
     if truth:
@@ -61,7 +62,7 @@ def choose_columns(
     if clashes := sorted((wanted | encoded) & set(reserved)):
         raise InputError(
             f"column {quoted(clashes[0])} cannot both take part and be given to --ignore, "
-            "--weights or --truth; name it once"
+            "--weights, --target or --truth; name it once"
         )
 
     choice = ColumnChoice()
@@ -119,7 +120,7 @@ def _resolve(table: Table, names: str | Sequence[str]) -> set[str]:
 def reason_to_leave_out(column: Column, table: Table) -> str | None:
     if column.values is None:
         return column.kind
-    if table.names[-2:] == ["cluster", "distance"] and column.name in table.names[-2:]:
+    if column.name in _earlier_result(table):
         return "earlier result"
     values = column.values[~np.isnan(column.values)]
     if not len(values):
@@ -147,6 +148,15 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
     if _is_running(values):
         return "running number"
     return "identifier" if _has_leading_zeros(column) else None
+
+
+def _earlier_result(table: Table) -> list[str]:
+    """The columns that an earlier run added at the end."""
+    end = len(table.columns)
+    while end and table.columns[end - 1].name.startswith("expected_"):
+        end -= 1
+    last = [column.name for column in table.columns[max(end - 2, 0) :]]
+    return last if last[:2] == ["cluster", "distance"] else []
 
 
 def _words(name: str) -> str:

@@ -19,6 +19,7 @@ from steinhaus.apps.tables.model import (
     own_centers,
 )
 from steinhaus.apps.tables.naming import cluster_names
+from steinhaus.apps.tables.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.apps.tables.preparation import DateFeature, Preparation
 from steinhaus.apps.tables.profiles import Groups, Profile, used_profiles
 from steinhaus.apps.tables.quality import Silhouettes, measure_silhouettes
@@ -90,6 +91,7 @@ def fit_table(
     seed: int,
     missing: Sequence[str] = (),
     progress: Callable[[str], object] = lambda step: None,
+    targets: Sequence[Target] = (),
 ) -> Clustering:
     """Cluster into one of `ks` clusters; None is `auto`."""
     table, rows, survey = prepared.table, prepared.rows, None
@@ -122,17 +124,28 @@ def fit_table(
     far = float(np.quantile(distances[weights > 0], FAR_QUANTILE))
     squares = (weights * distances**2)[labels >= 0].sum()
     reason = survey.reason if survey else "" if is_given else _own_reason(method, estimator)
+    outcomes = [measure_outcome(target, labels, weights, groups.k) for target in targets]
+    notes = prepared.notes + _fit_notes(method, estimator, rows, ks, survey, reason)
     return Clustering(
         table=table,
         labels=labels,
         distances=distances,
         names=names,
-        notes=prepared.notes + _fit_notes(method, estimator, rows, ks, survey, reason),
+        notes=notes + outcome_notes(outcomes, len(groups.members[-1])),
+        outcomes=outcomes,
         centers=_means(table, rows.preparation, groups),
         inertia=float(getattr(estimator, "inertia_", squares)),
         estimator=estimator,
         model=TableModel(
-            rows.preparation, method.name, method.metric, portable, centers, names, far, [*missing]
+            rows.preparation,
+            method.name,
+            method.metric,
+            portable,
+            centers,
+            names,
+            far,
+            [*missing],
+            outcomes,
         ),
         method=method,
         prepared=prepared,

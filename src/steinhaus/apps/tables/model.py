@@ -11,6 +11,7 @@ from steinhaus.apps.tables.density import Dbscan, Optics
 from steinhaus.apps.tables.hierarchy import Hierarchical
 from steinhaus.apps.tables.methods import METHODS
 from steinhaus.apps.tables.notes import gap_notes
+from steinhaus.apps.tables.outcomes import Outcome, check_outcomes
 from steinhaus.apps.tables.preparation import (
     CategoryFeature,
     DateFeature,
@@ -42,6 +43,8 @@ class LabelledTable:
         Each cluster's name, from what sets it apart.
     notes : list of str
         What was decided.
+    outcomes : list of Outcome
+        The rate or mean of each target, by cluster.
     """
 
     table: Table
@@ -49,6 +52,7 @@ class LabelledTable:
     distances: np.ndarray
     names: list[str]
     notes: list[str]
+    outcomes: list[Outcome] = field(default_factory=list, kw_only=True)
 
     @property
     def k(self) -> int:
@@ -64,9 +68,20 @@ class LabelledTable:
         """The number of usable rows that the method put into no cluster."""
         return int(np.count_nonzero((self.labels < 0) & ~np.isnan(self.distances)))
 
+    @property
+    def expected(self) -> dict[str, np.ndarray]:
+        """By target, what each row's cluster leads one to expect; NaN for an unusable row."""
+        return {
+            outcome.name: np.where(np.isnan(self.distances), np.nan, outcome.expected[self.labels])
+            for outcome in self.outcomes
+        }
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
+        counts: dict[str, Any]
         counts = {"k": self.k, "rows": len(self.table), "sizes": self.sizes, "noise": self.noise}
+        if self.outcomes:
+            counts["outcomes"] = [outcome.summary() for outcome in self.outcomes]
         return counts | {"names": self.names, "notes": self.notes}
 
     def cells(self) -> dict[str, pa.ChunkedArray]:
@@ -99,6 +114,8 @@ class TableModel:
         The distance within which 99% of the training rows lay.
     missing : list of str
         The further spellings of a missing number that the training table was read with.
+    outcomes : list of Outcome
+        What to expect of each target, by cluster.
     """
 
     preparation: Preparation
@@ -109,6 +126,10 @@ class TableModel:
     names: list[str]
     far: float
     missing: list[str] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_outcomes(self.outcomes, len(self.names))
 
     @property
     def columns(self) -> list[str]:
@@ -169,7 +190,7 @@ class TableModel:
                 rows, labels[places], self.estimator, self.centers, self.metric
             )
         notes = table.notes + gap_notes(self.preparation, prepared) + self._news(table, distances)
-        return LabelledTable(table, labels, distances, self.names, notes)
+        return LabelledTable(table, labels, distances, self.names, notes, outcomes=self.outcomes)
 
     def _news(self, table: Table, distances: np.ndarray) -> list[str]:
         """Signs that this table is unlike the one that the model was fitted to."""
@@ -221,6 +242,7 @@ SAVED_KINDS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
         TableModel,
+        Outcome,
         Preparation,
         NumericFeature,
         DateFeature,

@@ -15,6 +15,7 @@ _LEFT_OUT = {
     "constant": "Left out as constant",
     "empty": "Left out as empty",
     "earlier result": "Left out as an earlier result (--columns)",
+    "unrelated": "Left out as adding little about the target (--focus)",
     "weights": "Rows are weighted by",
 }
 _SCALED = {

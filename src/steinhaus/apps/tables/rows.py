@@ -89,7 +89,7 @@ class PreparedTable:
 def prepare_table(
     table: Table, choice: ColumnChoice, scale: str, weights: str | None, is_mixed: bool = False
 ) -> PreparedTable:
-    row_weights = _row_weights(table, weights)
+    row_weights = read_weights(table, weights)
     preparation = fit_preparation(table, choice, scale, row_weights)
     prepared = preparation.apply(table)
     places = np.flatnonzero(prepared.usable)
@@ -99,7 +99,7 @@ def prepare_table(
     return PreparedTable(table, choice, rows, prepared.missing, notes)
 
 
-def _row_weights(table: Table, name: str | None) -> np.ndarray | None:
+def read_weights(table: Table, name: str | None) -> np.ndarray | None:
     if name is None:
         return (~table.subtotals).astype(float) if table.subtotals.any() else None
     column = table[name]
