@@ -38,7 +38,7 @@ def seconds_for(runner: Runner, n_iter: int) -> float:
 
 
 def finalists(runners: dict[str, Runner], n_iter: int, is_large: bool) -> list[str]:
-    """Large jobs are estimated from two iterations, except Elkan's, whose later ones are cheaper."""
+    """Large jobs are estimated from two iterations, but not Elkan's, whose later ones cost less."""
     estimates = {}
     for name, runner in runners.items():
         if is_large and name != "scikit-learn-elkan":

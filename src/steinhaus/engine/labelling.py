@@ -27,7 +27,7 @@ def label_rows(centers: CenterSet) -> Array:
     ):
         return nearest_centers(centers)
     landmarks = CenterSet.at(data, centers.values[::_CENTERS_PER_LANDMARK], centers.screened)
-    if _nearby_share(centers, landmarks) > 0.3:
+    if _nearby_share(centers, landmarks) > 0.35:
         return nearest_centers(centers)
     labels = nearest_centers(landmarks) * np.int32(_CENTERS_PER_LANDMARK)
     Hamerly(centers, labels).assign(np.zeros(n_centers, np.float32), lambda *_: 0)

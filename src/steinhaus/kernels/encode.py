@@ -65,6 +65,12 @@ def norm_term(squared_length: Any, frame: Frame) -> Any:
     return squared_length * (np.float32(1) - frame.tolerance) - FLOOR
 
 
+@inline
+def _rounded(values: Any) -> Any:
+    # The clamp only catches NaN, whose conversion is undefined.
+    return maximum(values + _ROUNDER - _ROUNDER, -32767)
+
+
 def _encode_floats(
     rows: Array, row: int, frame: Frame, words: Array, terms: Array, slot: int
 ) -> None:
@@ -76,7 +82,30 @@ def _encode_floats(
     terms[slot, NORM] = norm_term(lane_sum(squares), frame)
 
 
-def _encode_integers(
+def _encode_shorts(
+    rows: Array, row: int, frame: Frame, words: Array, terms: Array, slot: int
+) -> None:
+    n_columns = rows.shape[1]
+    # Two sums take turns, so that neither waits for its last addition.
+    squares = others = splat(ZERO, WIDTH)
+    for column in range(0, n_columns, WIDTH):
+        values = _framed(rows, row, column, frame)
+        squares, others = others, multiply_add(values, values, squares)
+    squared_length, generous = lane_sum(squares + others), 1 + frame.tolerance
+    # At this length no value overflows 16 bits, and no dot product 32.
+    step = np.float32(max(np.sqrt(squared_length), 2.0**-40) / 32000)
+    per_step = np.float32(1) / step
+    for column in range(0, n_columns, WIDTH):
+        whole = _rounded(_framed(rows, row, column, frame) * per_step)
+        store_packed(words, (slot, column // INTEGERS_PER_WORD), convert(whole, np.int32))
+    residual = step * (np.sqrt(n_columns) / 2 + 0.1)
+    terms[slot, NORM] = norm_term(squared_length, frame)
+    terms[slot, LENGTH] = np.sqrt(squared_length) * generous + residual
+    terms[slot, STEP] = step
+    terms[slot, RESIDUAL] = residual
+
+
+def _encode_bytes(
     rows: Array, row: int, frame: Frame, words: Array, terms: Array, slot: int
 ) -> None:
     n_columns = rows.shape[1]
@@ -85,15 +114,12 @@ def _encode_integers(
         values = _framed(rows, row, column, frame)
         squares = multiply_add(values, values, squares)
         largest = maximum(absolute(values), largest)
-    # No dot product of two encoded vectors may overflow 31 bits.
-    levels = 127.0 if INTEGERS_PER_WORD == 4 else np.floor(np.sqrt(1e9 / n_columns))
-    step = np.float32(max(lane_max(largest), FLOOR) / levels)
+    step = np.float32(max(lane_max(largest), FLOOR) / 127)
     per_step = np.float32(1) / step
     missed = total = splat(ZERO, WIDTH)
     for column in range(0, n_columns, WIDTH):
         steps = _framed(rows, row, column, frame) * per_step
-        # The clamp only catches NaN, whose conversion is undefined.
-        whole = maximum(steps + _ROUNDER - _ROUNDER, -32767)
+        whole = _rounded(steps)
         missed = multiply_add(steps - whole, steps - whole, missed)
         total = total + whole
         store_packed(words, (slot, column // INTEGERS_PER_WORD), convert(whole, np.int32))
@@ -109,7 +135,9 @@ def _encode_integers(
 @by_type
 def encode_row(rows: Any, row: Any, frame: Any, words: Any, *_: Any) -> Any:
     """Write `rows[row]` to `words[slot]` and `terms[slot]`."""
-    return _encode_integers if is_screen(words) else _encode_floats
+    if not is_screen(words):
+        return _encode_floats
+    return _encode_bytes if INTEGERS_PER_WORD == 4 else _encode_shorts
 
 
 @inline
@@ -168,6 +196,8 @@ def _float_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) 
 def _integer_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
     words, tile_words = work.words, work.tile_words
     for lane in range(LANES):
+        if not len(work.codes.words):
+            prefetch_row(rows, picked[tile * LANES + min(lane + 2, LANES - 1)])
         fetch_row(rows, picked[tile * LANES + lane], frame, work.codes, work, lane)
     for term in range(TOTAL):
         store(
