@@ -7,11 +7,6 @@ from hypothesis import assume, given
 from sklearn.datasets import load_iris
 
 import steinhaus as sh
-from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.one_by_one import MacQueen
-from steinhaus.engine.passes import nearest_centers
-from steinhaus.engine.transfers import clusters_of
 from tests import oracles
 from tests.problems import problems
 
@@ -53,16 +48,12 @@ def test_hartigan_wong_gives_the_partition_of_r(name, k, form, request):
     assert model.algorithm_ == "hartigan-wong"
 
 
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(("name", "k"), MACQUEEN_IN_R)
-def test_macqueen_is_that_of_r_after_the_first_pass(name, k, request):
-    """R first assigns all rows to the starting centres, and only then goes row by row."""
+def test_macqueen_from_given_centres_gives_the_partition_of_r(name, k, form, request):
     X = rows(name, request)
-    start = CenterSet.at(Dataset(X), X[:k])
-    labels = nearest_centers(start)
-    state, n_passes = MacQueen(start, clusters_of(start.data, labels, k), labels), 1
-    while state.iterate():
-        n_passes += 1
-    found = n_passes, start.data.true_cost(state.cost), checksum(labels)
+    model = sh.KMeans(k, init=X[:k], algorithm="macqueen", tol=0).fit(form(X))
+    found = model.n_iter_, model.inertia_, checksum(model.labels_)
     assert found == pytest.approx(MACQUEEN_IN_R[name, k], rel=1e-10)
 
 
@@ -108,22 +99,23 @@ def macqueen(X, start, weights, n_passes):
         labels[row], old = oracles.nearest(X[row : row + 1], centers)[0], labels[row]
         for label in {old, labels[row]} - {-1}:
             centers[label] = np.average(X[labels == label], 0, weights[labels == label])
-    return centers, labels
+    return centers
 
 
 @pytest.mark.parametrize("n_passes", [1, 3])
 @pytest.mark.parametrize("form", FORMS)
 @given(problem=problems(kinds=("blobs",), dtypes=(np.float64,)))
 def test_macqueen_equals_the_textbook(problem, form, n_passes):
-    assume(len(problem.X) < 300 and len(np.unique(problem.start, axis=0)) == len(problem.start))
     weights = np.ones(len(problem.X)) if problem.weights is None else problem.weights
-    model = sh.KMeans(len(problem.start), init=problem.start, algorithm="macqueen", tol=0)
+    start = problem.X[weights > 0][: len(problem.start)]
+    assume(len(problem.X) < 300 and len(start) == len(problem.start))
+    model = sh.KMeans(len(start), init="first", algorithm="macqueen", tol=0, max_iter=n_passes)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model.set_params(max_iter=n_passes).fit(form(problem.X), sample_weight=weights)
-    expected, labels = macqueen(problem.X, problem.start, weights, n_passes)
-    assume(len(set(labels) - {-1}) == len(expected))
-    np.testing.assert_allclose(model.cluster_centers_, expected, atol=1e-7)
+        model.fit(form(problem.X), sample_weight=weights)
+    expected = macqueen(problem.X, start, weights, n_passes)
+    gaps = oracles.squared_distances(model.cluster_centers_, expected)
+    assert gaps.min(axis=0).max() < 1e-14
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -132,7 +124,7 @@ def test_chunks_give_the_one_pass_result(form):
     stream = sh.KMeans(4, init="first", algorithm="macqueen")
     for start, stop in (0, 0), (0, 10), (10, 11), (11, 11), (11, 150):
         stream.partial_fit(form(X[start:stop]), sample_weight=weights[start:stop])
-    np.testing.assert_allclose(stream.cluster_centers_, macqueen(X, X[:4], weights, 1)[0])
+    np.testing.assert_allclose(stream.cluster_centers_, macqueen(X, X[:4], weights, 1))
     assert (stream.labels_ == stream.predict(X[11:])).all()
 
 

@@ -60,8 +60,7 @@ def fit_from_starts(
 
     def fit_from(start: Start) -> Fit:
         if algorithm in one_by_one.METHODS:
-            arguments = start.centers, algorithm, max_iter, tol, observe
-            partition, run = one_by_one.run_one_by_one(*arguments)
+            partition, run = one_by_one.run_one_by_one(start, algorithm, max_iter, tol, observe)
             return Fit(Solution.of(partition), run, algorithm)
         partition = Partition(start.centers, algorithm, start.hints)
         run = run_lloyd(partition, max_iter, tol, observe)

@@ -1,30 +1,34 @@
 """The driver of Hartigan-Wong and MacQueen, which `kernels.one_by_one` describes and cites."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Observer, Run, Step, run_lloyd
+from steinhaus.algorithms.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.one_by_one import HartiganWong, MacQueen, OneByOne
 from steinhaus.engine.partition import Partition
 from steinhaus.engine.transfers import PLACEHOLDER
 
-METHODS: dict[str, Callable[[CenterSet], OneByOne]] = {
-    "hartigan-wong": HartiganWong,
-    "macqueen": MacQueen.before_any_row,
-}
+METHODS = "hartigan-wong", "macqueen"
 
 _ITERATIONS_TO_FINISH = 300
 
 
+def _first_state(start: Start, method: str) -> OneByOne:
+    if method == "hartigan-wong":
+        return HartiganWong(start.centers)
+    # The first rows found their clusters. Other centres would be dragged off by sorted rows.
+    return (MacQueen.before_any_row if start.are_first_rows else MacQueen.around)(start.centers)
+
+
 def run_one_by_one(
-    start: CenterSet, method: str, max_iter: int, tol: float, observe: Observer | None
+    start: Start, method: str, max_iter: int, tol: float, observe: Observer | None
 ) -> tuple[Partition, Run]:
     """Iterate until no row moves or, in MacQueen's method, the centres move less than `tol`."""
-    state: Any = METHODS[method](start)
-    data, run, means = start.data, Run(), start.values
+    state: Any = _first_state(start, method)
+    data, run, means = state.data, Run(), start.centers.values
     while len(run.history) < max_iter and run.ending == "max_iter":
         moved = state.iterate()
         run.history.append(Step(state.cost, moved))

@@ -20,6 +20,7 @@ from steinhaus.kernels.layouts import Array
 class Start(NamedTuple):
     centers: CenterSet
     hints: Array | None = None  # labels that the method found on its way
+    are_first_rows: bool = False
 
 
 Starter = Callable[[Dataset, int, np.random.Generator], Start]
@@ -64,7 +65,8 @@ def _counting_rows(data: Dataset) -> Array:
 
 def first_rows(data: Dataset, n_centers: int, _: np.random.Generator) -> Start:
     """The start of MacQueen's method (Berkeley Symposium, 1967), without repeated rows."""
-    return Start(CenterSet.on_rows(data, _first_distinct(data, _counting_rows(data), n_centers)))
+    rows = _first_distinct(data, _counting_rows(data), n_centers)
+    return Start(CenterSet.on_rows(data, rows), are_first_rows=True)
 
 
 def random_rows(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:

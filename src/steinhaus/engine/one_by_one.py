@@ -9,7 +9,7 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.passes import nearest_centers, runners_up
 from steinhaus.engine.scratch import aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
-from steinhaus.engine.transfers import clusters_at, clusters_of, means_of, total_cost_of
+from steinhaus.engine.transfers import clusters_at, clusters_of, means_of, total_cost_of, with_rows
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.one_by_one import (
     PANEL,
@@ -75,6 +75,12 @@ class MacQueen(OneByOne):
         """At these centres; in a stream, at their unrounded means with the weights so far."""
         clusters = clusters_at(start.data, start.values if means is None else means, weights)
         return cls(start, clusters, np.full(start.data.n_rows, -1, np.int32))
+
+    @classmethod
+    def around(cls, start: CenterSet) -> Self:
+        """With each row in the cluster of its nearest centre, as R starts."""
+        data, labels = start.data, nearest_centers(start)
+        return cls(start, with_rows(clusters_at(data, start.values, None), data, labels), labels)
 
     def iterate(self) -> int:
         return self._over_rows(move_to_nearest)

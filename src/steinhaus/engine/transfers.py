@@ -38,7 +38,11 @@ def _empty_clusters(data: Dataset, n_clusters: int) -> Clusters:
 
 
 def clusters_of(data: Dataset, labels: Array, n_clusters: int) -> Clusters:
-    clusters = _empty_clusters(data, n_clusters)
+    return with_rows(_empty_clusters(data, n_clusters), data, labels)
+
+
+def with_rows(clusters: Clusters, data: Dataset, labels: Array) -> Clusters:
+    """These clusters, once each row has joined that of its label."""
     run_spans(
         lambda start, stop, _: add_rows(data.rows, start, stop, data.weights, labels, clusters),
         data.n_rows,

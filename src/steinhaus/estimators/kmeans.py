@@ -69,8 +69,9 @@ class KMeans(CenterEstimator):
         "auto", "lloyd", "elkan", "hamerly", "yinyang" and "filtering" differ in the distances that
         they skip, and give the same result. Two other methods update the means after every row, on
         one thread. "hartigan-wong" moves a row whenever that lowers the inertia, and ignores `tol`.
-        "macqueen" moves it to its nearest mean; with `init="first"` and `max_iter=1` this is the
-        original one-pass method, and it also has `partial_fit`.
+        "macqueen" moves it to its nearest mean, and has `partial_fit`. With `init="first"` the
+        rows join one by one, so `max_iter=1` is the original one-pass method; from other starts
+        they are all assigned before the first pass, as in R.
     effort : {"auto", "quick", "normal", "best"}, default="auto"
         "quick" ends after the runs. "normal" adds a short search that moves centres to where they
         help more, and "best" a long one. For one column both give the true optimum, "normal" up to
