@@ -97,3 +97,14 @@ def test_bad_input_is_named():
         sh.SphericalKMeans(1, init=[[0, 0]]).fit([[1, 0]])
     with pytest.raises(ValueError, match="algorithm"):
         sh.SphericalKMeans(1, algorithm="macqueen").fit([[1, 0]])
+
+
+@any_form
+@pytest.mark.filterwarnings("ignore:Only")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_parallel_rows_that_differ_by_rounding_end_the_run(form, dtype):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        rows = (AXES[np.arange(200) % 4] * rng.integers(1, 50, (200, 1))).astype(dtype)
+        model = sh.SphericalKMeans(17, init="first", tol=0)
+        assert model.fit(form(rows), sample_weight=rng.lognormal(0, 3, 200)).n_iter_ < 20

@@ -58,11 +58,12 @@ def run_lloyd(
         settled = not refilled and shift <= tol * partition.cost / data.total_weight
         if shift > 0 or refilled:
             moved = partition.assign()
-        if settled and (shift == 0 or not partition.lost_a_cluster()):
-            run.ending = "converged"
-            break
         if stopped:
             run.ending = "callback"
+            break
+        is_perfect = not refilled and abs(partition.cost) < data.noise * data.total_weight
+        if is_perfect or (settled and (shift == 0 or not partition.lost_a_cluster())):
+            run.ending = "converged"
             break
     else:
         if moved == 0:

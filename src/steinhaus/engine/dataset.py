@@ -121,6 +121,10 @@ class Dataset:
         if not self.is_sparse:
             origin[: self.n_columns] = _typical_point(matrix if survey else also_cover, scale)
         self.frame = Frame(origin, scale, tolerance_for(longest_row))
+        #: Squared distances below this are mere rounding, from the scaling to unit length.
+        self.noise = (
+            ((2 * float(np.finfo(self.dtype).eps) + 1e-14) * scale) ** 2 if on_sphere else 0.0
+        )
 
         self._weight_exponent = 0 if weights is None else math.frexp(weights.max())[1]
         self.weights = _UNWEIGHTED if weights is None else np.ldexp(weights, -self._weight_exponent)

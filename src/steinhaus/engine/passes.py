@@ -82,6 +82,7 @@ def farthest_rows(centers: CenterSet, labels: Array, count: int) -> Array:
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
         distances[weights == 0] = 0
+    distances[distances < centers.data.noise] = 0
     return farthest_distinct(distances, count)
 
 
