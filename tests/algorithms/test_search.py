@@ -152,6 +152,14 @@ def test_one_column_is_solved_exactly(kind, seed):
     assert found == pytest.approx(cheapest_cut(values, weights, k), rel=1e-6)
 
 
+@pytest.mark.parametrize("algorithm", ["lloyd", "hartigan-wong", "macqueen"])
+def test_a_search_is_optimal_for_one_column_after_any_algorithm(algorithm):
+    for seed in range(10):
+        x = np.random.default_rng(seed).normal(size=60)
+        model = sh.KMeans(9, algorithm=algorithm, effort="normal", random_state=0).fit(x[:, None])
+        assert model.inertia_ == pytest.approx(cheapest_cut(np.sort(x), np.ones(60), 9))
+
+
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_the_default_is_optimal_for_one_column(form):
     rng = np.random.default_rng(0)

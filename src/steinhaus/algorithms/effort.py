@@ -8,6 +8,7 @@ from steinhaus.algorithms.lloyd import Run
 from steinhaus.algorithms.search import short_search
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.threads import run_interruptibly
 
 EFFORTS = "quick", "normal", "best"
 
@@ -15,6 +16,8 @@ EFFORTS = "quick", "normal", "best"
 _AFFORDABLE_VALUES = 2**20
 # The run that follows a search starts at or near its end, and must get there.
 _LEAST_ITERATIONS = 300
+# Per row, in multiply-adds.
+_SORTING_WORK = 4000
 
 
 def improve_fit(
@@ -37,6 +40,8 @@ def improve_fit(
         start = _search(fit, effort, rng)
     if start is None:
         return fit
+    # MacQueen's first pass would forget the clusters that were found, and keep only their centres.
+    algorithm = "auto" if algorithm == "macqueen" else algorithm
     final = fit_from_starts([start], algorithm, max(max_iter, _LEAST_ITERATIONS), tol)
     if solution.beats(final.solution):
         return fit
@@ -47,7 +52,7 @@ def _optimum_on_a_line(fit: Fit, effort: str) -> Start | None:
     data, n_centers = fit.solution.centers.data, len(fit.solution.centers)
     if data.n_columns > 1 or data.on_sphere:
         return None
-    values, weights = distinct_values(data)
+    values, weights = run_interruptibly(lambda: distinct_values(data), _SORTING_WORK * data.n_rows)
     if len(values) <= n_centers or (effort == "normal" and len(values) > _AFFORDABLE_VALUES):
         return None
     centers = optimal_centers(values, weights, data.frame.scale, n_centers, fit.solution.cost)

@@ -82,7 +82,9 @@ def run_tasks(task: Callable[[int, int], T], n_tasks: int, n_threads: int) -> li
     try:
         _POOL.invite(job, min(n_tasks, n_threads) - 1)
         job.work(0)
-        job.finished.acquire()
+        # A helper's task may be a whole search. After Ctrl-C it runs to its end unseen.
+        if not isinstance(job.error, KeyboardInterrupt):
+            job.finished.acquire()
     except KeyboardInterrupt as interrupt:
         job.error = interrupt
     if job.error is not None:
@@ -93,7 +95,7 @@ def run_tasks(task: Callable[[int, int], T], n_tasks: int, n_threads: int) -> li
 # Work is counted in multiply-adds, of which a core does about 10^11 a second.
 _WORTH_A_THREAD = 4e6
 _WORTH_A_TASK = 5e7
-_LONGEST_TASK = 4e9  # Ctrl-C waits for the tasks that are running
+_LONGEST_TASK = 4e9  # Ctrl-C waits for the caller's own task
 
 
 def run_interruptibly(task: Callable[[], T], worst: float) -> T:
