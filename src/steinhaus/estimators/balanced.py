@@ -10,6 +10,7 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.engine.transport import label_by_prices
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_unfinished
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import check_weights
 from steinhaus.estimators.kmeans import observer_for
 from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
@@ -118,6 +119,7 @@ class BalancedKMeans(CenterEstimator):
         self.callback = callback
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters = check_integer("n_clusters", self.n_clusters)

@@ -1,6 +1,5 @@
 """What the estimators with centres share: reading input, starting, and using a fitted model."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,15 +10,17 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from steinhaus.algorithms import starts
+from steinhaus.algorithms.kmeans import Solution
+from steinhaus.algorithms.lloyd import Run
 from steinhaus.algorithms.warm_up import warmed_up
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.labelling import label_rows
 from steinhaus.engine.passes import distance_matrix, total_cost
+from steinhaus.estimators.failures import warn_caller
 from steinhaus.estimators.inputs import (
     check_centers,
     check_enough_rows,
@@ -46,7 +47,7 @@ def history_table(steps: Sequence[tuple[float, int]]) -> np.recarray:
 def warn_if_unfinished(ending: str, max_iter: int) -> None:
     if ending == "max_iter":
         message = f"The fit had not converged after max_iter={max_iter} iterations."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_caller(message)
 
 
 def warn_if_clusters_are_empty(weights: Array, name: str = "n_clusters") -> None:
@@ -55,7 +56,7 @@ def warn_if_clusters_are_empty(weights: Array, name: str = "n_clusters") -> None
             f"Only {np.count_nonzero(weights)} of {name}={len(weights)} clusters have rows. "
             "Most likely X has no more distinct points than that."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_caller(message)
 
 
 class CenterEstimator(
@@ -129,7 +130,7 @@ class CenterEstimator(
             return 10 if is_auto else check_integer("n_init", self.n_init)
         if not is_auto and check_integer("n_init", self.n_init) > 1:
             message = f"init gives the centres, so there is one run and not n_init={self.n_init}."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warn_caller(message, RuntimeWarning)
         return 1
 
     def _starts(
@@ -160,6 +161,16 @@ class CenterEstimator(
         if isinstance(self.init, str):
             return (solution.centers for solution in warmed_up(found, rng))
         return (start.centers for start in found)
+
+    def _expose(self, solution: Solution, run: Run) -> None:
+        """Set the fitted attributes. Centres that the user gave keep their numbers."""
+        true_cost = solution.centers.data.true_cost
+        self.history_ = history_table([(true_cost(cost), moved) for cost, moved in run.history])
+        self.inertia_, self.n_iter_ = true_cost(solution.cost), len(run.history)
+        if isinstance(getattr(self, "init", ""), str):
+            self.cluster_centers_, self.labels_ = solution.in_standard_order()
+        else:
+            self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
 
     def _check_new_rows(self, X: Any) -> Any:
         if not hasattr(self, "cluster_centers_"):

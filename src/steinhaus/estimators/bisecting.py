@@ -17,6 +17,7 @@ from steinhaus.estimators.base import (
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import check_centers, check_weights
 from steinhaus.estimators.parameters import (
     Seed,
@@ -130,6 +131,7 @@ class BisectingKMeans(CenterEstimator):
         self.n_threads = n_threads
         self.callback = callback
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)

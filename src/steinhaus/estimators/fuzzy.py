@@ -1,20 +1,18 @@
 """The fuzzy c-means estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from steinhaus.algorithms.fuzzy import fit_fuzzy
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.fuzzy import fuzzy_moments, memberships
 from steinhaus.estimators.base import (
     CenterEstimator,
-    history_table,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.failures import all_or_nothing, warn_caller
 from steinhaus.estimators.inputs import check_weights
 from steinhaus.estimators.kmeans import observer_for
 from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
@@ -107,6 +105,7 @@ class FuzzyCMeans(CenterEstimator):
         self.callback = callback
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters, m = check_integer("n_clusters", self.n_clusters), self._check_m()
@@ -119,12 +118,7 @@ class FuzzyCMeans(CenterEstimator):
             observe: Any = observer_for(watcher)
             fit = fit_fuzzy(starts, m, max_iter, tol, observe)
         solution, data = fit.solution, fit.solution.centers.data
-        self.history_ = history_table([(data.true_cost(cost), n) for cost, n in fit.run.history])
-        self.inertia_, self.n_iter_ = data.true_cost(solution.cost), len(fit.run.history)
-        if isinstance(self.init, str):
-            self.cluster_centers_, self.labels_ = solution.in_standard_order()
-        else:
-            self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
+        self._expose(solution, fit.run)
         self.membership_ = memberships(CenterSet.at(data, self.cluster_centers_), m)
         sharpness = np.einsum("ij,ij->i", self.membership_, self.membership_)
         self.partition_coefficient_ = float(data.weigh(sharpness).sum() / data.total_weight)
@@ -135,7 +129,7 @@ class FuzzyCMeans(CenterEstimator):
             and n_clusters * self.partition_coefficient_ < _EVEN
         ):
             message = f"With m={m:g} all rows belong equally to all clusters. Try an m nearer to 1."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_caller(message)
         elif solution.cost == 0:
             warn_if_clusters_are_empty(solution.weights)
         return self

@@ -18,6 +18,7 @@ from steinhaus.estimators.base import (
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import check_weights, has_no_rows
 from steinhaus.estimators.parameters import (
     Seed,
@@ -152,6 +153,7 @@ class KMeans(CenterEstimator):
         self.verbose = verbose
         self.copy_x = copy_x
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters = check_integer("n_clusters", self.n_clusters)
@@ -171,6 +173,7 @@ class KMeans(CenterEstimator):
         return self._adopt(fit)
 
     @available_if(lambda self: self.algorithm == "macqueen" and "macqueen" in self._ALGORITHMS)
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Let the rows of one chunk of a stream join their nearest clusters, one after another.
 
@@ -211,14 +214,8 @@ class KMeans(CenterEstimator):
     def _adopt(self, fit: Fit) -> Self:
         """Become the fitted model of this result."""
         solution = fit.solution
-        true_cost = solution.centers.data.true_cost
-        self.history_ = history_table([(true_cost(cost), moved) for cost, moved in fit.run.history])
-        self.inertia_, self.n_iter_ = true_cost(solution.cost), len(fit.run.history)
+        self._expose(solution, fit.run)
         self.algorithm_ = fit.algorithm
-        if isinstance(self.init, str):
-            self.cluster_centers_, self.labels_ = solution.in_standard_order()
-        else:
-            self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
         self.__dict__.pop("_stream_means", None)
         weights = solution.centers.data.true_weights(solution.weights)
         self._weights = np.sort(weights)[::-1].copy() if isinstance(self.init, str) else weights

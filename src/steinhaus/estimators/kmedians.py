@@ -14,6 +14,7 @@ from steinhaus.engine.medians import MedianPartition
 from steinhaus.engine.threads import default_thread_count
 from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
 from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.parameters import (
     Seed,
     check_integer,
@@ -100,6 +101,7 @@ class KMedians(MetricEstimator):
         self.callback = callback
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters = check_integer("n_clusters", self.n_clusters)

@@ -1,7 +1,6 @@
 """The k-medoids estimator."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from steinhaus.engine.distances.metric import Metric
 from steinhaus.engine.medoids import MedoidSet, Sites
 from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
 from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances
+from steinhaus.estimators.failures import all_or_nothing, warn_caller
 from steinhaus.estimators.inputs import check_enough_rows, check_weights
 from steinhaus.estimators.parameters import (
     Seed,
@@ -142,6 +142,7 @@ class KMedoids(MetricEstimator):
         self.callback = callback
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. Rows of weight 0 get labels, but count for nothing else."""
         n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
@@ -205,7 +206,7 @@ class KMedoids(MetricEstimator):
             starter = _given_start(self.init, sites, n_clusters)
             if n_runs > 1:
                 message = f"init gives the medoids, so there is one run and not n_init={n_runs}."
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+                warn_caller(message, RuntimeWarning)
                 n_runs = 1
         max_iter = check_integer("max_iter", self.max_iter)
         return kmedoids.Plan(n_clusters, method, starter, n_runs, max_iter, effort, size, memory)

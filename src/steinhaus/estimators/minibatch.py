@@ -20,6 +20,7 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.engine.running_means import RunningMeans
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import check_weights, has_no_rows
 from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.estimators.progress import Callback, Watcher, watching
@@ -140,6 +141,7 @@ class MiniBatchKMeans(CenterEstimator):
         self.n_threads = n_threads
         self.callback = callback
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)

@@ -14,6 +14,7 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.gaussians import KINDS, Mixture
 from steinhaus.engine.mixture import Description, MixturePasses
 from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import (
     check_enough_rows,
     check_rows,
@@ -148,6 +149,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_components = check_integer("n_components", self.n_components)

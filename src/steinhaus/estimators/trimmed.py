@@ -20,6 +20,7 @@ from steinhaus.estimators.base import (
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import check_weights
 from steinhaus.estimators.parameters import (
     Seed,
@@ -126,6 +127,7 @@ class TrimmedKMeans(CenterEstimator):
         self.callback = callback
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         n_clusters = check_integer("n_clusters", self.n_clusters)

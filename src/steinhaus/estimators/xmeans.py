@@ -1,19 +1,17 @@
 """The X-means estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from steinhaus.algorithms.starts import greedy_plusplus
 from steinhaus.algorithms.xmeans import XMeansSearch
 from steinhaus.estimators.base import (
     CenterEstimator,
-    history_table,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.failures import all_or_nothing, warn_caller
 from steinhaus.estimators.kmeans import observer_for
 from steinhaus.estimators.parameters import (
     Seed,
@@ -86,6 +84,7 @@ class XMeans(CenterEstimator):
         self.callback = callback
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
         least = check_integer("min_clusters", self.min_clusters)
@@ -102,11 +101,7 @@ class XMeans(CenterEstimator):
             search = XMeansSearch(first, criterion, rng, max_iter, tol, observer_for(watcher))
             search.run(most)
         solution, run = search.best.solution, search.best.run
-        self.history_ = history_table(
-            [(data.true_cost(cost), moved) for cost, moved in run.history]
-        )
-        self.inertia_, self.n_iter_ = data.true_cost(solution.cost), len(run.history)
-        self.cluster_centers_, self.labels_ = solution.in_standard_order()
+        self._expose(solution, run)
         self.n_clusters_, self.ks_ = len(self.cluster_centers_), np.array(sorted(search.scores))
         self.scores_ = np.array([search.scores[k] for k in self.ks_])
         warn_if_unfinished(run.ending, max_iter)
@@ -116,5 +111,5 @@ class XMeans(CenterEstimator):
                 f"The best {criterion.upper()} is at max_clusters={most}. There may be more "
                 "clusters, or they are not round: raise max_clusters, or try choose_k."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_caller(message)
         return self
