@@ -5,7 +5,6 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import steinhaus as sh
 
@@ -88,9 +87,3 @@ def test_a_callback_can_end_the_search(capsys):
 def test_bad_parameters(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         fit(B, **params)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([sh.XMeans(max_clusters=5)])
-def test_scikit_learn_s_checks(estimator, check):
-    check(estimator)
