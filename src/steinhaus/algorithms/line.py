@@ -8,14 +8,14 @@ divergence clustering in 1D", arXiv:1701.07204, 2017.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.threads import run_interruptibly
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.line import N_MOMENTS, cut_at_price, sum_moments
+from steinhaus.kernels.line import N_MOMENTS, UNROUNDED, Rounding, cut_at_price, sum_moments
 
 _PASS_WORK = 5000
 
@@ -46,26 +46,43 @@ def optimal_centers(
 ) -> Array:
     """The best centres for more than `n_centers` distinct values, given some solution's cost."""
     framed = np.multiply(values, scale, dtype=np.float64)
-    borders = _optimal_borders(framed, weights, n_centers, known_cost)
-    starts, firsts = borders[:-1], framed[borders[:-1]]
-    excess = (framed - firsts.repeat(np.diff(borders))) * weights
-    means = firsts + np.add.reduceat(excess, starts) / np.add.reduceat(weights, starts)
-    centers: Array = (means / scale).astype(values.dtype)[:, None]
+    borders = optimal_borders(framed, weights, n_centers, known_cost)
+    centers: Array = (run_means(framed, weights, borders) / scale).astype(values.dtype)[:, None]
     return centers
 
 
-def _optimal_borders(values: Array, weights: Array, n_runs: int, known_cost: float) -> Array:
+def run_means(values: Array, weights: Array, borders: Array) -> Array:
+    starts, firsts = borders[:-1], values[borders[:-1]]
+    excess = (values - firsts.repeat(np.diff(borders))) * weights
+    means: Array = firsts + np.add.reduceat(excess, starts) / np.add.reduceat(weights, starts)
+    return means
+
+
+def rounded(values: Any, rounding: Rounding) -> Any:
+    """The nearest numbers that a centre may be."""
+    splitter, least_normal = rounding
+    exponents = np.frexp(np.maximum(np.abs(values), least_normal))[1]
+    spacing = np.ldexp(splitter - 1, exponents - 53)
+    return np.rint(values / spacing) * spacing
+
+
+def optimal_borders(
+    values: Array, weights: Array, n_runs: int, known_cost: float, rounding: Rounding = UNROUNDED
+) -> Array:
+    """Where the best runs of sorted float64 values start, and where the last one ends."""
     size = len(values) + 1
     moments, totals = np.zeros((size, N_MOMENTS)), np.empty(size)
     links, run = np.empty((3, size), np.int32), np.empty(N_MOMENTS)
     sum_moments(values, weights, int(values.searchsorted(0)), moments)
 
     def cut_at(price: float) -> _Cut:
-        one_pass = functools.partial(cut_at_price, moments, price, totals, links, run)
+        one_pass = functools.partial(cut_at_price, moments, price, totals, links, run, rounding)
         count, cost = run_interruptibly(one_pass, _PASS_WORK * size)
         return _Cut(np.append(links[0, :count], 0)[::-1], cost, price)
 
     mean = np.average(values, weights=weights)
+    if rounding != UNROUNDED:
+        mean = rounded(mean, rounding)
     few = _Cut(np.array([0, size - 1]), float((weights * (values - mean) ** 2).sum()), np.inf)
     many = _Cut(np.arange(size), 0.0, 0.0)
     # For smooth data the cost falls as 1 / k^2. Where that guess stalls, the chord cannot.

@@ -15,6 +15,10 @@ from steinhaus.kernels.simd import fma, lane_numbers, lane_sum, load, splat, sto
 #: A row of `moments` holds the sums of w, w x and w x^2 and a spare, then what these four miss.
 N_MOMENTS = 8
 
+#: The numbers that a centre may be: 2^(53 - binary digits) + 1, and the least normal number.
+Rounding = tuple[float, float]
+UNROUNDED = 0.0, 0.0
+
 
 @inline
 def _add(high: Array, low: Array, other_high: Array, other_low: Array) -> tuple[Array, Array]:
@@ -45,8 +49,19 @@ def sum_moments(values: Array, weights: Array, zero: int, moments: Array) -> Non
             store(moments, (index + (step > 0), 4), low)
 
 
+@inline
+def _rounding_error(mean: float, rounding: Rounding) -> float:
+    """By Veltkamp's splitting, or by adding a large number where the spacing is even."""
+    splitter, least_normal = rounding
+    if abs(mean) < least_normal:
+        large = 1.5 * least_normal * splitter
+        return mean - ((mean + large) - large)
+    large = mean * splitter
+    return mean - (large - (large - mean))
+
+
 @subroutine
-def _run_cost(moments: Array, start: int, stop: int, run: Array) -> float:
+def _run_cost(moments: Array, start: int, stop: int, run: Array, rounding: Rounding) -> float:
     first, last = np.uint64(start), np.uint64(stop)
     high, low = _add(
         load(moments, (last, 0), 4),
@@ -59,20 +74,31 @@ def _run_cost(moments: Array, start: int, stop: int, run: Array) -> float:
     weight, total, squares = run[0], run[1], run[2]
     missed = _missed_by_product(weight, squares) - _missed_by_product(total, total)
     missed += weight * run[6] + squares * run[4] - 2 * total * run[5]
+    if rounding[0]:
+        missed += (weight * _rounding_error(total / weight, rounding)) ** 2
     # The noise in the cost of a lone outlier would drown all other costs.
     has_spread = stop - start > 1 and weight > 0
     return (weight * squares - total * total + missed) / weight if has_spread else 0.0
 
 
 @inline
-def _beats(moments: Array, totals: Array, later: int, earlier: int, stop: int, run: Array) -> bool:
-    saving = _run_cost(moments, earlier, stop, run) - _run_cost(moments, later, stop, run)
+def _beats(
+    moments: Array,
+    totals: Array,
+    later: int,
+    earlier: int,
+    stop: int,
+    run: Array,
+    rounding: Rounding,
+) -> bool:
+    saving = _run_cost(moments, earlier, stop, run, rounding)
+    saving -= _run_cost(moments, later, stop, run, rounding)
     return totals[np.uint64(later)] - totals[np.uint64(earlier)] <= saving
 
 
 @kernel
 def cut_at_price(
-    moments: Array, price: float, totals: Array, links: Array, run: Array
+    moments: Array, price: float, totals: Array, links: Array, run: Array, rounding: Rounding
 ) -> tuple[int, float]:
     """Return the best number of runs and their cost; `links[0]` then begins with their ends.
 
@@ -85,11 +111,11 @@ def cut_at_price(
         while head + 1 < tail and reigns[head + 1] <= end:
             head += 1
         previous[end] = start = np.int64(starts[head])
-        totals[end] = totals[start] + _run_cost(moments, start, end, run) + price
+        totals[end] = totals[start] + _run_cost(moments, start, end, run, rounding) + price
         reign = end + 1
         while head < tail and end < n_values:
             rival, low = np.int64(starts[tail - 1]), int(max(reigns[tail - 1], end + 1))
-            if _beats(moments, totals, end, rival, low, run):
+            if _beats(moments, totals, end, rival, low, run, rounding):
                 tail -= 1
                 reign = low
                 continue
@@ -97,7 +123,7 @@ def cut_at_price(
             reign, stride = n_values + 1, 1
             while reign - low > 1:
                 probe = min(low + stride, (low + reign) // 2)
-                if _beats(moments, totals, end, rival, probe, run):
+                if _beats(moments, totals, end, rival, probe, run, rounding):
                     reign = probe
                 else:
                     low, stride = probe, 2 * stride
@@ -107,7 +133,7 @@ def cut_at_price(
             tail += 1
     n_runs, cost, end = 0, 0.0, n_values
     while end:
-        cost += _run_cost(moments, np.int64(previous[end]), end, run)
+        cost += _run_cost(moments, np.int64(previous[end]), end, run, rounding)
         starts[n_runs], end = end, np.int64(previous[end])
         n_runs += 1
     return n_runs, cost
