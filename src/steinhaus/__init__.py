@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from steinhaus.api.tables import TableClusters as TableClusters
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.api.tables import predict_table as predict_table
+    from steinhaus.api.weights import WeightsReport as WeightsReport
+    from steinhaus.api.weights import palettize as palettize
+    from steinhaus.api.weights import restore_weights as restore_weights
     from steinhaus.apps.tables.model import TableModel as TableModel
     from steinhaus.estimators.balanced import BalancedKMeans as BalancedKMeans
     from steinhaus.estimators.bisecting import BisectingKMeans as BisectingKMeans
@@ -48,6 +51,9 @@ _HOMES: dict[str, str] = {
     "TrimmedKMeans": "estimators.trimmed",
     "kmeans_plusplus": "estimators.seeding",
     "XMeans": "estimators.xmeans",
+    "palettize": "api.weights",
+    "restore_weights": "api.weights",
+    "WeightsReport": "api.weights",
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",
     "InputError": "io.errors",

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from steinhaus import __version__
-from steinhaus.cli import animate, cluster, compare, predict, rollup
+from steinhaus.cli import animate, cluster, compare, palettize, predict, rollup
 from steinhaus.cli.manners import Command, fail
 from steinhaus.io.errors import InputError
 
@@ -25,6 +25,7 @@ app.command()(predict.predict)
 app.command()(rollup.rollup)
 app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(animate.animate)
+app.command()(palettize.palettize)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,1 @@
+"""Vector quantisation, and bags of visual words."""

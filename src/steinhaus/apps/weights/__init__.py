@@ -1,0 +1,1 @@
+"""Model weights as small tables and packed indices."""
