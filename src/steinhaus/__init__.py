@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from steinhaus.api.comparison import compare_table as compare_table
     from steinhaus.api.model_file import load as load
     from steinhaus.api.model_file import save as save
+    from steinhaus.api.outliers import TableOutliers as TableOutliers
+    from steinhaus.api.outliers import find_outliers as find_outliers
+    from steinhaus.api.reduction import Reduction as Reduction
+    from steinhaus.api.reduction import reduce_table as reduce_table
     from steinhaus.api.rollup import Profiles as Profiles
     from steinhaus.api.rollup import rollup_events as rollup_events
     from steinhaus.api.tables import TableClusters as TableClusters
@@ -64,6 +68,10 @@ _HOMES: dict[str, str] = {
     "animate_table": "api.animation",
     "rollup_events": "api.rollup",
     "Profiles": "api.rollup",
+    "find_outliers": "api.outliers",
+    "TableOutliers": "api.outliers",
+    "reduce_table": "api.reduction",
+    "Reduction": "api.reduction",
     "load": "api.model_file",
     "save": "api.model_file",
     "cluster_table": "api.tables",

@@ -105,9 +105,10 @@ def _class_named(kind: str) -> Any:
         found = getattr(steinhaus, kind)
         if isinstance(found, type) and issubclass(found, BaseEstimator):
             return found
+    from steinhaus.apps.outliers.model import SAVED_KINDS as OUTLIER_KINDS
     from steinhaus.apps.tables.model import SAVED_KINDS
 
-    return SAVED_KINDS.get(kind)
+    return (SAVED_KINDS | OUTLIER_KINDS).get(kind)
 
 
 def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from steinhaus.api import table_options as shared
 from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import load, save
+from steinhaus.apps.outliers.model import OutlierModel, ScoredTable
 from steinhaus.apps.tables.clustering import Clustering, fit_table
 from steinhaus.apps.tables.counts import parse_counts
 from steinhaus.apps.tables.explanation import Explanation, Segment, explain
@@ -21,6 +22,7 @@ from steinhaus.apps.tables.outcomes import read_targets
 from steinhaus.io.errors import InputError
 from steinhaus.io.outputs import check_output_file, check_outputs, staged_file, staged_outputs
 from steinhaus.io.read import TableSource
+from steinhaus.io.write import write_csv
 
 OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")
 
@@ -176,18 +178,19 @@ def cluster_table(
 
 
 def predict_table(
-    model: TableModel | TableClusters | str | os.PathLike[str],
+    model: TableModel | TableClusters | OutlierModel | str | os.PathLike[str],
     table: TableSource,
     *,
     out: str | os.PathLike[str] | None = None,
     **options: Unpack[shared.Reading],
-) -> LabelledTable:
+) -> LabelledTable | ScoredTable:
     """Label a table's rows with the clusters of an earlier one, as `steinhaus predict` does.
 
     Parameters
     ----------
     model : path, TableModel or the result of `cluster_table`
         A saved estimator will do too. It takes the columns that it was fitted to, unprepared.
+        A model of `find_outliers` gives scores instead of labels.
     table : path, DataFrame or ndarray
         Its columns are matched by name. Others are carried along.
     out : path, optional
@@ -206,16 +209,19 @@ def predict_table(
     shared.check_options(options, shared.Reading)
     inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
     found = load(inputs[0]) if inputs else model.model if isinstance(model, Clustering) else model
-    data = shared.read(table, options, found.missing if isinstance(found, TableModel) else ())
+    data = shared.read(table, options, getattr(found, "missing", ()))
     inputs += shared.input_paths(data)
     if out is not None:
         check_output_file(Path(out), inputs)
-    if not isinstance(found, TableModel):
+    if not isinstance(found, TableModel | OutlierModel):
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
         found = TableModel.around(found, data)
     result = found.label(data)
     if out is not None:
         with staged_file(Path(out), inputs) as scratch:
-            write_rows(result, scratch, with_expected=True)
+            if isinstance(result, ScoredTable):
+                write_csv(scratch, result.cells(), data.dialect)
+            else:
+                write_rows(result, scratch, with_expected=True)
     return result

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from steinhaus import __version__
-from steinhaus.cli import animate, cluster, compare, palettize, predict, rollup
+from steinhaus.cli import animate, cluster, compare, outliers, palettize, predict, reduce, rollup
 from steinhaus.cli.manners import Command, fail
 from steinhaus.io.errors import InputError
 
@@ -23,6 +23,8 @@ app = typer.Typer(
 app.command(cls=Command)(cluster.cluster)
 app.command()(predict.predict)
 app.command()(rollup.rollup)
+app.command(cls=Command)(outliers.outliers)
+app.command(cls=Command)(reduce.reduce)
 app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(animate.animate)
 app.command()(palettize.palettize)

@@ -7,6 +7,7 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.outliers import print_outliers
 
 
 def predict(
@@ -37,6 +38,7 @@ def predict(
     with manners.working() as progress:
         progress("Labelling")
         from steinhaus.api.tables import predict_table
+        from steinhaus.apps.outliers.model import ScoredTable
 
         path = model / "model.npz" if model.is_dir() else model
         result = predict_table(path, table, out=out, **options.given(context))
@@ -44,6 +46,8 @@ def predict(
         manners.note(note)
     if json:
         manners.print_json(result.summary())
+    elif isinstance(result, ScoredTable):
+        print_outliers(result)
     else:
         options.print_clusters(result, with_outcomes=False)
     manners.note(f"Wrote {out}")

@@ -50,8 +50,8 @@ def choose_columns(
 
     With `is_mixed`, for the Gower distance, categories and dates take part too.
     """
-    wanted, ignored = _resolve(table, columns or ()), _resolve(table, ignore)
-    encoded = set() if isinstance(encode, bool) else _resolve(table, encode)
+    wanted, ignored = resolve_names(table, columns or ()), resolve_names(table, ignore)
+    encoded = set() if isinstance(encode, bool) else resolve_names(table, encode)
     reserved = dict.fromkeys(ignored, "ignored") | dict.fromkeys(targets, "target")
     if weights:
         reserved[table[weights].name] = "weights"
@@ -106,7 +106,7 @@ def choose_columns(
     return choice
 
 
-def _resolve(table: Table, names: str | Sequence[str]) -> set[str]:
+def resolve_names(table: Table, names: str | Sequence[str]) -> set[str]:
     """The table's own spelling of names, which may be joined by commas."""
     resolved = set()
     for text in [names] if isinstance(names, str) else map(str, names):

@@ -1,0 +1,1 @@
+"""Rows that are unlike their peers, and why."""

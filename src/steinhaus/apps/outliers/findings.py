@@ -1,0 +1,86 @@
+"""The scores with all that a report needs to explain them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from steinhaus.apps.outliers.evidence import Evidence
+from steinhaus.apps.outliers.grouping import assign
+from steinhaus.apps.outliers.model import OutlierModel, ScoredTable
+from steinhaus.apps.tables.choice import ColumnChoice
+from steinhaus.apps.tables.naming import cluster_names
+from steinhaus.apps.tables.profiles import Groups, used_profiles
+from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.wording import percent
+from steinhaus.io.table import Column, Table
+
+_MANY = 3  # times the rate
+
+
+class PeerGroup(NamedTuple):
+    number: int
+    name: str
+    peers: int  # the rows that it was learnt from
+    rows: int  # the scored rows that it judges
+    outliers: int
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(ScoredTable):
+    """The fields are described at `TableOutliers`."""
+
+    model: OutlierModel
+    choice: ColumnChoice
+    known: Table  # what the model was learnt from
+    evidence: Evidence  # of that table
+    rate: float
+
+    @property
+    def is_trained(self) -> bool:
+        return self.known is not self.table
+
+    @property
+    def share(self) -> float:
+        """Of outliers among the scored rows."""
+        return float(self.outliers.sum() / max(1, np.count_nonzero(self.groups >= 0)))
+
+    @property
+    def identifier(self) -> Column | None:
+        """The first column that seems to name the rows."""
+        naming = ("identifier", "running number", "text")
+        names = [name for name, why in self.choice.left_out.items() if why in naming]
+        return next((self.table[name] for name in names if self.table.has(name)), None)
+
+    @property
+    def cautions(self) -> list[str]:
+        if self.share <= _MANY * self.rate or self.outliers.sum() < 10:
+            return []
+        start = (
+            f"{percent(self.share)} of the rows are outliers, far more than false alarms explain."
+        )
+        if self.is_trained:
+            return [
+                f"{start} If that is a surprise, check that both tables have the same units and "
+                "columns, and that the training rows cover all that is normal."
+            ]
+        return [
+            f"{start} Long tails do that, and so does a small group that is in order: "
+            "lower --min-peers, or learn from known-good rows with --train."
+        ]
+
+    @cached_property
+    def peer_groups(self) -> list[PeerGroup]:
+        preparation, evidence = self.model.inspection.preparation, self.evidence
+        k, labels = len(self.model.peers.centers), np.full(len(self.known), -1)
+        labels[evidence.places] = assign(self.model.peers.centers, evidence)
+        is_peer = (labels >= 0) & (self.is_trained or ~self.outliers)
+        groups = Groups(labels, is_peer.astype(float), k)
+        sample = Rows(evidence.matrix, None, evidence.places, preparation).sample(2_000, 0)
+        names = cluster_names(used_profiles(self.known, preparation, groups), sample, groups)
+        counts = (
+            np.bincount(own + 1, minlength=k + 1)[1:].tolist()
+            for own in (labels, self.groups, self.groups[self.outliers])
+        )
+        return list(map(PeerGroup, range(k), names, *counts))

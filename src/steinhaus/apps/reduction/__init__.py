@@ -1,0 +1,1 @@
+"""Many rows replaced by few weighted ones."""

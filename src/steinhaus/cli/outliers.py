@@ -1,0 +1,104 @@
+"""`steinhaus outliers`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steinhaus.cli import manners
+from steinhaus.cli import table_options as options
+from steinhaus.io.errors import InputError, counted, quoted
+
+if TYPE_CHECKING:
+    from steinhaus.apps.outliers.model import ScoredTable
+
+_PRINTED_ROWS = 10
+
+
+def outliers(
+    context: typer.Context,
+    table: options.TablePath,
+    train: Annotated[
+        str | None, typer.Option(metavar="NORMAL", help="Learn from these known-good rows.")
+    ] = None,
+    rate: Annotated[
+        str, typer.Option(metavar="SHARE", help="The share of false alarms, as 0.01 or 1%.")
+    ] = "0.01",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The output folder.  [default: <name>-outliers]"),
+    ] = None,
+    k: Annotated[str, typer.Option("-k", metavar="N", help="The most peer groups.")] = "auto",
+    min_peers: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="A smaller cluster is no peer group.  [default: 3% of rows; 0.5% with --train]",
+        ),
+    ] = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    encode: options.Encode = None,
+    scale: options.Scale = "auto",
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    header_row: options.HeaderRow = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    seed: manners.Seed = 0,
+    json: manners.Json = False,
+) -> None:
+    """Rank rows by how far they lie from their peers, and say why.
+
+    Writes report.html, scored.csv (the rows, plus score, outlier and reason) and model.npz (for
+    predict). A score is a lead to check, and no finding about a person.
+    """
+    out = out or manners.default_folder(table, "outliers")
+    if k != "auto" and not k.isdecimal():
+        raise InputError(f"-k takes auto or a number from 1, not {quoted(k)}")
+    with manners.working() as progress:
+        from steinhaus.api.outliers import find_outliers
+
+        result = find_outliers(
+            table,
+            train=train,
+            rate=_share(rate),
+            k=None if k == "auto" else int(k),
+            min_peers=min_peers,
+            seed=seed,
+            out=out,
+            progress=progress,
+            **options.given(context),
+        )
+    for note in result.notes:
+        manners.note(note)
+    if json:
+        manners.print_json(result.summary())
+    else:
+        print_outliers(result)
+    for caution in result.cautions:
+        manners.note(caution)
+    manners.note(f"Wrote scored.csv, model.npz and the report, {out / 'report.html'}")
+
+
+def _share(text: str) -> float:
+    """
+    >>> _share("0.01"), _share("5%")
+    (0.01, 0.05)
+    """
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f"--rate takes a share such as 0.01 or 1%, not {quoted(text)}") from None
+
+
+def print_outliers(result: "ScoredTable") -> None:
+    rows = [
+        [f"{result.table.row_numbers[at]}", f"{result.scores[at]:,.1f}", result.reasons[at]]
+        for at in result.worst(_PRINTED_ROWS)
+    ]
+    if rows:
+        manners.print_table(["row", "score", "reason"], rows, text_column=2)
+    count = counted(int(result.outliers.sum()), "outlier")
+    print(f"{count} in {counted(len(result.table), 'row')}.", flush=True)
