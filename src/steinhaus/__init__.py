@@ -12,10 +12,14 @@ if TYPE_CHECKING:
     from steinhaus.api.model_file import save as save
     from steinhaus.api.outliers import TableOutliers as TableOutliers
     from steinhaus.api.outliers import find_outliers as find_outliers
+    from steinhaus.api.quantization import QuantizedImage as QuantizedImage
+    from steinhaus.api.quantization import quantize_image as quantize_image
     from steinhaus.api.reduction import Reduction as Reduction
     from steinhaus.api.reduction import reduce_table as reduce_table
     from steinhaus.api.rollup import Profiles as Profiles
     from steinhaus.api.rollup import rollup_events as rollup_events
+    from steinhaus.api.segmentation import Segmentation as Segmentation
+    from steinhaus.api.segmentation import segment_image as segment_image
     from steinhaus.api.tables import TableClusters as TableClusters
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.api.tables import predict_table as predict_table
@@ -61,6 +65,10 @@ _HOMES: dict[str, str] = {
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",
     "InputError": "io.errors",
+    "quantize_image": "api.quantization",
+    "QuantizedImage": "api.quantization",
+    "segment_image": "api.segmentation",
+    "Segmentation": "api.segmentation",
     "TableClusters": "api.tables",
     "TableModel": "apps.tables.model",
     "predict_table": "api.tables",

@@ -10,7 +10,18 @@ from typing import Annotated
 import typer
 
 from steinhaus import __version__
-from steinhaus.cli import animate, cluster, compare, outliers, palettize, predict, reduce, rollup
+from steinhaus.cli import (
+    animate,
+    cluster,
+    compare,
+    outliers,
+    palettize,
+    predict,
+    quantize,
+    reduce,
+    rollup,
+    segment,
+)
 from steinhaus.cli.manners import Command, fail
 from steinhaus.io.errors import InputError
 
@@ -28,6 +39,8 @@ app.command(cls=Command)(reduce.reduce)
 app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(animate.animate)
 app.command()(palettize.palettize)
+app.command()(quantize.quantize)
+app.command()(segment.segment)
 
 
 @app.callback(invoke_without_command=True)

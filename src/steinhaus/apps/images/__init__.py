@@ -1,0 +1,1 @@
+"""Reducing the colours of an image, and cutting it into regions."""

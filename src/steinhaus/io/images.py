@@ -1,0 +1,201 @@
+"""Images as upright 8-bit sRGB with alpha, whatever form they were stored in."""
+
+import io
+import os
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from steinhaus.io.errors import InputError, quoted, reading_as
+from steinhaus.kernels.layouts import Array
+
+ImageSource = str | os.PathLike[str] | Image.Image | Array
+
+MOST_PIXELS = 120_000_000
+LONGEST_SIDE = 65_535
+# Pillow knows more, some of which it hands to an interpreter.
+_FORMATS = "PNG", "JPEG", "GIF", "TIFF", "BMP", "PPM", "WEBP", "AVIF", "JPEG2000"
+_DISPLAY_GAMMA = 2.2
+_PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
+
+
+@dataclass
+class Picture:
+    """`pixels` is a uint8 array of shape (height, width, 4)."""
+
+    pixels: Array
+    notes: list[str] = field(default_factory=list)
+    dpi: tuple[float, float] | None = None
+
+
+def paths_of(source: ImageSource) -> list[Path]:
+    """The file behind a source, if there is one."""
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "filename", None)
+    return [Path(name)] if name and Path(name).exists() else []
+
+
+def read_image(source: ImageSource, stretch: bool = False) -> Picture:
+    """Read a file, a Pillow image or an array.
+
+    With `stretch`, deep grey values that use little of their range are spread over all of it.
+    """
+    if isinstance(source, np.ndarray):
+        return _from_array(source, stretch)
+    if isinstance(source, Image.Image):
+        with reading_as("image data"):
+            _check_size(*source.size)
+            return _from_pillow(source, stretch)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"give a path, a Pillow image or an array, not {type(source).__name__}")
+    if not Path(source).is_file():
+        raise InputError(f"there is no file {os.fspath(source)!r}; give the path of an image")
+    with reading_as("image data"):
+        with _open(source) as image:
+            image.verify()  # decoding skips a PNG's checksums
+        with _open(source) as image:
+            is_one = not getattr(image, "is_animated", False) or image.format == "MPO"
+            picture = _from_pillow(image, stretch)
+    if not is_one:
+        picture.notes.append("The file has several frames or pages; only the first is used.")
+    return picture
+
+
+def _open(path: str | os.PathLike[str]) -> Image.Image:
+    Image.init()
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
+    except Image.DecompressionBombError:
+        raise InputError(f"the image has over {MOST_PIXELS:,} pixels; scale it down") from None
+    except UnidentifiedImageError:
+        raise InputError(
+            f"{quoted(Path(path).name)} is damaged, or no image in a known format "
+            f"({', '.join(_FORMATS)}); export it as PNG"
+        ) from None
+    except PermissionError:
+        raise InputError(f"{os.fspath(path)!r} may not be read; check its permissions") from None
+    try:
+        _check_size(*image.size)
+    except InputError:
+        image.close()
+        raise
+    return image
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height == 0:
+        raise InputError("the image has no pixels")
+    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+        raise InputError(
+            f"the image has {width:,} x {height:,} pixels, and the limit is {MOST_PIXELS:,} in all "
+            f"and {LONGEST_SIDE:,} a side; scale it down"
+        )
+
+
+def _from_array(values: Array, stretch: bool) -> Picture:
+    n_channels = values.shape[2] if values.ndim == 3 else 1
+    if values.ndim not in (2, 3) or not 1 <= n_channels <= 4 or values.dtype.kind not in "buif":
+        raise InputError(
+            "an image is an array of numbers of shape (height, width) or (height, width, 1 to 4), "
+            f"not of {values.dtype} and {values.shape}"
+        )
+    _check_size(values.shape[1], values.shape[0])
+    notes: list[str] = []
+    levels = _eight_bits(values, notes, stretch and n_channels == 1)
+    image = Image.fromarray(levels.reshape(values.shape[:2]) if n_channels == 1 else levels)
+    return Picture(np.asarray(image.convert("RGBA")), notes)
+
+
+def _eight_bits(values: Array, notes: list[str], stretch: bool) -> Array:
+    if values.dtype == np.uint8:
+        return values
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite(high - low):
+        raise InputError("the image holds NaN or infinity; replace those values")
+    is_16_bit = values.dtype.kind == "u" and values.itemsize == 2
+    whites = [65535] if is_16_bit else [255, 65535] if values.dtype.kind in "iu" else [1, 255]
+    black, white = 0.0, next((white for white in whites if high <= white), np.inf)
+    if low < 0 or white == np.inf or (stretch and 0 < high - low < white / 4):
+        black, white = low, high if high > low else low + max(1, abs(low))
+        notes.append(f"Values from {low:g} to {high:g} were spread from black to white.")
+    elif white == 65535:
+        notes.append("16-bit values were rounded to 8 bits.")
+    levels: Array = np.rint((values - np.float64(black)) * (255 / (white - black)))
+    return levels.astype(np.uint8)
+
+
+def _from_pillow(image: Image.Image, stretch: bool) -> Picture:
+    notes: list[str] = []
+    image.load()
+    info, dpi = dict(image.info), image.info.get("dpi")
+    if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(2, 9):
+        image = ImageOps.exif_transpose(image)
+        dpi = dpi[::-1] if dpi and orientation > 4 else dpi
+        notes.append("The image was turned upright, as its EXIF data asks.")
+    if image.mode[0] in "IF":
+        values = np.asarray(image)
+        # Pillow holds some 16-bit formats in 32 bits.
+        if image.mode == "I" and image.format in ("PNG", "PPM"):
+            values = values.astype(np.uint16)
+        image = Image.fromarray(_eight_bits(values, notes, stretch))
+        if "transparency" in info:
+            image.putalpha(Image.fromarray(values != info["transparency"]))
+    pixels = np.asarray(_in_srgb(image, info, notes))
+    is_sane = dpi and all(1 < float(value) < 1e6 for value in dpi)
+    return Picture(pixels, notes, (float(dpi[0]), float(dpi[1])) if dpi and is_sane else None)
+
+
+def _in_srgb(image: Image.Image, info: dict[Any, Any], notes: list[str]) -> Image.Image:
+    plain = image.convert("RGBA")
+    if info.get("icc_profile") and image.mode != "LAB":
+        try:
+            return _through_profile(image, plain, info["icc_profile"], notes)
+        except (OSError, KeyError, TypeError, ImageCms.PyCMSError):
+            notes.append("The colour profile is damaged or does not fit, and was ignored.")
+    if image.mode == "CMYK":
+        notes.append("CMYK without a colour profile was converted by the plain formula.")
+    power = 1 / (_DISPLAY_GAMMA * (info.get("gamma") or np.inf))
+    if power and abs(power - 1) > 0.02 and "srgb" not in info:
+        notes.append(f"Colours were converted from a gamma of {1 / info['gamma']:.2g} to sRGB.")
+        curve = [round(255 * (level / 255) ** power) for level in range(256)]
+        return plain.point([*curve, *curve, *curve, *range(256)])
+    return plain
+
+
+def _through_profile(
+    image: Image.Image, plain: Image.Image, content: bytes, notes: list[str]
+) -> Image.Image:
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(content))
+    mode = _PROFILE_MODES[profile.profile.xcolor_space]
+    is_grey = Image.getmodebase(image.mode) == "L" and image.mode not in ("P", "PA")
+    if (mode == "CMYK") != (image.mode == "CMYK") or (mode == "L" and not is_grey):
+        raise KeyError(mode)
+    transform = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), mode, "RGB")
+    if mode == "RGB":
+        # The many profiles that describe sRGB differ by rounding, which must not alter pixels.
+        probe = np.indices((16, 16, 16), np.uint8).T.reshape(64, 64, 3) * 17
+        seen = np.asarray(transform.apply(Image.fromarray(probe)), np.int16)
+        if np.abs(seen - probe).max() <= 1:
+            return plain
+    converted = transform.apply(image if image.mode == mode else plain.convert(mode))
+    converted.putalpha(plain.getchannel("A"))
+    name = quoted(profile.profile.profile_description or "without a name")
+    notes.append(f"Colours were converted from the profile {name} to sRGB.")
+    return converted
+
+
+def indexed_image(indices: Array, palette: Array) -> Image.Image:
+    """An image of mode "P" from uint8 indices and RGBA entries."""
+    image = Image.fromarray(indices)
+    image.putpalette(palette[:, :3].tobytes())
+    alphas = palette[:, 3]
+    translucent = np.flatnonzero(alphas < 255)
+    if len(translucent) == 1 and alphas[translucent[0]] == 0:
+        image.info["transparency"] = int(translucent[0])  # the only form that GIF has
+    elif len(translucent):
+        image.info["transparency"] = alphas[: translucent[-1] + 1].tobytes()
+    return image
