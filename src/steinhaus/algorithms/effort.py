@@ -40,8 +40,6 @@ def improve_fit(
         start = _search(fit, effort, rng)
     if start is None:
         return fit
-    # MacQueen's first pass would forget the clusters that were found, and keep only their centres.
-    algorithm = "auto" if algorithm == "macqueen" else algorithm
     final = fit_from_starts([start], algorithm, max(max_iter, _LEAST_ITERATIONS), tol)
     if solution.beats(final.solution):
         return fit
