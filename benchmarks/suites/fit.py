@@ -9,7 +9,7 @@ import sklearn.cluster
 import steinhaus as sh
 from benchmarks.harness import Options, Table, duration, inertia, percent, race, times
 from benchmarks.summary import add_summary
-from benchmarks.workloads import DENSE, SPARSE
+from benchmarks.workloads import DENSE
 
 HEADER = ["Data", "scikit-learn", "quick", "Speed, quick", "Inertia, quick"]
 HEADER += ["default", "Speed, default", "Inertia, default"]
@@ -50,4 +50,3 @@ def tabulate(name: str, workloads: Mapping[str, Any], options: Options) -> Table
 def run(options: Options) -> Iterator[Table]:
     if options.wants_rival("scikit-learn"):
         yield tabulate("fit", DENSE, options)
-        yield tabulate("fit-sparse", SPARSE, options)
