@@ -23,10 +23,14 @@ if TYPE_CHECKING:
     from steinhaus.api.tables import TableClusters as TableClusters
     from steinhaus.api.tables import cluster_table as cluster_table
     from steinhaus.api.tables import predict_table as predict_table
+    from steinhaus.api.texts import TextClusters as TextClusters
+    from steinhaus.api.texts import cluster_texts as cluster_texts
+    from steinhaus.api.texts import predict_texts as predict_texts
     from steinhaus.api.weights import WeightsReport as WeightsReport
     from steinhaus.api.weights import palettize as palettize
     from steinhaus.api.weights import restore_weights as restore_weights
     from steinhaus.apps.tables.model import TableModel as TableModel
+    from steinhaus.apps.text.model import TextModel as TextModel
     from steinhaus.estimators.balanced import BalancedKMeans as BalancedKMeans
     from steinhaus.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from steinhaus.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
@@ -80,6 +84,10 @@ _HOMES: dict[str, str] = {
     "TableOutliers": "api.outliers",
     "reduce_table": "api.reduction",
     "Reduction": "api.reduction",
+    "cluster_texts": "api.texts",
+    "predict_texts": "api.texts",
+    "TextClusters": "api.texts",
+    "TextModel": "apps.text.model",
     "load": "api.model_file",
     "save": "api.model_file",
     "cluster_table": "api.tables",

@@ -107,8 +107,9 @@ def _class_named(kind: str) -> Any:
             return found
     from steinhaus.apps.outliers.model import SAVED_KINDS as OUTLIER_KINDS
     from steinhaus.apps.tables.model import SAVED_KINDS
+    from steinhaus.apps.text.model import SAVED_KINDS as TEXT_KINDS
 
-    return (SAVED_KINDS | OUTLIER_KINDS).get(kind)
+    return (SAVED_KINDS | OUTLIER_KINDS | TEXT_KINDS).get(kind)
 
 
 def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:

@@ -44,7 +44,11 @@ def missing_words(options: Reading) -> list[str]:
 
 
 def read(source: TableSource, options: Reading, also_missing: Sequence[str] = ()) -> Table:
-    settings = ReadOptions(
+    return read_table(source, read_options(options, also_missing))
+
+
+def read_options(options: Reading, also_missing: Sequence[str] = ()) -> ReadOptions:
+    return ReadOptions(
         options.get("sep"),
         options.get("decimal"),
         options.get("header_row"),
@@ -52,7 +56,6 @@ def read(source: TableSource, options: Reading, also_missing: Sequence[str] = ()
         options.get("sheet"),
         [*missing_words(options), *also_missing],
     )
-    return read_table(source, settings)
 
 
 def prepare(

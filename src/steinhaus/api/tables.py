@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -209,6 +209,10 @@ def predict_table(
     shared.check_options(options, shared.Reading)
     inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
     found = load(inputs[0]) if inputs else model.model if isinstance(model, Clustering) else model
+    if type(found).__name__ in ("TextModel", "TextClusters"):
+        from steinhaus.api.texts import predict_texts
+
+        return predict_texts(cast(Any, model), table, out=out, **options)
     data = shared.read(table, options, getattr(found, "missing", ()))
     inputs += shared.input_paths(data)
     if out is not None:

@@ -21,6 +21,7 @@ from steinhaus.cli import (
     reduce,
     rollup,
     segment,
+    text,
 )
 from steinhaus.cli.manners import Command, fail
 from steinhaus.io.errors import InputError
@@ -32,6 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(cls=Command)(cluster.cluster)
+app.command()(text.text)
 app.command()(predict.predict)
 app.command()(rollup.rollup)
 app.command(cls=Command)(outliers.outliers)

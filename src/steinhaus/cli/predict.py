@@ -1,13 +1,15 @@
 """`steinhaus predict`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
 from steinhaus.cli.outliers import print_outliers
+from steinhaus.cli.text import Column, Embeddings
 
 
 def predict(
@@ -22,6 +24,8 @@ def predict(
             metavar="FILE", help="The CSV file to write.  [default: <name>-predicted.csv]"
         ),
     ] = None,
+    column: Column = None,
+    embeddings: Embeddings = None,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
     header_row: options.HeaderRow = None,
@@ -32,16 +36,21 @@ def predict(
 ) -> None:
     """Label a table's rows with the clusters of an earlier one.
 
-    Columns are matched by name, and prepared as they were for the model.
+    Columns are matched by name, and prepared as they were for the model. A model of texts takes
+    a folder, lines or a table, as the text command does.
     """
     out = out or Path(f"{manners.default_folder(table, 'predicted')}.csv")
     with manners.working() as progress:
         progress("Labelling")
         from steinhaus.api.tables import predict_table
+        from steinhaus.api.texts import predict_texts
         from steinhaus.apps.outliers.model import ScoredTable
 
         path = model / "model.npz" if model.is_dir() else model
-        result = predict_table(path, table, out=out, **options.given(context))
+        predict_rows: Any = predict_table
+        if column or embeddings:
+            predict_rows = partial(predict_texts, column=column, embeddings=embeddings)
+        result = predict_rows(path, table, out=out, **options.given(context))
     for note in result.notes:
         manners.note(note)
     if json:

@@ -15,7 +15,7 @@ def check_outputs(folder: Path, names: Iterable[str], inputs: Iterable[Path] = (
     """Refuse if writing these files would replace an input or a file that is not ours."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{str(folder)!r} is a file; give --out a folder")
-    ours, inputs = _ledger(folder), list(inputs)
+    ours, inputs = written_files(folder), list(inputs)
     for name in names:
         target = folder / name
         if not target.exists():
@@ -35,13 +35,13 @@ def staged_outputs(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         yield scratch
         names = sorted(path.name for path in scratch.iterdir())
         check_outputs(folder, names, inputs)
-        listed = "".join(f"{name}\n" for name in sorted({*names, *_ledger(folder)}))
+        listed = "".join(f"{name}\n" for name in sorted({*names, *written_files(folder)}))
         (scratch / _LEDGER).write_text(listed, encoding="utf-8")
         for name in (_LEDGER, *names):
             (scratch / name).replace(folder / name)
 
 
-def _ledger(folder: Path) -> list[str]:
+def written_files(folder: Path) -> list[str]:
     ledger = folder / _LEDGER
     return ledger.read_text("utf-8", errors="replace").splitlines() if ledger.is_file() else []
 

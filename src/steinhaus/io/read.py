@@ -40,7 +40,7 @@ def read_table(source: TableSource, options: ReadOptions | None = None) -> Table
         sheet = records.read_array(source)
     else:
         path = None if source == "-" else Path(source)
-        sheet = _read_sheet(_read_bytes(path), options)
+        sheet = _read_sheet(read_bytes(path), options)
 
     typed_by_hand = sheet.names is None
     if typed_by_hand:
@@ -87,7 +87,7 @@ def _settle_totals(table: Table) -> Table:
     return table
 
 
-def _read_bytes(path: Path | None) -> bytes:
+def read_bytes(path: Path | None) -> bytes:
     try:
         raw = path.read_bytes() if path else sys.stdin.buffer.read()
     except OSError as error:

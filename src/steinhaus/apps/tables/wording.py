@@ -37,7 +37,7 @@ def percent(share: float) -> str:
     """
     if math.isnan(share):
         return ""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
 
 
 def shortened(name: str, room: int = 44) -> str:

@@ -1,0 +1,60 @@
+"""report.html: the topics of documents, or the kinds of log lines."""
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from steinhaus.apps.text.clustering import TextClustering
+from steinhaus.plot.style import ACCENT, MUTED, axes
+from steinhaus.report.page import picture, render
+
+_CARDS, _LISTED = 30, 200
+
+
+def topics_report(result: TextClustering, is_page: bool = True) -> str:
+    reasons, path, count = [], result.table.path, result.count
+    if count and count.gains:
+        caption = (
+            "How much nearer the texts get to their centres with each further cluster. "
+            "After a steep drop, more clusters only cut topics apart."
+        )
+        title, gains = "Gain of each further cluster", count.gains
+        reasons.append(
+            picture(title, caption, lambda ax: _draw_gains(ax, gains, result.k), (6, 2.8))
+        )
+    return render(
+        "topics.html",
+        is_page,
+        source=path.absolute().name if path else "the texts",
+        result=result,
+        noun="kind" if result.is_log else "topic",
+        unit="line" if result.is_log else "text",
+        listed=result.topics[:_LISTED],
+        cards=result.topics[:_CARDS],
+        reasons=reasons,
+        origin=lambda row: _origin(result, row),
+        excerpt=_excerpt,
+    )
+
+
+def _draw_gains(ax: Axes, gains: dict[int, float], chosen: int) -> None:
+    axes(ax).bar(
+        [*gains], [*gains.values()], color=[ACCENT if k == chosen else MUTED for k in gains]
+    )
+    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+    ax.set(xlabel="number of clusters", ylabel="gain in mean cosine")
+
+
+def _origin(result: TextClustering, row: int) -> str:
+    if result.documents.files:
+        return str(result.table["file"].cells[row].as_py())
+    return f"{'Row' if result.documents.column else 'Line'} {result.table.row_numbers[row]}"
+
+
+def _excerpt(text: str, room: int = 200) -> str:
+    """
+    >>> _excerpt("Title\\n\\nA long  story", 18)
+    'Title · A long …'
+    """
+    lines = (" ".join(line.split()) for line in text.lstrip()[: 5 * room].splitlines())
+    text = " · ".join(filter(None, lines))
+    return text if len(text) <= room else f"{text[:room].rpartition(' ')[0] or text[:room]} …"
