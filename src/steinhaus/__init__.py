@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from steinhaus.api.model_file import save as save
     from steinhaus.api.outliers import TableOutliers as TableOutliers
     from steinhaus.api.outliers import find_outliers as find_outliers
+    from steinhaus.api.places import PlaceClusters as PlaceClusters
+    from steinhaus.api.places import cluster_places as cluster_places
     from steinhaus.api.quantization import QuantizedImage as QuantizedImage
     from steinhaus.api.quantization import quantize_image as quantize_image
     from steinhaus.api.reduction import Reduction as Reduction
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from steinhaus.api.weights import WeightsReport as WeightsReport
     from steinhaus.api.weights import palettize as palettize
     from steinhaus.api.weights import restore_weights as restore_weights
+    from steinhaus.apps.places.model import PlaceModel as PlaceModel
     from steinhaus.apps.tables.model import TableModel as TableModel
     from steinhaus.apps.text.model import TextModel as TextModel
     from steinhaus.estimators.balanced import BalancedKMeans as BalancedKMeans
@@ -88,6 +91,9 @@ _HOMES: dict[str, str] = {
     "predict_texts": "api.texts",
     "TextClusters": "api.texts",
     "TextModel": "apps.text.model",
+    "cluster_places": "api.places",
+    "PlaceClusters": "api.places",
+    "PlaceModel": "apps.places.model",
     "load": "api.model_file",
     "save": "api.model_file",
     "cluster_table": "api.tables",

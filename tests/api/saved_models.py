@@ -52,7 +52,7 @@ def fit_estimator(name: str, **parameters):
 
 def rows_for(model, frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(model, BaseEstimator):
-        return frame
+        return remarks(frame)
     return frame[["x", "plan" if getattr(model, "metric", "") == "gower" else "y"]]
 
 
@@ -60,11 +60,27 @@ def fit_table(**options):
     return steinhaus.cluster_table(shops(45), 3, **options).model
 
 
+def fit_places():
+    return steinhaus.cluster_places(shops(45), "x,y", 3, target="spend").model
+
+
+def fit_texts(logs: bool):
+    return steinhaus.cluster_texts(remarks(shops(45)), 3, logs=logs, target="x").model
+
+
+def remarks(frame: pd.DataFrame) -> pd.DataFrame:
+    texts = "The " + frame["plan"] + " plan of 10.0.0.1, in /srv/plans since " + frame["joined"]
+    return frame.assign(remark=texts)
+
+
 CASES = {
     **{name: partial(fit_estimator, name) for name in ESTIMATORS},
     "KMedoids-gower": partial(fit_estimator, "KMedoids", metric="gower"),
     "KMedoids-mahalanobis": partial(fit_estimator, "KMedoids", metric="mahalanobis"),
     "table-kmeans": partial(fit_table, encode="plan", missing="-999"),
+    "places": fit_places,
+    "texts": partial(fit_texts, logs=False),
+    "texts-logs": partial(fit_texts, logs=True),
     "table-gower": partial(fit_table, method="kmedoids", metric="gower"),
     **{f"table-{m}": partial(fit_table, method=m) for m in ("dbscan", "optics", "hierarchical")},
 }

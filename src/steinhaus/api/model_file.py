@@ -106,10 +106,11 @@ def _class_named(kind: str) -> Any:
         if isinstance(found, type) and issubclass(found, BaseEstimator):
             return found
     from steinhaus.apps.outliers.model import SAVED_KINDS as OUTLIER_KINDS
+    from steinhaus.apps.places.model import SAVED_KINDS as PLACE_KINDS
     from steinhaus.apps.tables.model import SAVED_KINDS
     from steinhaus.apps.text.model import SAVED_KINDS as TEXT_KINDS
 
-    return (SAVED_KINDS | OUTLIER_KINDS | TEXT_KINDS).get(kind)
+    return (SAVED_KINDS | OUTLIER_KINDS | TEXT_KINDS | PLACE_KINDS).get(kind)
 
 
 def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:

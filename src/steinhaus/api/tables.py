@@ -13,12 +13,14 @@ from steinhaus.api import table_options as shared
 from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import load, save
 from steinhaus.apps.outliers.model import OutlierModel, ScoredTable
+from steinhaus.apps.places.model import PlaceModel
 from steinhaus.apps.tables.clustering import Clustering, fit_table
 from steinhaus.apps.tables.counts import parse_counts
 from steinhaus.apps.tables.explanation import Explanation, Segment, explain
 from steinhaus.apps.tables.methods import find_method
 from steinhaus.apps.tables.model import LabelledTable, TableModel
 from steinhaus.apps.tables.outcomes import read_targets
+from steinhaus.apps.text.model import TextModel
 from steinhaus.io.errors import InputError
 from steinhaus.io.outputs import check_output_file, check_outputs, staged_file, staged_outputs
 from steinhaus.io.read import TableSource
@@ -178,7 +180,7 @@ def cluster_table(
 
 
 def predict_table(
-    model: TableModel | TableClusters | OutlierModel | str | os.PathLike[str],
+    model: TableModel | LabelledTable | OutlierModel | PlaceModel | str | os.PathLike[str],
     table: TableSource,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -208,8 +210,8 @@ def predict_table(
     """
     shared.check_options(options, shared.Reading)
     inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
-    found = load(inputs[0]) if inputs else model.model if isinstance(model, Clustering) else model
-    if type(found).__name__ in ("TextModel", "TextClusters"):
+    found: Any = load(inputs[0]) if inputs else getattr(model, "model", model)
+    if isinstance(found, TextModel):
         from steinhaus.api.texts import predict_texts
 
         return predict_texts(cast(Any, model), table, out=out, **options)
@@ -217,7 +219,7 @@ def predict_table(
     inputs += shared.input_paths(data)
     if out is not None:
         check_output_file(Path(out), inputs)
-    if not isinstance(found, TableModel | OutlierModel):
+    if not isinstance(found, TableModel | OutlierModel | PlaceModel):
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
         found = TableModel.around(found, data)

@@ -1,12 +1,14 @@
 """`steinhaus cluster`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.io.errors import InputError
 
 
 def cluster(
@@ -27,6 +29,10 @@ def cluster(
     param: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A parameter of the method, such as trim=0.1."),
+    ] = None,
+    geo: Annotated[
+        str | None,
+        typer.Option(metavar="LAT,LON", help="Cluster places on the sphere, by these columns."),
     ] = None,
     target: options.Target = None,
     focus: Annotated[
@@ -49,32 +55,45 @@ def cluster(
     """Find and explain the clusters in a table.
 
     Writes report.html, clustered.csv (the rows, plus cluster and distance), centers.csv (each
-    cluster's means in the table's units) and model.npz (for predict).
+    cluster's means in the table's units) and model.npz (for predict). With --geo,
+    clusters.geojson too.
     """
     out = out or manners.default_folder(table, "clusters")
+    given = options.given(context) | {"method": method, "params": options.parameters(param)}
+    given |= {"target": target, "seed": seed, "out": out}
+    result: Any
     with manners.working() as progress:
-        from steinhaus.api.tables import OUTPUTS, cluster_table
+        if geo is None:
+            from steinhaus.api import tables
 
-        result = cluster_table(
-            table,
-            k,
-            method=method,
-            metric=metric,
-            params=options.parameters(param),
-            target=target,
-            focus=focus,
-            seed=seed,
-            out=out,
-            progress=progress,
-            **options.given(context),
-        )
-    cautions = [f"{title}. {text}" for title, text in result.explanation.cautions]
+            result = tables.cluster_table(
+                table, k, metric=metric, focus=focus, progress=progress, **given
+            )
+            cautions = [f"{title}. {text}" for title, text in result.explanation.cautions]
+            *files, report = tables.OUTPUTS
+        else:
+            from steinhaus.api import places
+
+            if metric or focus or given.pop("encode") or given.pop("scale") != "auto":
+                raise InputError(
+                    "--geo clusters by position alone; drop --encode, --scale, --metric and "
+                    "--focus, and name the categories to describe with --columns"
+                )
+            result = places.cluster_places(table, geo, k, progress=progress, **given)
+            cautions = result.cautions
+            *files, report = places.OUTPUTS
     for note in result.notes:
         manners.note(note)
     if json:
         manners.print_json(result.summary() | {"warnings": cautions})
+    elif geo:
+        radii = result.centers["radius_km"]
+        names = [
+            f"{name}, radius {km:,.2f} km" for name, km in zip(result.names, radii, strict=True)
+        ]
+        options.print_clusters(replace(result, names=names))
     else:
         options.print_clusters(result)
     for caution in cautions:
         manners.note(caution)
-    manners.note(f"Wrote {', '.join(OUTPUTS[:-1])} and the report, {out / OUTPUTS[-1]}")
+    manners.note(f"Wrote {', '.join(files)} and the report, {out / report}")

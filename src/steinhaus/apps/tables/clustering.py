@@ -29,7 +29,7 @@ from steinhaus.io.errors import counted
 from steinhaus.io.table import Table, unique_names
 
 # One entry for each training row: of no use in labelling others, and not for passing on.
-_PER_ROW = ("labels_", "membership_")
+PER_ROW = ("labels_", "membership_")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,20 +94,10 @@ def fit_table(
     targets: Sequence[Target] = (),
 ) -> Clustering:
     """Cluster into one of `ks` clusters; None is `auto`."""
-    table, rows, survey = prepared.table, prepared.rows, None
-    rows.check_count(ks[0] if ks else 1)
-    is_given = bool(ks) and len(ks or ()) == 1
-    if not is_given and not method.finds_k:
-        progress("Choosing the number of clusters")
-        survey = survey_counts(rows, method, ks, seed)
-        ks = [survey.k]
-    elif not method.by_density:
-        most = rows.count_distinct(max(ks or AUTO))
-        ks = [k for k in ks or AUTO if k <= most] or [most]
-    progress(f"Clustering {counted(len(rows), 'row')}")
-    estimator = rows.fit(method, ks, seed)
+    table, rows = prepared.table, prepared.rows
+    estimator, survey, reason, fit_notes = fit_rows(rows, method, ks, seed, progress)
 
-    own, centers = estimator.labels_, _centers(estimator, rows)
+    own, centers = estimator.labels_, find_centers(estimator, rows)
     labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
     labels[rows.places] = own
     distances[rows.places] = measure(rows, own, estimator, centers, method.metric)
@@ -119,19 +109,17 @@ def fit_table(
     profiles = used_profiles(table, rows.preparation, groups)
     names = cluster_names(profiles, rows.sample(2_000, seed), groups)
     portable = copy.copy(estimator)
-    for name in _PER_ROW:
+    for name in PER_ROW:
         vars(portable).pop(name, None)
     far = float(np.quantile(distances[weights > 0], FAR_QUANTILE))
     squares = (weights * distances**2)[labels >= 0].sum()
-    reason = survey.reason if survey else "" if is_given else _own_reason(method, estimator)
     outcomes = [measure_outcome(target, labels, weights, groups.k) for target in targets]
-    notes = prepared.notes + _fit_notes(method, estimator, rows, ks, survey, reason)
     return Clustering(
         table=table,
         labels=labels,
         distances=distances,
         names=names,
-        notes=notes + outcome_notes(outcomes, len(groups.members[-1])),
+        notes=prepared.notes + fit_notes + outcome_notes(outcomes, len(groups.members[-1])),
         outcomes=outcomes,
         centers=_means(table, rows.preparation, groups),
         inertia=float(getattr(estimator, "inertia_", squares)),
@@ -157,7 +145,27 @@ def fit_table(
     )
 
 
-def _centers(estimator: Any, rows: Rows) -> np.ndarray:
+def fit_rows(
+    rows: Rows, method: Method, ks: list[int] | None, seed: int, progress: Callable[[str], object]
+) -> tuple[Any, Survey | None, str, list[str]]:
+    """The fitted estimator, any survey of the counts, the reason for its count, and notes."""
+    survey = None
+    rows.check_count(ks[0] if ks else 1)
+    is_given = bool(ks) and len(ks or ()) == 1
+    if not is_given and not method.finds_k:
+        progress("Choosing the number of clusters")
+        survey = survey_counts(rows, method, ks, seed)
+        ks = [survey.k]
+    elif not method.by_density:
+        most = rows.count_distinct(max(ks or AUTO))
+        ks = [k for k in ks or AUTO if k <= most] or [most]
+    progress(f"Clustering {counted(len(rows), 'row')}")
+    estimator = rows.fit(method, ks, seed)
+    reason = survey.reason if survey else "" if is_given else _own_reason(method, estimator)
+    return estimator, survey, reason, _fit_notes(method, estimator, rows, ks, survey, reason)
+
+
+def find_centers(estimator: Any, rows: Rows) -> np.ndarray:
     if rows.is_mixed:
         return np.asarray(rows.matrix[estimator.medoid_indices_])
     if (centers := own_centers(estimator)) is not None:
