@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steinhaus import metrics as metrics
     from steinhaus import plot as plot
+    from steinhaus.api.anchors import Anchors as Anchors
+    from steinhaus.api.anchors import design_anchors as design_anchors
     from steinhaus.api.animation import animate_table as animate_table
+    from steinhaus.api.codebook_file import load_codebook as load_codebook
+    from steinhaus.api.codebooks import decode_vectors as decode_vectors
+    from steinhaus.api.codebooks import encode_vectors as encode_vectors
+    from steinhaus.api.codebooks import train_codebook as train_codebook
     from steinhaus.api.comparison import compare_table as compare_table
     from steinhaus.api.model_file import load as load
     from steinhaus.api.model_file import save as save
@@ -28,9 +34,13 @@ if TYPE_CHECKING:
     from steinhaus.api.texts import TextClusters as TextClusters
     from steinhaus.api.texts import cluster_texts as cluster_texts
     from steinhaus.api.texts import predict_texts as predict_texts
+    from steinhaus.api.visual_words import VisualWords as VisualWords
+    from steinhaus.api.visual_words import load_visual_words as load_visual_words
+    from steinhaus.api.visual_words import visual_words as visual_words
     from steinhaus.api.weights import WeightsReport as WeightsReport
     from steinhaus.api.weights import palettize as palettize
     from steinhaus.api.weights import restore_weights as restore_weights
+    from steinhaus.apps.codebooks.codebook import Codebook as Codebook
     from steinhaus.apps.places.model import PlaceModel as PlaceModel
     from steinhaus.apps.tables.model import TableModel as TableModel
     from steinhaus.apps.text.model import TextModel as TextModel
@@ -69,6 +79,16 @@ _HOMES: dict[str, str] = {
     "palettize": "api.weights",
     "restore_weights": "api.weights",
     "WeightsReport": "api.weights",
+    "design_anchors": "api.anchors",
+    "Anchors": "api.anchors",
+    "train_codebook": "api.codebooks",
+    "encode_vectors": "api.codebooks",
+    "decode_vectors": "api.codebooks",
+    "load_codebook": "api.codebook_file",
+    "Codebook": "apps.codebooks.codebook",
+    "visual_words": "api.visual_words",
+    "load_visual_words": "api.visual_words",
+    "VisualWords": "api.visual_words",
     "choose_k": "selection.choose",
     "KChoice": "selection.choose",
     "InputError": "io.errors",

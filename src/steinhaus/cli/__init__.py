@@ -11,8 +11,10 @@ import typer
 
 from steinhaus import __version__
 from steinhaus.cli import (
+    anchors,
     animate,
     cluster,
+    codebook,
     compare,
     outliers,
     palettize,
@@ -43,6 +45,8 @@ app.command(cls=Command)(animate.animate)
 app.command()(palettize.palettize)
 app.command()(quantize.quantize)
 app.command()(segment.segment)
+app.command()(anchors.anchors)
+app.add_typer(codebook.app, name="codebook")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,55 @@
+"""A quick start near a minimum, for many clusters on data that has none of its own.
+
+On such data Lloyd's centres creep the same way for dozens of iterations. Here they overshoot their
+means and keep part of their speed (Polyak, "Some methods of speeding up the convergence of
+iteration methods", USSR Computational Mathematics and Mathematical Physics 4, 1964).
+"""
+
+import numpy as np
+
+from steinhaus.algorithms.starts import Start, greedy_plusplus
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.means import Means
+from steinhaus.engine.passes import nearest_centers, own_distances
+from steinhaus.kernels.layouts import Array
+
+# Stable while the stride is below 2 (1 + momentum).
+_STRIDE, _MOMENTUM = 2.0, 0.4
+_SEEDING_ROWS_PER_CENTER, _LEAST_SEEDING_ROWS = 8, 2048
+
+
+def start_with_momentum(
+    data: Dataset, n_centers: int, rng: np.random.Generator, n_passes: int
+) -> Start:
+    """The means after so many passes over dense, unweighted rows."""
+    start = _seeds(data, n_centers, rng)
+    means, probes = Means(CenterSet.at(data, start)), CenterSet.at(data, start)
+    slots, velocity = np.arange(n_centers), np.zeros_like(start)
+    for done in range(1, n_passes + 1):
+        labels = nearest_centers(probes)
+        means.move_centers(_tally(means, labels))
+        if done < n_passes:
+            velocity = _STRIDE * (means.centers.values - probes.values) + _MOMENTUM * velocity
+            probes.place(slots, probes.values + velocity)
+    return Start(means.centers, labels)
+
+
+def _tally(means: Means, labels: Array) -> int:
+    data = means.centers.data
+    return sum(data.over_rows(lambda *span: means.tally(labels, *span), 30 * data.row_work))
+
+
+def _seeds(data: Dataset, n_centers: int, rng: np.random.Generator) -> Array:
+    """k-means++ on a sample that favours remote rows, so that a rare, far group is in it.
+
+    Bachem, Lucic and Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018.
+    """
+    size = max(_SEEDING_ROWS_PER_CENTER * n_centers, _LEAST_SEEDING_ROWS)
+    if data.n_rows > 4 * size:
+        middle = data.matrix[rng.integers(data.n_rows, size=size)].mean(0, np.float64)
+        distances = own_distances(CenterSet.at(data, middle[None]), np.zeros(data.n_rows, np.int32))
+        odds = (distances + distances.mean()).cumsum()
+        rows = odds.searchsorted((np.arange(size) + rng.random(size)) * (odds[-1] / size))
+        data = data.subset(rows.clip(max=data.n_rows - 1))
+    return greedy_plusplus(data, n_centers, rng).centers.values

@@ -1,0 +1,174 @@
+"""`steinhaus codebook train | encode | decode | words`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from steinhaus.cli import manners
+from steinhaus.cli import table_options as options
+from steinhaus.io.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from steinhaus.api.codebooks import Quantization
+
+app = typer.Typer(
+    rich_markup_mode=None, help="Store vectors as indices of centres, or find similar images."
+)
+
+Vectors = Annotated[
+    str, typer.Argument(metavar="VECTORS", help="A .npy, .fvecs or .bvecs file, or a table.")
+]
+Book = Annotated[Path, typer.Argument(metavar="CODEBOOK", help="The .npz file that train wrote.")]
+
+
+def _out(metavar: str, help: str, default: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{help}  [default: <name>-{default}]")
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    vectors: Vectors,
+    k: Annotated[int, typer.Option("-k", metavar="N", help="Centres in each subspace.")] = 256,
+    subspaces: Annotated[
+        int, typer.Option(metavar="M", help="Cut vectors into M parts: product quantisation.")
+    ] = 1,
+    effort: Annotated[str, typer.Option(metavar="HOW", help="quick, normal or best.")] = "quick",
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="Train on N random vectors.  [default: all]")
+    ] = None,
+    out: Annotated[Path | None, _out("FILE", "The codebook to write.", "codebook.npz")] = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    header_row: options.HeaderRow = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    seed: manners.Seed = 0,
+    json: manners.Json = False,
+) -> None:
+    """Learn a codebook from vectors."""
+    out = out or Path(f"{manners.default_folder(vectors, 'codebook')}.npz")
+    with manners.working() as progress:
+        from steinhaus.api.codebooks import train_codebook
+
+        result = train_codebook(
+            vectors,
+            k,
+            subspaces=subspaces,
+            effort=effort,
+            sample=sample,
+            seed=seed,
+            out=out,
+            progress=progress,
+            **options.given(context),
+        )
+    _report(result, out, json)
+
+
+@app.command()
+def encode(
+    context: typer.Context,
+    codebook: Book,
+    vectors: Vectors,
+    out: Annotated[Path | None, _out("FILE", "The codes to write.", "codes.npy")] = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    header_row: options.HeaderRow = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    json: manners.Json = False,
+) -> None:
+    """Replace vectors by the indices of their nearest centres."""
+    out = out or Path(f"{manners.default_folder(vectors, 'codes')}.npy")
+    with manners.working() as progress:
+        progress("Encoding")
+        from steinhaus.api.codebooks import encode_vectors
+
+        result = encode_vectors(codebook, vectors, out=out, **options.given(context))
+    _report(result, out, json)
+
+
+@app.command()
+def decode(
+    codebook: Book,
+    codes: Annotated[Path, typer.Argument(metavar="CODES", help="The .npy that encode wrote.")],
+    out: Annotated[Path | None, _out("FILE", "A .npy or .fvecs file.", "decoded.npy")] = None,
+    json: manners.Json = False,
+) -> None:
+    """Turn codes back into vectors."""
+    out = out or Path(f"{codes.stem.removesuffix('-codes')}-decoded.npy")
+    with manners.working() as progress:
+        progress("Decoding")
+        from steinhaus.api.codebooks import decode_vectors
+
+        n_vectors, dimensions = decode_vectors(codebook, codes, out=out).shape
+    if json:
+        manners.print_json({"vectors": n_vectors, "dimensions": dimensions})
+    manners.note(f"Wrote {counted(n_vectors, 'vector')} to {out}")
+
+
+@app.command()
+def words(
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="FOLDER", help="Images; or an earlier run's output, to query it."),
+    ],
+    k: Annotated[
+        int | None, typer.Option("-k", metavar="N", help="Words.  [default: up to 4096]")
+    ] = None,
+    query: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="List the images most like this one.")
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many to list.")] = 10,
+    out: Annotated[Path | None, _out("FOLDER", "Where the outputs go.", "words")] = None,
+    seed: manners.Seed = 0,
+    json: manners.Json = False,
+) -> None:
+    """Count visual words in images, and find similar ones."""
+    if query is not None and not query.is_file():
+        raise InputError(f"there is no file {str(query)!r}; give --query an image")
+    with manners.working() as progress:
+        from steinhaus.api import visual_words as api
+
+        if is_saved := api.is_saved_index(folder):
+            if query is None or k is not None or out is not None:
+                raise InputError("these words are counted already; give only --query and --top")
+            result = api.load_visual_words(folder)
+        else:
+            out = out or manners.default_folder(str(folder.resolve()), "words")
+            result = api.visual_words(folder, k, seed=seed, out=out, progress=progress)
+        matches = [] if query is None else result.query(query, top)
+    for note in result.notes:
+        manners.note(note)
+    if json:
+        manners.print_json(result.summary() | {"matches": [match._asdict() for match in matches]})
+    elif query is not None:
+        rows = [[f"{similarity:.3f}", image] for image, similarity in matches]
+        manners.print_table(["similarity", "image"], rows, text_column=1)
+    if not is_saved:
+        sizes = f"{counted(result.codebook.k, 'word')} in {counted(len(result.images), 'image')}"
+        manners.note(f"Counted {sizes}. Wrote {api.HISTOGRAMS} and {api.INDEX} to {out}")
+
+
+def _report(result: "Quantization", out: Path, json: bool) -> None:
+    summary = result.summary()
+    for note in result.notes:
+        manners.note(note)
+    if json:
+        manners.print_json(summary)
+    else:
+        share = result.relative_error
+        print(
+            f"Vectors             {result.n_vectors:,} of {summary['dimensions']:,} dimensions\n"
+            f"Code                {counted(summary['bytes_per_vector'], 'byte')} each: "
+            f"{counted(summary['subspaces'], 'subspace')} of {counted(summary['k'], 'centre')}\n"
+            f"Mean squared error  {result.mean_squared_error:.6g} per vector\n"
+            f"Relative error      {'undefined' if share is None else format(share, '.2%')}",
+            flush=True,
+        )
+    manners.note(f"Wrote {out}")

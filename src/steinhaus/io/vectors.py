@@ -1,0 +1,67 @@
+"""Files of vectors, .npy, .fvecs and .bvecs: mapped for reading, and written block by block."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from steinhaus.io.errors import InputError, reading_as
+
+# Each vector is its length as an int32, then its values.
+_VECS = {".fvecs": "<f4", ".bvecs": "u1"}
+WRITTEN_ENDINGS = ".npy", ".fvecs"
+_BLOCK_VALUES = 2**23
+
+
+def map_vectors(path: Path) -> np.ndarray | None:
+    """The file's array, not yet read; None if it is of another format."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        return None  # a pipe can be read only once
+    try:
+        with path.open("rb") as file:
+            start = file.read(6)
+    except OSError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
+    if start == npy.MAGIC_PREFIX:
+        with reading_as(".npy"):
+            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    if (ending := path.suffix.lower()) in _VECS:
+        with reading_as(ending):
+            return _map_vecs(path, np.dtype(_VECS[ending]), int.from_bytes(start[:4], "little"))
+    return None
+
+
+def _map_vecs(path: Path, dtype: np.dtype, length: int) -> np.ndarray:
+    size, row_bytes = path.stat().st_size, 4 + length * dtype.itemsize
+    if not length or size % row_bytes:
+        raise ValueError(f"its {size:,} bytes are no whole number of vectors of length {length:,}")
+    rows = np.asarray(np.memmap(path, [("length", "<i4"), ("values", dtype, (length,))], "r"))
+    if (others := rows["length"] != length).any():
+        raise ValueError(f"vector {others.argmax() + 1:,} has another length than the first")
+    return rows["values"]
+
+
+def write_vectors(
+    path: Path, blocks: Iterable[np.ndarray], shape: tuple[int, int], dtype: np.dtype
+) -> None:
+    """Write blocks of rows as .fvecs, if the name ends so, or else as .npy."""
+    with path.open("wb") as file:
+        if as_vecs := path.suffix.lower() == ".fvecs":
+            length = np.array(shape[1], "<i4").view("<f4")
+        else:
+            header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+            npy.write_array_header_1_0(file, header)
+        for block in blocks:
+            if as_vecs:
+                if np.abs(block).max() > np.finfo(np.float32).max:
+                    raise InputError("the values are too large for .fvecs; end --out in .npy")
+                block = np.insert(block.astype("<f4"), 0, length, axis=1)
+            file.write(np.ascontiguousarray(block).data)
+
+
+def blocks_of(n_rows: int, row_length: int) -> Iterable[slice]:
+    """Spans of rows, of some tens of megabytes each."""
+    step = math.ceil(_BLOCK_VALUES / row_length)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
