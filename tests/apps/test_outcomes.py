@@ -50,6 +50,13 @@ def test_a_tiny_cluster_is_not_taken_at_its_word():
     assert outcome.overall < outcome.expected[2] < 0.4
 
 
+def test_a_steady_cluster_keeps_its_mean_beside_an_erratic_one():
+    rng = np.random.default_rng(0)
+    minutes = np.r_[rng.normal(5, 1, 20), rng.exponential(5000, 100)]
+    outcome = measured(minutes, np.repeat([0, 1], [20, 100]))
+    assert outcome.expected[0] == pytest.approx(minutes[:20].mean(), abs=0.01)
+
+
 def test_unknown_outcomes_and_lone_rows():
     outcome = measured([1, 3, np.nan, 7, np.nan, 5], [0, 0, 0, 1, 2, -1])
     assert outcome.counts.tolist() == [2, 1, 0, 1]

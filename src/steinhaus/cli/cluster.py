@@ -59,8 +59,8 @@ def cluster(
     clusters.geojson too.
     """
     out = out or manners.default_folder(table, "clusters")
-    given = options.given(context) | {"method": method, "params": options.parameters(param)}
-    given |= {"target": target, "seed": seed, "out": out}
+    given = options.given(context)
+    given.update(method=method, params=options.parameters(param), target=target, seed=seed, out=out)
     result: Any
     with manners.working() as progress:
         if geo is None:

@@ -20,6 +20,7 @@ from steinhaus.io.table import Table, folded
 
 _UPPER_TAIL = 0.975
 _LARGEST = 1e150  # squares of larger values overflow
+_ENOUGH_ROWS = 5  # for a cluster to show its own spread
 _YES = ("yes", "y", "true", "t", "ja", "j", "wahr")
 _NO = ("no", "n", "false", "f", "nein", "falsch")
 
@@ -76,7 +77,7 @@ class Outcome:
     @property
     def ranking(self) -> list[int]:
         """The clusters from the highest rate or mean to the lowest."""
-        return np.argsort(-self.means[:-1], kind="stable").tolist()
+        return np.lexsort((-self.expected[:-1], -self.means[:-1])).tolist()
 
     def texts(self, *values: float) -> list[str]:
         """Values on this outcome's scale, in one style for all clusters."""
@@ -178,7 +179,7 @@ def measure_outcome(target: Target, labels: np.ndarray, weights: np.ndarray, k: 
             lows, highs = means - margins, means + margins
             lows = np.maximum(lows, 0) if values.min() >= 0 else lows
     expected, has_rows = np.full(k + 1, overall), totals > 0
-    trust = _credibility(means[has_rows], variances[has_rows], sizes[has_rows])
+    trust = _credibility(means[has_rows], variances[has_rows], sizes[has_rows], target.is_rate)
     expected[has_rows] = trust * means[has_rows] + (1 - trust) * overall
     counts = np.bincount(bins, minlength=k + 1)
     return Outcome(
@@ -201,7 +202,9 @@ def _wilson_interval(rates: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, 
     return np.clip(lows, 0, rates), np.clip(highs, rates, 1)
 
 
-def _credibility(means: np.ndarray, variances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _credibility(
+    means: np.ndarray, variances: np.ndarray, sizes: np.ndarray, is_rate: bool
+) -> np.ndarray:
     """The share of each cluster's deviation that should come back in new rows."""
     total, k = sizes.sum(), len(sizes)
     if k < 2 or total <= k:
@@ -209,7 +212,10 @@ def _credibility(means: np.ndarray, variances: np.ndarray, sizes: np.ndarray) ->
     within = (sizes * variances).sum() / (total - k)
     excess = (sizes * (means - np.average(means, weights=sizes)) ** 2).sum() - (k - 1) * within
     between = excess / (total - (sizes**2).sum() / total)
-    return np.asarray(between / (between + within / sizes)) if between > 0 else np.zeros(k)
+    # One erratic cluster must not cast doubt on a steady one.
+    has_own = (sizes >= _ENOUGH_ROWS) & (not is_rate)
+    errors = np.where(has_own, variances / np.maximum(sizes - 1, 1), within / sizes)
+    return np.asarray(between / (between + errors)) if between > 0 else np.zeros(k)
 
 
 def outcome_notes(outcomes: Sequence[Outcome], n_rows: int) -> list[str]:
