@@ -114,6 +114,13 @@ def test_superpixels_of_any_pixels(seed, count, compactness, has_holes):
         assert len(result.colors) == min(count, result.labels.size)
 
 
+def test_superpixels_crowd_into_what_is_visible(photo):
+    pixels = np.zeros((600, 600, 4), np.uint8)
+    pixels[300:330, 200:230] = np.dstack([photo[50:80, 50:80], np.full((30, 30), 255)])
+    result = segment_image(pixels, superpixels=20)
+    assert len(result.shares) == 20 and result.shares.max() < 0.2
+
+
 def test_superpixels_keep_to_edges():
     truth = disc(45, 55, 31)
     labels = segment_image(painted(truth, [[40, 90, 40], [220, 200, 60]]), superpixels=40).labels

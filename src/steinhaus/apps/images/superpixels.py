@@ -34,6 +34,10 @@ def find_superpixels(pixels: Array, count: int, compactness: float) -> Array:
     reach = (windows[:, 1::2] - windows[:, ::2]).max(axis=0)
     if n_visible < hidden.size:
         planes[0][inner][hidden], labels[inner][hidden] = np.nan, -1
+        is_used = np.zeros(n_cells + 1, bool)
+        is_used[labels] = True
+        windows = windows[is_used[:-1]]
+        labels = np.where(labels < 0, labels, np.cumsum(is_used, dtype=np.int32)[labels] - 1)
     pull = max(compactness, _LEAST_COMPACTNESS) ** 2 * n_cells / hidden.size
     _iterate(planes, labels, windows, reach, pull)
     return _connect(planes, labels, count)[inner]
@@ -57,7 +61,6 @@ def _iterate(planes: Array, labels: Array, windows: Array, reach: Array, pull: f
     n_threads, work = default_thread_count(), labels.size * _PIXEL_WORK
     centers = np.zeros((len(windows), 5), np.float32)
     centers[:, 3:] = windows[:, ::2]
-    is_unused = np.bincount(labels.reshape(-1) + 1, minlength=len(windows) + 1)[1:] == 0
     step = max(_STRIP // labels.shape[1], 16)
     least = np.zeros((n_threads, step, labels.shape[1]), np.float32)
     lowest, highest = (1, 0), (len(labels) - 1, labels.shape[1] - WIDTH)
@@ -75,7 +78,6 @@ def _iterate(planes: Array, labels: Array, windows: Array, reach: Array, pull: f
         places = np.rint(centers[:, 3:])
         windows[:, ::2] = np.maximum(places - reach, lowest)
         windows[:, 1::2] = np.minimum(places + reach + 1, highest)
-        windows[is_unused] = 0
         run_spans(assign, len(labels), work, n_threads)
 
 
