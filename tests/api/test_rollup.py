@@ -66,6 +66,12 @@ def test_views_match_pandas_and_are_ready_to_cluster(calls):
     assert cluster_table(frame, 2).left_out == {"caller": "identifier"}
 
 
+def test_a_negative_total_does_not_undo_the_logarithm():
+    paid = np.r_[np.random.default_rng(0).lognormal(5, 1.5, 200), -30]
+    frame = rollup_events(pd.DataFrame({"id": range(201), "paid": paid}), "id", amount="paid").frame
+    assert cluster_table(frame, 2).preparation.features[0].log_unit == 1
+
+
 def test_date_and_time_in_two_columns():
     log = pd.DataFrame({"id": "a", "day": ["2024-03-02", "2024-03-03"], "at": ["7:30", "8:00 PM"]})
     row = rollup_events(log, "id", time="day,at", hours=True).frame.iloc[0]

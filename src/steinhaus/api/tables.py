@@ -137,7 +137,7 @@ def cluster_table(
     weights : name
         The column that says how much each row counts.
     scale : {"auto", "standard", "robust", "minmax", "none"}
-        "auto" standardises, after a logarithm for heavy-tailed non-negative columns.
+        "auto" standardises, after a logarithm for heavy-tailed columns.
     sep, decimal, header_row, encoding, sheet, missing
         Settle how a file is read, like the command's options of the same names.
 

@@ -13,6 +13,7 @@ from steinhaus.io.table import Column, Table, folded
 
 SCALES = ("auto", "standard", "robust", "minmax", "none")
 _HEAVY_SKEW = 2.0  # that of the exponential distribution, the border of heavy tails
+_FEW_NEGATIVE = 0.02  # as when some customers have returned more than they bought
 _LARGEST = 1e150  # squares of larger values overflow
 
 
@@ -199,8 +200,9 @@ def _bounded(column: Column) -> np.ndarray:
 
 
 def _log_unit(values: np.ndarray, weights: np.ndarray | None) -> float | None:
-    """The unit for a logarithm if the column is non-negative and heavy-tailed."""
-    if values.min() < 0 or _skewness(values, weights) <= _HEAVY_SKEW:
+    """The unit for a logarithm if the column is heavy-tailed, and hardly ever negative."""
+    negative = np.average(values < 0, weights=weights)
+    if negative > _FEW_NEGATIVE or _skewness(values, weights) <= _HEAVY_SKEW:
         return None
     if len(np.unique(values)) <= 10:  # flags and grades have no tail
         return None
@@ -212,7 +214,7 @@ def _log_unit(values: np.ndarray, weights: np.ndarray | None) -> float | None:
 
 
 def _logged(values: np.ndarray, unit: float | None) -> np.ndarray:
-    # Mirrored at 0, as a later table may have negative values.
+    # Mirrored at 0, as some values may be negative.
     return values if unit is None else np.sign(values) * np.log1p(np.abs(values) / unit)
 
 
