@@ -77,6 +77,7 @@ CASES = {
     **{name: partial(fit_estimator, name) for name in ESTIMATORS},
     "KMedoids-gower": partial(fit_estimator, "KMedoids", metric="gower"),
     "KMedoids-mahalanobis": partial(fit_estimator, "KMedoids", metric="mahalanobis"),
+    "outliers": lambda: steinhaus.find_outliers(shops(90)).model,
     "table-kmeans": partial(fit_table, encode="plan", missing="-999"),
     "places": fit_places,
     "texts": partial(fit_texts, logs=False),
@@ -93,6 +94,8 @@ def answers(model) -> dict[str, list]:
         calls = [name for name in ("predict", "transform", "predict_proba") if hasattr(model, name)]
         return {call: np.ravel(getattr(model, call)(rows)).tolist() for call in calls}
     result = steinhaus.predict_table(model, rows)
+    if hasattr(result, "scores"):
+        return {"scores": result.scores.tolist()}
     return {"labels": result.labels.tolist(), "distances": result.distances.tolist()}
 
 

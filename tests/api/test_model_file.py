@@ -46,7 +46,8 @@ def test_a_model_comes_back_as_it_was(name, path):
     loaded, content = sh.load(path), path.read_bytes()
     assert type(loaded) is type(model)
     assert answers(loaded) == answers(model)
-    original, copy = (vars(getattr(each, "estimator", each)) for each in (model, loaded))
+    part = "peers" if name == "outliers" else "estimator"
+    original, copy = (vars(getattr(each, part, each)) for each in (model, loaded))
     np.testing.assert_equal(copy, original)
     sh.save(loaded, path)
     assert path.read_bytes() == content

@@ -39,6 +39,14 @@ def test_outliers_cannot_hide_in_a_cluster_of_their_own(size, spread):
     assert set(result.ranking[:size]) == set(range(size))
 
 
+def test_a_flood_of_one_kind_leaves_room_in_the_report():
+    frame = hosts(200, 1)
+    frame.loc[:99, "cpu"], frame.loc[100, "disk"] = 900, 60
+    result = find_outliers(frame, train=hosts(300, 0))
+    assert 100 not in result.worst(25)
+    assert 100 in result.varied(25)
+
+
 def test_one_wild_value_hides_no_other_outlier():
     frame = hosts(1000, 0)
     frame.loc[:1, "net"] = 1e140, 60

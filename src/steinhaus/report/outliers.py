@@ -22,7 +22,7 @@ def outliers_report(result: Findings, is_page: bool = True) -> str:
         key=key and key.name,
         worst=[
             (at, shortened(printed(key.cells[at].as_py()), 30) if key else "")
-            for at in result.worst(_SHOWN_ROWS)
+            for at in result.varied(_SHOWN_ROWS)
         ],
         causes=list(result.causes.items())[:_SHOWN_CAUSES],
         groups=groups[:_SHOWN_GROUPS],

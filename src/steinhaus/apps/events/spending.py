@@ -55,6 +55,8 @@ def _values(
         raise InputError("--amount or --quantity has values beyond 1e100; rescale them")
     # Some systems give a return's quantity and its price a minus each.
     values = np.abs(np.prod(factors, axis=0)) * np.where(np.min(factors, axis=0) < 0, -1, 1)
+    if np.isnan(values).all():
+        raise InputError("no event has an amount; give --amount or --quantity another column")
     notes, returns = [], values[_are_returns(values)]
     if not len(returns) and (values < 0).any():
         notes.append("Most amounts are negative, so none of them is taken for a return.")

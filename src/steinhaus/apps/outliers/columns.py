@@ -49,7 +49,7 @@ def choose_evidence(
     choice = choose_columns(
         table,
         columns=[name for name in table.names if name not in left_out],
-        ignore=[name for name in ignored if table.has(name)] + [*left_out],
+        ignore=[name for name in ignored if table.has(name)],
         encode=sorted(encoded),
     )
     choice.left_out = left_out

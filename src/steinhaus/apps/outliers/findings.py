@@ -1,5 +1,7 @@
 """The scores with all that a report needs to explain them."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from steinhaus.apps.tables.wording import percent
 from steinhaus.io.table import Column, Table
 
 _MANY = 3  # times the rate
+_ALIKE = 3  # outliers of one group that are oddest in the same column
 
 
 class PeerGroup(NamedTuple):
@@ -69,6 +72,17 @@ class Findings(ScoredTable):
             f"{start} Long tails do that, and so does a small group that is in order: "
             "lower --min-peers, or learn from known-good rows with --train."
         ]
+
+    def varied(self, count: int) -> list[int]:
+        """Like `worst`, but a flood of alike outliers leaves room for the other kinds."""
+        outliers = self.worst(len(self.table))
+        seen: Counter[tuple[int, str]] = Counter()
+        is_repeat = []
+        for at in outliers:
+            kind = self.groups[at], re.split(" is |; ", self.reasons[at], maxsplit=1)[0]
+            seen[kind] += 1
+            is_repeat.append(seen[kind] > _ALIKE)
+        return [outliers[rank] for rank in np.sort(np.argsort(is_repeat, kind="stable")[:count])]
 
     @cached_property
     def peer_groups(self) -> list[PeerGroup]:

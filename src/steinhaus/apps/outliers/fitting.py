@@ -61,7 +61,7 @@ def fit_outliers(
     centers = centers_of(evidence)
     groups, rate = assign(centers, evidence), f"{100 * settings.rate:g}%"
     if is_trusted:
-        peers = learner.from_trusted(centers, evidence)
+        peers, is_ordinary = learner.from_trusted(centers, evidence), np.ones(len(evidence), bool)
         usual = _held_out(
             evidence, lambda own: learner.from_trusted(centers_of(own), own), settings
         )
@@ -87,7 +87,7 @@ def fit_outliers(
             f"Warning: {len(usual):,} training rows are too few for that rate; "
             f"expect one false alarm in {len(usual) + 1:,} rows."
         )
-    habits = Habits.of(inspection, table, evidence, groups, len(centers))
+    habits = Habits.of(inspection, table, evidence, groups, len(centers), is_ordinary)
     return OutlierModel(inspection, peers, habits, threshold, settings.missing), evidence, notes
 
 

@@ -19,17 +19,23 @@ _USUAL = (0.05, 0.95)
 
 @dataclass(frozen=True, eq=False)
 class Habits:
-    """Plain facts on all rows of each group, so that a reader can check a reason."""
+    """Plain facts on each group, so that a reader can check a reason."""
 
-    ranges: np.ndarray  # by group and measurement, where 90% of the rows lie; NaN if none has it
+    ranges: np.ndarray  # by group and measurement, where 90% of the ordinary rows lie, or NaN
     holders: list[np.ndarray]  # by column with levels, as `count_levels` gives them
 
     @classmethod
     def of(
-        cls, inspection: Inspection, table: Table, evidence: Evidence, groups: np.ndarray, k: int
+        cls,
+        inspection: Inspection,
+        table: Table,
+        evidence: Evidence,
+        groups: np.ndarray,
+        k: int,
+        is_ordinary: np.ndarray,
     ) -> Self:
         ranges = np.full((k, len(inspection.measures), 2), np.nan)
-        members = Groups(groups, np.ones(len(groups)), k).members[:k]
+        members = Groups(groups, is_ordinary, k).members[:k]
         for at, feature in enumerate(inspection.measures):
             values = feature.original(table[feature.column])[evidence.places, 0]
             for group, rows in enumerate(members):
