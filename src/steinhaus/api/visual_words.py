@@ -84,7 +84,7 @@ def visual_words(
     Parameters
     ----------
     k : int, optional
-        The number of words. By default one for every 4 descriptors, and at most 4,096.
+        The number of words. By default 3 for every 4 descriptors, and at most 4,096.
     out : path, optional
         The folder for histograms.csv and for words.npz, which `load_visual_words` reads.
     """

@@ -23,7 +23,8 @@ _ENDING = re.compile(r"(?i)\.(png|jpe?g|gif|tiff?|bmp|p[pg]m|webp|avif|jp2)")
 # Images are scaled to this many pixels, and so are small ones, which gives them enough keypoints.
 _PIXELS, _MOST_ENLARGEMENT, _SHORTEST_SIDE = 300_000, 4, 16
 _MOST_PER_IMAGE, _MOST_FOR_TRAINING = 2000, 250_000
-_DESCRIPTORS_PER_WORD, _MOST_DEFAULT_WORDS = 4, 4096
+# Among few images, only words that stand for one or two descriptors tell them apart.
+_WORDS_PER_DESCRIPTOR, _MOST_DEFAULT_WORDS = 0.75, 4096
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -71,7 +72,7 @@ def learn_words(descriptors: list[Array], k: int | None, seed: int) -> Codebook:
         raise InputError("no image has any detail to describe; give a folder of photos")
     step = max(total // max(_MOST_FOR_TRAINING, 2 * (k or 0)), 1)
     sample = _rooted(np.concatenate([rows[::step] for rows in descriptors]))
-    k = k or max(1, min(total // _DESCRIPTORS_PER_WORD, _MOST_DEFAULT_WORDS))
+    k = k or max(1, min(int(total * _WORDS_PER_DESCRIPTOR), _MOST_DEFAULT_WORDS))
     if k > total:
         raise InputError(f"the images have only {total:,} descriptors; lower -k")
     return Codebook(train(sample, k, 1, "quick", seed)[0], [])
