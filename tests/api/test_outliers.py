@@ -47,6 +47,14 @@ def test_a_flood_of_one_kind_leaves_room_in_the_report():
     assert 100 in result.varied(25)
 
 
+def test_a_larger_remote_group_is_named_with_the_option_that_flags_it():
+    frame = hosts(1000, 0)
+    frame.iloc[:80, :3] = np.random.default_rng(1).normal([80, -80, 0], 0.1, (80, 3))
+    frame.loc[:79, "role"] = "db"
+    assert "--min-peers 81" in find_outliers(frame).cautions[0]
+    assert find_outliers(frame, min_peers=81).outliers[:80].all()
+
+
 def test_one_wild_value_hides_no_other_outlier():
     frame = hosts(1000, 0)
     frame.loc[:1, "net"] = 1e140, 60

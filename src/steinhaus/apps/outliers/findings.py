@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from steinhaus.apps.outliers.evidence import Evidence
 from steinhaus.apps.outliers.grouping import assign
@@ -19,6 +20,7 @@ from steinhaus.apps.tables.wording import percent
 from steinhaus.io.table import Column, Table
 
 _MANY = 3  # times the rate
+_REMOTE, _SMALL = 3, 0.1  # times the usual gap between neighbouring groups; a share of the rows
 _ALIKE = 3  # outliers of one group that are oddest in the same column
 
 
@@ -58,6 +60,22 @@ class Findings(ScoredTable):
 
     @property
     def cautions(self) -> list[str]:
+        return self._on_many_outliers() + self._on_remote_groups()
+
+    def _on_remote_groups(self) -> list[str]:
+        """Outliers may be numerous enough to count as peers. Only the user can tell."""
+        peers = self.model.peers
+        if self.is_trained or len(peers.centers) < 3:
+            return []
+        gaps = np.sort(cdist(peers.centers, peers.centers), axis=1)[:, 1]
+        is_remote = (gaps > _REMOTE * np.median(gaps)) & (peers.sizes < _SMALL * peers.sizes.sum())
+        return [
+            f"Peer group {group.number} ({group.name}) has only {group.rows:,} rows and lies far "
+            f"from the others. If it is suspect as a whole, use --min-peers {group.rows + 1}."
+            for group in (self.peer_groups[at] for at in np.flatnonzero(is_remote))
+        ]
+
+    def _on_many_outliers(self) -> list[str]:
         if self.share <= _MANY * self.rate or self.outliers.sum() < 10:
             return []
         start = (
