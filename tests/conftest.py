@@ -21,3 +21,8 @@ def data_dir():
     if not os.environ.get("STEINHAUS_DATA"):
         pytest.skip("set STEINHAUS_DATA to the folder of public data sets")
     return Path(os.environ["STEINHAUS_DATA"])
+
+
+@pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

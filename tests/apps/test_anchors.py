@@ -15,10 +15,7 @@ from tests.commands import refusal, run
 R = np.random.default_rng
 IMAGES = [(500, 375), (333, 500), (640, 480)] * 10
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def overlaps(boxes, anchors):
@@ -127,6 +124,16 @@ def test_the_command_prints_both_forms_and_a_rerun_ignores_its_outputs():
 def test_forms_of_yolo_text(content, task):
     write("a.txt", content)
     assert sh.design_anchors("a.txt", 1, image_size=100, task=task).pixels == [[20, 10]]
+
+
+def test_linked_folders_count_once_and_prose_is_passed_over():
+    write("elsewhere/a.txt", "0 .5 .5 .2 .1")
+    write("set/README.txt", "It has 120 images in 3 classes, exported on January 5, 2023")
+    Path("set/train").symlink_to(Path("elsewhere").resolve())
+    Path("set/loop").symlink_to(Path("set").resolve())
+    result = sh.design_anchors("set", 1)
+    assert len(result.boxes) == 1
+    assert "'README.txt'" in result.notes[0]
 
 
 def test_difficult_boxes_can_be_left_out():

@@ -14,10 +14,7 @@ from tests.commands import refusal, run
 R = np.random.default_rng
 X = R(0).normal(size=(600, 12)).astype(np.float32)
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def write_vecs(path, rows):

@@ -33,10 +33,7 @@ SHAPES = {
     "tiny": R(8).normal(size=N) * 1e-35,
 }
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def round_trip(values, kind, bits):
@@ -174,7 +171,7 @@ def test_npz_in_any_order_and_without_running_pickles():
 
 
 def test_memory_holds_one_tensor():
-    save_file({str(i): R(i).random(2**17, np.float32) for i in range(24)}, "model")
+    save_file({str(i): R(i).random(2**17, np.float32) for i in range(64)}, "model")
     sh.palettize("model", "small", 2)
     tracemalloc.start()
     sh.palettize("model", "small", 2)

@@ -9,10 +9,7 @@ from sklearn.datasets import load_sample_image
 import steinhaus as sh
 from tests.commands import refusal, run
 
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def test_a_turned_crop_finds_its_original(monkeypatch):
@@ -48,7 +45,10 @@ def test_a_turned_crop_finds_its_original(monkeypatch):
         "codebook", "words", "photos-words", "--query", "photos/blank.png"
     )
     assert "only --query" in refusal("codebook", "words", "photos-words")
-    assert "no images" in refusal("codebook", "words", "absent")
+    assert "damaged" in refusal("codebook", "words", "absent", "--query", "photos/damaged.png")
+    assert "check the path" in refusal("codebook", "words", "absent")
+    Path("empty").mkdir()
+    assert "no images" in refusal("codebook", "words", "empty")
     assert "lower -k" in refusal("codebook", "words", "photos/more", "-k", 9999)
 
 

@@ -130,11 +130,12 @@ def words(
     json: manners.Json = False,
 ) -> None:
     """Count visual words in images, and find similar ones."""
-    if query is not None and not query.is_file():
-        raise InputError(f"there is no file {str(query)!r}; give --query an image")
     with manners.working() as progress:
         from steinhaus.api import visual_words as api
+        from steinhaus.io.images import read_image
 
+        if query is not None:
+            read_image(query)  # refuse a bad one before the long work
         if is_saved := api.is_saved_index(folder):
             if query is None or k is not None or out is not None:
                 raise InputError("these words are counted already; give only --query and --top")

@@ -3,7 +3,6 @@
 import functools
 import json
 import math
-import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from steinhaus.io.errors import InputError, counted, quoted, reading_as
+from steinhaus.io.folders import files_below
 
 FORMATS = {"yolo": ".txt", "coco": ".json", "voc": ".xml"}
 TASKS = "detect", "segment", "obb", "pose"
@@ -75,10 +75,7 @@ def _label_files(path: Path, format: str | None) -> dict[str, list[Path]]:
         raise InputError(f"there is no {str(path)!r}; check the path")
     if format and path.is_file():
         return {format: [path]}
-    files = [] if path.is_dir() else [path]
-    for folder, folders, names in os.walk(path):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+    files = files_below(path) if path.is_dir() else [path]
     return {
         name: [file for file in files if file.suffix.lower() == ending and file.is_file()]
         for name, ending in FORMATS.items()
@@ -208,7 +205,8 @@ def _images_in(labels: Path) -> dict[str, Path]:
 def _looks_like_a_box(words: list[str]) -> bool:
     """Even a damaged one, which must be reported and not passed over."""
     pieces = " ".join(words).replace(",", " ").replace(";", " ").split()
-    return sum(piece.replace(".", "").lstrip("-").isdigit() for piece in pieces) >= 3
+    n_numbers = sum(piece.replace(".", "").lstrip("-").isdigit() for piece in pieces)
+    return n_numbers >= 3 and 2 * n_numbers > len(pieces)
 
 
 def _size_of(width: Any, height: Any) -> tuple[float, float]:

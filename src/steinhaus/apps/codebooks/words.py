@@ -5,7 +5,6 @@ square root (Arandjelović and Zisserman, "Three things everyone should know to 
 retrieval", CVPR 2012).
 """
 
-import os
 import re
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from PIL import Image
 
 from steinhaus.apps.codebooks.codebook import Codebook, encode, train
 from steinhaus.io.errors import InputError
+from steinhaus.io.folders import files_below
 from steinhaus.io.images import ImageSource, read_image
 from steinhaus.kernels.layouts import Array
 
@@ -28,11 +28,7 @@ _WORDS_PER_DESCRIPTOR, _MOST_DEFAULT_WORDS = 0.75, 4096
 
 
 def image_files(folder: Path) -> list[Path]:
-    files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    return [file for file in files if _ENDING.fullmatch(file.suffix)]
+    return [file for file in files_below(folder) if _ENDING.fullmatch(file.suffix)]
 
 
 def require_scikit_image() -> None:
