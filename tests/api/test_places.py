@@ -81,6 +81,12 @@ def test_the_command_writes_geojson_and_a_model(tmp_path, capsys):
     assert np.isnan(old["cluster"][1])
 
 
+def test_options_that_do_not_apply_are_refused(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["cluster", "calls.csv", "--geo", "lat,lon", "--encode", "kind"])
+    assert "position alone" in capsys.readouterr().err
+
+
 def test_warnings():
     frame = pd.DataFrame({"lat": [0, 50, 50.1], "lon": [0, 8, 8]})
     result = sh.cluster_places(frame, "lat,lon", 2)

@@ -204,7 +204,9 @@ def test_bad_input(run, content, arguments, message):
 
 def test_bbc(data_dir):
     texts, truth = read_bbc(data_dir)
-    assert normalized_mutual_info_score(truth, sh.cluster_texts(texts, 5).labels) >= 0.88
+    for seed in range(3):
+        labels = sh.cluster_texts(texts, 5, seed=seed).labels
+        assert normalized_mutual_info_score(truth, labels) >= 0.88
 
 
 @pytest.mark.parametrize("name", ["BGL", "HDFS"])

@@ -36,8 +36,6 @@ class PlaceClustering(LabelledTable):
     model: PlaceModel
     method: Method
     rows: Rows
-    reason: str  # for the number of clusters; empty if it was given
-    survey: Survey | None
 
     def spots(self) -> list[dict[str, Any]]:
         """Each cluster in plain values."""
@@ -111,7 +109,7 @@ def fit_places(
     )
     if not rows.n_counted:
         raise InputError("no row that counts has both coordinates; check --geo")
-    estimator, survey, reason, notes = fit_rows(rows, method, ks, seed, progress)
+    estimator, survey, _, notes = fit_rows(rows, method, ks, seed, progress)
 
     progress("Summing up")
     centers = np.array(find_centers(estimator, rows), float)
@@ -150,8 +148,6 @@ def fit_places(
         PlaceModel(*coordinates, portable, centers, names, far, [*missing], outcomes),
         method,
         rows,
-        reason,
-        survey,
         outcomes=outcomes,
     )
 

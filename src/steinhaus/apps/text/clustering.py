@@ -22,8 +22,8 @@ from steinhaus.estimators.spherical import SphericalKMeans
 from steinhaus.io.errors import InputError, counted
 from steinhaus.io.texts import Documents
 
-_MOST_RESTARTS = 10
-_RESTART_WORK = 2e7  # values x clusters that all restarts together may cost per pass
+_MOST_SEARCHES = 4
+_SEARCH_WORK = 5e7  # values x clusters that all searches together may cost per pass
 _MOST_CENTER_CELLS = 2 * 10**8
 _TYPICAL_TEXTS = 3
 
@@ -161,16 +161,19 @@ def _check_count(k: int, copies: np.ndarray, width: int, by_terms: bool) -> None
 
 
 def _fit(points: Any, copies: np.ndarray, k: int, starts: list[int], seed: int) -> SphericalKMeans:
-    """One search in a few is left with two topics in one cluster, so several compete."""
+    """Whole searches compete: on texts, the best start says little about the best end."""
     weights = copies if copies.max() > 1 else None
     if starts:
         estimator = SphericalKMeans(k, init=points[starts].toarray())
         sizes = np.bincount(estimator.fit(points, sample_weight=weights).labels_, copies, k)
         estimator.cluster_centers_ = estimator.cluster_centers_[np.argsort(-sizes, kind="stable")]
         return estimator
-    restarts = int(np.clip(_RESTART_WORK // (points.size * k), 1, _MOST_RESTARTS))
-    estimator = SphericalKMeans(k, n_init=restarts, random_state=seed)
-    return estimator.fit(points, sample_weight=weights)
+    n_searches = int(np.clip(_SEARCH_WORK // (points.size * k), 1, _MOST_SEARCHES))
+    fits = (
+        SphericalKMeans(k, n_init=2, random_state=own).fit(points, sample_weight=weights)
+        for own in np.random.default_rng(seed).integers(2**32, size=n_searches).tolist()
+    )
+    return min(fits, key=lambda fit: fit.inertia_)
 
 
 def _describe(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from steinhaus.apps.text.stop_words import STOP_WORDS
 from steinhaus.apps.text.terms import terms_in
 
 _TERMS, _NAMING_TERMS = 10, 4
@@ -75,6 +76,8 @@ def name_by_terms(terms: list[Term]) -> str:
     """
     words: list[str] = []
     for term in terms:
+        if term.text in STOP_WORDS["english"]:  # from quotations in another language's texts
+            continue
         pairs = (sorted((word, term.text), key=len) for word in words)
         if not any(len(a) > 3 and b.startswith(a) and len(b) <= len(a) + 2 for a, b in pairs):
             words.append(term.text)
