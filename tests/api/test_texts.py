@@ -128,6 +128,12 @@ def test_a_folder_with_outputs_inside_it(run):
     assert "replace the input" in run("predict", "docs/out", "docs", "--out", "docs/page.html")
 
 
+def test_the_current_folder_names_the_outputs(run, tmp_path):
+    Path("a.txt").write_text("apple")
+    assert run("text", ".")["rows"] == run("text", ".")["rows"] == 1
+    assert Path(f"{tmp_path.name}-clusters/report.html").exists()
+
+
 def test_alerts_group_by_kind_and_get_their_repair_times(run):
     lines, truth = alerts()
     frame = pd.DataFrame({"host": "a", "message": lines, "minutes": 10 + 20 * truth})

@@ -36,6 +36,7 @@ def default_folder(source: str, kind: str) -> Path:
     'sales.2024-clusters'
     """
     path = Path("stdin" if source == "-" else source)
+    path = path.resolve() if path.name in ("", "..") else path
     stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     return Path(f"{stem}-{kind}")
 

@@ -22,6 +22,7 @@ from steinhaus.io.errors import counted
 
 MOST_TERMS = 100_000
 _FEW_TEXTS = 50  # among which a text may share no word with any other
+_PUNCTUATION = ".,;:!?\"'()"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff"  # which \w lacks
 _WORD = rf"[^\W\d_{_UNSPACED}](?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
@@ -34,6 +35,7 @@ def terms_in(text: str) -> list[str]:
     >>> terms_in("Straße, MP3's: 42 東京都")
     ['strasse', 'mp3', '東京', '京都']
     """
+    text = text.strip(_PUNCTUATION)
     if text.isascii() and text.isalpha():
         return [text.lower()] if len(text) > 1 else []
     return [
