@@ -19,6 +19,11 @@ _STRIDE, _MOMENTUM = 2.0, 0.4
 _SEEDING_ROWS_PER_CENTER, _LEAST_SEEDING_ROWS = 8, 2048
 
 
+def passes_needed(n_rows: int, n_columns: int, n_centers: int) -> int:
+    """To do as well as 25 plain iterations. Small clusters settle soon, and many columns late."""
+    return 7 if n_rows <= 32 * n_centers else min(9 + n_columns // 16, 16)
+
+
 def start_with_momentum(
     data: Dataset, n_centers: int, rng: np.random.Generator, n_passes: int
 ) -> Start:

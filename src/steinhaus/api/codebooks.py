@@ -96,7 +96,7 @@ def train_codebook(
     subspaces : int
         Above 1, vectors are cut into so many equal parts, each with centres of its own.
     effort : {"quick", "normal", "best"}
-        "quick" makes nine passes. The others converge, then search as `KMeans` does.
+        "quick" makes 7 to 16 passes. The others converge, then search as `KMeans` does.
     sample : int, optional
         Train on so many random vectors, which the reported error then describes.
     out : path, optional
