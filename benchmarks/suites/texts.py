@@ -45,8 +45,9 @@ def by_scikit_learn(texts: list[str], k: int, seed: int, n_init: int = 1) -> np.
 
 def topics(data: Path, options: Options) -> Table:
     """From strings to labels. The rival gets the same weighting, but has no German stop words."""
-    header = ["Texts", "k", "Seeds", "NMI", "Time", "k by `auto`", "scikit-learn: NMI", "Its time"]
-    table = Table("topics", [*header, "With ten starts: NMI", "Its time"])
+    header = ["Texts", "k", "Seeds", "NMI", "Time", "k by `auto`", "scikit-learn: NMI"]
+    relative = "Its time over ours"
+    table = Table("topics", [*header, relative, "With ten starts, three seeds: NMI", relative])
     for name, read, n_seeds in [
         ("bbc", read_bbc, 10),
         ("reuters", read_reuters, 3),
@@ -61,7 +62,10 @@ def topics(data: Path, options: Options) -> Table:
             "scikit-learn": lambda seed, t=texts, k=k: by_scikit_learn(t, k, seed),
             "ten starts": lambda seed, t=texts, k=k: by_scikit_learn(t, k, seed, 10),
         }
-        timings, cells = race(contenders, options, n_seeds), []
+        timings, cells = race(contenders, options), []
+        for contender in timings.keys() - {"ten starts"}:  # which is too slow for further seeds
+            results = timings[contender].results
+            results += map(contenders[contender], range(len(results), n_seeds))
         for contender in contenders:
             if (timing := timings.get(contender)) is None:
                 cells += ["", ""]

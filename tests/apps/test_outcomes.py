@@ -123,15 +123,23 @@ def test_focus_drops_noise_and_echoes():
     frame, rng = claims(2000).drop(columns="days"), np.random.default_rng(1)
     frame["band"] = np.array(list("abc"))[(frame["amount"] / 10).round().astype(int)]
     frame[[f"noise{at}" for at in range(10)]] = rng.normal(size=(2000, 10))
-    result = sh.cluster_table(frame, 3, target="fraud", focus=True)
-    assert result.columns == ["band"]
+    result = sh.cluster_table(frame, target="fraud", focus=True)
+    assert (result.columns, result.k) == (["band"], 3)
     assert result.left_out["amount"] == "unrelated"
+
+
+def test_focus_stops_at_the_clusters_that_matter():
+    group = np.arange(600) % 6
+    frame = pd.DataFrame({"x": group + 20.5 * (group > 2), "y": group > 2})
+    result = sh.cluster_table(frame, target="y", focus=True)
+    assert result.k == 2
+    assert "the fewest that tell the target apart" in result.report()
 
 
 def test_vehicle_claims(data_dir):
     frame = pd.read_csv(data_dir / "tables" / "vehicle_claims_fraud.csv.gz")
     past = frame.sample(frac=0.5, random_state=0)
     new = frame.drop(past.index)
-    result = sh.cluster_table(past, 12, target="FraudFound_P", focus=True)
+    result = sh.cluster_table(past, target="FraudFound_P", focus=True)
     expected = sh.predict_table(result, new.drop(columns="FraudFound_P")).expected
     assert roc_auc_score(new["FraudFound_P"], expected["FraudFound_P"]) >= 0.75

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -17,6 +17,7 @@ from steinhaus.apps.places.model import PlaceModel
 from steinhaus.apps.tables.clustering import Clustering, fit_table
 from steinhaus.apps.tables.counts import parse_counts
 from steinhaus.apps.tables.explanation import Explanation, Segment, explain
+from steinhaus.apps.tables.focus import focus_count
 from steinhaus.apps.tables.methods import find_method
 from steinhaus.apps.tables.model import LabelledTable, TableModel
 from steinhaus.apps.tables.outcomes import read_targets
@@ -122,7 +123,7 @@ def cluster_table(
     target : names, optional
         Outcomes that take no part, and are measured by cluster. "COLUMN=VALUE" counts one value.
     focus : bool
-        Use only the columns, categories too, that bear on the target.
+        Use only the columns, categories too, that bear on the target, and choose k by it.
     seed : int
         The same seed gives the same clusters.
     out : path, optional
@@ -165,8 +166,15 @@ def cluster_table(
     targets, is_mixed = read_targets(data, target), chosen.metric == "gower"
     prepared = shared.prepare(data, options, is_mixed=is_mixed, targets=targets, focus=focus)
     missing = shared.missing_words(options)
+    reason = ""
+    if focus and not chosen.finds_k and (ks is None or len(ks) > 1):
+        progress("Choosing the number of clusters")
+        prepared.rows.check_count(ks[0] if ks else 1)
+        count, reason = focus_count(prepared.rows, targets, ks, int(seed))
+        prepared.notes.append(f"Number of clusters (-k): {reason}")
+        ks = [count]
     fit = fit_table(prepared, chosen, ks, int(seed), missing, progress, targets)
-    result = TableClusters(**vars(fit))
+    result = TableClusters(**vars(replace(fit, reason=reason or fit.reason)))
     if out is not None:
         progress("Explaining the clusters")
         report = result.report()

@@ -6,6 +6,8 @@ from scipy.special import fdtrc
 from steinhaus.apps.tables.categories import MAX_CATEGORIES, categories_of
 from steinhaus.apps.tables.choice import ColumnChoice
 from steinhaus.apps.tables.outcomes import Target
+from steinhaus.apps.tables.rows import Rows
+from steinhaus.estimators.kmeans import KMeans
 from steinhaus.io.dates import read_days
 from steinhaus.io.errors import InputError
 from steinhaus.io.table import Column, Table
@@ -14,6 +16,9 @@ _BANDS = 8
 _MOST_COLUMNS = 8
 _CHANCE = 0.01  # that any unrelated column is taken at a step
 _LEAST_GAIN = 0.1  # of what the best column explains
+_COUNTS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32]
+_SAMPLED_ROWS = 20_000
+_NEARLY = 0.95
 
 
 def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> ColumnChoice:
@@ -31,6 +36,26 @@ def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> 
         [name for name in choice.encoded if name in kept],
         choice.left_out | {name: "unrelated" for name in choice.used if name not in kept},
     )
+
+
+def focus_count(
+    rows: Rows, targets: list[Target], ks: list[int] | None, seed: int
+) -> tuple[int, str]:
+    """The fewest k-means clusters that explain the outcomes nearly as well as any, and why."""
+    sample = rows.sample(_SAMPLED_ROWS, seed)
+    most = sample.count_distinct(max(ks or _COUNTS))
+    shares = dict.fromkeys(sorted({min(k, most) for k in ks or _COUNTS}), 0.0)
+    for k in shares:
+        labels = (
+            KMeans(k, random_state=seed).fit(sample.matrix, sample_weight=sample.weights).labels_
+        )
+        for values in (target.values[sample.places] for target in targets):
+            known = ~np.isnan(values)
+            if known.any() and (rest := values[known] - values[known].mean()).any():
+                shares[k] += max(0, _explained(labels[known], rest)[0]) / np.square(rest).sum()
+    k = next(k for k, share in shares.items() if share >= _NEARLY * max(shares.values()))
+    quality = f"tell the target apart nearly as well as any up to {max(shares)}"
+    return k, f"k={k} is the fewest that {quality}."
 
 
 def _bands(column: Column, is_category: bool) -> np.ndarray:
