@@ -43,7 +43,7 @@ def test_codes_are_the_nearest_centres_and_the_error_is_true(seed, k, subspaces,
         assert result.relative_error == pytest.approx((error / (exact**2).sum()) ** 0.5)
 
 
-def test_nine_passes_beat_25_of_lloyd_and_more_effort_beats_them():
+def test_a_few_passes_beat_25_of_lloyd_and_more_effort_beats_them():
     rows = R(0).normal(size=(8000, 6)).astype(np.float32)
     plain = sh.KMeans(64, init=rows[:64], max_iter=25, tol=0)
     with pytest.warns(Warning, match="max_iter"):

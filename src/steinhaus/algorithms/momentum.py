@@ -14,20 +14,24 @@ from steinhaus.engine.means import Means
 from steinhaus.engine.passes import nearest_centers, own_distances
 from steinhaus.kernels.layouts import Array
 
-# Stable while the stride is below 2 (1 + momentum).
-_STRIDE, _MOMENTUM = 2.0, 0.4
 _SEEDING_ROWS_PER_CENTER, _LEAST_SEEDING_ROWS = 8, 2048
 
 
-def passes_needed(n_rows: int, n_columns: int, n_centers: int) -> int:
-    """To do as well as 25 plain iterations. Small clusters settle soon, and many columns late."""
-    return 7 if n_rows <= 32 * n_centers else min(9 + n_columns // 16, 16)
+def _pace(data: Dataset, n_centers: int) -> tuple[int, float, float]:
+    """Passes, stride and momentum that do as well as 25 plain iterations.
+
+    A stride is stable below 2 (1 + momentum). With many columns, centres wobble long before that.
+    """
+    if data.n_rows <= 32 * n_centers:  # small clusters settle soon
+        return 7, 2.0, 0.4
+    if data.n_columns <= 12:
+        return 8, 2.5, 0.5
+    return min(9 + data.n_columns // 16, 16), 2.0, 0.4
 
 
-def start_with_momentum(
-    data: Dataset, n_centers: int, rng: np.random.Generator, n_passes: int
-) -> Start:
-    """The means after so many passes over dense, unweighted rows."""
+def start_with_momentum(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
+    """The means after a few passes over dense, unweighted rows."""
+    n_passes, stride, momentum = _pace(data, n_centers)
     start = _seeds(data, n_centers, rng)
     means, probes = Means(CenterSet.at(data, start)), CenterSet.at(data, start)
     slots, velocity = np.arange(n_centers), np.zeros_like(start)
@@ -35,7 +39,7 @@ def start_with_momentum(
         labels = nearest_centers(probes)
         means.move_centers(_tally(means, labels))
         if done < n_passes:
-            velocity = _STRIDE * (means.centers.values - probes.values) + _MOMENTUM * velocity
+            velocity = stride * (means.centers.values - probes.values) + momentum * velocity
             probes.place(slots, probes.values + velocity)
     return Start(means.centers, labels)
 

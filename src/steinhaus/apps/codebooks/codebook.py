@@ -13,7 +13,7 @@ import numpy as np
 
 from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import fit_from_starts
-from steinhaus.algorithms.momentum import passes_needed, start_with_momentum
+from steinhaus.algorithms.momentum import start_with_momentum
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import MAX_MAGNITUDE, Dataset
@@ -26,6 +26,7 @@ from steinhaus.kernels.layouts import Array
 T = TypeVar("T")
 
 MOST_CENTERS = 2**20
+_QUICK_ITERATIONS = 10
 # Parts are worked on side by side as long as their copies take no more than this.
 _BYTES_FOR_PARTS = 2**29
 
@@ -121,17 +122,16 @@ def _loss(data: Dataset, cost: float) -> Loss:
 def train(vectors: Array, k: int, n_parts: int, effort: str, seed: int) -> tuple[Array, Loss]:
     """The centres of each subspace, by falling use."""
     generators = np.random.default_rng(seed).spawn(n_parts)
-    n_passes = passes_needed(len(vectors), vectors.shape[1] // n_parts, k)
 
     def train_part(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
         data, rng = Dataset(columns, n_threads=n_threads), generators[part]
-        start = start_with_momentum(data, k, rng, n_passes)
+        start = start_with_momentum(data, k, rng)
         centers, labels = start.centers, nearest_centers(start.centers)
         weights = np.bincount(labels, minlength=k)
         if effort == "quick" and weights.all():
             cost = total_cost(centers, labels)
         else:  # the loop also puts unused centres to work
-            fit = fit_from_starts([start], max_iter=n_passes if effort == "quick" else 300)
+            fit = fit_from_starts([start], max_iter=_QUICK_ITERATIONS if effort == "quick" else 300)
             solution = improve_fit(fit, effort, rng).solution
             centers, weights, cost = solution.centers, solution.weights, solution.cost
         return centers.values[standard_order(weights, centers.values)], _loss(data, cost)
