@@ -221,3 +221,9 @@ def test_options_overrule(read):
 def test_refusals_name_the_cause(read, content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+def test_sentences_of_equal_length_stay_one_column(read):
+    table = read("message\n" + "disk is nearly full\nfan has just stopped\n" * 5)
+    assert table.names == ["message"]
+    assert len(read("Sizes\n" + "1.5e+00 2.0e-01\n" * 9).names) == 2

@@ -69,9 +69,15 @@ def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
         raise InputError("the separator is unclear; name it with --sep")
     if found.delimiter != " ":
         return found.delimiter or ",", quote
-    # Words of a single text column are not cells: those would come in equal numbers.
-    width, count = Counter(map(len, _rows(filled, " ", quote))).most_common(1)[0]
-    return " " if width > 1 and count > len(filled) / 2 else "\t", quote
+    return "\t" if _is_one_text_column(list(_rows(filled, " ", quote))) else " ", quote
+
+
+def _is_one_text_column(rows: list[list[str]]) -> bool:
+    """Cells come in equal numbers. Words may too, but then under a name of a single word."""
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    are_words = [bool(re.search(r"[^\W\d_]{2}", cell)) for row in rows for cell in row]
+    is_named_text = len(rows[0]) == 1 and sum(are_words) > 0.75 * len(are_words)
+    return width == 1 or count <= len(rows) / 2 or is_named_text
 
 
 def _rows(text: Iterable[str], sep: str, quote: str, strict: bool = False) -> Iterator[list[str]]:
