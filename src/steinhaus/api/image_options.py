@@ -2,20 +2,10 @@
 
 import base64
 import io
-from numbers import Integral
-from typing import Any
 
 from PIL import Image
 
-from steinhaus.io.errors import InputError
-
 _SHOWN_SIDE = 1024
-
-
-def whole_number(flag: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{flag} takes a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def image_html(image: Image.Image, description: str) -> str:

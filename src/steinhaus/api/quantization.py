@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from steinhaus.api.image_options import image_html, whole_number
+from steinhaus.api.checks import whole_number
+from steinhaus.api.image_options import image_html
 from steinhaus.apps.images.difference import Difference, measure_difference
 from steinhaus.apps.images.palette import reduce_colors
 from steinhaus.apps.images.spaces import SPACES, hex_codes

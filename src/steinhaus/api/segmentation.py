@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from steinhaus.api.image_options import image_html, whole_number
+from steinhaus.api.checks import whole_number
+from steinhaus.api.image_options import image_html
 from steinhaus.apps.images import painting
 from steinhaus.apps.images.foreground import find_foreground
 from steinhaus.apps.images.regions import cluster_pixels
