@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import steinhaus as sh
 from benchmarks.harness import OURS, Options, Table, duration, inertia, percent, race
@@ -88,6 +89,7 @@ def draw(all_curves: dict[str, dict[str, list[Point]]]) -> None:
             excess = [100 * (cost / lowest - 1) for _, cost, _ in points]
             axes.plot([seconds for seconds, *_ in points], excess, "o-", label=tool)
         axes.set(title=name, xscale="log", xlabel="seconds", ylim=0)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
         axes.spines[["top", "right"]].set_visible(False)

@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from steinhaus.engine.assigners.hamerly import Hamerly
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.passes import nearest_centers
+from steinhaus.engine.dataset import NotFiniteError
+from steinhaus.engine.passes import group_rows, nearest_centers
 from steinhaus.engine.scratch import aligned_zeros, round_up
+from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.landmarks import assign_near_homes, find_homes
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.nearest import UNLABELLED
 
 _CENTERS_PER_LANDMARK = 10
 # Reading a row a second time, out of order, costs as much as this many multiply-adds and centres.
 _DETOUR_WORK, _DETOUR_CENTERS = 5000, 200
+_BYTES_PER_ROW = 28
 _SAMPLE = 4 * LANES
+_N_BANDS = 32
 
 
 def label_rows(centers: CenterSet) -> Array:
@@ -22,23 +27,43 @@ def label_rows(centers: CenterSet) -> Array:
         data.is_sparse
         or n_centers < _DETOUR_CENTERS
         or n_centers * centers.pair_work < _DETOUR_WORK
-        or data.n_rows < 2 * LANES * n_centers
-        or 4 * n_centers**2 + Hamerly.memory(centers) > data.memory
+        or data.n_rows < LANES * n_centers
+        or 4 * n_centers**2 / _CENTERS_PER_LANDMARK + _BYTES_PER_ROW * data.n_rows > data.memory
     ):
         return nearest_centers(centers)
     landmarks = CenterSet.at(data, centers.values[::_CENTERS_PER_LANDMARK], centers.screened)
-    if _nearby_share(centers, landmarks) > 0.35:
-        return nearest_centers(centers)
-    labels = nearest_centers(landmarks) * np.int32(_CENTERS_PER_LANDMARK)
-    Hamerly(centers, labels).assign(np.zeros(n_centers, np.float32), lambda *_: 0)
-    return labels
-
-
-def _nearby_share(centers: CenterSet, landmarks: CenterSet) -> float:
-    """The share of the centres within twice a row's distance from its landmark, in a sample."""
-    rows = centers.data.matrix
-    points = np.concatenate([centers.values, rows[:: len(rows) // _SAMPLE][:_SAMPLE]])
+    points = np.concatenate([centers.values, data.matrix[:: data.n_rows // _SAMPLE][:_SAMPLE]])
     gaps = aligned_zeros((len(landmarks), round_up(len(points), LANES)))
     landmarks.measure_gaps(points, gaps)
-    to_centers, to_rows = gaps[:, : len(centers)], gaps[:, len(centers) : len(points)]
-    return float(np.mean(to_centers[to_rows.argmin(axis=0)] <= 2 * to_rows.min(axis=0)[:, None]))
+    to_centers, to_rows = gaps[:, :n_centers], gaps[:, n_centers : len(points)]
+    nearby_share = np.mean(to_centers[to_rows.argmin(axis=0)] / 2 <= to_rows.min(axis=0)[:, None])
+    if nearby_share > 0.4:
+        return nearest_centers(centers)
+    return _label_by_landmarks(centers, landmarks, gaps)
+
+
+def _label_by_landmarks(centers: CenterSet, landmarks: CenterSet, gaps: Array) -> Array:
+    data = centers.data
+    homes, radii = np.empty(data.n_rows, np.int32), np.empty(data.n_rows, np.float32)
+    data.over_rows(
+        lambda start, stop, thread: find_homes(
+            data.rows, start, stop, landmarks.encoded, homes, radii, landmarks.workspaces[thread]
+        ),
+        len(landmarks) * landmarks.pair_work + 8 * data.row_work,
+    )
+    if homes.min() == UNLABELLED:
+        raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
+    # A tile scans as far as its farthest row needs, so rows of like radius go together.
+    bands = radii.view(np.int32) >> 22
+    bands -= int(np.median(bands[:: data.n_rows // _SAMPLE])) - _N_BANDS // 2
+    bands.clip(0, _N_BANDS - 1, out=bands)
+    bands += homes * np.int32(_N_BANDS)
+    order, labels = group_rows(bands, _N_BANDS * len(landmarks))[0], bands
+
+    def label(start: int, stop: int, thread: int) -> None:
+        own, work = order[start:stop], centers.workspaces[thread]
+        sorted_rows = own, homes.take(own), radii.take(own)
+        assign_near_homes(data.rows, *sorted_rows, gaps, centers.encoded, labels, work)
+
+    run_spans(label, data.n_rows, data.n_rows * len(centers) * centers.pair_work, data.n_threads)
+    return labels

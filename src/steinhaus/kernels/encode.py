@@ -41,8 +41,8 @@ from steinhaus.kernels.simd import (
 # Adding and subtracting this rounds a float32 below 2^22 to an integer.
 _ROUNDER = np.float32(1.5 * 2**23)
 _BYTE_SIGNS = np.uint32(0x80808080).astype(np.int32)
-# Up to here, reading values one by one beats transposing whole registers.
-_FEW_COLUMNS = 4
+#: Up to here, reading values one by one beats transposing whole registers.
+FEW_COLUMNS = 4
 _PREFETCHED_BYTES = 2048
 
 
@@ -176,7 +176,7 @@ def _transpose_words(words: Array, tile_words: Array, tile: int) -> None:
 
 def _float_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Any) -> None:
     words, tile_words, first = work.words, work.tile_words, np.uint64(tile * LANES)
-    if rows.shape[1] <= _FEW_COLUMNS:
+    if rows.shape[1] <= FEW_COLUMNS:
         for column in range(rows.shape[1]):
             values = gather_column(rows, load(picked, first, LANES), column)
             values = convert(values * frame.scale - frame.origin[column], np.float32)

@@ -129,7 +129,10 @@ def _outliers(result: Clustering) -> Iterator[Caution]:
     costs = result.groups.weights[rows] * distances**2
     is_far = distances > 3 * np.quantile(distances, 0.75)
     # Where most rows sit on their centres, as rows of categories do, all the others seem far.
-    if 0 < is_far.sum() <= max(3, 0.05 * len(rows)) and (share := costs[is_far].sum() / costs.sum()) > 0.1:
+    if (
+        0 < is_far.sum() <= max(3, 0.05 * len(rows))
+        and (share := costs[is_far].sum() / costs.sum()) > 0.1
+    ):
         farthest = rows[is_far][np.argsort(-distances[is_far], kind="stable")[:3]]
         farthest = result.table.row_numbers[farthest]
         yield Caution(
