@@ -142,7 +142,10 @@ def move_sparse_centers(
                 shift, saving = write_mean(limbs, column, weight, centers, center)
                 new = _scaled_octet(centers, center, column)
                 shifts, savings, squares = shifts + shift, savings + saving, squares + new * new
-                _copy_to_columns(centers, center, column, bits(new < old) | bits(new > old))
+                changed = bits(new < old) | bits(new > old)
+                # Where many values change, copying all beats guessing which.
+                is_whole = not afresh and column + OCTET <= n_columns
+                _copy_to_columns(centers, center, column, 255 if is_whole else changed)
                 centers.occupied[center, word] ^= (bits(new != 0) == 0) << bit
                 for limb in range(len(limbs) * afresh):
                     store(limbs, (limb, column), splat(0.0, OCTET))
