@@ -38,14 +38,19 @@ def seconds_for(runner: Runner, n_iter: int) -> float:
 
 
 def finalists(runners: dict[str, Runner], n_iter: int, is_large: bool) -> list[str]:
-    """Large jobs are estimated from two iterations, but not Elkan's, whose later ones cost less."""
+    """Large jobs are estimated from a few iterations, but not Elkan's, whose later ones cost less.
+
+    scikit-learn always races.
+    """
     estimates = {}
     for name, runner in runners.items():
         if is_large and name != "scikit-learn-elkan":
-            estimates[name] = seconds_for(runner, 2) / 2.5 * n_iter
+            one, four = seconds_for(runner, 1), seconds_for(runner, 4)
+            estimates[name] = max(one + (four - one) / 3 * (n_iter - 1), four)
         else:
             estimates[name] = min(seconds_for(runner, n_iter) for _ in range(2 - is_large))
-    return [name for name, guess in estimates.items() if guess <= _WITHIN * min(estimates.values())]
+    limit = _WITHIN * min(estimates.values())
+    return [name for name, guess in estimates.items() if guess <= limit or name == "scikit-learn"]
 
 
 def run(options: Options) -> Iterator[Table]:
@@ -57,7 +62,7 @@ def run(options: Options) -> Iterator[Table]:
         n_iter, runners = model.n_iter_, all_rivals(X, start, options)
         contenders = {OURS: lambda _, model=model, X=X: model.fit(X).cluster_centers_} | {
             rival: lambda _, runner=runners[rival], n_iter=n_iter: runner(n_iter)
-            for rival in finalists(runners, n_iter, X.size * k > 5e8)
+            for rival in finalists(runners, n_iter, X.size * k > 1e9)
         }
         timings = race(contenders, options)
         ours = timings.pop(OURS)
