@@ -86,6 +86,11 @@ class CenterSet:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def scan_work(self) -> float:
+        """What it costs to load one row and score it against all the centres."""
+        return len(self) * self.pair_work + 8 * self.data.row_work
+
     def place(self, slots: Array, points: Array) -> None:
         if self.data.is_sparse:
             rows = as_csr(points.astype(self.data.dtype, copy=False))

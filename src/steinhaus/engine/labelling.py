@@ -3,14 +3,12 @@
 import numpy as np
 
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import NotFiniteError
-from steinhaus.engine.passes import group_rows, nearest_centers
+from steinhaus.engine.passes import check_labelled, group_rows, nearest_centers
 from steinhaus.engine.scratch import aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.landmarks import assign_near_homes, find_homes
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.nearest import UNLABELLED
 
 _CENTERS_PER_LANDMARK = 10
 # Reading a row a second time, out of order, costs as much as this many multiply-adds and centres.
@@ -49,10 +47,9 @@ def _label_by_landmarks(centers: CenterSet, landmarks: CenterSet, gaps: Array) -
         lambda start, stop, thread: find_homes(
             data.rows, start, stop, landmarks.encoded, homes, radii, landmarks.workspaces[thread]
         ),
-        len(landmarks) * landmarks.pair_work + 8 * data.row_work,
+        landmarks.scan_work,
     )
-    if homes.min() == UNLABELLED:
-        raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
+    check_labelled(homes)
     # A tile scans as far as its farthest row needs, so rows of like radius go together.
     bands = radii.view(np.int32) >> 22
     bands -= int(np.median(bands[:: data.n_rows // _SAMPLE])) - _N_BANDS // 2

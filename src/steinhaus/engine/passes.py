@@ -18,6 +18,11 @@ from steinhaus.kernels.runners_up import find_runners_up
 EXACT_WORK = 12
 
 
+def check_labelled(labels: Array) -> None:
+    if labels.min() == UNLABELLED:
+        raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
+
+
 def nearest_centers(centers: CenterSet) -> Array:
     """Each row's exact label."""
     data = centers.data
@@ -25,10 +30,9 @@ def nearest_centers(centers: CenterSet) -> Array:
 
     def label(start: int, stop: int, thread: int) -> None:
         assign_all(data.rows, start, stop, centers.encoded, labels, centers.workspaces[thread])
-        if labels[start:stop].min() == UNLABELLED:
-            raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
+        check_labelled(labels[start:stop])
 
-    data.over_rows(label, len(centers) * centers.pair_work + 8 * data.row_work)
+    data.over_rows(label, centers.scan_work)
     return labels
 
 
@@ -39,7 +43,7 @@ def runners_up(centers: CenterSet, labels: Array) -> Array:
         lambda start, stop, thread: find_runners_up(
             data.rows, start, stop, centers.encoded, labels, found, centers.workspaces[thread]
         ),
-        len(centers) * centers.pair_work + 8 * data.row_work,
+        centers.scan_work,
     )
     return found
 
