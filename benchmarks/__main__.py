@@ -1,4 +1,4 @@
-"""Run benchmark suites and put their tables into docs/performance.md."""
+"""Run benchmark suites and put their tables into the docs."""
 
 import argparse
 import importlib
@@ -20,10 +20,12 @@ SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 
 def publish(table: Table) -> None:
+    """Renew the table on the page that holds it. A new one goes to the end of PAGE."""
     opening, closing = f"<!-- {table.name} -->", f"<!-- /{table.name} -->"
     block = f"{opening}\n{table.markdown()}\n{closing}"
-    page, found = re.subn(f"{opening}.*{closing}", lambda _: block, PAGE.read_text(), flags=re.S)
-    PAGE.write_text(page if found else f"{page}\n{block}\n")
+    path = next((path for path in PAGE.parent.glob("*.md") if opening in path.read_text()), PAGE)
+    page, found = re.subn(f"{opening}.*{closing}", lambda _: block, path.read_text(), flags=re.S)
+    path.write_text(page if found else f"{page}\n{block}\n")
 
 
 def main() -> None:

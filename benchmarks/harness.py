@@ -112,7 +112,7 @@ def percent(ratio: float) -> str:
 
 @dataclass
 class Table:
-    """Goes between the lines `<!-- name -->` and `<!-- /name -->` of docs/performance.md."""
+    """Goes between the lines `<!-- name -->` and `<!-- /name -->` in the docs."""
 
     name: str
     header: list[str]
