@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.api.checks import checked_seed, whole_number
+from steinhaus.api.checks import checked_seed, one_of, whole_number
 from steinhaus.apps.anchors.design import MOST_ANCHORS, Design, design
-from steinhaus.io.boxes import Boxes, read_boxes
+from steinhaus.io.boxes import FORMATS, TASKS, Boxes, read_boxes
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.outputs import check_outputs, staged_outputs
 
 OUTPUTS = "anchors.cfg", "anchors.yaml", "anchors.png"
+_LONGEST_SIDE = 100_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -89,7 +90,8 @@ def design_anchors(
     Anchors([[10, 20], [50, 25]], mean_iou=0.967)
     """
     k, seed = whole_number("-k", k, 1, MOST_ANCHORS), checked_seed(seed)
-    sides = _sides(image_size)
+    sides, task = _sides(image_size), one_of("--task", task, TASKS)
+    format = None if format is None else one_of("--format", format, FORMATS)
     if out is not None:
         check_outputs(Path(out), OUTPUTS)
     progress("Reading")
@@ -113,10 +115,9 @@ def _sides(size: Any) -> tuple[int, int]:
         size = int(match[1]), int(match[2] or match[1])
     if isinstance(size, str) or np.shape(size) not in ((), (2,)):
         raise InputError(f"--image-size takes pixels, such as 640 or 640x384, not {quoted(size)}")
-    width, height = np.broadcast_to(size, 2).tolist()
-    return whole_number("--image-size", width, 1, 10**5), whole_number(
-        "--image-size", height, 1, 10**5
-    )
+    sides = np.broadcast_to(size, 2).tolist()
+    width, height = (whole_number("--image-size", side, 1, _LONGEST_SIDE) for side in sides)
+    return width, height
 
 
 def _from_array(values: Any) -> Boxes:

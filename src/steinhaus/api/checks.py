@@ -1,9 +1,10 @@
 """Checks on options that several jobs share."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
-from steinhaus.io.errors import InputError
+from steinhaus.io.errors import InputError, quoted
 
 
 def whole_number(option: str, value: Any, least: int, most: int | None = None) -> int:
@@ -11,6 +12,13 @@ def whole_number(option: str, value: Any, least: int, most: int | None = None) -
         return int(value)
     wanted = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
     raise InputError(f"{option} takes a whole number {wanted}, not {value!r}")
+
+
+def one_of(option: str, value: Any, choices: Collection[str]) -> str:
+    """The choice that was named, in any letter case."""
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise InputError(f"{option} takes one of {', '.join(choices)}, not {quoted(value)}")
+    return value.lower()
 
 
 def checked_seed(seed: Any) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from steinhaus.algorithms.effort import EFFORTS
 from steinhaus.api import table_options as shared
-from steinhaus.api.checks import checked_seed, whole_number
+from steinhaus.api.checks import checked_seed, one_of, whole_number
 from steinhaus.api.codebook_file import load_codebook, write_codebook
 from steinhaus.apps.codebooks import codebook as books
 from steinhaus.apps.codebooks.codebook import Codebook, Loss
@@ -117,8 +117,7 @@ def train_codebook(
     shared.check_options(options, VectorOptions)
     k, seed = whole_number("-k", k, 1, books.MOST_CENTERS), checked_seed(seed)
     subspaces = whole_number("--subspaces", subspaces, 1)
-    if effort not in EFFORTS:
-        raise InputError(f"--effort takes one of {', '.join(EFFORTS)}, not {quoted(effort)}")
+    effort = one_of("--effort", effort, EFFORTS)
     sample = None if sample is None else whole_number("--sample", sample, k)
     _check_out(out, [".npz"], vectors)
     progress("Reading")

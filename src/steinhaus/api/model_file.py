@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import steinhaus
 from steinhaus.api.model_checks import check_model
-from steinhaus.io.archive import Archive, write_archive
+from steinhaus.io.archive import Archive, checked_csr, write_archive
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.outputs import staged_file
 
@@ -39,8 +39,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> sh.load(path).predict([[2], [8]]).tolist()
     [0, 1]
     """
-    if hasattr(type(model), "_saved_part"):
-        model = model._saved_part()
+    model = getattr(model, "model", model)  # a command's result holds its model
     if _class_named(type(model).__name__) is not type(model):
         raise TypeError(f"save takes a steinhaus model and then a path, not {type(model)}.")
     arrays: dict[str, np.ndarray] = {}
@@ -82,7 +81,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = 2**31) -> Any:
             if "kind" not in header["model"]:
                 raise ValueError("it names no kind")
             return _decode(header["model"], archive)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
@@ -186,10 +185,7 @@ def _decode(saved: Any, archive: Archive) -> Any:
         case {"objects": items, "shape": shape}:
             return np.fromiter(_decode(items, archive), object).reshape(shape)
         case {"csr": parts, "shape": shape}:
-            parts = each(parts)
-            csr = scipy.sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), shape)
-            csr.check_format(full_check=True)
-            return csr
+            return checked_csr(**each(parts), shape=shape)
         case {"kind": str(kind), "parameters": parameters}:
             return _build(kind, each(parameters), each(saved.get("state", {})))
         case dict():

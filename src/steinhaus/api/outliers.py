@@ -1,5 +1,6 @@
 """From a table to its odd rows in one call."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.checks import whole_number
+from steinhaus.api.display import Reported, write_report
 from steinhaus.api.model_file import save
 from steinhaus.apps.outliers.columns import choose_evidence
 from steinhaus.apps.outliers.findings import Findings
 from steinhaus.apps.outliers.fitting import Settings, fit_outliers
-from steinhaus.apps.outliers.model import OutlierModel
+from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.outputs import check_outputs, staged_outputs
 from steinhaus.io.read import TableSource
 from steinhaus.io.write import write_csv
@@ -20,7 +23,7 @@ OUTPUTS = ("scored.csv", "model.npz", "report.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TableOutliers(Findings):
+class TableOutliers(Findings, Reported):
     """The scores of a table's rows. A notebook displays it as the report.
 
     Attributes
@@ -53,24 +56,17 @@ class TableOutliers(Findings):
         }
 
     def report(self, is_page: bool = True) -> str:
-        """The content of report.html."""
         from steinhaus.report.outliers import outliers_report
 
         return outliers_report(self, is_page)
-
-    def _repr_html_(self) -> str:
-        return self.report(is_page=False)
-
-    def _saved_part(self) -> OutlierModel:
-        return self.model
 
 
 def find_outliers(
     table: TableSource,
     *,
     train: TableSource | None = None,
-    rate: float = 0.01,
-    k: int | None = None,
+    rate: float | str = 0.01,
+    k: int | str | None = "auto",
     min_peers: int | None = None,
     columns: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
@@ -88,9 +84,9 @@ def find_outliers(
     table : path, DataFrame or ndarray
     train : path, DataFrame or ndarray, optional
         Known-good rows to learn from. Without them it learns from the bulk of `table`.
-    rate : float
+    rate : float, or a string such as "1%"
         The share of ordinary rows that are flagged: the false alarms.
-    k : int, optional
+    k : int or "auto"
         The most peer groups. By default it grows with the rows.
     min_peers : int, optional
         The size below which a cluster is no peer group. By default 3% of the rows, or 0.5% of
@@ -113,7 +109,10 @@ def find_outliers(
     [(42, 'holds payroll-admin; none of its peers do')]
     """
     shared.check_options(options, shared.Reading, seed)
-    missing = shared.missing_words(options)
+    rate, missing = _share(rate), shared.missing_words(options)
+    k = int(k) if isinstance(k, str) and k.isdecimal() else k
+    k = None if k in (None, "auto") else whole_number("-k", k, 1)
+    min_peers = None if min_peers is None else whole_number("--min-peers", min_peers, 1)
     settings = Settings(train is not None, rate, k, min_peers, scale, int(seed), missing)
     progress("Reading")
     scored = shared.read(table, options)
@@ -138,5 +137,17 @@ def find_outliers(
         with staged_outputs(Path(out), inputs) as folder:
             write_csv(folder / "scored.csv", result.cells(), scored.dialect)
             save(result, folder / "model.npz")
-            (folder / "report.html").write_text(result.report(), "utf-8", errors="replace")
+            write_report(result, folder / "report.html")
     return result
+
+
+def _share(rate: float | str) -> float:
+    """
+    >>> _share(0.01), _share("0.01"), _share("5%")
+    (0.01, 0.01, 0.05)
+    """
+    text = str(rate)
+    with contextlib.suppress(ValueError):
+        if 0 < (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return share
+    raise InputError(f"--rate takes a share such as 0.01 or 1%, not {quoted(text)}")

@@ -10,10 +10,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.display import Reported, write_report
 from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import save
 from steinhaus.apps.places.clustering import PlaceClustering, find_coordinates, fit_places
-from steinhaus.apps.places.model import PlaceModel
 from steinhaus.apps.tables.choice import resolve_names
 from steinhaus.apps.tables.counts import parse_counts
 from steinhaus.apps.tables.methods import find_method
@@ -26,7 +26,7 @@ OUTPUTS = ("clustered.csv", "centers.csv", "clusters.geojson", "model.npz", "rep
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PlaceClusters(PlaceClustering):
+class PlaceClusters(PlaceClustering, Reported):
     """The clusters of places. A notebook displays it as the report.
 
     Attributes
@@ -51,16 +51,9 @@ class PlaceClusters(PlaceClustering):
         return self.model.predict(table)
 
     def report(self, is_page: bool = True) -> str:
-        """The content of report.html, or a fragment for another page."""
         from steinhaus.report.places import places_report
 
         return places_report(self, is_page)
-
-    def _repr_html_(self) -> str:
-        return self.report(is_page=False)
-
-    def _saved_part(self) -> PlaceModel:
-        return self.model
 
 
 def cluster_places(
@@ -132,5 +125,5 @@ def cluster_places(
             features = json.dumps(result.geojson(), allow_nan=False, indent=1)
             (folder / "clusters.geojson").write_text(features + "\n", encoding="utf-8")
             save(result, folder / "model.npz")
-            (folder / "report.html").write_text(result.report(), encoding="utf-8", errors="replace")
+            write_report(result, folder / "report.html")
     return result

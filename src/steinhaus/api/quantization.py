@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from steinhaus.api.checks import whole_number
-from steinhaus.api.image_options import image_html
+from steinhaus.api.checks import checked_seed, one_of, whole_number
+from steinhaus.api.display import image_html
 from steinhaus.apps.images.difference import Difference, measure_difference
 from steinhaus.apps.images.palette import reduce_colors
 from steinhaus.apps.images.spaces import SPACES, hex_codes
@@ -134,9 +134,8 @@ def quantize_image(
     >>> result.hex, result.shares.tolist(), result.indices.tolist()
     (['#fc0000', '#00005a'], [0.75, 0.25], [[0, 0, 1, 0]])
     """
-    k, seed = whole_number("-k", k, 1, 256), whole_number("--seed", seed, 0, 2**63 - 1)
-    if space not in SPACES:
-        raise InputError(f"--space takes one of {', '.join(SPACES)}, not {space!r}")
+    k, seed = whole_number("-k", k, 1, 256), checked_seed(seed)
+    space = one_of("--space", space, SPACES)
     suffix = None if out is None else Path(out).suffix.lower()
     if out is not None:
         if suffix not in (".png", ".gif"):

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.checks import whole_number
+from steinhaus.apps.nearest import nearest_of
 from steinhaus.apps.reduction.reduction import Reduced, reduce_rows
-from steinhaus.apps.tables.nearest import nearest_of
-from steinhaus.io.errors import InputError, counted, quoted
+from steinhaus.io.errors import InputError, counted
 from steinhaus.io.outputs import check_output_file, staged_file
 from steinhaus.io.read import TableSource
 from steinhaus.io.write import write_csv
@@ -99,8 +99,7 @@ def reduce_table(
     ['b', 'a']
     """
     shared.check_options(options, shared.TableOptions, seed)
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"-k takes a number from 1, not {quoted(k)}")
+    k = whole_number("-k", k, 1)
     progress("Reading")
     data = shared.read(table, options)
     inputs = shared.input_paths(data)

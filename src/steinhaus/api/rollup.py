@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.checks import whole_number
 from steinhaus.apps.events.attributes import attributes
 from steinhaus.apps.events.hours import hours as usage_by_hours
 from steinhaus.apps.events.log import read_log
@@ -135,8 +136,7 @@ def rollup_events(
     _need("time", time, on_time | {"origin": origin, "timezone": timezone})
     _need("count", count or None, {"shares": shares, "top": top})
     _need("join", join, {"join-on": join_on})
-    if top is not None and top < 1:
-        raise InputError(f"--top takes a number from 1, not {top}")
+    top = None if top is None else whole_number("--top", top, 1)
     progress("Reading")
     table, missing = shared.read(events, options), shared.missing_words(options)
     other = None if join is None else shared.read(join, {})

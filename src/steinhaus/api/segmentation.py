@@ -1,6 +1,7 @@
 """Cutting an image into regions in one call."""
 
 import functools
+import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,8 +12,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from steinhaus.api.checks import whole_number
-from steinhaus.api.image_options import image_html
+from steinhaus.api.checks import checked_seed, whole_number
+from steinhaus.api.display import image_html
 from steinhaus.apps.images import painting
 from steinhaus.apps.images.foreground import find_foreground
 from steinhaus.apps.images.regions import cluster_pixels
@@ -160,7 +161,7 @@ def segment_image(
         raise InputError(
             f"--compactness takes a number from 0 to {_MOST_COMPACTNESS:,}, not {compactness!r}"
         )
-    seed, compactness = whole_number("--seed", seed, 0, 2**63 - 1), float(compactness)
+    seed, compactness = checked_seed(seed), float(compactness)
     names = ["overlay.png", "labels.png", "foreground.png"][: 3 if foreground else 2]
     if out is not None:
         check_outputs(Path(out), names, paths_of(image))
@@ -199,13 +200,18 @@ def _foreground(pixels: Array, seed: int, notes: list[str]) -> Array:
 
 
 def _write(result: Segmentation, folder: Path, names: list[str], inputs: list[Path]) -> None:
-    def write(index: int, _: int) -> None:
+    def encoded(index: int, _: int) -> bytes:
+        content = io.BytesIO()
         if names[index] == "overlay.png":  # a photo shrinks little for much more time
-            result.overlay.save(scratch / names[index], compress_level=1)
+            result.overlay.save(content, "PNG", compress_level=1)
         elif names[index] == "labels.png":
-            result.label_image.save(scratch / names[index])
+            result.label_image.save(content, "PNG")
         elif result.foreground is not None:
-            Image.fromarray(result.foreground * np.uint8(255)).save(scratch / names[index])
+            Image.fromarray(result.foreground * np.uint8(255)).save(content, "PNG")
+        return content.getvalue()
 
+    # The threads touch no file, as one may run on after Ctrl-C has cleared the scratch folder.
+    contents = run_tasks(encoded, len(names), default_thread_count())
     with staged_outputs(folder, inputs) as scratch:
-        run_tasks(write, len(names), default_thread_count())
+        for name, content in zip(names, contents, strict=True):
+            (scratch / name).write_bytes(content)

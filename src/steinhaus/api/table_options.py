@@ -1,15 +1,14 @@
 """The options that all jobs on a table share, and the steps that follow from them."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import TypedDict
 
+from steinhaus.api.checks import checked_seed
 from steinhaus.apps.tables.choice import choose_columns
 from steinhaus.apps.tables.focus import focus_columns
 from steinhaus.apps.tables.outcomes import Target
 from steinhaus.apps.tables.rows import PreparedTable, prepare_table
-from steinhaus.io.errors import InputError
 from steinhaus.io.read import TableSource, read_table
 from steinhaus.io.table import ReadOptions, Table
 
@@ -34,8 +33,7 @@ class TableOptions(Reading, total=False):
 def check_options(options: Reading, kind: type, seed: int = 0) -> None:
     if unknown := [name for name in options if name not in kind.__annotations__]:
         raise TypeError(f"There is no option {unknown[0]!r}; see docs/commands.md.")
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise InputError(f"--seed takes a whole number from 0 to {2**32 - 1}, not {seed}")
+    checked_seed(seed)
 
 
 def missing_words(options: Reading) -> list[str]:

@@ -88,9 +88,6 @@ class TableClusters(Clustering):
 
         return segments_report(self, self.explanation, is_page=False)
 
-    def _saved_part(self) -> TableModel:
-        return self.model
-
 
 def cluster_table(
     table: TableSource,

@@ -9,6 +9,8 @@ from typing import Unpack
 import numpy as np
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.checks import one_of
+from steinhaus.api.display import Reported, write_report
 from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import load, save
 from steinhaus.apps.tables.counts import parse_counts
@@ -16,16 +18,17 @@ from steinhaus.apps.tables.model import LabelledTable
 from steinhaus.apps.tables.outcomes import read_targets
 from steinhaus.apps.text.clustering import TextClustering, fit_texts
 from steinhaus.apps.text.model import Embeddings, TextModel
-from steinhaus.apps.text.stop_words import check_language
+from steinhaus.apps.text.stop_words import LANGUAGES
+from steinhaus.io.embeddings import read_embeddings
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.outputs import check_output_file, check_outputs, staged_file, staged_outputs
-from steinhaus.io.texts import Documents, TextSource, read_documents, read_embeddings
+from steinhaus.io.texts import Documents, TextSource, read_documents
 
 OUTPUTS = ("clustered.csv", "clusters.csv", "model.npz", "report.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TextClusters(TextClustering):
+class TextClusters(TextClustering, Reported):
     """The clusters of some texts. A notebook displays it as the report.
 
     Attributes
@@ -56,16 +59,9 @@ class TextClusters(TextClustering):
         return self.model.predict(texts, embeddings)
 
     def report(self, is_page: bool = True) -> str:
-        """The content of report.html, or a fragment for another page."""
         from steinhaus.report.topics import topics_report
 
         return topics_report(self, is_page)
-
-    def _repr_html_(self) -> str:
-        return self.report(is_page=False)
-
-    def _saved_part(self) -> TextModel:
-        return self.model
 
 
 def cluster_texts(
@@ -117,7 +113,7 @@ def cluster_texts(
     """
     shared.check_options(options, shared.Reading, seed)
     ks = parse_counts(k)
-    check_language(language := language.lower())
+    language = one_of("--language", language, LANGUAGES)
     progress("Reading")
     documents = read_documents(texts, column, shared.read_options(options))
     inputs = _inputs(documents, embeddings)
@@ -144,7 +140,7 @@ def cluster_texts(
             cluster_column = write_rows(result, folder / "clustered.csv")
             write_clusters(result, result.clusters, folder / "clusters.csv", cluster_column)
             save(result, folder / "model.npz")
-            (folder / "report.html").write_text(result.report(), encoding="utf-8", errors="replace")
+            write_report(result, folder / "report.html")
     return result
 
 

@@ -15,6 +15,7 @@ from steinhaus.api.codebook_file import read_codebook, write_codebook
 from steinhaus.apps.codebooks import words
 from steinhaus.apps.codebooks.codebook import Codebook
 from steinhaus.engine.threads import default_thread_count, run_tasks
+from steinhaus.io.archive import checked_csr
 from steinhaus.io.errors import InputError, quoted, reading_as
 from steinhaus.io.images import ImageSource
 from steinhaus.io.outputs import check_outputs, staged_outputs
@@ -137,10 +138,9 @@ def _write(result: VisualWords, folder: Path) -> None:
 def load_visual_words(path: str | os.PathLike[str]) -> VisualWords:
     """Read a words.npz, or the one in a folder, to query it."""
     file = Path(path, INDEX) if Path(path).is_dir() else Path(path)
-    book, (images, *parts) = read_codebook(file, ["images", *_PARTS])
+    book, (images, data, indices, indptr) = read_codebook(file, ["images", *_PARTS])
     with reading_as("as visual words"):
-        histograms = scipy.sparse.csr_array(tuple(parts), (len(images), book.k))
-        histograms.check_format()
+        histograms = checked_csr(data, indices, indptr, (len(images), book.k))
         is_counts = histograms.dtype.kind == "i" and (histograms.data > 0).all()
         if not is_counts or book.centers.shape[::2] != (1, words.DESCRIPTOR_LENGTH):
             raise ValueError("its words or counts have the wrong form")

@@ -11,7 +11,8 @@ from steinhaus.apps.weights import models
 from steinhaus.apps.weights.models import TensorReport
 from steinhaus.io.errors import InputError, counted, quoted
 from steinhaus.io.outputs import staged_file
-from steinhaus.io.tensors import TensorFile, TensorWriter, open_tensors
+from steinhaus.io.tensors import open_tensors
+from steinhaus.io.tensors.base import TensorFile, TensorWriter
 
 _WORTH_A_NOTE = {
     models.NOT_FINITE: "it holds infinity or NaN",
@@ -52,7 +53,7 @@ class WeightsReport:
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return asdict(self)
+        return asdict(self) | {"notes": self.notes}
 
 
 def palettize(

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from steinhaus.cli import manners
+from steinhaus.cli.options import count, out_folder
 
 
 def anchors(
@@ -15,7 +16,7 @@ def anchors(
             metavar="LABELS", help="A file or folder of YOLO text, COCO JSON or Pascal VOC XML."
         ),
     ],
-    k: Annotated[int, typer.Option("-k", metavar="N", help="The number of anchors.")] = 9,
+    k: Annotated[int, count("The number of anchors.")] = 9,
     image_size: Annotated[
         str, typer.Option(metavar="PIXELS", help="The detector's input, such as 416 or 640x384.")
     ] = "640",
@@ -33,10 +34,7 @@ def anchors(
     skip_difficult: Annotated[
         bool, typer.Option("--skip-difficult", help="Leave out what VOC marks as difficult.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Where the outputs go.  [default: <name>-anchors]"),
-    ] = None,
+    out: Annotated[Path | None, out_folder("anchors")] = None,
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:

@@ -1,12 +1,13 @@
 """`steinhaus codebook train | encode | decode | words`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.options import IdleSeed, count, out_file, out_folder
 from steinhaus.io.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -22,23 +23,19 @@ Vectors = Annotated[
 Book = Annotated[Path, typer.Argument(metavar="CODEBOOK", help="The .npz file that train wrote.")]
 
 
-def _out(metavar: str, help: str, default: str) -> Any:
-    return typer.Option(metavar=metavar, help=f"{help}  [default: <name>-{default}]")
-
-
 @app.command()
 def train(
     context: typer.Context,
     vectors: Vectors,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="Centres in each subspace.")] = 256,
+    k: Annotated[int, count("Centres in each subspace.")] = 256,
     subspaces: Annotated[
-        int, typer.Option(metavar="M", help="Cut vectors into M parts: product quantisation.")
+        int, typer.Option(metavar="N", help="Cut vectors into N parts: product quantisation.")
     ] = 1,
     effort: Annotated[str, typer.Option(metavar="HOW", help="quick, normal or best.")] = "quick",
     sample: Annotated[
         int | None, typer.Option(metavar="N", help="Train on N random vectors.  [default: all]")
     ] = None,
-    out: Annotated[Path | None, _out("FILE", "The codebook to write.", "codebook.npz")] = None,
+    out: Annotated[Path | None, out_file("codebook", "codebook.npz")] = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     sep: options.Sep = None,
@@ -46,6 +43,7 @@ def train(
     header_row: options.HeaderRow = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:
@@ -73,7 +71,7 @@ def encode(
     context: typer.Context,
     codebook: Book,
     vectors: Vectors,
-    out: Annotated[Path | None, _out("FILE", "The codes to write.", "codes.npy")] = None,
+    out: Annotated[Path | None, out_file("codes", "codes.npy")] = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
     sep: options.Sep = None,
@@ -81,6 +79,8 @@ def encode(
     header_row: options.HeaderRow = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    seed: IdleSeed = 0,
     json: manners.Json = False,
 ) -> None:
     """Replace vectors by the indices of their nearest centres."""
@@ -97,7 +97,8 @@ def encode(
 def decode(
     codebook: Book,
     codes: Annotated[Path, typer.Argument(metavar="CODES", help="The .npy that encode wrote.")],
-    out: Annotated[Path | None, _out("FILE", "A .npy or .fvecs file.", "decoded.npy")] = None,
+    out: Annotated[Path | None, out_file(".npy or .fvecs file", "decoded.npy")] = None,
+    seed: IdleSeed = 0,
     json: manners.Json = False,
 ) -> None:
     """Turn codes back into vectors."""
@@ -108,7 +109,7 @@ def decode(
 
         n_vectors, dimensions = decode_vectors(codebook, codes, out=out).shape
     if json:
-        manners.print_json({"vectors": n_vectors, "dimensions": dimensions})
+        manners.print_json({"vectors": n_vectors, "dimensions": dimensions, "notes": []})
     manners.note(f"Wrote {counted(n_vectors, 'vector')} to {out}")
 
 
@@ -118,14 +119,12 @@ def words(
         Path,
         typer.Argument(metavar="FOLDER", help="Images; or an earlier run's output, to query it."),
     ],
-    k: Annotated[
-        int | None, typer.Option("-k", metavar="N", help="Words.  [default: up to 4096]")
-    ] = None,
+    k: Annotated[int | None, count("Words.  [default: up to 4096]")] = None,
     query: Annotated[
         Path | None, typer.Option(metavar="IMAGE", help="List the images most like this one.")
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many to list.")] = 10,
-    out: Annotated[Path | None, _out("FOLDER", "Where the outputs go.", "words")] = None,
+    out: Annotated[Path | None, out_folder("words")] = None,
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:

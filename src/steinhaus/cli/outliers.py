@@ -7,7 +7,8 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
-from steinhaus.io.errors import InputError, counted, quoted
+from steinhaus.cli.options import count, out_folder
+from steinhaus.io.errors import counted
 
 if TYPE_CHECKING:
     from steinhaus.apps.outliers.model import ScoredTable
@@ -19,16 +20,13 @@ def outliers(
     context: typer.Context,
     table: options.TablePath,
     train: Annotated[
-        str | None, typer.Option(metavar="NORMAL", help="Learn from these known-good rows.")
+        str | None, typer.Option(metavar="TABLE", help="Learn from these known-good rows.")
     ] = None,
     rate: Annotated[
         str, typer.Option(metavar="SHARE", help="The share of false alarms, as 0.01 or 1%.")
     ] = "0.01",
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The output folder.  [default: <name>-outliers]"),
-    ] = None,
-    k: Annotated[str, typer.Option("-k", metavar="N", help="The most peer groups.")] = "auto",
+    out: Annotated[Path | None, out_folder("outliers")] = None,
+    k: Annotated[str, count("The most peer groups, or auto.")] = "auto",
     min_peers: Annotated[
         int | None,
         typer.Option(
@@ -55,16 +53,14 @@ def outliers(
     predict). A score is a lead to check, and no finding about a person.
     """
     out = out or manners.default_folder(table, "outliers")
-    if k != "auto" and not k.isdecimal():
-        raise InputError(f"-k takes auto or a number from 1, not {quoted(k)}")
     with manners.working() as progress:
         from steinhaus.api.outliers import find_outliers
 
         result = find_outliers(
             table,
             train=train,
-            rate=_share(rate),
-            k=None if k == "auto" else int(k),
+            rate=rate,
+            k=k,
             min_peers=min_peers,
             seed=seed,
             out=out,
@@ -82,17 +78,6 @@ def outliers(
     manners.note(f"Wrote scored.csv, model.npz and the report, {out / 'report.html'}")
 
 
-def _share(text: str) -> float:
-    """
-    >>> _share("0.01"), _share("5%")
-    (0.01, 0.05)
-    """
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise InputError(f"--rate takes a share such as 0.01 or 1%, not {quoted(text)}") from None
-
-
 def print_outliers(result: "ScoredTable") -> None:
     rows = [
         [f"{result.table.row_numbers[at]}", f"{result.scores[at]:,.1f}", result.reasons[at]]
@@ -100,5 +85,5 @@ def print_outliers(result: "ScoredTable") -> None:
     ]
     if rows:
         manners.print_table(["row", "score", "reason"], rows, text_column=2)
-    count = counted(int(result.outliers.sum()), "outlier")
-    print(f"{count} in {counted(len(result.table), 'row')}.", flush=True)
+    found = counted(int(result.outliers.sum()), "outlier")
+    print(f"{found} in {counted(len(result.table), 'row')}.", flush=True)

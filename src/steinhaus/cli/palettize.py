@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steinhaus.cli import manners
+from steinhaus.cli.options import IdleSeed, out_file
 from steinhaus.io.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -28,13 +29,8 @@ def palettize(
     restore: Annotated[
         bool, typer.Option("--restore", help="Turn a palettized file back into a plain one.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The file to write.  [default: <name>-palettized.<type>]"
-        ),
-    ] = None,
-    seed: Annotated[int, typer.Option(hidden=True)] = 0,  # nothing is random here
+    out: Annotated[Path | None, out_file("model", "palettized.<type>")] = None,
+    seed: IdleSeed = 0,
     json: manners.Json = False,
 ) -> None:
     """Shrink a model's weights to small tables and packed indices.

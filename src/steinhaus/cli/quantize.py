@@ -6,17 +6,13 @@ from typing import Annotated
 import typer
 
 from steinhaus.cli import manners
-
-ImagePath = Annotated[str, typer.Argument(metavar="IMAGE", help="A PNG, JPEG or other image.")]
+from steinhaus.cli.options import ImagePath, count, out_file
 
 
 def quantize(
     image: ImagePath,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="Colours, from 1 to 256.")] = 256,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The PNG or GIF.  [default: <name>-<k>-colors.png]"),
-    ] = None,
+    k: Annotated[int, count("Colours, from 1 to 256.")] = 256,
+    out: Annotated[Path | None, out_file("PNG or GIF", "<k>-colors.png")] = None,
     space: Annotated[
         str, typer.Option(metavar="NAME", help="perceptual, lab, oklab, or rgb for the best PSNR.")
     ] = "perceptual",

@@ -7,17 +7,15 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.options import count, out_file
 from steinhaus.io.errors import counted
 
 
 def reduce(
     context: typer.Context,
     table: options.TablePath,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="The number of rows to keep.")] = 1000,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The CSV file to write.  [default: <name>-reduced.csv]"),
-    ] = None,
+    k: Annotated[int, count("The number of rows to keep.")] = 1000,
+    out: Annotated[Path | None, out_file("CSV file", "reduced.csv")] = None,
     real: Annotated[
         bool, typer.Option("--real", help="Keep real rows, with all their columns, not means.")
     ] = False,

@@ -7,6 +7,8 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.options import IdleSeed, out_file
+from steinhaus.io.errors import counted
 
 
 def _column(help: str) -> Any:
@@ -19,10 +21,7 @@ def rollup(
         str, typer.Argument(metavar="EVENTS", help="A table with one row for each event.")
     ],
     by: Annotated[str, _column("Whose event it is: a customer, caller or user.")],
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The CSV file to write.  [default: <name>-profiles.csv]"),
-    ] = None,
+    out: Annotated[Path | None, out_file("CSV file", "profiles.csv")] = None,
     time: Annotated[
         str | None, _column("Adds recency and frequency. DATE,TIME joins two columns.")
     ] = None,
@@ -71,6 +70,7 @@ def rollup(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    seed: IdleSeed = 0,
     json: manners.Json = False,
 ) -> None:
     """Turn a log of events into one row per customer or user.
@@ -80,7 +80,6 @@ def rollup(
     with manners.working() as progress:
         from steinhaus.api.rollup import rollup_events
         from steinhaus.apps.tables.wording import listed
-        from steinhaus.io.errors import counted
 
         result = rollup_events(
             events,

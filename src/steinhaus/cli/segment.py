@@ -6,15 +6,13 @@ from typing import Annotated
 import typer
 
 from steinhaus.cli import manners
-from steinhaus.cli.quantize import ImagePath
+from steinhaus.cli.options import ImagePath, count, out_folder
 from steinhaus.io.errors import counted
 
 
 def segment(
     image: ImagePath,
-    k: Annotated[
-        int | None, typer.Option("-k", metavar="N", help="The number of clusters.  [default: 5]")
-    ] = None,
+    k: Annotated[int | None, count("The number of clusters.  [default: 5]")] = None,
     superpixels: Annotated[
         int | None, typer.Option(metavar="N", help="Find N connected regions instead, by SLIC.")
     ] = None,
@@ -24,10 +22,7 @@ def segment(
     foreground: Annotated[
         bool, typer.Option("--foreground", help="Also write a mask of the subject.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Where to write.  [default: <name>-segments]"),
-    ] = None,
+    out: Annotated[Path | None, out_folder("segments")] = None,
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:

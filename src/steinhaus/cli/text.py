@@ -7,9 +7,10 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.options import out_folder
 
 Column = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column of a table that holds the texts.")
+    str | None, typer.Option(metavar="COLUMN", help="The column of a table that holds the texts.")
 ]
 Embeddings = Annotated[
     Path | None,
@@ -28,10 +29,7 @@ def text(
         ),
     ],
     k: options.Counts = "auto",
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The output folder.  [default: <name>-clusters]"),
-    ] = None,
+    out: Annotated[Path | None, out_folder("clusters")] = None,
     column: Column = None,
     logs: Annotated[
         bool, typer.Option("--logs", help="Mask numbers, addresses and IDs, to group by kind.")

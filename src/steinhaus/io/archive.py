@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy
+import scipy.sparse
 
 from steinhaus.io.errors import InputError
+from steinhaus.io.members import describe_array, open_npz, read_array, write_array
 
 _HEADER = "header"
 # We write without compression. This leaves room for a file that NumPy has saved again with it.
 _MOST_GROWTH = 64 << 20
+_MOST_HEADER_GROWTH = 4 << 20  # as Python objects, JSON takes up to 30 times its size
+_MOST_EMPTY_CELLS = 1 << 20  # a loop over an array without bytes must end, too
 
 
 def write_archive(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> None:
@@ -22,8 +25,7 @@ def write_archive(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> 
     text = json.dumps(header, allow_nan=False, indent=1)
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in {_HEADER: np.array(text.encode("ascii")), **arrays}.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                npy.write_array(member, array, allow_pickle=False)
+            write_array(archive, name, array)
 
 
 class Archive:
@@ -31,18 +33,20 @@ class Archive:
 
     def __init__(self, file: IO[bytes], max_bytes: int) -> None:
         file_size = file.seek(0, 2)
-        self._zip = zipfile.ZipFile(file)
+        self._zip = open_npz(file)
         self._unread = {member.filename: member for member in self._zip.infolist()}
         size = sum(member.file_size for member in self._unread.values())
         if size > max_bytes:
             raise InputError(
-                f"the model holds {size:,} bytes, more than the limit of {max_bytes:,}; "
-                "if that is right, load it in Python with a higher max_bytes"
+                f"the file holds {size:,} bytes, more than the limit of {max_bytes:,}; "
+                "in Python, steinhaus.load takes a model with a higher max_bytes"
             )
-        if size > file_size + _MOST_GROWTH:
+        header = self._unread.get(f"{_HEADER}.npy")
+        is_header_huge = header and header.file_size > file_size + _MOST_HEADER_GROWTH
+        if size > file_size + _MOST_GROWTH or is_header_huge:
             raise InputError(
-                f"the model's {file_size:,} bytes would unpack to {size:,}, which is too large "
-                "for a file that steinhaus wrote; save the model again"
+                f"the file's {file_size:,} bytes would unpack to {size:,}, which is too large "
+                "for a file that steinhaus wrote; save it again"
             )
 
     def header(self) -> Any:
@@ -52,14 +56,19 @@ class Archive:
         """Each can be read once, so that a header cannot multiply the file's size."""
         if (entry := self._unread.pop(f"{name}.npy", None)) is None:
             raise ValueError(f"it has no {name}")
-        with self._zip.open(entry) as member:
-            is_first = npy.read_magic(member) == (1, 0)
-            read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-            shape, _, dtype = read_header(member)
-            if dtype.hasobject:
-                raise ValueError(f"{name} holds pickled objects")
-            if math.prod(shape) * max(dtype.itemsize, 1) != entry.file_size - member.tell():
-                raise ValueError(f"{name} does not have the size that it declares")
-            member.seek(0)
-            array: np.ndarray = npy.read_array(member, allow_pickle=False)
+        shape, dtype, n_bytes = describe_array(self._zip, entry)
+        if dtype.hasobject:
+            raise ValueError(f"{name} holds pickled objects")
+        if not n_bytes and math.prod(filter(None, shape)) > _MOST_EMPTY_CELLS:
+            raise ValueError(f"{name} does not have the size that it declares")
+        array = read_array(self._zip, entry)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def checked_csr(data: Any, indices: Any, indptr: Any, shape: Any) -> scipy.sparse.csr_array:
+    """A sparse matrix from a file. SciPy's loops trust its indices."""
+    matrix = scipy.sparse.csr_array((data, indices, indptr), shape)
+    matrix.check_format(full_check=True)
+    if (np.diff(matrix.indptr) < 0).any():  # which that check skips if the last one is 0
+        raise ValueError("a sparse matrix has its rows out of order")
+    return matrix

@@ -3,7 +3,6 @@
 import functools
 import json
 import math
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,13 +14,15 @@ import numpy as np
 
 from steinhaus.io.errors import InputError, counted, quoted, reading_as
 from steinhaus.io.folders import files_below
+from steinhaus.io.images import ENDINGS, shown_size
+from steinhaus.io.plain_text import decode_text
 
 FORMATS = {"yolo": ".txt", "coco": ".json", "voc": ".xml"}
 TASKS = "detect", "segment", "obb", "pose"
 NO_AREA, CROWD, DIFFICULT = "without area", "marked as crowds", "marked as difficult"
 _MOST_BYTES = {"yolo": 2**24, "voc": 2**24, "coco": 2**31}
-_IMAGE_ENDINGS = ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif"
 _DECIMALS = 6  # as YOLO text has them, so that all formats give the same numbers
+_LONGEST_SIDE = 2**31
 _UNKNOWN = math.nan, math.nan
 _LARGEST_SHARE = 2  # of its image; a box may reach over the edge, but not that far
 
@@ -45,10 +46,6 @@ def read_boxes(
     path: Path, format: str | None = None, task: str = "detect", skip_difficult: bool = False
 ) -> Boxes:
     """Read one file, or all label files in and below a folder."""
-    if format is not None and format not in FORMATS:
-        raise InputError(f"--format takes one of {', '.join(FORMATS)}, not {quoted(format)}")
-    if task not in TASKS:
-        raise InputError(f"--task takes one of {', '.join(TASKS)}, not {quoted(task)}")
     found = {}
     for name, files in _label_files(path, format).items():
         reader = _Reader(task, skip_difficult)
@@ -104,12 +101,9 @@ class _Reader:
         return np.array(rows).reshape(-1, 4)
 
     def _yolo(self, file: Path, raw: bytes) -> Iterator[Box]:
-        import charset_normalizer
-
-        text = raw.decode() if raw.isascii() else str(charset_normalizer.from_bytes(raw).best())
         lines = [
             (number, words)
-            for number, line in enumerate(text.splitlines(), 1)
+            for number, line in enumerate(decode_text(raw).splitlines(), 1)
             if (words := line.partition("#")[0].split())
         ]
         if lines and not any(_looks_like_a_box(words) for _, words in lines):
@@ -139,7 +133,7 @@ class _Reader:
         return width, height
 
     def _coco(self, file: Path, raw: bytes) -> Iterator[Box]:
-        content = json.loads(raw)
+        content = json.loads(raw, object_hook=_without_outlines)
         if not isinstance(content, dict) or "annotations" not in content:
             self.other_files.append(file)
             return
@@ -176,17 +170,8 @@ class _Reader:
 
     def _image_size(self, labels: Path) -> tuple[float, float]:
         """Of the image of the same name, as it is shown: beside the labels or in a twin folder."""
-        from PIL import Image
-
-        if (path := self._images_in(labels.parent).get(labels.stem)) is None:
-            return _UNKNOWN
-        try:
-            with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-                # A PNG would be decoded in search of its EXIF data.
-                is_turned = "exif" in image.info and image.getexif().get(0x0112) in (5, 6, 7, 8)
-                return (image.height, image.width) if is_turned else image.size
-        except (OSError, ValueError, Image.DecompressionBombError):
-            return _UNKNOWN
+        path = self._images_in(labels.parent).get(labels.stem)
+        return (path and shown_size(path)) or _UNKNOWN
 
 
 def _images_in(labels: Path) -> dict[str, Path]:
@@ -198,8 +183,13 @@ def _images_in(labels: Path) -> dict[str, Path]:
         path.stem: path
         for folder in folders
         for path in sorted(folder.glob("*"))
-        if path.suffix.lower() in _IMAGE_ENDINGS
+        if path.suffix.lower() in ENDINGS and path.is_file()
     }
+
+
+def _without_outlines(entry: dict[str, Any]) -> dict[str, Any]:
+    """They are most of a COCO file, and as Python objects would take five times its size."""
+    return {key: value for key, value in entry.items() if key not in ("segmentation", "keypoints")}
 
 
 def _looks_like_a_box(words: list[str]) -> bool:
@@ -211,7 +201,7 @@ def _looks_like_a_box(words: list[str]) -> bool:
 
 def _size_of(width: Any, height: Any) -> tuple[float, float]:
     size = float(width or 0), float(height or 0)
-    return size if all(0 < side < math.inf for side in size) else _UNKNOWN
+    return size if all(1 <= side < _LONGEST_SIDE for side in size) else _UNKNOWN
 
 
 def _from_pixels(width: float, height: float, image_size: tuple[float, float], place: str) -> Box:

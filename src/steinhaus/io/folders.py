@@ -20,4 +20,4 @@ def files_below(folder: Path) -> list[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    return files
+    return list(filter(os.path.isfile, files))  # reading a pipe would wait for ever

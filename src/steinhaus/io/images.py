@@ -19,6 +19,8 @@ MOST_PIXELS = 120_000_000
 LONGEST_SIDE = 65_535
 # Pillow knows more, some of which it hands to an interpreter.
 _FORMATS = "PNG", "JPEG", "GIF", "TIFF", "BMP", "PPM", "WEBP", "AVIF", "JPEG2000"
+ENDINGS = {".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".webp"}
+ENDINGS |= {".avif", ".jp2"}
 _DISPLAY_GAMMA = 2.2
 _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 
@@ -55,6 +57,7 @@ def read_image(source: ImageSource, stretch: bool = False) -> Picture:
         raise InputError(f"there is no file {os.fspath(source)!r}; give the path of an image")
     with reading_as("image data"):
         with _open(source) as image:
+            _check_size(*image.size)
             image.verify()  # decoding skips a PNG's checksums
         with _open(source) as image:
             is_one = not getattr(image, "is_animated", False) or image.format == "MPO"
@@ -62,6 +65,18 @@ def read_image(source: ImageSource, stretch: bool = False) -> Picture:
     if not is_one:
         picture.notes.append("The file has several frames or pages; only the first is used.")
     return picture
+
+
+def shown_size(path: Path) -> tuple[int, int] | None:
+    """The width and height, upright, from the file's header; None if that cannot be read."""
+    try:
+        with warnings.catch_warnings(action="ignore"), reading_as("image"), _open(path) as image:
+            # A PNG would be decoded in search of its EXIF data.
+            exif = image.getexif() if "exif" in image.info else {}
+            is_turned = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return (image.height, image.width) if is_turned else image.size
+    except InputError:
+        return None
 
 
 def _open(path: str | os.PathLike[str]) -> Image.Image:
@@ -78,11 +93,6 @@ def _open(path: str | os.PathLike[str]) -> Image.Image:
         ) from None
     except PermissionError:
         raise InputError(f"{os.fspath(path)!r} may not be read; check its permissions") from None
-    try:
-        _check_size(*image.size)
-    except InputError:
-        image.close()
-        raise
     return image
 
 

@@ -1,10 +1,10 @@
 """Texts from a folder, from the lines of a file, or from a column of a table."""
 
-import codecs
+import functools
 import html
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -15,24 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steinhaus.io.errors import InputError, counted, quoted, reading_as
+from steinhaus.io.folders import files_below
 from steinhaus.io.outputs import written_files
+from steinhaus.io.plain_text import HEAD_BYTES, decode_text, is_binary
 from steinhaus.io.read import read_bytes, read_table
 from steinhaus.io.table import Column, Dialect, ReadOptions, Table
 
 TextSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[str | None]
 
-_TABLE_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".jsonl",
-    ".ndjson",
-    ".arff",
-}
-_UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_TABLE_SUFFIX = re.compile(r"(?i)\.([ct]sv|xlsx?|ods|parquet|jsonl|ndjson|arff)(\.gz)?$")
+_CHUNK_ROWS = 100_000
+_GZIP_MARK = b"\x1f\x8b"
 # An element that is never closed ends with the file, which keeps the search linear.
 _MARKUP = r"(?is)<(script|style)\b.*?(?:</\1|\Z)[^<>]*>?|<!--.*?(?:-->|\Z)|<[a-z/!][^<>]*>"
 
@@ -63,10 +56,9 @@ def read_documents(
         if column:
             raise InputError(f"{quoted(path)} is a folder, which has no columns; drop --column")
         return _from_folder(path, options.encoding)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
-    if column or suffix in _TABLE_SUFFIXES or options.sep or options.sheet:
+    if column or (path and _TABLE_SUFFIX.search(path.name)) or options.sep or options.sheet:
         return _from_table(read_table(source, options), column, usual_column)
-    if (text := _decode(read_bytes(path), options.encoding)) is None:
+    if (text := _plain_text(path, options.encoding)) is None:
         raise InputError(
             "the file is no plain text; unpack an archive and give its folder, "
             "or name a table's --column"
@@ -96,14 +88,19 @@ def _count_letters(column: Column) -> int:
 
 
 def _from_folder(folder: Path, encoding: str | None) -> Documents:
-    texts, skipped = {}, []
-    for path in _files(folder):
-        name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
-        if (text := _decode(read_bytes(path), encoding)) is None:
-            skipped.append(name)
+    texts, skipped, outputs_in = {}, [], functools.cache(lambda own: set(written_files(own)))
+    for path in files_below(folder):
+        if path.name in outputs_in(path.parent):
             continue
-        is_page = path.suffix.lower() in (".html", ".htm")
-        texts[path] = name, html.unescape(re.sub(_MARKUP, " ", text)) if is_page else text
+        name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
+        try:
+            text = _read_document(path, encoding)
+        except InputError as error:
+            raise InputError(f"{name!r}: {error}") from error
+        if text is None:
+            skipped.append(name)
+        else:
+            texts[path] = name, text
     if not texts:
         raise InputError(f"{quoted(folder)} holds no plain text; convert PDF and Word files first")
     notes = [f"Read {counted(len(texts), 'file')}, each as one text."]
@@ -119,38 +116,25 @@ def _from_folder(folder: Path, encoding: str | None) -> Documents:
     return Documents(table, _array(contents), files=list(texts))
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    """In a fixed order, without hidden files, linked folders and our own earlier outputs."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"cannot read {error.filename!r}: {error.strerror}; check its permissions")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if name[0] != ".")
-        ours = written_files(Path(parent))
-        paths = (Path(parent, name) for name in sorted({*names} - {*ours}) if name[0] != ".")
-        yield from filter(Path.is_file, paths)
-
-
-def _decode(raw: bytes, encoding: str | None) -> str | None:
-    """None for a binary file. A line that is no UTF-8 is cp1252, as logs mix their sources."""
-    if encoding or raw.startswith(_UTF_16_MARKS):
-        with reading_as(f"{encoding or 'utf-16'} text; check --encoding"):
-            return raw.decode(encoding or "utf-16").removeprefix("\ufeff")
-    if raw.startswith(b"%PDF-") or b"\0" in raw[:1024]:
+def _read_document(path: Path, encoding: str | None) -> str | None:
+    """None for a binary file, of which only the start is read."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}; check its permissions") from None
+    if not (encoding or head.startswith(_GZIP_MARK)) and is_binary(head):
         return None
-    raw = raw.removeprefix(codecs.BOM_UTF8)
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return "\n".join(map(_decode_line, raw.split(b"\n")))
+    text = _plain_text(path, encoding)
+    if text and path.suffix.lower() in (".html", ".htm"):
+        with reading_as("HTML"):
+            return html.unescape(re.sub(_MARKUP, " ", text))
+    return text
 
 
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", "replace")
+def _plain_text(path: Path | None, encoding: str | None) -> str | None:
+    raw = read_bytes(path)
+    return None if not encoding and is_binary(raw) else decode_text(raw, encoding)
 
 
 def _array(texts: Iterable[str | None]) -> pa.Array:
@@ -161,36 +145,16 @@ def _array(texts: Iterable[str | None]) -> pa.Array:
 def _table(arrays: dict[str, pa.Array], path: Path | None, notes: list[str]) -> Table:
     if not (n_rows := len(next(iter(arrays.values())))):
         raise InputError("there are no texts; give at least one")
-    columns = [
-        Column(name, "text", pa.chunked_array([cells]).cast(pa.string()))
-        for name, cells in arrays.items()
-    ]
+    columns = [Column(name, "text", _in_chunks(cells)) for name, cells in arrays.items()]
     # Without the mark, spreadsheets take UTF-8 for another encoding.
     is_ascii = all(pc.all(pc.string_is_ascii(own.cells)).as_py() for own in columns)
     dialect = Dialect(encoding="utf-8" if is_ascii else "utf-8-sig")
     return Table(columns, np.arange(1, n_rows + 1), np.zeros(n_rows, bool), dialect, notes, path)
 
 
-def read_embeddings(source: str | os.PathLike[str] | np.ndarray, n_texts: int) -> np.ndarray:
-    """One vector a text, in the order of the rows of clustered.csv."""
-    if isinstance(source, str | os.PathLike):
-        try:  # mapped, so that a header cannot claim more memory than the file has
-            source = np.lib.format.open_memmap(source, "r")
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or "it is no .npy file of numbers"
-            raise InputError(f"cannot read {str(source)!r}: {cause}; check --embeddings") from None
-    vectors = np.asarray(source)
-    if vectors.ndim != 2 or not vectors.shape[1] or vectors.dtype.kind not in "fiu":
-        raise InputError(
-            f"--embeddings takes a matrix of numbers, not {vectors.dtype} of shape {vectors.shape}"
-        )
-    if len(vectors) != n_texts:
-        raise InputError(
-            f"--embeddings has {counted(len(vectors), 'row')} for {counted(n_texts, 'text')}; "
-            "give one for each, empty texts too"
-        )
-    is_short = vectors.dtype.itemsize <= 4
-    vectors = np.ascontiguousarray(vectors, np.float32 if is_short else np.float64)
-    if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
-        raise InputError(f"row {is_finite.argmin() + 1} of --embeddings is not finite; mend it")
-    return vectors
+def _in_chunks(cells: pa.Array) -> pa.ChunkedArray:
+    """One array of strings holds at most 2 GiB, and a slice would keep its offsets."""
+    starts = range(0, len(cells), _CHUNK_ROWS)
+    chunks = (pa.concat_arrays([cells[start : start + _CHUNK_ROWS]]) for start in starts)
+    with reading_as("as lines of text"):
+        return pa.chunked_array([chunk.cast(pa.string()) for chunk in chunks])

@@ -1,10 +1,7 @@
 """report.html: the topics of documents, or the kinds of log lines."""
 
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
-
 from steinhaus.apps.text.clustering import TextClustering
-from steinhaus.plot.style import ACCENT, MUTED, axes
+from steinhaus.plot.gains import gain_bars
 from steinhaus.report.page import picture, render
 
 _CARDS, _LISTED = 30, 200
@@ -18,9 +15,7 @@ def topics_report(result: TextClustering, is_page: bool = True) -> str:
             "After a steep drop, more clusters only cut topics apart."
         )
         title, gains = "Gain of each further cluster", count.gains
-        reasons.append(
-            picture(title, caption, lambda ax: _draw_gains(ax, gains, result.k), (6, 2.8))
-        )
+        reasons.append(picture(title, caption, lambda ax: gain_bars(ax, gains, result.k), (6, 2.8)))
     return render(
         "topics.html",
         is_page,
@@ -34,14 +29,6 @@ def topics_report(result: TextClustering, is_page: bool = True) -> str:
         origin=lambda row: _origin(result, row),
         excerpt=_excerpt,
     )
-
-
-def _draw_gains(ax: Axes, gains: dict[int, float], chosen: int) -> None:
-    axes(ax).bar(
-        [*gains], [*gains.values()], color=[ACCENT if k == chosen else MUTED for k in gains]
-    )
-    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
-    ax.set(xlabel="number of clusters", ylabel="gain in mean cosine")
 
 
 def _origin(result: TextClustering, row: int) -> str:

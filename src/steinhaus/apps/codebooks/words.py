@@ -5,7 +5,6 @@ square root (Arandjelović and Zisserman, "Three things everyone should know to 
 retrieval", CVPR 2012).
 """
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,10 @@ from PIL import Image
 from steinhaus.apps.codebooks.codebook import Codebook, encode, train
 from steinhaus.io.errors import InputError
 from steinhaus.io.folders import files_below
-from steinhaus.io.images import ImageSource, read_image
+from steinhaus.io.images import ENDINGS, ImageSource, read_image
 from steinhaus.kernels.layouts import Array
 
 DESCRIPTOR_LENGTH = 128
-_ENDING = re.compile(r"(?i)\.(png|jpe?g|gif|tiff?|bmp|p[pg]m|webp|avif|jp2)")
 # Images are scaled to this many pixels, and so are small ones, which gives them enough keypoints.
 _PIXELS, _MOST_ENLARGEMENT, _SHORTEST_SIDE = 300_000, 4, 16
 _MOST_PER_IMAGE, _MOST_FOR_TRAINING = 2000, 250_000
@@ -28,14 +26,15 @@ _WORDS_PER_DESCRIPTOR, _MOST_DEFAULT_WORDS = 0.75, 4096
 
 
 def image_files(folder: Path) -> list[Path]:
-    return [file for file in files_below(folder) if _ENDING.fullmatch(file.suffix)]
+    return [file for file in files_below(folder) if file.suffix.lower() in ENDINGS]
 
 
 def require_scikit_image() -> None:
     try:
         import skimage.feature  # noqa: F401
     except ImportError:
-        raise InputError("this needs scikit-image; run pip install 'steinhaus[images]'") from None
+        mend = 'in a clone of steinhaus, run pip install ".[images]"'
+        raise InputError(f"this needs scikit-image; {mend}") from None
 
 
 def describe(source: ImageSource) -> Array:

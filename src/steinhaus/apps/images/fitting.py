@@ -8,7 +8,6 @@ from steinhaus.algorithms.search import search_swaps
 from steinhaus.algorithms.starts import Start, greedy_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import nearest_centers
 from steinhaus.kernels.layouts import Array
 
 _DRAFT_ITERATIONS, _DRAFT_BUDGET, _PATIENCE = 10, 1e7, 3
@@ -32,8 +31,3 @@ def draft_centers(points: Array, weights: Array, k: int, seed: int) -> Array:
 def refine_centers(points: Array, weights: Array, centers: Array, n_iterations: int) -> Solution:
     start = Start(CenterSet.at(Dataset(points, weights, also_cover=centers), centers))
     return fit_from_starts([start], max_iter=n_iterations).solution
-
-
-def nearest(points: Array, centers: Array) -> Array:
-    data = Dataset(points, also_cover=centers)
-    return nearest_centers(CenterSet.at(data, centers))

@@ -10,8 +10,9 @@ from PIL import Image
 from steinhaus.apps.images.cells import merge_into_cells
 from steinhaus.apps.images.color_points import ColorPoints
 from steinhaus.apps.images.dithering import dither
-from steinhaus.apps.images.fitting import draft_centers, fit_centers, nearest, refine_centers
+from steinhaus.apps.images.fitting import draft_centers, fit_centers, refine_centers
 from steinhaus.apps.images.spaces import Space
+from steinhaus.apps.nearest import nearest_of
 from steinhaus.io.errors import InputError
 from steinhaus.kernels.layouts import Array
 
@@ -99,7 +100,7 @@ def _choose_palette(
     centers = _fit(points, weights, k - (n_clear > 0), is_grey and not n_translucent, seed)
     palette = frame.nearest_colors(centers, is_grey)
     if 0 < n_translucent < len(visible):
-        _keep_opaque(palette, nearest(points, centers), weights, n_translucent)
+        _keep_opaque(palette, nearest_of(centers, points), weights, n_translucent)
     if n_clear:
         palette = np.concatenate([palette, np.zeros((1, 4), np.uint8)])
     labels = _assign(points, n_translucent, palette, frame)
@@ -132,9 +133,5 @@ def _keep_opaque(palette: Array, labels: Array, weights: Array, n_translucent: i
 def _assign(points: Array, n_translucent: int, palette: Array, frame: ColorPoints) -> Array:
     """Each point's nearest entry. All but the first `n_translucent` are opaque, and stay so."""
     entries, opaque = frame.of(palette), np.flatnonzero(palette[:, 3] == 255)
-    labels = np.empty(len(points), np.intp)
-    if n_translucent:
-        labels[:n_translucent] = nearest(points[:n_translucent], entries)
-    if n_translucent < len(points):
-        labels[n_translucent:] = opaque[nearest(points[n_translucent:], entries[opaque])]
-    return labels
+    translucent, solid = np.split(points, [n_translucent])
+    return np.r_[nearest_of(entries, translucent), opaque[nearest_of(entries[opaque], solid)]]

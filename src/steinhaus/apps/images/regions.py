@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from steinhaus.algorithms.numbering import standard_order
-from steinhaus.apps.images.fitting import fit_centers, nearest
+from steinhaus.apps.images.fitting import fit_centers
 from steinhaus.apps.images.spaces import LAB
+from steinhaus.apps.nearest import nearest_of
 from steinhaus.kernels.layouts import Array
 
 #: Centres are fitted to at most this many pixels, fewer where k is large.
@@ -43,7 +44,7 @@ def cluster_pixels(pixels: Array, k: int, compactness: float, seed: int) -> Arra
     for start in range(0, len(colors), _BLOCK):
         places = start + np.flatnonzero(is_visible[start : start + _BLOCK])
         if len(places):
-            labels[places] = found = nearest(points_at(places), centers)
+            labels[places] = found = nearest_of(centers, points_at(places))
             sizes += np.bincount(found, minlength=len(centers))
     numbers = np.append(standard_order(sizes, centers).argsort(), -1).astype(np.int32)
     return numbers[labels].reshape(-1, width)

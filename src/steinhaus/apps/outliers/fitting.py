@@ -31,13 +31,6 @@ class Settings:
     seed: int
     missing: list[str]
 
-    def __post_init__(self) -> None:
-        if not 0 < self.rate < 1:
-            raise InputError(f"--rate takes a share such as 0.01 or 1%, not {self.rate:g}")
-        for option, value in (("-k", self.k), ("--min-peers", self.min_peers)):
-            if value is not None and value < 1:
-                raise InputError(f"{option} takes a number from 1, not {value}")
-
 
 def fit_outliers(
     table: Table, choice: ColumnChoice, settings: Settings

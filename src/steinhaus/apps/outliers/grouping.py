@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from steinhaus.apps.nearest import nearest_of
 from steinhaus.apps.outliers.evidence import Evidence
-from steinhaus.apps.tables.nearest import nearest_of
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.estimators.trimmed import TrimmedKMeans
 
@@ -60,7 +60,7 @@ def find_centers(
 
 def assign(centers: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Each row's nearest group, by the cells that it has."""
-    groups = nearest_of(centers, evidence.matrix)
+    groups = nearest_of(centers, evidence.matrix).astype(np.intp)
     gappy = np.flatnonzero(evidence.gaps.any(axis=1))
     for rows in np.array_split(gappy, 1 + len(gappy) * centers.shape[1] // 2**16):
         matrix, is_known = evidence.matrix[rows], ~evidence.gaps[rows]

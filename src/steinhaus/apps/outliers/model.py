@@ -98,30 +98,6 @@ class OutlierModel:
     threshold: float
     missing: list[str]
 
-    def __post_init__(self) -> None:
-        """A file may hold anything."""
-        peers, k, width = self.peers, len(self.peers.centers), len(self.inspection.measures)
-        by_level = [(k, len(levels) + 1) for levels in self.inspection.levels.values()]
-        arrays = [peers.centers, peers.means, peers.spreads, peers.sizes, peers.tails]
-        arrays += peers.rarities
-        shapes = [
-            (k, len(self.inspection.preparation.names)),
-            (k, width),
-            (k, width),
-            (k,),
-            (width,),
-        ]
-        if not (
-            [own.shape for own in (*arrays, *self.habits.holders, self.habits.ranges)]
-            == [*shapes, *by_level, *by_level, (k, width, 2)]
-            and sorted(self.inspection.judged) == sorted(self.columns)
-            and all(np.isfinite(own).all() for own in arrays)
-            and np.isfinite(self.threshold)
-            and all((own > 0).all() for own in (peers.spreads, peers.sizes, peers.tails))
-            and k
-        ):
-            raise ValueError("the peer groups do not fit the rest")
-
     @property
     def columns(self) -> list[str]:
         return self.inspection.preparation.columns

@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from steinhaus.apps.places.globe import kilometres, read_places
 from steinhaus.apps.tables.model import LabelledTable
-from steinhaus.apps.tables.outcomes import Outcome, check_outcomes
-from steinhaus.io.errors import counted
+from steinhaus.apps.tables.outcomes import Outcome
+from steinhaus.io.errors import InputError, counted
 from steinhaus.io.read import TableSource, read_table
 from steinhaus.io.table import ReadOptions, Table
 
@@ -39,15 +39,6 @@ class PlaceModel:
     missing: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        own = getattr(self.estimator, "cluster_centers_", getattr(self.estimator, "means_", None))
-        k = self.estimator.n_clusters_ if own is None else len(own)
-        texts = [self.latitude, self.longitude, *self.names, *self.missing]
-        is_whole = self.centers.shape == (k, self.estimator.n_features_in_) == (len(self.names), 3)
-        if not (is_whole and np.isfinite(self.centers).all() and {*map(type, texts)} == {str}):
-            raise ValueError("the centres do not fit the rest")
-        check_outcomes(self.outcomes, k)
-
     def predict(self, table: TableSource) -> np.ndarray:
         """The cluster of each row of a file or frame, whose columns are matched by name."""
         return self.label(read_table(table, ReadOptions(missing=self.missing))).labels
@@ -56,7 +47,10 @@ class PlaceModel:
         points, rows = read_places(table, self.latitude, self.longitude)
         labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
         if len(rows):
-            labels[rows] = self.estimator.predict(points)
+            try:
+                labels[rows] = self.estimator.predict(points)
+            except ValueError as error:
+                raise InputError(f"the model cannot label these rows: {error}") from error
             distances[rows] = to_centers(points, labels[rows], self.centers)
         notes = table.notes + unplaced_notes(len(table) - len(rows))
         if count := int(np.count_nonzero(distances > 2 * self.far + 0.1)):

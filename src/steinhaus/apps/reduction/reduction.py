@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from steinhaus.apps.nearest import nearest_of
 from steinhaus.apps.reduction.cells import divide
 from steinhaus.apps.reduction.representatives import (
     central_rows,
@@ -16,7 +17,6 @@ from steinhaus.apps.reduction.representatives import (
     squared_errors,
 )
 from steinhaus.apps.tables.categories import categories_of
-from steinhaus.apps.tables.nearest import nearest_of
 from steinhaus.apps.tables.preparation import Preparation, fit_preparation
 from steinhaus.apps.tables.profiles import Groups
 from steinhaus.apps.tables.rows import PreparedTable

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from steinhaus.apps.tables.model import LabelledTable
-from steinhaus.apps.tables.outcomes import Outcome, check_outcomes
+from steinhaus.apps.tables.outcomes import Outcome
 from steinhaus.apps.text.terms import Vocabulary, count_terms
 from steinhaus.estimators.spherical import SphericalKMeans
+from steinhaus.io.embeddings import read_embeddings
 from steinhaus.io.errors import InputError, counted
-from steinhaus.io.texts import Documents, TextSource, read_documents, read_embeddings
+from steinhaus.io.texts import Documents, TextSource, read_documents
 
 Embeddings = str | os.PathLike[str] | np.ndarray | None
 
@@ -41,13 +42,6 @@ class TextModel:
     names: list[str]
     column: str | None
     outcomes: list[Outcome] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        k, width = self.estimator.cluster_centers_.shape
-        is_named = len(self.names) == k and all(isinstance(name, str) for name in self.names)
-        if not is_named or (self.vocabulary and len(self.vocabulary.terms) != width):
-            raise ValueError("the centres do not fit the rest")
-        check_outcomes(self.outcomes, k)
 
     def predict(self, texts: TextSource, embeddings: Embeddings = None) -> np.ndarray:
         """The cluster of each text; -1 for one with no known term."""

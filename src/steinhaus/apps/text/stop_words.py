@@ -5,8 +5,6 @@ Only function words: a ticket's "system", "call", "fire" or "down" is what it is
 
 from collections.abc import Mapping
 
-from steinhaus.io.errors import InputError, quoted
-
 _ENGLISH = """
 about above across after again against all almost along already also although always am among an and
 another any anyone anything are aren around as at be became because become becomes been before
@@ -47,16 +45,10 @@ STOP_WORDS = {
     "english": frozenset(_ENGLISH.split()),
     "german": frozenset(_GERMAN.casefold().split()),
 }
+LANGUAGES = "auto", *STOP_WORDS, "none"
 # These say nothing about the language.
 _IN_BOTH = (STOP_WORDS["english"] & STOP_WORDS["german"]) | {"bin", "die", "hat", "man", "war"}
 _LEAST_SHARE = 0.04  # of all words; running text has ten times as many stop words
-
-
-def check_language(language: str) -> None:
-    if language not in ("auto", "none", *STOP_WORDS):
-        raise InputError(
-            f"--language takes auto, {', '.join(STOP_WORDS)} or none, not {quoted(language)}"
-        )
 
 
 def find_languages(language: str, uses: Mapping[str, int]) -> list[str]:

@@ -83,11 +83,6 @@ class Vocabulary:
     idf: np.ndarray
     is_log: bool
 
-    def __post_init__(self) -> None:
-        is_whole = self.idf.shape == (len(set(self.terms)),) == (len(self.terms),)
-        if not is_whole or not ((self.idf > 0) & (self.idf < 100)).all():
-            raise ValueError("the vocabulary does not fit the rest")
-
     def weigh(self, counts: Counts) -> csr_array:
         known = {term: place for place, term in enumerate(self.terms)}
         places = np.array([known.get(term, -1) for term in counts.terms], np.int32)

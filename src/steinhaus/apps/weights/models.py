@@ -16,7 +16,8 @@ from steinhaus.apps.weights.palettes import (
     restore_values,
 )
 from steinhaus.io.errors import InputError, quoted, reading_as
-from steinhaus.io.tensors import MOST_VALUES, Entry, TensorFile, TensorWriter, is_shape
+from steinhaus.io.members import is_shape
+from steinhaus.io.tensors.base import MOST_VALUES, Entry, TensorFile, TensorWriter
 
 KEY, VERSION = "steinhaus.palettized", 1
 PALETTE, INDICES = "::palette", "::indices"
@@ -174,9 +175,10 @@ def _fits(source: TensorFile, name: str, layout: Layout) -> bool:
     palette, packed = source.entries.get(name + PALETTE), source.entries.get(name + INDICES)
     return (
         name not in source.entries
-        and is_shape([*layout.shape, layout.bits, layout.group_size])
+        and is_shape(layout.shape)
+        and is_shape([layout.bits, layout.group_size])
         and 1 <= layout.bits <= 8
-        and 0 < len(layout.shape) <= 64
+        and min(len(layout.shape), layout.group_size) > 0
         and 0 < layout.n_values <= MOST_VALUES
         and palette is not None
         and packed is not None

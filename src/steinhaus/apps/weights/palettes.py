@@ -11,7 +11,7 @@ import numpy as np
 from steinhaus.algorithms.levels import fit_levels
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import default_thread_count, run_tasks
-from steinhaus.io.tensors import STORAGE
+from steinhaus.io.tensors.base import STORAGE
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.levels import regroup_bits
 
