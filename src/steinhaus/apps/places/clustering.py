@@ -52,7 +52,7 @@ class PlaceClustering(LabelledTable):
         for outcome in self.outcomes:
             for name, values in outcome.columns().items():
                 for spot, value in zip(spots, values.tolist(), strict=True):
-                    spot[name] = None if np.isnan(value) else value
+                    spot[name] = value if np.isfinite(value) else None
         return list(spots)
 
     def geojson(self) -> dict[str, Any]:

@@ -104,7 +104,10 @@ class Outcome:
         figures["expected"] = self.expected
         ranked = [
             {"cluster": at, "rows": int(self.counts[at])}
-            | {key: None if np.isnan(own[at]) else float(own[at]) for key, own in figures.items()}
+            | {
+                key: float(own[at]) if np.isfinite(own[at]) else None
+                for key, own in figures.items()
+            }
             for at in self.ranking
         ]
         kind = "rate" if self.is_rate else "mean"
