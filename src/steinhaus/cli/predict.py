@@ -8,6 +8,7 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.options import IdleSeed
 from steinhaus.cli.outliers import print_outliers
 from steinhaus.cli.text import Column, Embeddings
 
@@ -32,6 +33,7 @@ def predict(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    seed: IdleSeed = 0,
     json: manners.Json = False,
 ) -> None:
     """Label a table's rows with the clusters of an earlier one.

@@ -14,16 +14,14 @@ from steinhaus.apps.tables.model import LabelledTable
 from steinhaus.apps.tables.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.apps.tables.profiles import Groups
 from steinhaus.apps.text.counts import Count, count_kinds, count_topics
+from steinhaus.apps.text.fitting import best_fit
 from steinhaus.apps.text.model import TextModel, assign, blank_notes, has_direction
 from steinhaus.apps.text.terms import Counts, Vocabulary, count_terms, fit_vocabulary
 from steinhaus.apps.text.topics import TermUses, Topic, name_by_pattern, name_by_terms, told_apart
 from steinhaus.engine.sphere import unit_rows
-from steinhaus.estimators.spherical import SphericalKMeans
 from steinhaus.io.errors import InputError, counted
 from steinhaus.io.texts import Documents
 
-_MOST_SEARCHES = 4
-_SEARCH_WORK = 5e7  # values x clusters that all searches together may cost per pass
 _MOST_CENTER_CELLS = 2 * 10**8
 _TYPICAL_TEXTS = 3
 
@@ -90,7 +88,7 @@ def fit_texts(
     if (k := min(ks[0], len(copies))) < ks[0]:
         notes.append(f"Only {k:,} of the texts differ in their terms, so k is {k:,} (-k).")
     progress(f"Clustering {counted(len(point_of_row), 'text')}")
-    estimator = _fit(points, copies, k, count.starts if count else [], seed)
+    estimator = best_fit(points, copies, k, count.starts if count else [], seed)
     own_labels, own_distances = assign(estimator, points)
     labels, distances = (
         np.r_[own_labels, -1][point_of_row],
@@ -158,22 +156,6 @@ def _check_count(k: int, copies: np.ndarray, width: int, by_terms: bool) -> None
         raise InputError(
             f"-k {k} is too many for {width:,} terms; ask for at most {_MOST_CENTER_CELLS // width}"
         )
-
-
-def _fit(points: Any, copies: np.ndarray, k: int, starts: list[int], seed: int) -> SphericalKMeans:
-    """Whole searches compete: on texts, the best start says little about the best end."""
-    weights = copies if copies.max() > 1 else None
-    if starts:
-        estimator = SphericalKMeans(k, init=points[starts].toarray())
-        sizes = np.bincount(estimator.fit(points, sample_weight=weights).labels_, copies, k)
-        estimator.cluster_centers_ = estimator.cluster_centers_[np.argsort(-sizes, kind="stable")]
-        return estimator
-    n_searches = int(np.clip(_SEARCH_WORK // (points.size * k), 1, _MOST_SEARCHES))
-    fits = (
-        SphericalKMeans(k, n_init=2, random_state=own).fit(points, sample_weight=weights)
-        for own in np.random.default_rng(seed).integers(2**32, size=n_searches).tolist()
-    )
-    return min(fits, key=lambda fit: fit.inertia_)
 
 
 def _describe(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from steinhaus.estimators.spherical import SphericalKMeans
+from steinhaus.apps.text.fitting import fit_directions
 
 SAME_KIND = 0.85  # the cosine of two lines of seven terms that differ in one
 MOST_KINDS = 1_000
@@ -43,10 +43,8 @@ def count_topics(units: Any, weights: np.ndarray, ks: list[int] | None, seed: in
     wanted = {*ks, *range(ks[-1], min(ks[-1] + _LOOK_AHEAD, len(rows)) + 1)} - {1}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about fits that the user never sees
-        costs = {
-            k: SphericalKMeans(k, random_state=seed).fit(sample, sample_weight=weights).inertia_
-            for k in wanted | {k - 1 for k in wanted}
-        }
+        counts = wanted | {k - 1 for k in wanted}
+        costs = {k: fit_directions(sample, weights, k, seed).inertia_ for k in counts}
     gains = {k: max(0, costs[k - 1] - costs[k]) / weights.sum() for k in sorted(wanted)}
     # Where the texts are copies of a few, what is left to gain is rounding.
     floor = 0.01 * max(gains.values()) or 1

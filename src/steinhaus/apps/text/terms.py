@@ -89,7 +89,9 @@ class Vocabulary:
         kept = counts.matrix[:, places >= 0]
         columns = places[places >= 0][kept.indices]
         values = self.idf[columns] * (1 if self.is_log else 1 + np.log(kept.data))
-        matrix = csr_array((values, columns, kept.indptr), (kept.shape[0], len(self.terms)))
+        # Kernels are compiled for each type of index, and SciPy's own are short where they fit.
+        borders = kept.indptr.astype(np.int32 if kept.nnz < 2**31 else np.int64)
+        matrix = csr_array((values, columns, borders), (kept.shape[0], len(self.terms)))
         matrix.sort_indices()
         return matrix
 

@@ -1,0 +1,107 @@
+"""A command that is killed while it writes leaves each earlier output whole."""
+
+import itertools
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from steinhaus.cli import main
+from tests.api.saved_models import remarks, shops
+from tests.commands import run
+
+pytestmark = [
+    pytest.mark.usefixtures("in_scratch_folder"),
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="the commands run in forks"),
+    pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
+]
+
+#: Each ends in an option that changes the outputs.
+COMMANDS = [
+    "quantize photo.png --out out/small.png -k",
+    "segment photo.png --foreground --out out -k",
+    "codebook train vectors.npy --out out/book.npz -k",
+    "codebook encode book.npz vectors.npy --out out/codes.npy --seed",
+    "codebook decode book.npz codes.npy --out out/vectors.npy --seed",
+    "anchors boxes.txt --out out -k",
+    "palettize model.npz --out out/small.npz --bits",
+    "text table.csv --out out -k",
+    "rollup table.csv --by plan --count joined --out out/profiles.csv --top",
+    "outliers table.csv --out out -k",
+    "reduce table.csv --out out/reduced.csv -k",
+    "cluster table.csv --geo x,y --out out -k",
+]
+
+
+def write_inputs():
+    rng = np.random.default_rng(0)
+    Image.fromarray(rng.integers(256, size=(20, 30, 3), dtype="u1")).save("photo.png")
+    np.save("vectors.npy", rng.random((50, 4), "f4"))
+    np.savez("model.npz", w=rng.random(1000, "f4"))
+    np.savetxt("boxes.txt", rng.random((20, 4)), "0 %f %f %f %f")
+    remarks(shops(60)).to_csv("table.csv", index=False)
+    run("codebook", "train", "vectors.npy", "-k", 3, "--out", "book.npz")
+    run("codebook", "encode", "book.npz", "vectors.npy", "--out", "codes.npy")
+
+
+def outputs():
+    return {path.name: path.read_bytes() for path in Path("out").glob("[!.]*")}
+
+
+def killed(arguments, sign, moment):
+    """The exit status. A moment is the first write to a file, or a file's move into place."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    moments, status = itertools.count(), 1
+
+    def strike():
+        if next(moments) == moment:
+            signal.raise_signal(sign)
+
+    def at_write(_, event, function):
+        if event == "c_call" and function.__name__ == "write":
+            sys.setprofile(None)
+            strike()
+
+    def audit(event, details):
+        if event == "open" and "w" in (details[1] or ""):
+            sys.setprofile(at_write)
+        elif event == "os.rename":
+            strike()
+
+    try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+        sys.addaudithook(audit)
+        main(arguments)
+    except SystemExit as stop:
+        status = stop.code
+    finally:
+        os._exit(status)
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda line: line.partition(".")[0])
+def test_earlier_outputs_stay_whole(command):
+    write_inputs()
+    assert run(*command.split(), 3)[0] == 0
+    earlier, arguments, states = outputs(), [*command.split(), "2"], []
+    last_write, among_moves = len(earlier) - 1, len(earlier) + 2 * (len(earlier) > 1)
+    for sign, moment in [
+        (signal.SIGKILL, 0),
+        (signal.SIGINT, last_write),
+        (signal.SIGTERM, last_write),
+        (signal.SIGKILL, among_moves),
+    ]:
+        status = killed(arguments, sign, moment)
+        assert status in (128 + sign, -sign)
+        states.append(outputs())
+        for scratch in filter(Path.is_dir, Path("out").iterdir()):
+            assert status < 0  # it had no time to tidy up
+            shutil.rmtree(scratch)
+    assert states[:3] == [earlier] * 3
+    assert run(*arguments)[0] == 0
+    assert all(states[3][name] in (earlier[name], later) for name, later in outputs().items())

@@ -1,0 +1,49 @@
+"""An option's name means the same in every command, and the reference has them all."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+import typer
+
+from steinhaus.cli import app
+from tests.commands import refusal
+
+REFERENCE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+
+
+def commands(group):
+    for name, command in group.commands.items():
+        yield from commands(command) if hasattr(command, "commands") else [(name, command)]
+
+
+OPTIONS = {
+    name: {own.opts[0]: own for own in command.params if own.opts[0].startswith("-")}
+    for name, command in commands(typer.main.get_command(app))
+}
+
+
+def test_a_name_takes_the_same_kind_of_value_everywhere():
+    forms = defaultdict(set)
+    for options in OPTIONS.values():
+        for name, option in options.items():
+            forms[name].add((option.metavar, option.is_flag, option.multiple))
+    assert {metavar for metavar, *_ in forms.pop("--out")} == {"DIR", "FILE"}
+    assert {name: own for name, own in forms.items() if len(own) > 1} == {}
+
+
+@pytest.mark.parametrize("command", OPTIONS)
+def test_each_command_has_the_shared_options_and_its_own_are_documented(command):
+    options = OPTIONS[command]
+    assert {"--out", "--seed", "--json"} <= options.keys()
+    reading = {"--sep", "--decimal", "--header-row", "--encoding", "--sheet", "--missing"}
+    assert reading <= options.keys() or not reading & options.keys()
+    assert [name for name in options if not re.search(rf"`{name}[ `]", REFERENCE)] == []
+
+
+@pytest.mark.parametrize(
+    "command", ["cluster", "text", "outliers", "reduce", "quantize", "segment"]
+)
+def test_seeds_have_one_range(command):
+    assert "from 0 to 4,294,967,295" in refusal(command, "absent", "--seed", 2**32)
