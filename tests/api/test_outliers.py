@@ -55,6 +55,19 @@ def test_a_larger_remote_group_is_named_with_the_option_that_flags_it():
     assert find_outliers(frame, min_peers=81).outliers[:80].all()
 
 
+def test_a_common_trait_is_no_lead_just_across_a_border():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2500, 12))).add_prefix("usage_")
+    frame["messages"] = np.where(rng.random(2500) < 0.27, rng.normal(29, 8, 2500).round(), 0)
+    result = find_outliers(frame)
+    model, evidence = result.model, result.evidence
+    nearest = np.square(evidence.matrix[:, None] - model.peers.centers).sum(axis=2).argmin(axis=1)
+    plain = model.peers.scores(evidence, nearest)
+    assert (result.scores <= plain).all()
+    assert (result.scores == model.peers.scores(evidence, result.groups)).all()
+    assert np.count_nonzero(result.scores > 10) < np.count_nonzero(plain > 10) / 3
+
+
 def test_one_wild_value_hides_no_other_outlier():
     frame = hosts(1000, 0)
     frame.loc[:1, "net"] = 1e140, 60

@@ -47,3 +47,13 @@ def test_each_command_has_the_shared_options_and_its_own_are_documented(command)
 )
 def test_seeds_have_one_range(command):
     assert "from 0 to 4,294,967,295" in refusal(command, "absent", "--seed", 2**32)
+
+
+@pytest.mark.parametrize("command", ["quantize", "anchors", "palettize", "text", "outliers"])
+def test_a_path_that_the_system_refuses_gets_one_line(command):
+    assert "too long" in refusal(command, "x" * 300)
+
+
+@pytest.mark.parametrize("command", [["reduce"], ["rollup", "--by", "id"]])
+def test_csv_is_not_written_under_the_name_of_another_format(command):
+    assert "end --out in .csv" in refusal(*command, "table.csv", "--out", "result.XLSX")

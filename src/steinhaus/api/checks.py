@@ -1,10 +1,14 @@
 """Checks on options that several jobs share."""
 
+import os
 from collections.abc import Collection
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from steinhaus.io.errors import InputError, quoted
+
+_OTHER_FORMATS = ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".gz"
 
 
 def whole_number(option: str, value: Any, least: int, most: int | None = None) -> int:
@@ -23,3 +27,9 @@ def one_of(option: str, value: Any, choices: Collection[str]) -> str:
 
 def checked_seed(seed: Any) -> int:
     return whole_number("--seed", seed, 0, 2**32 - 1)
+
+
+def check_csv_name(out: str | os.PathLike[str] | None) -> None:
+    """Other programs go by the ending, and would call the file damaged."""
+    if out is not None and (ending := Path(out).suffix.lower()) in _OTHER_FORMATS:
+        raise InputError(f"the output is CSV; end --out in .csv, not {quoted(ending)}")

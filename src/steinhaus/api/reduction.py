@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from steinhaus.api import table_options as shared
-from steinhaus.api.checks import whole_number
+from steinhaus.api.checks import check_csv_name, whole_number
 from steinhaus.apps.nearest import nearest_of
 from steinhaus.apps.reduction.reduction import Reduced, reduce_rows
 from steinhaus.io.errors import InputError, counted
@@ -100,6 +100,7 @@ def reduce_table(
     """
     shared.check_options(options, shared.TableOptions, seed)
     k = whole_number("-k", k, 1)
+    check_csv_name(out)
     progress("Reading")
     data = shared.read(table, options)
     inputs = shared.input_paths(data)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from steinhaus.api import table_options as shared
-from steinhaus.api.checks import whole_number
+from steinhaus.api.checks import check_csv_name, whole_number
 from steinhaus.apps.events.attributes import attributes
 from steinhaus.apps.events.hours import hours as usage_by_hours
 from steinhaus.apps.events.log import read_log
@@ -137,6 +137,7 @@ def rollup_events(
     _need("count", count or None, {"shares": shares, "top": top})
     _need("join", join, {"join-on": join_on})
     top = None if top is None else whole_number("--top", top, 1)
+    check_csv_name(out)
     progress("Reading")
     table, missing = shared.read(events, options), shared.missing_words(options)
     other = None if join is None else shared.read(join, {})

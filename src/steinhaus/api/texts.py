@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from steinhaus.api import table_options as shared
-from steinhaus.api.checks import one_of
+from steinhaus.api.checks import check_csv_name, one_of
 from steinhaus.api.display import Reported, write_report
 from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import load, save
@@ -171,6 +171,7 @@ def predict_texts(
     [1, 0]
     """
     shared.check_options(options, shared.Reading)
+    check_csv_name(out)
     inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
     found = load(inputs[0]) if inputs else getattr(model, "model", model)
     if not isinstance(found, TextModel):

@@ -26,7 +26,7 @@ from steinhaus.cli import (
     text,
 )
 from steinhaus.cli.manners import Command, fail
-from steinhaus.io.errors import InputError
+from steinhaus.io.errors import InputError, quoted
 
 app = typer.Typer(
     add_completion=False,
@@ -68,6 +68,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         fail(str(error))
     except typer.TyperException as error:
         fail(f"{error.format_message().rstrip('.')} (see --help)")
+    except OSError as error:  # a name that is too long, say, or a folder that may not be entered
+        place = f"{quoted(error.filename)}: " if error.filename else ""
+        fail(f"{place}{error.strerror or error}; check the path, its permissions and the disk")
     except MemoryError:
-        fail("the job does not fit into memory; use fewer rows or columns")
+        fail("the job does not fit into memory; give it a smaller input")
     sys.exit(status or 0)

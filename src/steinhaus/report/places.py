@@ -12,10 +12,10 @@ def places_report(result: PlaceClustering, is_page: bool = True) -> str:
     spots = ranked.reset_index().to_dict("records")
     caption = f"Each circle holds {RADIUS_SHARE:.0%} of its spot."
     caption += " Grey places are in none." * bool(result.noise)
-    views = [picture("Map", caption, lambda ax: hot_spots(ax, result), (7, 5.6))]
+    views = [picture("Map", caption, lambda ax: hot_spots(ax, result), (5.8, 4.8))]
     if result.mixes:
         mix, shown = result.mixes[0], ranked.index[:_CARDS].tolist()
-        title, size = f"Mix of {mix.column}", (7, max(2.2, 0.8 + 0.22 * len(shown)))
+        title, size = f"Mix of {mix.column}", (5.2, 1.7 + 0.2 * len(shown))
         views.append(
             picture(
                 title, "The densest spot is at the top.", lambda ax: mix_bars(ax, mix, shown), size

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from steinhaus.apps.outliers.evidence import Evidence
-from steinhaus.apps.outliers.grouping import assign
 from steinhaus.apps.outliers.model import OutlierModel, ScoredTable
 from steinhaus.apps.tables.choice import ColumnChoice
 from steinhaus.apps.tables.naming import cluster_names
@@ -106,7 +105,9 @@ class Findings(ScoredTable):
     def peer_groups(self) -> list[PeerGroup]:
         preparation, evidence = self.model.inspection.preparation, self.evidence
         k, labels = len(self.model.peers.centers), np.full(len(self.known), -1)
-        labels[evidence.places] = assign(self.model.peers.centers, evidence)
+        labels[evidence.places] = (
+            self.model.peers.judge(evidence)[0] if self.is_trained else self.groups[evidence.places]
+        )
         is_peer = (labels >= 0) & (self.is_trained or ~self.outliers)
         groups = Groups(labels, is_peer.astype(float), k)
         sample = Rows(evidence.matrix, None, evidence.places, preparation).sample(2_000, 0)

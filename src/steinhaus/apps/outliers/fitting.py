@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steinhaus.apps.outliers.evidence import Evidence, fit_inspection, resolutions
-from steinhaus.apps.outliers.grouping import assign, find_centers, usual_count, usual_min_peers
+from steinhaus.apps.outliers.grouping import find_centers, usual_count, usual_min_peers
 from steinhaus.apps.outliers.model import OutlierModel
 from steinhaus.apps.outliers.peers import Learner, Peers
 from steinhaus.apps.outliers.reasons import Habits
@@ -52,9 +52,10 @@ def fit_outliers(
         return find_centers(rows.matrix, k, least, is_trusted, settings.seed)
 
     centers = centers_of(evidence)
-    groups, rate = assign(centers, evidence), f"{100 * settings.rate:g}%"
+    rate = f"{100 * settings.rate:g}%"
     if is_trusted:
         peers, is_ordinary = learner.from_trusted(centers, evidence), np.ones(len(evidence), bool)
+        groups = peers.judge(evidence)[0]
         usual = _held_out(
             evidence, lambda own: learner.from_trusted(centers_of(own), own), settings
         )
@@ -62,7 +63,8 @@ def fit_outliers(
         meaning = f"which {rate} of the known-good rows pass when held out"
     else:
         peers, is_ordinary = learner.from_suspect(centers, evidence)
-        usual = peers.scores(evidence, groups)[is_ordinary]
+        groups, scores = peers.judge(evidence)
+        usual = scores[is_ordinary]
         rank = math.ceil(len(usual) * (1 - settings.rate) - 1e-9)
         meaning = f"which the clearly odd rows pass, and at most {rate} of the others"
     # Rounding must not raise an alarm where all rows are alike.
@@ -95,7 +97,7 @@ def _held_out(
     folds = np.random.default_rng(settings.seed).permutation(len(evidence)) % n_folds
     for fold in range(n_folds):
         peers, unseen = learn(evidence.take(folds != fold)), evidence.take(folds == fold)
-        scores = np.r_[scores, peers.scores(unseen, assign(peers.centers, unseen))]
+        scores = np.r_[scores, peers.judge(unseen)[1]]
         if len(scores) > max(10_000, _ENOUGH_ALARMS / settings.rate):
             break
     return scores

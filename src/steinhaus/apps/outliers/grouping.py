@@ -6,6 +6,7 @@ outliers", Pattern Recognition Letters 24, 2003.
 
 import math
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from steinhaus.estimators.trimmed import TrimmedKMeans
 SUSPECT_SHARE = 0.05  # of rows that nobody vouches for
 _LEAST_PEERS, _LEAST_SHARE, _LEAST_TRUSTED_SHARE = 10, 0.03, 0.005
 _MOST_GROUPS, _MOST_ROWS = 100, 100_000
+_CLOSE = 1.25  # times the distance to the nearest group
 
 
 def usual_min_peers(n_rows: int, is_trusted: bool) -> int:
@@ -62,8 +64,26 @@ def assign(centers: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Each row's nearest group, by the cells that it has."""
     groups = nearest_of(centers, evidence.matrix).astype(np.intp)
     gappy = np.flatnonzero(evidence.gaps.any(axis=1))
-    for rows in np.array_split(gappy, 1 + len(gappy) * centers.shape[1] // 2**16):
-        matrix, is_known = evidence.matrix[rows], ~evidence.gaps[rows]
-        squares = [(np.square(matrix - center) * is_known).sum(axis=1) for center in centers]
-        groups[rows] = np.argmin(squares, axis=0)
+    for rows, squares in _squared_distances(centers, evidence, gappy):
+        groups[rows] = squares.argmin(axis=0)
     return groups
+
+
+def close_seconds(centers: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Each row's second nearest group; -1 where that is clearly farther than the nearest."""
+    found = np.full(len(evidence), -1)
+    places = np.arange(len(evidence) if len(centers) > 1 else 0)
+    for rows, squares in _squared_distances(centers, evidence, places):
+        order = squares.argsort(axis=0, kind="stable")[:2]
+        least = np.take_along_axis(squares, order, axis=0)
+        found[rows] = np.where(least[-1] <= _CLOSE**2 * least[0], order[-1], -1)
+    return found
+
+
+def _squared_distances(
+    centers: np.ndarray, evidence: Evidence, places: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Blocks of these rows, with a row of squares for each centre. Empty cells add nothing."""
+    for rows in np.array_split(places, 1 + len(places) * centers.shape[1] // 2**16):
+        matrix, is_known = evidence.matrix[rows], ~evidence.gaps[rows]
+        yield rows, np.array([(np.square(matrix - own) * is_known).sum(axis=1) for own in centers])

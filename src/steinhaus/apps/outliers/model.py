@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from steinhaus.apps.outliers.evidence import Evidence, Inspection
-from steinhaus.apps.outliers.grouping import assign
 from steinhaus.apps.outliers.peers import Peers
 from steinhaus.apps.outliers.reasons import Habits, blame, reasons
 from steinhaus.apps.tables.wording import listed
@@ -115,18 +114,13 @@ class OutlierModel:
             )
         evidence = self.inspection.apply(table) if own is None else own
         groups, scores = np.full(len(table), -1), np.full(len(table), np.nan)
-        groups[evidence.places] = nearest = assign(self.peers.centers, evidence)
-        scores[evidence.places] = self.peers.scores(evidence, nearest)
+        groups[evidence.places], scores[evidence.places] = self.peers.judge(evidence)
 
-        is_odd = scores[evidence.places] > self.threshold
-        odd, nearest, texts = (
-            evidence.take(is_odd),
-            nearest[is_odd],
-            np.full(len(table), "", object),
-        )
-        blamed = blame(self.peers.deviations(odd, nearest))
+        odd = evidence.take(scores[evidence.places] > self.threshold)
+        peers, texts = groups[odd.places], np.full(len(table), "", object)
+        blamed = blame(self.peers.deviations(odd, peers))
         texts[odd.places] = reasons(
-            self.inspection, self.habits, table, odd, nearest, blamed, own is not None
+            self.inspection, self.habits, table, odd, peers, blamed, own is not None
         )
         judged = [*self.inspection.judged, "(a small peer group)"]
         causes = {judged[at]: count for at, count in Counter(blamed[:, 0].tolist()).most_common()}

@@ -1,11 +1,13 @@
 """What is usual in each peer group, and how far a row departs from it."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from steinhaus.apps.outliers.evidence import Evidence
-from steinhaus.apps.outliers.grouping import SUSPECT_SHARE, assign
+from steinhaus.apps.outliers.grouping import SUSPECT_SHARE, assign, close_seconds
 
 _PRIOR_ROWS = 5  # the pooled variance counts as so many rows of each group
 _LEAST_SPREAD = 0.2  # of the pooled one: where peers agree exactly, not every change is infinite
@@ -14,6 +16,7 @@ _BODY, _TAIL, _NORMAL_END = 2, 0.999, 3.29  # a tail runs from 2 spreads to that
 _RARE = 3  # the deviation of a level that 1% of the peers have
 _CLEAR = 3  # times as far above the median score as the unsuspected rows get
 _ROUNDS = 3
+_UNDOUBTED = 0.9  # the share of rows that keep their nearest group without a second look
 _BLOCK_CELLS = 1 << 18
 
 
@@ -27,6 +30,7 @@ class Peers:
     spreads: np.ndarray
     rarities: list[np.ndarray]  # by column with levels: each level's deviation, then an unknown's
     tails: np.ndarray  # by measurement alone: how much longer than a normal one its tail is
+    doubt: float = math.inf  # the score above which a row may turn to its second nearest group
 
     def standard_scores(self, evidence: Evidence, groups: np.ndarray) -> np.ndarray:
         """Without their signs, and 0 for an empty cell."""
@@ -53,6 +57,21 @@ class Peers:
             squares = np.square(self.deviations(evidence.take(span), groups[span]), order="C")
             scores[span] = np.sqrt(squares.sum(axis=1))
         return scores
+
+    def judge(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's group and score.
+
+        A row near a border can be ordinary just beyond it, and odd only among its nearest peers.
+        """
+        groups = assign(self.centers, evidence)
+        scores = self.scores(evidence, groups)
+        doubted = np.flatnonzero(scores > self.doubt)
+        rivals = close_seconds(self.centers, evidence.take(doubted))
+        rows, rivals = doubted[rivals >= 0], rivals[rivals >= 0]
+        others = self.scores(evidence.take(rows), rivals)
+        is_lower = others < scores[rows]
+        groups[rows[is_lower]], scores[rows[is_lower]] = rivals[is_lower], others[is_lower]
+        return groups, scores
 
 
 @dataclass(frozen=True)
@@ -82,7 +101,8 @@ class Learner:
             scores = peers.scores(evidence, groups)
             middle, high = np.quantile(scores[is_ordinary], [0.5, 1 - SUSPECT_SHARE])
             is_ordinary = scores <= max(middle + _CLEAR * (high - middle), _RARE)
-        return peers, is_ordinary
+        # Rows at a border were left out with the outliers, so no spread allows for them.
+        return replace(peers, doubt=float(np.quantile(scores, _UNDOUBTED))), is_ordinary
 
     def _measure(
         self, centers: np.ndarray, evidence: Evidence, groups: np.ndarray, discount: int
