@@ -1,6 +1,7 @@
 import gzip
 import json
 from collections import Counter
+import os
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,18 @@ def test_a_folder_with_outputs_inside_it(run):
     assert terms - {*" ".join(TOPICS).split(), "today", "report", "people"} == {"café"}
     assert run("predict", "docs/out", "docs")["sizes"] == [5, 4, 4]
     assert "replace the input" in run("predict", "docs/out", "docs", "--out", "docs/page.html")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs pipes and links")
+def test_linked_folders_are_read_and_a_damaged_file_is_named(run):
+    for folder in "docs", "elsewhere":
+        Path(folder).mkdir()
+        Path(folder, "a.txt").write_text(f"apple {folder}")
+    Path("docs/more").symlink_to("../elsewhere")
+    os.mkfifo("docs/pipe")
+    assert run("text", "docs")["rows"] == 2
+    Path("docs/cut.txt.gz").write_bytes(gzip.compress(b"pear")[:-5])
+    assert "'cut.txt.gz': " in run("text", "docs")
 
 
 def test_the_current_folder_names_the_outputs(run, tmp_path):

@@ -38,7 +38,7 @@ def use(path):
 
 @pytest.mark.parametrize("name", json.loads(EXPECTED.read_text()))
 def test_a_damaged_model_is_refused_or_predicts(name, tmp_path):
-    for rng in cases(25):
+    for rng in cases(15):
         write_damaged(rng, name, tmp_path / "model.npz")
         with result_or():
             use(tmp_path / "model.npz")

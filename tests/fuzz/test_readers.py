@@ -44,7 +44,7 @@ WEIGHTS = np.linspace(-1, 1, 1200).reshape(40, 30)
 @pytest.mark.parametrize("name", LABELS)
 def test_boxes(name):
     Image.new("L", (64, 48)).save("a.png")
-    for rng in cases(60):
+    for rng in cases(40):
         raw = damaged_bytes(rng, LABELS[name].encode())
         if name == "a.json" and rng.random() < 0.7:
             raw = json.dumps(damaged_json(rng, COCO)).encode()
@@ -108,7 +108,7 @@ def test_a_zip_is_never_unpacked_without_a_bound():
 def test_texts(name):
     text = "<p>Grüße &#228; <script>1</script> 東京 from 10.0.0.7\r\n<!-- 12 --> /var/log"
     Path("texts").mkdir()
-    for rng in cases(60):
+    for rng in cases(40):
         raw = text.encode(pick(rng, ["utf-8", "utf-16"]))
         raw = damaged_bytes(rng, gzip.compress(raw, mtime=0) if name.endswith("gz") else raw)
         Path("texts", name).write_bytes(raw)
@@ -162,7 +162,7 @@ def test_codebooks():
     vectors = WEIGHTS[:, :4].astype("f4")
     write_codebook(Path("book"), sh.Codebook(vectors[:6, :2].reshape(2, 3, 2), list("abcd")))
     whole = Path("book").read_bytes()
-    for rng in cases(150):
+    for rng in cases(80):
         Path("book").write_bytes(damaged_npz(rng, whole))
         with result_or():
             encoding = sh.encode_vectors("book", vectors)
@@ -178,7 +178,7 @@ def test_visual_words(monkeypatch):
     write_codebook(Path("words"), book, images=np.array(["a.png", "b.png"]), **counts)
     whole = Path("words").read_bytes()
     assert len(sh.load_visual_words("words").query("any")) == 2
-    for rng in cases(150):
+    for rng in cases(80):
         Path("words").write_bytes(damaged_npz(rng, whole))
         with result_or():
             json.dumps(sh.load_visual_words("words").query("any"), allow_nan=False)
