@@ -10,7 +10,7 @@ import numpy as np
 
 from steinhaus.algorithms.kmeans import Solution
 from steinhaus.algorithms.lloyd import Observer, Run, run_lloyd
-from steinhaus.algorithms.restarts import best_run, root_cost
+from steinhaus.algorithms.restarts import best_run, rank_of
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.partition import Partition
 from steinhaus.engine.passes import nearest_centers, own_distances
@@ -74,7 +74,7 @@ def fit_balanced(
         partition.measure_cost()
         return partition, run
 
-    best, run, _ = best_run(map(fit_from, starts), root_cost)
+    best, run, _ = best_run(map(fit_from, starts), rank_of)
     solution, transport = Solution.of(best), best.transport
     prices = transport.eased_prices(_MARGIN * (best.typical_cost or solution.cost or 1.0))
     mean_weight = transport.data.total_weight / transport.count_sizes().sum()

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.line import distinct_values, optimal_centers
 from steinhaus.algorithms.lloyd import Run
 from steinhaus.algorithms.search import short_search
 from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.summary import summarize
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.remote import RemoteDataset
 from steinhaus.engine.threads import run_interruptibly
 
 EFFORTS = "quick", "normal", "best"
@@ -27,23 +30,41 @@ def improve_fit(
     algorithm: str = "auto",
     max_iter: int = 300,
     tol: float = 1e-4,
+    checkpoint: Checkpoint | None = None,
 ) -> Fit:
     """Search from a fit's solution and converge again. The result keeps the first run's history."""
-    solution = fit.solution
+    solution, data = fit.solution, fit.solution.centers.data
     is_optimal = len(solution.centers) == 1 or solution.cost == 0
     if effort == "quick" or is_optimal or fit.run.ending == "callback":
         return fit
-    start = _optimum_on_a_line(fit, effort)
-    if start is not None:
+    if isinstance(data, RemoteDataset):
+        start = _search_on_a_sample(fit, effort, rng)
+    elif (start := _optimum_on_a_line(fit, effort)) is not None:
         tol = 0
     elif fit.run.ending == "converged":
         start = _search(fit, effort, rng)
     if start is None:
         return fit
-    final = fit_from_starts([start], algorithm, max(max_iter, _LEAST_ITERATIONS), tol)
+    if checkpoint is not None:
+        start = checkpoint.resumed(data) or start
+    final = fit_from_starts(
+        [start], algorithm, max(max_iter, _LEAST_ITERATIONS), tol, log=checkpoint
+    )
     if solution.beats(final.solution):
         return fit
     return Fit(final.solution, Run(fit.run.history, final.run.ending), fit.algorithm)
+
+
+def _search_on_a_sample(fit: Fit, effort: str, rng: np.random.Generator) -> Start | None:
+    """The searches move single rows, so for remote ones they work on a weighted summary."""
+    if fit.run.ending != "converged":
+        return None
+    centers = fit.solution.centers
+    draft = fit_from_starts([Start(CenterSet.at(summarize(fit.solution, rng), centers.values))])
+    better = improve_fit(draft, effort, rng).solution
+    if not better.beats(draft.solution):
+        return None
+    return Start(CenterSet.at(centers.data, better.centers.values))
 
 
 def _optimum_on_a_line(fit: Fit, effort: str) -> Start | None:

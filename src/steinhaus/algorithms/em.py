@@ -4,17 +4,22 @@ Dempster, Laird and Rubin, "Maximum likelihood from incomplete data via the EM a
 of the Royal Statistical Society B 39, 1977.
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Run, Step
 from steinhaus.algorithms.restarts import best_run
-from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.blocks.soft import BlockMixturePasses
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.draws import Lottery
 from steinhaus.engine.gaussians import Mixture, estimate
 from steinhaus.engine.mixture import MixturePasses
+from steinhaus.engine.remote import AnyDataset, draw_rows
 from steinhaus.kernels.batch import COST, MOVED, Moments
 from steinhaus.kernels.layouts import Array
 
@@ -23,23 +28,21 @@ _SMALL_SPREAD, _SMALLEST_SPREAD = 0.1, 1e-145
 _SAMPLED_VALUES = 2**16
 
 #: Sees the history, the means and the labels after each iteration; True ends the fit.
-MixtureObserver = Callable[[list[Step], Array, Array], bool]
+MixtureObserver = Callable[[list[Step], Array, Any], bool]
 
 
-def default_padding(data: Dataset) -> float:
+def default_padding(data: AnyDataset) -> float:
     """What to add to variances: a millionth, or of the squared spread if that is small.
 
     The spread is how far a typical row is from the median, in the column where it is farthest.
     """
-    rows = np.flatnonzero(data.weights) if len(data.weights) else np.arange(data.n_rows)
-    count = min(len(rows), _SAMPLED_VALUES // data.n_columns + 16, 1024)
-    # At random and not by a stride, which could be the period of the rows.
-    sample = data.points(np.random.default_rng(0).choice(rows, count, replace=False))
-    gaps = np.abs(sample - np.median(sample.astype(np.float64), axis=0)).max(axis=1)
-    if gaps.any():
-        spread = float(np.median(gaps[gaps > 0]))
-    else:
-        spread = float(data.matrix.max()) - float(data.matrix.min()) or 1.0
+    count = min(_SAMPLED_VALUES // data.n_columns + 16, 1024)
+    sample = data.points(draw_rows(data, Lottery(count, seed=0)).rows)
+    middle = np.median(sample.astype(np.float64), axis=0)
+    if (sample == middle).all():
+        sample = data.points(draw_rows(data, Lottery(count, 0, sample[:1])).rows)
+    gaps = np.abs(sample - middle).max(axis=1)
+    spread = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
     if spread < _SMALLEST_SPREAD:
         raise ValueError(
             f"The rows differ by about {spread:.3g}, so their variances are too small for float64. "
@@ -53,22 +56,21 @@ class MixtureFit:
     """The history's inertia is minus the mean log-likelihood."""
 
     mixture: Mixture
-    labels: Array
     run: Run
     likelihoods: list[float]  # the mean log-likelihood at the start and after each iteration
 
 
 @dataclass
 class EM:
-    passes: MixturePasses
+    passes: MixturePasses | BlockMixturePasses
     padding: float
     max_iter: int
     tol: float
     observe: MixtureObserver | None = None
 
-    def from_partition(self, centers: Array, labels: Array) -> Mixture:
-        """One component for each cluster."""
-        origins = centers.astype(np.float64)
+    def from_partition(self, centers: CenterSet) -> Mixture:
+        """One component for the rows nearest to each centre."""
+        origins, labels = centers.values.astype(np.float64), self.passes.nearest(centers)
         return self._maximise(self.passes.moments(None, origins, labels), None, origins, labels)
 
     def best_of(self, starts: Iterable[Mixture]) -> MixtureFit:
@@ -81,7 +83,7 @@ class EM:
         As in scikit-learn, the iteration that finds this out is still completed.
         """
         run, data = Run(), self.passes.data
-        labels = np.full(data.n_rows, -1, np.int32)
+        labels = self.passes.no_labels()
         moments = self.passes.moments(mixture, mixture.means, labels)
         likelihoods = [-float(moments.totals[COST]) / data.total_weight]
         while len(run.history) < self.max_iter and run.ending == "max_iter":
@@ -89,17 +91,17 @@ class EM:
                 run.ending = "converged"
             previous, moved = likelihoods[-1], int(moments.totals[MOVED])
             mixture = self._maximise(moments, mixture, mixture.means, labels)
-            used_labels = labels if self.observe is None else labels.copy()
+            used_labels = labels if self.observe is None else copy.copy(labels)
             moments = self.passes.moments(mixture, mixture.means, labels)
             likelihoods.append(-float(moments.totals[COST]) / data.total_weight)
             run.history.append(Step(-likelihoods[-1], moved))
             stopped = self.observe and self.observe(run.history, mixture.means, used_labels)
             if stopped and run.ending != "converged":
                 run.ending = "callback"
-        return MixtureFit(mixture, labels, run, likelihoods)
+        return MixtureFit(mixture, run, likelihoods)
 
     def _maximise(
-        self, moments: Moments, mixture: Mixture | None, origins: Array, labels: Array
+        self, moments: Moments, mixture: Mixture | None, origins: Array, labels: Any
     ) -> Mixture:
         kind = self.passes.kind
         best = estimate(kind, moments, origins, self.padding)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
 from steinhaus.algorithms.kmeans import Fit, Solution
 from steinhaus.algorithms.lloyd import Run, Step, run_lloyd
-from steinhaus.algorithms.restarts import best_run, root_cost
+from steinhaus.algorithms.restarts import best_run, rank_of
+from steinhaus.engine.blocks.dataset import BlockDataset
+from steinhaus.engine.blocks.soft import BlockFuzzyPartition
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.draws import Lottery
 from steinhaus.engine.fuzzy import FuzzyPartition
-from steinhaus.engine.passes import nearest_centers
+from steinhaus.engine.remote import draw_rows
 
 # Memberships never stop changing in their last digits, so a tolerance of 0 means this.
 _ROUNDING = 1e-26
@@ -22,11 +23,12 @@ def fit_fuzzy(
     tol: float,
     observe: Callable[[FuzzyPartition, list[Step]], bool] | None = None,
 ) -> Fit:
-    """The solution's labels and weights are those of the nearest centres."""
+    """The solution's weights are those of the nearest centres. It leaves the labels to be made."""
     tol = max(tol, _ROUNDING)
 
     def fit_from(centers: CenterSet) -> tuple[FuzzyPartition, Run]:
-        partition = FuzzyPartition(centers, m)
+        steps = BlockFuzzyPartition if isinstance(centers.data, BlockDataset) else FuzzyPartition
+        partition = steps(centers, m)
         run = run_lloyd(partition, max_iter, tol, observe)
         # The loop also takes settled labels for convergence, but fuzzy centres go on moving.
         is_moving = partition.shift > tol * run.history[-1].inertia / centers.data.total_weight
@@ -34,7 +36,6 @@ def fit_fuzzy(
             run.ending = "max_iter"
         return partition, run
 
-    best, run, _ = best_run(map(fit_from, starts), root_cost)
-    labels, data = nearest_centers(best.centers), best.data
-    weights = np.bincount(labels, data.weigh(np.ones(data.n_rows)), len(best.centers))
-    return Fit(Solution(best.centers, labels, best.cost, weights, has_ties=True), run, "fuzzy")
+    best, run, _ = best_run(map(fit_from, starts), rank_of)
+    weights = draw_rows(best.data, Lottery(0, 0, best.centers.values)).sizes
+    return Fit(Solution(best.centers, None, best.cost, weights, has_ties=True), run, "fuzzy")

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from steinhaus.algorithms import one_by_one
-from steinhaus.algorithms.lloyd import Observer, Run, run_lloyd
-from steinhaus.algorithms.numbering import renumber, standard_order
+from steinhaus.algorithms.lloyd import Log, Observer, Run, run_lloyd
+from steinhaus.algorithms.numbering import standard_order
+from steinhaus.algorithms.restarts import best_run, cost_rank
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.partition import Partition
-from steinhaus.engine.passes import nearest_centers
+from steinhaus.engine.partition import LloydSteps
+from steinhaus.engine.remote import export_labels, new_partition
 from steinhaus.kernels.layouts import Array
 
 
@@ -18,28 +20,34 @@ class Solution:
     """Centres and their exact labels. The cost and the weights are in the frame's units."""
 
     centers: CenterSet
-    labels: Array
+    labels: Any  # an array, or the handle of a remote dataset
     cost: float
     weights: Array
     has_ties: bool
 
     @classmethod
-    def of(cls, partition: Partition) -> "Solution":
+    def of(cls, partition: LloydSteps) -> "Solution":
         """The result of a finished partition, without its bounds and sums."""
         cost, weights = partition.measure_cost(), partition.count_weights()
         return cls(partition.centers, partition.labels, cost, weights, partition.ties > 0)
 
-    def beats(self, other: "Solution") -> bool:
-        ratio = other.centers.data.frame.scale / self.centers.data.frame.scale
-        return self.cost * ratio * ratio < other.cost
+    @property
+    def rank(self) -> tuple[float, float]:
+        return cost_rank(self.cost, self.centers.data)
 
-    def in_standard_order(self) -> tuple[Array, Array]:
-        """The centres and labels, renumbered. A tied row goes to its lowest new number."""
+    def beats(self, other: "Solution") -> bool:
+        return self.rank < other.rank
+
+    def in_given_order(self) -> tuple[Array, Any]:
+        """The centres, and the labels in the form that users get."""
+        centers = self.centers.values
+        return centers, export_labels(self.centers.data, centers, self.labels, None)
+
+    def in_standard_order(self) -> tuple[Array, Any]:
+        """The same, renumbered. A tied row goes to its lowest new number."""
         order = standard_order(self.weights, self.centers.values)
-        centers = self.centers.values[order]
-        if self.has_ties:
-            return centers, nearest_centers(CenterSet.at(self.centers.data, centers))
-        return centers, renumber(self.labels, order)
+        centers, known = self.centers.values[order], None if self.has_ties else self.labels
+        return centers, export_labels(self.centers.data, centers, known, order)
 
 
 @dataclass
@@ -55,23 +63,19 @@ def fit_from_starts(
     max_iter: int = 300,
     tol: float = 1e-4,
     observe: Observer | None = None,
+    log: Log | None = None,
 ) -> Fit:
     """Run the loop from each start and keep the lowest cost."""
 
-    def fit_from(start: Start) -> Fit:
+    def fit_from(start: Start) -> tuple[Fit, Run]:
         if algorithm in one_by_one.METHODS:
-            partition, run = one_by_one.run_one_by_one(start, algorithm, max_iter, tol, observe)
-            return Fit(Solution.of(partition), run, algorithm)
-        partition = Partition(start.centers, algorithm, start.hints)
-        run = run_lloyd(partition, max_iter, tol, observe)
-        return Fit(Solution.of(partition), run, partition.choice.main_name)
+            final, run = one_by_one.run_one_by_one(start, algorithm, max_iter, tol, observe)
+            return Fit(Solution.of(final), run, algorithm), run
+        partition = new_partition(start.centers, algorithm, start.hints)
+        run = run_lloyd(partition, max_iter, tol, observe, log)
+        return Fit(Solution.of(partition), run, partition.method), run
 
-    best = None
-    for fit in map(fit_from, starts):
-        if best is None or fit.solution.beats(best.solution):
-            best = fit
-        if fit.run.ending == "callback":
-            best.run.ending = "callback"
-            break
-    assert best is not None
+    best, run, was_stopped = best_run(map(fit_from, starts), lambda fit: fit.solution.rank)
+    if was_stopped:
+        run.ending = "callback"
     return best

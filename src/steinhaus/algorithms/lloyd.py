@@ -5,10 +5,9 @@ Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information The
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.partition import Partition
+from steinhaus.engine.partition import LloydSteps
 
 
 class Step(NamedTuple):
@@ -27,9 +26,9 @@ class Run:
 
 
 class Steps(Protocol):
-    """What the loop advances. `Partition` describes the methods."""
+    """What the loop advances. `LloydSteps` describes the methods."""
 
-    data: Dataset
+    data: Any
     cost: float
 
     def assign(self) -> int: ...
@@ -41,16 +40,32 @@ class Steps(Protocol):
 S = TypeVar("S", bound=Steps)
 
 #: Sees each iteration after its centres moved, and ends the run by returning True.
-Observer = Callable[[Partition, list[Step]], bool]
+Observer = Callable[[LloydSteps, list[Step]], bool]
+
+
+class Log(Protocol):
+    """Keeps the state of one run, so that it can go on in another process."""
+
+    def restore(self, partition: Any, moved: int) -> tuple[Run, int]:
+        """After the first assignment: the run so far, and the rows that its last one moved."""
+
+    def record(self, partition: Any, run: Run, moved: int) -> None:
+        """Called after each assignment."""
 
 
 def run_lloyd(
-    partition: S, max_iter: int, tol: float, observe: Callable[[S, list[Step]], bool] | None = None
+    partition: S,
+    max_iter: int,
+    tol: float,
+    observe: Callable[[S, list[Step]], bool] | None = None,
+    log: Log | None = None,
 ) -> Run:
     """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""
     run, data = Run(), partition.data
     moved = partition.assign()
-    while len(run.history) < max_iter:
+    if log is not None:
+        run, moved = log.restore(partition, moved)
+    while len(run.history) < max_iter and run.ending == "max_iter":
         shift = partition.move_centers()
         refilled = partition.refill_empty_clusters()
         run.history.append(Step(partition.cost, moved))
@@ -58,14 +73,13 @@ def run_lloyd(
         settled = not refilled and shift <= tol * partition.cost / data.total_weight
         if shift > 0 or refilled:
             moved = partition.assign()
+        is_perfect = not refilled and abs(partition.cost) < data.noise * data.total_weight
         if stopped:
             run.ending = "callback"
-            break
-        is_perfect = not refilled and abs(partition.cost) < data.noise * data.total_weight
-        if is_perfect or (settled and (shift == 0 or not partition.lost_a_cluster())):
+        elif is_perfect or (settled and (shift == 0 or not partition.lost_a_cluster())):
             run.ending = "converged"
-            break
-    else:
-        if moved == 0:
-            run.ending = "converged"
+        if log is not None:
+            log.record(partition, run, moved)
+    if run.ending == "max_iter" and moved == 0:
+        run.ending = "converged"
     return run

@@ -5,20 +5,24 @@ Sculley, "Web-scale k-means clustering", WWW 2010.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.algorithms.kmeans import Solution
 from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.parallel_seeding import new_seed
+from steinhaus.algorithms.restarts import cost_rank
 from steinhaus.algorithms.revival import refill_unused, revive
 from steinhaus.algorithms.sampling import count_rows, row_weights, stratified_batches
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import farthest_rows, nearest_centers, total_cost
+from steinhaus.engine.draws import Lottery
+from steinhaus.engine.passes import farthest_rows, total_cost
+from steinhaus.engine.remote import AnyDataset, RemoteDataset, draw_rows
 from steinhaus.engine.running_means import RunningMeans, new_batch
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.minibatch import MiniBatch
@@ -33,17 +37,17 @@ _SURPRISE = 2.0
 _STEPS_BETWEEN_REVIVALS = 32
 
 #: Sees the history, the centres and each row's latest label after each step; True ends the fit.
-BatchObserver = Callable[[list[Step], Array, Array], bool]
+BatchObserver = Callable[[list[Step], Array, Array | None], bool]
 
 
 def best_start(starts: Iterable[Start], n_starts: int) -> Array:
     """The centres that have the lowest cost on the rows from which they were chosen."""
 
-    def root_cost(centers: CenterSet) -> float:
-        return math.sqrt(total_cost(centers, nearest_centers(centers))) / centers.data.frame.scale
+    def rank(centers: CenterSet) -> tuple[float, float]:
+        return cost_rank(draw_rows(centers.data, Lottery(0, 0, centers.values)).cost, centers.data)
 
     found = (start.centers for start in starts)
-    return (next(found) if n_starts == 1 else min(found, key=root_cost)).values
+    return (next(found) if n_starts == 1 else min(found, key=rank)).values
 
 
 def _is_time_to_revive(step: int) -> bool:
@@ -101,6 +105,16 @@ class _Plateau:
         return self._n_idle >= self._patience and self._n_seen >= self._earliest
 
 
+class Outcome(NamedTuple):
+    """One step."""
+
+    cost: float  # of the batch, per weight
+    shift: float
+    moved: int
+    labels: Array | None  # each row's latest
+    is_telling: bool  # whether the cost says how good the centres are
+
+
 @dataclass
 class MiniBatches:
     """The settings of a fit."""
@@ -112,11 +126,26 @@ class MiniBatches:
     ratio: float
     observe: BatchObserver | None = None
 
-    def run(
+    def run(self, state: RunningMeans, steps: Iterator[Outcome]) -> tuple[Run, float]:
+        """Take the steps until a plateau. Also returns the smoothed cost."""
+        data, run = state.data, Run()
+        earliest = rows_before_a_plateau(data, len(state.counts)) / self.batch_size
+        plateau = _Plateau(min(2 / earliest, 1), self.patience, earliest)
+        for cost, shift, moved, labels, is_telling in itertools.islice(steps, self.max_steps):
+            run.history.append(Step(cost * data.total_weight, moved))
+            if self.observe is not None and self.observe(run.history, state.centers.values, labels):
+                run.ending = "callback"
+                break
+            if is_telling and (plateau.is_reached(cost) or shift <= self.tol * cost):
+                run.ending = "converged"
+                break
+        return run, plateau.level * data.total_weight or run.history[-1].inertia
+
+    def steps_in_memory(
         self, state: RunningMeans, sample: tuple[Array, Array], rng: np.random.Generator
-    ) -> tuple[Run, float]:
-        """Take in the sample that gave the start, then batches. Also returns the smoothed cost."""
-        data, run, (rows, weights) = state.data, Run(), sample
+    ) -> Iterator[Outcome]:
+        """Take in the sample that gave the start, then batches."""
+        data, (rows, weights) = state.data, sample
         first = new_batch(rows, weights * (len(rows) / weights.sum()))
         batches: Iterable[MiniBatch]
         if is_whole := self.batch_size >= count_rows(data):
@@ -124,33 +153,41 @@ class MiniBatches:
         else:
             drawn, ones = stratified_batches(data, self.batch_size, rng), np.ones(self.batch_size)
             batches = itertools.chain([first], (new_batch(picked, ones) for picked in drawn))
-        earliest = (
-            min(count_rows(data), _ROWS_BEFORE_A_PLATEAU * len(state.counts)) / self.batch_size
-        )
-        plateau = _Plateau(min(2 / earliest, 1), self.patience, earliest)
         latest = np.full(data.n_rows, -1, np.int32)
-        for step, batch in zip(range(1, self.max_steps + 1), batches, strict=False):
+        for step, batch in enumerate(batches, 1):
             cost = state.label(batch) / float(np.add.reduce(batch.weights))
             has_jumped = _is_time_to_revive(step) and _mend(state, batch, self.ratio, rng)
             shift = state.absorb(batch, 0.0 if is_whole else _MEMORY)
-            moved = np.count_nonzero(latest[batch.picked] != batch.labels)
+            moved = int(np.count_nonzero(latest[batch.picked] != batch.labels))
             latest[batch.picked] = batch.labels
-            run.history.append(Step(cost * data.total_weight, int(moved)))
-            if self.observe is not None and self.observe(run.history, state.centers.values, latest):
-                run.ending = "callback"
-                break
             # The start was fitted to the sample, which therefore costs too little.
-            if batch is first or has_jumped:
-                continue
-            if plateau.is_reached(cost) or shift <= self.tol * cost:
-                run.ending = "converged"
-                break
-        return run, plateau.level * data.total_weight or run.history[-1].inertia
+            yield Outcome(cost, shift, moved, latest, batch is not first and not has_jumped)
+
+    def steps_in_blocks(self, state: RunningMeans, rng: np.random.Generator) -> Iterator[Outcome]:
+        """The rows of a batch stay where they are, and only their clusters' means are taken in."""
+        while True:
+            points, size = state.centers.values, self.batch_size
+            means, weights, cost = state.data.average_batch(points, size, new_seed(rng))
+            shift = state.absorb_means(means, weights, _MEMORY)
+            yield Outcome(cost / weights.sum(), shift, size, None, is_telling=True)
+
+
+def rows_before_a_plateau(data: AnyDataset, n_centers: int) -> int:
+    return min(count_rows(data), _ROWS_BEFORE_A_PLATEAU * n_centers)
 
 
 def label_all(state: RunningMeans) -> Solution:
     """Label every row. Centres that get none move to the farthest rows."""
     centers, data = state.centers, state.data
+    if isinstance(data, RemoteDataset):
+        partition = data.partition(centers, "lloyd")
+        partition.assign()
+        while len(empty := np.flatnonzero(partition.count_weights() == 0)) and partition.refill(
+            empty
+        ):
+            state.means[empty], state.counts[empty] = centers.values[empty], 0
+            partition.assign()
+        return Solution.of(partition)
     labels, weights = np.empty(data.n_rows, np.int32), data.weights if len(data.weights) else None
     while True:
         ties = Assigner(centers, labels).assign(None, lambda *_: 0)[1]
@@ -160,7 +197,3 @@ def label_all(state: RunningMeans) -> Solution:
         if len(rows) == 0:
             return Solution(centers, labels, total_cost(centers, labels), sizes, ties > 0)
         state.restart(empty[: len(rows)], rows)
-
-
-def sample_data(data: Dataset, rows: Array, weights: Array) -> Dataset:
-    return Dataset(data.matrix[rows], weights, n_threads=data.n_threads, memory=data.memory)

@@ -10,7 +10,6 @@ from steinhaus.algorithms.em import EM
 from steinhaus.algorithms.warm_up import warmed_up
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.gaussians import Mixture, invert_precisions
-from steinhaus.engine.passes import nearest_centers
 from steinhaus.kernels.layouts import Array
 
 #: The `init` of k-means behind each name.
@@ -41,7 +40,7 @@ def start_mixtures(
         yield Mixture.of(kind, weights, means, covariances, n_threads)
         return
     for centers in _centers(em, method, means, n_runs, rng):
-        found = em.from_partition(centers.values, nearest_centers(centers))
+        found = em.from_partition(centers)
         if (means is not None or method == "random") and not found.weights.all():
             # A mean that is nearest to no row should still get its chance.
             found = found.with_empty_components_filled()

@@ -22,8 +22,3 @@ def _by_coordinates(points: Array) -> Array:
     bits = (points.astype(np.float64) + 0.0).view(np.int64)
     keys = (bits ^ (bits >> 63 | np.int64(-(2**63)))).astype(">i8")
     return keys.view(f"V{8 * points.shape[1]}").ravel().argsort(kind="stable")
-
-
-def renumber(labels: Array, order: Array) -> Array:
-    """The labels once cluster `order[i]` is called i."""
-    return order.argsort().astype(np.int32).take(labels)

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from steinhaus.algorithms.lloyd import Run, Steps
+from steinhaus.engine.units import Units
 
 T = TypeVar("T")
 
 
-def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], float]) -> tuple[T, Run, bool]:
+def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], Any]) -> tuple[T, Run, bool]:
     """The first result of the lowest cost, its run, and whether a callback ended the restarts."""
     best = None
     for result, run in runs:
@@ -22,6 +23,11 @@ def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], float]) -> tuple
     return best[1], best[2], run.ending == "callback"
 
 
-def root_cost(state: Steps) -> float:
-    """The root of the cost in the data's units, so that runs in different frames compare."""
-    return math.sqrt(state.cost) / state.data.frame.scale
+def cost_rank(cost: float, units: Units) -> tuple[float, float]:
+    """A key by which costs in different frames compare exactly, however large they are."""
+    mantissa, exponent = math.frexp(cost)
+    return exponent - 2 * math.frexp(units.frame.scale)[1] if cost > 0 else -math.inf, mantissa
+
+
+def rank_of(state: Steps) -> tuple[float, float]:
+    return cost_rank(state.cost, state.data)

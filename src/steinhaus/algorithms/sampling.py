@@ -6,7 +6,9 @@ import numpy as np
 
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.draws import issue_tickets
 from steinhaus.engine.passes import own_distances
+from steinhaus.engine.remote import AnyDataset
 from steinhaus.kernels.layouts import Array
 
 _ROWS_FOR_THE_MIDDLE = 64
@@ -16,8 +18,10 @@ def row_weights(data: Dataset) -> Array:
     return data.weights if len(data.weights) else np.ones(data.n_rows)
 
 
-def count_rows(data: Dataset) -> int:
-    """Those of positive weight."""
+def count_rows(data: AnyDataset) -> int:
+    """Those of positive weight, or all if they are remote."""
+    if not isinstance(data, Dataset):
+        return data.n_rows
     return int(np.count_nonzero(data.weights)) or data.n_rows
 
 
@@ -25,8 +29,7 @@ def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> 
     """Distinct rows, and weights with which they stand for all. Small, far groups are not missed.
 
     Half of a row's chance follows its weight, and half its part in the variance (Bachem, Lucic and
-    Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018). The draw is by
-    priority (Duffield, Lund and Thorup, Journal of the ACM 54, 2007).
+    Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018).
     """
     weights = row_weights(data)
     if count_rows(data) <= size:
@@ -36,11 +39,9 @@ def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> 
     middle = CenterSet.at(data, data.points(some).mean(axis=0, dtype=np.float64, keepdims=True))
     costs = own_distances(middle, np.zeros(data.n_rows, np.int32))
     chances = data.weigh(costs + (data.weigh(costs).sum() / data.total_weight or 1.0))
-    priorities, counted = chances.copy(), weights > 0 if len(data.weights) else slice(None)
-    priorities[counted] /= 1 - rng.random(count_rows(data))
-    bar = np.partition(priorities, -size - 1)[-size - 1]
-    rows = np.flatnonzero(priorities > bar)
-    return rows, weights[rows] * np.maximum(bar / chances[rows], 1)
+    uniforms = np.zeros(data.n_rows)
+    uniforms[weights > 0 if len(data.weights) else slice(None)] = rng.random(count_rows(data))
+    return issue_tickets(chances, data.weights, uniforms, size).winners(size)
 
 
 def stratified_batches(data: Dataset, size: int, rng: np.random.Generator) -> Iterator[Array]:

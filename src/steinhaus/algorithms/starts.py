@@ -1,18 +1,21 @@
 """The ways to choose starting centres, by the names that `init` takes."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steinhaus.algorithms.bisecting import bisected
 from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
 from steinhaus.algorithms.lloyd import run_lloyd
+from steinhaus.algorithms.parallel_seeding import new_seed, seed_in_parallel
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.draws import Lottery
 from steinhaus.engine.means import Means
 from steinhaus.engine.partition import Partition
 from steinhaus.engine.passes import nearest_centers, own_distances
+from steinhaus.engine.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.engine.seeder import Seeder
 from steinhaus.kernels.layouts import Array
 
@@ -23,14 +26,20 @@ class Start(NamedTuple):
     are_first_rows: bool = False
 
 
-Starter = Callable[[Dataset, int, np.random.Generator], Start]
+Starter = Callable[[Any, int, np.random.Generator], Start]
 
 
 def _from_seeder(seeder: Seeder) -> Start:
     return Start(CenterSet.on_rows(seeder.data, seeder.chosen), seeder.labels)
 
 
-def greedy_plusplus(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
+def parallel_plusplus(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> Start:
+    return Start(CenterSet.at(data, seed_in_parallel(data, n_centers, rng)))
+
+
+def greedy_plusplus(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> Start:
+    if isinstance(data, RemoteDataset):
+        return parallel_plusplus(data, n_centers, rng)
     return _from_seeder(seed_plusplus(data, n_centers, rng))
 
 
@@ -69,8 +78,13 @@ def first_rows(data: Dataset, n_centers: int, _: np.random.Generator) -> Start:
     return Start(CenterSet.on_rows(data, rows), are_first_rows=True)
 
 
-def random_rows(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
+def random_rows(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> Start:
     """Forgy's start: distinct rows, drawn in proportion to their weights."""
+    if isinstance(data, RemoteDataset):
+        # If these hold too few distinct rows, the loop refills the clusters that stay empty.
+        drawn = data.draw(Lottery(4 * n_centers, new_seed(rng)))
+        sample = stand_in(data, data.points(drawn.rows), drawn.weights)
+        return Start(CenterSet.at(data, random_rows(sample, n_centers, rng).centers.values))
     order = _counting_rows(data)
     if len(data.weights):
         order = order[
@@ -129,6 +143,7 @@ class Method(NamedTuple):
 
 METHODS = {
     "k-means++": Method(greedy_plusplus, 1),
+    "k-means||": Method(parallel_plusplus, 1),
     "random": Method(random_rows, 10),
     "first": Method(first_rows, 1),
     "random-partition": Method(random_partition, 10),

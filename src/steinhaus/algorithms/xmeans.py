@@ -22,7 +22,7 @@ from steinhaus.algorithms.resizing import shrunk
 from steinhaus.algorithms.starts import Start, greedy_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.partition import Partition
+from steinhaus.engine.partition import LloydSteps
 from steinhaus.engine.passes import group_rows
 from steinhaus.kernels.layouts import Array
 from steinhaus.metrics.information import VARIANCES, count_dimensions, information
@@ -101,7 +101,7 @@ class XMeansSearch:
     def _best_k(self) -> int:
         return len(self.best.solution.centers)
 
-    def _see(self, partition: Partition, history: list[Step]) -> bool:
+    def _see(self, partition: LloydSteps, history: list[Step]) -> bool:
         self._is_stopped = self._observe is not None and self._observe(partition, history)
         return self._is_stopped
 

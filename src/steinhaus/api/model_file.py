@@ -29,7 +29,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file is an .npz of arrays and JSON, without pickle, that all later versions read. It
     appears whole or not at all. A function or a generator given as `callback`, `init` or
-    `random_state` is left out. A function as `metric` is refused, as `predict` needs it.
+    `random_state` is left out, and so are `checkpoint` and labels that are not in memory.
+    A function as `metric` is refused, as `predict` needs it.
 
     Examples
     --------
@@ -151,12 +152,14 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     parameters = {
         name: inner(parameter, name)
         for name, parameter in given.items()
-        if not (name in _DISPENSABLE and _is_code(parameter))
+        if name != "checkpoint" and not (name in _DISPENSABLE and _is_code(parameter))
     }
     state = {
         name: inner(attribute, name)
         for name, attribute in vars(value).items()
-        if name not in given and not name.startswith(("_sklearn", "_metadata"))
+        if name not in given
+        and not name.startswith(("_sklearn", "_metadata"))
+        and not (name == "labels_" and type(attribute) is not np.ndarray)
     }
     return {"kind": kind, "parameters": parameters, "state": state}
 

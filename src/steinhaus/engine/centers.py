@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.engine.dataset import Dataset, as_csr
+from steinhaus.engine.dataset import as_csr
 from steinhaus.engine.scratch import (
     PerThread,
     aligned_zeros,
@@ -14,6 +14,7 @@ from steinhaus.engine.scratch import (
     round_up,
 )
 from steinhaus.engine.threads import run_spans
+from steinhaus.engine.units import Units
 from steinhaus.kernels.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
 from steinhaus.kernels.encode import encode_rows
 from steinhaus.kernels.layouts import OCTET, Array, Centers, Codes, SparseCenters
@@ -24,7 +25,7 @@ _MAX_SCREENED_COLUMNS = 2**16
 _NO_CODES = new_codes(0, WIDTH, np.float32)
 
 
-def screen_pays(data: Dataset, n_centers: int) -> bool:
+def screen_pays(data: Units, n_centers: int) -> bool:
     """Whether integer products save more than encoding rows and rechecking them costs."""
     return (
         SCREEN_PAYS
@@ -40,6 +41,8 @@ class CenterSet:
 
     Attributes
     ----------
+    data : Dataset or RemoteDataset
+        The rows, whose units the centres take.
     values : array of shape (n_centers, n_columns)
         The coordinates. Change them through the methods, which keep `encoded` in step.
     encoded : Centers or SparseCenters
@@ -48,8 +51,9 @@ class CenterSet:
         Each thread's scratch for scoring rows against these centres.
     """
 
-    def __init__(self, data: Dataset, n_centers: int, screen: bool | None = None) -> None:
-        self.data, n_columns = data, data.n_columns
+    def __init__(self, data: Units, n_centers: int, screen: bool | None = None) -> None:
+        self.data: Any = data
+        n_columns = data.n_columns
         self.values = aligned_zeros((n_centers, n_columns), data.dtype)
         self.screened = screen_pays(data, n_centers) if screen is None else screen
         word_type = np.int32 if self.screened else np.float32
@@ -72,13 +76,13 @@ class CenterSet:
         self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
 
     @classmethod
-    def at(cls, data: Dataset, points: Array, screen: bool | None = None) -> "CenterSet":
+    def at(cls, data: Units, points: Array, screen: bool | None = None) -> "CenterSet":
         centers = cls(data, len(points), screen)
         centers.place(np.arange(len(points)), points)
         return centers
 
     @classmethod
-    def on_rows(cls, data: Dataset, rows: Array) -> "CenterSet":
+    def on_rows(cls, data: Units, rows: Array) -> "CenterSet":
         centers = cls(data, len(rows))
         centers.place_on_rows(np.arange(len(rows)), rows)
         return centers
@@ -103,7 +107,7 @@ class CenterSet:
         if self.data.is_sparse:
             place_sparse(self.encoded, slots, self.data.rows, rows)
         else:
-            self.place(slots, self.data.matrix[rows])
+            self.place(slots, self.data.points(rows))
 
     def measure_gaps(self, points: Array, gaps: Array) -> None:
         """Set `gaps[center, point]` to at most their distance; its rows are padded to LANES."""

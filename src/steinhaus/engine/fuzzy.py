@@ -5,16 +5,20 @@ Bezdek, Ehrlich and Full, "FCM: the fuzzy c-means clustering algorithm", Compute
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.moments import batches_for, scaled_points, sum_blocks
 from steinhaus.engine.passes import farthest_rows, nearest_centers
 from steinhaus.engine.scratch import PerThread
 from steinhaus.kernels.batch import COST, MOVED, Batch, Moments
 from steinhaus.kernels.fuzzy import list_memberships, sum_memberships
 from steinhaus.kernels.layouts import Array
+
+_TABLE_VALUES = 2**22
 
 
 def _row_work(centers: CenterSet, m: float) -> float:
@@ -53,6 +57,23 @@ def memberships(centers: CenterSet, m: float) -> Array:
     return table
 
 
+def weigh_squares(data: Dataset, table: Array) -> float:
+    """The weighted sum of the rows' squared memberships."""
+    return float(data.weigh(np.einsum("ij,ij->i", table, table)).sum())
+
+
+def sum_squared_memberships(centers: CenterSet, m: float) -> float:
+    """`weigh_squares` for dense rows, without the whole table."""
+    data, total = centers.data, 0.0
+    for first in range(0, data.n_rows, step := _TABLE_VALUES // len(centers) + 1):
+        span = slice(first, first + step)
+        part = Dataset(data.matrix[span], n_threads=data.n_threads, also_cover=centers.values)
+        table = memberships(CenterSet.at(part, centers.values, screen=False), m)
+        squares = np.einsum("ij,ij->i", table, table)
+        total += float((squares * data.weights[span] if len(data.weights) else squares).sum())
+    return total
+
+
 class FuzzyPartition:
     """Centres and the sums of the rows' memberships in them, in the frame's units.
 
@@ -68,13 +89,21 @@ class FuzzyPartition:
 
     def __init__(self, centers: CenterSet, m: float) -> None:
         self.centers, self.data, self.m = centers, centers.data, m
-        self.labels = np.full(self.data.n_rows, -1, np.int32)
-        self.cost, self.shift = 0.0, math.inf
+        self.labels, self.cost, self.shift = self._no_labels(), 0.0, math.inf
         self._batches = batches_for(centers)
+
+    def _no_labels(self) -> Any:
+        return np.full(self.data.n_rows, -1, np.int32)
+
+    def _measure(self) -> Moments:
+        return fuzzy_moments(self.centers, self.m, self.labels, self._batches)
+
+    def _rows_for_refill(self, count: int) -> Array:
+        return farthest_rows(self.centers, nearest_centers(self.centers), count)
 
     def assign(self) -> int:
         """Sum the memberships; return how many rows have another nearest centre than before."""
-        self.moments = fuzzy_moments(self.centers, self.m, self.labels, self._batches)
+        self.moments = self._measure()
         self.cost = float(self.moments.totals[COST])
         return int(self.moments.totals[MOVED])
 
@@ -99,7 +128,7 @@ class FuzzyPartition:
         if not is_idle.any():
             return False
         idle = np.flatnonzero(is_idle)
-        rows = farthest_rows(self.centers, nearest_centers(self.centers), len(idle))
+        rows = self._rows_for_refill(len(idle))
         self.centers.place_on_rows(idle[: len(rows)], rows)
         return len(rows) > 0
 

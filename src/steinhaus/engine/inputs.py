@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, validate_data
 
+from steinhaus.engine.backends import place_of, refuse
 from steinhaus.engine.dataset import NotFiniteError
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import run_spans
@@ -34,6 +35,10 @@ def check_rows(X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return np.require(X, requirements=_LAYOUT)
+    if place := place_of(X):
+        refuse(
+            place, "estimator", "This function" if estimator is None else type(estimator).__name__
+        )
     _refuse_text_columns(X)
     options = {
         "accept_sparse": "csr",
@@ -92,8 +97,22 @@ def _in_order(matrix: Any) -> Any:
     return summed
 
 
+def check_table_shape(shape: tuple[Any, ...]) -> None:
+    """For rows that `check_rows` does not see."""
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"X has shape {shape}, but it needs rows and columns, at least one each.")
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """Float64 weights, or None for all ones."""
+    if (weights := check_weights_shape(sample_weight, n_rows)) is None:
+        return None
+    check_weight_values(weights)
+    check_some_weight(weights.any())
+    return None if (weights == 1).all() else weights
+
+
+def check_weights_shape(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     try:
@@ -104,34 +123,54 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    return weights
+
+
+def check_weight_values(weights: Array, first_row: int = 0) -> None:
     bad = ~((weights >= 0) & (weights < np.inf))
     if bad.any():
         raise ValueError(
-            f"sample_weight is {weights[bad.argmax()]} in row {bad.argmax()}. "
+            f"sample_weight is {weights[bad.argmax()]} in row {first_row + bad.argmax()}. "
             "Weights must be finite and not negative."
         )
-    if not weights.any():
+
+
+def check_some_weight(has_some: Any) -> None:
+    if not has_some:
         raise ValueError(
             "sample_weight is zero for all rows. At least one weight must be positive."
         )
-    return None if (weights == 1).all() else weights
+
+
+def refuse_bad_values(matrix: Any, names: Any, first_row: int = 0, within: str = "") -> None:
+    """Say where the first NaN or infinity is, if there is one."""
+    is_sparse = scipy.sparse.issparse(matrix)
+    values = matrix.data if is_sparse else matrix.reshape(-1)
+    first = int(np.isfinite(values).argmin())
+    if np.isfinite(values[first]):
+        return
+    row, column = divmod(first, matrix.shape[1])
+    if is_sparse:
+        row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
+    raise ValueError(
+        f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {first_row + row}"
+        f"{within}, column {column if names is None else repr(names[column])}. "
+        "Fill or drop such values."
+    ) from None
 
 
 @contextlib.contextmanager
-def naming_bad_values(matrix: Any, names: Any = None) -> Iterator[None]:
+def naming_bad_values(matrix: Any, names: Any = None, first_row: int = 0) -> Iterator[None]:
     """Turn the engine's report of a NaN or infinity into a message that says where it is."""
     try:
         yield
     except NotFiniteError as error:
-        is_sparse = scipy.sparse.issparse(matrix)
-        values = matrix.data if is_sparse else matrix.reshape(-1)
-        first = int(np.isfinite(values).argmin())
-        if np.isfinite(values[first]):
-            raise ValueError(str(error)) from None
-        row, column = divmod(first, matrix.shape[1])
-        if is_sparse:
-            row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
-        raise ValueError(
-            f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {row}, column "
-            f"{column if names is None else repr(names[column])}. Fill or drop such values."
-        ) from None
+        refuse_bad_values(matrix, names, first_row)
+        raise ValueError(str(error)) from None
+
+
+def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type in which `check_rows` has values of this one."""
+    if dtype.kind not in "biuf":
+        raise ValueError(f"X holds values of type {dtype}, which are not real numbers.")
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)

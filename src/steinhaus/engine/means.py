@@ -5,6 +5,7 @@ import threading
 import numpy as np
 
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import EXACT_WORK, group_rows
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
@@ -18,9 +19,12 @@ _BYTES_FOR_COPIES = 48 * 2**20
 
 
 class Means:
-    """The centre update of k-means. The centres depend on the labels alone, to the last bit."""
+    """The centre update of k-means. The centres depend on the labels alone, to the last bit.
 
-    def __init__(self, centers: CenterSet) -> None:
+    With `in_blocks` the rows come later, a block at a time: see `turn_to`.
+    """
+
+    def __init__(self, centers: CenterSet, in_blocks: bool = False) -> None:
         self.centers = centers
         data, n_centers = centers.data, len(centers)
         shape = len(data.rounders), round_up(data.n_columns + 1, OCTET)
@@ -31,19 +35,22 @@ class Means:
         limbs = aligned_zeros((n_copies, n_summed, *shape), np.float64)
         self.sums = Sums(limbs, np.zeros((n_copies, n_centers), np.bool_), data.rounders)
         self.moves = Moves(*np.zeros((3, n_centers)))
-        #: The label under which each row is summed, or -1.
-        self.tallied = np.full(data.n_rows, -1, np.int32)
-        self.cost_changes = np.zeros(-(-data.n_rows // RUN))
+        self.turn_to(data, np.full(0 if in_blocks else data.n_rows, -1, np.int32))
         self._locks = [threading.Lock() for _ in range(n_copies)]
         self._n_copies_in_use = n_copies
         self._sparse_limbs = PerThread(lambda: aligned_zeros(shape, np.float64))
+
+    def turn_to(self, data: Dataset, tallied: Array) -> None:
+        """Tally these rows from now on. Each is summed under its label in `tallied`, unless -1."""
+        self.data, self.tallied = data, tallied
+        self.cost_changes = np.zeros(-(-len(tallied) // RUN))
 
     def tally(self, labels: Array, start: int, stop: int, thread: int) -> int:
         """Account for the rows of a span whose labels changed, and return their number.
 
         A row with the label -1 is in no cluster.
         """
-        data, copy = self.centers.data, thread % self._n_copies_in_use
+        data, copy = self.data, thread % self._n_copies_in_use
         with self._locks[copy]:
             moved: int = tally_moves(
                 data.rows,
@@ -64,6 +71,18 @@ class Means:
         change = float(np.add.reduce(self.cost_changes))
         self.cost_changes.fill(0)
         return change
+
+    def take_sums(self) -> tuple[Array, Array]:
+        """The clusters that rows came to or left, and the change in their limbs. None is kept."""
+        clusters = np.flatnonzero(self.sums.touched.any(axis=0))
+        limbs = np.add.reduce(self.sums.limbs[:, clusters])
+        self.sums.limbs[:, clusters], self.sums.touched[:] = 0, False
+        return clusters, limbs
+
+    def add_sums(self, clusters: Array, limbs: Array) -> None:
+        """Account for rows that were tallied elsewhere."""
+        self.sums.limbs[0, clusters] += limbs
+        self.sums.touched[0, clusters] = True
 
     def count_weights(self) -> Array:
         """The weight that is tallied under each label."""

@@ -1,12 +1,14 @@
 """The passes of a Gaussian mixture over rows in memory."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.gaussians import Mixture, has_matrices
 from steinhaus.engine.moments import batch_length, new_batches, sum_blocks
+from steinhaus.engine.passes import nearest_centers
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.kernels.batch import QUAD, Moments
 from steinhaus.kernels.cpu import WIDTH
@@ -70,7 +72,16 @@ class MixturePasses:
             lambda: Scratch(*(aligned_zeros(shape, np.float64) for shape in shapes))
         )
 
-    def moments(self, mixture: Mixture | None, origins: Array, labels: Array) -> Moments:
+    def no_labels(self) -> Array:
+        return np.full(self.data.n_rows, -1, np.int32)
+
+    def nearest(self, centers: CenterSet) -> Array:
+        return nearest_centers(centers)
+
+    def most_probable(self, mixture: Mixture) -> Array:
+        return self.describe(mixture).labels
+
+    def moments(self, mixture: Mixture | None, origins: Array, labels: Any) -> Moments:
         """The sums about `origins`. Also overwrites the labels and counts those that change.
 
         Without a mixture, each row belongs wholly to the label that it has.

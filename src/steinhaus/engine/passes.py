@@ -83,11 +83,16 @@ def total_cost(centers: CenterSet, labels: Array) -> float:
 
 def farthest_rows(centers: CenterSet, labels: Array, count: int) -> Array:
     """Up to `count` distinct rows of positive weight, the farthest from their own centres."""
+    return farthest_distinct(refill_distances(centers, labels), count)
+
+
+def refill_distances(centers: CenterSet, labels: Array) -> Array:
+    """`own_distances`, but zero for the rows that could not fill a cluster."""
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
         distances[weights == 0] = 0
     distances[distances < centers.data.noise] = 0
-    return farthest_distinct(distances, count)
+    return distances
 
 
 def farthest_distinct(distances: Array, count: int) -> Array:
@@ -107,6 +112,11 @@ def distance_matrix(centers: CenterSet) -> Array:
         EXACT_WORK * data.row_work * len(centers),
     )
     return distances
+
+
+def renumber(labels: Array, order: Array) -> Array:
+    """The labels once cluster `order[i]` is called i."""
+    return order.argsort().astype(np.int32).take(labels)
 
 
 def group_rows(labels: Array, n_labels: int) -> tuple[Array, Array]:

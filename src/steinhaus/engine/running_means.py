@@ -3,6 +3,7 @@
 import numpy as np
 
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import EXACT_WORK, group_rows
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
@@ -64,6 +65,17 @@ class RunningMeans:
             data.n_threads,
         )
         return float(np.add.reduce(self._averages.squared_shifts))
+
+    def absorb_means(self, means: Array, weights: Array, memory: float) -> float:
+        """`absorb` for a batch of which only each cluster's mean and weight are known."""
+        values, used = self.centers.values, np.flatnonzero(weights)
+        rows = Dataset(means, n_threads=self.data.n_threads, also_cover=values)
+        local = RunningMeans(CenterSet.at(rows, values, screen=False), self.means, self.counts)
+        batch = new_batch(used, weights[used])
+        batch.labels[:] = used
+        shift = local.absorb(batch, memory)
+        self.centers.place(used, local.centers.values[used])
+        return shift * float(self.data.frame.scale / rows.frame.scale) ** 2
 
     def merge(self, center: int, into: int) -> None:
         """Hand a centre's rows to another."""

@@ -111,7 +111,6 @@ class TrimmedPartition(Partition):
             return rows
         return farthest_distinct(distances, len(distances))[::-1][:count]
 
-    def measure_cost(self) -> float:
+    def _direct_cost(self) -> float:
         distances = own_distances(self.centers, self.labels) * (self.kept != TRIMMED)
-        self.cost = self._peak_cost = float(self.data.weigh(distances).sum())
-        return self.cost
+        return float(self.data.weigh(distances).sum())

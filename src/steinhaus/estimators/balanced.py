@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from steinhaus.algorithms.balanced import fit_balanced
-from steinhaus.algorithms.numbering import renumber, standard_order
+from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.passes import nearest_centers, total_cost
+from steinhaus.engine.passes import nearest_centers, renumber, total_cost
 from steinhaus.engine.transport import label_by_prices
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_unfinished
 from steinhaus.estimators.failures import all_or_nothing

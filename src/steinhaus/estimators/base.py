@@ -1,7 +1,7 @@
 """What the estimators with centres share: reading input, starting, and using a fitted model."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import (
@@ -20,6 +20,7 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.labelling import label_rows
 from steinhaus.engine.passes import distance_matrix, total_cost
+from steinhaus.engine.remote import AnyDataset
 from steinhaus.estimators.failures import warn_caller
 from steinhaus.estimators.inputs import (
     check_centers,
@@ -34,6 +35,7 @@ from steinhaus.estimators.parameters import (
     check_memory,
     check_threads,
 )
+from steinhaus.estimators.remote_rows import open_remote, row_by_row, summed_over_rows
 from steinhaus.kernels.layouts import Array
 
 _HISTORY = np.dtype((np.record, [("inertia", np.float64), ("moved", np.int64)]))
@@ -69,6 +71,7 @@ class CenterEstimator(
     init: Any
     n_init: Any
     n_threads: int | None
+    _on_sphere: ClassVar[bool] = False
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `labels_`."""
@@ -79,24 +82,37 @@ class CenterEstimator(
         """Fit, and return each row's distance to each centre."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """The index of each row's nearest centre; the lowest one if several are equally near."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             return label_rows(self._centers_for(matrix, survey=False))
 
+    @row_by_row
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre, as an array of shape (n_rows, n_clusters)."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             return distance_matrix(self._centers_for(matrix))
 
+    @summed_over_rows
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X under the fitted centres, so that higher is better."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
         return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
+
+    def _training_data_anywhere(
+        self, X: Any, sample_weight: Any, n_clusters: int, **choices: Any
+    ) -> AnyDataset:
+        """For the estimators that also run on remote rows."""
+        data = open_remote(self, X, sample_weight, self._on_sphere, init=self.init, **choices)
+        if data is None:
+            return self._training_data(X, sample_weight, n_clusters)
+        check_enough_rows(n_clusters, data.n_rows)
+        return data
 
     def _training_data(
         self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False
@@ -134,7 +150,7 @@ class CenterEstimator(
         return 1
 
     def _starts(
-        self, data: Dataset, n_clusters: int, n_runs: int, rng: np.random.Generator
+        self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
     ) -> Iterator[starts.Start]:
         """The start of each run, from `init`."""
         for _ in range(n_runs):
@@ -143,6 +159,7 @@ class CenterEstimator(
                 continue
             points = self.init
             if callable(self.init):
+                assert isinstance(data, Dataset)
                 state = np.random.RandomState(rng.integers(2**32))
                 matrix = data.matrix.copy() if data.is_sparse else data.rows
                 points = self.init(matrix, n_clusters, random_state=state)
@@ -150,11 +167,11 @@ class CenterEstimator(
                 points = (
                     points[0] if isinstance(points, tuple) and np.ndim(points[0]) == 2 else points
                 )
-            points = check_centers("init", points, n_clusters, data.matrix)
+            points = check_centers("init", points, n_clusters, data)
             yield starts.Start(CenterSet.at(data.covering(points), points))
 
     def _warm_starts(
-        self, data: Dataset, n_clusters: int, n_runs: int, rng: np.random.Generator
+        self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
     ) -> Iterator[CenterSet]:
         """Like `_starts`, but those that `init` names are first improved by k-means."""
         found = self._starts(data, n_clusters, n_runs, rng)
@@ -170,7 +187,7 @@ class CenterEstimator(
         if isinstance(getattr(self, "init", ""), str):
             self.cluster_centers_, self.labels_ = solution.in_standard_order()
         else:
-            self.cluster_centers_, self.labels_ = solution.centers.values, solution.labels
+            self.cluster_centers_, self.labels_ = solution.in_given_order()
 
     def _check_new_rows(self, X: Any) -> Any:
         if not hasattr(self, "cluster_centers_"):

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from steinhaus.algorithms.bisecting import Tree
-from steinhaus.algorithms.numbering import renumber, standard_order
+from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.bisection import Splitting, find_leaves
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import total_cost
+from steinhaus.engine.passes import renumber, total_cost
 from steinhaus.estimators.base import (
     CenterEstimator,
     history_table,

@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from steinhaus.algorithms.fuzzy import fit_fuzzy
+from steinhaus.engine.blocks.dataset import BlockDataset
+from steinhaus.engine.blocks.soft import partition_coefficient
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.fuzzy import fuzzy_moments, memberships
+from steinhaus.engine.fuzzy import fuzzy_moments, memberships, weigh_squares
 from steinhaus.estimators.base import (
     CenterEstimator,
     warn_if_clusters_are_empty,
@@ -17,6 +19,7 @@ from steinhaus.estimators.inputs import check_weights
 from steinhaus.estimators.kmeans import observer_for
 from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.estimators.progress import Callback, watching
+from steinhaus.estimators.remote_rows import row_by_row, summed_over_rows
 from steinhaus.kernels.batch import COST
 from steinhaus.kernels.layouts import Array
 
@@ -48,7 +51,7 @@ class FuzzyCMeans(CenterEstimator):
     tol : float, default=1e-6
         A run stops when the summed squared shift of the centres is at most `tol` times the
         objective per unit of weight.
-    random_state, n_threads, callback, verbose
+    random_state, n_threads, memory, callback, verbose
         As in `KMeans`.
 
     Attributes
@@ -56,6 +59,7 @@ class FuzzyCMeans(CenterEstimator):
     cluster_centers_ : array of shape (n_clusters, n_columns)
         By the falling weight of their nearest rows, unless `init` gave the centres.
     membership_ : float64 array of shape (n_rows, n_clusters)
+        Only for rows in memory; for others, call `predict_proba`.
     labels_ : int32 array of shape (n_rows,)
     partition_coefficient_ : float
         The weighted mean of the rows' summed squared memberships: 1 for a hard partition, and
@@ -91,6 +95,7 @@ class FuzzyCMeans(CenterEstimator):
         tol: float = 1e-6,
         random_state: Seed = None,
         n_threads: int | None = None,
+        memory: int | str = "auto",
         callback: Callback | None = None,
         verbose: int = 0,
     ) -> None:
@@ -102,16 +107,17 @@ class FuzzyCMeans(CenterEstimator):
         self.tol = tol
         self.random_state = random_state
         self.n_threads = n_threads
+        self.memory = memory
         self.callback = callback
         self.verbose = verbose
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        """Cluster the rows of X, which is what `KMeans.fit` takes. `y` is ignored."""
         n_clusters, m = check_integer("n_clusters", self.n_clusters), self._check_m()
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
-        data = self._training_data(X, sample_weight, n_clusters)
+        data = self._training_data_anywhere(X, sample_weight, n_clusters)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             # A centre on a row is slow to leave it, as that row's share dwarfs all others.
             starts = self._warm_starts(data, n_clusters, n_runs, rng)
@@ -119,9 +125,12 @@ class FuzzyCMeans(CenterEstimator):
             fit = fit_fuzzy(starts, m, max_iter, tol, observe)
         solution, data = fit.solution, fit.solution.centers.data
         self._expose(solution, fit.run)
-        self.membership_ = memberships(CenterSet.at(data, self.cluster_centers_), m)
-        sharpness = np.einsum("ij,ij->i", self.membership_, self.membership_)
-        self.partition_coefficient_ = float(data.weigh(sharpness).sum() / data.total_weight)
+        self.__dict__.pop("membership_", None)
+        if isinstance(data, BlockDataset):
+            self.partition_coefficient_ = partition_coefficient(data, self.cluster_centers_, m)
+        else:
+            self.membership_ = memberships(CenterSet.at(data, self.cluster_centers_), m)
+            self.partition_coefficient_ = weigh_squares(data, self.membership_) / data.total_weight
         warn_if_unfinished(fit.run.ending, max_iter)
         if (
             n_clusters > 1
@@ -134,12 +143,14 @@ class FuzzyCMeans(CenterEstimator):
             warn_if_clusters_are_empty(solution.weights)
         return self
 
+    @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """Each row's membership in each cluster. A row on a centre belongs to it alone."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             return memberships(self._centers_for(matrix), self._check_m())
 
+    @summed_over_rows
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective of X under the fitted centres, so that higher is better."""
         matrix = self._check_new_rows(X)

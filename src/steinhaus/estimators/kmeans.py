@@ -1,11 +1,13 @@
 """The k-means estimator."""
 
+import os
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from steinhaus.algorithms import one_by_one
+from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.algorithms.effort import EFFORTS, improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer
@@ -18,6 +20,7 @@ from steinhaus.estimators.base import (
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
+from steinhaus.estimators.checkpoints import check_checkpoint, identity_of
 from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import check_weights, has_no_rows
 from steinhaus.estimators.parameters import (
@@ -54,7 +57,8 @@ class KMeans(CenterEstimator):
     n_clusters : int, default=8
         The number of clusters.
     init : str, array or callable, default="k-means++"
-        Where a run starts: "k-means++" (greedy), "random" (distinct rows), "first" (the first
+        Where a run starts: "k-means++" (greedy), "k-means||" (few passes; it stands in for
+        "k-means++" unless the rows are in memory), "random" (distinct rows), "first" (the first
         distinct rows), "random-partition", "farthest", "subsample" (refined on small samples),
         "bisecting" (quick for very many clusters), an array of centres, or
         `init(X, n_clusters, random_state)` that returns them.
@@ -84,7 +88,11 @@ class KMeans(CenterEstimator):
         By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
     memory : int or str, default="auto"
         The most memory for bounds, in bytes or as "1GB"; "auto" is 512 MB. Past it a method keeps
-        coarser bounds or none.
+        coarser bounds or none. For a file it also covers the labels and the blocks being read, and
+        on a Dask cluster it holds for each worker. A memmap that is larger is read as a file.
+    checkpoint : path, optional
+        A file that is written after each iteration and removed at the end. The same fit, started
+        again, goes on from there to the same result.
     callback : callable, optional
         Called with an `Iteration` after each one. Returning True ends the fit.
     verbose : int, default=0
@@ -97,6 +105,7 @@ class KMeans(CenterEstimator):
     cluster_centers_ : array of shape (n_clusters, n_columns)
         By falling weight, then by coordinates, unless `init` gave the centres.
     labels_ : int32 array of shape (n_rows,)
+        A lazy Dask array for Dask input, and a memmap for a file if it is past half of `memory`.
     inertia_ : float
         The weighted sum of squared distances from the rows to their centres.
     n_iter_ : int
@@ -135,6 +144,7 @@ class KMeans(CenterEstimator):
         random_state: Seed = None,
         n_threads: int | None = None,
         memory: int | str = "auto",
+        checkpoint: str | os.PathLike[str] | None = None,
         callback: Callback | None = None,
         verbose: int = 0,
         copy_x: bool = True,
@@ -149,13 +159,18 @@ class KMeans(CenterEstimator):
         self.random_state = random_state
         self.n_threads = n_threads
         self.memory = memory
+        self.checkpoint = checkpoint
         self.callback = callback
         self.verbose = verbose
         self.copy_x = copy_x
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        """Cluster the rows of X. `y` is ignored.
+
+        X is an array, a DataFrame, a SciPy sparse matrix, a Dask array or DataFrame, or the path
+        of a .npy, .fvecs or .bvecs file or of a Parquet file or folder.
+        """
         n_clusters = check_integer("n_clusters", self.n_clusters)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         algorithm = check_choice("algorithm", self.algorithm, self._ALGORITHMS)
@@ -163,14 +178,22 @@ class KMeans(CenterEstimator):
         if effort == "auto":
             effort = "normal" if algorithm == "auto" and isinstance(self.init, str) else "quick"
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
-        data = self._training_data(X, sample_weight, n_clusters)
+        path = check_checkpoint(self.checkpoint, algorithm)
+        data = self._training_data_anywhere(X, sample_weight, n_clusters, algorithm=algorithm)
+        checkpoint = None if path is None else Checkpoint(path, identity_of(self, data), rng)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = self._starts(data, n_clusters, n_runs, rng)
-            fit = fit_from_starts(starts, algorithm, max_iter, tol, observer_for(watcher))
+            starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
+            fit = fit_from_starts(
+                starts, algorithm, max_iter, tol, observer_for(watcher), checkpoint
+            )
             if watcher is not None and effort != "quick":
                 watcher.announce("searching for better centres")
-            fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol)
-        return self._adopt(fit)
+            fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
+        self._adopt(fit)
+        if checkpoint:
+            checkpoint.remove()
+        return self
 
     @available_if(lambda self: self.algorithm == "macqueen" and "macqueen" in self._ALGORITHMS)
     @all_or_nothing

@@ -11,13 +11,13 @@ from steinhaus.algorithms.minibatch import (
     absorb_chunk,
     best_start,
     label_all,
-    sample_data,
+    rows_before_a_plateau,
 )
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.sampling import count_rows, sample_with_far_rows
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import nearest_centers, total_cost
+from steinhaus.engine.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.engine.running_means import RunningMeans
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
 from steinhaus.estimators.failures import all_or_nothing
@@ -26,8 +26,11 @@ from steinhaus.estimators.parameters import Seed, check_integer, check_number, c
 from steinhaus.estimators.progress import Callback, Watcher, watching
 from steinhaus.kernels.layouts import Array
 
+# A step visits every block, so batches of remote rows are large enough for about this many to do.
+_REMOTE_STEPS = 50
 
-def _observer_for(watcher: Watcher | None, data: Dataset) -> BatchObserver | None:
+
+def _observer_for(watcher: Watcher | None, data: AnyDataset) -> BatchObserver | None:
     if watcher is None:
         return None
     return lambda history, centers, labels: watcher.see(
@@ -41,6 +44,9 @@ class MiniBatchKMeans(CenterEstimator):
     Each centre is a running mean of the rows that it has been given. The centres are not the means
     of the final clusters, and their inertia is usually a little above that of `KMeans`. Labels are
     exact, and the same input and seed give the same bits on any number of threads.
+
+    For a file or a Dask collection the start comes from all rows, and only the centres of empty
+    clusters jump. A batch has at least a fiftieth of the rows named in `max_no_improvement`.
 
     Parameters
     ----------
@@ -70,7 +76,7 @@ class MiniBatchKMeans(CenterEstimator):
         to a row of the batch if that saves more than leaving its place costs. In a stream, a chunk
         that fits twice as badly as usual may also move other centres, as may those after it while
         that pays. With 0, no centre jumps.
-    random_state, n_threads, verbose
+    random_state, n_threads, memory, verbose
         As in `KMeans`.
     callback : callable, optional
         As in `KMeans`, after each step of `fit`. Rows that no batch has held have the label -1.
@@ -124,6 +130,7 @@ class MiniBatchKMeans(CenterEstimator):
         n_init: int | str = "auto",
         reassignment_ratio: float = 0.01,
         n_threads: int | None = None,
+        memory: int | str = "auto",
         callback: Callback | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -139,22 +146,31 @@ class MiniBatchKMeans(CenterEstimator):
         self.n_init = n_init
         self.reassignment_ratio = reassignment_ratio
         self.n_threads = n_threads
+        self.memory = memory
         self.callback = callback
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        """Cluster the rows of X, which is what `KMeans.fit` takes. `y` is ignored."""
         n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
-        data = self._training_data(X, sample_weight, n_clusters)
-        steps = self._settings(n_counted := count_rows(data))
-        sample = sample_with_far_rows(data, self._sample_size(n_clusters), rng)
-        is_first = isinstance(self.init, str) and self.init == "first"
-        source = data if is_first or len(sample[0]) == data.n_rows else sample_data(data, *sample)
-        state = self._start(data, source, n_clusters, rng)
+        data = self._training_data_anywhere(X, sample_weight, n_clusters)
+        if isinstance(data, RemoteDataset):
+            least = rows_before_a_plateau(data, n_clusters) // _REMOTE_STEPS
+            settings, state = self._settings(data, least), self._start(data, data, n_clusters, rng)
+            steps = settings.steps_in_blocks(state, rng)
+        else:
+            settings = self._settings(data)
+            rows, weights = sample = sample_with_far_rows(data, self._sample_size(n_clusters), rng)
+            is_whole = len(rows) == data.n_rows or (
+                isinstance(self.init, str) and self.init == "first"
+            )
+            source = data if is_whole else stand_in(data, data.matrix[rows], weights)
+            state = self._start(data, source, n_clusters, rng)
+            steps = settings.steps_in_memory(state, sample, rng)
         data = state.data
-        with watching(self.callback, self.verbose, 1, steps.max_steps) as watcher:
-            steps.observe = _observer_for(watcher, data)
-            run, cost = steps.run(state, sample, rng)
+        with watching(self.callback, self.verbose, 1, settings.max_steps) as watcher:
+            settings.observe = _observer_for(watcher, data)
+            run, cost = settings.run(state, steps)
         solution = label_all(state) if self.compute_labels else None
         cost, sizes = (
             (cost, state.counts) if solution is None else (solution.cost, solution.weights)
@@ -162,7 +178,9 @@ class MiniBatchKMeans(CenterEstimator):
         self.inertia_ = data.true_cost(cost)
         self.history_ = history_table([(data.true_cost(c), moved) for c, moved in run.history])
         self.n_steps_ = len(run.history)
-        self.n_iter_ = min(-(-self.n_steps_ * steps.batch_size // n_counted), self.max_iter)
+        self.n_iter_ = min(
+            -(-self.n_steps_ * settings.batch_size // count_rows(data)), self.max_iter
+        )
         is_named = isinstance(self.init, str)
         order = standard_order(sizes, state.centers.values) if is_named else np.arange(n_clusters)
         self.cluster_centers_, self._means = state.centers.values[order], state.means[order]
@@ -172,7 +190,9 @@ class MiniBatchKMeans(CenterEstimator):
         self._seed = int(rng.integers(2**53))
         self.__dict__.pop("labels_", None)
         if solution is not None:
-            self.labels_ = solution.in_standard_order()[1] if is_named else solution.labels
+            self.labels_ = (solution.in_standard_order if is_named else solution.in_given_order)()[
+                1
+            ]
             warn_if_clusters_are_empty(sizes)
         return self
 
@@ -210,8 +230,9 @@ class MiniBatchKMeans(CenterEstimator):
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
-    def _settings(self, n_rows: int) -> MiniBatches:
-        size = min(check_integer("batch_size", self.batch_size), n_rows)
+    def _settings(self, data: AnyDataset, least_size: int = 1) -> MiniBatches:
+        n_rows = count_rows(data)
+        size = min(max(check_integer("batch_size", self.batch_size), least_size), n_rows)
         patience = self.max_no_improvement
         return MiniBatches(
             batch_size=size,
@@ -229,7 +250,7 @@ class MiniBatchKMeans(CenterEstimator):
         return max(check_integer("init_size", self.init_size), n_clusters)
 
     def _start(
-        self, data: Dataset, source: Dataset, n_clusters: int, rng: np.random.Generator
+        self, data: AnyDataset, source: AnyDataset, n_clusters: int, rng: np.random.Generator
     ) -> RunningMeans:
         n_starts = self._count_runs()
         points = best_start(self._starts(source, n_clusters, n_starts, rng), n_starts)

@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from steinhaus.algorithms.em import EM, MixtureObserver, default_padding
 from steinhaus.algorithms.mixture_starts import SEEDINGS, start_mixtures
 from steinhaus.algorithms.numbering import standard_order
+from steinhaus.engine.blocks.soft import BlockMixturePasses
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.gaussians import KINDS, Mixture
 from steinhaus.engine.mixture import Description, MixturePasses
+from steinhaus.engine.remote import AnyDataset
 from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
 from steinhaus.estimators.failures import all_or_nothing
 from steinhaus.estimators.inputs import (
@@ -31,6 +33,7 @@ from steinhaus.estimators.parameters import (
     check_threads,
 )
 from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.estimators.remote_rows import open_remote, row_by_row, summed_over_rows
 from steinhaus.kernels.layouts import Array
 
 
@@ -73,7 +76,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         If True, a further `fit` makes one run from the last result.
     verbose_interval : int, default=10
         Has no effect, as the progress bar shows every iteration.
-    random_state, n_threads, callback, verbose
+    random_state, n_threads, memory, callback, verbose
         As in `KMeans`.
 
     Attributes
@@ -128,6 +131,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         random_state: Seed = None,
         warm_start: bool = False,
         n_threads: int | None = None,
+        memory: int | str = "auto",
         callback: Callback | None = None,
         verbose: int = 0,
         verbose_interval: int = 10,
@@ -145,42 +149,44 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_threads = n_threads
+        self.memory = memory
         self.callback = callback
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
+        """Fit to the rows of X, which is what `KMeans.fit` takes. `y` is ignored."""
         n_components = check_integer("n_components", self.n_components)
         kind = check_choice("covariance_type", self.covariance_type, KINDS)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
         if is_warm and (kind, n_components) != (self._kind, len(self.means_)):
             raise ValueError("warm_start needs the last fit's n_components and covariance_type.")
-        data = self._dataset(check_rows(X, self, reset=not is_warm), sample_weight)
+        method = check_choice("init_params", self.init_params, SEEDINGS)
+        data = open_remote(
+            self, X, sample_weight, reset=not is_warm, init_params=method
+        ) or self._dataset(check_rows(X, self, reset=not is_warm), sample_weight)
         check_enough_rows(n_components, data.n_rows, "n_components")
         check_matrices_fit(kind, n_components, data.n_columns)
         inits = self.weights_init, self.means_init, self.precisions_init
         given = check_given_parts(*inits, kind, n_components, data.n_columns)
-        method = check_choice("init_params", self.init_params, SEEDINGS)
         n_runs, rng = check_integer("n_init", self.n_init), check_rng(self.random_state)
         n_runs = 1 if is_warm or given.means is not None else n_runs
-        passes = MixturePasses(data, kind, n_components)
+        passes_over: Any = MixturePasses if isinstance(data, Dataset) else BlockMixturePasses
+        passes = passes_over(data, kind, n_components)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             em = EM(passes, self._padding(data), max_iter, tol, _observer_for(watcher))
             if is_warm:
                 fit = em.run(self._mixture(), self.lower_bound_)
             else:
                 fit = em.best_of(start_mixtures(em, method, given, n_runs, rng))
-        mixture, labels = fit.mixture, fit.labels
+        mixture = fit.mixture
         if not is_warm and all(part is None for part in given):
             mixture = mixture.in_order(standard_order(mixture.weights, mixture.means))
-            # Renumbering can move a tied row.
-            labels = passes.describe(mixture).labels
         self._kind, self.weights_, self.means_ = kind, mixture.weights, mixture.means
         self.covariances_, self.precisions_cholesky_ = mixture.covariances, mixture.factors
-        self.precisions_, self.labels_ = mixture.precisions(), labels
+        self.precisions_, self.labels_ = mixture.precisions(), passes.most_probable(mixture)
         self.history_, self.n_iter_ = history_table(fit.run.history), len(fit.run.history)
         self.lower_bound_, self.log_likelihood_ = fit.likelihoods[-2:]
         self.lower_bounds_ = np.array(fit.likelihoods[:-1])
@@ -193,14 +199,17 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """Each row's most probable component; the lowest one if several are equally so."""
         return self._describe(X).labels
 
+    @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """The probability that each row came from each component."""
         return self._describe(X, with_probabilities=True).probabilities
 
+    @row_by_row
     def score_samples(self, X: Any) -> Array:
         """The log of the density at each row."""
         return self._describe(X).log_densities
@@ -226,7 +235,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         rows = [mixture.draw(component, count, rng) for component, count in enumerate(counts)]
         return np.concatenate(rows), np.arange(len(counts), dtype=np.int32).repeat(counts)
 
-    def _padding(self, data: Dataset) -> float:
+    def _padding(self, data: AnyDataset) -> float:
         if isinstance(self.reg_covar, str) and self.reg_covar == "auto":
             return default_padding(data)
         return check_number("reg_covar", self.reg_covar)
@@ -248,10 +257,17 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def _mean_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """Also returns the total weight."""
+        total, count = self._total_likelihood(X, None, sample_weight)
+        return total / count, count
+
+    @summed_over_rows
+    def _total_likelihood(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> tuple[float, float]:
         densities = self.score_samples(X)
         weights = check_weights(sample_weight, len(densities))
         count = len(densities) if weights is None else float(weights.sum())
-        return float(np.average(densities, weights=weights)), count
+        return float(np.average(densities, weights=weights)) * count, count
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "means_")

@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from steinhaus.engine.dataset import DEFAULT_MEMORY
 from steinhaus.engine.parameters import Seed as Seed
 from steinhaus.engine.parameters import check_integer as check_integer
 from steinhaus.engine.parameters import check_rng as check_rng
 from steinhaus.engine.parameters import check_threads as check_threads
+from steinhaus.engine.units import DEFAULT_MEMORY
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([kmgt]?)i?b?\s*", re.IGNORECASE)
 

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from steinhaus.kernels.layouts import Array
 
 
@@ -18,7 +20,7 @@ class Iteration(NamedTuple):
     inertia: float
     moved: int  # rows that changed cluster
     centers: Array  # after their move
-    labels: Array  # from which they were computed
+    labels: Array | None  # from which they were computed; None unless the rows are in memory
 
 
 Callback = Callable[[Iteration], Any]
@@ -34,11 +36,10 @@ class Watcher:
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], description=stage)
 
-    def see(
-        self, iteration: int, inertia: float, moved: int, centers: Array, labels: Array
-    ) -> bool:
+    def see(self, iteration: int, inertia: float, moved: int, centers: Array, labels: Any) -> bool:
         """Return whether the callback wants the fit to stop."""
-        self._run += iteration == 1
+        # A run that goes on from a checkpoint does not begin at 1.
+        self._run += iteration == 1 or self._run < 0
         if self._bar is not None:
             of_runs = f"/{self._n_runs}" if self._n_runs else ""
             self._bar.update(
@@ -49,7 +50,8 @@ class Watcher:
             )
         if self._callback is None:
             return False
-        state = Iteration(self._run, iteration, inertia, moved, centers.copy(), labels.copy())
+        labels = labels.copy() if isinstance(labels, np.ndarray) else None
+        state = Iteration(self._run, iteration, inertia, moved, centers.copy(), labels)
         return bool(self._callback(state))
 
 

@@ -14,12 +14,15 @@ from steinhaus.algorithms.starts import Start
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.draws import Lottery
 from steinhaus.engine.labelling import label_rows
 from steinhaus.engine.passes import distance_matrix, total_cost
+from steinhaus.engine.remote import AnyDataset, draw_rows
 from steinhaus.engine.sphere import unit_rows
 from steinhaus.estimators.inputs import check_enough_rows, check_rows, check_weights
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.estimators.parameters import check_memory, check_threads
+from steinhaus.estimators.remote_rows import row_by_row, summed_over_rows
 from steinhaus.kernels.layouts import Array
 
 
@@ -51,7 +54,9 @@ class SphericalKMeans(KMeans):
     """
 
     _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS)
+    _on_sphere = True
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """The index of the centre with which each row has the largest cosine."""
         matrix = self._check_new_rows(X)
@@ -59,6 +64,7 @@ class SphericalKMeans(KMeans):
             units, is_zero = self._new_units(matrix)
             return np.where(is_zero, 0, label_rows(self._centers_for(units, survey=False)))
 
+    @row_by_row
     def transform(self, X: Any) -> Any:
         """One less the cosine of each row with each centre."""
         matrix = self._check_new_rows(X)
@@ -69,6 +75,7 @@ class SphericalKMeans(KMeans):
         distances[is_zero] = 1
         return distances
 
+    @summed_over_rows
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X under the fitted centres, so that higher is better."""
         matrix = self._check_new_rows(X)
@@ -101,20 +108,21 @@ class SphericalKMeans(KMeans):
             )
 
     def _starts(
-        self, data: Dataset, n_clusters: int, n_runs: int, rng: np.random.Generator
+        self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
     ) -> Iterator[Start]:
         for start in super()._starts(data, n_clusters, n_runs, rng):
             points, is_zero = unit_rows(start.centers.values)
             if is_zero.any() and not isinstance(self.init, str):
                 raise ValueError(f"Centre {is_zero.argmax()} of init is zero: it has no direction.")
-            # Points that cancel out leave a centre on a row, from which it may be refilled.
-            points[is_zero] = data.points([int(data.weigh(np.ones(data.n_rows)).argmax())])
+            if is_zero.any():
+                # Points that cancel out leave a centre on a row, from which it may be refilled.
+                points[is_zero] = data.points(draw_rows(data, Lottery(1, seed=0)).rows)
             yield Start(CenterSet.at(data, points), start.hints)
 
     def _adopt(self, fit: Fit) -> Self:
         super()._adopt(fit)
         data = fit.solution.centers.data
-        if len(data.weights):
+        if isinstance(data, Dataset) and len(data.weights):
             unweighted = np.flatnonzero(data.weights == 0)
             self.labels_[unweighted[abs(data.matrix[unweighted]).sum(axis=1) == 0]] = 0
         return self

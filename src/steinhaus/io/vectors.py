@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from steinhaus.io.errors import InputError, reading_as
+from steinhaus.io.pages import Pages
 
 # Each vector is its length as an int32, then its values.
 _VECS = {".fvecs": "<f4", ".bvecs": "u1"}
@@ -38,8 +39,12 @@ def _map_vecs(path: Path, dtype: np.dtype, length: int) -> np.ndarray:
     if not length or size % row_bytes:
         raise ValueError(f"its {size:,} bytes are no whole number of vectors of length {length:,}")
     rows = np.asarray(np.memmap(path, [("length", "<i4"), ("values", dtype, (length,))], "r"))
-    if (others := rows["length"] != length).any():
-        raise ValueError(f"vector {others.argmax() + 1:,} has another length than the first")
+    pages = Pages(rows)
+    for span in blocks_of(len(rows), length):
+        if (others := rows["length"][span] != length).any():
+            number = span.start + others.argmax() + 1
+            raise ValueError(f"vector {number:,} has another length than the first")
+        pages.release(rows[span])
     return rows["values"]
 
 

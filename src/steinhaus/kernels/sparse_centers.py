@@ -66,19 +66,32 @@ def _clear(centers: SparseCenters, center: int) -> None:
             _copy_to_columns(centers, center, first, lanes)
 
 
+@inline
+def _norm(centers: SparseCenters, center: int) -> float:
+    """In the order of `move_sparse_centers`, so that costs depend on the values alone."""
+    squares = splat(0.0, OCTET)
+    for word in range(centers.occupied.shape[1]):
+        octets = centers.occupied[center, word]
+        while octets:
+            column = word * _COLUMNS_PER_WORD + lowest_bit(octets) * OCTET
+            octets &= octets - 1
+            values = _scaled_octet(centers, center, column)
+            squares = squares + values * values
+    return lane_sum(squares)
+
+
 @kernel
 def place_sparse(centers: SparseCenters, slots: Array, rows: Csr, chosen: Array) -> None:
     """Put centre `slots[i]` on the row `chosen[i]`."""
     for index in range(len(slots)):
-        center, row, norm = slots[index], chosen[index], 0.0
+        center, row = slots[index], chosen[index]
         _clear(centers, center)
         for entry in range(rows.indptr[row], rows.indptr[row + 1]):
             column = rows.indices[entry]
             centers.values[center, column] = rows.data[entry]
             _mark(centers.occupied, center, column)
             _copy_to_columns(centers, center, column, 1)
-            norm += (rows.data[entry] * centers.frame.scale) ** 2
-        centers.norms[center] = norm
+        centers.norms[center] = _norm(centers, center)
 
 
 @subroutine

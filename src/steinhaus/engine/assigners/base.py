@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.nearest import assign_all
 
@@ -12,6 +13,9 @@ Tally = Callable[[int, int, int], int]
 
 class Assigner:
     """Scores all centres for all rows. Subclasses skip what their bounds rule out.
+
+    For rows in blocks it starts with no labels, and a pass is `prepare`, then `turn_to` and `sweep`
+    for each block, then `record_work`.
 
     Attributes
     ----------
@@ -35,18 +39,30 @@ class Assigner:
         hold nothing yet.
         """
         self.prepare(shifts)
+        ties, n_loaded, pairs, moved = self.sweep(tally)
+        self.record_work(self.data.n_rows, n_loaded, pairs)
+        return moved, ties
+
+    def new_row_bounds(self, n_rows: int) -> tuple[Array, ...]:
+        """Bounds that rule nothing out yet."""
+        return ()
+
+    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+        """Go on with other rows, whose bounds are new or from the pass before."""
+        self.data, self.labels = data, labels
+
+    def sweep(self, tally: Tally) -> list[int]:
+        """Label the rows; return the sums of what `assign_span` and `tally` return."""
 
         def label_and_tally(start: int, stop: int, thread: int) -> tuple[int, ...]:
             return (*self.assign_span(start, stop, thread), tally(start, stop, thread))
 
         counts = self.data.over_rows(label_and_tally, self.row_work, self.full_work)
-        ties, n_loaded, pairs, moved = map(sum, zip(*counts, strict=True))
-        self.record_work(n_loaded, pairs)
-        return moved, ties
+        return list(map(sum, zip(*counts, strict=True)))
 
-    def record_work(self, n_loaded: int, pairs: int) -> None:
+    def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
         work = n_loaded * self.load_work + pairs * self.centers.pair_work
-        self.row_work = self.sweep_work + work / self.data.n_rows
+        self.row_work = self.sweep_work + work / n_rows
 
     def prepare(self, shifts: Array | None) -> None:
         """Do the part of a pass that concerns the centres alone."""

@@ -36,19 +36,22 @@ def _best_guess(centers: CenterSet) -> str:
     return "hamerly"
 
 
-def _fits(method: type[Hamerly | Yinyang | Filtering], centers: CenterSet) -> bool:
+def _fits(method: type[Hamerly | Yinyang | Filtering], centers: CenterSet, in_blocks: bool) -> bool:
     data = centers.data
+    if in_blocks and method in (Hamerly, Filtering):
+        # Margins are kept for the blocks that have room; a tree needs all the rows at once.
+        return method is Hamerly
     return (method in _FOR_SPARSE or not data.is_sparse) and method.memory(centers) <= data.memory
 
 
 class Choice:
     """The assigner for each pass of one run. Only "auto" changes it on the way."""
 
-    def __init__(self, centers: CenterSet, algorithm: str) -> None:
+    def __init__(self, centers: CenterSet, algorithm: str, in_blocks: bool = False) -> None:
         methods = METHODS[_best_guess(centers) if algorithm == "auto" else algorithm]
-        self.method = next((method for method in methods if _fits(method, centers)), Assigner)
+        self.method = next((each for each in methods if _fits(each, centers, in_blocks)), Assigner)
         self._is_free = algorithm == "auto" and self.method is not Assigner
-        self._may_group = len(centers) > 3 * LANES and _fits(Yinyang, centers)
+        self._may_group = len(centers) > 3 * LANES and _fits(Yinyang, centers, in_blocks)
         self._shelved, self._retry_below, self._poor_passes = self.method, 0.0, 0
         self._passes = {self.method.name: 0}
 

@@ -73,5 +73,5 @@ class Filtering(Assigner):
         work, worst = data.n_rows * self.row_work, data.n_rows * self.full_work
         counts = run_spans(descend, 2**self._top, 2 * work, data.n_threads, worst=2 * worst)
         ties, n_loaded, pairs = map(sum, zip(*counts, strict=True))
-        self.record_work(n_loaded, pairs)
+        self.record_work(data.n_rows, n_loaded, pairs)
         return sum(data.over_rows(tally, 10 + self.row_work / 4, 8 * self.load_work)), ties

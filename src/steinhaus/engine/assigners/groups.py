@@ -4,6 +4,7 @@ import numpy as np
 
 from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.scratch import PerThread, aligned_zeros, read_only, round_up
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.cpu import LANES
@@ -42,7 +43,8 @@ class Yinyang(Assigner):
         order = order_in_groups((centers.values * self.data.frame.scale).astype(np.float32))
         members = np.pad(order, (0, -len(order) % LANES), mode="edge").astype(np.int32)
         n_groups, n_bounds = len(members) // LANES, len(members) // self.centers_per_bound
-        words, n_tiles = centers.encoded.words, -(-self.data.n_rows // LANES)
+        words, self._n_bounds = centers.encoded.words, n_bounds
+        upper, lower = self.new_row_bounds(len(labels))
         self.groups = Groups(
             members=members,
             places=order.argsort().astype(np.int32),
@@ -50,8 +52,8 @@ class Yinyang(Assigner):
             tile_terms=aligned_zeros((n_groups, N_TERMS, LANES)),
             shifts=np.zeros(len(centers), np.float32),
             drifts=aligned_zeros((n_bounds,)),
-            upper=aligned_zeros((n_tiles * LANES,)),
-            lower=aligned_zeros((n_tiles, n_bounds, LANES)),
+            upper=upper,
+            lower=lower,
         )
         self.sweep_work = 40 + 10 * n_bounds
         batch = min(round_up(_BATCH_BYTES // (4 * words.shape[1]) + 1, 4 * LANES), 512)
@@ -66,6 +68,14 @@ class Yinyang(Assigner):
                 scores=aligned_zeros((batch + STRIDE, LANES)),
             )
         )
+
+    def new_row_bounds(self, n_rows: int) -> tuple[Array, ...]:
+        n_tiles = -(-n_rows // LANES)
+        return aligned_zeros((n_tiles * LANES,)), aligned_zeros((n_tiles, self._n_bounds, LANES))
+
+    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+        super().turn_to(data, labels, row_bounds)
+        self.groups = self.groups._replace(upper=row_bounds[0], lower=row_bounds[1])
 
     def prepare(self, shifts: Array | None) -> None:
         groups, centers = self.groups, self.centers
@@ -84,9 +94,9 @@ class Yinyang(Assigner):
         work = len(centers) * 2 * self.load_work
         run_spans(encode, len(groups.tile_words), work, self.data.n_threads)
 
-    def record_work(self, n_loaded: int, pairs: int) -> None:
-        super().record_work(2 * n_loaded, pairs)
-        self.row_work += _GROUP_WORK * pairs / LANES / self.data.n_rows
+    def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
+        super().record_work(n_rows, 2 * n_loaded, pairs)
+        self.row_work += _GROUP_WORK * pairs / LANES / n_rows
 
     def assign_span(self, start: int, stop: int, thread: int) -> tuple[int, int, int]:
         counts: tuple[int, int, int] = assign_by_groups(

@@ -4,6 +4,7 @@ import numpy as np
 
 from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.hamerly import Margins, assign_by_margins, measure_losses
@@ -27,10 +28,10 @@ class Hamerly(Assigner):
         with_gaps = (
             not data.is_sparse
             and LANES < n_centers < data.n_rows / 4
-            and self.memory(centers) + 4 * n_centers**2 <= data.memory
+            and _BYTES_PER_ROW * len(labels) + 4 * n_centers**2 <= data.memory
         )
         self.bounds = Margins(
-            margins=np.zeros(data.n_rows, np.float32),
+            margins=self.new_row_bounds(len(labels))[0],
             losses=np.zeros(n_centers, np.float32),
             gaps=aligned_zeros((n_centers * with_gaps, round_up(n_centers, LANES))),
             reaches=aligned_zeros((data.n_threads, round_up(n_centers, LANES))),
@@ -41,6 +42,13 @@ class Hamerly(Assigner):
         self._starts = PerThread(lambda: np.zeros(n_centers + 1, np.int32))
         self._queues = PerThread(lambda: np.empty((2, 0), np.int32))
 
+    def new_row_bounds(self, n_rows: int) -> tuple[Array, ...]:
+        return (np.zeros(n_rows, np.float32),)
+
+    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+        super().turn_to(data, labels, row_bounds)
+        self.bounds = self.bounds._replace(margins=row_bounds[0])
+
     def prepare(self, shifts: Array | None) -> None:
         self._by_label = self._may_sort and shifts is not None
         if shifts is not None:
@@ -48,10 +56,10 @@ class Hamerly(Assigner):
                 self.centers.measure_gaps(self.centers.values, self.bounds.gaps)
             measure_losses(shifts, self.bounds)
 
-    def record_work(self, n_loaded: int, pairs: int) -> None:
-        super().record_work(n_loaded, pairs)
+    def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
+        super().record_work(n_rows, n_loaded, pairs)
         if self._by_label:
-            self.row_work += _SORTING_WORK * n_loaded / self.data.n_rows
+            self.row_work += _SORTING_WORK * n_loaded / n_rows
             # Where most centres are nearby, full tiles beat sorted ones.
             self._may_sort = pairs <= 0.9 * n_loaded * len(self.centers)
 

@@ -1,0 +1,104 @@
+"""Letting a killed fit go on to the very same result.
+
+Labels and exact sums follow from the centres, so a run of the loop needs only those and its running
+figures. Whatever comes after the last run that was begun is repeated from the same random state.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.starts import Start
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.partition import LloydSteps
+from steinhaus.engine.remote import AnyDataset
+from steinhaus.io.checkpoint import read_checkpoint, remove_checkpoint, write_checkpoint
+from steinhaus.kernels.layouts import Array
+
+
+@dataclass
+class _SavedRun:
+    centers: Array
+    history: Array  # [iteration, (inertia, moved)]
+    figures: dict[str, Any]
+
+
+class Checkpoint:
+    """The runs of one fit, in the order in which they are made. It is the loop's `Log`.
+
+    Parameters
+    ----------
+    identity : str
+        Stands for the rows and the parameters. A file of another fit is refused.
+    rng : Generator
+        The fit's own. It is put back to the state that it had when the last start was drawn.
+    """
+
+    def __init__(self, path: Path, identity: str, rng: np.random.Generator) -> None:
+        self._path, self._identity, self._rng = path, identity, rng
+        self._runs = [_SavedRun(*run) for run in read_checkpoint(path, identity)]
+        self._n_begun, self._random_state = 0, _plain(rng.bit_generator.state)
+        if not self._runs:
+            self._write()  # a path that cannot be written should fail before the work
+
+    def starts(self, data: AnyDataset, fresh: Iterator[Start], n_runs: int) -> Iterator[Start]:
+        """Where each run had got to, and fresh starts for those that had not begun."""
+        for index in range(n_runs):
+            if index < len(self._runs):
+                self._rng.bit_generator.state = self._runs[index].figures["random_state"]
+                start = self.resumed(data)
+            else:
+                start = next(fresh)
+            self._random_state = _plain(self._rng.bit_generator.state)
+            assert start is not None
+            yield start
+
+    def resumed(self, data: AnyDataset) -> Start | None:
+        """Where the next run had got to, if it had begun."""
+        if self._n_begun == len(self._runs):
+            return None
+        saved = self._runs[self._n_begun]
+        # A start from a function may have widened the frame.
+        wide = data.covering(np.array([saved.figures["largest"]], data.dtype))
+        return Start(CenterSet.at(wide, saved.centers))
+
+    def restore(self, partition: LloydSteps, moved: int) -> tuple[Run, int]:
+        self._n_begun += 1
+        if self._n_begun > len(self._runs):
+            self.record(partition, run := Run(), moved)
+            return run, moved
+        saved = self._runs[self._n_begun - 1]
+        partition.cost, partition.peak_cost = saved.figures["cost"], saved.figures["peak_cost"]
+        history = [Step(inertia, int(count)) for inertia, count in saved.history.tolist()]
+        return Run(history, saved.figures["ending"]), saved.figures["moved"]
+
+    def record(self, partition: LloydSteps, run: Run, moved: int) -> None:
+        figures = {
+            "cost": partition.cost,
+            "peak_cost": partition.peak_cost,
+            "moved": int(moved),
+            "ending": run.ending,
+            "largest": float(partition.data.survey.largest),
+            "random_state": self._random_state,
+        }
+        history = np.array(run.history, np.float64).reshape(-1, 2)
+        self._runs[self._n_begun - 1 :] = [_SavedRun(partition.centers.values, history, figures)]
+        self._write()
+
+    def remove(self) -> None:
+        remove_checkpoint(self._path)
+
+    def _write(self) -> None:
+        runs = [(run.centers, run.history, run.figures) for run in self._runs]
+        write_checkpoint(self._path, self._identity, runs)
+
+
+def _plain(state: Any) -> Any:
+    """A generator's state as JSON holds it."""
+    if isinstance(state, dict):
+        return {name: _plain(part) for name, part in state.items()}
+    return state.tolist() if isinstance(state, np.ndarray) else state

@@ -1,0 +1,124 @@
+"""The blocks that one process has, as a pass sees them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from steinhaus.engine.blocks.cache import Cache
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.inputs import working_type
+from steinhaus.engine.units import Survey, Units
+from steinhaus.io.pages import Pages
+from steinhaus.kernels.layouts import Array
+
+T = TypeVar("T")
+
+
+class Stored(NamedTuple):
+    """A block as it lies, in any type and layout. It has at least one row."""
+
+    number: int
+    first_row: int
+    values: Array
+    weights: Array | None
+
+
+class Layout(NamedTuple):
+    """What every pass is told about the rows as a whole."""
+
+    survey: Survey
+    with_zero_rows: frozenset[int]  # the blocks with rows that have no direction, and so no weight
+
+
+class Block(Dataset):
+    """Some of the rows, in the units of all."""
+
+    def __init__(self, whole: Units, matrix: Array, weights: Array | None, stored: Stored) -> None:
+        Units.__init__(self, whole.survey, whole.n_threads, whole.memory)
+        if weights is None and whole.survey.weights is not None:
+            weights = np.ones(len(matrix))
+        self._hold(matrix, weights, keeps_codes=False)
+        self.number, self.first_row = stored[:2]
+
+
+def as_matrix(values: Array) -> Array:
+    layout: Any = "C_CONTIGUOUS", "ALIGNED"
+    return np.require(values, working_type(values.dtype), layout)
+
+
+def weights_of(stored: Stored, has_zero_rows: bool) -> Array | None:
+    weights = None if stored.weights is None else np.asarray(stored.weights, np.float64)
+    if not has_zero_rows:
+        return weights
+    return np.where(stored.values.any(axis=1), 1.0 if weights is None else weights, 0.0)
+
+
+class Shard:
+    """With `pages` the blocks are mapped from a file, and only two are in memory at a time."""
+
+    def __init__(
+        self, stored: Sequence[Stored], cache: Cache, n_threads: int, pages: Pages | None = None
+    ) -> None:
+        self.stored, self.cache, self.n_threads, self._pages = stored, cache, n_threads, pages
+        self.n_rows = sum(len(each.values) for each in stored)
+        #: What the blocks that are being read take.
+        self.buffer_bytes = 0 if pages is None else 2 * stored[0].values.nbytes
+
+    def units(self, layout: Layout) -> Units:
+        """Those of all the rows, but with the number that are here, on which speed depends."""
+        units = Units(layout.survey, self.n_threads, self.cache.memory)
+        units.n_rows = self.n_rows
+        return units
+
+    def visit(self) -> Iterator[Stored]:
+        """For passes that read only a few rows."""
+        for stored in self.stored:
+            if self._pages is not None:
+                self._pages.check()
+            yield stored
+            if self._pages is not None:
+                self._pages.release(stored.values)
+
+    def matrices(self) -> Iterator[tuple[Stored, Array]]:
+        """Each block as kernels take it. The next is read while the caller works on this one."""
+        if self._pages is None or len(self.stored) == 1:
+            yield from ((stored, as_matrix(stored.values)) for stored in self.visit())
+            return
+        with ThreadPoolExecutor(1, "steinhaus-reader") as reader:
+            coming = reader.submit(self._read, self.stored[0])
+            for position, stored in enumerate(self.visit(), 1):
+                matrix = coming.result()
+                if position < len(self.stored):
+                    coming = reader.submit(self._read, self.stored[position])
+                yield stored, matrix
+
+    def blocks(self, layout: Layout) -> Iterator[Block]:
+        units = self.units(layout)
+        for stored, matrix in self.matrices():
+            weights = weights_of(stored, stored.number in layout.with_zero_rows)
+            yield Block(units, matrix, weights, stored)
+
+    def _read(self, stored: Stored) -> Array:
+        assert self._pages is not None
+        self._pages.check()
+        matrix = as_matrix(stored.values)
+        if np.may_share_memory(matrix, stored.values):
+            self._pages.fetch(matrix)
+        else:
+            self._pages.release(stored.values)
+        return matrix
+
+
+class Store(Protocol):
+    """Where the blocks live."""
+
+    place: str
+    n_rows: int
+
+    def run(self, task: Callable[[Shard], T], merge: Callable[[T, T], T]) -> T:
+        """Call the task in each process that has blocks. Merging must not depend on the order."""
+
+    def collect(self, task: Callable[[Shard], Iterator[Array]], like: Array) -> Any:
+        """The task's results for each row, which are `like` this one, as users get them."""

@@ -1,0 +1,63 @@
+"""The file in which a fit keeps its runs. It is replaced in one step, so a kill leaves it whole."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steinhaus.io.archive import Archive, write_archive
+from steinhaus.io.errors import InputError
+
+_FORMAT = "steinhaus checkpoint"
+
+#: The centres, the history, and further figures as JSON.
+SavedRun = tuple[np.ndarray, np.ndarray, dict[str, Any]]
+
+
+def read_checkpoint(path: Path, identity: str) -> list[SavedRun]:
+    """No runs if there is no file. Any other file than this fit's is refused, and left alone."""
+    if not path.exists():
+        return []
+    try:
+        with path.open("rb") as file:
+            archive = Archive(file, max_bytes=path.stat().st_size)
+            header = archive.header()
+            is_ours = (header["format"], header["identity"]) == (_FORMAT, identity)
+            runs = [
+                (archive.array(f"centers.{index}"), archive.array(f"history.{index}"), figures)
+                for index, figures in enumerate(header["runs"])
+            ]
+    except Exception as error:
+        raise InputError(
+            f"{str(path)!r} is damaged or no checkpoint; remove it, or name another file"
+        ) from error
+    if not is_ours:
+        raise InputError(
+            f"the checkpoint {str(path)!r} is of other rows or other settings; "
+            "remove it to start afresh, or name another file"
+        )
+    return runs
+
+
+def write_checkpoint(path: Path, identity: str, runs: Sequence[SavedRun]) -> None:
+    header = {"format": _FORMAT, "identity": identity, "runs": [run[2] for run in runs]}
+    arrays: dict[str, np.ndarray] = {}
+    for index, (centers, history, _) in enumerate(runs):
+        arrays |= {f"centers.{index}": centers, f"history.{index}": history}
+    # Under a fixed name, what a kill leaves behind is replaced by the next run.
+    draft = path.with_name(f".{path.name}.steinhaus-draft")
+    try:
+        write_archive(draft, header, arrays)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"cannot write the checkpoint {str(path)!r}: {error.strerror}; name another file"
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def remove_checkpoint(path: Path) -> None:
+    path.unlink(missing_ok=True)

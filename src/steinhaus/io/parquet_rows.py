@@ -1,0 +1,118 @@
+"""A Parquet file or folder as rows of numbers, read a batch at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
+import pyarrow.parquet as pq
+
+from steinhaus.io.errors import InputError, quoted, reading_as
+
+_BATCH_VALUES = 2**21
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _open(path: str) -> pq.ParquetFile:
+    # By default a whole row group is read at once, and that may be the whole file.
+    return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False)
+
+
+def _used_fields(schema: pa.Schema) -> list[pa.Field]:
+    """The one column of lists, beside which others are mere ids, or else all but pandas' index."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    fields = [field for field in schema if field.name not in index]
+    if len(lists := [field for field in fields if _is_list(field.type)]) > 1:
+        names = " and ".join(quoted(field.name) for field in lists[:2])
+        raise InputError(f"both {names} hold lists; save the one to cluster in a file of its own")
+    return lists or fields
+
+
+def _number_type(field: pa.Field) -> np.dtype[Any]:
+    kind = field.type.value_type if _is_list(field.type) else field.type
+    if pa.types.is_decimal(kind):
+        return np.dtype(np.float64)
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+        raise InputError(
+            f"column {quoted(field.name)} holds {kind}, not numbers; "
+            "leave it out, or use cluster_table"
+        )
+    return np.dtype(kind.to_pandas_dtype())
+
+
+class ParquetRows:
+    """Its numeric columns, or its one column of equally long lists. Files go by their names' order.
+
+    Attributes
+    ----------
+    dtype : float32 if that holds the type of every column, else float64
+    names : the columns' names, or None for lists
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.n_rows, types = 0, set[np.dtype[Any]]()
+        with reading_as("Parquet"):
+            self._files = pyarrow.dataset.dataset(path, format="parquet").files
+            for position, name in enumerate(self._files):
+                with _open(name) as file:
+                    fields = _used_fields(file.schema_arrow)
+                    self.n_rows += file.metadata.num_rows
+                if position == 0:
+                    self._columns = [field.name for field in fields]
+                    self._has_lists = any(_is_list(field.type) for field in fields)
+                if sorted(field.name for field in fields) != sorted(self._columns):
+                    raise InputError(
+                        f"{name!r} has other columns than {self._files[0]!r}; move one of them"
+                    )
+                types.update(map(_number_type, fields))
+            if not self.n_rows or not types:
+                raise InputError(f"{str(path)!r} holds no rows of Parquet; check the path")
+            self.n_columns = len(self._columns)
+            if self._has_lists:
+                self.n_columns = len(next(self._batches(1)).column(0)[0].as_py() or ())
+                if not self.n_columns:
+                    raise InputError("the first list is empty or missing; drop such rows")
+        is_single = np.result_type(*types) in (np.float16, np.float32)
+        self.dtype = np.dtype(np.float32 if is_single else np.float64)
+        self.names = None if self._has_lists else self._columns
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        """A missing value is NaN."""
+        done = 0
+        with reading_as("Parquet"):
+            for batch in self._batches(_BATCH_VALUES // self.n_columns + 1):
+                yield (
+                    self._from_lists(batch, done) if self._has_lists else self._from_columns(batch)
+                )
+                done += batch.num_rows
+            if done != self.n_rows:
+                raise ValueError(f"it has {done:,} rows where it declared {self.n_rows:,}")
+        pa.default_memory_pool().release_unused()
+
+    def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
+        for name in self._files:
+            with _open(name) as file:
+                yield from filter(len, file.iter_batches(size, columns=self._columns))
+
+    def _numbers(self, values: pa.Array) -> np.ndarray:
+        floats = values.cast(pa.from_numpy_dtype(self.dtype), safe=False)
+        return np.asarray(floats.to_numpy(zero_copy_only=False))
+
+    def _from_columns(self, batch: pa.RecordBatch) -> np.ndarray:
+        columns = np.array([self._numbers(batch.column(name)) for name in self._columns])
+        return np.ascontiguousarray(columns.T)
+
+    def _from_lists(self, batch: pa.RecordBatch, first_row: int) -> np.ndarray:
+        lengths = pc.list_value_length(batch.column(0)).fill_null(0).to_numpy()
+        if (others := lengths != self.n_columns).any():
+            raise InputError(
+                f"the list in row {first_row + others.argmax()} has {lengths[others.argmax()]} "
+                f"values, but the first has {self.n_columns}; drop such rows"
+            )
+        return self._numbers(batch.column(0).flatten()).reshape(-1, self.n_columns)
