@@ -1,7 +1,7 @@
 import gzip
 import json
-from collections import Counter
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
