@@ -20,9 +20,15 @@ from benchmarks.harness import Options, Table, duration
 def write_table(path: Path, rows: int, columns: int, groups: int) -> None:
     """Normal groups whose centres are spread twice as widely as their rows, to four decimals."""
     rng = np.random.default_rng(0)
-    centers, members = rng.normal(0, 2, (columns, groups)), rng.integers(groups, size=rows)
-    cells = {f"x{at}": rng.normal(own[members]).round(4) for at, own in enumerate(centers)}
-    pyarrow.csv.write_csv(pa.table(cells), path)
+    centers, writer = rng.normal(0, 2, (columns, groups)), None
+    for start in range(0, rows, 1_000_000):
+        members = rng.integers(groups, size=min(1_000_000, rows - start))
+        part = pa.table(
+            {f"x{at}": rng.normal(own[members]).round(4) for at, own in enumerate(centers)}
+        )
+        writer = writer or pyarrow.csv.CSVWriter(path, part.schema)
+        writer.write(part)
+    writer.close()
 
 
 def command(*arguments: object) -> tuple[float, float, str]:
@@ -69,6 +75,16 @@ def run(options: Options) -> list[Table]:
                     command(*arguments)  # fills the kernel cache
                 title = f"`cluster`, {rows:,} x {columns} CSV of {groups} group{'s' * (groups > 1)}"
                 measure(title, options.repeats if name == "small" else 1, *arguments)
+
+        if options.wants("streamed"):
+            write_table(source, 10_000_000, 20, 6)
+            size, limit = f"{source.stat().st_size / 1e9:.1f} GB", ("--memory", "1GB", "--json")
+            title = f"`cluster --memory 1GB`, 10,000,000 x 20 CSV ({size}) of 6 groups"
+            measure(title, 1, "cluster", source, "--out", out, *limit)
+            labelled = "--out", out / "predicted.csv"
+            measure(
+                "`predict --memory 1GB`, the same", 1, "predict", out, source, *labelled, *limit
+            )
 
         penguins = Path(os.environ.get("STEINHAUS_DATA", ""), "tables", "penguins_raw.csv")
         if options.wants("penguins") and penguins.exists():

@@ -5,8 +5,10 @@ import sys
 import numpy as np
 import pytest
 
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError
 from steinhaus.io.read import read_table
+from steinhaus.io.scratch import Room
 from steinhaus.io.table import ReadOptions
 
 NAMES = ["name", "amount", "visits"]
@@ -17,12 +19,17 @@ CLEAN = HEADER + BODY
 GERMAN = CLEAN.replace(",", ";").replace(".", ",").replace("1204", "1.204")
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["in memory", "stored"])
+def read(request, tmp_path, monkeypatch):
     def read(content, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, ReadOptions(**options))
+        if request.param == "in memory":
+            return read_table(path, ReadOptions(**options))
+        monkeypatch.setattr(spans, "SPAN_ROWS", 2 + len(content) // 40)
+        table = read_table(path, ReadOptions(**options), Room(0))
+        assert table.is_stored
+        return table.cut(lambda source: source[:])
 
     return read
 

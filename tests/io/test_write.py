@@ -77,3 +77,36 @@ def test_a_rerun_replaces_only_its_own_files(tmp_path):
         run(tmp_path, "three", inputs=[tmp_path / "a.csv"])
     texts = [(tmp_path / name).read_text() for name in ("a.csv", "b.csv", "mine.csv")]
     assert texts == ["two", "two", "mine"]
+
+
+def write(folder, *names, inputs=()):
+    with staged_outputs(folder, inputs) as scratch:
+        for name in names:
+            (scratch / name).write_text("ours")
+    return sorted(path.name for path in folder.glob("[!.]*"))
+
+
+def test_a_rerun_removes_what_it_outdates_and_nothing_else(tmp_path):
+    write(tmp_path, "compared.csv", "report.html")
+    write(tmp_path, "rows.csv", "report.html", "map.json", "edited.json", "input.csv")
+    (tmp_path / "edited.json").write_text("now mine")
+    (tmp_path / "mine.txt").write_text("mine")
+    names = write(tmp_path, "rows.csv", "report.html", inputs=[tmp_path / "input.csv"])
+    assert names == [
+        "compared.csv",
+        "edited.json",
+        "input.csv",
+        "mine.txt",
+        "report.html",
+        "rows.csv",
+    ]
+    (tmp_path / "map.json").write_text("mine")
+    with pytest.raises(InputError, match="not written by steinhaus"):
+        write(tmp_path, "map.json")
+
+
+def test_two_runs_at_once_keep_their_drafts(tmp_path):
+    with staged_outputs(tmp_path) as scratch:
+        (scratch / "a.csv").write_text("one")
+        write(tmp_path, "b.csv")
+    assert (tmp_path / "a.csv").read_text() == "one"

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from steinhaus.apps.tables.model import LabelledTable
+from steinhaus.io import spans
 from steinhaus.io.table import unique_names
 from steinhaus.io.write import write_csv
 
@@ -18,7 +19,9 @@ def write_rows(result: LabelledTable, path: Path, with_expected: bool = False) -
     if added != ["cluster", "distance"]:
         result.notes.append(f"To keep the table's own, the new columns are {' and '.join(added)}.")
     for name, values in result.expected.items() if with_expected else ():
-        cells[unique_names([*cells, f"expected_{name}"])[-1]] = pa.chunked_array([values])
+        cells[unique_names([*cells, f"expected_{name}"])[-1]] = spans.derived(
+            lambda own: pa.chunked_array([own]), values
+        )
     write_csv(path, cells, result.table.dialect)
     return added[0]
 

@@ -1,5 +1,6 @@
 """The options that all jobs on a table share, and the steps that follow from them."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
@@ -9,8 +10,16 @@ from steinhaus.apps.tables.choice import choose_columns
 from steinhaus.apps.tables.focus import focus_columns
 from steinhaus.apps.tables.outcomes import Target
 from steinhaus.apps.tables.rows import PreparedTable, prepare_table
+from steinhaus.estimators.parameters import check_memory
+from steinhaus.io.errors import InputError, quoted
+from steinhaus.io.folders import parquet_files
 from steinhaus.io.read import TableSource, read_table
+from steinhaus.io.scratch import Room, scratch_folder
 from steinhaus.io.table import ReadOptions, Table
+
+_AUTO_MEMORY = 2 * 2**30
+# Python, the libraries, the kernels' compiler, and the spans and samples that are being worked on.
+_OWN_MEMORY = 620 * 2**20
 
 
 class Reading(TypedDict, total=False):
@@ -36,13 +45,27 @@ def check_options(options: Reading, kind: type, seed: int = 0) -> None:
     checked_seed(seed)
 
 
+def find_room(memory: int | str, out: str | os.PathLike[str] | None) -> Room:
+    """The table, its prepared rows and the method each get a third of what the program leaves."""
+    try:
+        size = _AUTO_MEMORY if memory == "auto" else check_memory(memory)
+    except ValueError:
+        raise InputError(f"--memory takes auto or a size like 1GB, not {quoted(memory)}") from None
+    return Room(max(size - _OWN_MEMORY, size / 8) / 3, scratch_folder(out), memory != "auto")
+
+
 def missing_words(options: Reading) -> list[str]:
     words = options.get("missing") or ()
     return [words] if isinstance(words, str) else list(map(str, words))
 
 
-def read(source: TableSource, options: Reading, also_missing: Sequence[str] = ()) -> Table:
-    return read_table(source, read_options(options, also_missing))
+def read(
+    source: TableSource,
+    options: Reading,
+    also_missing: Sequence[str] = (),
+    room: Room | None = None,
+) -> Table:
+    return read_table(source, read_options(options, also_missing), room)
 
 
 def read_options(options: Reading, also_missing: Sequence[str] = ()) -> ReadOptions:
@@ -82,4 +105,6 @@ def prepare(
 
 
 def input_paths(table: Table) -> list[Path]:
+    if table.path and table.path.is_dir():
+        return parquet_files(table.path)
     return [table.path] if table.path else []

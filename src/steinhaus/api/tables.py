@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, TypeVar, Unpack, cast
 
 import numpy as np
 
@@ -21,13 +21,18 @@ from steinhaus.apps.tables.focus import focus_count
 from steinhaus.apps.tables.methods import find_method
 from steinhaus.apps.tables.model import LabelledTable, TableModel
 from steinhaus.apps.tables.outcomes import read_targets
+from steinhaus.apps.tables.venue import Venue, check_venue
+from steinhaus.apps.tables.workers import connected
 from steinhaus.apps.text.model import TextModel
 from steinhaus.io.errors import InputError
 from steinhaus.io.outputs import check_output_file, check_outputs, staged_file, staged_outputs
 from steinhaus.io.read import TableSource
+from steinhaus.io.scratch import mapped
 from steinhaus.io.write import write_csv
 
 OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")
+
+Result = TypeVar("Result", bound=LabelledTable)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,6 +104,9 @@ def cluster_table(
     target: str | Sequence[str] | None = None,
     focus: bool = False,
     seed: int = 0,
+    memory: int | str = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
@@ -123,6 +131,13 @@ def cluster_table(
         Use only the columns, categories too, that bear on the target, and choose k by it.
     seed : int
         The same seed gives the same clusters.
+    memory : int or str
+        The most for the whole process, in bytes or as "1GB"; "auto" is 2 GB. A larger table is
+        streamed through a scratch file, to which `labels` and `distances` are then mapped.
+    checkpoint : path, optional
+        A file from which the same call goes on if this one is killed.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then fit the method.
     out : path, optional
         The folder for the labelled rows, the centres, the model and the report. Without it
         nothing is written.
@@ -154,23 +169,26 @@ def cluster_table(
     """
     shared.check_options(options, shared.TableOptions, seed)
     ks, chosen = parse_counts(k), find_method(method, metric, params)
-    progress("Reading")
-    data = shared.read(table, options)
-    inputs = shared.input_paths(data)
-    if out is not None:
-        check_outputs(Path(out), OUTPUTS, inputs)
-    progress("Preparing the columns")
-    targets, is_mixed = read_targets(data, target), chosen.metric == "gower"
-    prepared = shared.prepare(data, options, is_mixed=is_mixed, targets=targets, focus=focus)
-    missing = shared.missing_words(options)
-    reason = ""
-    if focus and not chosen.finds_k and (ks is None or len(ks) > 1):
-        progress("Choosing the number of clusters")
-        prepared.rows.check_count(ks[0] if ks else 1)
-        count, reason = focus_count(prepared.rows, targets, ks, int(seed))
-        prepared.notes.append(f"Number of clusters (-k): {reason}")
-        ks = [count]
-    fit = fit_table(prepared, chosen, ks, int(seed), missing, progress, targets)
+    room = shared.find_room(memory, out)
+    check_venue(chosen, checkpoint is not None, scheduler is not None)
+    with connected(scheduler) as client:
+        progress("Reading")
+        data = shared.read(table, options, room=room)
+        inputs = shared.input_paths(data)
+        if out is not None:
+            check_outputs(Path(out), OUTPUTS, inputs)
+        progress("Preparing the columns")
+        targets, is_mixed = read_targets(data, target), chosen.metric == "gower"
+        prepared = shared.prepare(data, options, is_mixed=is_mixed, targets=targets, focus=focus)
+        reason = ""
+        if focus and not chosen.finds_k and (ks is None or len(ks) > 1):
+            progress("Choosing the number of clusters")
+            prepared.rows.check_count(ks[0] if ks else 1)
+            count, reason = focus_count(prepared.rows, targets, ks, int(seed))
+            prepared.notes.append(f"Number of clusters (-k): {reason}")
+            ks = [count]
+        missing, venue = shared.missing_words(options), Venue(room, checkpoint, client)
+        fit = fit_table(prepared, chosen, ks, int(seed), missing, progress, targets, venue)
     result = TableClusters(**vars(replace(fit, reason=reason or fit.reason)))
     if out is not None:
         progress("Explaining the clusters")
@@ -181,6 +199,13 @@ def cluster_table(
             write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
             save(result, folder / "model.npz")
             (folder / "report.html").write_text(report, encoding="utf-8", errors="replace")
+    result.estimator.labels_ = mapped(result.estimator.labels_)
+    return _with_arrays(result)
+
+
+def _with_arrays(result: Result) -> Result:
+    """The caller gets true arrays. The same object keeps what it has worked out already."""
+    vars(result).update(labels=mapped(result.labels), distances=mapped(result.distances))
     return result
 
 
@@ -188,6 +213,7 @@ def predict_table(
     model: TableModel | LabelledTable | OutlierModel | PlaceModel | str | os.PathLike[str],
     table: TableSource,
     *,
+    memory: int | str = "auto",
     out: str | os.PathLike[str] | None = None,
     **options: Unpack[shared.Reading],
 ) -> LabelledTable | ScoredTable:
@@ -203,7 +229,7 @@ def predict_table(
     out : path, optional
         The CSV file for the rows with their `cluster` and `distance`, and the expected value of
         each of the model's targets.
-    sep, decimal, header_row, encoding, sheet, missing
+    memory, sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`.
 
     Examples
@@ -216,11 +242,18 @@ def predict_table(
     shared.check_options(options, shared.Reading)
     inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
     found: Any = load(inputs[0]) if inputs else getattr(model, "model", model)
+    room = shared.find_room(memory, out)
+    streams = not isinstance(found, OutlierModel | PlaceModel | TextModel)
+    if room.is_strict and not streams:
+        raise InputError(
+            "only a model of steinhaus cluster without --geo streams its table; "
+            "leave out --memory, and split the table if it is too large"
+        )
     if isinstance(found, TextModel):
         from steinhaus.api.texts import predict_texts
 
         return predict_texts(cast(Any, model), table, out=out, **options)
-    data = shared.read(table, options, getattr(found, "missing", ()))
+    data = shared.read(table, options, getattr(found, "missing", ()), room if streams else None)
     inputs += shared.input_paths(data)
     if out is not None:
         check_output_file(Path(out), inputs)
@@ -235,4 +268,4 @@ def predict_table(
                 write_csv(scratch, result.cells(), data.dialect)
             else:
                 write_rows(result, scratch, with_expected=True)
-    return result
+    return result if isinstance(result, ScoredTable) else _with_arrays(result)

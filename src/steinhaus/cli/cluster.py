@@ -49,6 +49,14 @@ def cluster(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    memory: options.Memory = "auto",
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep the fit's progress here, for a killed run."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")
+    ] = None,
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:
@@ -66,10 +74,12 @@ def cluster(
         if geo is None:
             from steinhaus.api import tables
 
+            given.update(memory=memory, checkpoint=checkpoint, scheduler=scheduler)
             result = tables.cluster_table(
                 table, k, metric=metric, focus=focus, progress=progress, **given
             )
             cautions = [f"{title}. {text}" for title, text in result.explanation.cautions]
+            more = {"sampled": result.explanation.sampled}
             *files, report = tables.OUTPUTS
         else:
             from steinhaus.api import places
@@ -79,13 +89,18 @@ def cluster(
                     "--geo clusters by position alone; drop --encode, --scale, --metric and "
                     "--focus, and name the categories to describe with --columns"
                 )
+            if memory != "auto" or checkpoint or scheduler is not None:
+                raise InputError(
+                    "--geo runs in memory, without --memory, --checkpoint and --scheduler; drop "
+                    "them, or cluster the coordinates as plain --columns with --scale none"
+                )
             result = places.cluster_places(table, geo, k, progress=progress, **given)
-            cautions = result.cautions
+            cautions, more = result.cautions, {}
             *files, report = places.OUTPUTS
     for note in result.notes:
         manners.note(note)
     if json:
-        manners.print_json(result.summary() | {"warnings": cautions})
+        manners.print_json(result.summary() | more | {"warnings": cautions})
     elif geo:
         radii = result.centers["radius_km"]
         names = [

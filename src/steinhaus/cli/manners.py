@@ -1,7 +1,9 @@
 """What all commands share: options, and what goes to which stream."""
 
 import json
+import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -76,6 +78,22 @@ def print_table(header: list[str], rows: list[list[str]], text_column: int) -> N
 
 
 @contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """Let a kill or a closed terminal unwind as Ctrl-C does, so that no draft stays behind."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    # Under nohup, a signal that is ignored stays so.
+    numbers = [own for own in numbers if is_main and signal.getsignal(own) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
 def working() -> Iterator[Callable[[str], None]]:
     """Yield a function that shows the current step. Warnings become notes."""
     from rich.console import Console
@@ -89,7 +107,7 @@ def working() -> Iterator[Callable[[str], None]]:
         if not console.is_terminal and starts[-1] - starts[0] > _QUIET_SECONDS:
             note(f"{step}...")
 
-    with warnings.catch_warnings(record=True) as caught, status:
+    with warnings.catch_warnings(record=True) as caught, _ending_tidily(), status:
         yield show
     for warning in caught:
         note(f"Warning: {warning.message}")

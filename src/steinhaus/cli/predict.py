@@ -34,6 +34,7 @@ def predict(
     sheet: options.Sheet = None,
     missing: options.Missing = None,
     seed: IdleSeed = 0,
+    memory: options.Memory = "auto",
     json: manners.Json = False,
 ) -> None:
     """Label a table's rows with the clusters of an earlier one.
@@ -49,7 +50,7 @@ def predict(
         from steinhaus.apps.outliers.model import ScoredTable
 
         path = model / "model.npz" if model.is_dir() else model
-        predict_rows: Any = predict_table
+        predict_rows: Any = partial(predict_table, memory=memory)
         if column or embeddings:
             predict_rows = partial(predict_texts, column=column, embeddings=embeddings)
         result = predict_rows(path, table, out=out, **options.given(context))

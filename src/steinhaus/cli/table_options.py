@@ -20,7 +20,8 @@ TablePath = Annotated[
     str,
     typer.Argument(
         metavar="TABLE",
-        help="CSV, TSV or other text (also gzipped), xlsx, Parquet, JSON Lines, .npy or ARFF; "
+        help="CSV, TSV or other text (also gzipped), xlsx, Parquet, JSON Lines, .npy, .fvecs, "
+        "ARFF, or a folder of Parquet files; "
         "- reads standard input.",
     ),
 ]
@@ -55,6 +56,9 @@ Missing = Annotated[
     list[str] | None, _option("WORD", "One more spelling of a missing number; may be repeated.")
 ]
 
+Memory = Annotated[
+    str, _option("SIZE", "The most memory, such as 1GB; a larger table is streamed. auto is 2GB.")
+]
 Counts = Annotated[
     str,
     typer.Option("-k", metavar="N", help="The number of clusters, a range like 2..12, or auto."),

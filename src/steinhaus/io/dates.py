@@ -1,5 +1,7 @@
 """A column of dates as numbers of days."""
 
+import contextlib
+import functools
 import re
 import warnings
 
@@ -9,38 +11,61 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.numerals import MISSING
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Column
 
 
-def read_days(column: Column, known_pattern: str = "") -> tuple[np.ndarray, str]:
+def read_days(column: Column, known_pattern: str = "") -> tuple[Source, str]:
     """Days since 1970 (NaN where missing), and the `strptime` pattern that reads every cell.
 
     Where 01/02/2024 could be either day, `known_pattern` settles it, or else it is refused.
     """
-    encoded = pc.utf8_trim_whitespace(column.cells.cast(pa.string())).combine_chunks()
-    encoded = encoded.dictionary_encode()
-    texts = encoded.dictionary.to_pandas()
-    texts = texts.mask(texts.str.lower().isin(MISSING))
-    filled = texts.dropna()
-    readings: dict[str, np.ndarray] = {}
-    for pattern in _patterns(filled.iloc[0], known_pattern) if len(filled) else ["ISO8601"]:
-        try:
-            times = pd.to_datetime(texts, format=pattern, utc=True)
-        except ValueError:
-            continue
-        readings[pattern] = ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+    if known_pattern in column.memo:
+        return column.memo[known_pattern], known_pattern
+    cells = column.cells
+    row = spans.first(lambda own: pc.is_valid(_texts(own)), cells)
+    cell = "" if row is None else _texts(cells[row : row + 1])[0].as_py()
+    readings: dict[str, Source] = {}
+    for pattern in _patterns(cell, known_pattern) if cell else ["ISO8601"]:
+        with contextlib.suppress(_OtherPatternError):
+            readings[pattern] = spans.recorded(functools.partial(_days, pattern=pattern), cells)
+        if known_pattern in readings:
+            break
     pattern = next(iter(readings), "")
-    is_clear = pattern == known_pattern or all(
-        np.array_equal(days, readings[pattern], equal_nan=True) for days in readings.values()
-    )
-    if not readings or not is_clear:
+    if not readings or any(
+        spans.anywhere(lambda one, other: np.abs(one - other) > 0, days, readings[pattern])
+        for days in list(readings.values())[1:]
+    ):
         raise InputError(
             f"the dates in column {quoted(column.name)} cannot all be read in one way; "
             "write them as 2024-01-31, or leave the column out with --ignore"
         )
-    return np.r_[readings[pattern], np.nan][encoded.indices.fill_null(-1).to_numpy()], pattern
+    if spans.room_of(cells):
+        column.memo[pattern] = readings[pattern]
+    return readings[pattern], pattern
+
+
+class _OtherPatternError(Exception):
+    pass
+
+
+def _texts(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Null where missing."""
+    texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
+
+
+def _days(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    encoded = _texts(cells).combine_chunks().dictionary_encode()
+    try:
+        times = pd.to_datetime(encoded.dictionary.to_pandas(), format=pattern, utc=True)
+    except ValueError as error:
+        raise _OtherPatternError from error
+    days = ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+    return np.r_[days, np.nan][encoded.indices.fill_null(-1).to_numpy()]
 
 
 def _patterns(cell: str, known: str) -> list[str]:

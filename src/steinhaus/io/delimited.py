@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from typing import IO
 
 import clevercsv
 import numpy as np
@@ -14,17 +14,24 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from steinhaus.io.errors import InputError, quoted
+from steinhaus.io.scratch import Room
+from steinhaus.io.shelf import Shelves
 from steinhaus.io.table import Dialect, Sheet
 
 _SEP_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _HEAD_LINES = 120
 _SNIFFED_CHARACTERS = 20_000
+_BLOCK_CHARACTERS = 2**21
+_LONGEST_ROW = 2**24
+_END = "\u2403"  # no separator is outside ASCII
 
 
-def read_delimited(raw: bytes, encoding: str, sep: str | None) -> Sheet:
+def read_delimited(text: IO[str], encoding: str, sep: str | None, room: Room | None) -> Sheet:
     """Split text into cells. Cells that a short row lacks are null, empty ones are ""."""
     csv.field_size_limit(2**31 - 1)
-    head = list(islice(lines(raw, encoding), _HEAD_LINES))
+    head = [_rest_of_line(text)]
+    while len(head) < _HEAD_LINES and sum(map(len, head)) < _LONGEST_ROW:
+        head.append(_rest_of_line(text))
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE)
     sep, quote = _sniff(head, sep or (declared[1] if declared else None))
     dialect = Dialect(
@@ -38,18 +45,32 @@ def read_delimited(raw: bytes, encoding: str, sep: str | None) -> Sheet:
     usual_width = Counter(reversed(widths)).most_common(1)[0][0]
 
     # Arrow knows neither runs of spaces nor a space between separator and quote.
-    if sep == " " or any(f"{sep} {quote}" in line for line in head):
-        raw, encoding = _rewritten(raw, encoding, sep, quote), "utf-8"
-    cells = _parse(raw, encoding, sep, quote, usual_width, max(widths))
-    if quote.encode() in raw and any(_has_line_break(column) for column in cells.columns):
-        _check_quotes(lines(raw, encoding), sep, quote)
+    is_spaced = sep == " " or any(f"{sep} {quote}" in line for line in head)
+    # A quote that is open at a block's end swallows this row.
+    end_row = sep.join([_END] * usual_width) + "\n"
+    size = int(np.clip(_BLOCK_CHARACTERS * usual_width // 200, _BLOCK_CHARACTERS, 2**23))
+
+    shelves, rest, ends_in_line = Shelves(room), "".join(head), False
+    while block := rest + (more := text.read(size) + _rest_of_line(text)):
+        if ends_in_line := block[-1] not in "\r\n":
+            block += "\n"
+        ready = _rewritten(block + end_row, sep, quote) if is_spaced else block + end_row
+        cells, rest = _parse(ready.encode(), sep, quote, usual_width, max(widths)), ""
+        is_open = cells[0][-1].as_py() != _END
+        if is_open or (quote in block and any(map(_has_line_break, cells.columns))):
+            rest = _unfinished_row(block, sep, quote, shelves.length, is_open and bool(more))
+        if is_open and not rest:
+            raise _open_quote(shelves.length + len(cells))
+        shelves.add(shelves.length, zip(cells.column_names, cells[:-1].columns, strict=True))
     notes = [f"Read as {encoding} text."] if encoding == "cp1252" else []
-    return Sheet(cells.columns, sep=sep, dialect=dialect, notes=notes)
+    columns = list(shelves.columns().values())
+    return Sheet(columns, sep=sep, dialect=dialect, notes=notes, ends_in_line=ends_in_line)
 
 
-def lines(raw: bytes, encoding: str) -> Iterator[str]:
-    """Decode line by line, so that a large file is never in memory twice."""
-    return io.TextIOWrapper(io.BytesIO(raw), encoding=encoding, newline="")
+def _rest_of_line(text: IO[str]) -> str:
+    if len(line := text.readline(_LONGEST_ROW)) == _LONGEST_ROW:
+        raise InputError(f"a line has over {_LONGEST_ROW:,} characters; is this file a table?")
+    return line
 
 
 def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
@@ -86,18 +107,19 @@ def _rows(text: Iterable[str], sep: str, quote: str, strict: bool = False) -> It
     return csv.reader(text, delimiter=sep, quotechar=quote, skipinitialspace=True, strict=strict)
 
 
-def _rewritten(raw: bytes, encoding: str, sep: str, quote: str) -> bytes:
-    text = io.TextIOWrapper(buffer := io.BytesIO(), encoding="utf-8", newline="")
-    source = lines(raw, encoding)
-    if quote.encode() in raw:
-        csv.writer(text, delimiter=sep, quotechar=quote).writerows(_rows(source, sep, quote))
-    else:
-        text.writelines(" ".join(line.split()) + "\n" for line in source)
-    text.flush()
-    return buffer.getvalue()
+def _lines(block: str) -> IO[str]:
+    return io.StringIO(block, newline="")
 
 
-def _parse(raw: bytes, encoding: str, sep: str, quote: str, width: int, widest: int) -> pa.Table:
+def _rewritten(block: str, sep: str, quote: str) -> str:
+    if sep == " " and quote not in block:
+        return "".join(" ".join(line.split()) + "\n" for line in _lines(block))
+    text = io.StringIO(newline="")
+    csv.writer(text, delimiter=sep, quotechar=quote).writerows(_rows(_lines(block), sep, quote))
+    return text.getvalue()
+
+
+def _parse(raw: bytes, sep: str, quote: str, width: int, widest: int) -> pa.Table:
     """Let Arrow parse the rows of the usual width, then put the others back in their places."""
     odd_rows: dict[int, str] = {}
 
@@ -110,8 +132,7 @@ def _parse(raw: bytes, encoding: str, sep: str, quote: str, width: int, widest: 
         pa.BufferReader(raw),
         pyarrow.csv.ReadOptions(
             column_names=names[:width],
-            encoding=encoding,
-            block_size=16 << 20,
+            block_size=len(raw) + 1,
             use_threads=False,  # threads do not know the row numbers
         ),
         pyarrow.csv.ParseOptions(
@@ -139,23 +160,26 @@ def _parse(raw: bytes, encoding: str, sep: str, quote: str, width: int, widest: 
     is_odd = np.zeros(len(cells) + len(odd), bool)
     is_odd[list(odd_rows)] = True
     order = np.where(is_odd, len(cells) + np.cumsum(is_odd), np.cumsum(~is_odd)) - 1
-    columns = pa.concat_tables([cells, odd], promote_options="default").columns
-    del cells
-    # One at a time, as each old column is freed once its copy exists.
-    return pa.table({name: columns.pop(0).take(order) for name in names})
+    return pa.concat_tables([cells, odd], promote_options="default").take(order)
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py())
 
 
-def _check_quotes(text: Iterable[str], sep: str, quote: str) -> None:
+def _unfinished_row(block: str, sep: str, quote: str, rows_before: int, may_go_on: bool) -> str:
     """Arrow lets a quote that is never closed swallow the rows after it."""
-    row_number = 1
+    lines, row_number, start = _lines(block), rows_before + 1, 0
     try:
-        for _ in _rows(text, sep, quote, strict=True):
-            row_number += 1
+        for _ in _rows(iter(lines.readline, ""), sep, quote, strict=True):
+            row_number, start = row_number + 1, lines.tell()
     except csv.Error:
-        raise InputError(
-            f"row {row_number} has a quote that is not closed at its cell's end; mend that row"
-        ) from None
+        if not may_go_on or lines.tell() < len(block) or len(block) - start > _LONGEST_ROW:
+            raise _open_quote(row_number) from None
+    return block[start:]
+
+
+def _open_quote(row_number: int) -> InputError:
+    return InputError(
+        f"row {row_number} has a quote that is not closed at its cell's end; mend that row"
+    )

@@ -1,6 +1,7 @@
 """The files in and below a folder."""
 
 import os
+import re
 from pathlib import Path
 
 from steinhaus.io.errors import InputError
@@ -21,3 +22,14 @@ def files_below(folder: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
     return list(filter(os.path.isfile, files))  # reading a pipe would wait for ever
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """With part.2 before part.10, and without what Spark and others keep below `_` names."""
+    paths = [
+        path
+        for path in files_below(folder)
+        if path.suffix.lower() in (".parquet", ".parq", ".pq")
+        and not any(part.startswith("_") for part in path.relative_to(folder).parts)
+    ]
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda own: own[0].zfill(20), str(path)))

@@ -1,11 +1,13 @@
 """Find the table within a sheet: below titles, above footers, between empty rows."""
 
+from bisect import bisect_left
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, counted, quoted
 from steinhaus.io.footer import find_footer
 from steinhaus.io.header import (
@@ -16,23 +18,25 @@ from steinhaus.io.header import (
     is_units_row,
 )
 from steinhaus.io.shape import Row, Shape
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Sheet
 
 _HEAD_ROWS = 150
 _FOOT_ROWS = 30
+_NOT_TYPED = 1_000  # rows, from which a program wrote the file
 
 
 def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
     """Cut a sheet down to its data rows and name their columns."""
-    filled = np.flatnonzero(_filled_rows(sheet.columns))
-    filled = filled[int(sheet.dialect.declares_sep) :]
+    filled = spans.places(_are_filled, *sheet.columns) if sheet.columns else []
+    filled = spans.window(filled, int(sheet.dialect.declares_sep), len(filled))
     if not len(filled):
         raise InputError("the file is empty")
     notes = list(sheet.notes)
     if header_row:
-        if header_row - 1 not in filled:
+        filled = spans.window(filled, bisect_left(filled, header_row - 1), len(filled))
+        if not len(filled) or filled[0] != header_row - 1:
             raise InputError(f"--header-row {header_row} points at an empty row")
-        filled = filled[filled >= header_row - 1]
     head = _rows(sheet, filled, 0, _HEAD_ROWS)
     shape = Shape(head)
 
@@ -60,25 +64,26 @@ def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
             f"Skipped {counted(len(footer), 'footer row')} from row {footer[0].number}: "
             f"{quoted(footer[0].filled[0])}."
         )
-    kept = filled[start : len(filled) - len(footer)]
+    kept = spans.window(filled, start, len(filled) - len(footer))
     if not len(kept):
         raise InputError("the table has a header but no rows")
 
-    columns = [_select(column, kept) for column in sheet.columns]
-    _check_widths(columns, len(names), kept + 1, notes)
-    used = [at for at, name in enumerate(names) if name or _filled_rows([columns[at]]).any()]
+    columns = [spans.picked(column, kept) for column in sheet.columns]
+    row_numbers = spans.derived(lambda rows: rows + 1, kept)
+    _check_widths(columns, len(names), row_numbers, notes, sheet.ends_in_line and not footer)
+    used = [at for at, name in enumerate(names) if name or spans.anywhere(_are_filled, columns[at])]
     return replace(
         sheet,
         columns=[columns[position] for position in used],
         names=[names[position] for position in used],
-        row_numbers=kept + 1,
+        row_numbers=row_numbers,
         printed={new for new, old in enumerate(used) if old in sheet.printed},
         notes=notes,
     )
 
 
-def _filled_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
-    filled = np.zeros(len(columns[0]) if columns else 0, bool)
+def _are_filled(*columns: pa.ChunkedArray) -> np.ndarray:
+    filled = np.zeros(len(columns[0]), bool)
     for column in columns:
         filled |= np.asarray(pc.match_substring_regex(column, r"[^\s\x1a]").fill_null(False))
         if filled.all():
@@ -86,17 +91,12 @@ def _filled_rows(columns: list[pa.ChunkedArray]) -> np.ndarray:
     return filled
 
 
-def _select(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
-    span = column[rows[0] : rows[-1] + 1]
-    return span if len(span) == len(rows) else span.take(rows - rows[0])
-
-
-def _rows(sheet: Sheet, filled: np.ndarray, start: int, stop: int) -> list[Row]:
+def _rows(sheet: Sheet, filled: Source, start: int, stop: int) -> list[Row]:
     places = filled[start:stop]
     if not len(places):
         return []
     after_gap = np.diff(places, prepend=filled[start - 1] if start else places[0]) > 1
-    rows = zip(*(_select(column, places).to_pylist() for column in sheet.columns), strict=True)
+    rows = zip(*(spans.picked(column, places).to_pylist() for column in sheet.columns), strict=True)
     return [
         Row(int(place) + 1, [(c or "").strip() for c in row], len(row) - row.count(None), gap)
         for place, row, gap in zip(places, rows, after_gap, strict=True)
@@ -104,17 +104,23 @@ def _rows(sheet: Sheet, filled: np.ndarray, start: int, stop: int) -> list[Row]:
 
 
 def _check_widths(
-    columns: list[pa.ChunkedArray], width: int, row_numbers: np.ndarray, notes: list[str]
+    columns: list[Source], width: int, row_numbers: Source, notes: list[str], ends_in_row: bool
 ) -> None:
-    too_long = _filled_rows(columns[width:])
-    if too_long.any():
+    if columns[width:] and (row := spans.first(_are_filled, *columns[width:])) is not None:
         raise InputError(
-            f"row {row_numbers[too_long.argmax()]} has more cells than the table's {width}; "
+            f"row {row_numbers[row]} has more cells than the table's {width}; "
             "put quotes around cells that hold the separator, or check --sep and --header-row"
         )
-    short = np.asarray(pc.is_null(columns[width - 1]))
-    if short.any() and not short.all():
-        notes.append(
-            f"{counted(int(short.sum()), 'row')} with too few cells, the first being row "
-            f"{row_numbers[short.argmax()]}: the last cells count as missing."
+    n_short = spans.total(lambda cells: cells.null_count, columns[width - 1])
+    if not 0 < n_short < len(row_numbers):
+        return
+    row = spans.first(pc.is_null, columns[width - 1])
+    if ends_in_row and row == len(row_numbers) - 1 >= _NOT_TYPED:
+        raise InputError(
+            f"the file is cut off in the middle of row {row_numbers[row]}; "
+            "copy or export it again, or delete that row"
         )
+    notes.append(
+        f"{counted(n_short, 'row')} with too few cells, the first being row "
+        f"{row_numbers[row]}: the last cells count as missing."
+    )

@@ -1,12 +1,17 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, $12, 12%, (12), 12-, 12 kg."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from steinhaus.io import spans
+from steinhaus.io.scratch import Recorder
+from steinhaus.io.spans import Source
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "<na>", "\\n", "unknown", "missing"}
@@ -49,42 +54,69 @@ def unit_of(cell: str) -> str | None:
     return "" if re.fullmatch(rf"{_CURRENCY}|%", unit) else unit
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parsed:
-    """A text column read as numbers."""
+    """A text column read as numbers. A stray is neither missing nor a finite number."""
 
-    values: np.ndarray  # NaN where a cell is missing or a stray
-    strays: np.ndarray  # marks cells that are neither missing nor a finite number
-    shows_decimal: bool  # some cell makes sense only with this decimal mark
-    doubtful_row: int | None  # a cell such as 1,234, if none shows the decimal mark
+    values: Source = None  # NaN where a cell is missing or a stray
+    n_numbers: int = 0
+    n_strays: int = 0
+    stray_row: int | None = None  # the first
+    shows_decimal: bool = False  # some cell makes sense only with this decimal mark
+    doubtful_row: int | None = None  # a cell such as 1,234, if none shows the decimal mark
 
 
-def parse_numbers(cells: pa.ChunkedArray, decimal: str, missing: Sequence[str] = ()) -> Parsed:
+def parse_numbers(cells: Source, decimal: str, missing: Sequence[str] = ()) -> Parsed:
     """Read a text column with the given decimal mark."""
-    values = None if missing else _plain_numbers(cells, decimal)
-    if values is None:
-        cells = pc.utf8_trim_whitespace(cells)
-        words = pa.array(MISSING | {word.strip().lower() for word in missing})
-        cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), words), None, cells)
-        values = _plain_numbers(cells, decimal)
-    if values is None:
-        values, digits = _decorated_numbers(cells, decimal)
-        strays = ~np.isfinite(values) & np.asarray(pc.is_valid(cells))
-    else:
-        digits, strays = cells, np.isinf(values)
-    if strays.any():
-        values = np.where(strays, np.nan, values)
+    parsed, usage = _parse(cells, decimal, missing, None)
+    accepted = _accepted_units(usage)
+    return parsed if set(+usage) <= accepted else _parse(cells, decimal, missing, accepted)[0]
 
-    # The first cells nearly always settle it.
-    for part in (digits[:1000], digits):
+
+def _parse(
+    column: Source, decimal: str, missing: Sequence[str], units: set[str] | None
+) -> tuple[Parsed, Counter[str]]:
+    """With how often each unit occurs. Numbers in other `units` than those given are strays."""
+    parsed, usage, start = Parsed(), Counter[str](), 0
+    recorder = Recorder(spans.room_of(column), len(column))
+    words = pa.array(MISSING | {word.strip().lower() for word in missing})
+    may_be_plain = units is None or "" in units
+    for (cells,) in spans.parts(column):
+        values = _plain_numbers(cells, decimal) if may_be_plain and not missing else None
+        if values is None:
+            cells = pc.utf8_trim_whitespace(cells)
+            cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), words), None, cells)
+            values = _plain_numbers(cells, decimal) if may_be_plain else None
+        if values is None:
+            values, digits = _decorated_numbers(cells, decimal, units, usage)
+            strays = ~np.isfinite(values) & np.asarray(pc.is_valid(cells))
+        else:
+            digits, strays = cells, np.isinf(values)
+            usage[""] += len(values) - int(np.count_nonzero(np.isnan(values)))
+        if strays.any():
+            values = np.where(strays, np.nan, values)
+            if not parsed.n_strays:
+                parsed.stray_row = start + int(strays.argmax())
+            parsed.n_strays += int(strays.sum())
+        parsed.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        if not parsed.shows_decimal:
+            _note_marks(parsed, digits, start)
+        recorder.add(values)
+        start += len(values)
+    parsed.values = recorder.result()
+    return parsed, usage
+
+
+def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:
+    for part in (digits[:1000], digits):  # the first cells nearly always settle it
         marked = pc.match_substring_regex(part, "[.,]")
         if not pc.any(marked).as_py():
             continue
-        doubtful = pc.match_substring_regex(part, _EITHER_WAY)
-        if pc.any(pc.and_not(marked, doubtful)).as_py():
-            return Parsed(values, strays, True, None)
-    row = pc.index(marked, True).as_py()
-    return Parsed(values, strays, False, row if row >= 0 else None)
+        if pc.any(pc.and_not(marked, pc.match_substring_regex(part, _EITHER_WAY))).as_py():
+            parsed.shows_decimal, parsed.doubtful_row = True, None
+            return
+        if parsed.doubtful_row is None:
+            parsed.doubtful_row = start + pc.index(marked, True).as_py()
 
 
 def _plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
@@ -101,7 +133,9 @@ def _plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
     return values.to_numpy()
 
 
-def _decorated_numbers(cells: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, pa.Array]:
+def _decorated_numbers(
+    cells: pa.ChunkedArray, decimal: str, accepted: set[str] | None, usage: Counter[str]
+) -> tuple[np.ndarray, pa.Array]:
     """The values, and the digits that each was read from. Each distinct cell is read once."""
     encoded = cells.combine_chunks().dictionary_encode()
     text = encoded.dictionary
@@ -121,23 +155,21 @@ def _decorated_numbers(cells: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray
     affix_of_row = affixes.indices.take(encoded.indices).fill_null(0).to_numpy()
     counts = np.bincount(affix_of_row[~np.isnan(values)], minlength=len(affixes.dictionary))
     if counts.any():
-        divisors = _divisors(affixes.dictionary.to_pylist(), counts)
+        divisors = np.empty(len(counts))
+        for at, affix in enumerate(affixes.dictionary.to_pylist()):
+            unit, signs = re.sub(r"[-+() ]", "", affix), re.sub(r"[^-()]", "", affix)
+            usage[unit] += int(counts[at])
+            sign = {"": 1, "-": -1, "()": -1}.get(signs, np.nan)
+            is_accepted = accepted is None or unit in accepted
+            divisors[at] = sign * (100 if unit == "%" else 1) if is_accepted else np.nan
         values = np.where(values == 0, 0.0, values / divisors[affix_of_row])
     return values, pc.if_else(np.isnan(values), None, digits.take(encoded.indices))
 
 
-def _divisors(affixes: list[str], counts: np.ndarray) -> np.ndarray:
-    """What to divide by for each way to dress a number; NaN where its unit is not the column's."""
-    units = np.array([re.sub(r"[-+() ]", "", affix) for affix in affixes])
-    names, unit_of_affix = np.unique(units, return_inverse=True)
-    usage = dict(zip(names, np.bincount(unit_of_affix, counts), strict=True))
-    accepted = {max(usage, key=usage.__getitem__)}
-    currencies = [unit for unit in usage if re.fullmatch(_CURRENCY, unit)]
-    if currencies and accepted <= {"", *currencies}:  # often only some cells carry the sign
-        accepted = {"", max(currencies, key=usage.__getitem__)}
-    divisors = np.where(np.isin(units, list(accepted)), 1.0, np.nan)
-    divisors[units == "%"] *= 100
-    for position, affix in enumerate(affixes):
-        signs = re.sub(r"[^-()]", "", affix)
-        divisors[position] *= {"": 1, "-": -1, "()": -1}.get(signs, np.nan)
-    return divisors
+def _accepted_units(usage: Counter[str]) -> set[str]:
+    """The column's own."""
+    units = sorted(+usage, key=lambda unit: (-usage[unit], unit))
+    currencies = [unit for unit in units if re.fullmatch(_CURRENCY, unit)]
+    if currencies and units[0] in ("", *currencies):  # often only some cells carry the sign
+        return {"", currencies[0]}
+    return set(units[:1])

@@ -1,6 +1,9 @@
 """Outputs that appear whole or not at all, and never replace an input or a stranger's file."""
 
 import contextlib
+import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,7 +11,10 @@ from pathlib import Path
 from steinhaus.io.errors import InputError
 
 # Lists the files that were written here, which are the only ones that a later run may replace.
+# After a name come its run's number and its size and time, with a tab before each.
 _LEDGER = ".steinhaus-outputs"
+_DRAFT = ".steinhaus-draft-"
+_OF_ANY_JOB = {"model.npz", "report.html"}
 
 
 def check_outputs(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
@@ -30,20 +36,58 @@ def check_outputs(folder: Path, names: Iterable[str], inputs: Iterable[Path] = (
 
 @contextlib.contextmanager
 def staged_outputs(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into `folder` once all are written."""
+    """Yield a scratch folder whose files move into `folder` once all are written.
+
+    What else an earlier run of the same job wrote there is removed, unless it has been changed.
+    """
     with _scratch_in(folder) as scratch:
         yield scratch
-        names = sorted(path.name for path in scratch.iterdir())
+        names, inputs = sorted(path.name for path in scratch.iterdir()), list(inputs)
         check_outputs(folder, names, inputs)
-        listed = "".join(f"{name}\n" for name in sorted({*names, *written_files(folder)}))
-        (scratch / _LEDGER).write_text(listed, encoding="utf-8")
-        for name in (_LEDGER, *names):
+        earlier = _read_ledger(folder)
+        outdated = {earlier[name][0] for name in set(names) - _OF_ANY_JOB if name in earlier}
+        stale = [
+            name
+            for name, (run, stamp) in earlier.items()
+            if run in outdated
+            and name not in names
+            and stamp == _stamp(folder / name) != "no file"
+            and not any((folder / name).samefile(source) for source in inputs)
+        ]
+        run = str(1 + max((int(run) for run, _ in earlier.values() if run.isdecimal()), default=0))
+        entries = earlier | {name: (run, _stamp(scratch / name)) for name in names}
+        _write_ledger(folder, scratch, entries)
+        for name in names:
             (scratch / name).replace(folder / name)
+        for name in stale:
+            (folder / name).unlink()
+            del entries[name]
+        if stale:
+            _write_ledger(folder, scratch, entries)
 
 
 def written_files(folder: Path) -> list[str]:
+    return list(_read_ledger(folder))
+
+
+def _read_ledger(folder: Path) -> dict[str, tuple[str, str]]:
     ledger = folder / _LEDGER
-    return ledger.read_text("utf-8", errors="replace").splitlines() if ledger.is_file() else []
+    lines = ledger.read_text("utf-8", errors="replace").splitlines() if ledger.is_file() else []
+    entries = ([*line.rsplit("\t", 2), "", ""] for line in lines)
+    # A ledger may come with a downloaded folder, and must not reach beyond it.
+    return {name: (run[:9], stamp) for name, run, stamp, *_ in entries if Path(name).name == name}
+
+
+def _write_ledger(folder: Path, scratch: Path, entries: dict[str, tuple[str, str]]) -> None:
+    lines = ("\t".join([name, *entries[name]]) + "\n" for name in sorted(entries))
+    (scratch / _LEDGER).write_text("".join(lines), encoding="utf-8")
+    (scratch / _LEDGER).replace(folder / _LEDGER)
+
+
+def _stamp(path: Path) -> str:
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises if a name is too long)
+        return "no file"
+    return f"{path.lstat().st_size} {path.lstat().st_mtime_ns}"
 
 
 def check_output_file(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -69,7 +113,8 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".steinhaus-", dir=folder) as scratch:
+        _remove_abandoned_drafts(folder)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch, _locked(scratch):
             yield Path(scratch)
     except OSError as error:
         raise InputError(
@@ -79,3 +124,31 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
         for path in created:  # only succeeds where a failure left them empty
             with contextlib.suppress(OSError):
                 path.rmdir()
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Those of runs that were killed outright. An empty one may be about to be locked."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        with contextlib.suppress(OSError):
+            if any(draft.iterdir()):
+                with _locked(draft) as is_free:
+                    if is_free:
+                        shutil.rmtree(draft)
+
+
+@contextlib.contextmanager
+def _locked(folder: str | Path) -> Iterator[bool]:
+    """Whether we hold the folder's lock, which the system drops when its holder dies."""
+    if sys.platform == "win32":
+        yield False
+        return
+    import fcntl
+
+    handle, is_ours = os.open(folder, os.O_RDONLY), False
+    try:
+        with contextlib.suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = True
+        yield is_ours
+    finally:
+        os.close(handle)

@@ -1,46 +1,53 @@
 """The one way in for tables of every format."""
 
-import codecs
-import gzip
 import os
 import re
-import sys
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from steinhaus.io import records
+from steinhaus.io import records, spans
 from steinhaus.io.columns import type_columns
-from steinhaus.io.delimited import lines, read_delimited
-from steinhaus.io.errors import InputError, counted, quoted, reading_as
+from steinhaus.io.delimited import read_delimited
+from steinhaus.io.errors import InputError, counted, reading_as
+from steinhaus.io.files import decoded, find_encoding, opened
 from steinhaus.io.layout import locate_table
+from steinhaus.io.scratch import Room
 from steinhaus.io.table import ReadOptions, Sheet, Table, unique_names
 from steinhaus.io.totals import find_totals
+from steinhaus.io.vectors import map_vectors
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# For each byte of the file, in formats whose libraries read all of it at once.
+_WORKBOOK_GROWTH, _TEXT_GROWTH = 30, 12
+_STREAMABLE = "save it as CSV, JSON Lines or Parquet"
 
 
-def read_table(source: TableSource, options: ReadOptions | None = None) -> Table:
+def read_table(
+    source: TableSource, options: ReadOptions | None = None, room: Room | None = None
+) -> Table:
     """Read a file ("-" is standard input), a data frame or an array.
 
     The format is told by the content. What is ambiguous raises an `InputError`: at once if it
-    concerns the whole table, and from `Column.numbers` if it concerns one column.
+    concerns the whole table, and from `Column.numbers` if it concerns one column. A file that
+    exceeds the `room` gives a table whose cells, values and row numbers are `Stored`.
     """
     options = options or ReadOptions()
     path = None
     if isinstance(source, pd.DataFrame):
         sheet = records.read_frame(source)
+    elif isinstance(source, np.memmap):
+        sheet = records.read_mapped(source, room)
     elif isinstance(source, np.ndarray):
         sheet = records.read_array(source)
     else:
         path = None if source == "-" else Path(source)
-        sheet = _read_sheet(read_bytes(path), options)
+        sheet = _read_path(path, options, room)
 
     typed_by_hand = sheet.names is None
     if typed_by_hand:
@@ -49,7 +56,7 @@ def read_table(source: TableSource, options: ReadOptions | None = None) -> Table
         raise InputError("the table has no rows")
     row_numbers = sheet.row_numbers
     if row_numbers is None:
-        row_numbers = np.arange(1, len(sheet.columns[0]) + 1)
+        row_numbers = spans.positions(sheet.columns[0], 1)
     columns, decimal = type_columns(sheet, unique_names(sheet.names or []), row_numbers, options)
 
     # Where semicolons separate, spreadsheets expect decimal commas; and the other way round.
@@ -60,84 +67,81 @@ def read_table(source: TableSource, options: ReadOptions | None = None) -> Table
             dialect = replace(dialect, decimal=".")
         elif dialect.sep == "," != sheet.sep:
             dialect = replace(dialect, sep=";")
-    totals = find_totals(columns) if typed_by_hand else np.zeros(len(row_numbers), bool)
-    return _settle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path))
+    totals = find_totals(columns) if typed_by_hand else None
+    if totals is None:
+        totals = spans.derived(lambda rows: rows < 0, row_numbers)
+    return _settle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path, room))
 
 
 def _settle_totals(table: Table) -> Table:
     """A lone total at the end is a footer. Totals among the rows stay, marked."""
-    count = int(table.subtotals.sum())
-    if count == 1 and table.subtotals[-1]:
-        table.notes.append(f"Skipped row {table.row_numbers[-1]}, the total of those above it.")
-        columns = [
-            replace(c, cells=c.cells[:-1], values=None if c.values is None else c.values[:-1])
-            for c in table.columns
-        ]
-        return replace(
-            table,
-            columns=columns,
-            row_numbers=table.row_numbers[:-1],
-            subtotals=table.subtotals[:-1],
-        )
-    if count:
-        table.notes.append(
-            f"Found {counted(count, 'row')} of totals, the first being row "
-            f"{table.row_numbers[table.subtotals.argmax()]}: they have no say in the clusters."
-        )
+    if (row := spans.first(np.asarray, table.subtotals)) is None:
+        return table
+    if row == len(table) - 1:
+        table.notes.append(f"Skipped row {table.row_numbers[row]}, the total of those above it.")
+        return table.cut(lambda source: spans.window(source, 0, row))
+    table.notes.append(
+        f"Found {counted(spans.count(np.asarray, table.subtotals), 'row')} of totals, the first "
+        f"being row {table.row_numbers[row]}: they have no say in the clusters."
+    )
     return table
 
 
-def read_bytes(path: Path | None) -> bytes:
-    try:
-        raw = path.read_bytes() if path else sys.stdin.buffer.read()
-    except OSError as error:
-        raise InputError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
-    if raw.startswith(b"\x1f\x8b"):
-        with reading_as("gzip"):
-            return gzip.decompress(raw)
-    return raw
+def _read_path(path: Path | None, options: ReadOptions, room: Room | None) -> Sheet:
+    if path and os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises if a name is too long)
+        from steinhaus.io.parquet import read_parquet_folder
+
+        return read_parquet_folder(path, room)
+    with opened(path, room) as file:
+        if path and (vectors := map_vectors(path)) is not None:
+            with reading_as(".npy"):
+                return records.read_mapped(vectors, room)
+        return _read_file(file, options, room)
 
 
-def _read_sheet(raw: bytes, options: ReadOptions) -> Sheet:
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+def _read_file(file: IO[bytes], options: ReadOptions, room: Room | None) -> Sheet:
+    magic, size = file.read(8), file.seek(0, os.SEEK_END)
+    file.seek(0)
+
+    def require_all(kind: str, growth: int) -> None:
+        if room:
+            room.require(growth * size, f"{kind} is read at once, and this one", _STREAMABLE)
+
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from steinhaus.io.workbook import read_workbook
 
+        require_all("a workbook", _WORKBOOK_GROWTH)
         with reading_as("Excel"):
-            return read_workbook(raw, options.sheet)
-    if raw.startswith(b"PAR1\x15"):
-        with reading_as("Parquet"):
-            return records.read_parquet(raw)
-    if raw.startswith(b"\x93NUMPY"):
-        with reading_as(".npy"):
-            return records.read_npy(raw)
+            return read_workbook(file.read(), options.sheet)
+    if magic.startswith(b"PAR1\x15"):
+        from steinhaus.io.parquet import read_parquet
 
-    encoding = _encoding(raw, options.encoding)
-    with reading_as(f"{encoding} text; check --encoding"):
-        content = (line.strip() for line in lines(raw, encoding))
+        return read_parquet(file, room)
+    if magic.startswith(b"\x93NUMPY"):
+        require_all("a piped or gzipped array", 3)
+        with reading_as(".npy"):
+            return records.read_array(np.load(file, allow_pickle=False))
+
+    encoding = find_encoding(file, options.encoding)
+    with reading_as(f"{encoding} text; check --encoding"), decoded(file, encoding) as text:
+        content = (line.strip() for line in iter(lambda: text.readline(2**20), ""))
         start = "\n".join(islice((line for line in content if line and line[0] != "%"), 2))
     if not start:
         raise InputError("the file is empty")
-    if re.match(r"(?i)@relation\b", start):
-        with reading_as("ARFF"):
-            return records.read_arff("\n".join(raw.decode(encoding).splitlines()))
-    if re.search(r'(?m)^(\[\s*)?\{\s*("|$)', start):
-        with reading_as("JSON Lines"):
-            return records.read_json_lines(lines(raw, encoding))
-    with reading_as(f"{encoding} CSV"):
-        return read_delimited(raw, encoding, options.sep)
+    with decoded(file, encoding) as text:
+        if re.match(r"(?i)@relation\b", start):
+            require_all("an ARFF file", _TEXT_GROWTH)
+            with reading_as("ARFF"):
+                return records.read_arff("\n".join(text.read().splitlines()))
+        if re.search(r'(?m)^(\[\s*)?\{\s*("|$)', start):
+            if start[0] == "[":
+                require_all("a JSON array", _TEXT_GROWTH)
+            with reading_as("JSON Lines"):
+                return records.read_json_lines(text, room)
+        with reading_as(f"{encoding} CSV"):
+            return read_delimited(text, encoding, options.sep, room)
 
 
-def _encoding(raw: bytes, named: str | None) -> str:
-    if not named:
-        import charset_normalizer
-
-        # All that decode, taken in our order: by its own ranking, "3 €" would be cp1252.
-        matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=np.inf)
-        if not matches:
-            raise InputError("the file is no table, or its encoding is unusual; try --encoding")
-        named = min((match.encoding for match in matches), key=_ENCODINGS.index)
-    try:
-        encoding = codecs.lookup(named).name
-    except LookupError:
-        raise InputError(f"--encoding {quoted(named)} is unknown; try utf-8 or cp1252") from None
-    return "utf-8-sig" if encoding == "utf-8" and raw.startswith(codecs.BOM_UTF8) else encoding
+def read_bytes(path: Path | None) -> bytes:
+    with opened(path) as file:
+        return file.read()

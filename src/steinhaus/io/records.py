@@ -1,11 +1,10 @@
-"""Formats that name and type their columns: Parquet, JSON Lines, .npy, ARFF, data frames."""
+"""Formats that name and type their columns: JSON Lines, arrays, ARFF, data frames."""
 
 import datetime
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from steinhaus.io.errors import InputError
+from steinhaus.io.scratch import Room, release
+from steinhaus.io.shelf import Shelves
 from steinhaus.io.table import Sheet
+
+_BATCH_CELLS = 2**21
+_BATCH_CHARACTERS = 2**21
 
 
 def printed(value: object) -> str:
@@ -30,7 +34,7 @@ def printed(value: object) -> str:
 def read_frame(frame: pd.DataFrame) -> Sheet:
     sheet = Sheet([], names=[str(name) for name in frame.columns])
     for position, (_, series) in enumerate(frame.items()):
-        sheet.columns.append(_plain(_arrow(series)))
+        sheet.columns.append(plain(_arrow(series)))
         if series.dtype == object and any(_is_fraction(value) for value in series):
             sheet.printed.add(position)
     return sheet
@@ -47,15 +51,16 @@ def read_array(array: np.ndarray) -> Sheet:
     return sheet
 
 
-def read_npy(raw: bytes) -> Sheet:
-    return read_array(np.load(io.BytesIO(raw), allow_pickle=False))
-
-
-def read_parquet(raw: bytes) -> Sheet:
-    import pyarrow.parquet
-
-    table = pyarrow.parquet.ParquetFile(pa.BufferReader(raw)).read().flatten()
-    return Sheet([_plain(column) for column in table.columns], names=table.column_names)
+def read_mapped(array: np.ndarray, room: Room | None) -> Sheet:
+    """An array on disk, of which only a little is in memory at a time."""
+    sheet, shelves = read_array(array[:1] if array.ndim in (1, 2) else array), Shelves(room)
+    step = _BATCH_CELLS // max(len(sheet.columns), 8) + 1
+    for start in range(0, len(array) if sheet.columns else 0, step):
+        columns = read_array(np.array(array[start : start + step], order="F")).columns
+        shelves.add(start, ((str(at), cells) for at, cells in enumerate(columns)))
+        release(array)
+    sheet.columns = list(shelves.columns().values())
+    return sheet
 
 
 def read_arff(text: str) -> Sheet:
@@ -74,24 +79,25 @@ def read_arff(text: str) -> Sheet:
     return sheet
 
 
-def read_json_lines(lines: Iterable[str]) -> Sheet:
+def read_json_lines(lines: Iterable[str], room: Room | None) -> Sheet:
     """One object a line, or one array of objects. Nested keys are joined by dots."""
-    records = _json_records(iter(lines))
-    batches, has_fractions = [], set()
-    while batch := list(islice(records, 20_000)):
+    shelves, has_fractions = Shelves(room), set()
+    for batch in _json_batches(iter(lines)):
         columns = {}
         for name, series in pd.DataFrame(batch, dtype=object).items():
             cells = _arrow(series)
             if pa.types.is_floating(cells.type):
                 has_fractions.add(name)
-            columns[name] = _plain(cells).cast(pa.string())  # types may differ between batches
-        batches.append(pa.table(columns))
-    table = pa.concat_tables(batches or [pa.table({})], promote_options="default")
-    names = table.column_names
-    return Sheet(table.columns, names, printed={names.index(name) for name in has_fractions})
+            columns[name] = plain(cells).cast(pa.string())  # types may differ between batches
+        shelves.add(shelves.length, columns.items())
+    found = shelves.columns()
+    printed = {at for at, name in enumerate(found) if name in has_fractions}
+    return Sheet(list(found.values()), list(found), printed=printed)
 
 
-def _json_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, Any]]]:
+    batch: list[dict[str, Any]] = []
+    size = 0
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -106,7 +112,11 @@ def _json_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         for record in content if is_array else [content]:
             if not isinstance(record, dict):
                 raise InputError(f"line {number} is not a JSON object; write one object a line")
-            yield _flat(record) if is_array or text.count("{") > 1 else record
+            batch.append(_flat(record) if is_array or text.count("{") > 1 else record)
+        if (size := size + len(text)) > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -130,7 +140,7 @@ def _arrow(series: pd.Series) -> pa.ChunkedArray:
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
-def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Turn into ordinary text whatever is not a number, a date, a flag or a category."""
     kind = cells.type
     if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):

@@ -2,16 +2,19 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, quoted
+from steinhaus.io.scratch import Room
+from steinhaus.io.spans import Source
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Sheet:
     # Positions of text columns that hold numbers printed by us, hence with a decimal point.
     printed: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    ends_in_line: bool = False  # a text file that has no last line end
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,15 @@ class Column:
     values: np.ndarray | None = None  # float64, NaN where missing; only for kind "number"
     # Why the values cannot be trusted. It is raised only on use: an unused column harms nobody.
     problem: str | None = None
+    # What took a pass over the cells to find, such as their reading as dates or categories.
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def numbers(self) -> np.ndarray:
         """The values as float64 with NaN for missing cells, or an `InputError`."""
         if self.problem:
             raise InputError(self.problem)
         if self.kind == "empty":
-            return np.full(len(self.cells), np.nan)
+            return spans.derived(lambda cells: np.full(len(cells), np.nan), self.cells)
         if self.values is None:
             raise InputError(f"column {quoted(self.name)} holds {self.kind}, not numbers")
         return self.values
@@ -81,7 +87,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """The data rows of a file or frame, with notes on what the reader decided."""
+    """The data rows of a file or frame, with notes on what the reader decided.
+
+    In a table that exceeded its room, a `Stored` stands for each array and Arrow column.
+    """
 
     columns: list[Column]
     row_numbers: np.ndarray  # each row's place in the file, as a spreadsheet counts
@@ -89,6 +98,7 @@ class Table:
     dialect: Dialect
     notes: list[str]
     path: Path | None = None
+    room: Room | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -96,6 +106,19 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def is_stored(self) -> bool:
+        return spans.room_of(self.row_numbers) is not None
+
+    def cut(self, select: Callable[[Source], Source]) -> "Table":
+        """With the rows that `select` takes from each array."""
+        columns = [
+            replace(c, cells=select(c.cells), values=None if c.values is None else select(c.values))
+            for c in self.columns
+        ]
+        row_numbers, subtotals = select(self.row_numbers), select(self.subtotals)
+        return replace(self, columns=columns, row_numbers=row_numbers, subtotals=subtotals)
 
     def has(self, name: str) -> bool:
         return len(self._matches(name)) == 1

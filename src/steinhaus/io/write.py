@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.io import spans
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Dialect
 
 _BATCH_CELLS = 500_000
@@ -17,19 +19,20 @@ _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 _HARMLESS = r"^ *(-+|[-+] ?[$€£¥]? ?[\d.,'\pZ]+([eE][-+]?\d+)? ?([%$€£¥]| \pL+)?) *$"
 
 
-def write_csv(path: Path, columns: Mapping[str, pa.ChunkedArray], dialect: Dialect) -> None:
+def write_csv(path: Path, columns: Mapping[str, Source], dialect: Dialect) -> None:
     """Write columns by name. Text that would run as a formula gets an apostrophe before it."""
     encoder = codecs.getincrementalencoder(dialect.encoding)(errors="replace")
-    table = pa.table(dict(columns))
     with path.open("wb") as file:
         if dialect.declares_sep:
             file.write(encoder.encode(f"sep={dialect.sep}{dialect.newline}"))
-        header = _fields(pa.array(table.column_names), dialect).to_pylist()
+        header = _fields(pa.array(list(columns)), dialect).to_pylist()
         file.write(encoder.encode(dialect.sep.join(header) + dialect.newline))
-        for batch in table.to_batches(max(1000, _BATCH_CELLS // len(header))):
-            fields = [_fields(column, dialect) for column in batch.columns]
-            rows = pc.binary_join_element_wise(*fields, dialect.sep).to_pylist()
-            file.write(encoder.encode(dialect.newline.join([*rows, ""])))
+        for part in spans.parts(*columns.values()):
+            table = pa.table(part, names=header)
+            for batch in table.to_batches(max(1000, _BATCH_CELLS // len(header))):
+                fields = [_fields(column, dialect) for column in batch.columns]
+                rows = pc.binary_join_element_wise(*fields, dialect.sep).to_pylist()
+                file.write(encoder.encode(dialect.newline.join([*rows, ""])))
 
 
 def _fields(cells: pa.Array, dialect: Dialect) -> pa.Array:

@@ -22,6 +22,15 @@ from steinhaus.report.page import Picture, picture, render, source_name
 _COMPARED_COLUMNS, _COMPARED_SEGMENTS = 24, 12
 _SHOWN_CELLS, _SHOWN_CHARACTERS = 4, 38
 _FULL_BAR = 2.0  # standard deviations
+_SAMPLED = {
+    "columns": "the choice of columns",
+    "k": "the comparison of the numbers of segments",
+    "medians": "the medians in the profiles",
+    "silhouette": "the silhouette",
+    "stability": "the stability",
+    "rules": "the search for the rules of thumb",
+    "map": "the map",
+}
 
 
 class Grid(NamedTuple):
@@ -45,6 +54,11 @@ def segments_report(result: Clustering, explanation: Explanation, is_page: bool 
         reasons=_reasons(result, explanation),
         views=_views(result, explanation),
         typical_rows=lambda segment: _typical_rows(result, explanation, segment),
+        sampled={
+            words: explanation.sampled[key]
+            for key, words in _SAMPLED.items()
+            if key in explanation.sampled
+        },
         steadiness=_steadiness,
         strength=_strength,
     )
@@ -107,7 +121,7 @@ def _reasons(result: Clustering, explanation: Explanation) -> list[Picture]:
     # A bend too gentle to have counted gets no mark.
     picks = {c: k for c, k in survey.picks.items() if c != "elbow" or "elbow" in survey.reason}
     survey = replace(survey, k=result.k, picks=picks)
-    by = " Measured with k-means." * (name != "kmeans" and result.method.metric == "euclidean")
+    by = " Measured with k-means." * (name != "kmeans" and "bic" in survey.table)
     return [
         picture(
             "Elbow",

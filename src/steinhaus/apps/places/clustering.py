@@ -13,10 +13,11 @@ from steinhaus.apps.places.mixes import Mix, find_mixes
 from steinhaus.apps.places.model import PlaceModel, to_centers, unplaced_notes
 from steinhaus.apps.tables.clustering import PER_ROW, find_centers, fit_rows
 from steinhaus.apps.tables.counts import Survey
+from steinhaus.apps.tables.distribution import quantile
 from steinhaus.apps.tables.methods import METHODS, Method
 from steinhaus.apps.tables.model import LabelledTable
 from steinhaus.apps.tables.outcomes import Target, measure_outcome, outcome_notes
-from steinhaus.apps.tables.preparation import Preparation, quantile
+from steinhaus.apps.tables.preparation import Preparation
 from steinhaus.apps.tables.profiles import Groups
 from steinhaus.apps.tables.rows import Rows
 from steinhaus.io.errors import InputError, counted, quoted

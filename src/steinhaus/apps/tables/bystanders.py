@@ -4,16 +4,26 @@ import contextlib
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from steinhaus.apps.tables.categories import categories_of
+from steinhaus.apps.tables.categories import (
+    MOST_SPELLINGS,
+    TooManyValuesError,
+    categories_of,
+    count_filled,
+)
 from steinhaus.apps.tables.choice import ColumnChoice, reason_to_leave_out
-from steinhaus.apps.tables.preparation import fit_date, fit_numeric
-from steinhaus.apps.tables.profiles import Groups, Profile, numeric_profile
+from steinhaus.apps.tables.distribution import Distribution
+from steinhaus.apps.tables.preparation import CategoryFeature, fit_date, fit_numeric
+from steinhaus.apps.tables.profiles import Groups, Profile, category_profiles, numeric_profile
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError
 from steinhaus.io.table import Column, Table
 
 _MOST_COLUMNS = 60
 _MOST_CATEGORIES = 200
+_FIRST_ROWS = 20_000
 
 
 @dataclass
@@ -34,16 +44,13 @@ def describe_bystanders(table: Table, choice: ColumnChoice, groups: Groups) -> B
             nature = reason_to_leave_out(column, table) or _kind_of_numbers(column)
         is_key = nature in ("identifier", "running number")
         if nature in ("text", "code"):
-            codes, labels = categories_of(column)
-            is_key = len(labels) > 0.9 * len(table)
-            if 1 < len(labels) <= np.count_nonzero(codes >= 0) / 3:
-                found.profiles += _category_profiles(name, codes, labels, groups)
+            is_key, profiles = _as_categories(column, groups)
+            found.profiles += profiles
         elif nature == "number" or column.kind == "date":
             with contextlib.suppress(InputError):  # an unused column's strays harm nobody
                 fit = fit_date if column.kind == "date" else fit_numeric
                 feature = fit(column, "auto", None)
-                values = feature.original(column)[:, 0]
-                found.profiles.append(numeric_profile(feature, values, groups))
+                found.profiles.append(numeric_profile(feature, feature.read(column), groups))
         if is_key and reason != "ignored":
             keys.append(column)
     found.identifier = min(keys, key=lambda key: key.kind != "text", default=None)
@@ -52,27 +59,19 @@ def describe_bystanders(table: Table, choice: ColumnChoice, groups: Groups) -> B
 
 def _kind_of_numbers(column: Column) -> str:
     """A few whole numbers may be codes, whose mean says nothing. That of 0 and 1 is a rate."""
-    values = np.empty(0) if column.values is None else column.values
-    distinct = np.unique(values[~np.isnan(values)])
+    distinct = Distribution(np.empty(0) if column.values is None else column.values).distinct(11)
     return "code" if 2 < len(distinct) <= 10 and (distinct % 1 == 0).all() else "number"
 
 
-def _category_profiles(
-    name: str, codes: np.ndarray, labels: list[str], groups: Groups
-) -> list[Profile]:
-    n_shown = min(len(labels), _MOST_CATEGORIES)
-    known = codes >= 0
-    cells = (groups.labels[known] % (groups.k + 1)) * (n_shown + 1) + codes[known].clip(max=n_shown)
-    counts = np.bincount(cells, groups.weights[known], (groups.k + 1) * (n_shown + 1))
-    counts = counts.reshape(groups.k + 1, -1)
-    counts[-1] = counts.sum(axis=0)
-    totals = counts.sum(axis=1, keepdims=True)
-    shares = counts / np.where(totals > 0, totals, np.nan)
-    deviations = np.sqrt(shares[-1] * (1 - shares[-1]))
-    effects = np.nan_to_num(
-        (shares[:-1] - shares[-1]) / np.where(deviations > 0, deviations, np.inf)
-    )
-    return [
-        Profile(name, "share", shares[:, at], effects[:, at], category=labels[at])
-        for at in range(n_shown)
-    ]
+def _as_categories(column: Column, groups: Groups) -> tuple[bool, list[Profile]]:
+    """Whether nearly each row has a value of its own, and the profiles if values recur."""
+    try:
+        codes, labels = categories_of(column, MOST_SPELLINGS)
+    except TooManyValuesError:
+        first = column.cells[:_FIRST_ROWS]
+        return pc.count_distinct(first.cast(pa.string())).as_py() > 0.9 * len(first), []
+    if not 1 < len(labels) <= count_filled(codes) / 3:
+        return len(labels) > 0.9 * len(codes), []
+    places = spans.derived(lambda own: np.where(own < 0, np.nan, own), codes)
+    feature = CategoryFeature(column.name, labels[:_MOST_CATEGORIES])
+    return False, category_profiles(feature, places, groups)

@@ -1,29 +1,58 @@
 """A column's cells as categories."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.io import spans
+from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.records import printed
+from steinhaus.io.scratch import Recorder
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Column, folded
 
 MAX_CATEGORIES = 50
+MOST_SPELLINGS = 100_000  # that are told apart in a stored column, or in one that nobody asked for
+_SPELLING_BYTES = 600
 
 
-def categories_of(column: Column) -> tuple[np.ndarray, list[str]]:
+class TooManyValuesError(InputError):
+    pass
+
+
+def categories_of(column: Column, most: int | None = None) -> tuple[Source, list[str]]:
     """Each row's category (-1 for an empty cell), and the categories, the most frequent first.
 
     Spellings that differ in case, spacing or Unicode form are one category, named by its most
     frequent spelling.
     """
-    if column.values is not None and not column.problem:  # 2 and 2.0 are the same code
-        encoded = pa.array(column.values, from_pandas=True).dictionary_encode()
-    else:
-        encoded = column.cells.cast(pa.string()).combine_chunks().dictionary_encode()
-    spellings = [printed(value).strip() for value in encoded.dictionary.to_pylist()]
-    spelling_of_row = pc.fill_null(encoded.indices, len(spellings)).to_numpy()
-    counts = np.bincount(spelling_of_row, minlength=len(spellings)).tolist()
+    if "categories" in column.memo:
+        return column.memo["categories"]
+    room = spans.room_of(column.cells)
+    if room and not most:
+        most = max(MOST_SPELLINGS, int(room.share // _SPELLING_BYTES))
+    is_numeric = column.values is not None and not column.problem  # 2 and 2.0 are the same code
+    places: dict[object, int] = {}
+    counts, recorder = Counter[int](), Recorder(room, len(column.cells))
+    for (cells,) in spans.parts(column.values if is_numeric else column.cells):
+        if is_numeric:
+            encoded = pa.array(cells, from_pandas=True).dictionary_encode()
+        else:
+            encoded = cells.cast(pa.string()).combine_chunks().dictionary_encode()
+        own = [places.setdefault(value, len(places)) for value in encoded.dictionary.to_pylist()]
+        if most and len(places) > most:
+            raise TooManyValuesError(
+                f"column {quoted(column.name)} has over {most:,} different values, too many "
+                "for categories; leave it out, or raise --memory"
+            )
+        indices = pc.fill_null(encoded.indices, len(own)).to_numpy()
+        for place, count in zip(own, np.bincount(indices).tolist(), strict=False):
+            counts[place] += count
+        recorder.add(np.array([*own, -1], np.int32)[indices])
 
+    spellings = [printed(value).strip() for value in places]
     groups: dict[str, list[int]] = {}
     for spelling in sorted(range(len(spellings)), key=lambda at: -counts[at]):
         groups.setdefault(folded(spellings[spelling]), []).append(spelling)
@@ -32,4 +61,12 @@ def categories_of(column: Column) -> tuple[np.ndarray, list[str]]:
     code_of_spelling = np.full(len(spellings) + 1, -1)
     for code, key in enumerate(order):
         code_of_spelling[groups[key]] = code
-    return code_of_spelling[spelling_of_row], [spellings[groups[key][0]] for key in order]
+    codes = spans.derived(code_of_spelling.take, recorder.result())
+    labels = [spellings[groups[key][0]] for key in order]
+    if room and len(labels) <= 1_000:
+        column.memo["categories"] = codes, labels
+    return codes, labels
+
+
+def count_filled(codes: Source) -> int:
+    return spans.count(lambda own: own >= 0, codes)

@@ -8,11 +8,14 @@ from scipy.spatial.distance import cdist
 
 from steinhaus.apps.tables.clustering import Clustering
 from steinhaus.apps.tables.counts import Survey
+from steinhaus.apps.tables.distribution import Distribution
 from steinhaus.apps.tables.naming import standard_scores
 from steinhaus.apps.tables.quality import STABLE, WEAK_SILHOUETTE
 from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.sampling import lowest_rows
 from steinhaus.apps.tables.voting import are_tiny
 from steinhaus.apps.tables.wording import listed, percent, shortened
+from steinhaus.io import spans
 from steinhaus.io.errors import counted
 
 _BORDER = 0.1  # of the way between two centres: a row this near to the middle is a close call
@@ -124,20 +127,26 @@ def _tiny_clusters(result: Clustering) -> Iterator[Caution]:
 def _outliers(result: Clustering) -> Iterator[Caution]:
     if result.method.votes or result.method.name in ("kmedians", "kmedoids", "spherical"):
         return
-    rows = np.flatnonzero((result.labels >= 0) & (result.groups.weights > 0))
-    distances = result.distances[rows]
-    costs = result.groups.weights[rows] * distances**2
-    is_far = distances > 3 * np.quantile(distances, 0.75)
+    weights = result.groups.weights
+    distances = spans.derived(
+        lambda own, labels, weights: np.where((labels >= 0) & (weights > 0), own, np.nan),
+        result.distances,
+        result.labels,
+        weights,
+    )
+    unweighted, weighted = Distribution(distances), Distribution(distances, weights)
+    far = 3 * unweighted.quantile(0.75)
+    count = int(unweighted.sum(lambda own: own > far))
     # Where most rows sit on their centres, as rows of categories do, all the others seem far.
-    if (
-        0 < is_far.sum() <= max(3, 0.05 * len(rows))
-        and (share := costs[is_far].sum() / costs.sum()) > 0.1
-    ):
-        farthest = rows[is_far][np.argsort(-distances[is_far], kind="stable")[:3]]
-        farthest = result.table.row_numbers[farthest]
+    if not 0 < count <= max(3, 0.05 * unweighted.count):
+        return
+    if (share := weighted.sum(lambda own: own**2 * (own > far)) / weighted.sum(np.square)) > 0.1:
+        one_label = spans.derived(np.zeros_like, result.labels)
+        rows = lowest_rows(spans.derived(np.negative, distances), one_label, min(3, count))[0]
+        farthest = result.table.row_numbers[rows]
         yield Caution(
             "Outliers pull",
-            f"{percent(share)} of the spread comes from {counted(int(is_far.sum()), 'far row')}, "
+            f"{percent(share)} of the spread comes from {counted(count, 'far row')}, "
             f"the farthest in row{'s' * (len(farthest) > 1)} {listed(farthest)}. Far rows drag "
             "the centres toward them: check them, or use --method trimmed or kmedoids.",
         )

@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.apps.tables.categories import MAX_CATEGORIES, categories_of
+from steinhaus.apps.tables.categories import (
+    MAX_CATEGORIES,
+    MOST_SPELLINGS,
+    TooManyValuesError,
+    categories_of,
+    count_filled,
+)
+from steinhaus.apps.tables.distribution import Distribution
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.table import Column, Table
 
@@ -122,27 +130,27 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return column.kind
     if column.name in _earlier_result(table):
         return "earlier result"
-    values = column.values[~np.isnan(column.values)]
-    if not len(values):
+    values = Distribution(column.values)
+    if not values.count:
         return None  # all strays: using the column reports them
-    if values.min() == values.max() and not column.problem:
+    if values.low == values.high and not column.problem:
         return "constant"
-    if not (values[:1000] % 1 == 0).all() or not (values % 1 == 0).all():
+    if not values.all(lambda own: np.floor(own) == own):
         return None
 
     if "=" in column.name:  # a count of `rollup`, whatever its category is called
         return None
     is_first = column is table.columns[0]
-    if is_first and table.names[1:2] in _AFTER_ROLLUP_ID and len(set(values)) == len(values):
+    if is_first and table.names[1:2] in _AFTER_ROLLUP_ID and not values.has_repeats():
         return "identifier"
 
     words = _words(column.name)
-    if _IDENTIFIER.search(words) and values.max() > 1:
+    if _IDENTIFIER.search(words) and values.high > 1:
         return "identifier"
     if _CODE.search(words):
         return "code"
     # Spreadsheets count days from 1900; these are the years 1927 to 2064.
-    is_serial_date = _EVENT.search(words) and values.min() > 10_000 and values.max() < 60_000
+    is_serial_date = _EVENT.search(words) and values.low > 10_000 and values.high < 60_000
     if _DATE.search(words) or is_serial_date or _is_compact_date(values):
         return "date"
     if _is_running(values):
@@ -167,29 +175,37 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
-def _is_running(values: np.ndarray) -> bool:
+def _is_running(values: Distribution) -> bool:
     """Whether the values count the rows: in order, starting again per group, or shuffled."""
-    if len(values) < 5:
+    if values.count < 5:
         return False
-    steps = np.diff(values)
-    counts_up = max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9
-    fills_range = len(values) >= 20 and np.ptp(values) == len(values) - 1
-    return bool(counts_up or (fills_range and len(np.unique(values)) == len(values)))
+    steps = (np.diff(own) for own, _ in values)
+    ups, downs, total = np.sum(
+        [((own == 1).sum(), (own == -1).sum(), len(own)) for own in steps], 0
+    )
+    fills_range = values.count >= 20 and values.high - values.low == values.count - 1
+    return bool(max(ups, downs) >= 0.9 * total > 0 or (fills_range and not values.has_repeats()))
 
 
-def _is_compact_date(values: np.ndarray) -> bool:
-    if len(values) < 5 or values.min() < 1900_01_01 or values.max() > 2100_12_31:
-        return False
-    month, day = values // 100 % 100, values % 100
-    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+def _is_compact_date(values: Distribution) -> bool:
+    def are_days(numbers: np.ndarray) -> np.ndarray:
+        month, day = numbers // 100 % 100, numbers % 100
+        return (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+
+    is_in_range = values.low >= 1900_01_01 and values.high <= 2100_12_31
+    return values.count >= 5 and is_in_range and values.all(are_days)
 
 
 def _has_leading_zeros(column: Column) -> bool:
-    return pa.types.is_string(column.cells.type) and bool(
-        pc.any(pc.match_substring_regex(column.cells, r"^\s*0\d{2,}\s*$")).as_py()
+    return pa.types.is_string(column.cells.type) and spans.anywhere(
+        lambda cells: pc.match_substring_regex(cells, r"^\s*0\d{2,}\s*$").fill_null(False),
+        column.cells,
     )
 
 
 def _is_categorical(column: Column) -> bool:
-    codes, labels = categories_of(column)
-    return 2 <= len(labels) <= min(MAX_CATEGORIES, np.count_nonzero(codes >= 0) / 2)
+    try:
+        codes, labels = categories_of(column, MOST_SPELLINGS)
+    except TooManyValuesError:
+        return False
+    return 2 <= len(labels) <= min(MAX_CATEGORIES, count_filled(codes) / 2)

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from steinhaus.apps.tables.counts import AUTO, Survey, survey_counts
+from steinhaus.apps.tables.distribution import Distribution
+from steinhaus.apps.tables.focus import focus_size
 from steinhaus.apps.tables.methods import Method
 from steinhaus.apps.tables.model import (
     FAR_QUANTILE,
@@ -20,11 +22,13 @@ from steinhaus.apps.tables.model import (
 )
 from steinhaus.apps.tables.naming import cluster_names
 from steinhaus.apps.tables.outcomes import Target, measure_outcome, outcome_notes
-from steinhaus.apps.tables.preparation import DateFeature, Preparation
+from steinhaus.apps.tables.preparation import CategoryFeature, DateFeature, Preparation
 from steinhaus.apps.tables.profiles import Groups, Profile, used_profiles
 from steinhaus.apps.tables.quality import Silhouettes, measure_silhouettes
 from steinhaus.apps.tables.rows import PreparedTable, Rows
+from steinhaus.apps.tables.venue import Venue
 from steinhaus.apps.tables.voting import group_means
+from steinhaus.io import spans
 from steinhaus.io.errors import counted
 from steinhaus.io.table import Table, unique_names
 
@@ -72,6 +76,19 @@ class Clustering(LabelledTable):
     def silhouette(self) -> float | None:
         return self.silhouettes.mean if self.silhouettes else None
 
+    @property
+    def sampled(self) -> dict[str, int]:
+        """The figures that come from random rows, each with the number of those."""
+        has_medians = any(profile.statistic in ("median", "date") for profile in self.profiles)
+        is_focused = "unrelated" in self.left_out.values() and self.table.is_stored
+        counts = {
+            "columns": focus_size(self.table) if is_focused else None,
+            "k": self.survey and self.survey.n_sampled,
+            "medians": self.groups.n_sampled if has_medians else None,
+            "silhouette": self.silhouettes and self.silhouettes.n_sampled,
+        }
+        return {name: count for name, count in counts.items() if count and count < len(self.table)}
+
     def summary(self) -> dict[str, Any]:
         return super().summary() | {
             "columns": self.columns,
@@ -81,6 +98,8 @@ class Clustering(LabelledTable):
             "scale": self.preparation.scale,
             "left_out": self.left_out,
             "missing": self.missing,
+            "streamed": self.prepared.rows.is_stored,
+            "sampled": self.sampled,
         }
 
 
@@ -92,17 +111,21 @@ def fit_table(
     missing: Sequence[str] = (),
     progress: Callable[[str], object] = lambda step: None,
     targets: Sequence[Target] = (),
+    venue: Venue | None = None,
 ) -> Clustering:
     """Cluster into one of `ks` clusters; None is `auto`."""
     table, rows = prepared.table, prepared.rows
-    estimator, survey, reason, fit_notes = fit_rows(rows, method, ks, seed, progress)
+    estimator, survey, reason, fit_notes = fit_rows(rows, method, ks, seed, progress, venue)
 
     own, centers = estimator.labels_, find_centers(estimator, rows)
-    labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
-    labels[rows.places] = own
-    distances[rows.places] = measure(rows, own, estimator, centers, method.metric)
-    weights = np.zeros(len(table))
-    weights[rows.places] = 1 if rows.weights is None else rows.weights
+    labels = rows.over_table(own, table, -1)
+    distances = rows.over_table(
+        measure(rows, own, estimator, centers, method.metric), table, np.nan
+    )
+    if rows.weights is None:
+        weights = spans.derived(lambda far: 1.0 - np.isnan(far), distances)
+    else:
+        weights = rows.over_table(rows.weights, table, 0.0)
     groups = Groups(labels, weights, len(centers))
 
     progress("Summing up")
@@ -111,15 +134,20 @@ def fit_table(
     portable = copy.copy(estimator)
     for name in PER_ROW:
         vars(portable).pop(name, None)
-    far = float(np.quantile(distances[weights > 0], FAR_QUANTILE))
-    squares = (weights * distances**2)[labels >= 0].sum()
+    counted_distances = spans.derived(
+        lambda far, w: np.where(w > 0, far, np.nan), distances, weights
+    )
+    far = Distribution(counted_distances).quantile(FAR_QUANTILE)
+    squares = spans.total(
+        lambda own, far, w: (w * far**2)[own >= 0].sum(), labels, distances, weights
+    )
     outcomes = [measure_outcome(target, labels, weights, groups.k) for target in targets]
     return Clustering(
         table=table,
         labels=labels,
         distances=distances,
         names=names,
-        notes=prepared.notes + fit_notes + outcome_notes(outcomes, len(groups.members[-1])),
+        notes=prepared.notes + fit_notes + outcome_notes(outcomes, groups.counts[-1]),
         outcomes=outcomes,
         centers=_means(table, rows.preparation, groups),
         inertia=float(getattr(estimator, "inertia_", squares)),
@@ -146,10 +174,16 @@ def fit_table(
 
 
 def fit_rows(
-    rows: Rows, method: Method, ks: list[int] | None, seed: int, progress: Callable[[str], object]
+    rows: Rows,
+    method: Method,
+    ks: list[int] | None,
+    seed: int,
+    progress: Callable[[str], object],
+    venue: Venue | None = None,
 ) -> tuple[Any, Survey | None, str, list[str]]:
     """The fitted estimator, any survey of the counts, the reason for its count, and notes."""
-    survey = None
+    survey, venue = None, venue or Venue()
+    venue.check_rows(rows, method)
     rows.check_count(ks[0] if ks else 1)
     is_given = bool(ks) and len(ks or ()) == 1
     if not is_given and not method.finds_k:
@@ -160,7 +194,7 @@ def fit_rows(
         most = rows.count_distinct(max(ks or AUTO))
         ks = [k for k in ks or AUTO if k <= most] or [most]
     progress(f"Clustering {counted(len(rows), 'row')}")
-    estimator = rows.fit(method, ks, seed)
+    estimator = venue.fit(rows, method, ks, seed)
     reason = survey.reason if survey else "" if is_given else _own_reason(method, estimator)
     return estimator, survey, reason, _fit_notes(method, estimator, rows, ks, survey, reason)
 
@@ -170,6 +204,7 @@ def find_centers(estimator: Any, rows: Rows) -> np.ndarray:
         return np.asarray(rows.matrix[estimator.medoid_indices_])
     if (centers := own_centers(estimator)) is not None:
         return centers
+    rows = rows.take(slice(None))
     return group_means(rows.matrix, estimator.labels_, estimator.n_clusters_, rows.weights)
 
 
@@ -219,7 +254,7 @@ def _fit_notes(
         leaves = f"{len(estimator.voters_):,} k-means micro-clusters"
         leaves = leaves if estimator.on_micro_clusters_ else "the rows"
         notes.append(f"Merged {leaves} by {estimator.linkage} linkage (--param linkage).")
-    if noise := int(np.count_nonzero(estimator.labels_ < 0)):
+    if noise := spans.count(lambda labels: labels < 0, estimator.labels_):
         notes.append(f"Left {counted(noise, 'row')} out as noise, with cluster -1.")
     return notes
 
@@ -228,9 +263,12 @@ def _means(table: Table, preparation: Preparation, groups: Groups) -> pd.DataFra
     """Means of the cells that are there, as a pivot table of the labelled rows would give."""
     means = []
     for feature in preparation.features:
-        for values in feature.original(table[feature.column]).T:
-            mean = groups.means(values)[:-1]
-            is_date = isinstance(feature, DateFeature)
-            means.append(pd.to_datetime(np.floor(mean), unit="D") if is_date else mean)
+        values = feature.read(table[feature.column])
+        if isinstance(feature, CategoryFeature):
+            means += list(groups.shares(values, len(feature.categories))[:-1].T)
+        elif isinstance(feature, DateFeature):
+            means.append(pd.to_datetime(np.floor(groups.means(values)[:-1]), unit="D"))
+        else:
+            means.append(groups.means(values)[:-1])
     columns = dict(zip(unique_names(preparation.names), means, strict=True))
     return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))

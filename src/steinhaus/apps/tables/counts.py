@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from steinhaus.apps.tables.classes import count_classes
+from steinhaus.apps.tables.distribution import Distribution
 from steinhaus.apps.tables.methods import Method
+from steinhaus.apps.tables.preparation import CategoryFeature
 from steinhaus.apps.tables.quality import STABLE, WEAK_SILHOUETTE
 from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.sampling import random_rows
 from steinhaus.apps.tables.voting import are_tiny
 from steinhaus.estimators.kmeans import KMeans
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.metrics.silhouette import silhouette_score
 from steinhaus.metrics.stability import cluster_stability
@@ -70,10 +75,12 @@ def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -
     n_sampled = len(sample) if len(sample) < rows.n_counted else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about fits that the user never sees
+        if {*map(type, rows.preparation.features)} == {CategoryFeature}:
+            return _by_classes(sample, ks, seed, n_sampled)
         if not is_euclidean:
             k, table, has_clusters, reason = _by_silhouette(sample, method, ks or [*AUTO], seed)
             return Survey(k, k, {"silhouette": k}, has_clusters, reason, table, {}, n_sampled)
-        sample = _with_remote_rows(sample, rows) if n_sampled else sample
+        sample = _with_remote_rows(sample, rows, seed) if n_sampled else sample
         choice = _choose(sample, ks, seed)
         k, reason, has_clusters = choice.k, choice.reason, choice.has_clusters
         # Every criterion admires a stray row in a cluster of its own, but that divides nothing.
@@ -86,16 +93,45 @@ def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -
     return Survey(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
 
 
-def _with_remote_rows(sample: Rows, rows: Rows) -> Rows:
+def _by_classes(rows: Rows, ks: list[int] | None, seed: int, n_sampled: int | None) -> Survey:
+    wanted = ks or range(1, AUTO[-1] + 1)
+    choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
+    starts = {k: model.labels_ for k, model in choice.models.items()}
+    if len(rows.preparation.features) == 1 or len(starts) == 1:
+        k, has_clusters = max(starts), True
+        reason = f"k={k} comes nearest to one cluster for each value."
+    elif has_clusters := (k := count_classes(rows, starts)) > 1:
+        reason = f"k={k} best explains how the categories go together (latent classes, by BIC)."
+    else:
+        k = min(k for k in starts if k > 1)
+        reason = (
+            "the rows show no natural grouping, as their categories go together no more than by "
+            f"chance. The simplest split is k={k}."
+        )
+    return Survey(k, k, {}, has_clusters, reason, choice.table, {}, n_sampled)
+
+
+def _with_remote_rows(sample: Rows, rows: Rows, seed: int) -> Rows:
     """The fit to all rows will spend clusters on these, so the survey must see them too."""
-    distances = cdist(rows.matrix, np.median(sample.matrix, axis=0, keepdims=True))[:, 0]
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    is_remote = (distances > _REMOTE * np.quantile(distances, 0.99)) & (weights > 0)
-    if not is_remote.any():
+    middle = np.median(sample.matrix, axis=0, keepdims=True)
+    distances = spans.recorded(lambda matrix: cdist(matrix, middle)[:, 0], rows.matrix)
+    border = _REMOTE * Distribution(distances).quantile(0.99)
+    is_remote = spans.derived(
+        lambda own, weights: (own > border) & (weights is None or weights > 0),
+        distances,
+        rows.weights,
+    )
+    if not (n_remote := spans.count(np.asarray, is_remote)):
         return sample
-    chosen = is_remote | np.isin(rows.places, sample.places)
-    shares = np.where(is_remote, len(sample) / rows.n_counted, 1)
-    return replace(rows, weights=weights * shares).take(chosen)
+    near = sample.take(cdist(sample.matrix, middle)[:, 0] <= border)
+    remote = rows.take(random_rows(is_remote, is_remote, _MOST_ROWS, seed))
+    # Each stands for as many of the table's rows as the others do.
+    shares = [1, len(sample) / rows.n_counted * n_remote / len(remote)]
+    weights = np.repeat(shares, [len(near), len(remote)])
+    if rows.weights is not None:
+        weights *= np.r_[near.weights, remote.weights]
+    matrix, places = np.r_[near.matrix, remote.matrix], np.r_[near.places, remote.places]
+    return replace(rows, matrix=matrix, weights=weights, places=places).take(places.argsort())
 
 
 def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:

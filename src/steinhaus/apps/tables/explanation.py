@@ -12,7 +12,10 @@ from steinhaus.apps.tables.counts import AUTO, Survey, survey_counts
 from steinhaus.apps.tables.profiles import Profile
 from steinhaus.apps.tables.quality import measure_stability
 from steinhaus.apps.tables.rules import MOST_COLUMNS, Rule, find_rule
+from steinhaus.apps.tables.sampling import lowest_rows
 from steinhaus.apps.tables.view import View, find_view
+from steinhaus.io import spans
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Column
 
 MOST_SEGMENTS = 24  # that are explained one by one; the largest come first
@@ -48,6 +51,7 @@ class Explanation:
     view: View
     points: np.ndarray  # a sample of the rows in that view
     point_labels: np.ndarray
+    sampled: dict[str, int]  # the figures that come from random rows, with the number of those
 
 
 def explain(result: Clustering) -> Explanation:
@@ -55,40 +59,65 @@ def explain(result: Clustering) -> Explanation:
     survey = result.survey
     if survey is None and not method.votes and result.k <= _MOST_SURVEYED:
         survey = survey_counts(rows, method, list(range(1, max(AUTO[-1], result.k + 3) + 1)), seed)
-    stability = measure_stability(rows, result.labels, result.estimator, method, result.k, seed)
+    stability, n_resampled = measure_stability(
+        rows, result.labels, result.estimator, method, result.k, seed
+    )
 
     sample = rows.sample(_SAMPLED_ROWS, seed, result.labels)
     bystanders = describe_bystanders(result.table, result.prepared.choice, result.groups)
     features = {feature.column: feature for feature in result.preparation.features}
 
     @functools.lru_cache(MOST_COLUMNS)
-    def values_of(position: int) -> np.ndarray:
+    def values_of(position: int) -> Source:
         profile = result.profiles[position]
         feature = features[profile.column]
+        values = feature.read(result.table[profile.column])
+        if profile.category is None:
+            return values
         place = feature.names.index(result.preparation.names[position])
-        return np.ascontiguousarray(feature.original(result.table[profile.column])[:, place])
+        return spans.derived(lambda own: np.where(np.isnan(own), np.nan, own == place), values)
 
+    @functools.cache
+    def sampled_values_of(position: int) -> np.ndarray:
+        return values_of(position)[sample.places]
+
+    groups, sample_labels = result.groups, result.labels[sample.places]
+    counted_distances = spans.derived(
+        lambda own, weights: np.where(weights > 0, own, np.nan), result.distances, groups.weights
+    )
+    nearest = lowest_rows(counted_distances, result.labels, _TYPICAL_ROWS)
     segments, sizes = [], result.sizes
-    for number, members in enumerate(result.groups.members[: min(result.k, MOST_SEGMENTS)]):
-        if not len(members):
+    for number in range(min(result.k, MOST_SEGMENTS)):
+        if not groups.counts[number]:
             continue
         ranked = sorted(result.profiles, key=lambda profile: -abs(profile.effects[number]))
-        columns = [(profile, values_of(profile.position)) for profile in ranked[:MOST_COLUMNS]]
+        columns = [
+            (profile, values_of(profile.position), sampled_values_of(profile.position))
+            for profile in ranked[:MOST_COLUMNS]
+        ]
         others = [p for p in result.profiles if p.category is not None] + bystanders.profiles
-        nearest = np.argsort(result.distances[members], kind="stable")[:_TYPICAL_ROWS]
         segments.append(
             Segment(
                 number,
                 result.names[number],
                 sizes[number],
                 traits=[profile for profile in ranked if profile.category is None][:_TRAITS],
-                categories=_telling(others, number, len(members)),
-                typical_rows=members[nearest],
-                rule=find_rule(columns, result.groups, number, sample.places),
+                categories=_telling(others, number, groups.counts[number]),
+                typical_rows=nearest.get(number, np.empty(0, int)),
+                rule=find_rule(columns, groups, number, sample_labels == number),
                 stability=float(stability[number]),
             )
         )
     view = find_view(sample)
+    has_medians = any(p.statistic in ("median", "date") for p in bystanders.profiles)
+    counts = {
+        "k": survey and survey.n_sampled,
+        "medians": groups.n_sampled if has_medians else None,
+        "stability": n_resampled,
+        "rules": len(sample),
+        "map": len(sample),
+    }
+    sampled = result.sampled | {name: n for name, n in counts.items() if n and n < rows.n_counted}
     return Explanation(
         segments,
         stability,
@@ -98,7 +127,8 @@ def explain(result: Clustering) -> Explanation:
         bystanders.identifier,
         view,
         view.of(sample.matrix),
-        result.labels[sample.places],
+        sample_labels,
+        sampled,
     )
 
 

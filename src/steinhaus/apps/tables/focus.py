@@ -1,5 +1,7 @@
 """The few columns that bear on an outcome. Among many others, they would hardly shape a cluster."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import fdtrc
 
@@ -7,6 +9,7 @@ from steinhaus.apps.tables.categories import MAX_CATEGORIES, categories_of
 from steinhaus.apps.tables.choice import ColumnChoice
 from steinhaus.apps.tables.outcomes import Target
 from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.sampling import random_rows
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.io.dates import read_days
 from steinhaus.io.errors import InputError
@@ -18,12 +21,18 @@ _CHANCE = 0.01  # that any unrelated column is taken at a step
 _LEAST_GAIN = 0.1  # of what the best column explains
 _COUNTS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32]
 _SAMPLED_ROWS = 20_000
+_FOCUS_CELLS = 4_000_000  # of a stored table
 _NEARLY = 0.95
 
 
 def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> ColumnChoice:
     if not targets:
         raise InputError("--focus picks the columns that bear on an outcome; add --target COLUMN")
+    if table.is_stored:
+        rows = random_rows(table.row_numbers, None, focus_size(table), 0)
+        targets = [replace(target, values=target.values[rows]) for target in targets]
+        table = replace(table, columns=[table[name] for name in choice.used])
+        table = table.cut(lambda source: source[rows])
     bands = {name: _bands(table[name], name in choice.encoded) for name in choice.used}
     kept: set[str] = set()
     for target in targets:
@@ -36,6 +45,12 @@ def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> 
         [name for name in choice.encoded if name in kept],
         choice.left_out | {name: "unrelated" for name in choice.used if name not in kept},
     )
+
+
+def focus_size(table: Table) -> int:
+    """The number of random rows on which the columns are chosen."""
+    size = max(_SAMPLED_ROWS, _FOCUS_CELLS // len(table.columns))
+    return min(size, len(table)) if table.is_stored else len(table)
 
 
 def focus_count(

@@ -22,6 +22,7 @@ _RESERVED = (
     "max_clusters",
     "random_state",
     "callback",
+    "checkpoint",
 )
 
 
@@ -40,6 +41,10 @@ class Method:
         return _VOTING.get(self.kind) or getattr(import_module("steinhaus"), self.kind)
 
     @property
+    def known_parameters(self) -> list[str]:
+        return list(inspect.signature(self.estimator_class).parameters)
+
+    @property
     def votes(self) -> bool:
         """Whether its clusters have any shape, and new rows join them by a vote."""
         return self.kind in _VOTING
@@ -50,7 +55,7 @@ class Method:
 
     def build(self, ks: Sequence[int] | None, seed: int, n_cells: int) -> Any:
         """An estimator for one of `ks`. None leaves the count to a density method."""
-        known = inspect.signature(self.estimator_class).parameters
+        known = self.known_parameters
         arguments: dict[str, Any] = {"random_state": seed}
         if self.votes:
             arguments["n_clusters"] = ks and list(ks)
@@ -101,7 +106,7 @@ def find_method(
         if not isinstance(metric, str) or metric == "precomputed":
             raise InputError("--metric takes the name of a distance between rows, such as gower")
         parameters["metric"] = metric
-    known = [p for p in inspect.signature(method.estimator_class).parameters if p not in _RESERVED]
+    known = [p for p in method.known_parameters if p not in _RESERVED]
     if unknown := [parameter for parameter in parameters if parameter not in known]:
         raise InputError(
             f"--param for {method.name} takes one of {', '.join(known)}, not {quoted(unknown[0])}"

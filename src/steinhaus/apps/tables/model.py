@@ -2,12 +2,14 @@
 
 import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from steinhaus.apps.tables.density import Dbscan, Optics
+from steinhaus.apps.tables.distribution import Distribution
 from steinhaus.apps.tables.hierarchy import Hierarchical
 from steinhaus.apps.tables.methods import METHODS
 from steinhaus.apps.tables.notes import gap_notes
@@ -20,11 +22,13 @@ from steinhaus.apps.tables.preparation import (
 )
 from steinhaus.apps.tables.rows import Rows
 from steinhaus.apps.tables.wording import listed, percent
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, counted, quoted
 from steinhaus.io.read import TableSource, read_table
+from steinhaus.io.scratch import Recorder
+from steinhaus.io.spans import Source
 from steinhaus.io.table import ReadOptions, Table, unique_names
 
-_BLOCK_CELLS = 1 << 19
 FAR_QUANTILE = 0.99
 
 
@@ -61,19 +65,25 @@ class LabelledTable:
     @property
     def sizes(self) -> list[int]:
         """The number of rows in each cluster."""
-        return np.bincount(self.labels[self.labels >= 0], minlength=self.k).tolist()
+        return spans.total(
+            lambda own: np.bincount(own[own >= 0], None, self.k), self.labels
+        ).tolist()
 
     @property
     def noise(self) -> int:
         """The number of usable rows that the method put into no cluster."""
-        return int(np.count_nonzero((self.labels < 0) & ~np.isnan(self.distances)))
+        return spans.count(lambda own, far: (own < 0) & ~np.isnan(far), self.labels, self.distances)
 
     @property
     def expected(self) -> dict[str, np.ndarray]:
         """By target, what each row's cluster leads one to expect; NaN for an unusable row."""
+
+        def look_up(expected: np.ndarray, labels: np.ndarray, distances: np.ndarray) -> np.ndarray:
+            return np.where(np.isnan(distances), np.nan, expected[labels])
+
         return {
-            outcome.name: np.where(np.isnan(self.distances), np.nan, outcome.expected[self.labels])
-            for outcome in self.outcomes
+            own.name: spans.derived(partial(look_up, own.expected), self.labels, self.distances)
+            for own in self.outcomes
         }
 
     def summary(self) -> dict[str, Any]:
@@ -84,13 +94,22 @@ class LabelledTable:
             counts["outcomes"] = [outcome.summary() for outcome in self.outcomes]
         return counts | {"names": self.names, "notes": self.notes}
 
-    def cells(self) -> dict[str, pa.ChunkedArray]:
+    def cells(self) -> dict[str, Source]:
         """The table's cells as they were, plus `cluster` and `distance`."""
         cells = [column.cells for column in self.table.columns]
-        cells.append(pa.chunked_array([pa.array(self.labels, mask=np.isnan(self.distances))]))
-        with np.errstate(over="ignore"):
-            short = self.distances.astype(np.float32)  # seven digits are plenty
-        cells.append(pa.chunked_array([self.distances if np.isinf(short).any() else short]))
+        cells.append(
+            spans.derived(
+                lambda own, far: pa.chunked_array([pa.array(own, mask=np.isnan(far))]),
+                self.labels,
+                self.distances,
+            )
+        )
+        # Seven digits are plenty.
+        fits = Distribution(self.distances).high <= float(np.finfo(np.float32).max)
+        kind = np.float32 if fits else np.float64
+        cells.append(
+            spans.derived(lambda far: pa.chunked_array([far.astype(kind)]), self.distances)
+        )
         names = unique_names([*self.table.names, "cluster", "distance"])
         return dict(zip(names, cells, strict=True))
 
@@ -149,9 +168,9 @@ class TableModel:
         if metric in ("gower", "precomputed") or centers is None:
             raise InputError("this model takes its rows only in Python; use steinhaus.load")
         for name in names or numeric:
-            if np.isnan(values := table[name].numbers()).any():
+            if (row := spans.first(np.isnan, table[name].numbers())) is not None:
                 raise InputError(
-                    f"row {table.row_numbers[np.isnan(values).argmax()]} of {quoted(name)} is "
+                    f"row {table.row_numbers[row]} of {quoted(name)} is "
                     "empty, and only a model of steinhaus cluster knows what to fill in; mend it"
                 )
         features: list[Any] = [NumericFeature(name, 0, None, 0, 1) for name in names or numeric]
@@ -176,23 +195,22 @@ class TableModel:
                 "rename them, or check --header-row"
             )
         prepared = self.preparation.apply(table)
-        places = np.flatnonzero(prepared.usable)
-        if not np.isfinite(prepared.matrix).all() or np.abs(prepared.matrix).max(initial=0) > 1e150:
+        places = spans.places(np.asarray, prepared.usable)
+        if spans.anywhere(lambda own: ~(np.abs(own) <= 1e150), prepared.matrix):
             raise InputError("the table's values are far beyond the model's; check their units")
         rows = Rows(prepared.matrix, None, places, self.preparation, self.metric == "gower")
-        labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
-        if len(rows):
-            try:
-                labels[places] = self.estimator.predict(rows.input)
-            except ValueError as error:
-                raise InputError(f"the model cannot label these rows: {error}") from error
-            distances[places] = measure(
-                rows, labels[places], self.estimator, self.centers, self.metric
-            )
+        try:
+            own = rows.predicted(self.estimator) if len(rows) else np.empty(0, int)
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"the model cannot label these rows: {error}") from error
+        far = measure(rows, own, self.estimator, self.centers, self.metric)
+        labels, distances = rows.over_table(own, table, -1), rows.over_table(far, table, np.nan)
         notes = table.notes + gap_notes(self.preparation, prepared) + self._news(table, distances)
         return LabelledTable(table, labels, distances, self.names, notes, outcomes=self.outcomes)
 
-    def _news(self, table: Table, distances: np.ndarray) -> list[str]:
+    def _news(self, table: Table, distances: Source) -> list[str]:
         """Signs that this table is unlike the one that the model was fitted to."""
         notes = [
             f"New to the model in {feature.column}, so none of its categories: {listed(unseen)}."
@@ -200,11 +218,12 @@ class TableModel:
             if isinstance(feature, CategoryFeature)
             and (unseen := feature.unseen(table[feature.column]))
         ]
-        count, usable = np.count_nonzero(distances > self.far), np.count_nonzero(distances >= 0)
-        if count > 0.1 * usable and (count > 2 or np.nanmax(distances) > 3 * self.far):
+        count, usable = spans.count(lambda own: own > self.far, distances), Distribution(distances)
+        if count > 0.1 * usable.count and (count > 2 or usable.high > 3 * self.far):
             notes.append(
-                f"Warning: {percent(count / usable)} of the rows lie farther from their centre "
-                f"than {FAR_QUANTILE:.0%} of the training rows did. Check the units and --decimal."
+                f"Warning: {percent(count / usable.count)} of the rows lie farther from their "
+                f"centre than {FAR_QUANTILE:.0%} of the training rows did. "
+                "Check the units and --decimal."
             )
         return notes
 
@@ -216,25 +235,21 @@ def own_centers(estimator: Any) -> np.ndarray | None:
     return getattr(estimator, "cluster_centers_", getattr(estimator, "means_", None))
 
 
-def measure(
-    rows: Rows, labels: np.ndarray, estimator: Any, centers: np.ndarray, metric: str
-) -> np.ndarray:
+def measure(rows: Rows, labels: Source, estimator: Any, centers: np.ndarray, metric: str) -> Source:
     """Each row's distance to its own centre, or for noise to the nearest one."""
     from scipy.spatial.distance import cdist
 
-    distances, step = np.empty(len(rows)), max(1, _BLOCK_CELLS // max(centers.shape))
-    for start in range(0, len(rows), step):
-        span = slice(start, start + step)
+    distances = Recorder(spans.room_of(rows.matrix), len(rows))
+    for span in spans.spans(len(rows), 32 * max(centers.shape)):
         block, own = rows.take(span), labels[span]
-        if metric == "euclidean":
-            distances[span] = np.linalg.norm(block.matrix - centers[own], axis=1)
-            distances[span][own < 0] = cdist(block.matrix[own < 0], centers).min(axis=1)
+        if metric == "euclidean" or not len(own):
+            found = np.linalg.norm(block.matrix - centers[own], axis=1)
+            found[own < 0] = cdist(block.matrix[own < 0], centers).min(axis=1)
         else:
-            to_all = np.asarray(estimator.transform(block.input))
-            distances[span] = np.where(
-                own < 0, to_all.min(axis=1), to_all[np.arange(len(own)), own]
-            )
-    return distances
+            to_all = np.asarray(estimator.transform(block.input), float)
+            found = np.where(own < 0, to_all.min(axis=1), to_all[np.arange(len(own)), own])
+        distances.add(found)
+    return distances.result()
 
 
 #: A model file names these classes and their fields, so neither may be renamed.

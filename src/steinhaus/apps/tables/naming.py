@@ -7,6 +7,7 @@ import numpy as np
 from steinhaus.apps.tables.profiles import Groups, Profile
 from steinhaus.apps.tables.rows import Rows
 from steinhaus.apps.tables.wording import shortened
+from steinhaus.io import spans
 
 _NOTABLE, _STRIKING = 0.35, 2.0  # in standard deviations
 _MOST_PHRASES = 3
@@ -16,7 +17,8 @@ _ECHO = 0.9  # a column that correlates this well with one in the name adds noth
 def cluster_names(profiles: list[Profile], sample: Rows, groups: Groups) -> list[str]:
     """Two phrases each. Clusters that would share a name get more, or else their figures."""
     if groups.k == 1:
-        return ["all rows" if groups.labels.min() >= 0 else "the main body"]
+        has_others = spans.anywhere(lambda labels: labels < 0, groups.labels)
+        return ["the main body" if has_others else "all rows"]
     scores = standard_scores(sample.matrix)
     traits = [_traits(profiles, cluster, scores) for cluster in range(groups.k)]
     lengths = [2] * groups.k
@@ -32,7 +34,7 @@ def cluster_names(profiles: list[Profile], sample: Rows, groups: Groups) -> list
 
     def name(cluster: int) -> str:
         if not traits[cluster]:
-            return "near the average" if len(groups.members[cluster]) else "empty"
+            return "near the average" if groups.counts[cluster] else "empty"
         if uses[keys[cluster]] == 1:
             return ", ".join(_phrase(p, cluster) for p in traits[cluster][: lengths[cluster]])
         return ", ".join(f"{_phrase(p, cluster)} ({p.texts[cluster]})" for p in traits[cluster][:2])

@@ -4,6 +4,7 @@ from steinhaus.apps.tables.categories import MAX_CATEGORIES
 from steinhaus.apps.tables.choice import ColumnChoice
 from steinhaus.apps.tables.preparation import CategoryFeature, Preparation, Prepared
 from steinhaus.apps.tables.wording import listed
+from steinhaus.io import spans
 from steinhaus.io.errors import counted
 
 _LEFT_OUT = {
@@ -53,6 +54,8 @@ def preparation_notes(
 
 def gap_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
     notes = []
+    if spans.room_of(prepared.matrix):
+        notes.append("The table is large, so it was streamed through a scratch file (--memory).")
     encoded = {f.column for f in preparation.features if isinstance(f, CategoryFeature)}
     filled = {name: count for name, count in prepared.missing.items() if name not in encoded}
     if filled:
@@ -60,6 +63,6 @@ def gap_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
             f"Filled {counted(sum(filled.values()), 'missing cell')} with the column's median: "
             f"{listed(f'{name} ({count:,})' for name, count in filled.items())}."
         )
-    if unusable := int((~prepared.usable).sum()):
+    if unusable := spans.count(lambda usable: ~usable, prepared.usable):
         notes.append(f"No usable value, and so no cluster, for {counted(unusable, 'row')}.")
     return notes

@@ -6,7 +6,7 @@ schweizerischer Versicherungsmathematiker 70, 1970.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,11 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from steinhaus.apps.tables.categories import categories_of
+from steinhaus.apps.tables.distribution import Distribution
 from steinhaus.apps.tables.wording import listed, rounded
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, counted, quoted
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Table, folded
 
 _UPPER_TAIL = 0.975
@@ -32,7 +35,7 @@ class Target:
     column: str
     category: str | None
     is_rate: bool
-    values: np.ndarray
+    values: Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,11 +137,11 @@ def read_targets(table: Table, names: str | Sequence[str] | None) -> list[Target
 def _read_target(table: Table, name: str, value: str | None) -> Target:
     column = table[name]
     if column.kind == "number" and value is None:
-        values = column.numbers()
-        if (np.abs(values) > _LARGEST).any():
+        values = Distribution(column.numbers())
+        if max(values.high, -values.low) > _LARGEST:
             raise InputError(f"--target {quoted(name)} has values beyond {_LARGEST:g}; rescale it")
-        is_rate = bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
-        return Target(column.name, None, is_rate, values)
+        is_rate = values.all(lambda own: (own == 0) | (own == 1))
+        return Target(column.name, None, is_rate, values.values)
     codes, labels = categories_of(column)
     keys = list(map(folded, labels))
     if not labels:
@@ -159,32 +162,41 @@ def _read_target(table: Table, name: str, value: str | None) -> Target:
             f"{counted(len(labels), 'value')} ({listed(map(quoted, labels), 80)}); "
             f"name the one to count, as in --target {quoted(f'{column.name}={labels[0]}')}"
         )
-    return Target(column.name, labels[code], True, np.where(codes < 0, np.nan, codes == code))
+    hits = spans.derived(lambda own: np.where(own < 0, np.nan, own == code), codes)
+    return Target(column.name, labels[code], True, hits)
 
 
-def measure_outcome(target: Target, labels: np.ndarray, weights: np.ndarray, k: int) -> Outcome:
+def measure_outcome(target: Target, labels: Source, weights: Source, k: int) -> Outcome:
     """Rows of weight 0 are left out. Unequal weights count by Kish's effective number of rows."""
-    known = ~np.isnan(target.values) & (weights > 0)
-    if not known.any():
+    whole = Distribution(target.values, weights)
+    if not whole.count:
         raise InputError(f"no clustered row has a value in {quoted(target.column)}; check --target")
-    bins, values, weights = labels[known] % (k + 1), target.values[known], weights[known]
-    weights = weights / weights.max()
-    totals = np.bincount(bins, weights, k + 1)
-    overall = float(np.average(values, weights=weights))
+    heaviest, overall = Distribution(weights).high, whole.mean()
+
+    def sums(term: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """By cluster, of a term in the known rows' clusters, weights and values."""
+
+        def tally(labels: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+            known = ~np.isnan(values) & (weights > 0)
+            bins = labels[known] % (k + 1)
+            return np.bincount(bins, term(bins, weights[known] / heaviest, values[known]), k + 1)
+
+        return np.asarray(spans.total(tally, labels, weights, target.values))
+
+    counts, totals = sums(lambda _, w, x: w > 0).astype(int), sums(lambda _, w, x: w)
     with np.errstate(invalid="ignore", divide="ignore"):  # a cluster may have no known outcome
-        means = np.bincount(bins, weights * values, k + 1) / totals
-        sizes = totals**2 / np.bincount(bins, weights**2, k + 1)
-        variances = np.bincount(bins, weights * (values - means[bins]) ** 2, k + 1) / totals
+        means = sums(lambda _, w, x: w * x) / totals
+        sizes = totals**2 / sums(lambda _, w, x: w**2)
+        variances = sums(lambda bins, w, x: w * (x - means[bins]) ** 2) / totals
         if target.is_rate:
             lows, highs = _wilson_interval(means, sizes)
         else:
             margins = stdtrit(sizes - 1, _UPPER_TAIL) * np.sqrt(variances / (sizes - 1))
             lows, highs = means - margins, means + margins
-            lows = np.maximum(lows, 0) if values.min() >= 0 else lows
+            lows = np.maximum(lows, 0) if whole.low >= 0 else lows
     expected, has_rows = np.full(k + 1, overall), totals > 0
     trust = _credibility(means[has_rows], variances[has_rows], sizes[has_rows], target.is_rate)
     expected[has_rows] = trust * means[has_rows] + (1 - trust) * overall
-    counts = np.bincount(bins, minlength=k + 1)
     return Outcome(
         target.column,
         target.category,

@@ -7,8 +7,12 @@ import pandas as pd
 
 from steinhaus.apps.tables.categories import MAX_CATEGORIES, categories_of
 from steinhaus.apps.tables.choice import ColumnChoice
+from steinhaus.apps.tables.distribution import Distribution
+from steinhaus.io import spans
 from steinhaus.io.dates import read_days
 from steinhaus.io.errors import InputError, quoted
+from steinhaus.io.scratch import Recorder
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Column, Table, folded
 
 SCALES = ("auto", "standard", "robust", "minmax", "none")
@@ -31,13 +35,23 @@ class NumericFeature:
     def names(self) -> list[str]:
         return [self.column]
 
+    def read(self, column: Column) -> Source:
+        """One number for each row; NaN where missing."""
+        return _bounded(column)
+
+    def spread_out(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers[:, None]
+
     def original(self, column: Column) -> np.ndarray:
         """The values in the table's units, one column per name; NaN where missing."""
-        return _bounded(column)[:, None]
+        return self.spread_out(self.read(column))
+
+    def logged(self, values: np.ndarray) -> np.ndarray:
+        return _logged(values, self.log_unit)
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
         filled = np.where(np.isnan(original), self.median, original)
-        return (_logged(filled, self.log_unit) - self.offset) / self.spread
+        return (self.logged(filled) - self.offset) / self.spread
 
     def restored(self, prepared: np.ndarray) -> np.ndarray:
         values = prepared * self.spread + self.offset
@@ -52,8 +66,8 @@ class DateFeature(NumericFeature):
 
     pattern: str
 
-    def original(self, column: Column) -> np.ndarray:
-        return read_days(column, self.pattern)[0][:, None]
+    def read(self, column: Column) -> Source:
+        return read_days(column, self.pattern)[0]
 
 
 @dataclass(frozen=True)
@@ -71,13 +85,20 @@ class CategoryFeature:
     def names(self) -> list[str]:
         return [f"{self.column}={category}" for category in self.categories]
 
-    def original(self, column: Column) -> np.ndarray:
+    def read(self, column: Column) -> Source:
+        """Each row's place among the categories, or past them for another; NaN where empty."""
         codes, labels = categories_of(column)
         known = {folded(category): place for place, category in enumerate(self.categories)}
-        places = np.array([known.get(folded(label), -1) for label in labels] + [-1])
-        indicators = (places[codes, None] == np.arange(len(self.categories))).astype(np.float32)
-        indicators[codes < 0] = np.nan
+        places = [known.get(folded(label), len(self.categories)) for label in labels]
+        return spans.derived(np.array([*places, np.nan]).take, codes)
+
+    def spread_out(self, places: np.ndarray) -> np.ndarray:
+        indicators = (places[:, None] == np.arange(len(self.categories))).astype(np.float32)
+        indicators[np.isnan(places)] = np.nan
         return indicators
+
+    def original(self, column: Column) -> np.ndarray:
+        return self.spread_out(self.read(column))
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
         return np.nan_to_num(original)
@@ -91,8 +112,8 @@ class CategoryFeature:
 class Prepared:
     """A table made ready for clustering."""
 
-    matrix: np.ndarray  # float64; only the usable rows
-    usable: np.ndarray  # marks the table's rows that have at least one value
+    matrix: Source  # float64; only the usable rows
+    usable: Source  # marks the table's rows that have at least one value
     missing: dict[str, int]  # by column, the empty cells in usable rows
 
 
@@ -113,19 +134,28 @@ class Preparation:
         return [name for feature in self.features for name in feature.names]
 
     def apply(self, table: Table) -> Prepared:
-        matrix = np.empty((len(table), len(self.names)))
-        usable = np.zeros(len(table), bool)
-        gaps, start = {}, 0
-        for feature in self.features:
-            original = feature.original(table[feature.column])
-            known = ~np.isnan(original[:, 0])
-            usable |= known
-            gaps[feature.column] = int(np.count_nonzero(~known))
-            matrix[:, start : start + original.shape[1]] = feature.prepared(original)
-            start += original.shape[1]
-        unusable = int(np.count_nonzero(~usable))
-        missing = {name: count - unusable for name, count in gaps.items() if count > unusable}
-        return Prepared(matrix[usable] if unusable else matrix, usable, missing)
+        """The result is stored if the table is, or if it would exceed the table's room."""
+        row_bytes, room = 8 * len(self.names), table.room
+        if room and not table.is_stored and len(table) * row_bytes <= room.share:
+            room = None
+        readings = [feature.read(table[feature.column]) for feature in self.features]
+        matrix, usable = Recorder(room, len(table)), Recorder(room, len(table))
+        gaps = np.zeros(len(readings), int)
+        for span in spans.spans(len(table), row_bytes):
+            own = [reading[span] for reading in readings]
+            is_missing = np.isnan(own)
+            is_usable = np.asarray(~is_missing.all(axis=0))
+            gaps += np.count_nonzero(is_missing & is_usable, axis=1)
+            by_column = [
+                feature.prepared(feature.spread_out(numbers)).T
+                for feature, numbers in zip(self.features, own, strict=True)
+            ]
+            matrix.add(np.concatenate(by_column, dtype=float).T[is_usable])
+            usable.add(is_usable)
+        missing = {
+            name: int(count) for name, count in zip(self.columns, gaps, strict=True) if count
+        }
+        return Prepared(matrix.result(), usable.result(), missing)
 
     def mixed(self, matrix: np.ndarray) -> pd.DataFrame:
         """Prepared rows with one column for each of the table's, and categories by their place."""
@@ -143,7 +173,7 @@ class Preparation:
 
 
 def fit_preparation(
-    table: Table, choice: ColumnChoice, scale: str = "auto", weights: np.ndarray | None = None
+    table: Table, choice: ColumnChoice, scale: str = "auto", weights: Source | None = None
 ) -> Preparation:
     """Learn medians, logarithms and scales. A row of weight 2 counts as two rows."""
     if scale not in SCALES:
@@ -160,57 +190,53 @@ def fit_preparation(
     return Preparation(scale, features)
 
 
-def fit_date(column: Column, scale: str, weights: np.ndarray | None) -> NumericFeature:
+def fit_date(column: Column, scale: str, weights: Source | None) -> NumericFeature:
     days, pattern = read_days(column)
     as_numbers = replace(column, kind="number", values=days)
     numeric = fit_numeric(as_numbers, "standard" if scale == "auto" else scale, weights)
     return DateFeature(**asdict(numeric), pattern=pattern)
 
 
-def fit_numeric(column: Column, scale: str, weights: np.ndarray | None) -> NumericFeature:
-    values = _bounded(column)
-    counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
-    if not counts.any():
+def fit_numeric(column: Column, scale: str, weights: Source | None) -> NumericFeature:
+    values = Distribution(_bounded(column), weights)
+    if not values.count:
         raise InputError(f"column {quoted(column.name)} has no usable value; use --ignore")
-    values, weights = values[counts], None if weights is None else weights[counts]
-    median = quantile(values, 0.5, weights)
-    log_unit = _log_unit(values, weights) if scale == "auto" else None
-    values = _logged(values, log_unit)
+    median = values.quantile(0.5)
+    log_unit = _log_unit(values) if scale == "auto" else None
+    if log_unit is not None:
+        values = values.map(lambda own: _logged(own, log_unit))
 
-    offset, spread = _mean_and_deviation(values, weights)
+    offset, spread = values.mean_and_deviation
     if scale == "robust":
         # Where most values are equal, the quartiles are too, and the deviation has to do.
-        quartiles = quantile(values, 0.75, weights) - quantile(values, 0.25, weights)
-        offset, spread = median, quartiles or spread
+        offset, spread = median, values.quantile(0.75) - values.quantile(0.25) or spread
     elif scale == "minmax":
-        offset, spread = float(values.min()), float(np.ptp(values))
+        offset, spread = values.low, values.high - values.low
     elif scale == "none":
         offset, spread = 0.0, 1.0
-    is_constant = values.min() == values.max()
+    is_constant = values.low == values.high
     return NumericFeature(column.name, median, log_unit, offset, 1.0 if is_constant else spread)
 
 
-def _bounded(column: Column) -> np.ndarray:
+def _bounded(column: Column) -> Source:
     values = column.numbers()
-    if (np.abs(values) > _LARGEST).any():
+    if "bounded" not in column.memo and spans.anywhere(lambda own: np.abs(own) > _LARGEST, values):
         raise InputError(
             f"column {quoted(column.name)} has values beyond {_LARGEST:g}; rescale or --ignore it"
         )
+    column.memo["bounded"] = True
     return values
 
 
-def _log_unit(values: np.ndarray, weights: np.ndarray | None) -> float | None:
+def _log_unit(values: Distribution) -> float | None:
     """The unit for a logarithm if the column is heavy-tailed, and hardly ever negative."""
-    negative = np.average(values < 0, weights=weights)
-    if negative > _FEW_NEGATIVE or _skewness(values, weights) <= _HEAVY_SKEW:
+    if values.mean(lambda own: own < 0) > _FEW_NEGATIVE or _skewness(values) <= _HEAVY_SKEW:
         return None
-    if len(np.unique(values)) <= 10:  # flags and grades have no tail
+    if len(values.distinct(11)) <= 10:  # flags and grades have no tail
         return None
     # log(1 + x) would do nothing to small fractions.
-    positive = values > 0
-    return min(
-        1.0, quantile(values[positive], 0.01, None if weights is None else weights[positive])
-    )
+    positive = values.map(lambda own: np.where(own > 0, own, np.nan))
+    return min(1.0, positive.quantile(0.01)) if positive.count else None
 
 
 def _logged(values: np.ndarray, unit: float | None) -> np.ndarray:
@@ -218,22 +244,11 @@ def _logged(values: np.ndarray, unit: float | None) -> np.ndarray:
     return values if unit is None else np.sign(values) * np.log1p(np.abs(values) / unit)
 
 
-def quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
-    """The middle of the lowest and the highest value that split the weight at that share."""
-    if weights is None:
-        return float(np.quantile(values, share, method="averaged_inverted_cdf"))
-    lowest = np.quantile(values, share, weights=weights, method="inverted_cdf")
-    highest = -np.quantile(-values, 1 - share, weights=weights, method="inverted_cdf")
-    return float(lowest + highest) / 2
+def _skewness(values: Distribution) -> float:
+    mean, deviation = values.mean_and_deviation
 
+    def cubed(own: np.ndarray) -> np.ndarray:
+        scores = (own - mean) / (deviation or 1.0)
+        return scores * scores * scores
 
-def _mean_and_deviation(values: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
-    mean = float(np.average(values, weights=weights))
-    size = float(np.abs(values - mean).max()) or 1.0  # keeps the squares of tiny values above 0
-    return mean, size * float(np.average(((values - mean) / size) ** 2, weights=weights)) ** 0.5
-
-
-def _skewness(values: np.ndarray, weights: np.ndarray | None) -> float:
-    mean, deviation = _mean_and_deviation(values, weights)
-    scores = (values - mean) / (deviation or 1.0)
-    return float(np.average(scores * scores * scores, weights=weights))
+    return values.mean(cubed)

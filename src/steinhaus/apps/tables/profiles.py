@@ -1,72 +1,131 @@
 """How each cluster differs from the whole, column by column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from steinhaus.apps.tables.distribution import Distribution, quantile
 from steinhaus.apps.tables.preparation import (
     CategoryFeature,
     DateFeature,
     NumericFeature,
     Preparation,
-    quantile,
 )
+from steinhaus.apps.tables.sampling import random_rows
 from steinhaus.apps.tables.wording import percent, rounded
+from steinhaus.io import spans
 from steinhaus.io.dates import day_text
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Table
+
+_MEDIAN_ROWS, _LEAST_MEDIAN_ROWS = 200_000, 50
 
 
 @dataclass(frozen=True)
 class Groups:
     """A table's rows by cluster. Each statistic has one entry a cluster, then one for all rows."""
 
-    labels: np.ndarray
-    weights: np.ndarray  # 0 for totals, and for rows with no usable value
+    labels: Source
+    weights: Source  # 0 for totals, and for rows with no usable value
     k: int
 
-    @cached_property
-    def _bins(self) -> np.ndarray:
-        return np.where(self.labels < 0, self.k, self.labels)
+    def _bins(self, labels: np.ndarray) -> np.ndarray:
+        return np.where(labels < 0, self.k, labels)
+
+    def _by_cluster(self, rows: np.ndarray) -> list[np.ndarray]:
+        bins = self._bins(self.labels[rows])
+        ends = np.bincount(bins, minlength=self.k + 1).cumsum()
+        return np.split(rows[np.argsort(bins, kind="stable")], ends[: self.k])[: self.k]
 
     @cached_property
     def members(self) -> list[np.ndarray]:
-        """The rows that count."""
-        rows = np.flatnonzero(self.weights)
-        ranked = rows[np.argsort(self._bins[rows], kind="stable")]
-        ends = np.bincount(self._bins[rows], minlength=self.k + 1).cumsum()
-        return [*np.split(ranked, ends[: self.k])[: self.k], rows]
+        """The rows that count. Of stored rows, these are random ones: see `n_sampled`."""
+        if spans.room_of(self.labels) is None:
+            rows = np.flatnonzero(self.weights)
+            return [*self._by_cluster(rows), rows]
+        each = max(_LEAST_MEDIAN_ROWS, _MEDIAN_ROWS // self.k)
+        rows = random_rows(self.labels, self.weights, _MEDIAN_ROWS, 0, self.labels, each)
+        return [*self._by_cluster(rows), random_rows(self.labels, self.weights, _MEDIAN_ROWS, 0)]
 
-    def sums(self, values: np.ndarray | float) -> np.ndarray:
-        sums = np.bincount(self._bins, self.weights * values, self.k + 1)
-        return np.r_[sums[:-1], sums.sum()]
+    @property
+    def n_sampled(self) -> int | None:
+        """The rows from which the medians come, unless that is all."""
+        count = len(self.members[-1]) if spans.room_of(self.labels) else self.counts[-1]
+        return count if count < self.counts[-1] else None
 
-    def means(self, values: np.ndarray) -> np.ndarray:
-        known = ~np.isnan(values)
-        totals = self.sums(known)
-        return np.asarray(
-            self.sums(np.where(known, values, 0)) / np.where(totals > 0, totals, np.nan)
+    @cached_property
+    def counts(self) -> list[int]:
+        """The number of rows that count."""
+        return self._tally(
+            lambda bins, weights: np.bincount(bins[weights > 0], None, self.k + 1)
+        ).tolist()
+
+    def _tally(self, tally: Callable[..., np.ndarray], *sources: Source) -> np.ndarray:
+        """`tally` gives one entry a cluster, then one for the noise."""
+        sums = spans.total(
+            lambda labels, *own: tally(self._bins(labels), *own),
+            self.labels,
+            self.weights,
+            *sources,
+        )
+        sums[-1] = sums.sum(axis=0)
+        return sums
+
+    def sums(self, values: Source | float) -> np.ndarray:
+        if np.isscalar(values):
+            return self._tally(
+                lambda bins, weights: np.bincount(bins, weights * values, self.k + 1)
+            )
+        return self._tally(
+            lambda bins, weights, own: np.bincount(bins, weights * own, self.k + 1), values
         )
 
-    def medians(self, values: np.ndarray) -> np.ndarray:
-        is_weighted = not np.isin(self.weights, (0, 1)).all()
-        known = [rows[~np.isnan(values[rows])] for rows in self.members]
-        return np.array(
-            [
-                quantile(values[rows], 0.5, self.weights[rows] if is_weighted else None)
-                if len(rows)
-                else np.nan
-                for rows in known
-            ]
-        )
+    def means(self, values: Source) -> np.ndarray:
+        def tally(bins: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
+            if (is_missing := np.isnan(own)).any():
+                weights, own = np.where(is_missing, 0, weights), np.where(is_missing, 0, own)
+            return np.stack([np.bincount(bins, w, self.k + 1) for w in (weights * own, weights)], 1)
 
-    def effects(self, values: np.ndarray) -> np.ndarray:
+        sums, totals = self._tally(tally, values).T
+        return np.asarray(sums / np.where(totals > 0, totals, np.nan))
+
+    def shares(self, places: Source, n_categories: int) -> np.ndarray:
+        """A column for each category, given each row's place among them; NaN is an empty cell."""
+        width = n_categories + 1  # the last is for all other values
+
+        def tally(bins: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
+            known = ~np.isnan(own)
+            cells = bins[known] * width + own[known].clip(max=n_categories).astype(np.intp)
+            sums = np.bincount(cells, weights[known], (self.k + 1) * width)
+            return sums.reshape(-1, width).astype(float)
+
+        counts = self._tally(tally, places)
+        totals = counts.sum(axis=1, keepdims=True)
+        return np.asarray(counts[:, :-1] / np.where(totals > 0, totals, np.nan))
+
+    def medians(self, values: Source) -> np.ndarray:
+        rows = np.concatenate(self.members)
+        own, weights = values[rows], self.weights[rows]
+        is_weighted = (weights != 1).any()
+        ends = np.cumsum([len(members) for members in self.members])[:-1]
+        medians = []
+        for numbers, weight in zip(np.split(own, ends), np.split(weights, ends), strict=True):
+            known = ~np.isnan(numbers)
+            counted = weight[known] if is_weighted else None
+            medians.append(quantile(numbers[known], 0.5, counted) if known.any() else np.nan)
+        return np.array(medians)
+
+    def effects(self, values: Source) -> np.ndarray:
         """How far each cluster's mean is from that of all rows, in standard deviations."""
-        offsets = values - self.means(values)[-1]
-        offsets /= np.abs(np.nan_to_num(offsets)).max() or 1  # keeps the squares in range
-        deviation = np.sqrt(self.means(offsets**2)[-1])
-        return np.asarray(np.nan_to_num(self.means(offsets)[:-1] / (deviation or np.inf)))
+        whole = Distribution(values, self.weights)
+        if not whole.low < whole.high:
+            return np.zeros(self.k)
+        mean, deviation = whole.mean_and_deviation
+        offsets = self.means(spans.derived(lambda own: own - mean, values))
+        return np.asarray(np.nan_to_num(offsets[:-1] / (deviation or np.inf)))
 
 
 @dataclass(frozen=True)
@@ -95,28 +154,45 @@ def used_profiles(table: Table, preparation: Preparation, groups: Groups) -> lis
     """One for each column of the prepared matrix."""
     profiles: list[Profile] = []
     for feature in preparation.features:
-        original = feature.original(table[feature.column])
+        values = feature.read(table[feature.column])
         if isinstance(feature, CategoryFeature):
-            for category, values in zip(feature.categories, original.T, strict=True):
-                measures = groups.means(values), groups.effects(values.astype(float))
-                profiles.append(
-                    Profile(feature.column, "share", *measures, len(profiles), category)
-                )
+            profiles += category_profiles(feature, values, groups, len(profiles))
         else:
-            profiles.append(numeric_profile(feature, original[:, 0], groups, len(profiles)))
+            profiles.append(numeric_profile(feature, values, groups, len(profiles)))
     return profiles
 
 
+def category_profiles(
+    feature: CategoryFeature, places: Source, groups: Groups, position: int | None = None
+) -> list[Profile]:
+    shares = groups.shares(places, len(feature.categories))
+    deviations = np.sqrt(shares[-1] * (1 - shares[-1]))
+    effects = np.nan_to_num(
+        (shares[:-1] - shares[-1]) / np.where(deviations > 0, deviations, np.inf)
+    )
+    return [
+        Profile(
+            feature.column,
+            "share",
+            shares[:, at],
+            effects[:, at],
+            None if position is None else position + at,
+            category,
+        )
+        for at, category in enumerate(feature.categories)
+    ]
+
+
 def numeric_profile(
-    feature: NumericFeature, values: np.ndarray, groups: Groups, position: int | None = None
+    feature: NumericFeature, values: Source, groups: Groups, position: int | None = None
 ) -> Profile:
     """The mean of a heavy-tailed column is that of its few largest rows, so it gets its median."""
-    effects = groups.effects(np.where(np.isnan(values), np.nan, feature.prepared(values)))
+    effects = groups.effects(spans.derived(feature.logged, values))
     if isinstance(feature, DateFeature):
         return Profile(feature.column, "date", groups.medians(values), effects, position)
     if feature.log_unit is not None and feature.median > 0:
         return Profile(feature.column, "median", groups.medians(values), effects, position)
-    is_flag = ((values == 0) | (values == 1) | np.isnan(values)).all()
+    is_flag = Distribution(values).all(lambda own: (own == 0) | (own == 1))
     return Profile(
         feature.column, "share" if is_flag else "mean", groups.means(values), effects, position
     )

@@ -9,6 +9,8 @@ import numpy as np
 
 from steinhaus.apps.tables.methods import Method
 from steinhaus.apps.tables.rows import Rows
+from steinhaus.io import spans
+from steinhaus.io.spans import Source
 from steinhaus.metrics.silhouette import silhouette_samples
 from steinhaus.metrics.stability import cluster_stability
 
@@ -24,16 +26,14 @@ class Silhouettes:
     by_cluster: np.ndarray
     values: np.ndarray  # of the rows that were measured
     labels: np.ndarray
-    is_sampled: bool
+    n_sampled: int | None  # if not all rows were looked at
 
 
-def measure_silhouettes(
-    rows: Rows, labels: np.ndarray, metric: str, seed: int
-) -> Silhouettes | None:
+def measure_silhouettes(rows: Rows, labels: Source, metric: str, seed: int) -> Silhouettes | None:
     """`labels` are the table's. Noise takes no part. None unless there are clusters to compare."""
     size = int(np.clip((_SILHOUETTE_WORK / rows.matrix.shape[1]) ** 0.5, 2_000, 20_000))
     sample = rows.sample(size if metric == "euclidean" else min(size, 5_000), seed, labels)
-    is_sampled = len(sample) < rows.n_counted
+    n_sampled = len(sample) if len(sample) < rows.n_counted else None
     sample = sample.take(labels[sample.places] >= 0)
     own = labels[sample.places]
     if not 1 < len(np.unique(own)) < len(own):
@@ -41,18 +41,22 @@ def measure_silhouettes(
     values = silhouette_samples(sample.input, own, metric=metric, sample_weight=sample.weights)
     weights = np.ones(len(own)) if sample.weights is None else sample.weights
     # Small clusters have more than their share of a sample, so the true sizes weigh them.
-    sizes = np.bincount(labels[rows.places] + 1, rows.weights)[1:]
+    k = 1 + max(part.max() for (part,) in spans.parts(labels))
+    sizes = spans.total(
+        lambda part, weights: np.bincount(part + 1, weights, k + 1), rows.own(labels), rows.weights
+    )[1:]
     totals = np.bincount(own, weights, len(sizes))
     means = np.bincount(own, weights * values, len(sizes)) / np.where(totals > 0, totals, np.nan)
-    return Silhouettes(
-        float(np.nansum(means * sizes) / sizes.sum()), means, values, own, is_sampled
-    )
+    return Silhouettes(float(np.nansum(means * sizes) / sizes.sum()), means, values, own, n_sampled)
 
 
 def measure_stability(
-    rows: Rows, labels: np.ndarray, estimator: Any, method: Method, k: int, seed: int
-) -> np.ndarray:
-    """By cluster; NaN where the method's settings, such as sizes, do not suit a resample."""
+    rows: Rows, labels: Source, estimator: Any, method: Method, k: int, seed: int
+) -> tuple[np.ndarray, int]:
+    """By cluster, and the number of rows that it is judged on.
+
+    It is NaN where the method's settings, such as sizes, do not suit a resample.
+    """
     stability = np.full(k, np.nan)
     size = int(np.clip(_STABILITY_CELLS // rows.matrix.shape[1], 1_000, 5_000))
     stand_in, n_resamples = copy.copy(estimator), 20
@@ -68,7 +72,7 @@ def measure_stability(
     sample = rows.sample(size, seed, labels)
     stand_in.labels_ = labels[sample.places]
     if k == 1 or len(sample) < 2 * k:
-        return stability
+        return stability, 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about fits that the user never sees
         try:
@@ -81,6 +85,6 @@ def measure_stability(
                 random_state=seed,
             )
         except ValueError:
-            return stability
+            return stability, 0
     stability[: len(scores)] = scores.round(2)  # so that a figure and its verdict agree
-    return stability
+    return stability, len(sample)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,10 @@ from steinhaus.apps.tables.choice import ColumnChoice
 from steinhaus.apps.tables.methods import Method, blaming
 from steinhaus.apps.tables.notes import preparation_notes
 from steinhaus.apps.tables.preparation import Preparation, fit_preparation
+from steinhaus.apps.tables.sampling import random_rows
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError, counted, quoted
+from steinhaus.io.spans import Source
 from steinhaus.io.table import Table
 
 _LEAST_SAMPLED = 20  # rows of each cluster
@@ -18,9 +22,11 @@ _LEAST_SAMPLED = 20  # rows of each cluster
 
 @dataclass(frozen=True)
 class Rows:
-    matrix: np.ndarray
-    weights: np.ndarray | None
-    places: np.ndarray  # in the table
+    """Those of a large table are stored. What `take` and `sample` give is in memory."""
+
+    matrix: Source
+    weights: Source | None
+    places: Source  # in the table
     preparation: Preparation
     is_mixed: bool = False  # for the Gower distance, which takes categories as they are
 
@@ -33,8 +39,22 @@ class Rows:
         return self.preparation.mixed(self.matrix) if self.is_mixed else self.matrix
 
     @property
+    def is_stored(self) -> bool:
+        return spans.room_of(self.matrix) is not None
+
+    @cached_property
     def n_counted(self) -> int:
-        return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
+        return len(self) if self.weights is None else spans.count(np.asarray, self.weights)
+
+    def over_table(self, values: Source, table: Table, fill: float) -> Source:
+        """These rows' values in their places among all of the table's rows."""
+        return spans.scattered(values, self.places, len(table), fill)
+
+    def predicted(self, estimator: Any) -> Source:
+        def predict(matrix: np.ndarray) -> np.ndarray:
+            return np.asarray(estimator.predict(replace(self, matrix=matrix).input))
+
+        return spans.recorded(predict, self.matrix) if self.is_stored else predict(self.matrix)
 
     def take(self, chosen: np.ndarray | slice) -> Self:
         weights = None if self.weights is None else self.weights[chosen]
@@ -42,26 +62,24 @@ class Rows:
             self, matrix=self.matrix[chosen], weights=weights, places=self.places[chosen]
         )
 
-    def sample(self, size: int, seed: int, labels: np.ndarray | None = None) -> Self:
+    def sample(self, size: int, seed: int, labels: Source | None = None) -> Self:
         """Random rows that have weight. Given the table's labels, some of every cluster too."""
-        rows = np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
-        if len(rows) > size:
-            shuffled = np.random.default_rng(seed).permutation(rows)
-            rows = shuffled[:size]
-            if labels is not None:
-                of_shuffled = labels[self.places[shuffled]]
-                order = np.argsort(of_shuffled, kind="stable")
-                ranked = of_shuffled[order]
-                is_early = np.arange(len(order)) - ranked.searchsorted(ranked) < _LEAST_SAMPLED
-                rows = np.r_[rows, shuffled[order[is_early]]]
-        return self if len(rows) == len(self) else self.take(np.unique(rows))
+        own, least = (None, 0) if labels is None else (self.own(labels), _LEAST_SAMPLED)
+        rows = random_rows(self.places, self.weights, size, seed, own, least)
+        return self if len(rows) == len(self) and not self.is_stored else self.take(rows)
+
+    def own(self, values: Source) -> Source:
+        """Of a value for each of the table's rows, those for these."""
+        return values[self.places] if not self.is_stored else spans.picked(values, self.places)
 
     def count_distinct(self, enough: int) -> int:
         distinct: set[bytes] = set()
-        for row in range(len(self)) if self.weights is None else np.flatnonzero(self.weights):
-            distinct.add((self.matrix[row] + 0.0).tobytes())  # adding 0 turns -0 into 0
+        for matrix, weights in spans.parts(self.matrix, self.weights):
+            # Adding 0 turns -0 into 0.
+            rows = np.ascontiguousarray(matrix if weights is None else matrix[weights > 0]) + 0.0
+            distinct.update(rows.view(f"V{rows.itemsize * rows.shape[1]}")[:, 0].tolist())
             if len(distinct) >= enough:
-                break
+                return enough
         return len(distinct)
 
     def check_count(self, k: int) -> None:
@@ -92,25 +110,27 @@ def prepare_table(
     row_weights = read_weights(table, weights)
     preparation = fit_preparation(table, choice, scale, row_weights)
     prepared = preparation.apply(table)
-    places = np.flatnonzero(prepared.usable)
-    own_weights = None if row_weights is None else row_weights[places]
+    places, own_weights = spans.places(np.asarray, prepared.usable), None
+    if row_weights is not None:
+        own_weights = spans.recorded(np.compress, prepared.usable, row_weights)
     rows = Rows(prepared.matrix, own_weights, places, preparation, is_mixed)
     notes = table.notes + preparation_notes(choice, preparation, prepared)
     return PreparedTable(table, choice, rows, prepared.missing, notes)
 
 
-def read_weights(table: Table, name: str | None) -> np.ndarray | None:
+def read_weights(table: Table, name: str | None) -> Source | None:
     if name is None:
-        return (~table.subtotals).astype(float) if table.subtotals.any() else None
+        has_totals = spans.anywhere(np.asarray, table.subtotals)
+        return spans.derived(lambda totals: 1.0 - totals, table.subtotals) if has_totals else None
     column = table[name]
-    weights = np.where(table.subtotals, 0.0, column.numbers())
-    bad = ~(weights >= 0)
-    if bad.any():
-        row = int(bad.argmax())
+    weights = spans.derived(
+        lambda totals, own: np.where(totals, 0.0, own), table.subtotals, column.numbers()
+    )
+    if (row := spans.first(lambda own: ~(own >= 0), weights)) is not None:
         raise InputError(
             f"--weights needs a number of at least 0 in every row, but row {table.row_numbers[row]}"
             f" of {quoted(column.name)} has {quoted(column.cells[row].as_py())}; mend that cell"
         )
-    if not weights.any():
+    if not spans.anywhere(np.asarray, weights):
         raise InputError(f"column {quoted(column.name)} is all 0; give --weights another")
     return weights

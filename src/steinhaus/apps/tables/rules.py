@@ -8,7 +8,9 @@ import numpy as np
 
 from steinhaus.apps.tables.profiles import Groups, Profile
 from steinhaus.apps.tables.wording import exact
+from steinhaus.io import spans
 from steinhaus.io.dates import day_text
+from steinhaus.io.spans import Source
 
 MOST_COLUMNS = 12
 _MOST_CONDITIONS = 3
@@ -48,24 +50,28 @@ class Rule:
 
 
 def find_rule(
-    columns: list[tuple[Profile, np.ndarray]], groups: Groups, cluster: int, sample: np.ndarray
+    columns: list[tuple[Profile, Source, np.ndarray]],
+    groups: Groups,
+    cluster: int,
+    is_member: np.ndarray,
 ) -> Rule | None:
-    """Search on the sampled rows for the best F score, adding and then revising conditions."""
-    is_member = groups.labels[sample] == cluster
-    counted = groups.members[-1]
-    belongs = groups.labels[counted] == cluster
+    """Search on a sample for the best F score, adding and then revising conditions.
+
+    Each column has its values in all rows, and in the sample, whose members are marked.
+    """
+    size, n_counted = groups.counts[cluster], groups.counts[-1]
     candidates = [
-        (Condition(profile, threshold, is_above), values)
-        for profile, values in columns
-        for threshold in _thresholds(profile, values[sample], is_member)
+        (Condition(profile, threshold, is_above), values, sampled)
+        for profile, values, sampled in columns
+        for threshold in _thresholds(profile, sampled, is_member)
         for is_above in (True, False)
     ]
     if not candidates or is_member.all() or not is_member.any():
         return None
-    holds = np.array([condition.holds(values[sample]) for condition, values in candidates])
+    holds = np.array([condition.holds(sampled) for condition, _, sampled in candidates])
     inside, outside = holds[:, is_member], holds[:, ~is_member]
     # A sample may hold more than its share of a small cluster.
-    rarity = (np.count_nonzero(~belongs) / outside.shape[1]) / (belongs.sum() / inside.shape[1])
+    rarity = ((n_counted - size) / outside.shape[1]) / (size / inside.shape[1])
 
     def best_beside(others: list[int]) -> tuple[int, float]:
         hits = np.count_nonzero(inside & inside[others].all(axis=0), axis=1)
@@ -84,14 +90,18 @@ def find_rule(
             break
         chosen, score = trial, trial_score
 
-    parts = [candidates[at] for at in sorted(set(chosen))]
-    picked = np.all([condition.holds(values[counted]) for condition, values in parts], axis=0)
-    hits = int((picked & belongs).sum())
+    conditions, sources, _ = zip(*(candidates[at] for at in sorted(set(chosen))), strict=True)
+
+    def tally(labels: np.ndarray, weights: np.ndarray, *values: np.ndarray) -> np.ndarray:
+        picked = np.all([weights > 0, *map(Condition.holds, conditions, values)], axis=0)
+        return np.array([np.count_nonzero(picked), np.count_nonzero(picked & (labels == cluster))])
+
+    n_picked, hits = spans.total(tally, groups.labels, groups.weights, *sources).tolist()
     return Rule(
-        [condition for condition, _ in parts],
-        accuracy=float(np.mean(picked == belongs)),
-        precision=hits / (int(picked.sum()) or 1),
-        recall=hits / int(belongs.sum()),
+        list(conditions),
+        accuracy=1 - (n_picked + size - 2 * hits) / n_counted,
+        precision=hits / (n_picked or 1),
+        recall=hits / size,
     )
 
 

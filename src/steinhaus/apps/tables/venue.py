@@ -1,0 +1,87 @@
+"""Where the fit to all of a table's rows runs: in memory, from scratch, or on a Dask cluster."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from steinhaus.apps.tables.methods import METHODS, Method, blaming
+from steinhaus.apps.tables.rows import Rows
+from steinhaus.apps.tables.workers import send_rows
+from steinhaus.engine.backends import RUNS_ON, runs_on
+from steinhaus.io.errors import InputError
+from steinhaus.io.scratch import Room, mapped
+
+_FIT_ROW_BYTES = 100  # beside the rows, for a fit in memory
+_LEAST_WORKING_BYTES, _MOST_WORKING_BYTES = 2**25, 2**29
+
+
+@dataclass(frozen=True)
+class Venue:
+    room: Room | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    client: Any = None
+
+    def check_rows(self, rows: Rows, method: Method) -> None:
+        """A method that cannot stream gets its rows in memory, unless the user set a limit."""
+        if self.room and (obstacle := _obstacle(method, "file")):
+            job = f"{obstacle[0]} cannot stream, and"
+            self.room.require(_bytes_in_memory(rows), job, obstacle[1])
+
+    def fit(self, rows: Rows, method: Method, ks: list[int] | None, seed: int) -> Any:
+        """The estimator. If the rows are stored, its `labels_` may be too."""
+        with blaming(method):
+            estimator = method.build(ks, seed, len(rows) * rows.matrix.shape[1])
+            usual, settings = estimator.get_params(), dict[str, Any]()
+            if self.checkpoint is not None:
+                settings["checkpoint"] = self.checkpoint
+            if self.room and "memory" in usual and "memory" not in method.parameters:
+                share = max(_LEAST_WORKING_BYTES, int(self.room.share))
+                settings["memory"] = min(share, _MOST_WORKING_BYTES)
+            estimator.set_params(**settings)
+
+            if self.client:
+                estimator.fit(**send_rows(self.client, rows))
+            elif self._streams(rows, method):
+                weights = None if rows.weights is None else mapped(rows.weights)
+                estimator.fit(mapped(rows.matrix), sample_weight=weights)
+            else:
+                loaded = rows.take(slice(None))
+                estimator.fit(loaded.input, sample_weight=loaded.weights)
+        # Neither the model file nor the fits to samples are bound to this run.
+        estimator.set_params(**{name: usual[name] for name in settings})
+        if self.client or self._streams(rows, method):
+            vars(estimator).pop("membership_", None)
+            estimator.labels_ = rows.predicted(estimator)
+        return estimator
+
+    def _streams(self, rows: Rows, method: Method) -> bool:
+        is_large = self.room is not None and _bytes_in_memory(rows) > 2 * self.room.share
+        return is_large and rows.is_stored and not _obstacle(method, "file")
+
+
+def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> None:
+    if has_scheduler and (obstacle := _obstacle(method, "dask")):
+        raise InputError(f"{obstacle[0]} cannot run on a --scheduler; {obstacle[1]}")
+    if has_checkpoint and "checkpoint" not in method.known_parameters:
+        able = [own.name for own in METHODS.values() if "checkpoint" in own.known_parameters]
+        raise InputError(f"{method.name} keeps no --checkpoint; use --method {_either(able)}")
+
+
+def _bytes_in_memory(rows: Rows) -> int:
+    return len(rows) * (8 * rows.matrix.shape[1] + _FIT_ROW_BYTES)
+
+
+def _obstacle(method: Method, place: str) -> tuple[str, str] | None:
+    """What keeps the method from running there, and the mend."""
+    if not runs_on(place, "estimator", method.kind):
+        able = [own.name for own in METHODS.values() if runs_on(place, "estimator", own.kind)]
+        return method.name, f"use --method {_either(able)}"
+    for name, value in method.parameters.items():
+        if name in RUNS_ON and isinstance(value, str) and not runs_on(place, name, value):
+            able = [own for own in RUNS_ON[name] if runs_on(place, name, own)]
+            return f"{name}={value}", f"give --param {name} {_either(able)}"
+    return None
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

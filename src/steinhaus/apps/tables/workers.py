@@ -1,0 +1,69 @@
+"""A Dask cluster, and how a table's rows get there. Its workers need not see our disk."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from steinhaus.apps.tables.rows import Rows
+from steinhaus.io.errors import InputError, quoted
+
+_WAITED_SECONDS = 10
+_BLOCK_BYTES = 2**25
+_LEAST_BLOCKS, _LEAST_BLOCK_ROWS = 16, 10_000
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """The current client for that scheduler; None without an address."""
+    if address is None:
+        yield None
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'steinhaus[dask]'") from None
+    try:
+        if not address.strip():  # Dask would start a cluster of its own
+            raise ValueError("it is empty")
+        client = distributed.Client(address, timeout=_WAITED_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {quoted(address)} ({error}); check --scheduler"
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WAITED_SECONDS)
+        except TimeoutError:
+            raise InputError(f"the scheduler {quoted(address)} has no worker; start one") from None
+        try:
+            yield client
+        except (
+            CancelledError,
+            distributed.KilledWorker,
+            distributed.comm.CommClosedError,
+        ) as error:
+            raise InputError(
+                "the Dask cluster lost rows or its connection; run the command again, "
+                "with --checkpoint to keep its progress"
+            ) from error
+
+
+def send_rows(client: Any, rows: Rows) -> dict[str, Any]:
+    """The arguments of `fit` as Dask arrays, whose blocks are dealt to the workers in turn."""
+    import dask.array
+
+    most = max(1, _BLOCK_BYTES // (8 * rows.matrix.shape[1]))
+    step = min(most, max(_LEAST_BLOCK_ROWS, -(-len(rows) // _LEAST_BLOCKS)))
+    workers = sorted(client.nthreads())
+
+    def sent(source: Any) -> Any:
+        blocks = []
+        for turn, start in enumerate(range(0, len(rows), step)):
+            block = source[start : start + step]
+            (future,) = client.scatter([block], [workers[turn % len(workers)]], hash=False)
+            blocks.append(dask.array.from_delayed(future, block.shape, block.dtype))
+        return dask.array.concatenate(blocks)
+
+    weights = None if rows.weights is None else sent(rows.weights)
+    return {"X": sent(rows.matrix), "sample_weight": weights}
