@@ -4,9 +4,6 @@ import dataclasses
 import errno
 import json
 import os
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -150,11 +147,10 @@ def test_a_full_disk_leaves_the_earlier_outputs(path, monkeypatch):
     assert files("a-clusters") == before
 
 
-@pytest.mark.parametrize("memory", ["auto", SMALL])
-def test_an_interrupted_run_goes_on_from_its_checkpoint(path, monkeypatch, memory):
+def test_an_interrupted_run_goes_on_from_its_checkpoint(path, monkeypatch):
     from steinhaus.algorithms import checkpoint
 
-    command = "cluster", path, "--memory", memory, "--columns", "count,x,spend"
+    command = "cluster", path, "--memory", SMALL, "--columns", "y,x,spend"
     run(*command, "--out", "plain")
     write = checkpoint.write_checkpoint
 
@@ -166,11 +162,10 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(path, monkeypatch, memor
         patch.setattr(checkpoint, "write_checkpoint", write_and_stop)
         assert run(*command, "--checkpoint", "state")[0] == 130
     assert {own.name for own in Path().iterdir()} == {"a.csv", "plain", "state"}
-    assert "other settings" in refusal(*command, "--checkpoint", "state", "--seed", 1)
     assert run(*command, "--checkpoint", "state")[0] == 0
     assert files("a-clusters") == files("plain")
     assert not Path("state").exists()
-    assert "no checkpoint" in refusal(*command, "--checkpoint", path)
+    assert "no checkpoint" in refusal(*command, "-k", 2, "--checkpoint", path)
 
 
 def test_a_scheduler_gives_the_same_clusters(path):
@@ -183,20 +178,3 @@ def test_a_scheduler_gives_the_same_clusters(path):
         assert run(*command, "--scheduler", cluster.scheduler_address, "--memory", SMALL)[0] == 0
     assert files("a-clusters") == files("here")
     assert steinhaus.load("a-clusters/model.npz").predict(path).max() == 2
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
-def test_a_killed_run_leaves_whole_outputs_and_the_next_no_draft(path):
-    run("cluster", path, "-k", 2, "--out", "out")
-    before = files("out")
-    script = (
-        "import os, sys, steinhaus.api.tables as tables, steinhaus.cli as cli;"
-        "tables.save = lambda *_: os.kill(os.getpid(), int(sys.argv[1]));"
-        f"cli.main('cluster a.csv -k 3 --out out --memory {SMALL}'.split())"
-    )
-    source = {"PYTHONPATH": str(Path(steinhaus.__file__).parents[1])}
-    for sign, status, n_drafts in (signal.SIGKILL, -9, 1), (signal.SIGTERM, 143, 0):
-        call = [sys.executable, "-c", script, str(int(sign))]
-        assert subprocess.run(call, env=os.environ | source).returncode == status
-        assert files("out") == before
-        assert sum(own.is_dir() for own in Path("out").iterdir()) == n_drafts

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -35,6 +34,8 @@ COMMANDS = [
     "outliers table.csv --out out -k",
     "reduce table.csv --out out/reduced.csv -k",
     "cluster table.csv --geo x,y --out out -k",
+    "cluster --memory 1kB table.csv --out out -k",
+    "compare table.csv --methods kmeans --out out -k",
 ]
 
 
@@ -99,9 +100,8 @@ def test_earlier_outputs_stay_whole(command):
         status = killed(arguments, sign, moment)
         assert status in (128 + sign, -sign)
         states.append(outputs())
-        for scratch in filter(Path.is_dir, Path("out").iterdir()):
-            assert status < 0  # it had no time to tidy up
-            shutil.rmtree(scratch)
+        assert sign == signal.SIGKILL or not any(map(Path.is_dir, Path("out").iterdir()))
     assert states[:3] == [earlier] * 3
     assert run(*arguments)[0] == 0
+    assert not any(map(Path.is_dir, Path("out").iterdir()))
     assert all(states[3][name] in (earlier[name], later) for name, later in outputs().items())

@@ -75,16 +75,14 @@ def _overlap(result: Clustering, sample: Rows) -> Iterator[Caution]:
     sample = sample.take(result.labels[sample.places] >= 0)
     own = result.labels[sample.places]
     centers, is_euclidean = result.model.centers, result.method.metric == "euclidean"
-    if is_euclidean:
-        distances = cdist(sample.matrix, centers)
-    else:
-        distances = np.array(result.estimator.transform(sample.input))
-    distances[np.arange(len(own)), own] = np.inf
-    near, other, rival = (
-        result.distances[sample.places],
-        distances.min(axis=1),
-        distances.argmin(axis=1),
-    )
+    near, other, rival = result.distances[sample.places], np.empty(len(own)), np.empty_like(own)
+    for span in spans.spans(len(own), 8 * result.k):
+        if is_euclidean:
+            distances = cdist(sample.matrix[span], centers)
+        else:
+            distances = np.array(result.estimator.transform(sample.take(span).input))
+        distances[np.arange(len(distances)), own[span]] = np.inf
+        other[span], rival[span] = distances.min(axis=1), distances.argmin(axis=1)
     if is_euclidean:  # with many columns, all distances are of a size, and their ratio says little
         is_close = other**2 - near**2 < 2 * _BORDER * np.square(centers[own] - centers[rival]).sum(
             axis=1

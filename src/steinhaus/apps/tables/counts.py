@@ -124,7 +124,7 @@ def _with_remote_rows(sample: Rows, rows: Rows, seed: int) -> Rows:
     if not (n_remote := spans.count(np.asarray, is_remote)):
         return sample
     near = sample.take(cdist(sample.matrix, middle)[:, 0] <= border)
-    remote = rows.take(random_rows(is_remote, is_remote, _MOST_ROWS, seed))
+    remote = rows.take(random_rows(is_remote, is_remote, len(sample), seed))
     # Each stands for as many of the table's rows as the others do.
     shares = [1, len(sample) / rows.n_counted * n_remote / len(remote)]
     weights = np.repeat(shares, [len(near), len(remote)])
