@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from steinhaus.io.errors import InputError
-from steinhaus.io.scratch import Room, release
+from steinhaus.io.pages import Pages
+from steinhaus.io.scratch import Room
 from steinhaus.io.shelf import Shelves
 from steinhaus.io.table import Sheet
 
@@ -54,11 +55,13 @@ def read_array(array: np.ndarray) -> Sheet:
 def read_mapped(array: np.ndarray, room: Room | None) -> Sheet:
     """An array on disk, of which only a little is in memory at a time."""
     sheet, shelves = read_array(array[:1] if array.ndim in (1, 2) else array), Shelves(room)
-    step = _BATCH_CELLS // max(len(sheet.columns), 8) + 1
+    step, pages = _BATCH_CELLS // max(len(sheet.columns), 8) + 1, Pages(array)
     for start in range(0, len(array) if sheet.columns else 0, step):
-        columns = read_array(np.array(array[start : start + step], order="F")).columns
+        pages.check()
+        rows = array[start : start + step]
+        columns = read_array(np.array(rows, order="F")).columns
         shelves.add(start, ((str(at), cells) for at, cells in enumerate(columns)))
-        release(array)
+        pages.release(rows)
     sheet.columns = list(shelves.columns().values())
     return sheet
 

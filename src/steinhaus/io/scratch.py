@@ -154,16 +154,6 @@ def mapped(source: Any) -> np.ndarray:
     return source.room.map(source.offset, source.shape, source[:0].dtype)
 
 
-def release(array: Any) -> None:
-    """Give back the pages of a read-only map, which would count as the process's memory."""
-    while isinstance(array, np.ndarray):
-        if isinstance(array.base, mmap.mmap) and getattr(array, "mode", "") == "r":
-            if hasattr(mmap, "MADV_DONTNEED"):
-                array.base.madvise(mmap.MADV_DONTNEED)
-            return
-        array = array.base
-
-
 class Recorder:
     """Joins the parts of an array of at most `length` rows: in the room, or else in memory."""
 

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from steinhaus.io.scratch import Recorder, Room, Stored, release
+from steinhaus.io.pages import Pages, memmap_under
+from steinhaus.io.scratch import Recorder, Room, Stored
 
 Source: TypeAlias = Any
 
@@ -38,10 +39,11 @@ def _cut(sources: tuple[Source, ...], span: slice) -> list[Any]:
 
 def parts(*sources: Source) -> Iterator[list[Any]]:
     """The same rows of each source, span by span. None stays None."""
+    maps = [(Pages(source), source) for source in sources if memmap_under(source) is not None]
     for span in spans(len(sources[0]), _row_bytes(sources)):
         yield _cut(sources, span)
-        for source in sources:
-            release(source)
+        for pages, source in maps if span.stop else ():
+            pages.release(source[span])
 
 
 def room_of(*sources: Source) -> Room | None:

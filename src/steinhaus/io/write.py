@@ -31,8 +31,9 @@ def write_csv(path: Path, columns: Mapping[str, Source], dialect: Dialect) -> No
             table = pa.table(part, names=header)
             for batch in table.to_batches(max(1000, _BATCH_CELLS // len(header))):
                 fields = [_fields(column, dialect) for column in batch.columns]
-                rows = pc.binary_join_element_wise(*fields, dialect.sep).to_pylist()
-                file.write(encoder.encode(dialect.newline.join([*rows, ""])))
+                fields[-1] = pc.binary_join_element_wise(fields[-1], dialect.newline, "")
+                rows = pc.binary_join_element_wise(*fields, dialect.sep)
+                file.write(encoder.encode(_bytes_of(rows).decode()))
 
 
 def _fields(cells: pa.Array, dialect: Dialect) -> pa.Array:
@@ -40,8 +41,11 @@ def _fields(cells: pa.Array, dialect: Dialect) -> pa.Array:
     if pa.types.is_floating(kind):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     text = cells.cast(pa.string()).fill_null("")
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if dialect.decimal != "." and (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
         text = pc.replace_substring(text, ".", dialect.decimal)
+    is_finite = pa.types.is_floating(kind) and not pc.any(pc.is_inf(cells)).as_py()
+    if pa.types.is_integer(kind) or (is_finite and dialect.sep != dialect.decimal):
+        return text
 
     content = _bytes_of(text)  # a glance at these spares most columns the patterns below
     if any(sign in content for sign in b"-+=@\t\r") and not _all_numbers(text, content):

@@ -4,10 +4,13 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from steinhaus.apps.tables.methods import METHODS, Method, blaming
 from steinhaus.apps.tables.rows import Rows
 from steinhaus.apps.tables.workers import send_rows
 from steinhaus.engine.backends import RUNS_ON, runs_on
+from steinhaus.io import spans
 from steinhaus.io.errors import InputError
 from steinhaus.io.scratch import Room, mapped
 
@@ -42,8 +45,7 @@ class Venue:
             if self.client:
                 estimator.fit(**send_rows(self.client, rows))
             elif self._streams(rows, method):
-                weights = None if rows.weights is None else mapped(rows.weights)
-                estimator.fit(mapped(rows.matrix), sample_weight=weights)
+                estimator.fit(**_mapped_rows(rows))
             else:
                 loaded = rows.take(slice(None))
                 estimator.fit(loaded.input, sample_weight=loaded.weights)
@@ -65,6 +67,14 @@ def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> No
     if has_checkpoint and "checkpoint" not in method.known_parameters:
         able = [own.name for own in METHODS.values() if "checkpoint" in own.known_parameters]
         raise InputError(f"{method.name} keeps no --checkpoint; use --method {_either(able)}")
+
+
+def _mapped_rows(rows: Rows) -> dict[str, Any]:
+    if rows.weights is None:
+        return {"X": mapped(rows.matrix)}
+    # Beside its row, a weight leaves memory when the row does.
+    both = mapped(spans.recorded(lambda *own: np.column_stack(own), rows.matrix, rows.weights))
+    return {"X": both[:, :-1], "sample_weight": both[:, -1]}
 
 
 def _bytes_in_memory(rows: Rows) -> int:
