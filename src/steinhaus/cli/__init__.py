@@ -3,6 +3,8 @@
 These modules import the numeric libraries only inside a command, so that `--help` is instant.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -62,6 +64,9 @@ def _overview(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, or with 2 and one line for bad input."""
+    if arguments is None:  # the process is ours
+        # Python's last search for garbage among the libraries' objects takes over half a second.
+        atexit.register(gc.freeze)
     try:
         status = app(arguments, prog_name="steinhaus", standalone_mode=False)
     except InputError as error:
