@@ -47,4 +47,6 @@ def main() -> None:
                 publish(table)
 
 
-main()
+# Dask's workers import this module too.
+if __name__ == "__main__":
+    main()

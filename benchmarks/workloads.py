@@ -4,7 +4,7 @@ import functools
 import gzip
 import os
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,24 @@ def blobs(n_rows: int = 1_000_000) -> np.ndarray:
 
 def noise(n_rows: int = 100_000) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((n_rows, 128), dtype=np.float32)
+
+
+def overlapping_blobs(
+    n_rows: int, n_columns: int, n_groups: int, step: int, seed: int = 0
+) -> Iterator[np.ndarray]:
+    """Blocks of `step` rows. The groups lie in a space of 8 dimensions, and touch one another."""
+    shape, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    basis = np.linalg.qr(shape.normal(size=(n_columns, min(n_columns, 8))))[0].T.astype(np.float32)
+    middles = shape.normal(0, 2, (n_groups, len(basis))).astype(np.float32)
+    # Drawing gigabytes of noise would take longer than the benchmark.
+    noise = rng.standard_normal(step * n_columns + 2**20, np.float32) / np.float32(n_columns**0.5)
+    for first in range(0, n_rows, step):
+        count = min(step, n_rows - first)
+        points = rng.standard_normal((count, len(basis)), np.float32)
+        points += middles[rng.integers(n_groups, size=count)]
+        rows = points @ basis
+        rows += noise[rng.integers(2**20) :][: rows.size].reshape(rows.shape)
+        yield rows
 
 
 @functools.cache

@@ -141,6 +141,27 @@ def test_only_summaries_travel_and_nothing_is_left_on_the_workers(client):
     assert len(client.who_has()) == X.npartitions
 
 
+def test_blocks_that_all_lie_on_one_worker_are_shared_out(client):
+    X, seen = blobs(), []
+    lopsided = client.persist(da.from_array(X, (300, -1)) + 0, workers=min(client.nthreads()))
+
+    def count_blocks(_):
+        seen.append(sum(str(key).startswith("steinhaus-block") for key in client.who_has()))
+
+    model = sh.KMeans(7, init=X[:7], callback=count_blocks).fit(lopsided)
+    assert_same_fit(model, sh.KMeans(7, init=X[:7]).fit(X))
+    assert set(seen) == {5}
+
+
+def test_only_moves_that_shorten_a_pass_are_planned():
+    from steinhaus.engine.blocks.cluster import plan_moves
+
+    assert plan_moves("aaab", [5, 5, 5, 5], {"a": 3, "b": 1}) == {}
+    assert plan_moves("aab", [5, 5, 5], {"a": 1, "b": 1}) == {}
+    assert plan_moves("aaaa", [1, 9, 4, 4], {"a": 1, "b": 1}) == {1: "b"}
+    assert plan_moves([None, "a"], [9, 0], {"a": 1, "b": 1}) == {}
+
+
 def test_summaries_of_many_workers_merge_on_the_cluster(monkeypatch):
     from steinhaus.engine.blocks import cluster as module
 

@@ -194,6 +194,13 @@ def test_each_format_gives_the_arrays_result(tmp_path, write, memory):
     assert hasattr(model, "feature_names_in_") == (write in (as_columns, as_folder))
 
 
+@pytest.mark.parametrize("n_columns", [1, 3, 70])
+def test_rows_with_gaps_between_them_are_read_in_place(tmp_path, n_columns):
+    X = blobs(n_columns=n_columns).astype(np.float32)
+    fits = [sh.KMeans(40, init=X[:40]).fit(rows) for rows in (as_fvecs(tmp_path, X), X)]
+    assert_same_fit(*fits)
+
+
 def test_integers_are_clustered_as_in_memory(saved):
     X = (blobs() * 9).astype(np.int16)
     assert_same_fit(*(sh.KMeans(7, init=X[:7]).fit(rows) for rows in (saved(X), X)))

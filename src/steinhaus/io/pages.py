@@ -51,9 +51,9 @@ class Pages:
             raise InputError(f"{name} changed while in use; run again once it is complete")
 
     def fetch(self, rows: np.ndarray) -> None:
-        """Have these contiguous rows read from the disk. It does not hold the GIL."""
+        """Have these rows read from the disk. It does not hold the GIL."""
         if self._memmap is not None:
-            rows.reshape(-1)[:: _FAULT_BYTES // rows.itemsize].copy()
+            rows[:: _FAULT_BYTES // rows.strides[0] or 1, :: _FAULT_BYTES // rows.itemsize].copy()
 
     def release(self, rows: np.ndarray) -> None:
         """Leave these rows to the system's cache. Those that only we have changed must stay."""

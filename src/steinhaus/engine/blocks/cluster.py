@@ -8,7 +8,7 @@ import functools
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import distributed
@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 # The most summaries that one task, or the client, merges.
 _FAN_IN = 8
+# A worker keeps its blocks up to this multiple of its share.
+_TOLERATED_LOAD = 1.05
 # In a worker: its tasks take turns, as each uses all of its threads.
 _TURNS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -53,6 +55,43 @@ def _itself(value: T) -> T:
     return value
 
 
+def _submit(client: Any, name: str, function: Any, *arguments: Any, home: str | None = None) -> Any:
+    where = {} if home is None else {"workers": [home], "allow_other_workers": True}
+    return client.submit(function, *arguments, key=f"steinhaus-{name}-{uuid.uuid4().hex}", **where)
+
+
+def plan_moves(
+    homes: Sequence[str | None], lengths: Sequence[int], threads: Mapping[str, int]
+) -> dict[int, str]:
+    """New workers for some blocks, as a pass lasts as long as the busiest worker's part."""
+    held: dict[str, list[int]] = {worker: [] for worker in sorted(threads)}
+    for number, home in enumerate(homes):
+        if home in held:
+            held[home].append(number)
+    rows = {worker: sum(lengths[number] for number in own) for worker, own in held.items()}
+    fair, moves = sum(rows.values()) / max(sum(threads.values()), 1), {}
+    for busy, own in held.items():
+        for number in sorted(own, key=lengths.__getitem__, reverse=True):
+            if rows[busy] / threads[busy] <= _TOLERATED_LOAD * fair:
+                break
+            loads = {worker: (rows[worker] + lengths[number]) / threads[worker] for worker in held}
+            if loads[idle := min(loads, key=loads.__getitem__)] < rows[busy] / threads[busy]:
+                moves[number] = idle
+                rows[busy], rows[idle] = rows[busy] - lengths[number], rows[idle] + lengths[number]
+    return moves
+
+
+def evened_out(client: Any, values: Sequence[Any], lengths: Sequence[int]) -> list[Any]:
+    """The same blocks. Dask often leaves those of one source on one worker, so some move, once."""
+    holders = client.who_has(values)
+    homes = [min(holders.get(future.key, ()), default=None) for future in values]
+    moved = list(values)
+    for number, worker in plan_moves(homes, lengths, client.nthreads()).items():
+        moved[number] = _submit(client, "block", _itself, values[number], home=worker)
+    distributed.wait(moved)
+    return moved
+
+
 class Workers:
     """Runs passes over persisted blocks.
 
@@ -83,11 +122,13 @@ class Workers:
         groups, sealed = self._group_by_worker(), _Sealed(task)
         if len(groups) > _FAN_IN:
             # Sent once, and then passed on among the workers.
-            sealed = self._submit("centers", _itself, sealed)
+            sealed = _submit(self._client, "centers", _itself, sealed)
         summaries = [self._start_pass(sealed, *group) for group in groups.items()]
         while len(summaries) > _FAN_IN:
             summaries = [
-                self._submit("merge", _merge_all, _Sealed(merge), *summaries[at : at + _FAN_IN])
+                _submit(
+                    self._client, "merge", _merge_all, _Sealed(merge), *summaries[at : at + _FAN_IN]
+                )
                 for at in range(0, len(summaries), _FAN_IN)
             ]
         return functools.reduce(merge, self._client.gather(summaries))
@@ -101,7 +142,8 @@ class Workers:
                 self._homes[number] = min(own, default=None)
             groups[self._homes[number]].append(number)
         self._caches = {
-            home: self._caches.get(home) or self._submit("cache", Cache, self._memory, home=home)
+            home: self._caches.get(home)
+            or _submit(self._client, "cache", Cache, self._memory, home=home)
             for home in sorted(groups, key=str)
         }
         return {home: groups[home] for home in self._caches}
@@ -111,9 +153,4 @@ class Workers:
         places = _Sealed(list(zip(numbers, first_rows, strict=True)))
         parts = *values, *(own for own in weights if own is not None)
         arguments = task, places, self._caches[home], self._n_threads, *parts
-        return self._submit("pass", _run_on_worker, *arguments, home=home)
-
-    def _submit(self, name: str, function: Any, *arguments: Any, home: str | None = None) -> Any:
-        where = {} if home is None else {"workers": [home], "allow_other_workers": True}
-        key = f"steinhaus-{name}-{uuid.uuid4().hex}"
-        return self._client.submit(function, *arguments, key=key, **where)
+        return _submit(self._client, "pass", _run_on_worker, *arguments, home=home)

@@ -115,12 +115,12 @@ class DaskRows:
             array = array.map_blocks(_on_sphere, meta=like)
         if (client := _current_client()) is None:
             return self._spooled(array, sample_weight)
-        from steinhaus.engine.blocks.cluster import Workers
+        from steinhaus.engine.blocks.cluster import Workers, evened_out
 
         values = _persisted(client, array)
-        lengths = client.gather(client.map(len, values))
+        lengths = client.gather(client.map(len, values, pure=False))
         check_table_shape((sum(lengths), self.shape[1]))
-        weights = [None] * len(values)
+        values, weights = evened_out(client, values, lengths), [None] * len(values)
         if sample_weight is not None:
             weights = _persisted(client, _weights_like(sample_weight, lengths))
         blocks = zip(np.cumsum([0, *lengths]).tolist(), values, weights, strict=False)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steinhaus.engine.blocks.cache import Cache
-from steinhaus.engine.blocks.shard import Shard, Stored
+from steinhaus.engine.blocks.shard import Shard, Stored, as_matrix
 from steinhaus.engine.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.engine.sphere import unit_rows
 from steinhaus.engine.threads import default_thread_count
@@ -65,7 +65,7 @@ class FileRows:
         if not isinstance(self._source, np.ndarray):
             return self._source.chunks()
         shard = MappedStore(self._source, None, 1, 0).shard
-        return (matrix for _, matrix in shard.matrices())
+        return (as_matrix(matrix) for _, matrix in shard.matrices())
 
     def store(self, sample_weight: Any, on_sphere: bool) -> MappedStore:
         weights = check_weights_shape(sample_weight, self.shape[0])

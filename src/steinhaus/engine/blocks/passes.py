@@ -108,7 +108,7 @@ def checksums(shard: Shard) -> dict[int, int]:
     for stored, matrix in shard.matrices():
         weights = weights_of(stored, has_zero_rows=False)
         start = 0 if weights is None else zlib.crc32(np.ascontiguousarray(weights).data)
-        found[stored.number] = zlib.crc32(matrix.data, start)
+        found[stored.number] = zlib.crc32(as_matrix(matrix).data, start)
     return found
 
 

@@ -48,6 +48,12 @@ def as_matrix(values: Array) -> Array:
     return np.require(values, working_type(values.dtype), layout)
 
 
+def _is_usable(values: Array) -> bool:
+    """Kernels also take rows with gaps between them, as in .fvecs."""
+    is_run = values.strides[1] == values.itemsize and values.strides[0] > 0
+    return is_run and values.flags.aligned and values.dtype == working_type(values.dtype)
+
+
 def weights_of(stored: Stored, has_zero_rows: bool) -> Array | None:
     weights = None if stored.weights is None else np.asarray(stored.weights, np.float64)
     if not has_zero_rows:
@@ -103,11 +109,11 @@ class Shard:
     def _read(self, stored: Stored) -> Array:
         assert self._pages is not None
         self._pages.check()
+        if _is_usable(stored.values):
+            self._pages.fetch(stored.values)
+            return stored.values
         matrix = as_matrix(stored.values)
-        if np.may_share_memory(matrix, stored.values):
-            self._pages.fetch(matrix)
-        else:
-            self._pages.release(stored.values)
+        self._pages.release(stored.values)
         return matrix
 
 
