@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     from steinhaus.selection.choose import KChoice as KChoice
     from steinhaus.selection.choose import choose_k as choose_k
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES: dict[str, str] = {

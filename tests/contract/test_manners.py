@@ -49,10 +49,13 @@ def test_every_public_estimator_is_in_the_table():
     assert {each for each in classes if issubclass(each, BaseEstimator)} == set(KINDS)
 
 
-def test_the_page_on_methods_names_each_estimator_and_failure():
-    page = (Path(__file__).parents[2] / "docs/methods.md").read_text(encoding="utf-8")
-    for name in *(kind.__name__ for kind in KINDS), *EXPECTED_FAILURES:
-        assert f"`{name}`" in page
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [("methods.md", [kind.__name__ for kind in KINDS]), ("migration.md", EXPECTED_FAILURES)],
+)
+def test_the_docs_name_each_estimator_and_failure(page, names):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
 @pytest.mark.filterwarnings("ignore")

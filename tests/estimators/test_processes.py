@@ -8,10 +8,13 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import steinhaus as sh
+from tests.contract.methods import METHODS, assert_same_bits
 
 SOURCES = os.pathsep.join([str(Path(sh.__file__).parents[1]), str(Path(__file__).parents[2])])
 
@@ -55,6 +58,51 @@ def test_fits_from_several_threads_at_once():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(fit, range(8))) == [fit(seed) for seed in range(8)]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_every_method_in_joblib_workers_at_once(backend, monkeypatch):
+    """loky hands the rows over as a read-only memmap, and the fitted models back as pickles."""
+    monkeypatch.setenv("PYTHONPATH", SOURCES)
+    X = np.random.default_rng(0).random((6000, 2))
+    models = [make(12, n_threads=2) for make in [*METHODS.values()] * 2]
+    expected = [clone(model).fit(X) for model in models[: len(METHODS)]] * 2
+    with joblib.Parallel(3, backend=backend, max_nbytes=100) as workers:
+        fitted = workers(joblib.delayed(model.fit)(X) for model in models)
+        labels = workers(joblib.delayed(model.predict)(X) for model in fitted[:1] * 6 + fitted)
+    for own, twin in zip(fitted, expected, strict=True):
+        assert_same_bits(own, twin)
+    for own, twin in zip(labels, expected[:1] * 6 + expected, strict=True):
+        assert (own == twin.predict(X)).all()
+
+
+def test_bounds_checks_catch_a_stray_index(tmp_path):
+    """Else `make test-bounds` would prove nothing."""
+    (tmp_path / "stray.py").write_text(
+        textwrap.dedent("""
+        from steinhaus.kernels.jit import kernel, subroutine
+        from steinhaus.kernels.simd import lane_sum, load
+
+        @subroutine
+        def helper(values, index):
+            return values[index]
+
+        @kernel
+        def read(values, own, helpers, vectors):
+            return values[own] + helper(values, helpers) + lane_sum(load(values, vectors, 4))
+        """)
+    )
+    code = f"""
+        import contextlib, sys, numpy as np
+        sys.path.append({str(tmp_path)!r})
+        from stray import read
+        for indices in (7, 7, 4), (8, 0, 0), (0, 8, 0), (0, 0, 5):
+            with contextlib.suppress(IndexError):
+                print(read(np.ones(99)[:8], *indices))
+    """
+    cache = str(tmp_path / "cache")
+    assert output_of(code, NUMBA_BOUNDSCHECK="1", STEINHAUS_CACHE_DIR=cache) == "6.0"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

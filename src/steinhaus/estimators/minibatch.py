@@ -20,7 +20,7 @@ from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.engine.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.engine.running_means import RunningMeans
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
-from steinhaus.estimators.failures import all_or_nothing
+from steinhaus.estimators.failures import all_or_nothing, warn_caller
 from steinhaus.estimators.inputs import check_weights, has_no_rows
 from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.estimators.progress import Callback, Watcher, watching
@@ -247,7 +247,10 @@ class MiniBatchKMeans(CenterEstimator):
     def _sample_size(self, n_clusters: int) -> int:
         if self.init_size is None:
             return 3 * max(self.batch_size, n_clusters)
-        return max(check_integer("init_size", self.init_size), n_clusters)
+        if (size := check_integer("init_size", self.init_size)) < n_clusters:
+            message = f"init_size={size} is less than n_clusters, so {n_clusters} rows are drawn."
+            warn_caller(message, RuntimeWarning)
+        return max(size, n_clusters)
 
     def _start(
         self, data: AnyDataset, source: AnyDataset, n_clusters: int, rng: np.random.Generator
