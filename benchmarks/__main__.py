@@ -40,7 +40,10 @@ def main() -> None:
     options = Options(arguments.workload, arguments.rival, arguments.repeats)
     is_whole = not (options.workloads or options.rivals) and options.repeats >= 3
     warnings.simplefilter("ignore")
-    for name in arguments.suites or SUITES:
+    names = arguments.suites or SUITES
+    if is_whole:  # the chart shows what the others publish
+        names = [*(name for name in names if name != "chart"), "chart"]
+    for name in names:
         for table in importlib.import_module(f"benchmarks.suites.{name}").run(options):
             print(f"\n## {table.name}\n\n{table.markdown()}\n", flush=True)
             if is_whole and os.environ.get("STEINHAUS_DATA"):

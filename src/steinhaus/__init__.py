@@ -123,13 +123,17 @@ _SUBPACKAGES = ("metrics", "plot")
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
 
-def __getattr__(name: str) -> Any:
+def _import_on_first_use(name: str) -> Any:
     if name in _SUBPACKAGES:
         return import_module(f"steinhaus.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'steinhaus' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"steinhaus.{_HOMES[name]}"), name)
     return value
+
+
+if not TYPE_CHECKING:  # or a misspelt name would pass a user's type checker
+    __getattr__ = _import_on_first_use
 
 
 def __dir__() -> list[str]:
