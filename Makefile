@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench interpreter gpu
 
 demo: $(VENV)/has-dev
 	$(BIN)/steinhaus cluster examples/wine.csv --out demo-clusters
@@ -32,6 +32,15 @@ lint: $(VENV)/has-dev
 # For example: make bench ARGS="fit --workload mnist --rival scikit-learn"
 bench: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# After this, `make test` also runs the GPU kernels in Triton's interpreter, and compiles them.
+# PyTorch's CPU build is enough, and gigabytes smaller.
+interpreter: $(VENV)/has-interpreter
+
+# On a machine with an NVIDIA GPU: its tests, then its benchmark.
+gpu: $(VENV)/has-dev $(VENV)/has-gpu
+	$(BIN)/python -m pip install --quiet flash-kmeans fastkmeans
+	PYTHON=$(BIN)/python benchmarks/on_gpu.sh $(ARGS)
 
 $(VENV)/has-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steinhaus.algorithms.breathing import breathe
 from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.line import distinct_values, optimal_centers
@@ -37,7 +38,9 @@ def improve_fit(
     is_optimal = len(solution.centers) == 1 or solution.cost == 0
     if effort == "quick" or is_optimal or fit.run.ending == "callback":
         return fit
-    if isinstance(data, RemoteDataset):
+    if getattr(data, "place", None) == "cuda" and data.n_columns > 1:
+        start = _search_on_the_card(fit, effort, rng)
+    elif isinstance(data, RemoteDataset):
         start = _search_on_a_sample(fit, effort, rng)
     elif (start := _optimum_on_a_line(fit, effort)) is not None:
         tol = 0
@@ -53,6 +56,14 @@ def improve_fit(
     if solution.beats(final.solution):
         return fit
     return Fit(final.solution, Run(fit.run.history, final.run.ending), fit.algorithm)
+
+
+def _search_on_the_card(fit: Fit, effort: str, rng: np.random.Generator) -> Start | None:
+    if fit.run.ending != "converged":
+        return None
+    data = fit.solution.centers.data
+    points = breathe(fit.solution, data.errors_and_utilities, effort, rng)
+    return None if points is None else Start(CenterSet.at(data, points))
 
 
 def _search_on_a_sample(fit: Fit, effort: str, rng: np.random.Generator) -> Start | None:

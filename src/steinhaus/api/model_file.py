@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import steinhaus
 from steinhaus.api.model_checks import check_model
+from steinhaus.engine.backends import on_host
 from steinhaus.io.archive import Archive, checked_csr, write_archive
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.outputs import staged_file
@@ -29,8 +30,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file is an .npz of arrays and JSON, without pickle, that all later versions read. It
     appears whole or not at all. A function or a generator given as `callback`, `init` or
-    `random_state` is left out, and so are `checkpoint` and labels that are not in memory.
-    A function as `metric` is refused, as `predict` needs it.
+    `random_state` is left out, and so are `checkpoint`, `device` and labels that are not in
+    memory. A function as `metric` is refused, as `predict` needs it.
 
     Examples
     --------
@@ -150,9 +151,10 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     check_is_fitted(value)
     given = value.get_params(deep=False)
     parameters = {
-        name: inner(parameter, name)
+        name: inner(on_host(parameter), name)
         for name, parameter in given.items()
-        if name != "checkpoint" and not (name in _DISPENSABLE and _is_code(parameter))
+        if name not in ("checkpoint", "device")
+        and not (name in _DISPENSABLE and _is_code(parameter))
     }
     state = {
         name: inner(attribute, name)

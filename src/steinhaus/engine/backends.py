@@ -1,12 +1,20 @@
 """What runs where: the one table behind the choice of a dataset, the errors and the docs."""
 
+import importlib.util
 import os
 import sys
 from typing import Any, NoReturn
 
+from steinhaus.io.errors import InputError
+
 #: Everything runs on rows in memory. These are the other places, as messages name them.
-PLACES = {"file": "a file", "dask": "a Dask collection"}
-_MENDS = {"file": "load the rows into an array", "dask": "call .compute() on it"}
+PLACES = {"file": "a file", "dask": "a Dask collection", "cuda": "a GPU"}
+_MENDS = {
+    "file": "load the rows into an array",
+    "dask": "call .compute() on it",
+    "cuda": 'device="cpu"',
+}
+DEVICES = "auto", "cpu", "cuda"
 
 _IN_BLOCKS = frozenset({"file", "dask"})
 _ANYWHERE = frozenset(PLACES)
@@ -20,9 +28,8 @@ RUNS_ON: dict[str, dict[str, frozenset[str]]] = {
         "FuzzyCMeans": _IN_BLOCKS,
         "GaussianMixture": _IN_BLOCKS,
     },
-    "algorithm": dict.fromkeys(
-        ["auto", "lloyd", "elkan", "hamerly", "yinyang", "filtering"], _ANYWHERE
-    ),
+    "algorithm": dict.fromkeys(["auto", "lloyd", "hamerly"], _ANYWHERE)
+    | dict.fromkeys(["elkan", "yinyang", "filtering"], _IN_BLOCKS),
     "init": dict.fromkeys(["k-means++", "k-means||", "random"], _ANYWHERE),
     "init_params": dict.fromkeys(["kmeans", "k-means++", "random_from_data"], _IN_BLOCKS),
 }
@@ -34,7 +41,38 @@ def place_of(X: Any) -> str | None:
         return "file"
     if "dask" in sys.modules and hasattr(type(X), "__dask_graph__"):
         return "dask" if type(X).__module__.startswith("dask") else None
-    return None
+    return "cuda" if is_on_gpu(X) else None
+
+
+def is_on_gpu(X: Any) -> bool:
+    """Whether it is a CUDA tensor of PyTorch or an array of CuPy."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch is not None and isinstance(X, torch.Tensor):
+        return bool(X.is_cuda)
+    return cupy is not None and isinstance(X, cupy.ndarray)
+
+
+def require_gpu_extra() -> None:
+    """Call this before importing a module that needs PyTorch or Triton."""
+    for module, name in ("torch", "PyTorch"), ("triton", "Triton"):
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f'A GPU needs {name}: in a clone of steinhaus, run pip install ".[gpu]". '
+                'Or use device="cpu" (--device cpu).'
+            )
+
+
+def on_host(values: Any) -> Any:
+    """A NumPy copy of an array on a GPU; anything else as it is."""
+    if not is_on_gpu(values):
+        return values
+    if hasattr(values, "get"):
+        return values.get()
+    tensor = values.detach().cpu()
+    # NumPy has no bfloat16.
+    return (
+        tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor
+    ).numpy()
 
 
 def runs_on(place: str, kind: str, name: Any) -> bool:
@@ -44,10 +82,11 @@ def runs_on(place: str, kind: str, name: Any) -> bool:
 def refuse(place: str, kind: str, name: Any) -> NoReturn:
     """Say that this choice does not run there, and name those that do."""
     able = [each for each, places in RUNS_ON[kind].items() if place in places]
+    mend = "copy X to the host" if (place, kind) == ("cuda", "estimator") else _MENDS[place]
     if kind != "estimator":
         name = f"{kind}={name!r}" if isinstance(name, str) else f"A function as {kind}"
         able = list(map(repr, able))
     raise ValueError(
         f"{name} needs its rows in memory, and cannot run on {PLACES[place]}. "
-        f"Use {', '.join(able[:-1])} or {able[-1]}, or {_MENDS[place]}."
+        f"Use {', '.join(able[:-1])} or {able[-1]}, or {mend}."
     )

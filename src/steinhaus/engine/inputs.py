@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from steinhaus.engine.backends import place_of, refuse
+from steinhaus.engine.backends import on_host, place_of, refuse
 from steinhaus.engine.dataset import NotFiniteError
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import run_spans
@@ -35,6 +35,8 @@ def check_rows(X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return np.require(X, requirements=_LAYOUT)
+    if getattr(estimator, "device", None) == "cpu":
+        X = on_host(X)
     if place := place_of(X):
         refuse(
             place, "estimator", "This function" if estimator is None else type(estimator).__name__
@@ -116,7 +118,7 @@ def check_weights_shape(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     try:
-        weights = np.asarray(sample_weight, np.float64)
+        weights = np.asarray(on_host(sample_weight), np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
     if weights.ndim == 0:

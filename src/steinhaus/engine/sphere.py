@@ -28,3 +28,15 @@ def unit_rows(matrix: Any, n_threads: int | None = 1) -> tuple[Any, Array]:
     if is_sparse:
         return scipy.sparse.csr_array((units, matrix.indices, matrix.indptr), matrix.shape), is_zero
     return units.reshape(matrix.shape), is_zero
+
+
+def without_zero_rows(is_zero: Array, weights: Array | None) -> Array | None:
+    """The weights, with none for the rows that have no direction."""
+    if not is_zero.any():
+        return weights
+    return np.where(is_zero, 0.0, 1.0 if weights is None else weights)
+
+
+def check_some_direction(weights: Array | None) -> None:
+    if weights is not None and not weights.any():
+        raise ValueError("All rows of X that have weight are zero, so they have no direction.")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from steinhaus.engine.backends import on_host
 from steinhaus.engine.inputs import check_rows as check_rows
 from steinhaus.engine.inputs import check_weights as check_weights
 from steinhaus.engine.inputs import naming_bad_values as naming_bad_values
@@ -20,7 +21,7 @@ def check_enough_rows(n_clusters: int, n_rows: int, name: str = "n_clusters") ->
 
 def check_centers(name: str, points: Any, n_clusters: int, matrix: Any) -> Array:
     """Centres that the user gave, in the type of the rows."""
-    points = points.toarray() if scipy.sparse.issparse(points) else points
+    points = points.toarray() if scipy.sparse.issparse(points) else on_host(points)
     with np.errstate(over="ignore"):
         centers: Array = np.array(points, dtype=matrix.dtype, order="C")
     if centers.shape != (n_clusters, matrix.shape[1]):

@@ -12,6 +12,7 @@ from steinhaus.algorithms.effort import EFFORTS, improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer
 from steinhaus.engine.assigners.choice import METHODS
+from steinhaus.engine.backends import is_on_gpu, refuse
 from steinhaus.engine.one_by_one import MacQueen
 from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.estimators.base import (
@@ -31,6 +32,7 @@ from steinhaus.estimators.parameters import (
     check_rng,
 )
 from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.estimators.remote_rows import cuda_rows, uses_gpu
 from steinhaus.kernels.layouts import Array
 
 
@@ -86,6 +88,10 @@ class KMeans(CenterEstimator):
         Makes the fit repeatable.
     n_threads : int, optional
         By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where `fit`, `predict`, `transform` and `score` run. "auto" is where X is: on its GPU if it
+        is a CUDA tensor or a CuPy array. A GPU needs the extra `gpu`, and has "auto", "lloyd" and
+        "hamerly" as `algorithm`. Methods return arrays of the kind of X; attributes are NumPy's.
     memory : int or str, default="auto"
         The most memory for bounds, in bytes or as "1GB"; "auto" is 512 MB. Past it a method keeps
         coarser bounds or none. For a file it also covers the labels and the blocks being read, and
@@ -143,6 +149,7 @@ class KMeans(CenterEstimator):
         effort: str = "auto",
         random_state: Seed = None,
         n_threads: int | None = None,
+        device: str = "auto",
         memory: int | str = "auto",
         checkpoint: str | os.PathLike[str] | None = None,
         callback: Callback | None = None,
@@ -158,6 +165,7 @@ class KMeans(CenterEstimator):
         self.effort = effort
         self.random_state = random_state
         self.n_threads = n_threads
+        self.device = device
         self.memory = memory
         self.checkpoint = checkpoint
         self.callback = callback
@@ -168,8 +176,9 @@ class KMeans(CenterEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored.
 
-        X is an array, a DataFrame, a SciPy sparse matrix, a Dask array or DataFrame, or the path
-        of a .npy, .fvecs or .bvecs file or of a Parquet file or folder.
+        X is an array, a DataFrame, a SciPy sparse matrix, a Dask array or DataFrame, a CUDA
+        tensor, a CuPy array, or the path of a .npy, .fvecs or .bvecs file or of a Parquet file or
+        folder.
         """
         n_clusters = check_integer("n_clusters", self.n_clusters)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
@@ -195,6 +204,12 @@ class KMeans(CenterEstimator):
             checkpoint.remove()
         return self
 
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return `labels_`; for rows on a GPU, in the form that `predict` would."""
+        labels = super().fit_predict(X, sample_weight=sample_weight)
+        stays = is_on_gpu(X) and uses_gpu(self, X)
+        return cuda_rows().labels_beside(X, labels) if stays else labels
+
     @available_if(lambda self: self.algorithm == "macqueen" and "macqueen" in self._ALGORITHMS)
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -203,6 +218,8 @@ class KMeans(CenterEstimator):
         The first chunk that has rows gives the starting centres. Clusters keep their numbers.
         `labels_` and `inertia_` describe the latest chunk.
         """
+        if uses_gpu(self, X):
+            refuse("cuda", "algorithm", self.algorithm)
         if has_no_rows(X):
             if self.__sklearn_is_fitted__():
                 self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0

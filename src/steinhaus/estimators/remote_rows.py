@@ -1,4 +1,4 @@
-"""How the estimators take a path, a large memmap or a Dask collection in the place of an array."""
+"""How the estimators take a path, a large memmap, a Dask collection or rows for a GPU."""
 
 import copy
 import functools
@@ -10,13 +10,21 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steinhaus.engine.backends import RUNS_ON, place_of, refuse, runs_on
+from steinhaus.engine.backends import (
+    DEVICES,
+    PLACES,
+    RUNS_ON,
+    place_of,
+    refuse,
+    require_gpu_extra,
+    runs_on,
+)
 from steinhaus.engine.blocks.dataset import BlockDataset
 from steinhaus.engine.blocks.files import FileRows
 from steinhaus.engine.blocks.shard import Shard, weights_of
 from steinhaus.engine.inputs import check_some_weight, check_weight_values, refuse_bad_values
 from steinhaus.engine.remote import RemoteDataset
-from steinhaus.estimators.parameters import check_memory, check_threads
+from steinhaus.estimators.parameters import check_choice, check_memory, check_threads
 from steinhaus.io.pages import memmap_under
 from steinhaus.kernels.layouts import Array
 
@@ -30,12 +38,36 @@ def _limits(estimator: Any) -> tuple[int | None, int]:
     return check_threads(estimator.n_threads), check_memory(getattr(estimator, "memory", "auto"))
 
 
+def uses_gpu(estimator: Any, X: Any) -> bool:
+    """Whether the estimator has a `device`, and that or the place of X asks for a GPU."""
+    if not hasattr(estimator, "device"):
+        return False
+    device, place = check_choice("device", estimator.device, DEVICES), place_of(X)
+    if device == "cuda" and place not in (None, "cuda"):
+        raise ValueError(
+            f"A GPU takes an array, and not {PLACES[place]}. Pass one, such as "
+            'np.load(path, mmap_mode="r"), or use device="cpu".'
+        )
+    return device == "cuda" or (device == "auto" and place == "cuda")
+
+
+def cuda_rows() -> Any:
+    """The module that serves those calls."""
+    require_gpu_extra()
+    from steinhaus.estimators import cuda_rows
+
+    return cuda_rows
+
+
 def _place_for(estimator: Any, X: Any) -> str | None:
     """A memmap counts as a file if it is larger than the estimator's `memory`."""
+    if uses_gpu(estimator, X):
+        return "cuda"
     if isinstance(X, np.ndarray):
         is_large = memmap_under(X) is not None and X.nbytes > _limits(estimator)[1]
         return "file" if is_large else None
-    return place_of(X)
+    # `check_rows` copies from a GPU to the host, or refuses to.
+    return None if (place := place_of(X)) == "cuda" else place
 
 
 def _open(estimator: Any, X: Any, place: str, reset: bool) -> Any:
@@ -70,9 +102,11 @@ def open_remote(
     choices["estimator"] = next(name for name in names if name in RUNS_ON["estimator"])
     for kind, name in choices.items():
         if (isinstance(name, str) or callable(name)) and not runs_on(place, kind, name):
-            if isinstance(X, np.ndarray):
+            if place == "file" and isinstance(X, np.ndarray):
                 return None
             refuse(place, kind, name)
+    if place == "cuda":
+        return cast(RemoteDataset, cuda_rows().open_dataset(estimator, X, sample_weight, reset))
     rows = _open(estimator, X, place, reset)
     store = rows.store(sample_weight, on_sphere)
     return BlockDataset(store, rows.names, on_sphere, *_limits(estimator))
@@ -111,6 +145,8 @@ def row_by_row(method: Method) -> Method:
 
     @functools.wraps(method)
     def anywhere(self: Any, X: Any) -> Any:
+        if uses_gpu(self, X):
+            return getattr(cuda_rows(), method.__name__)(self, X)
         if (opened := _open_new_rows(self, X)) is None:
             return method(self, X)
         rows, place = opened
@@ -139,6 +175,8 @@ def summed_over_rows(method: Method) -> Method:
 
     @functools.wraps(method)
     def anywhere(self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        if uses_gpu(self, X):
+            return getattr(cuda_rows(), method.__name__)(self, X, sample_weight)
         if (opened := _open_new_rows(self, X)) is None:
             return method(self, X, y, sample_weight)
         rows = opened[0]

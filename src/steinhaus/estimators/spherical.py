@@ -18,7 +18,7 @@ from steinhaus.engine.draws import Lottery
 from steinhaus.engine.labelling import label_rows
 from steinhaus.engine.passes import distance_matrix, total_cost
 from steinhaus.engine.remote import AnyDataset, draw_rows
-from steinhaus.engine.sphere import unit_rows
+from steinhaus.engine.sphere import check_some_direction, unit_rows, without_zero_rows
 from steinhaus.estimators.inputs import check_enough_rows, check_rows, check_weights
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.estimators.parameters import check_memory, check_threads
@@ -81,7 +81,7 @@ class SphericalKMeans(KMeans):
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             units, is_zero = self._new_units(matrix)
-            weights = _without(is_zero, check_weights(sample_weight, len(is_zero)))
+            weights = without_zero_rows(is_zero, check_weights(sample_weight, len(is_zero)))
             centers = self._centers_for(units, weights)
         return -centers.data.true_cost(total_cost(centers, label_rows(centers))) / 2
 
@@ -94,9 +94,8 @@ class SphericalKMeans(KMeans):
         matrix = check_rows(X, self)
         check_enough_rows(n_clusters, matrix.shape[0])
         units, is_zero = self._new_units(matrix)
-        weights = _without(is_zero, check_weights(sample_weight, len(is_zero)))
-        if weights is not None and not weights.any():
-            raise ValueError("All rows of X that have weight are zero, so they have no direction.")
+        weights = without_zero_rows(is_zero, check_weights(sample_weight, len(is_zero)))
+        check_some_direction(weights)
         with self._naming_bad_values(matrix):
             return Dataset(
                 units,
@@ -126,9 +125,3 @@ class SphericalKMeans(KMeans):
             unweighted = np.flatnonzero(data.weights == 0)
             self.labels_[unweighted[abs(data.matrix[unweighted]).sum(axis=1) == 0]] = 0
         return self
-
-
-def _without(is_zero: Array, weights: Array | None) -> Array | None:
-    if not is_zero.any():
-        return weights
-    return np.where(is_zero, 0.0, 1.0 if weights is None else weights)

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the GPU tests and then the GPU benchmark, whose tables go into docs/gpu.md.
+# It uses the Python at hand, or $PYTHON; `make gpu` sets one up. Arguments go to the benchmark.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python="${PYTHON:-python3}"
+unset TRITON_INTERPRET
+export PYTHONPATH="$PWD/src${PYTHONPATH:+:$PYTHONPATH}" STEINHAUS_DATA="${STEINHAUS_DATA:-.}"
+
+"$python" -c "from steinhaus.engine.cuda.card import open_card; print('Using', open_card())"
+"$python" -m pytest -q -o addopts= --import-mode=importlib -ra tests/gpu || failed=1
+"$python" -m benchmarks gpu "$@"
+if [ -n "${failed:-}" ]; then
+    echo "Some GPU tests failed: see above." >&2
+    exit 1
+fi
