@@ -4,6 +4,7 @@ import dataclasses
 import errno
 import json
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus
-from steinhaus.apps.tables import distribution, profiles, venue
+from steinhaus.apps.tables import distribution, profiles, venue, workers
 from steinhaus.io import scratch, spans
 from tests.commands import refusal, run
 
@@ -168,13 +169,22 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(path, monkeypatch):
     assert "no checkpoint" in refusal(*command, "-k", 2, "--checkpoint", path)
 
 
-def test_a_scheduler_gives_the_same_clusters(path):
+def test_a_scheduler_gives_the_same_clusters_even_if_a_worker_dies(path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     command = "cluster", path, "-k", 3, "--weights", "count", "--ignore", "rare"
     run(*command, "--out", "here")
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
+        victims, send = [cluster.workers[0].pid], workers._send_rows
+
+        def send_and_kill(*arguments):
+            sent = send(*arguments)
+            if victims:
+                os.kill(victims.pop(), signal.SIGTERM)
+            return sent
+
+        monkeypatch.setattr(workers, "_send_rows", send_and_kill)
         assert run(*command, "--scheduler", cluster.scheduler_address, "--memory", SMALL)[0] == 0
     assert files("a-clusters") == files("here")
     assert steinhaus.load("a-clusters/model.npz").predict(path).max() == 2

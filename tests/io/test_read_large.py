@@ -150,6 +150,20 @@ def test_damage_far_down(read, content, message):
     assert message in found
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a," * 3000 + "a\n" + "1," * 3000 + "1" + "\n" * 10**6,
+        "".join(f'{{"k{at}": 1, "l{at}": 2}}\n' for at in range(9000)),
+    ],
+    ids=["empty lines", "keys"],
+)
+def test_a_small_file_of_a_vast_table_is_refused(tmp_path, content):
+    (tmp_path / "table").write_text(content)
+    with pytest.raises(InputError, match=r"far fewer|different keys"):
+        read_table(tmp_path / "table")
+
+
 def test_json_keys_may_appear_late(read):
     table = read('{"a": 1}\n' * 300 + '{"a": 2.5, "b": 1.234}\n' + '{"a": 3}\n' * 99)
     assert np.flatnonzero(table["b"].numbers()[:] == 1.234).tolist() == [300]

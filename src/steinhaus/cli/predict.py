@@ -51,7 +51,7 @@ def predict(
 
         path = model / "model.npz" if model.is_dir() else model
         predict_rows: Any = partial(predict_table, memory=memory)
-        if column or embeddings:
+        if (column or embeddings) and memory == "auto":  # the other call says why not
             predict_rows = partial(predict_texts, column=column, embeddings=embeddings)
         result = predict_rows(path, table, out=out, **options.given(context))
     for note in result.notes:

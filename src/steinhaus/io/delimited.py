@@ -23,6 +23,7 @@ _HEAD_LINES = 120
 _SNIFFED_CHARACTERS = 20_000
 _BLOCK_CHARACTERS = 2**21
 _LONGEST_ROW = 2**24
+_MOST_BLOCK_CELLS = 2**26  # an empty line costs as much as a full one
 _END = "\u2403"  # no separator is outside ASCII
 
 
@@ -54,6 +55,11 @@ def read_delimited(text: IO[str], encoding: str, sep: str | None, room: Room | N
     while block := rest + (more := text.read(size) + _rest_of_line(text)):
         if ends_in_line := block[-1] not in "\r\n":
             block += "\n"
+        if max(block.count("\n"), block.count("\r")) * max(widths) > _MOST_BLOCK_CELLS:
+            raise InputError(
+                f"most lines from row {shelves.length + 1} on have far fewer than the "
+                f"{max(widths):,} cells of the widest; delete the empty lines, or check --sep"
+            )
         ready = _rewritten(block + end_row, sep, quote) if is_spaced else block + end_row
         cells, rest = _parse(ready.encode(), sep, quote, usual_width, max(widths)), ""
         is_open = cells[0][-1].as_py() != _END

@@ -18,7 +18,8 @@ from steinhaus.io.shelf import Shelves
 from steinhaus.io.table import Sheet
 
 _BATCH_CELLS = 2**21
-_BATCH_CHARACTERS = 2**21
+_BATCH_CHARACTERS, _BATCH_RECORDS = 2**21, 5_000
+_MOST_JSON_CELLS = 2**25  # in a batch
 
 
 def printed(value: object) -> str:
@@ -84,8 +85,14 @@ def read_arff(text: str) -> Sheet:
 
 def read_json_lines(lines: Iterable[str], room: Room | None) -> Sheet:
     """One object a line, or one array of objects. Nested keys are joined by dots."""
-    shelves, has_fractions = Shelves(room), set()
+    shelves, has_fractions, keys = Shelves(room), set(), set[str]()
     for batch in _json_batches(iter(lines)):
+        keys.update(*batch)
+        if len(keys) * len(batch) > _MOST_JSON_CELLS:
+            raise InputError(
+                f"the objects have {len(keys):,} different keys, but each only a few; "
+                "write names and IDs as values, under keys that all objects share"
+            )
         columns = {}
         for name, series in pd.DataFrame(batch, dtype=object).items():
             cells = _arrow(series)
@@ -116,6 +123,9 @@ def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, Any]]]:
             if not isinstance(record, dict):
                 raise InputError(f"line {number} is not a JSON object; write one object a line")
             batch.append(_flat(record) if is_array or text.count("{") > 1 else record)
+            if len(batch) == _BATCH_RECORDS:
+                yield batch
+                batch, size = [], 0
         if (size := size + len(text)) > _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0

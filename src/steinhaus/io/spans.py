@@ -20,10 +20,11 @@ _SPAN_BYTES = 2**24
 
 def _row_bytes(sources: tuple[Source, ...]) -> float:
     return sum(
-        source.itemsize * source.shape[1]
-        if isinstance(source, np.ndarray) and source.ndim == 2
-        else getattr(source, "row_bytes", 8)
+        source.row_bytes
+        if isinstance(source, Stored)
+        else max(8, source.nbytes / max(len(source), 1))
         for source in sources
+        if source is not None
     )
 
 
@@ -85,9 +86,11 @@ def derived(compute: Callable[..., Any], *sources: Source) -> Source:
     )
 
 
-def recorded(compute: Callable[..., np.ndarray], *sources: Source) -> Source:
-    """At most one entry for each row, computed once and kept where the sources are."""
-    recorder = Recorder(room_of(*sources), len(sources[0]))
+def recorded(
+    compute: Callable[..., np.ndarray], *sources: Source, room: Room | None = None
+) -> Source:
+    """At most one entry for each row, computed once and kept in the room or with the sources."""
+    recorder = Recorder(room or room_of(*sources), len(sources[0]))
     for own in parts(*sources):
         recorder.add(compute(*own))
     return recorder.result()

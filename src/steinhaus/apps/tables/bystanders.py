@@ -23,7 +23,6 @@ from steinhaus.io.table import Column, Table
 
 _MOST_COLUMNS = 60
 _MOST_CATEGORIES = 200
-_FIRST_ROWS = 20_000
 
 
 @dataclass
@@ -68,7 +67,7 @@ def _as_categories(column: Column, groups: Groups) -> tuple[bool, list[Profile]]
     try:
         codes, labels = categories_of(column, MOST_SPELLINGS)
     except TooManyValuesError:
-        first = column.cells[:_FIRST_ROWS]
+        (first,) = next(spans.parts(column.cells))
         return pc.count_distinct(first.cast(pa.string())).as_py() > 0.9 * len(first), []
     if not 1 < len(labels) <= count_filled(codes) / 3:
         return len(labels) > 0.9 * len(codes), []

@@ -15,7 +15,7 @@ from steinhaus.io.table import Column, folded
 
 MAX_CATEGORIES = 50
 MOST_SPELLINGS = 100_000  # that are told apart in a stored column, or in one that nobody asked for
-_SPELLING_BYTES = 600
+_SPELLING_BYTES, _USUAL_LENGTH = 800, 100
 
 
 class TooManyValuesError(InputError):
@@ -35,17 +35,19 @@ def categories_of(column: Column, most: int | None = None) -> tuple[Source, list
         most = max(MOST_SPELLINGS, int(room.share // _SPELLING_BYTES))
     is_numeric = column.values is not None and not column.problem  # 2 and 2.0 are the same code
     places: dict[object, int] = {}
-    counts, recorder = Counter[int](), Recorder(room, len(column.cells))
+    counts, n_bytes, recorder = Counter[int](), 0, Recorder(room, len(column.cells))
     for (cells,) in spans.parts(column.values if is_numeric else column.cells):
         if is_numeric:
             encoded = pa.array(cells, from_pandas=True).dictionary_encode()
         else:
             encoded = cells.cast(pa.string()).combine_chunks().dictionary_encode()
-        own = [places.setdefault(value, len(places)) for value in encoded.dictionary.to_pylist()]
-        if most and len(places) > most:
+        values, n_known = encoded.dictionary.to_pylist(), len(places)
+        own = [places.setdefault(value, len(places)) for value in values]
+        n_bytes += (len(places) - n_known) * encoded.dictionary.nbytes // max(len(values), 1)
+        if most and max(len(places), n_bytes / _USUAL_LENGTH) > most:
             raise TooManyValuesError(
-                f"column {quoted(column.name)} has over {most:,} different values, too many "
-                "for categories; leave it out, or raise --memory"
+                f"column {quoted(column.name)} has at least {len(places):,} different values, too "
+                "many or too long for categories; leave it out, or raise --memory"
             )
         indices = pc.fill_null(encoded.indices, len(own)).to_numpy()
         for place, count in zip(own, np.bincount(indices).tolist(), strict=False):

@@ -183,7 +183,7 @@ def fit_rows(
 ) -> tuple[Any, Survey | None, str, list[str]]:
     """The fitted estimator, any survey of the counts, the reason for its count, and notes."""
     survey, venue = None, venue or Venue()
-    venue.check_rows(rows, method)
+    venue.check_rows(rows, method, ks[0] if ks else 1)
     rows.check_count(ks[0] if ks else 1)
     is_given = bool(ks) and len(ks or ()) == 1
     if not is_given and not method.finds_k:

@@ -18,6 +18,7 @@ from steinhaus.io.table import Column, Table, folded
 SCALES = ("auto", "standard", "robust", "minmax", "none")
 _HEAVY_SKEW = 2.0  # that of the exponential distribution, the border of heavy tails
 _FEW_NEGATIVE = 0.02  # as when some customers have returned more than they bought
+_ROW_BYTES = 50  # for a row's label, distance, weight and place
 _LARGEST = 1e150  # squares of larger values overflow
 
 
@@ -136,7 +137,7 @@ class Preparation:
     def apply(self, table: Table) -> Prepared:
         """The result is stored if the table is, or if it would exceed the table's room."""
         row_bytes, room = 8 * len(self.names), table.room
-        if room and not table.is_stored and len(table) * row_bytes <= room.share:
+        if room and not table.is_stored and len(table) * (row_bytes + _ROW_BYTES) <= room.share:
             room = None
         readings = [feature.read(table[feature.column]) for feature in self.features]
         matrix, usable = Recorder(room, len(table)), Recorder(room, len(table))

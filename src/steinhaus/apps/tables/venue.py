@@ -8,7 +8,7 @@ import numpy as np
 
 from steinhaus.apps.tables.methods import METHODS, Method, blaming
 from steinhaus.apps.tables.rows import Rows
-from steinhaus.apps.tables.workers import send_rows
+from steinhaus.apps.tables.workers import fit_on
 from steinhaus.engine.backends import RUNS_ON, runs_on
 from steinhaus.io import spans
 from steinhaus.io.errors import InputError
@@ -24,41 +24,44 @@ class Venue:
     checkpoint: str | os.PathLike[str] | None = None
     client: Any = None
 
-    def check_rows(self, rows: Rows, method: Method) -> None:
+    def check_rows(self, rows: Rows, method: Method, k: int) -> None:
         """A method that cannot stream gets its rows in memory, unless the user set a limit."""
         if self.room and (obstacle := _obstacle(method, "file")):
             job = f"{obstacle[0]} cannot stream, and"
-            self.room.require(_bytes_in_memory(rows), job, obstacle[1])
+            self.room.require(_bytes_in_memory(rows, method, k), job, obstacle[1])
 
     def fit(self, rows: Rows, method: Method, ks: list[int] | None, seed: int) -> Any:
         """The estimator. If the rows are stored, its `labels_` may be too."""
         with blaming(method):
             estimator = method.build(ks, seed, len(rows) * rows.matrix.shape[1])
+            streams = self._streams(rows, method, max(ks or [1]))
             usual, settings = estimator.get_params(), dict[str, Any]()
             if self.checkpoint is not None:
                 settings["checkpoint"] = self.checkpoint
             if self.room and "memory" in usual and "memory" not in method.parameters:
                 share = max(_LEAST_WORKING_BYTES, int(self.room.share))
-                settings["memory"] = min(share, _MOST_WORKING_BYTES)
+                # An estimator streams only rows that exceed its memory.
+                most = 8 * len(rows) * rows.matrix.shape[1] - 1 if streams else share
+                settings["memory"] = min(share, most, _MOST_WORKING_BYTES)
             estimator.set_params(**settings)
 
             if self.client:
-                estimator.fit(**send_rows(self.client, rows))
-            elif self._streams(rows, method):
-                estimator.fit(**_mapped_rows(rows))
+                fit_on(self.client, estimator, rows)
+            elif streams:
+                estimator.fit(**_mapped_rows(rows, self.room))
             else:
                 loaded = rows.take(slice(None))
                 estimator.fit(loaded.input, sample_weight=loaded.weights)
         # Neither the model file nor the fits to samples are bound to this run.
         estimator.set_params(**{name: usual[name] for name in settings})
-        if self.client or self._streams(rows, method):
+        if self.client or streams:
             vars(estimator).pop("membership_", None)
             estimator.labels_ = rows.predicted(estimator)
         return estimator
 
-    def _streams(self, rows: Rows, method: Method) -> bool:
-        is_large = self.room is not None and _bytes_in_memory(rows) > 2 * self.room.share
-        return is_large and rows.is_stored and not _obstacle(method, "file")
+    def _streams(self, rows: Rows, method: Method, k: int) -> bool:
+        is_large = self.room is not None and _bytes_in_memory(rows, method, k) > 2 * self.room.share
+        return is_large and not _obstacle(method, "file")
 
 
 def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> None:
@@ -69,16 +72,18 @@ def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> No
         raise InputError(f"{method.name} keeps no --checkpoint; use --method {_either(able)}")
 
 
-def _mapped_rows(rows: Rows) -> dict[str, Any]:
+def _mapped_rows(rows: Rows, room: Room | None) -> dict[str, Any]:
+    matrix = rows.matrix if rows.is_stored else spans.recorded(np.asarray, rows.matrix, room=room)
     if rows.weights is None:
-        return {"X": mapped(rows.matrix)}
+        return {"X": mapped(matrix)}
     # Beside its row, a weight leaves memory when the row does.
-    both = mapped(spans.recorded(lambda *own: np.column_stack(own), rows.matrix, rows.weights))
+    both = mapped(spans.recorded(lambda *own: np.column_stack(own), matrix, rows.weights))
     return {"X": both[:, :-1], "sample_weight": both[:, -1]}
 
 
-def _bytes_in_memory(rows: Rows) -> int:
-    return len(rows) * (8 * rows.matrix.shape[1] + _FIT_ROW_BYTES)
+def _bytes_in_memory(rows: Rows, method: Method, k: int) -> int:
+    by_cluster = k if method.name in ("fuzzy", "balanced") else 0
+    return len(rows) * (8 * (rows.matrix.shape[1] + by_cluster) + _FIT_ROW_BYTES)
 
 
 def _obstacle(method: Method, place: str) -> tuple[str, str] | None:

@@ -8,7 +8,7 @@ from typing import Any
 from steinhaus.apps.tables.rows import Rows
 from steinhaus.io.errors import InputError, quoted
 
-_WAITED_SECONDS = 10
+_WAITED_SECONDS, _ATTEMPTS = 10, 3
 _BLOCK_BYTES = 2**25
 _LEAST_BLOCKS, _LEAST_BLOCK_ROWS = 16, 10_000
 
@@ -36,20 +36,29 @@ def connected(address: str | None) -> Iterator[Any]:
             client.wait_for_workers(1, timeout=_WAITED_SECONDS)
         except TimeoutError:
             raise InputError(f"the scheduler {quoted(address)} has no worker; start one") from None
+        yield client
+
+
+def fit_on(client: Any, estimator: Any, rows: Rows) -> None:
+    """A worker's rows are lost with it, so then all are sent again. The result is the same."""
+    import distributed
+
+    for _ in range(_ATTEMPTS):
         try:
-            yield client
-        except (
-            CancelledError,
-            distributed.KilledWorker,
-            distributed.comm.CommClosedError,
-        ) as error:
-            raise InputError(
-                "the Dask cluster lost rows or its connection; run the command again, "
-                "with --checkpoint to keep its progress"
-            ) from error
+            client.wait_for_workers(1, timeout=_WAITED_SECONDS)
+            estimator.fit(**_send_rows(client, rows))
+            return
+        except (CancelledError, OSError, distributed.KilledWorker) as error:
+            failure = error
+            if client.status != "running":
+                break
+    raise InputError(
+        "the Dask cluster keeps losing workers, or has gone; check that they have the memory for "
+        "the rows, and add --checkpoint to keep the progress"
+    ) from failure
 
 
-def send_rows(client: Any, rows: Rows) -> dict[str, Any]:
+def _send_rows(client: Any, rows: Rows) -> dict[str, Any]:
     """The arguments of `fit` as Dask arrays, whose blocks are dealt to the workers in turn."""
     import dask.array
 
