@@ -23,6 +23,8 @@ def card():
     if HAS_CARD:
         yield None
         return
+    if importlib.import_module("triton").__version__.startswith("3.6."):
+        pytest.skip("the interpreter of Triton 3.6 fails with NumPy 2.4; run `make interpreter`")
     from tests.gpu.mock_card import MockCard
 
     with MockCard().plugged_in() as mock_card:

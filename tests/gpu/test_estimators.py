@@ -208,6 +208,7 @@ def with_value(value):
         (lambda: sh.MiniBatchKMeans(3).fit(on_card(B)), "Use KMeans or SphericalKMeans"),
         (lambda: sh.KMedoids(3).fit(on_card(B)), "KMedoids .* copy X to the host"),
         (lambda: sh.KMedians(3).fit(B).predict(on_card(B)), "cannot run on a GPU"),
+        (lambda: sh.choose_k(on_card(B)), "choose_k .* cannot run on a GPU"),
         (lambda: sh.metrics.silhouette_score(on_card(B), y), "cannot run on a GPU"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steinhaus.engine.backends import place_of, refuse
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.estimators.parameters import Seed, check_choice, check_rng
 from steinhaus.metrics.inputs import check_ks
@@ -97,6 +98,8 @@ def choose_k(
     (4, 1127)
     """
     check_choice("criterion", criterion, ["auto", *CRITERIA])
+    if place := place_of(X):
+        refuse(place, "estimator", "choose_k")
     rng, template = check_rng(random_state), KMeans(random_state=random_state, n_threads=n_threads)
     data = template._training_data(X, sample_weight, n_clusters=1)
     n_rows = int(np.count_nonzero(data.weigh(np.ones(data.n_rows))))

@@ -10,6 +10,14 @@ MOST_COLUMNS = 4
 
 
 @triton.jit
+def _coordinates(own: tl.tensor, n_columns: tl.tensor) -> tuple[tl.tensor, ...]:
+    """Padded with zeros, which change no sum of squares."""
+    widths = tl.zeros((SPAN,), tl.int32) + n_columns
+    x, y = load_double(own, widths > 0), load_double(own + 1, widths > 1)
+    return x, y, load_double(own + 2, widths > 2), load_double(own + 3, widths > 3)
+
+
+@triton.jit
 def _rank(
     distance: tl.tensor, center: tl.tensor, label: tl.tensor, best: tl.tensor, second: tl.tensor
 ) -> tuple[tl.tensor, ...]:
@@ -23,10 +31,9 @@ def _rank_roughly(
     own: tl.tensor, n_columns: tl.tensor, scale: tl.tensor, scaled: tl.tensor, n_centers: tl.tensor
 ) -> tuple[tl.tensor, ...]:
     """In float32, against centres that are scaled and padded to four columns."""
-    x = (load_double(own, n_columns > 0) * scale).to(tl.float32)
-    y = (load_double(own + 1, n_columns > 1) * scale).to(tl.float32)
-    z = (load_double(own + 2, n_columns > 2) * scale).to(tl.float32)
-    w = (load_double(own + 3, n_columns > 3) * scale).to(tl.float32)
+    x, y, z, w = _coordinates(own, n_columns)
+    x, y = (x * scale).to(tl.float32), (y * scale).to(tl.float32)
+    z, w = (z * scale).to(tl.float32), (w * scale).to(tl.float32)
     label, best = tl.zeros((SPAN,), tl.int32), tl.full((SPAN,), INF, tl.float32)
     second = best
     for center in tl.range(n_centers, loop_unroll_factor=4):
@@ -42,8 +49,7 @@ def _rank_roughly(
 def _rank_exactly(
     own: tl.tensor, n_columns: tl.tensor, scale: tl.tensor, centers: tl.tensor, n_centers: tl.tensor
 ) -> tuple[tl.tensor, ...]:
-    x, y = load_double(own, n_columns > 0), load_double(own + 1, n_columns > 1)
-    z, w = load_double(own + 2, n_columns > 2), load_double(own + 3, n_columns > 3)
+    x, y, z, w = _coordinates(own, n_columns)
     label, best = tl.zeros((SPAN,), tl.int32), tl.full((SPAN,), INF, tl.float64)
     second = best
     for center in range(n_centers):
