@@ -15,12 +15,12 @@ test: $(VENV)/has-dev
 test-bounds: $(VENV)/has-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
 
-# The second install adds the tools for testing. Without src on the path, the tests meet the wheel.
+# The second install lowers the dependencies. Without src on the path, the tests meet the wheel.
 test-oldest: $(VENV)/has-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
-	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct \
-		--requirements pyproject.toml --extra dask --extra images
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --refresh-package steinhaus ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --upgrade --resolution lowest-direct \
+		--requirements pyproject.toml --extra dask --extra images
 	$(VENV)/oldest/bin/pytest -q -n auto --maxprocesses 4 -o pythonpath=. -o testpaths=tests $(ARGS)
 
 lint: $(VENV)/has-dev
