@@ -1,5 +1,6 @@
 """`KMeans` and `SphericalKMeans` on a GPU, as users call them."""
 
+import gc
 import pickle
 import sys
 import types
@@ -13,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
+from steinhaus.engine.cuda.blocks import Block
 from steinhaus.engine.cuda.card import open_card
 from tests import oracles
 from tests.gpu.rows import on_card, on_host
@@ -236,3 +238,14 @@ def test_an_old_card_is_an_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda card: "Tesla T4")
     with pytest.raises(ValueError, match="Tesla T4 is too old"):
         open_card()
+
+
+def test_a_fit_frees_the_card_without_a_garbage_collection():
+    model = sh.KMeans(3, effort="quick", random_state=0).fit(on_card(WIDE[:30]))
+    gc.collect()
+    gc.disable()
+    try:
+        model.fit(on_card(WIDE[:30]))
+        assert not any(type(each) is Block for each in gc.get_objects())
+    finally:
+        gc.enable()

@@ -64,6 +64,11 @@ def test_rows_within_rounding_of_a_border(n_columns, dtype):
     assert_exact((centers[0] + (centers[1] - centers[0]) * (0.5 + nudges)).astype(dtype), centers)
 
 
+def test_the_bound_covers_long_sums_of_like_products():
+    row = np.ones(3072, np.float32)
+    assert_exact(np.stack([row, -row] * 8), np.float32([[1.001], [1.0001], [1.002]]) * row)
+
+
 def test_the_bound_holds_when_all_rounding_errors_agree():
     # Each code rounds down by almost half a place, so that no error cancels another.
     row = np.full(16, 1 + 2.0**-11 - 2.0**-20)

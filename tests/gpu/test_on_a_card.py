@@ -62,6 +62,21 @@ def test_default_fits_repeat_and_match_the_quality_of_the_cpu(kind, n_columns):
     assert first.inertia_ < 1.05 * kind(100, random_state=0).fit(X).inertia_
 
 
+def test_sums_of_many_float32_rows_are_exact():
+    values = np.float32([[0.1], [200.7]])
+    model = sh.KMeans(2, random_state=0).fit(on_card(np.tile(values, (10**6, 1))))
+    assert (model.cluster_centers_.tolist(), model.inertia_) == (values.tolist(), 0)
+
+
+def test_a_rare_group_gets_a_cluster():
+    X = np.random.default_rng(0).normal(size=(50_020, 8))
+    X[:20] += 1000
+    assert np.bincount(sh.KMeans(2, random_state=0).fit(on_card(X)).labels_).tolist() == [
+        50_000,
+        20,
+    ]
+
+
 @pytest.mark.parametrize("n_columns", [4, 64])
 def test_more_than_two_to_the_31_values(n_columns):
     n_copies = 2**31 // (n_columns * 1000) + 1000

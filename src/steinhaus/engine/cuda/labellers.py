@@ -62,6 +62,7 @@ class Labeller(ABC):
     def turn_to(self, centers: torch.Tensor) -> None:
         self.centers = centers
 
+    @abstractmethod
     def label(
         self,
         block: Block,
@@ -74,7 +75,11 @@ class Labeller(ABC):
 
         With a drift, rows whose margins cover it keep the labels that they have.
         """
-        places = self._arrange(block, rows)
+
+    def _queue(
+        self, block: Block, places: Places, labels: torch.Tensor, drift: Drift | None
+    ) -> tuple[torch.Tensor, ...]:
+        """The places of the rows to label, how many each anchor has, and all rows' margins."""
         order, margins = self._margins.get(block.span.start, (None, None))
         if order is not places.order:
             margins, drift = torch.empty_like(places.order, dtype=torch.float32), None
@@ -86,23 +91,7 @@ class Labeller(ABC):
             *(*places, labels, *(drift or (self.centers, 0.0)), int(drift is None)),
             *(margins, queue, lengths),
         )
-        self._label_queue(rows, queue, lengths, labels, margins, has_ties)
-        return places.order, margins
-
-    @abstractmethod
-    def _arrange(self, block: Block, rows: torch.Tensor) -> Places: ...
-
-    @abstractmethod
-    def _label_queue(
-        self,
-        rows: torch.Tensor,
-        queue: torch.Tensor,
-        lengths: torch.Tensor,
-        labels: torch.Tensor,
-        margins: torch.Tensor,
-        has_ties: torch.Tensor,
-    ) -> None:
-        """For the block that was last arranged."""
+        return queue, lengths, margins
 
 
 class FewColumns(Labeller):
@@ -117,26 +106,24 @@ class FewColumns(Labeller):
         super().turn_to(centers)
         self._scaled[:, : centers.shape[1]].copy_(centers * self.data.frame.scale)
 
-    def _arrange(self, block: Block, rows: torch.Tensor) -> Places:
+    def label(
+        self,
+        block: Block,
+        rows: torch.Tensor,
+        labels: torch.Tensor,
+        has_ties: torch.Tensor,
+        drift: Drift | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         if len(rows) not in self._places:
             self._places[len(rows)] = in_given_order(len(rows), block.card)
-        return self._places[len(rows)]
-
-    def _label_queue(
-        self,
-        rows: torch.Tensor,
-        queue: torch.Tensor,
-        lengths: torch.Tensor,
-        labels: torch.Tensor,
-        margins: torch.Tensor,
-        has_ties: torch.Tensor,
-    ) -> None:
-        data = self.data
+        data, places = self.data, self._places[len(rows)]
+        queue, lengths, margins = self._queue(block, places, labels, drift)
         label_few_columns(
             len(queue) // SPAN.value,
             *(rows, data.n_columns, queue, lengths, self.centers, self._scaled, len(self.centers)),
             *(int(data.dtype == np.float32), data.scale, labels, margins, has_ties),
         )
+        return places.order, margins
 
 
 class Screen(Labeller):
@@ -179,7 +166,7 @@ class Screen(Labeller):
         self._codes.fill(centers, self._slots, self._anchors, self.data.scale)
         self._n_turns += 1
 
-    def _arrange(self, block: Block, rows: torch.Tensor) -> Places:
+    def _encode(self, block: Block, rows: torch.Tensor) -> Anchored:
         key, anchored = (len(self._anchors), self.data.frame.scale), block.anchored
         if anchored is None or anchored.key != key:
             anchored = block.anchored = None  # frees the old codes before the new are made
@@ -188,20 +175,18 @@ class Screen(Labeller):
             codes.fill(rows, places, self._anchors, self.data.scale)
             anchored = Anchored(key, places, codes)
             block.anchored = anchored if block.is_kept else None
-        self._rows = anchored
-        return anchored.places
+        return anchored
 
-    def _label_queue(
+    def label(
         self,
+        block: Block,
         rows: torch.Tensor,
-        queue: torch.Tensor,
-        lengths: torch.Tensor,
         labels: torch.Tensor,
-        margins: torch.Tensor,
         has_ties: torch.Tensor,
-    ) -> None:
-        (_, places, own), theirs, n_slots = self._rows, self._codes, self._n_slots
-        del self._rows
+        drift: Drift | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        (_, places, own), theirs, n_slots = self._encode(block, rows), self._codes, self._n_slots
+        queue, lengths, margins = self._queue(block, places, labels, drift)
         is_wide = self._width > WIDEST_HELD
         step = WIDE_STEP if is_wide else self._width
         shape = {"COLUMNS": step, "IS_WIDE": is_wide, "num_stages": 3 + is_wide}
@@ -237,6 +222,7 @@ class Screen(Labeller):
                 *(rows, rows.shape[1], self.centers, self._slots.order, n_slots, self.data.scale),
                 *(counter, *cases, labels, has_ties),
             )
+        return places.order, margins
 
 
 def new_labeller(data: "CudaDataset", n_centers: int, skips_far: bool = True) -> Labeller:
