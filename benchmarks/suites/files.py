@@ -1,4 +1,4 @@
-"""A file of 6 GB in the page cache, against the same rows in memory. Each fit has its own process."""
+"""A file of 6 GB in the page cache, against the same rows in memory."""
 
 import json
 import re

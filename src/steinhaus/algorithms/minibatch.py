@@ -20,6 +20,7 @@ from steinhaus.algorithms.sampling import count_rows, row_weights, stratified_ba
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.draws import Lottery
 from steinhaus.engine.passes import farthest_rows, total_cost
 from steinhaus.engine.remote import AnyDataset, RemoteDataset, draw_rows
@@ -50,6 +51,10 @@ def best_start(starts: Iterable[Start], n_starts: int) -> Array:
     return (next(found) if n_starts == 1 else min(found, key=rank)).values
 
 
+def whole_batch(data: Dataset) -> MiniBatch:
+    return new_batch(np.arange(data.n_rows), row_weights(data))
+
+
 def _is_time_to_revive(step: int) -> bool:
     return step & (step - 1) == 0 or step % _STEPS_BETWEEN_REVIVALS == 0
 
@@ -64,16 +69,14 @@ def _mend(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Ge
 
 
 def absorb_chunk(
-    state: RunningMeans, step: int, usual_cost: float, ratio: float, seed: int
+    state: RunningMeans, batch: MiniBatch, step: int, usual_cost: float, ratio: float, seed: int
 ) -> tuple[float, float]:
     """One step of a stream, on all of the state's rows.
 
     `usual_cost` is that of a unit of weight in recent chunks. Returns the rows' cost before the
     step, and the new usual cost.
     """
-    data = state.data
-    batch = new_batch(np.arange(data.n_rows), row_weights(data))
-    cost = state.label(batch)
+    data, cost = state.data, state.label(batch)
     is_surprise = cost > _SURPRISE * usual_cost * data.total_weight
     has_jumped = False
     if is_surprise or _is_time_to_revive(step) or not state.counts.all():
@@ -149,7 +152,7 @@ class MiniBatches:
         first = new_batch(rows, weights * (len(rows) / weights.sum()))
         batches: Iterable[MiniBatch]
         if is_whole := self.batch_size >= count_rows(data):
-            batches = itertools.repeat(new_batch(np.arange(data.n_rows), row_weights(data)))
+            batches = itertools.repeat(whole_batch(data))
         else:
             drawn, ones = stratified_batches(data, self.batch_size, rng), np.ones(self.batch_size)
             batches = itertools.chain([first], (new_batch(picked, ones) for picked in drawn))

@@ -8,7 +8,6 @@ that lies far from all others keeps its centre.
 import numpy as np
 
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import distance_matrix
 from steinhaus.engine.running_means import RunningMeans
 from steinhaus.kernels.layouts import Array
@@ -78,6 +77,6 @@ def _cheapest_merges(state: RunningMeans, counts: Array, centers: Array) -> tupl
 
 def _squared_distances(state: RunningMeans, matrix: Array, points: Array) -> Array:
     """[point, row], in the frame of the state."""
-    rows = Dataset(matrix, n_threads=state.data.n_threads, also_cover=points)
+    rows = state.data.within_frame(matrix)
     distances = distance_matrix(CenterSet.at(rows, points, screen=False)).T
     return np.square(np.multiply(distances, state.data.frame.scale, dtype=np.float64, order="C"))

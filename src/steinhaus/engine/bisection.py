@@ -8,12 +8,13 @@ import numpy as np
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import member_distances
-from steinhaus.engine.scratch import round_up
+from steinhaus.engine.scratch import read_only, round_up
 from steinhaus.engine.threads import run_spans, run_tasks
 from steinhaus.kernels import bisection, splits
 from steinhaus.kernels.bisection import STRETCH, Members
 from steinhaus.kernels.cpu import LANES
 from steinhaus.kernels.layouts import OCTET, Array, Sums
+from steinhaus.kernels.narrowing import narrow_columns
 from steinhaus.kernels.planes import N_PLANE_TERMS, Pair, Plane, aim_plane
 from steinhaus.kernels.splits import COST, GIVEN, PLUSPLUS, RANDOM, UNBORN, WEIGHT, Bench, Nodes
 
@@ -23,6 +24,9 @@ Seeding = Callable[[Array, np.random.Generator], Array]
 # In multiply-adds for one sweep: what a kernel takes in a batch, the most for a cluster in it,
 # and the least for a cluster whose iterations threads share.
 _BATCH, _SMALL, _LARGE = 2e6, 5e5, 3e7
+# With more columns, it pays to leave out those that a cluster of sparse rows does not use.
+_WIDE = 2048
+_ALL_COLUMNS = np.empty(0, np.int32)
 _UNTRACKED = np.empty((0, 0), np.bool_)
 
 
@@ -37,22 +41,24 @@ class Splitting:
     tol: float = 1e-6
 
 
-def _new_sums(data: Dataset, n_copies: int) -> Sums:
-    shape = n_copies, 1, len(data.rounders), round_up(data.n_columns + 1, OCTET)
+def _new_sums(data: Dataset, n_copies: int, n_columns: int = 0) -> Sums:
+    shape = n_copies, 1, len(data.rounders), round_up((n_columns or data.n_columns) + 1, OCTET)
     return Sums(np.zeros(shape), _UNTRACKED, data.rounders)
 
 
-def _new_bench(data: Dataset, n_rows: int) -> Bench:
-    n_words = -(-data.n_columns // (64 * OCTET)) * data.is_sparse
-    values, occupied = np.zeros((3, data.n_columns), data.dtype), np.zeros((2, n_words), np.int64)
-    normal, anchor = np.zeros((2, round_up(data.n_columns, LANES)), data.dtype)
-    sums, kinds = _new_sums(data, 1), (np.float32, np.uint8, np.float64, np.int32, np.float64)
+def _new_bench(data: Dataset, n_rows: int, sources: Array = _ALL_COLUMNS) -> Bench:
+    n_columns = len(sources) or data.n_columns
+    n_words = -(-n_columns // (64 * OCTET)) * data.is_sparse
+    values, occupied = np.zeros((3, n_columns), data.dtype), np.zeros((2, n_words), np.int64)
+    normal, anchor = np.zeros((2, round_up(n_columns, LANES)), data.dtype)
+    sums = _new_sums(data, 1, n_columns)
+    kinds = np.float32, np.uint8, np.float64, np.int32, np.float64
     return Bench(
         Pair(values, data.frame, np.zeros(2), occupied),
-        Plane(normal, anchor, np.zeros(N_PLANE_TERMS)),
+        Plane(normal, anchor[: 0 if data.is_sparse else None], np.zeros(N_PLANE_TERMS)),
         sums,
-        _new_sums(data, 1),
-        np.empty((2, *sums.limbs.shape[2:])),
+        _new_sums(data, 1, n_columns),
+        sources,
         np.empty(STRETCH + LANES, np.int32),
         *(np.zeros(n_rows + LANES, kind) for kind in kinds),
     )
@@ -72,7 +78,7 @@ class Splitter:
             order=rows,
             radii=np.empty(len(rows), np.float32),
             spans=np.zeros((capacity, 2), np.int64),
-            centers=np.empty((capacity, data.n_columns), data.dtype),
+            centers=np.zeros((capacity, data.n_columns), data.dtype),
             amounts=np.zeros((capacity, 3)),
             states=np.full(capacity, UNBORN, np.int8),
         )
@@ -90,6 +96,9 @@ class Splitter:
         self._benches: dict[int, Bench] = {}
         #: The exact sums of the larger nodes that are still to be split.
         self._sums: dict[int, Array] = {}
+        self._narrows = data.is_sparse and data.n_columns >= _WIDE and not callable(how.init)
+        # Clusters share no rows, so all threads can write theirs here.
+        self._narrow_indices = np.empty_like(data.rows.indices) if self._narrows else _ALL_COLUMNS
         self._plant()
 
     def rows_of(self, node: int) -> Array:
@@ -115,7 +124,8 @@ class Splitter:
         bench = self._bench(0, len(rows))
         sums = self._add_up(rows, bench.pair)
         self._sums[0] = sums.limbs.sum(axis=(0, 1))
-        bisection.move_pair(self._sums[0], sums, bench.halves, bench.pair)
+        bisection.move_pair(self._sums[0], sums, bench.pair)
+        bisection.index_pair(bench.pair)
         nodes.spans[0], nodes.centers[0] = (0, len(rows)), bench.pair.values[1]
         squares = member_distances(data, rows, np.ones(len(rows), np.uint8), bench.pair)
         splits.describe_node(data.weights, nodes, 0, rows, squares)
@@ -130,14 +140,20 @@ class Splitter:
             np.column_stack([parents, children, n_runs]),
             np.diff(nodes.spans[parents])[:, 0],
         )
-        is_small = (sizes * self._row_work <= _SMALL) & (not callable(how.init))
+        is_small = (sizes * self._row_work <= _SMALL) & (
+            not callable(how.init) and not self._narrows
+        )
         singles, small = jobs[~is_small][np.argsort(-sizes[~is_small])].tolist(), jobs[is_small]
         loads = np.cumsum(sizes[is_small] * self._row_work + 8 * data.n_columns) // _BATCH
         batches = np.split(small, np.flatnonzero(np.diff(loads)) + 1) if len(small) else []
 
         def work(task: int, thread: int) -> None:
             if task < len(singles):
-                self._split_in_steps(*singles[task], thread=thread)
+                size = len(self.rows_of(singles[task][0]))
+                if self._narrows and size * self._row_work <= _LARGE:
+                    self._split_narrowed(singles[task])
+                else:
+                    self._split_in_steps(*singles[task], thread=thread)
                 return
             bench = self._bench(thread, int(_SMALL / self._row_work))
             batch = batches[task - len(singles)]
@@ -146,6 +162,15 @@ class Splitter:
         # A user's function may not be safe on threads.
         run_tasks(work, len(singles) + len(batches), 1 if callable(how.init) else data.n_threads)
         return children
+
+    def _split_narrowed(self, job: list[int]) -> None:
+        data, picked = self.data, self.rows_of(job[0])
+        self._sums.pop(job[0], None)
+        places, sources = np.empty((2, data.n_columns), np.int32)
+        width = narrow_columns(data.rows, picked, places, self._narrow_indices, sources)
+        rows = data.rows._replace(indices=read_only(self._narrow_indices))
+        bench, jobs = _new_bench(data, len(picked), sources[:width]), np.array([job])
+        splits.split_clusters(rows, data.weights, self.nodes, jobs, self._runs, self.how.tol, bench)
 
     def _split_in_steps(self, node: int, child: int, n_runs: int, *, thread: int) -> None:
         data, nodes, rows = self.data, self.nodes, self.rows_of(node)
@@ -161,6 +186,7 @@ class Splitter:
                 bench.pair.values[:2] = self.how.init(rows, rng)
             if splits.begin_run(data.rows, data.weights, nodes, node, start, key, bench):
                 sums, converged = self._iterate(node, whole, max_iter, bench)
+                bisection.index_pair(bench.pair)
                 measured = bench._replace(
                     squares=member_distances(data, rows, bench.sides, bench.pair)
                 )
@@ -184,7 +210,7 @@ class Splitter:
 
         def advance(start: int, stop: int, thread: int, n_moves: int = 0) -> float:
             given = data.rows, data.weights, members, start, stop, bench.pair, bench.plane
-            scratch = sums, thread, np.empty_like(bench.queue), whole, bench.halves
+            scratch = sums, thread, np.empty_like(bench.queue), whole
             return float(bisection.advance(*given, *scratch, n_moves, enough))
 
         if not is_shared:
@@ -192,7 +218,7 @@ class Splitter:
         shift = np.inf
         for done in range(max_iter + 1):
             if done:
-                shift = bisection.move_pair(whole, sums, bench.halves, bench.pair)
+                shift = bisection.move_pair(whole, sums, bench.pair)
                 aim_plane(bench.pair, bench.plane)
             moved = any(run_spans(advance, count, count * self._row_work, data.n_threads, STRETCH))
             if done and (shift <= enough or not moved):

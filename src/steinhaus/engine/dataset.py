@@ -1,5 +1,6 @@
 """Rows in memory with their weights."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -142,6 +143,14 @@ class Dataset(Units):
             also_cover=also_cover,
             on_sphere=self.on_sphere,
         )
+
+    def within_frame(self, matrix: Any) -> "Dataset":
+        """Points that this frame holds, as unweighted rows in it. None of them is read."""
+        if self.is_sparse and isinstance(matrix, np.ndarray):
+            matrix = scipy.sparse.csr_array(matrix)
+        other = copy.copy(self)
+        other._hold(matrix, None, keeps_codes=False)
+        return other
 
     def screen_codes(self, n_words: int) -> Codes:
         """The rows as the screen's integers; none if they are read just once or take too much."""

@@ -13,7 +13,7 @@ from steinhaus.kernels.minibatch import Averages, MiniBatch, absorb_batch, label
 
 
 def new_batch(picked: Array, weights: Array) -> MiniBatch:
-    return MiniBatch(picked, weights, np.empty(len(picked), np.int32), np.empty(len(picked)))
+    return MiniBatch(picked, weights, np.empty(len(picked), np.int32), *np.empty((2, len(picked))))
 
 
 class RunningMeans:
@@ -65,6 +65,20 @@ class RunningMeans:
             data.n_threads,
         )
         return float(np.add.reduce(self._averages.squared_shifts))
+
+    def relabel(self, batch: MiniBatch) -> Array:
+        """The exact labels of the batch that was just absorbed. Most are too clear to change."""
+        shifts, slack = np.sqrt(self._averages.squared_shifts), 1 + 2 * self.data.frame.tolerance
+        reaches = np.sqrt(batch.distances) + (shifts + shifts.max())[batch.labels]
+        doubtful = np.flatnonzero(np.square(reaches * slack) >= batch.seconds)
+        labels, again = (
+            batch.labels.copy(),
+            new_batch(batch.picked[doubtful], batch.weights[doubtful]),
+        )
+        if len(doubtful):
+            self.label(again)
+            labels[doubtful] = again.labels
+        return labels
 
     def absorb_means(self, means: Array, weights: Array, memory: float) -> float:
         """`absorb` for a batch of which only each cluster's mean and weight are known."""

@@ -56,7 +56,8 @@ class Survey(NamedTuple):
 
 def _typical_point(points: Array, scale: float) -> Array:
     """The mean of a sample without its outliers. Only speed depends on it."""
-    sample = np.multiply(points[:: len(points) // ORIGIN_SAMPLE + 1], scale, dtype=np.float64)
+    count = min(len(points) // 64 + 24, ORIGIN_SAMPLE)
+    sample = np.multiply(points[:: len(points) // count + 1], scale, dtype=np.float64)
     mean = np.add.reduce(sample) / len(sample)
     spread = np.add.reduce(np.square(sample - mean), axis=1)
     ranked = np.sort(spread)

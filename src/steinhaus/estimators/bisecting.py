@@ -149,10 +149,10 @@ class BisectingKMeans(CenterEstimator):
                 ):
                     n_clusters = len(history)
                     break
-        centers, weights = tree.centers(), tree.nodes.amounts[list(tree.leaves), WEIGHT]
-        order = standard_order(weights, centers)
+        leaves = np.array(list(tree.leaves))
+        order = standard_order(tree.nodes.amounts[leaves, WEIGHT], tree.nodes.centers, leaves)
         self.tree_ = _tree_table(tree, np.array(list(tree.leaves.values()))[order])
-        self.cluster_centers_ = np.resize(centers[order], (n_clusters, data.n_columns))
+        self.cluster_centers_ = tree.nodes.centers[np.resize(leaves[order], n_clusters)]
         self.labels_ = renumber(tree.labels(), order)
         if len(data.weights) and len(idle := np.flatnonzero(data.weights == 0)):
             self.labels_[idle] = self._descend(data.matrix[idle])[2]
@@ -205,7 +205,10 @@ def _tree_table(tree: Tree, leaves: Array) -> np.recarray:
     amounts = [("weight", np.float64), ("inertia", np.float64)]
     fields: Any = [*links, *amounts, ("center", data.dtype, (data.n_columns,))]
     table = np.recarray(len(totals), fields)
-    table["parent"], table["center"] = tree.parents, tree.nodes.centers[tree.members]
+    table["parent"], centers = tree.parents, table["center"]
+    # Those of sparse rows can be most of a fit's memory, so they are copied only once.
+    for position, node in enumerate(tree.members):
+        centers[position] = tree.nodes.centers[node]
     table["weight"] = data.true_weights(totals[:, WEIGHT])
     table["inertia"] = list(map(data.true_cost, totals[:, COST]))
     table["left"] = table["right"] = table["label"] = -1

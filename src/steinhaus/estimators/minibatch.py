@@ -12,11 +12,12 @@ from steinhaus.algorithms.minibatch import (
     best_start,
     label_all,
     rows_before_a_plateau,
+    whole_batch,
 )
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.sampling import count_rows, sample_with_far_rows
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.passes import nearest_centers, total_cost
+from steinhaus.engine.passes import total_cost
 from steinhaus.engine.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.engine.running_means import RunningMeans
 from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
@@ -212,12 +213,12 @@ class MiniBatchKMeans(CenterEstimator):
             rng = check_rng(self.random_state)
             state, step = self._start(data, data, n_clusters, rng), 1
             usual, seed = math.inf, int(rng.integers(2**53))
-        centers, data = state.centers, state.data
-        cost, usual = absorb_chunk(state, step, usual, ratio, seed)
+        centers, data, batch = state.centers, state.data, whole_batch(state.data)
+        cost, usual = absorb_chunk(state, batch, step, usual, ratio, seed)
         self.history_ = history_table([(data.true_cost(cost), data.n_rows)])
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
-            self.labels_ = nearest_centers(centers)
+            self.labels_ = state.relabel(batch)
             cost = total_cost(centers, self.labels_)
         self._usual_distance, self._seed = math.sqrt(usual) / data.frame.scale, seed
         self.cluster_centers_, self._means = centers.values, state.means

@@ -12,8 +12,8 @@ from numpy.lib.array_utils import byte_bounds
 
 from steinhaus.io.errors import InputError
 
-# A fault on one page brings in at least this much around it.
-_FAULT_BYTES = 2**14
+# A fault on one page has the system read at least this much around it.
+_FAULT_BYTES = 2**17
 
 
 def memmap_under(array: Any) -> np.memmap[Any, Any] | None:

@@ -18,7 +18,7 @@ from steinhaus.kernels.distance import (
     precise_distance,
     rough_distance,
 )
-from steinhaus.kernels.jit import by_type, kernel, subroutine
+from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
 from steinhaus.kernels.layouts import OCTET, Array, Csr, Sums
 from steinhaus.kernels.planes import (
     BLUR,
@@ -44,7 +44,7 @@ from steinhaus.kernels.simd import (
     store,
     store_selected,
 )
-from steinhaus.kernels.sums import add_row, total_weight, weight_of, write_mean
+from steinhaus.kernels.sums import add_limb, add_row, weight_in, weight_of, write_mean
 
 #: Rows whose slack is checked before those in doubt are read.
 STRETCH = 512
@@ -122,21 +122,30 @@ def _sweep(
     return any_moved
 
 
+@inline
+def _sum_sides(whole: Array, sums: Sums, column: int) -> tuple[Any, Any]:
+    first = second = splat(0.0, OCTET), splat(0.0, OCTET)
+    for limb in range(np.uint64(len(whole))):
+        part = load(sums.limbs, (0, 0, limb, column), OCTET)
+        for copy in range(1, len(sums.limbs)):
+            part = part + load(sums.limbs, (copy, 0, limb, column), OCTET)
+        first = add_limb(first, load(whole, (limb, column), OCTET) - part)
+        second = add_limb(second, part)
+    return first, second
+
+
 @subroutine
-def _move(whole: Array, sums: Sums, halves: Array, pair: Pair) -> float:
-    """Sum up both sides in `halves`, and move the centres. Returns the squared shifts' sum."""
-    for limb in range(len(whole)):
-        for column in range(0, whole.shape[1], OCTET):
-            second = splat(0.0, OCTET)
-            for copy in range(len(sums.limbs)):
-                second = second + load(sums.limbs, (copy, 0, limb, column), OCTET)
-            store(halves, (0, limb, column), load(whole, (limb, column), OCTET) - second)
-            store(halves, (1, limb, column), second)
+def _move(whole: Array, sums: Sums, pair: Pair) -> float:
+    """Move the centres to their sides' means. Returns the squared shifts' sum."""
     n_columns, shifts = pair.values.shape[1], splat(0.0, OCTET)
-    for side in range(2):
-        weight = total_weight(halves[side], n_columns)
-        for column in range(0, n_columns if weight[0] > 0 else 0, OCTET):
-            shifts = shifts + write_mean(halves[side], column, weight, pair, side)[0]
+    first, second = _sum_sides(whole, sums, n_columns - n_columns % OCTET)
+    first_weight, second_weight = weight_in(first, n_columns), weight_in(second, n_columns)
+    for column in range(0, n_columns, OCTET):
+        first, second = _sum_sides(whole, sums, column)
+        if first_weight[0] > 0:
+            shifts = shifts + write_mean(first, column, first_weight, pair, 0)[0]
+        if second_weight[0] > 0:
+            shifts = shifts + write_mean(second, column, second_weight, pair, 1)[0]
     return lane_sum(shifts)
 
 
@@ -153,7 +162,6 @@ def advance(
     copy: int,
     queue: Array,
     whole: Array,
-    halves: Array,
     n_moves: int,
     enough: float,
 ) -> float:
@@ -165,7 +173,7 @@ def advance(
     shift = np.inf
     for done in range(n_moves + 1):
         if done:
-            shift = _move(whole, sums, halves, pair)
+            shift = _move(whole, sums, pair)
             aim(pair, plane)
         moved = _sweep(rows, weights, members, start, stop, pair, plane, sums, copy, queue)
         if not moved and (done or not n_moves):
@@ -176,10 +184,15 @@ def advance(
 
 
 @kernel
-def move_pair(whole: Array, sums: Sums, halves: Array, pair: Pair) -> float:
-    shift = _move(whole, sums, halves, pair)
-    index_for_sparse(pair, 1)
-    return shift
+def move_pair(whole: Array, sums: Sums, pair: Pair) -> float:
+    return _move(whole, sums, pair)
+
+
+@kernel
+def index_pair(pair: Pair) -> None:
+    """Ready the centres for `measure_members`."""
+    for side in range(2 if pair.occupied.shape[1] else 0):
+        index_for_sparse(pair, side)
 
 
 @kernel

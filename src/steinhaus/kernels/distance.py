@@ -10,6 +10,7 @@ from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
 from steinhaus.kernels.layouts import OCTET, Array, Centers, Csr, SparseCenters
 from steinhaus.kernels.simd import (
     convert,
+    gather,
     lane_numbers,
     lane_sum,
     load,
@@ -115,14 +116,25 @@ def _dense_rough(rows: Array, row: int, centers: Centers, center: int) -> float:
     return total if _SAFE_LOW < total < _SAFE_HIGH else exact_distance(rows, row, centers, center)
 
 
+@inline
+def entries_and_values(rows: Csr, entry: int, stop: int, point: Array) -> tuple[Any, Any]:
+    """An octet of a row's entries, and the point's values in their columns; zeros past `stop`."""
+    count = min(stop - entry, OCTET)
+    columns = convert(load_first(rows.indices, entry, OCTET, count), np.int32)
+    values = where(lane_numbers(OCTET) < count, convert(gather(point, columns), np.float64), 0)
+    return convert(load_first(rows.data, entry, OCTET, count), np.float64), values
+
+
 def _sparse_rough(rows: Csr, row: int, centers: SparseCenters, center: int) -> float:
-    scale, inside, covered = centers.frame.scale, 0.0, 0.0
-    values = centers.values[center]
-    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-        value = values[np.uint32(rows.indices[entry])] * scale
-        gap = rows.data[entry] * scale - value
-        inside += gap * gap
-        covered += value * value
+    scale, values = centers.frame.scale, centers.values[center]
+    start, stop = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
+    insides = covers = splat(0.0, OCTET)
+    for entry in range(start, stop, OCTET):
+        own, others = entries_and_values(rows, entry, stop, values)
+        gaps = (own - others) * scale
+        insides = multiply_add(gaps, gaps, insides)
+        covers = multiply_add(others * scale, others * scale, covers)
+    inside, covered = lane_sum(insides), lane_sum(covers)
     total = inside + (centers.norms[center] - covered)
     # Below this share of the norm, the subtraction has cancelled too many digits.
     if total > 1e-3 * centers.norms[center]:

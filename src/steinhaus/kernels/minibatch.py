@@ -30,6 +30,7 @@ class MiniBatch(NamedTuple):
     weights: Array
     labels: Array
     distances: Array  # squared, to about six digits
+    seconds: Array  # at most the squared distance to any other centre
 
 
 class Averages(NamedTuple):
@@ -57,6 +58,7 @@ def label_picked(
         for slot in range(count):
             label = batch.labels[first + slot] = work.labels[slot]
             batch.distances[first + slot] = rough_distance(rows, work.picked[slot], centers, label)
+            batch.seconds[first + slot] = work.second[slot]
 
 
 def _add_dense(rows: Array, row: int, weight: float, mean: Array, scratch: Array) -> None:

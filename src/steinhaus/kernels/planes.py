@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steinhaus.kernels.cpu import LANES, WIDTH
-from steinhaus.kernels.distance import (
-    is_dense,
-)
+from steinhaus.kernels.distance import entries_and_values, is_dense
 from steinhaus.kernels.jit import by_type, inline, kernel, subroutine
 from steinhaus.kernels.layouts import FLOOR, OCTET, Array, Csr, Frame
 from steinhaus.kernels.simd import (
@@ -46,7 +44,7 @@ class Plane(NamedTuple):
     """Vectors are in the frame's units and the rows' type, with zeros up to a multiple of LANES."""
 
     normal: Array
-    anchor: Array  # minus the parent
+    anchor: Array  # minus the parent; empty for sparse rows
     terms: Array
 
 
@@ -77,8 +75,9 @@ def index_for_sparse(pair: Pair, center: int) -> None:
 def aim(pair: Pair, plane: Plane) -> None:
     """Put the plane between the two centres."""
     n_columns, terms = pair.values.shape[1], plane.terms
-    for side in range(2 if pair.occupied.shape[1] else 0):
-        index_for_sparse(pair, side)
+    # Few rows need an exact distance, so it costs less to let those read every column.
+    for word in range(pair.occupied.shape[1]):
+        pair.occupied[0, word] = pair.occupied[1, word] = -1
     lengths = spreads = offsets = bases = turns = parents = splat(0.0, OCTET)
     for column in range(0, n_columns, OCTET):
         gaps = _octet(pair, 1, column) - _octet(pair, 0, column)
@@ -93,13 +92,16 @@ def aim(pair: Pair, plane: Plane) -> None:
         spreads = spreads + first * first + second * second
         old = convert(load(plane.normal, column, OCTET), np.float64)
         store(plane.normal, column, convert(normal, plane.normal.dtype))
-        store(plane.anchor, column, convert(parent * -1, plane.anchor.dtype))
+        if len(plane.anchor):
+            store(plane.anchor, column, convert(parent * -1, plane.anchor.dtype))
         new = convert(load(plane.normal, column, OCTET), np.float64)
         turns, bases = multiply_add(new - old, new - old, turns), multiply_add(new, parent, bases)
         parents = multiply_add(parent, parent, parents)
     offset, spread = lane_sum(offsets) / 2, lane_sum(spreads)
     # A height is off by float32 rounding, and the distances that define the sides by float64's.
-    coarse, fine = (n_columns / 4 + 32) * 2.0**-23, (n_columns + 8) * 2.0**-50
+    # Sparse rows have no anchor, and their heights are summed in float64.
+    coarse, fine = (len(plane.anchor) / 4 + 32) * 2.0**-23, (n_columns + 8) * 2.0**-50
+    coarse += fine
     terms[TILT] = coarse + fine * terms[REACH] * per_length
     terms[BLUR] = coarse * np.sqrt(spread) + fine * spread * per_length + FLOOR
     terms[BLUR] += fine * np.sqrt(lane_sum(parents))
@@ -129,10 +131,12 @@ def _dense_height(rows: Array, row: int, scale: float, plane: Plane) -> float:
 
 
 def _sparse_height(rows: Csr, row: int, scale: float, plane: Plane) -> float:
-    height = 0.0
-    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-        height += rows.data[entry] * scale * plane.normal[np.uint32(rows.indices[entry])]
-    return height - plane.terms[_BASE]
+    start, stop = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
+    heights = splat(0.0, OCTET)
+    for entry in range(start, stop, OCTET):
+        own, normal = entries_and_values(rows, entry, stop, plane.normal)
+        heights = multiply_add(own * scale, normal, heights)
+    return lane_sum(heights) - plane.terms[_BASE]
 
 
 @by_type

@@ -17,6 +17,7 @@ from steinhaus.kernels.sums import (
     add_sparse_row,
     merge_copies,
     squared_octet,
+    sum_limbs,
     total_weight,
     weight_of,
     write_mean,
@@ -152,7 +153,9 @@ def move_sparse_centers(
                 octets &= octets - 1
                 column = word * _COLUMNS_PER_WORD + bit * OCTET
                 old = _scaled_octet(centers, center, column)
-                shift, saving = write_mean(limbs, column, weight, centers, center)
+                shift, saving = write_mean(
+                    sum_limbs(limbs, column), column, weight, centers, center
+                )
                 new = _scaled_octet(centers, center, column)
                 shifts, savings, squares = shifts + shift, savings + saving, squares + new * new
                 changed = bits(new < old) | bits(new > old)

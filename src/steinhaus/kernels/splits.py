@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steinhaus.kernels.bisection import Members, add_members, advance, measure_members
+from steinhaus.kernels.bisection import Members, add_members, advance, index_pair, measure_members
 from steinhaus.kernels.jit import inline, kernel
 from steinhaus.kernels.layouts import FLOOR, OCTET, Array, Sums
 from steinhaus.kernels.pair_seeding import seed_pair
@@ -57,7 +57,9 @@ class Bench(NamedTuple):
     plane: Plane
     sums: Sums  # of the second side
     whole: Sums
-    halves: Array
+    sources: (
+        Array  # for each column of the pair, that of the nodes or -1; empty if they are the same
+    )
     queue: Array
     slacks: Array
     sides: Array
@@ -80,6 +82,23 @@ def _clear(limbs: Array) -> None:
 
 
 @inline
+def _fetch_center(point: Array, center: Array, sources: Array) -> None:
+    for column in range(np.uint64(len(sources))):
+        point[column] = center[sources[column]] if sources[column] >= 0 else 0
+    if not len(sources):
+        _copy(point, center)
+
+
+@inline
+def _store_center(center: Array, point: Array, sources: Array) -> None:
+    for column in range(np.uint64(len(sources))):
+        if sources[column] >= 0:
+            center[np.uint32(sources[column])] = point[column]
+    if not len(sources):
+        _copy(center, point)
+
+
+@inline
 def _members(nodes: Nodes, node: int, bench: Bench) -> Members:
     start, stop = nodes.spans[node, 0], nodes.spans[node, 1]
     return Members(nodes.order[start:stop], nodes.radii[start:stop], bench.slacks, bench.sides)
@@ -94,7 +113,7 @@ def begin_run(
     The draws depend on `key` and on the node's span alone.
     """
     pair, members, amounts = bench.pair, _members(nodes, node, bench), nodes.amounts[node]
-    _copy(pair.values[PARENT], nodes.centers[node])
+    _fetch_center(pair.values[PARENT], nodes.centers[node], bench.sources)
     _clear(bench.sums.limbs[0, 0])
     for member in range(np.uint64(len(members.rows))):
         members.slacks[member] = members.sides[member] = 0
@@ -132,7 +151,7 @@ def judge_run(
     spans[child, 0], spans[child + 1, 1] = spans[node, 0], spans[node, 1]
     spans[child, 1] = spans[child + 1, 0] = spans[node, 0] + np.int64(cut)
     for own in range(2):
-        _copy(nodes.centers[child + own], bench.pair.values[own])
+        _store_center(nodes.centers[child + own], bench.pair.values[own], bench.sources)
     nodes.amounts[child, COST], nodes.states[child] = cost, CONVERGED if converged else UNFINISHED
     return True
 
@@ -190,10 +209,10 @@ def split_clusters(
                     zero,
                     bench.queue,
                     whole,
-                    bench.halves,
                     max_iter,
                     enough,
                 )
+                index_pair(bench.pair)
                 measure_members(rows, members.rows, bench.sides, bench.pair, bench.squares)
                 judge_run(weights, nodes, node, child, shift <= enough or max_iter == 0, bench)
         for own in range(child, child + 2 * (nodes.states[child] != UNBORN)):

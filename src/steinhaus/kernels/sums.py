@@ -155,43 +155,52 @@ def tally_moves(
 
 
 @inline
-def _total(limbs: Array, column: int) -> tuple[Any, Any]:
-    """The sum of the limbs as a rounded value and what that misses (Knuth's two-sum)."""
-    total = missed = splat(0.0, OCTET)
-    for limb in range(len(limbs)):
-        part = load(limbs, (limb, column), OCTET)
-        rounded = total + part
-        absorbed = rounded - total
-        missed = missed + ((total - (rounded - absorbed)) + (part - absorbed))
-        total = rounded
-    return total, missed
+def add_limb(summed: tuple[Any, Any], part: Any) -> tuple[Any, Any]:
+    """A sum is a rounded value and what that misses (Knuth's two-sum)."""
+    total, missed = summed
+    rounded = total + part
+    absorbed = rounded - total
+    return rounded, missed + ((total - (rounded - absorbed)) + (part - absorbed))
+
+
+@inline
+def sum_limbs(limbs: Array, column: int) -> tuple[Any, Any]:
+    summed = load(limbs, (0, column), OCTET), splat(0.0, OCTET)
+    for limb in range(1, len(limbs)):
+        summed = add_limb(summed, load(limbs, (limb, column), OCTET))
+    return summed
+
+
+@inline
+def weight_in(summed: tuple[Any, Any], n_columns: int) -> tuple[float, float]:
+    """From the octet that holds the column after the last."""
+    weight, missed = summed
+    own_lane = lane_numbers(OCTET) == n_columns % OCTET
+    return lane_sum(where(own_lane, weight, 0)) / UNIT, lane_sum(where(own_lane, missed, 0)) / UNIT
 
 
 @subroutine
 def total_weight(limbs: Array, n_columns: int) -> tuple[float, float]:
-    weight, missed = _total(limbs, n_columns - n_columns % OCTET)
-    own_lane = lane_numbers(OCTET) == n_columns % OCTET
-    return lane_sum(where(own_lane, weight, 0)) / UNIT, lane_sum(where(own_lane, missed, 0)) / UNIT
+    return weight_in(sum_limbs(limbs, n_columns - n_columns % OCTET), n_columns)
 
 
 @inline
 def squared_octet(limbs: Array, column: int, n_columns: int) -> Any:
     """Part of a sum's squared length. Dividing by that length puts the mean on the unit sphere."""
-    total = where(lane_numbers(OCTET) < n_columns - column, _total(limbs, column)[0], 0)
+    total = where(lane_numbers(OCTET) < n_columns - column, sum_limbs(limbs, column)[0], 0)
     return total * total
 
 
 @inline
 def write_mean(
-    limbs: Array, column: int, weight: tuple[float, float], centers: Any, center: int
+    summed: tuple[Any, Any], column: int, weight: tuple[float, float], centers: Any, center: int
 ) -> tuple[Any, Any]:
     """Move one octet of a centre to the mean; return its squared shift and saving per weight.
 
     A second division step makes the mean of equal rows that very row.
     """
-    values, scale = centers.values, centers.frame.scale
+    values, scale, (total, missed) = centers.values, centers.frame.scale, summed
     count, per_weight = values.shape[1] - column, 1 / weight[0]
-    total, missed = _total(limbs, column)
     mean = total * per_weight
     rest = (fma(mean, -weight[0], total) + missed - mean * weight[1]) * per_weight
     old = convert(load_first(values, (center, column), OCTET, count), np.float64) * scale
@@ -239,7 +248,9 @@ def move_centers(
                     squares = squares + squared_octet(limbs, column, n_columns)
                 weight = np.sqrt(lane_sum(squares)) / centers.frame.scale, 0.0
             for column in range(0, n_columns if weight[0] > 0 else 0, OCTET):
-                shift, saving = write_mean(limbs, column, weight, centers, center)
+                shift, saving = write_mean(
+                    sum_limbs(limbs, column), column, weight, centers, center
+                )
                 shifts, savings = shifts + shift, savings + saving
             encode_row(centers.values, center, centers.frame, centers.words, centers.terms, center)
         moves.squared_shifts[center] = lane_sum(shifts)
