@@ -173,3 +173,20 @@ def test_as_a_start_for_many_clusters():
 def test_bad_parameters(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         sh.BisectingKMeans(2, **options).fit(np.eye(4))
+
+
+@pytest.mark.parametrize("n_columns", [2048, 3005])
+@pytest.mark.parametrize("max_iter", [1, 300])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_leaving_out_unused_columns_changes_no_split(monkeypatch, n_columns, max_iter):
+    source = np.random.default_rng(0)
+    # Equal values make many rows tie, or nearly so.
+    is_set = source.random((300, n_columns)) < np.linspace(0, 0.02, n_columns)
+    X, weights = scipy.sparse.csr_array(is_set * 0.125), source.integers(0, 3, 300)
+    model = sh.BisectingKMeans(25, init="random", max_iter=max_iter, n_init=1, random_state=0)
+    narrow = model.fit(X, sample_weight=weights).tree_, model.labels_
+    assert (model.predict(X) == model.labels_).all()
+    monkeypatch.setattr(bisection, "_WIDE", 10**6)
+    model.fit(X, sample_weight=weights)
+    assert (model.labels_ == narrow[1]).all()
+    assert (model.tree_.center == narrow[0].center).all()

@@ -201,3 +201,10 @@ def test_samples_stand_for_all_rows(weights):
 def test_bad_parameters(name):
     with pytest.raises(ValueError, match=name):
         sh.MiniBatchKMeans(**{name: -1}).fit(DIGITS)
+
+
+@given(problems())
+def test_each_chunk_of_a_stream_ends_with_exact_labels(problem):
+    model = sh.MiniBatchKMeans(len(problem.start), init=problem.start, random_state=0)
+    for chunk in [problem.X] * 3 + np.array_split(problem.X, min(4, len(problem.X))):
+        assert (model.partial_fit(chunk).labels_ == model.predict(chunk)).all()

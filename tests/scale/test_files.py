@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -145,7 +146,7 @@ def as_columns(folder, X):
 def as_folder(folder, X):
     for number, part in enumerate(np.split(X, [0, 10, 2000])):
         frame = pd.DataFrame(part).add_prefix("x")
-        frame.iloc[:, :: -1 if number % 2 else 1].to_parquet(folder / f"part-{number}.parquet")
+        frame.iloc[:, :: -1 if number % 2 else 1].to_parquet(folder / f"part.{number + 8}.parquet")
     (folder / "_SUCCESS").touch()
     return folder
 
@@ -307,11 +308,16 @@ def test_a_file_that_is_harmed_in_mid_fit_leaves_no_model(saved, harm, message):
     assert not hasattr(model, "cluster_centers_")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")  # noqa: PTH110
+FULL = Path("/dev/full")
+
+
+@pytest.mark.skipif(not FULL.exists(), reason="needs a device that is always full")
 @pytest.mark.parametrize("write", [as_npy(np.asarray), as_columns])
 def test_a_full_disk_is_named(tmp_path, monkeypatch, write):
     path = write(tmp_path, blobs())
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **how: open("/dev/full", "w+b", **how))  # noqa: PTH123, SIM115
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda buffering, dir: FULL.open("w+b", buffering)
+    )
     with pytest.raises(sh.InputError, match=f"{os.strerror(errno.ENOSPC)}.*TMPDIR"):
         sh.KMeans(3, memory=100).fit(path)
 

@@ -51,10 +51,11 @@ def _new_bench(data: Dataset, n_rows: int, sources: Array = _ALL_COLUMNS) -> Ben
     n_words = -(-n_columns // (64 * OCTET)) * data.is_sparse
     values, occupied = np.zeros((3, n_columns), data.dtype), np.zeros((2, n_words), np.int64)
     normal, anchor = np.zeros((2, round_up(n_columns, LANES)), data.dtype)
+    spare_row = np.zeros((min(len(sources), 1), n_columns), data.dtype)
     sums = _new_sums(data, 1, n_columns)
     kinds = np.float32, np.uint8, np.float64, np.int32, np.float64
     return Bench(
-        Pair(values, data.frame, np.zeros(2), occupied),
+        Pair(values, data.frame, np.zeros(2), occupied, spare_row),
         Plane(normal, anchor[: 0 if data.is_sparse else None], np.zeros(N_PLANE_TERMS)),
         sums,
         _new_sums(data, 1, n_columns),

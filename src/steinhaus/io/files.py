@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from steinhaus.io.errors import InputError, quoted, reading_as
+from steinhaus.io.pages import writing_scratch
 from steinhaus.io.scratch import Room
 
 _ENCODINGS = ["utf_8", "cp1252"]
@@ -48,7 +49,7 @@ def _copied(source: Any, kind: str, room: Room | None) -> Iterator[IO[bytes]]:
     if room:
         copy = tempfile.SpooledTemporaryFile(_BLOCK_BYTES, dir=room.folder)  # noqa: SIM115
     try:
-        with room.writing() if room else nullcontext():
+        with writing_scratch(room.folder) if room else nullcontext():
             while True:
                 with reading_as(kind):
                     if not (block := source.read(_BLOCK_BYTES)):

@@ -4,8 +4,9 @@ import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -14,6 +15,7 @@ from steinhaus.io.errors import InputError
 
 # A fault on one page has the system read at least this much around it.
 _FAULT_BYTES = 2**17
+_SCRATCH_FOLDER: ContextVar[str | None] = ContextVar("scratch folder", default=None)
 
 
 def memmap_under(array: Any) -> np.memmap[Any, Any] | None:
@@ -28,7 +30,7 @@ def memmap_under(array: Any) -> np.memmap[Any, Any] | None:
 class Pages:
     """The mapping under an array. For an array in memory, the methods do nothing."""
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: np.ndarray | None) -> None:
         self._memmap: Any = memmap_under(array)
         self._first_state = self._state()
 
@@ -66,21 +68,34 @@ class Pages:
 
 
 @contextmanager
-def writing_scratch() -> Iterator[None]:
+def scratch_in(folder: str | None) -> Iterator[None]:
+    """Let fits in this context put their scratch files there, and not in the temporary folder."""
+    token = _SCRATCH_FOLDER.set(folder)
+    try:
+        yield
+    finally:
+        _SCRATCH_FOLDER.reset(token)
+
+
+def new_scratch_file(buffering: int = -1) -> IO[bytes]:
+    """It has no name, so the system reclaims it however the process ends."""
+    return tempfile.TemporaryFile(buffering=buffering, dir=_SCRATCH_FOLDER.get())
+
+
+@contextmanager
+def writing_scratch(folder: str | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        folder = folder or _SCRATCH_FOLDER.get() or tempfile.gettempdir()
         raise InputError(
-            f"cannot write scratch data to {tempfile.gettempdir()!r}: {error.strerror}; "
-            "free some space there, or name another folder in TMPDIR"
+            f"cannot keep scratch data in {folder!r}: {error.strerror}; "
+            "make room there, or name another folder in TMPDIR"
         ) from error
 
 
 def gather_rows(parts: Iterable[np.ndarray], n_rows: int, room: float) -> np.ndarray:
-    """The parts as one array. Past `room` bytes it is a memmap of a file that has no name.
-
-    So the file vanishes with the array or the process, however that ends.
-    """
+    """The parts as one array. Past `room` bytes it is a memmap of a scratch file."""
     parts = iter(parts)
     part: np.ndarray | None = next(parts)
     assert part is not None
@@ -91,7 +106,7 @@ def gather_rows(parts: Iterable[np.ndarray], n_rows: int, room: float) -> np.nda
             whole[done : done + len(part)] = part
             done, part = done + len(part), next(parts, None)
         return whole
-    with writing_scratch(), tempfile.TemporaryFile() as file:
+    with writing_scratch(), new_scratch_file() as file:
         while part is not None:
             file.write(np.ascontiguousarray(part).data)
             part = next(parts, None)

@@ -24,7 +24,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 def read_parquet(file: IO[bytes], room: Room | None) -> Sheet:
     shelves = Shelves(room)
-    with reading_as("Parquet"), _open(file) as source:
+    with reading_as("Parquet"), open_parquet(file) as source:
         _shelve(source, source.schema_arrow, _vector_column(source), shelves)
     return _sheet(shelves)
 
@@ -45,7 +45,7 @@ def read_parquet_folder(folder: Path, room: Room | None) -> Sheet:
     shelves, vector = Shelves(room), None
     for path in paths:
         start = shelves.length
-        with reading_as(f"Parquet in its part {quoted(path.name)}"), _open(path) as source:
+        with reading_as(f"Parquet in its part {quoted(path.name)}"), open_parquet(path) as source:
             vector = vector if start else _vector_column(source)
             _shelve(source, schema, vector, shelves)
         pairs = (part.partition("=") for part in path.parent.relative_to(folder).parts)
@@ -59,7 +59,8 @@ def read_parquet_folder(folder: Path, room: Room | None) -> Sheet:
     return _sheet(shelves)
 
 
-def _open(source: Any) -> pq.ParquetFile:
+def open_parquet(source: Any) -> pq.ParquetFile:
+    # By default a whole row group is read at once, and that may be the whole file.
     return pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
 
 

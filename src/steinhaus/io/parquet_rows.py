@@ -7,21 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
-import pyarrow.parquet as pq
 
 from steinhaus.io.errors import InputError, quoted, reading_as
+from steinhaus.io.folders import parquet_files
+from steinhaus.io.parquet import open_parquet
 
 _BATCH_VALUES = 2**21
 
 
 def _is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def _open(path: str) -> pq.ParquetFile:
-    # By default a whole row group is read at once, and that may be the whole file.
-    return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False)
 
 
 def _used_fields(schema: pa.Schema) -> list[pa.Field]:
@@ -47,7 +42,7 @@ def _number_type(field: pa.Field) -> np.dtype[Any]:
 
 
 class ParquetRows:
-    """Its numeric columns, or its one column of equally long lists. Files go by their names' order.
+    """Its numeric columns, or its one column of equally long lists.
 
     Attributes
     ----------
@@ -58,9 +53,9 @@ class ParquetRows:
     def __init__(self, path: Path) -> None:
         self.n_rows, types = 0, set[np.dtype[Any]]()
         with reading_as("Parquet"):
-            self._files = pyarrow.dataset.dataset(path, format="parquet").files
+            self._files = parquet_files(path) if path.is_dir() else [path]
             for position, name in enumerate(self._files):
-                with _open(name) as file:
+                with open_parquet(name) as file:
                     fields = _used_fields(file.schema_arrow)
                     self.n_rows += file.metadata.num_rows
                 if position == 0:
@@ -68,7 +63,8 @@ class ParquetRows:
                     self._has_lists = any(_is_list(field.type) for field in fields)
                 if sorted(field.name for field in fields) != sorted(self._columns):
                     raise InputError(
-                        f"{name!r} has other columns than {self._files[0]!r}; move one of them"
+                        f"{quoted(name.name)} has other columns than "
+                        f"{quoted(self._files[0].name)}; move one of them"
                     )
                 types.update(map(_number_type, fields))
             if not self.n_rows or not types:
@@ -97,7 +93,7 @@ class ParquetRows:
 
     def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
         for name in self._files:
-            with _open(name) as file:
+            with open_parquet(name) as file:
                 yield from filter(len, file.iter_batches(size, columns=self._columns))
 
     def _numbers(self, values: pa.Array) -> np.ndarray:

@@ -9,8 +9,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from steinhaus.io.errors import InputError
+from steinhaus.io.pages import writing_scratch
 
 _NEARBY_BYTES = 2**19  # rows within this distance are fetched by one read
 
@@ -42,16 +42,6 @@ class Room:
                 f"{mend}, or raise --memory"
             )
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f"cannot keep scratch data in {self.folder or tempfile.gettempdir()!r}: "
-                f"{error.strerror}; make room there, or name another folder in TMPDIR"
-            ) from error
-
     @cached_property
     def _file(self) -> IO[bytes]:
         file = tempfile.TemporaryFile(buffering=0, dir=self.folder)  # noqa: SIM115
@@ -67,7 +57,7 @@ class Room:
 
     def write(self, offset: int, content: Any) -> None:
         rest = memoryview(content)
-        with self._lock, self.writing():
+        with self._lock, writing_scratch(self.folder):
             self._file.seek(offset)
             while rest:
                 rest = rest[self._file.write(rest) :]

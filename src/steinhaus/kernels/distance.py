@@ -91,9 +91,27 @@ def _sparse_exact(rows: Csr, row: int, centers: SparseCenters, center: int) -> f
     return total
 
 
+_sorted_exact = inline(_sparse_exact)
+
+
+def _narrowed_exact(rows: Csr, row: int, centers: Any, center: int) -> float:
+    """Narrowed rows have their entries in no order, and so go by way of a dense row."""
+    spare = centers.spare_row
+    if not len(spare):
+        return _sorted_exact(rows, row, centers, center)
+    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+        spare[0, np.uint32(rows.indices[entry])] = rows.data[entry]
+    total = dense_distance(spare, 0, centers.values, center, centers.frame.scale)
+    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+        spare[0, np.uint32(rows.indices[entry])] = 0
+    return total
+
+
 @by_type
-def _exact(rows: Any, *_: Any) -> Any:
-    return _dense_exact if is_dense(rows) else _sparse_exact
+def _exact(rows: Any, row: Any, centers: Any, _: Any) -> Any:
+    if is_dense(rows):
+        return _dense_exact
+    return _narrowed_exact if "spare_row" in centers.fields else _sparse_exact
 
 
 @subroutine

@@ -1,7 +1,8 @@
 """Leaving out the columns in which some sparse rows are all zero.
 
 A column stays in its strand of `dense_distance`, and in its order there. So distances between
-points that are zero in the other columns keep their very bits.
+points that are zero in the other columns keep their very bits. Within a row, the new indices are
+not sorted.
 """
 
 import numpy as np

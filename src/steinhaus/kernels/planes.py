@@ -38,6 +38,7 @@ class Pair(NamedTuple):
     frame: Frame
     norms: Array
     occupied: Array
+    spare_row: Array  # zeros of shape (1, n_columns) if the rows are narrowed, else empty
 
 
 class Plane(NamedTuple):

@@ -12,6 +12,7 @@ from steinhaus.apps.tables.workers import fit_on
 from steinhaus.engine.backends import RUNS_ON, runs_on
 from steinhaus.io import spans
 from steinhaus.io.errors import InputError
+from steinhaus.io.pages import scratch_in
 from steinhaus.io.scratch import Room, mapped
 
 _FIT_ROW_BYTES = 100  # beside the rows, for a fit in memory
@@ -48,7 +49,8 @@ class Venue:
             if self.client:
                 fit_on(self.client, estimator, rows)
             elif streams:
-                estimator.fit(**_mapped_rows(rows, self.room))
+                with scratch_in(self.room.folder if self.room else None):
+                    estimator.fit(_mapped_rows(rows, self.room), sample_weight=mapped(rows.weights))
             else:
                 loaded = rows.take(slice(None))
                 estimator.fit(loaded.input, sample_weight=loaded.weights)
@@ -72,13 +74,10 @@ def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> No
         raise InputError(f"{method.name} keeps no --checkpoint; use --method {_either(able)}")
 
 
-def _mapped_rows(rows: Rows, room: Room | None) -> dict[str, Any]:
-    matrix = rows.matrix if rows.is_stored else spans.recorded(np.asarray, rows.matrix, room=room)
-    if rows.weights is None:
-        return {"X": mapped(matrix)}
-    # Beside its row, a weight leaves memory when the row does.
-    both = mapped(spans.recorded(lambda *own: np.column_stack(own), matrix, rows.weights))
-    return {"X": both[:, :-1], "sample_weight": both[:, -1]}
+def _mapped_rows(rows: Rows, room: Room | None) -> np.ndarray:
+    return mapped(
+        rows.matrix if rows.is_stored else spans.recorded(np.asarray, rows.matrix, room=room)
+    )
 
 
 def _bytes_in_memory(rows: Rows, method: Method, k: int) -> int:

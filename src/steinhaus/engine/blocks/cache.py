@@ -1,6 +1,5 @@
 """What a process remembers about its blocks between passes. Losing it changes no result."""
 
-import tempfile
 import uuid
 import weakref
 from collections.abc import Callable
@@ -9,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from steinhaus.engine.dataset import Dataset
-from steinhaus.io.pages import writing_scratch
+from steinhaus.io.pages import new_scratch_file, writing_scratch
 from steinhaus.kernels.layouts import Array
 
 #: Overwrites a block's labels with those that follow from its rows.
@@ -82,7 +81,7 @@ class Cache:
         narrow = values.astype(np.min_scalar_type(-int(values.max()) - 2))
         with writing_scratch():
             if self._file is None:
-                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                self._file = new_scratch_file(buffering=0)
                 weakref.finalize(self, self._file.close)
             # Each block has its place in a sparse file, with room for the widest labels.
             self._spilled[key] = self._file.seek(key * values.itemsize), narrow.dtype

@@ -13,7 +13,7 @@ from steinhaus.engine.inputs import check_table_shape, check_weights_shape, work
 from steinhaus.engine.sphere import unit_rows
 from steinhaus.engine.threads import default_thread_count
 from steinhaus.io.errors import InputError
-from steinhaus.io.pages import Pages, gather_rows
+from steinhaus.io.pages import gather_rows
 from steinhaus.io.vectors import map_vectors
 from steinhaus.kernels.layouts import Array
 
@@ -38,7 +38,9 @@ class MappedStore:
             Stored(number, span.start, array[span], None if weights is None else weights[span])
             for number, span in enumerate(spans)
         ]
-        self.shard = Shard(stored, Cache(memory), n_threads or default_thread_count(), Pages(array))
+        self.shard = Shard(
+            stored, Cache(memory), n_threads or default_thread_count(), is_mapped=True
+        )
 
     def run(self, task: Callable[[Shard], T], merge: Callable[[T, T], T]) -> T:
         return task(self.shard)

@@ -62,15 +62,17 @@ def weights_of(stored: Stored, has_zero_rows: bool) -> Array | None:
 
 
 class Shard:
-    """With `pages` the blocks are mapped from a file, and only two are in memory at a time."""
+    """If its blocks are mapped from a file, only two of them are in memory at a time."""
 
     def __init__(
-        self, stored: Sequence[Stored], cache: Cache, n_threads: int, pages: Pages | None = None
+        self, stored: Sequence[Stored], cache: Cache, n_threads: int, is_mapped: bool = False
     ) -> None:
-        self.stored, self.cache, self.n_threads, self._pages = stored, cache, n_threads, pages
+        self.stored, self.cache, self.n_threads = stored, cache, n_threads
+        self._pages = Pages(stored[0].values if is_mapped else None)
+        self._weight_pages, self._is_mapped = Pages(stored[0].weights), is_mapped
         self.n_rows = sum(len(each.values) for each in stored)
         #: What the blocks that are being read take.
-        self.buffer_bytes = 0 if pages is None else 2 * stored[0].values.nbytes
+        self.buffer_bytes = 2 * stored[0].values.nbytes * is_mapped
 
     def units(self, layout: Layout) -> Units:
         """Those of all the rows, but with the number that are here, on which speed depends."""
@@ -81,15 +83,16 @@ class Shard:
     def visit(self) -> Iterator[Stored]:
         """For passes that read only a few rows."""
         for stored in self.stored:
-            if self._pages is not None:
-                self._pages.check()
+            self._pages.check()
+            self._weight_pages.check()
             yield stored
-            if self._pages is not None:
-                self._pages.release(stored.values)
+            self._pages.release(stored.values)
+            if stored.weights is not None:
+                self._weight_pages.release(stored.weights)
 
     def matrices(self) -> Iterator[tuple[Stored, Array]]:
         """Each block as kernels take it. The next is read while the caller works on this one."""
-        if self._pages is None or len(self.stored) == 1:
+        if not self._is_mapped or len(self.stored) == 1:
             yield from ((stored, as_matrix(stored.values)) for stored in self.visit())
             return
         with ThreadPoolExecutor(1, "steinhaus-reader") as reader:
@@ -107,7 +110,6 @@ class Shard:
             yield Block(units, matrix, weights, stored)
 
     def _read(self, stored: Stored) -> Array:
-        assert self._pages is not None
         self._pages.check()
         if _is_usable(stored.values):
             self._pages.fetch(stored.values)
