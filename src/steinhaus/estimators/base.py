@@ -68,6 +68,7 @@ class CenterEstimator(
 
     cluster_centers_: Array
     labels_: Array
+    inertia_: float
     init: Any
     n_init: Any
     n_threads: int | None

@@ -22,7 +22,8 @@ def connected(address: str | None) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'steinhaus[dask]'") from None
+        mend = 'in a clone of steinhaus, run pip install ".[dask]"'
+        raise InputError(f"--scheduler needs Dask; {mend}") from None
     try:
         if not address.strip():  # Dask would start a cluster of its own
             raise ValueError("it is empty")
