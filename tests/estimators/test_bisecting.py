@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
+from steinhaus.algorithms.bisecting import Tree
 from steinhaus.engine import bisection
 from steinhaus.engine.bisection import Splitter, Splitting
 from steinhaus.engine.dataset import Dataset
@@ -190,3 +191,10 @@ def test_leaving_out_unused_columns_changes_no_split(monkeypatch, n_columns, max
     model.fit(X, sample_weight=weights)
     assert (model.labels_ == narrow[1]).all()
     assert (model.tree_.center == narrow[0].center).all()
+
+
+def test_a_progress_bar_costs_no_pass_over_the_rows_for_each_split(monkeypatch):
+    calls, labels = [], Tree.labels
+    monkeypatch.setattr(Tree, "labels", lambda tree: calls.append(tree) or labels(tree))
+    sh.BisectingKMeans(20, verbose=1).fit(np.random.default_rng(0).random((200, 2)))
+    assert len(calls) == 1

@@ -208,3 +208,10 @@ def test_each_chunk_of_a_stream_ends_with_exact_labels(problem):
     model = sh.MiniBatchKMeans(len(problem.start), init=problem.start, random_state=0)
     for chunk in [problem.X] * 3 + np.array_split(problem.X, min(4, len(problem.X))):
         assert (model.partial_fit(chunk).labels_ == model.predict(chunk)).all()
+
+
+def test_a_refused_first_chunk_leaves_no_columns_behind():
+    model = sh.MiniBatchKMeans(2)
+    with pytest.raises(ValueError, match="NaN"):
+        model.partial_fit(pd.DataFrame({"a": [1, 2, np.nan]}))
+    assert vars(model) == vars(sh.MiniBatchKMeans(2))

@@ -181,3 +181,9 @@ def test_refusals():
         sh.GaussianMixture(2).fit(IRIS * 1e-200)
     with pytest.raises(NotFittedError):
         sh.GaussianMixture().sample()
+
+
+def test_memory_is_checked_for_dense_and_sparse_rows():
+    for X in np.eye(3), scipy.sparse.eye_array(3):
+        with pytest.raises(ValueError, match="memory must be"):
+            sh.GaussianMixture(memory="plenty").fit(X)

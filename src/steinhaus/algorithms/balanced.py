@@ -35,12 +35,11 @@ class BalancedPartition(Partition):
         self.typical_cost = float(np.median(costs)) if len(costs) else 0.0
 
     def assign(self) -> int:
-        data, prices = self.data, self.transport.prices
+        prices = self.transport.prices
         if np.abs(prices).max() > _STALE * self.cost:
             prices.fill(0)
         self.transport.assign()
-        counts = data.over_rows(lambda *span: self.means.tally(self.labels, *span), data.row_work)
-        self.moved = sum(counts)
+        self.moved = self.means.tally_all(self.labels, are_many=False)
         self._add_cost(self.means.take_cost_change())
         return self.moved
 

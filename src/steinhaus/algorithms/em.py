@@ -6,13 +6,13 @@ of the Royal Statistical Society B 39, 1977.
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.lloyd import Observer, Run, Step
 from steinhaus.algorithms.restarts import best_run
 from steinhaus.engine.blocks.soft import BlockMixturePasses
 from steinhaus.engine.centers import CenterSet
@@ -26,9 +26,6 @@ from steinhaus.kernels.layouts import Array
 _PADDING = 1e-6
 _SMALL_SPREAD, _SMALLEST_SPREAD = 0.1, 1e-145
 _SAMPLED_VALUES = 2**16
-
-#: Sees the history, the means and the labels after each iteration; True ends the fit.
-MixtureObserver = Callable[[list[Step], Array, Any], bool]
 
 
 def default_padding(data: AnyDataset) -> float:
@@ -66,7 +63,7 @@ class EM:
     padding: float
     max_iter: int
     tol: float
-    observe: MixtureObserver | None = None
+    observe: Observer | None = None  # its state is the means and the labels
 
     def from_partition(self, centers: CenterSet) -> Mixture:
         """One component for the rows nearest to each centre."""
@@ -95,7 +92,7 @@ class EM:
             moments = self.passes.moments(mixture, mixture.means, labels)
             likelihoods.append(-float(moments.totals[COST]) / data.total_weight)
             run.history.append(Step(-likelihoods[-1], moved))
-            stopped = self.observe and self.observe(run.history, mixture.means, used_labels)
+            stopped = self.observe and self.observe((mixture.means, used_labels), run.history)
             if stopped and run.ending != "converged":
                 run.ending = "callback"
         return MixtureFit(mixture, run, likelihoods)

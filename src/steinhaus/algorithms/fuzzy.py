@@ -1,9 +1,9 @@
 """A whole fuzzy c-means fit: restarts of the loop, of which the lowest objective is kept."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from steinhaus.algorithms.kmeans import Fit, Solution
-from steinhaus.algorithms.lloyd import Run, Step, run_lloyd
+from steinhaus.algorithms.lloyd import Observer, Run, run_lloyd
 from steinhaus.algorithms.restarts import best_run, rank_of
 from steinhaus.engine.blocks.dataset import BlockDataset
 from steinhaus.engine.blocks.soft import BlockFuzzyPartition
@@ -21,7 +21,7 @@ def fit_fuzzy(
     m: float,
     max_iter: int,
     tol: float,
-    observe: Callable[[FuzzyPartition, list[Step]], bool] | None = None,
+    observe: Observer | None = None,
 ) -> Fit:
     """The solution's weights are those of the nearest centres. It leaves the labels to be made."""
     tol = max(tol, _ROUNDING)

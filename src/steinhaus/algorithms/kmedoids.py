@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steinhaus.algorithms import clara, pam
-from steinhaus.algorithms.lloyd import Run
+from steinhaus.algorithms.lloyd import Observer, Run
 from steinhaus.algorithms.medoid_search import search
 from steinhaus.algorithms.medoid_starts import Starter
 from steinhaus.algorithms.restarts import best_run
@@ -42,7 +42,7 @@ class Plan:
 
 
 def fit_medoids(
-    sites: Sites, plan: Plan, rng: np.random.Generator, observe: pam.Observer | None = None
+    sites: Sites, plan: Plan, rng: np.random.Generator, observe: Observer | None = None
 ) -> tuple[MedoidSet, Run]:
     """The best medoids of all runs, and how their run went before the search."""
 

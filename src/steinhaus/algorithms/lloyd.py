@@ -5,9 +5,7 @@ Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information The
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
-
-from steinhaus.engine.partition import LloydSteps
+from typing import Any, Literal, NamedTuple, Protocol
 
 
 class Step(NamedTuple):
@@ -37,10 +35,8 @@ class Steps(Protocol):
     def lost_a_cluster(self) -> bool: ...
 
 
-S = TypeVar("S", bound=Steps)
-
-#: Sees each iteration after its centres moved, and ends the run by returning True.
-Observer = Callable[[LloydSteps, list[Step]], bool]
+#: Sees a method's state and history after each iteration, and ends the run by returning True.
+Observer = Callable[[Any, list[Step]], bool]
 
 
 class Log(Protocol):
@@ -54,10 +50,10 @@ class Log(Protocol):
 
 
 def run_lloyd(
-    partition: S,
+    partition: Steps,
     max_iter: int,
     tol: float,
-    observe: Callable[[S, list[Step]], bool] | None = None,
+    observe: Observer | None = None,
     log: Log | None = None,
 ) -> Run:
     """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""

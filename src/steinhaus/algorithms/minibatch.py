@@ -5,14 +5,14 @@ Sculley, "Web-scale k-means clustering", WWW 2010.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.algorithms.kmeans import Solution
-from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.lloyd import Observer, Run, Step
 from steinhaus.algorithms.parallel_seeding import new_seed
 from steinhaus.algorithms.restarts import cost_rank
 from steinhaus.algorithms.revival import refill_unused, revive
@@ -36,9 +36,6 @@ _ROWS_BEFORE_A_PLATEAU = 10_000
 # A chunk that costs this many times as much per row as those before it shows a new region.
 _SURPRISE = 2.0
 _STEPS_BETWEEN_REVIVALS = 32
-
-#: Sees the history, the centres and each row's latest label after each step; True ends the fit.
-BatchObserver = Callable[[list[Step], Array, Array | None], bool]
 
 
 def best_start(starts: Iterable[Start], n_starts: int) -> Array:
@@ -127,7 +124,7 @@ class MiniBatches:
     tol: float
     patience: float
     ratio: float
-    observe: BatchObserver | None = None
+    observe: Observer | None = None  # its state is the centres and each row's latest label
 
     def run(self, state: RunningMeans, steps: Iterator[Outcome]) -> tuple[Run, float]:
         """Take the steps until a plateau. Also returns the smoothed cost."""
@@ -136,7 +133,7 @@ class MiniBatches:
         plateau = _Plateau(min(2 / earliest, 1), self.patience, earliest)
         for cost, shift, moved, labels, is_telling in itertools.islice(steps, self.max_steps):
             run.history.append(Step(cost * data.total_weight, moved))
-            if self.observe is not None and self.observe(run.history, state.centers.values, labels):
+            if self.observe and self.observe((state.centers.values, labels), run.history):
                 run.ending = "callback"
                 break
             if is_telling and (plateau.is_reached(cost) or shift <= self.tol * cost):
@@ -185,9 +182,9 @@ def label_all(state: RunningMeans) -> Solution:
     if isinstance(data, RemoteDataset):
         partition = data.partition(centers, "lloyd")
         partition.assign()
-        while len(empty := np.flatnonzero(partition.count_weights() == 0)) and partition.refill(
-            empty
-        ):
+        while len(empty := np.flatnonzero(partition.count_weights() == 0)):
+            if not partition.refill(empty):
+                break
             state.means[empty], state.counts[empty] = centers.values[empty], 0
             partition.assign()
         return Solution.of(partition)

@@ -37,16 +37,11 @@ def start_with_momentum(data: Dataset, n_centers: int, rng: np.random.Generator)
     slots, velocity = np.arange(n_centers), np.zeros_like(start)
     for done in range(1, n_passes + 1):
         labels = nearest_centers(probes)
-        means.move_centers(_tally(means, labels))
+        means.move_centers(means.tally_all(labels))
         if done < n_passes:
             velocity = stride * (means.centers.values - probes.values) + momentum * velocity
             probes.place(slots, probes.values + velocity)
     return Start(means.centers, labels)
-
-
-def _tally(means: Means, labels: Array) -> int:
-    data = means.centers.data
-    return sum(data.over_rows(lambda *span: means.tally(labels, *span), 30 * data.row_work))
 
 
 def _seeds(data: Dataset, n_centers: int, rng: np.random.Generator) -> Array:

@@ -1,12 +1,9 @@
 """The driver of Hartigan-Wong and MacQueen, which `kernels.one_by_one` describes and cites."""
 
-from typing import Any
-
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Observer, Run, Step, run_lloyd
 from steinhaus.algorithms.starts import Start
-from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.one_by_one import HartiganWong, MacQueen, OneByOne
 from steinhaus.engine.partition import Partition
 from steinhaus.engine.transfers import PLACEHOLDER
@@ -27,19 +24,23 @@ def run_one_by_one(
     start: Start, method: str, max_iter: int, tol: float, observe: Observer | None
 ) -> tuple[Partition, Run]:
     """Iterate until no row moves or, in MacQueen's method, the centres move less than `tol`."""
-    state: Any = _first_state(start, method)
-    data, run, means = state.data, Run(), start.centers.values
+    state, centers = _first_state(start, method), start.centers
+    data, run, means = state.data, Run(), centers.values
     while len(run.history) < max_iter and run.ending == "max_iter":
-        moved = state.iterate()
-        run.history.append(Step(state.cost, moved))
-        previous, means = means, state.means()
-        shift = np.square(np.subtract(means, previous, dtype=np.float64) * data.frame.scale).sum()
-        is_settled = method == "macqueen" and shift <= tol * state.cost / data.total_weight
+        moved, cost = state.iterate(), state.cost
+        run.history.append(Step(cost, moved))
+        is_settled = moved == 0
+        if method == "macqueen" and not is_settled:
+            previous, means = means, state.means()
+            shifts = np.subtract(means, previous, dtype=np.float64) * data.frame.scale
+            is_settled = np.square(shifts).sum() <= tol * cost / data.total_weight
         if observe is not None and observe(state, run.history):
             run.ending = "callback"
-        elif moved == 0 or is_settled:
+        elif is_settled:
             run.ending = "converged"
-    partition = Partition(CenterSet.at(data, means), "lloyd")
+    # Like the loop, this moves the start's own centres, which come with their scratch.
+    centers.place(np.arange(len(centers)), state.means())
+    partition = Partition(centers, "lloyd")
     if run.ending == "converged":
         # The loop rounds the means correctly, and fills a cluster that no row ever joined.
         needs_loop = moved == 0 or state.weights.min() <= PLACEHOLDER

@@ -5,17 +5,16 @@ eager k-medoids clustering", Information Systems 101, 2021 (FasterPAM).
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from steinhaus.algorithms.lloyd import Run, Step
+from steinhaus.algorithms.lloyd import Observer, Run, Step
 from steinhaus.engine.medoids import MedoidSet
 from steinhaus.kernels.layouts import Array
 
 #: Changes the medoids one iteration at a time, and yields whether that was the last.
 Iterations = Iterator[bool]
-Observer = Callable[[MedoidSet, list[Step]], bool]
 
 # Candidates that are priced together, and those of them whose distances are then held.
 _WINDOW = 512

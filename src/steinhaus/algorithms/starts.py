@@ -101,7 +101,7 @@ def random_partition(data: Dataset, n_centers: int, rng: np.random.Generator) ->
     labels = np.zeros(data.n_rows, np.int32)
     labels[rows] = np.arange(len(rows)) % n_centers
     means = Means(CenterSet.on_rows(data, np.resize(rows, n_centers)))
-    data.over_rows(lambda *span: means.tally(labels, *span), 30 * data.row_work)
+    means.tally_all(labels)
     means.move_centers(data.n_rows)
     return Start(means.centers)
 

@@ -19,6 +19,7 @@ from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import Fit, Solution, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer, Step
 from steinhaus.algorithms.resizing import shrunk
+from steinhaus.algorithms.sampling import count_rows
 from steinhaus.algorithms.starts import Start, greedy_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
@@ -70,7 +71,7 @@ class XMeansSearch:
         self._visit(first)
 
     def run(self, most: int) -> None:
-        n_rows = int(np.count_nonzero(self.data.weigh(np.ones(self.data.n_rows))))
+        n_rows = count_rows(self.data)
         while (k := self._k) < most and not self._is_stopped:
             splits = self._try_splits(self.latest.solution)
             chosen = sorted((split for split in splits if split.gain > 0), key=lambda s: -s.gain)

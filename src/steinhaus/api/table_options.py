@@ -10,7 +10,7 @@ from steinhaus.apps.tables.choice import choose_columns
 from steinhaus.apps.tables.focus import focus_columns
 from steinhaus.apps.tables.outcomes import Target
 from steinhaus.apps.tables.rows import PreparedTable, prepare_table
-from steinhaus.estimators.parameters import check_memory
+from steinhaus.engine.parameters import check_memory
 from steinhaus.io.errors import InputError, quoted
 from steinhaus.io.folders import parquet_files
 from steinhaus.io.read import TableSource, read_table

@@ -9,7 +9,8 @@ import scipy.sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from steinhaus.engine.backends import on_host, place_of, refuse
-from steinhaus.engine.dataset import NotFiniteError
+from steinhaus.engine.dataset import Dataset, NotFiniteError
+from steinhaus.engine.parameters import check_memory, check_threads
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.layouts import Array, Csr
@@ -169,6 +170,15 @@ def naming_bad_values(matrix: Any, names: Any = None, first_row: int = 0) -> Ite
     except NotFiniteError as error:
         refuse_bad_values(matrix, names, first_row)
         raise ValueError(str(error)) from None
+
+
+def as_dataset(
+    matrix: Any, sample_weight: Any, n_threads: Any, names: Any, memory: Any = "auto"
+) -> Dataset:
+    """Rows from `check_rows`, with the user's weights and limits. `names` are the columns'."""
+    weights, memory = check_weights(sample_weight, matrix.shape[0]), check_memory(memory)
+    with naming_bad_values(matrix, names):
+        return Dataset(matrix, weights, n_threads=check_threads(n_threads), memory=memory)
 
 
 def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:

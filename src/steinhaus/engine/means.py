@@ -1,5 +1,6 @@
 """Keeping each cluster's sum in step with the labels, and moving the centres to the means."""
 
+import functools
 import threading
 
 import numpy as np
@@ -65,6 +66,11 @@ class Means:
                 self.cost_changes,
             )
         return moved
+
+    def tally_all(self, labels: Array, are_many: bool = True) -> int:
+        """`tally` for all rows. `are_many` says whether most labels have changed."""
+        work = self.data.row_work * (30 if are_many else 1)
+        return sum(self.data.over_rows(functools.partial(self.tally, labels), work))
 
     def take_cost_change(self) -> float:
         """What the rows tallied since the last call did to the cost."""

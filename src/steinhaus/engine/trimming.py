@@ -77,8 +77,7 @@ class TrimmedPartition(Partition):
         limit = cutoff(squares, weights, self.trim, data.total_weight)
         self.kept[suspects[squares > limit]] = TRIMMED
         self._uppers[suspects], self._limit = np.sqrt(squares), math.sqrt(limit)
-        work = data.row_work * (30 if self.cost == 0 else 1)
-        self.moved = sum(data.over_rows(lambda *span: self.means.tally(self.kept, *span), work))
+        self.moved = self.means.tally_all(self.kept, are_many=self.cost == 0)
         self._add_cost(self.means.take_cost_change())
         return self.moved
 

@@ -7,14 +7,12 @@ import numpy as np
 from steinhaus.algorithms.balanced import fit_balanced
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.engine.passes import nearest_centers, renumber, total_cost
 from steinhaus.engine.transport import label_by_prices
-from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_unfinished
-from steinhaus.estimators.failures import all_or_nothing
-from steinhaus.estimators.inputs import check_weights
-from steinhaus.estimators.kmeans import observer_for
-from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
-from steinhaus.estimators.progress import Callback, watching
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.failures import all_or_nothing, warn_if_unfinished
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.kernels.layouts import Array
 
 # A fit holds about a byte for each pair of a row and a cluster, and 40 for each pair of clusters.
@@ -131,11 +129,9 @@ class BalancedKMeans(CenterEstimator):
         limits = _check_limits(self.size_min, self.size_max, n_counted, n_clusters)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = self._warm_starts(data, n_clusters, n_runs, rng)
-            solution, run, prices = fit_balanced(
-                starts, limits, max_iter, tol, observer_for(watcher)
-            )
+            solution, run, prices = fit_balanced(starts, limits, max_iter, tol, watcher.observer())
         centers, data = solution.centers.values, solution.centers.data
-        self.history_ = history_table([(data.true_cost(cost), n) for cost, n in run.history])
+        self.history_ = history_table(run.history, data.true_cost)
         self.inertia_, self.n_iter_ = data.true_cost(solution.cost), len(run.history)
         is_named = isinstance(self.init, str)
         order = standard_order(solution.weights, centers) if is_named else np.arange(n_clusters)
@@ -149,15 +145,12 @@ class BalancedKMeans(CenterEstimator):
 
     def predict(self, X: Any) -> Array:
         """Each row's cluster of least squared distance plus penalty."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            return self._label(self._centers_for(matrix))
+        return self._label(self._centers_for(self._check_new_rows(X)))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X under the labels of `predict`, so that higher is better."""
         matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        centers = self._centers_for(matrix, sample_weight)
         return -centers.data.true_cost(total_cost(centers, self._label(self._centers_for(matrix))))
 
     def _label(self, centers: CenterSet) -> Array:

@@ -1,6 +1,6 @@
 """What the estimators with centres share: reading input, starting, and using a fitted model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,47 +18,22 @@ from steinhaus.algorithms.lloyd import Run
 from steinhaus.algorithms.warm_up import warmed_up
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.inputs import check_rows, check_weights, naming_bad_values
 from steinhaus.engine.labelling import label_rows
-from steinhaus.engine.passes import distance_matrix, total_cost
-from steinhaus.engine.remote import AnyDataset
-from steinhaus.estimators.failures import warn_caller
-from steinhaus.estimators.inputs import (
-    check_centers,
-    check_enough_rows,
-    check_rows,
-    check_weights,
-    naming_bad_values,
-)
-from steinhaus.estimators.parameters import (
+from steinhaus.engine.parameters import (
     check_choice,
     check_integer,
     check_memory,
     check_threads,
+    is_auto,
 )
+from steinhaus.engine.passes import distance_matrix, total_cost
+from steinhaus.engine.remote import AnyDataset
+from steinhaus.estimators.failures import warn_caller
+from steinhaus.estimators.inputs import call_init, check_centers, check_enough_rows
+from steinhaus.estimators.progress import history_table
 from steinhaus.estimators.remote_rows import open_remote, row_by_row, summed_over_rows
 from steinhaus.kernels.layouts import Array
-
-_HISTORY = np.dtype((np.record, [("inertia", np.float64), ("moved", np.int64)]))
-
-
-def history_table(steps: Sequence[tuple[float, int]]) -> np.recarray:
-    """The `history_` of a fit: one record of `inertia` and `moved` for each iteration."""
-    return np.array(list(steps), _HISTORY).view(np.recarray)
-
-
-def warn_if_unfinished(ending: str, max_iter: int) -> None:
-    if ending == "max_iter":
-        message = f"The fit had not converged after max_iter={max_iter} iterations."
-        warn_caller(message)
-
-
-def warn_if_clusters_are_empty(weights: Array, name: str = "n_clusters") -> None:
-    if not weights.all():
-        message = (
-            f"Only {np.count_nonzero(weights)} of {name}={len(weights)} clusters have rows. "
-            "Most likely X has no more distinct points than that."
-        )
-        warn_caller(message)
 
 
 class CenterEstimator(
@@ -88,22 +63,33 @@ class CenterEstimator(
         """The index of each row's nearest centre; the lowest one if several are equally near."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
-            return label_rows(self._centers_for(matrix, survey=False))
+            return self._nearest(self._centers_for(matrix, survey=False))
 
     @row_by_row
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre, as an array of shape (n_rows, n_clusters)."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            return distance_matrix(self._centers_for(matrix))
+        return self._distances(self._centers_for(self._check_new_rows(X)))
 
     @summed_over_rows
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X under the fitted centres, so that higher is better."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        centers = self._centers_for(self._check_new_rows(X), sample_weight)
         return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
+
+    def _nearest(self, centers: CenterSet) -> Array:
+        return label_rows(centers)
+
+    def _distances(self, centers: CenterSet) -> Array:
+        return distance_matrix(centers)
+
+    def _weighted_rows(self, matrix: Any, sample_weight: Any) -> tuple[Any, Array | None]:
+        """The rows and weights as the engine is to see them."""
+        return matrix, check_weights(sample_weight, matrix.shape[0])
+
+    def _known_centers(self, n_clusters: int, matrix: Any) -> Array | None:
+        """What the frame of a fit must hold beside the rows."""
+        is_given = self._has_given_centers()
+        return check_centers("init", self.init, n_clusters, matrix) if is_given else None
 
     def _training_data_anywhere(
         self, X: Any, sample_weight: Any, n_clusters: int, **choices: Any
@@ -118,19 +104,17 @@ class CenterEstimator(
     def _training_data(
         self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False
     ) -> Dataset:
-        """Check the input of a fit. The frame also covers `init`, if that is an array."""
+        """Check the input of a fit."""
         matrix = check_rows(X, self)
         if not may_be_short:
             check_enough_rows(n_clusters, matrix.shape[0])
         with self._naming_bad_values(matrix):
             return Dataset(
-                matrix,
-                check_weights(sample_weight, matrix.shape[0]),
+                *self._weighted_rows(matrix, sample_weight),
                 n_threads=check_threads(self.n_threads),
                 memory=check_memory(getattr(self, "memory", "auto")),
-                also_cover=check_centers("init", self.init, n_clusters, matrix)
-                if self._has_given_centers()
-                else None,
+                also_cover=self._known_centers(n_clusters, matrix),
+                on_sphere=self._on_sphere,
             )
 
     def _has_given_centers(self) -> bool:
@@ -139,13 +123,13 @@ class CenterEstimator(
 
     def _count_runs(self) -> int:
         """What `n_init` comes to."""
-        is_auto = isinstance(self.n_init, str) and self.n_init == "auto"
+        asked = None if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         if isinstance(self.init, str):
             method = starts.METHODS[check_choice("init", self.init, starts.METHODS)]
-            return method.restarts if is_auto else check_integer("n_init", self.n_init)
+            return asked or method.restarts
         if callable(self.init):
-            return 10 if is_auto else check_integer("n_init", self.n_init)
-        if not is_auto and check_integer("n_init", self.n_init) > 1:
+            return asked or 10
+        if asked not in (None, 1):
             message = f"init gives the centres, so there is one run and not n_init={self.n_init}."
             warn_caller(message, RuntimeWarning)
         return 1
@@ -158,17 +142,12 @@ class CenterEstimator(
             if isinstance(self.init, str):
                 yield starts.METHODS[self.init].start(data, n_clusters, rng)
                 continue
-            points = self.init
             if callable(self.init):
                 assert isinstance(data, Dataset)
-                state = np.random.RandomState(rng.integers(2**32))
                 matrix = data.matrix.copy() if data.is_sparse else data.rows
-                points = self.init(matrix, n_clusters, random_state=state)
-                # kmeans_plusplus returns the centres and their rows.
-                points = (
-                    points[0] if isinstance(points, tuple) and np.ndim(points[0]) == 2 else points
-                )
-            points = check_centers("init", points, n_clusters, data)
+                points = call_init(self.init, matrix, n_clusters, rng)
+            else:
+                points = check_centers("init", self.init, n_clusters, data)
             yield starts.Start(CenterSet.at(data.covering(points), points))
 
     def _warm_starts(
@@ -183,7 +162,7 @@ class CenterEstimator(
     def _expose(self, solution: Solution, run: Run) -> None:
         """Set the fitted attributes. Centres that the user gave keep their numbers."""
         true_cost = solution.centers.data.true_cost
-        self.history_ = history_table([(true_cost(cost), moved) for cost, moved in run.history])
+        self.history_ = history_table(run.history, true_cost)
         self.inertia_, self.n_iter_ = true_cost(solution.cost), len(run.history)
         if isinstance(getattr(self, "init", ""), str):
             self.cluster_centers_, self.labels_ = solution.in_standard_order()
@@ -196,19 +175,22 @@ class CenterEstimator(
         return check_rows(X, self, reset=False)
 
     def _centers_for(
-        self, matrix: Any, weights: Array | None = None, survey: bool = True, points: Any = None
+        self, matrix: Any, sample_weight: Any = None, survey: bool = True, points: Any = None
     ) -> CenterSet:
         """The fitted centres or other points, ready for these rows in a type that holds both."""
         points = self.cluster_centers_ if points is None else points
         dtype = np.promote_types(matrix.dtype, points.dtype)
         points = np.ascontiguousarray(points, dtype)
-        data = Dataset(
-            matrix.astype(dtype, copy=False),
-            weights,
-            n_threads=check_threads(self.n_threads),
-            also_cover=points,
-            survey=survey,
-        )
+        with self._naming_bad_values(matrix):
+            rows, weights = self._weighted_rows(matrix, sample_weight)
+            data = Dataset(
+                rows.astype(dtype, copy=False),
+                weights,
+                n_threads=check_threads(self.n_threads),
+                also_cover=points,
+                survey=survey,
+                on_sphere=self._on_sphere,
+            )
         return CenterSet.at(data, points)
 
     def _naming_bad_values(self, matrix: Any) -> Any:

@@ -10,23 +10,23 @@ from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.bisection import Splitting, find_leaves
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import renumber, total_cost
-from steinhaus.estimators.base import (
-    CenterEstimator,
-    history_table,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
-from steinhaus.estimators.failures import all_or_nothing
-from steinhaus.estimators.inputs import check_centers, check_weights
-from steinhaus.estimators.parameters import (
+from steinhaus.engine.parameters import (
     Seed,
     check_choice,
     check_integer,
     check_number,
     check_rng,
+    is_auto,
 )
-from steinhaus.estimators.progress import Callback, watching
+from steinhaus.engine.passes import renumber, total_cost
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.failures import (
+    all_or_nothing,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.estimators.inputs import call_init
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.splits import COST, WEIGHT
 
@@ -142,11 +142,10 @@ class BisectingKMeans(CenterEstimator):
         tree = Tree(data, n_clusters, self._splitting(data), rng, strategy == "largest_cluster")
         history = []
         with watching(self.callback, self.verbose, 1, n_clusters) as watcher:
-            for cost, moved in tree.grow():
-                history.append((data.true_cost(cost), moved))
-                if watcher and watcher.see(
-                    len(history), *history[-1], tree.centers(), tree.labels()
-                ):
+            observe = watcher.observer(lambda grown: (grown.centers(), grown.labels()))
+            for step in tree.grow():
+                history.append(step)
+                if observe and observe(tree, history):
                     n_clusters = len(history)
                     break
         leaves = np.array(list(tree.leaves))
@@ -156,34 +155,28 @@ class BisectingKMeans(CenterEstimator):
         self.labels_ = renumber(tree.labels(), order)
         if len(data.weights) and len(idle := np.flatnonzero(data.weights == 0)):
             self.labels_[idle] = self._descend(data.matrix[idle])[2]
-        self.history_, self.n_iter_ = history_table(history), len(history)
-        self.inertia_ = history[-1][0]
+        self.history_, self.n_iter_ = history_table(history, data.true_cost), len(history)
+        self.inertia_ = data.true_cost(history[-1].inertia)
         warn_if_unfinished("converged" if tree.converged else "max_iter", self.max_iter)
         warn_if_clusters_are_empty(np.arange(n_clusters) < len(order))
         return self
 
     def _splitting(self, data: Dataset) -> Splitting:
         def given_pair(rows: Array, rng: np.random.Generator) -> Array:
-            state = np.random.RandomState(rng.integers(2**32))
-            points = self.init(data.matrix[rows], 2, random_state=state)
-            # kmeans_plusplus returns the centres and their rows.
-            points = points[0] if isinstance(points, tuple) and np.ndim(points[0]) == 2 else points
-            return check_centers("init", points, 2, data.matrix)
+            return call_init(self.init, data.matrix[rows], 2, rng)
 
         check_choice("algorithm", self.algorithm, ["auto", "lloyd", "elkan"])
-        is_auto = isinstance(self.n_init, str) and self.n_init == "auto"
         return Splitting(
             given_pair if callable(self.init) else self.init,
-            1 if is_auto else check_integer("n_init", self.n_init),
-            4 / self.n_clusters if is_auto else 0,
+            1 if is_auto(self.n_init) else check_integer("n_init", self.n_init),
+            4 / self.n_clusters if is_auto(self.n_init) else 0,
             check_integer("max_iter", self.max_iter),
             check_number("tol", self.tol),
         )
 
-    def _descend(self, matrix: Any, weights: Array | None = None) -> tuple[CenterSet, Array, Array]:
+    def _descend(self, matrix: Any, weights: Any = None) -> tuple[CenterSet, Array, Array]:
         """The nodes' centres, and each row's leaf and label."""
-        with self._naming_bad_values(matrix):
-            nodes = self._centers_for(matrix, weights, points=self.tree_["center"])
+        nodes = self._centers_for(matrix, weights, points=self.tree_["center"])
         leaves = find_leaves(nodes, self.tree_["left"].copy(), math.log2(len(self.tree_)))
         return nodes, leaves, self.tree_["label"][leaves]
 
@@ -193,8 +186,7 @@ class BisectingKMeans(CenterEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X under the labels of `predict`, so that higher is better."""
-        matrix = self._check_new_rows(X)
-        nodes, leaves, _ = self._descend(matrix, check_weights(sample_weight, matrix.shape[0]))
+        nodes, leaves, _ = self._descend(self._check_new_rows(X), sample_weight)
         return -nodes.data.true_cost(total_cost(nodes, leaves))
 
 

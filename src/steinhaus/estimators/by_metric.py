@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from steinhaus.engine.distances.base import Distances
+from steinhaus.engine.inputs import check_weights
 from steinhaus.estimators.base import CenterEstimator
-from steinhaus.estimators.inputs import check_weights
 from steinhaus.kernels.layouts import Array
 
 

@@ -13,9 +13,8 @@ from steinhaus.engine.cuda import passes, tensors
 from steinhaus.engine.cuda.card import download, float_type, host_tensor, open_card, upload
 from steinhaus.engine.cuda.dataset import CudaDataset
 from steinhaus.engine.dataset import NotFiniteError
-from steinhaus.engine.inputs import refuse_bad_values
-from steinhaus.estimators.inputs import check_rows, check_weights
-from steinhaus.estimators.parameters import check_memory, check_threads
+from steinhaus.engine.inputs import check_rows, check_weights, refuse_bad_values
+from steinhaus.engine.parameters import check_memory, check_threads
 from steinhaus.kernels.layouts import Array
 
 

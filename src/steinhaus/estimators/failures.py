@@ -6,7 +6,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+
+from steinhaus.kernels.layouts import Array
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -35,3 +38,17 @@ def warn_caller(message: str, category: type[Warning] = ConvergenceWarning) -> N
     while frame is not None and frame.f_globals.get("__name__", "").startswith("steinhaus."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def warn_if_unfinished(ending: str, max_iter: int) -> None:
+    if ending == "max_iter":
+        warn_caller(f"The fit had not converged after max_iter={max_iter} iterations.")
+
+
+def warn_if_clusters_are_empty(weights: Array, name: str = "n_clusters") -> None:
+    if not weights.all():
+        message = (
+            f"Only {np.count_nonzero(weights)} of {name}={len(weights)} clusters have rows. "
+            "Most likely X has no more distinct points than that."
+        )
+        warn_caller(message)

@@ -9,15 +9,14 @@ from steinhaus.engine.blocks.dataset import BlockDataset
 from steinhaus.engine.blocks.soft import partition_coefficient
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.fuzzy import fuzzy_moments, memberships, weigh_squares
-from steinhaus.estimators.base import (
-    CenterEstimator,
+from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.failures import (
+    all_or_nothing,
+    warn_caller,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
-from steinhaus.estimators.failures import all_or_nothing, warn_caller
-from steinhaus.estimators.inputs import check_weights
-from steinhaus.estimators.kmeans import observer_for
-from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.estimators.progress import Callback, watching
 from steinhaus.estimators.remote_rows import row_by_row, summed_over_rows
 from steinhaus.kernels.batch import COST
@@ -121,8 +120,7 @@ class FuzzyCMeans(CenterEstimator):
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             # A centre on a row is slow to leave it, as that row's share dwarfs all others.
             starts = self._warm_starts(data, n_clusters, n_runs, rng)
-            observe: Any = observer_for(watcher)
-            fit = fit_fuzzy(starts, m, max_iter, tol, observe)
+            fit = fit_fuzzy(starts, m, max_iter, tol, watcher.observer())
         solution, data = fit.solution, fit.solution.centers.data
         self._expose(solution, fit.run)
         self.__dict__.pop("membership_", None)
@@ -146,17 +144,13 @@ class FuzzyCMeans(CenterEstimator):
     @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """Each row's membership in each cluster. A row on a centre belongs to it alone."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            return memberships(self._centers_for(matrix), self._check_m())
+        return memberships(self._centers_for(self._check_new_rows(X)), self._check_m())
 
     @summed_over_rows
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective of X under the fitted centres, so that higher is better."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
-        moments = fuzzy_moments(centers, self._check_m(), np.zeros(matrix.shape[0], np.int32))
+        centers = self._centers_for(self._check_new_rows(X), sample_weight)
+        moments = fuzzy_moments(centers, self._check_m(), np.zeros(centers.data.n_rows, np.int32))
         return -centers.data.true_cost(moments.totals[COST])
 
     def _check_m(self) -> float:

@@ -1,14 +1,12 @@
 """The checks of an estimator's input. Those that the metrics need too live in the engine."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from steinhaus.engine.backends import on_host
-from steinhaus.engine.inputs import check_rows as check_rows
-from steinhaus.engine.inputs import check_weights as check_weights
-from steinhaus.engine.inputs import naming_bad_values as naming_bad_values
 from steinhaus.kernels.layouts import Array
 
 
@@ -32,6 +30,14 @@ def check_centers(name: str, points: Any, n_clusters: int, matrix: Any) -> Array
     if not np.isfinite(centers).all():
         raise ValueError(f"{name} holds NaN or a value that is infinite in {matrix.dtype}.")
     return centers
+
+
+def call_init(init: Callable[..., Any], matrix: Any, count: int, rng: np.random.Generator) -> Array:
+    """The centres that a user's function chooses from these rows."""
+    points = init(matrix, count, random_state=np.random.RandomState(rng.integers(2**32)))
+    # kmeans_plusplus returns the centres and their rows.
+    points = points[0] if isinstance(points, tuple) and np.ndim(points[0]) == 2 else points
+    return check_centers("init", points, count, matrix)
 
 
 def has_no_rows(X: Any) -> bool:

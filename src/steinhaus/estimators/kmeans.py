@@ -10,42 +10,23 @@ from steinhaus.algorithms import one_by_one
 from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.algorithms.effort import EFFORTS, improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
-from steinhaus.algorithms.lloyd import Observer
+from steinhaus.algorithms.lloyd import Step
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.backends import is_on_gpu, refuse
 from steinhaus.engine.one_by_one import MacQueen
+from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
 from steinhaus.engine.passes import nearest_centers, total_cost
-from steinhaus.estimators.base import (
-    CenterEstimator,
-    history_table,
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.checkpoints import check_checkpoint, identity_of
+from steinhaus.estimators.failures import (
+    all_or_nothing,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
-from steinhaus.estimators.checkpoints import check_checkpoint, identity_of
-from steinhaus.estimators.failures import all_or_nothing
-from steinhaus.estimators.inputs import check_weights, has_no_rows
-from steinhaus.estimators.parameters import (
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_rng,
-)
-from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.estimators.inputs import has_no_rows
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.estimators.remote_rows import cuda_rows, uses_gpu
 from steinhaus.kernels.layouts import Array
-
-
-def observer_for(watcher: Watcher | None) -> Observer | None:
-    if watcher is None:
-        return None
-    return lambda partition, history: watcher.see(
-        len(history),
-        partition.data.true_cost(history[-1].inertia),
-        history[-1].moved,
-        partition.centers.values,
-        partition.labels,
-    )
 
 
 class KMeans(CenterEstimator):
@@ -193,10 +174,8 @@ class KMeans(CenterEstimator):
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = self._starts(data, n_clusters, n_runs, rng)
             starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
-            fit = fit_from_starts(
-                starts, algorithm, max_iter, tol, observer_for(watcher), checkpoint
-            )
-            if watcher is not None and effort != "quick":
+            fit = fit_from_starts(starts, algorithm, max_iter, tol, watcher.observer(), checkpoint)
+            if effort != "quick":
                 watcher.announce("searching for better centres")
             fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
         self._adopt(fit)
@@ -225,29 +204,24 @@ class KMeans(CenterEstimator):
                 self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0
             return self
         if self.__sklearn_is_fitted__():
-            matrix = self._check_new_rows(X)
-            with self._naming_bad_values(matrix):
-                start = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+            start = self._centers_for(self._check_new_rows(X), sample_weight)
             means = getattr(self, "_stream_means", self.cluster_centers_)
             state = MacQueen.before_any_row(
                 start, means, self._weights / start.data.true_weights(np.ones(1))
             )
         else:
-            n_clusters, rng = (
-                check_integer("n_clusters", self.n_clusters),
-                check_rng(self.random_state),
-            )
+            n_clusters = check_integer("n_clusters", self.n_clusters)
+            rng = check_rng(self.random_state)
             data = self._training_data(X, sample_weight, n_clusters, self._has_given_centers())
             self._count_runs()
             state = MacQueen.before_any_row(next(self._starts(data, n_clusters, 1, rng)).centers)
         moved, centers, data = state.iterate(), state.centers, state.data
         self.cluster_centers_, self.labels_ = centers.values, nearest_centers(centers)
-        self.inertia_ = data.true_cost(total_cost(centers, self.labels_))
-        self.history_, self.n_iter_ = history_table([(self.inertia_, moved)]), 1
-        self._stream_means, self._weights = (
-            state.means(np.float64),
-            data.true_weights(state.weights),
-        )
+        cost = total_cost(centers, self.labels_)
+        self.inertia_, self.n_iter_ = data.true_cost(cost), 1
+        self.history_ = history_table([Step(cost, moved)], data.true_cost)
+        self._stream_means = state.means(np.float64)
+        self._weights = data.true_weights(state.weights)
         self.algorithm_ = "macqueen"
         return self
 

@@ -4,25 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from steinhaus.algorithms.lloyd import Run, Step, run_lloyd
+from steinhaus.algorithms.lloyd import Run, run_lloyd
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.restarts import best_run
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.distances.base import Distances
 from steinhaus.engine.distances.geometric import geometric_distances
 from steinhaus.engine.medians import MedianPartition
+from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng, check_threads
 from steinhaus.engine.threads import default_thread_count
-from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
 from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances
-from steinhaus.estimators.failures import all_or_nothing
-from steinhaus.estimators.parameters import (
-    Seed,
-    check_integer,
-    check_number,
-    check_rng,
-    check_threads,
+from steinhaus.estimators.failures import (
+    all_or_nothing,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
 )
-from steinhaus.estimators.progress import Callback, watching
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.estimators.robust import robust_starts
 from steinhaus.kernels.layouts import Array
 
@@ -109,18 +106,15 @@ class KMedians(MetricEstimator):
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
         data = self._training_data(X, sample_weight, n_clusters)
 
-        def true_step(step: Step) -> tuple[float, int]:
-            return float(data.true_weights(np.array(step.inertia))), step.moved
-
-        def show(state: MedianPartition, history: list[Step]) -> bool:
-            step = true_step(history[-1])
-            return bool(watcher and watcher.see(len(history), *step, state.centers, state.labels))
+        def true_cost(cost: float) -> float:
+            return float(data.true_weights(np.array(cost)))
 
         def run_from(start: Start) -> tuple[MedianPartition, Run]:
             state = MedianPartition(data, start.centers.values)
-            return state, run_lloyd(state, max_iter, tol, show if watcher else None)
+            return state, run_lloyd(state, max_iter, tol, observe)
 
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
+            observe = watcher.observer(lambda state: (state.centers, state.labels), true_cost)
             starts = robust_starts(self, data, n_clusters, n_runs, rng, "manhattan")
             best, run, _ = best_run(map(run_from, starts), MedianPartition.measure_cost)
         weights = best.count_weights()
@@ -128,7 +122,7 @@ class KMedians(MetricEstimator):
             best.centers[:] = best.centers[standard_order(weights, best.centers)]
         self.labels_, nearest = best.nearest()
         self.inertia_ = sum_of_distances(nearest, data.given_weights)
-        self.history_ = history_table(list(map(true_step, run.history)))
+        self.history_ = history_table(run.history, true_cost)
         self.cluster_centers_, self.n_iter_ = best.centers, len(run.history)
         warn_if_unfinished(run.ending, max_iter)
         warn_if_clusters_are_empty(weights)

@@ -8,25 +8,30 @@ import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
 from steinhaus.algorithms import clara, kmedoids
-from steinhaus.algorithms.lloyd import Step
 from steinhaus.algorithms.medoid_starts import STARTERS, Starter
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.distances.base import Distances
 from steinhaus.engine.distances.metric import Metric
+from steinhaus.engine.inputs import check_weights
 from steinhaus.engine.medoids import MedoidSet, Sites
-from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
-from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances
-from steinhaus.estimators.failures import all_or_nothing, warn_caller
-from steinhaus.estimators.inputs import check_enough_rows, check_weights
-from steinhaus.estimators.parameters import (
+from steinhaus.engine.parameters import (
     Seed,
     check_choice,
     check_integer,
     check_memory,
     check_rng,
     check_threads,
+    is_auto,
 )
-from steinhaus.estimators.progress import Callback, watching
+from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances
+from steinhaus.estimators.failures import (
+    all_or_nothing,
+    warn_caller,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.estimators.inputs import check_enough_rows
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.kernels.layouts import Array
 
 
@@ -158,14 +163,17 @@ class KMedoids(MetricEstimator):
         sites = Sites.of(distances, weights / unit, n_clusters)
         plan = self._plan(sites, n_clusters)
 
-        def show(medoids: MedoidSet, history: list[Step]) -> bool:
-            (cost, moved), indices = history[-1], sites.rows[medoids.chosen]
-            centers, labels = _rows_at(rows, indices, metric), distances.nearest(indices)[0]
-            return bool(watcher and watcher.see(len(history), cost * unit, moved, centers, labels))
+        def true_cost(cost: float) -> float:
+            return cost * unit
+
+        def snapshot(medoids: MedoidSet) -> tuple[Array, Array]:
+            indices = sites.rows[medoids.chosen]
+            return _rows_at(rows, indices, metric), distances.nearest(indices)[0]
 
         with watching(self.callback, self.verbose, plan.n_runs, plan.max_iter) as watcher:
             stored = sites if plan.method == "clara" else sites.stored(plan.memory)
-            medoids, run = kmedoids.fit_medoids(stored, plan, rng, show if watcher else None)
+            observe = watcher.observer(snapshot, true_cost)
+            medoids, run = kmedoids.fit_medoids(stored, plan, rng, observe)
         indices = sites.rows[medoids.chosen]
         if isinstance(self.init, str):
             is_plain = metric.name not in ("gower", "precomputed")
@@ -175,7 +183,7 @@ class KMedoids(MetricEstimator):
         self.inertia_ = sum_of_distances(nearest, given_weights)
         self.medoid_indices_, self.cluster_centers_ = indices, _rows_at(rows, indices, metric)
         self._statistics, self._levels = metric.statistics, metric.levels
-        self.history_ = history_table([(cost * unit, moved) for cost, moved in run.history])
+        self.history_ = history_table(run.history, true_cost)
         self.n_iter_, self.method_ = len(run.history), plan.method
         warn_if_unfinished(run.ending, plan.max_iter)
         warn_if_clusters_are_empty(np.bincount(self.labels_, weights, n_clusters))
@@ -187,17 +195,14 @@ class KMedoids(MetricEstimator):
         is_named, is_python = isinstance(self.init, str), callable(self.metric)
         if effort == "auto":
             effort = "normal" if method == "auto" and is_named else "quick"
-        size, memory = (
-            kmedoids.default_sample_size(n_clusters, is_python),
-            check_memory(self.memory),
-        )
+        size = kmedoids.default_sample_size(n_clusters, is_python)
+        memory = check_memory(self.memory)
         if self.sample_size is not None:
             size = check_integer("sample_size", self.sample_size, least=n_clusters)
         if method == "auto":
             n_rows = 0 if self.metric == "precomputed" else len(sites)
             method = kmedoids.method_for_size(n_rows, size, is_python)
-        is_auto = isinstance(self.n_init, str) and self.n_init == "auto"
-        n_runs = 1 if is_auto else check_integer("n_init", self.n_init)
+        n_runs = 1 if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         if is_named:
             init = check_choice("init", self.init, ["auto", *STARTERS])
             starter = STARTERS.get(init) or STARTERS["build" if method == "pam" else "k-medoids++"]

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from steinhaus.algorithms.lloyd import Step
 from steinhaus.algorithms.minibatch import (
-    BatchObserver,
     MiniBatches,
     absorb_chunk,
     best_start,
@@ -17,26 +17,18 @@ from steinhaus.algorithms.minibatch import (
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.sampling import count_rows, sample_with_far_rows
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.engine.passes import total_cost
 from steinhaus.engine.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.engine.running_means import RunningMeans
-from steinhaus.estimators.base import CenterEstimator, history_table, warn_if_clusters_are_empty
-from steinhaus.estimators.failures import all_or_nothing, warn_caller
-from steinhaus.estimators.inputs import check_weights, has_no_rows
-from steinhaus.estimators.parameters import Seed, check_integer, check_number, check_rng
-from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.failures import all_or_nothing, warn_caller, warn_if_clusters_are_empty
+from steinhaus.estimators.inputs import has_no_rows
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.kernels.layouts import Array
 
 # A step visits every block, so batches of remote rows are large enough for about this many to do.
 _REMOTE_STEPS = 50
-
-
-def _observer_for(watcher: Watcher | None, data: AnyDataset) -> BatchObserver | None:
-    if watcher is None:
-        return None
-    return lambda history, centers, labels: watcher.see(
-        len(history), data.true_cost(history[-1].inertia), history[-1].moved, centers, labels
-    )
 
 
 class MiniBatchKMeans(CenterEstimator):
@@ -170,18 +162,17 @@ class MiniBatchKMeans(CenterEstimator):
             steps = settings.steps_in_memory(state, sample, rng)
         data = state.data
         with watching(self.callback, self.verbose, 1, settings.max_steps) as watcher:
-            settings.observe = _observer_for(watcher, data)
+            settings.observe = watcher.observer(tuple, data.true_cost)
             run, cost = settings.run(state, steps)
         solution = label_all(state) if self.compute_labels else None
         cost, sizes = (
             (cost, state.counts) if solution is None else (solution.cost, solution.weights)
         )
         self.inertia_ = data.true_cost(cost)
-        self.history_ = history_table([(data.true_cost(c), moved) for c, moved in run.history])
+        self.history_ = history_table(run.history, data.true_cost)
         self.n_steps_ = len(run.history)
-        self.n_iter_ = min(
-            -(-self.n_steps_ * settings.batch_size // count_rows(data)), self.max_iter
-        )
+        n_passes = -(-self.n_steps_ * settings.batch_size // count_rows(data))
+        self.n_iter_ = min(n_passes, self.max_iter)
         is_named = isinstance(self.init, str)
         order = standard_order(sizes, state.centers.values) if is_named else np.arange(n_clusters)
         self.cluster_centers_, self._means = state.centers.values[order], state.means[order]
@@ -191,12 +182,12 @@ class MiniBatchKMeans(CenterEstimator):
         self._seed = int(rng.integers(2**53))
         self.__dict__.pop("labels_", None)
         if solution is not None:
-            self.labels_ = (solution.in_standard_order if is_named else solution.in_given_order)()[
-                1
-            ]
+            export = solution.in_standard_order if is_named else solution.in_given_order
+            self.labels_ = export()[1]
             warn_if_clusters_are_empty(sizes)
         return self
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take in one chunk of a stream. It may have any number of rows, or none."""
         ratio = check_number("reassignment_ratio", self.reassignment_ratio)
@@ -215,7 +206,7 @@ class MiniBatchKMeans(CenterEstimator):
             usual, seed = math.inf, int(rng.integers(2**53))
         centers, data, batch = state.centers, state.data, whole_batch(state.data)
         cost, usual = absorb_chunk(state, batch, step, usual, ratio, seed)
-        self.history_ = history_table([(data.true_cost(cost), data.n_rows)])
+        self.history_ = history_table([Step(cost, data.n_rows)], data.true_cost)
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
             self.labels_ = state.relabel(batch)
@@ -262,8 +253,6 @@ class MiniBatchKMeans(CenterEstimator):
 
     def _resume(self, X: Any, sample_weight: Any) -> RunningMeans:
         """A copy of the state, so that a chunk that is refused changes nothing."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        centers = self._centers_for(self._check_new_rows(X), sample_weight)
         counts = self._counts / centers.data.true_weights(np.ones(1))
         return RunningMeans(centers, self._means.copy(), counts)

@@ -7,40 +7,33 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.algorithms.em import EM, MixtureObserver, default_padding
+from steinhaus.algorithms.em import EM, default_padding
 from steinhaus.algorithms.mixture_starts import SEEDINGS, start_mixtures
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.blocks.soft import BlockMixturePasses
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.gaussians import KINDS, Mixture
+from steinhaus.engine.inputs import as_dataset, check_rows, check_weights
 from steinhaus.engine.mixture import Description, MixturePasses
-from steinhaus.engine.remote import AnyDataset
-from steinhaus.estimators.base import history_table, warn_if_clusters_are_empty, warn_if_unfinished
-from steinhaus.estimators.failures import all_or_nothing
-from steinhaus.estimators.inputs import (
-    check_enough_rows,
-    check_rows,
-    check_weights,
-    naming_bad_values,
-)
-from steinhaus.estimators.mixture_inputs import check_given_parts, check_matrices_fit
-from steinhaus.estimators.parameters import (
+from steinhaus.engine.parameters import (
     Seed,
     check_choice,
     check_integer,
     check_number,
     check_rng,
-    check_threads,
+    is_auto,
 )
-from steinhaus.estimators.progress import Callback, Watcher, watching
+from steinhaus.engine.remote import AnyDataset
+from steinhaus.estimators.failures import (
+    all_or_nothing,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.estimators.inputs import check_enough_rows
+from steinhaus.estimators.mixture_inputs import check_given_parts, check_matrices_fit
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.estimators.remote_rows import open_remote, row_by_row, summed_over_rows
 from steinhaus.kernels.layouts import Array
-
-
-def _observer_for(watcher: Watcher | None) -> MixtureObserver | None:
-    if watcher is None:
-        return None
-    return lambda history, means, labels: watcher.see(len(history), *history[-1], means, labels)
 
 
 class GaussianMixture(DensityMixin, BaseEstimator):
@@ -176,7 +169,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         passes_over: Any = MixturePasses if isinstance(data, Dataset) else BlockMixturePasses
         passes = passes_over(data, kind, n_components)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            em = EM(passes, self._padding(data), max_iter, tol, _observer_for(watcher))
+            em = EM(passes, self._padding(data), max_iter, tol, watcher.observer(tuple, float))
             if is_warm:
                 fit = em.run(self._mixture(), self.lower_bound_)
             else:
@@ -187,7 +180,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self._kind, self.weights_, self.means_ = kind, mixture.weights, mixture.means
         self.covariances_, self.precisions_cholesky_ = mixture.covariances, mixture.factors
         self.precisions_, self.labels_ = mixture.precisions(), passes.most_probable(mixture)
-        self.history_, self.n_iter_ = history_table(fit.run.history), len(fit.run.history)
+        self.history_, self.n_iter_ = history_table(fit.run.history, float), len(fit.run.history)
         self.lower_bound_, self.log_likelihood_ = fit.likelihoods[-2:]
         self.lower_bounds_ = np.array(fit.likelihoods[:-1])
         self.converged_ = fit.run.ending == "converged"
@@ -236,14 +229,13 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return np.concatenate(rows), np.arange(len(counts), dtype=np.int32).repeat(counts)
 
     def _padding(self, data: AnyDataset) -> float:
-        if isinstance(self.reg_covar, str) and self.reg_covar == "auto":
+        if is_auto(self.reg_covar):
             return default_padding(data)
         return check_number("reg_covar", self.reg_covar)
 
     def _dataset(self, matrix: Any, sample_weight: Any = None) -> Dataset:
-        weights = check_weights(sample_weight, matrix.shape[0])
-        with naming_bad_values(matrix, getattr(self, "feature_names_in_", None)):
-            return Dataset(matrix, weights, n_threads=check_threads(self.n_threads))
+        names = getattr(self, "feature_names_in_", None)
+        return as_dataset(matrix, sample_weight, self.n_threads, names, self.memory)
 
     def _mixture(self) -> Mixture:
         check_is_fitted(self)

@@ -3,14 +3,9 @@
 from typing import Any
 
 from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
-from steinhaus.engine.dataset import Dataset
-from steinhaus.estimators.inputs import (
-    check_enough_rows,
-    check_rows,
-    check_weights,
-    naming_bad_values,
-)
-from steinhaus.estimators.parameters import Seed, check_integer, check_rng, check_threads
+from steinhaus.engine.inputs import as_dataset, check_rows
+from steinhaus.engine.parameters import Seed, check_integer, check_rng
+from steinhaus.estimators.inputs import check_enough_rows
 from steinhaus.kernels.layouts import Array
 
 
@@ -52,8 +47,6 @@ def kmeans_plusplus(
     matrix = check_rows(X)
     check_enough_rows(check_integer("n_clusters", n_clusters), matrix.shape[0])
     n_trials = None if n_local_trials is None else check_integer("n_local_trials", n_local_trials)
-    with naming_bad_values(matrix, getattr(X, "columns", None)):
-        weights = check_weights(sample_weight, matrix.shape[0])
-        data = Dataset(matrix, weights, n_threads=check_threads(n_threads))
+    data = as_dataset(matrix, sample_weight, n_threads, getattr(X, "columns", None))
     rows = seed_plusplus(data, int(n_clusters), check_rng(random_state), n_trials).chosen
     return data.points(rows), rows

@@ -15,14 +15,11 @@ from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.draws import Lottery
-from steinhaus.engine.labelling import label_rows
-from steinhaus.engine.passes import distance_matrix, total_cost
+from steinhaus.engine.inputs import check_weights
+from steinhaus.engine.parameters import check_threads
 from steinhaus.engine.remote import AnyDataset, draw_rows
 from steinhaus.engine.sphere import check_some_direction, unit_rows, without_zero_rows
-from steinhaus.estimators.inputs import check_enough_rows, check_rows, check_weights
 from steinhaus.estimators.kmeans import KMeans
-from steinhaus.estimators.parameters import check_memory, check_threads
-from steinhaus.estimators.remote_rows import row_by_row, summed_over_rows
 from steinhaus.kernels.layouts import Array
 
 
@@ -31,7 +28,7 @@ class SphericalKMeans(KMeans):
 
     The parameters are those of `KMeans`, with its pruning and its search; `algorithm` cannot be
     "hartigan-wong" or "macqueen". A fit holds one copy of the values, scaled to unit length, and a
-    row's label is the centre nearest to that copy of it.
+    row's label is the centre nearest to that copy of it. `transform` gives one less the cosines.
 
     A row of zeros has no direction. It moves no centre, adds nothing to the inertia, has the label
     0, and is at distance 1 from every centre.
@@ -56,55 +53,31 @@ class SphericalKMeans(KMeans):
     _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS)
     _on_sphere = True
 
-    @row_by_row
-    def predict(self, X: Any) -> Array:
-        """The index of the centre with which each row has the largest cosine."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            units, is_zero = self._new_units(matrix)
-            return np.where(is_zero, 0, label_rows(self._centers_for(units, survey=False)))
+    def _weighted_rows(self, matrix: Any, sample_weight: Any) -> tuple[Any, Array | None]:
+        units, is_zero = unit_rows(matrix, check_threads(self.n_threads))
+        return units, without_zero_rows(is_zero, check_weights(sample_weight, len(is_zero)))
 
-    @row_by_row
-    def transform(self, X: Any) -> Any:
-        """One less the cosine of each row with each centre."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            units, is_zero = self._new_units(matrix)
-            distances = distance_matrix(self._centers_for(units))
-        distances *= distances / 2
-        distances[is_zero] = 1
-        return distances
-
-    @summed_over_rows
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X under the fitted centres, so that higher is better."""
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            units, is_zero = self._new_units(matrix)
-            weights = without_zero_rows(is_zero, check_weights(sample_weight, len(is_zero)))
-            centers = self._centers_for(units, weights)
-        return -centers.data.true_cost(total_cost(centers, label_rows(centers))) / 2
-
-    def _new_units(self, matrix: Any) -> tuple[Any, Array]:
-        return unit_rows(matrix, check_threads(self.n_threads))
+    def _known_centers(self, n_clusters: int, matrix: Any) -> Array:
+        """Whatever `init` gives is scaled to unit length too."""
+        return np.ones(1, matrix.dtype)
 
     def _training_data(
         self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False
     ) -> Dataset:
-        matrix = check_rows(X, self)
-        check_enough_rows(n_clusters, matrix.shape[0])
-        units, is_zero = self._new_units(matrix)
-        weights = without_zero_rows(is_zero, check_weights(sample_weight, len(is_zero)))
-        check_some_direction(weights)
-        with self._naming_bad_values(matrix):
-            return Dataset(
-                units,
-                weights,
-                n_threads=check_threads(self.n_threads),
-                memory=check_memory(self.memory),
-                also_cover=np.ones(1, units.dtype),
-                on_sphere=True,
-            )
+        data = super()._training_data(X, sample_weight, n_clusters, may_be_short)
+        check_some_direction(data.given_weights)
+        return data
+
+    def _nearest(self, centers: CenterSet) -> Array:
+        labels = super()._nearest(centers)
+        labels[_zero_rows(centers.data)] = 0
+        return labels
+
+    def _distances(self, centers: CenterSet) -> Array:
+        distances = super()._distances(centers)
+        distances *= distances / 2
+        distances[_zero_rows(centers.data)] = 1
+        return distances
 
     def _starts(
         self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
@@ -120,8 +93,12 @@ class SphericalKMeans(KMeans):
 
     def _adopt(self, fit: Fit) -> Self:
         super()._adopt(fit)
-        data = fit.solution.centers.data
-        if isinstance(data, Dataset) and len(data.weights):
-            unweighted = np.flatnonzero(data.weights == 0)
-            self.labels_[unweighted[abs(data.matrix[unweighted]).sum(axis=1) == 0]] = 0
+        if isinstance(data := fit.solution.centers.data, Dataset):
+            self.labels_[_zero_rows(data)] = 0
         return self
+
+
+def _zero_rows(data: Dataset) -> Array:
+    """Those without a direction, which are among those without weight."""
+    rows = np.flatnonzero(data.weights == 0)
+    return rows[abs(data.matrix[rows]).sum(axis=1) == 0] if len(rows) else rows

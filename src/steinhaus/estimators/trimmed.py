@@ -5,31 +5,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from steinhaus.algorithms.lloyd import Run, Step, run_lloyd
+from steinhaus.algorithms.lloyd import Run, run_lloyd
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.restarts import best_run
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.labelling import label_rows
+from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
 from steinhaus.engine.passes import own_distances
 from steinhaus.engine.trimming import TRIMMED, TrimmedPartition, cutoff, trimmed_cost
-from steinhaus.estimators.base import (
-    CenterEstimator,
-    history_table,
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.failures import (
+    all_or_nothing,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
-from steinhaus.estimators.failures import all_or_nothing
-from steinhaus.estimators.inputs import check_weights
-from steinhaus.estimators.parameters import (
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_rng,
-)
-from steinhaus.estimators.progress import Callback, watching
+from steinhaus.estimators.progress import Callback, history_table, watching
 from steinhaus.estimators.robust import robust_starts
 from steinhaus.kernels.layouts import Array
 
@@ -140,15 +132,9 @@ class TrimmedKMeans(CenterEstimator):
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
         data = self._training_data(X, sample_weight, n_clusters)
 
-        def show(state: TrimmedPartition, history: list[Step]) -> bool:
-            step = state.data.true_cost(history[-1].inertia), history[-1].moved
-            return bool(
-                watcher and watcher.see(len(history), *step, state.centers.values, state.kept)
-            )
-
         def run_from(start: Start) -> tuple[TrimmedPartition, Run]:
             state = TrimmedPartition(start.centers, trim, algorithm)
-            return state, run_lloyd(state, max_iter, tol, show if watcher else None)
+            return state, run_lloyd(state, max_iter, tol, observe)
 
         def objective(state: TrimmedPartition) -> float:
             ratio = data.frame.scale / state.data.frame.scale
@@ -156,6 +142,7 @@ class TrimmedKMeans(CenterEstimator):
             return trimmed_cost(squares, data.weights, trim) * ratio * ratio
 
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
+            observe = watcher.observer(lambda state: (state.centers.values, state.kept))
             starts = robust_starts(self, data, n_clusters, n_runs, rng, "sqeuclidean", trim)
             best, run, _ = best_run(map(run_from, starts), objective)
         data, points, weights = best.data, best.centers.values, best.count_weights()
@@ -167,7 +154,7 @@ class TrimmedKMeans(CenterEstimator):
         self.threshold_ = math.sqrt(cutoff(squares, data.weights, trim)) / data.frame.scale
         self.labels_ = self._trim(centers, labels, squares)
         self.inertia_ = data.true_cost(float(data.weigh(squares * (self.labels_ >= 0)).sum()))
-        self.history_ = history_table([(data.true_cost(cost), n) for cost, n in run.history])
+        self.history_ = history_table(run.history, data.true_cost)
         self.cluster_centers_, self.n_iter_ = points, len(run.history)
         warn_if_unfinished(run.ending, max_iter)
         warn_if_clusters_are_empty(weights)
@@ -178,9 +165,7 @@ class TrimmedKMeans(CenterEstimator):
         return np.where(is_far, np.int32(TRIMMED), labels)
 
     def _measure(self, X: Any, sample_weight: Any = None) -> tuple[CenterSet, Array, Array]:
-        matrix = self._check_new_rows(X)
-        with self._naming_bad_values(matrix):
-            centers = self._centers_for(matrix, check_weights(sample_weight, matrix.shape[0]))
+        centers = self._centers_for(self._check_new_rows(X), sample_weight)
         labels = label_rows(centers)
         return centers, labels, own_distances(centers, labels)
 

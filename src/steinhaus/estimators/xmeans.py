@@ -6,20 +6,15 @@ import numpy as np
 
 from steinhaus.algorithms.starts import greedy_plusplus
 from steinhaus.algorithms.xmeans import XMeansSearch
-from steinhaus.estimators.base import (
-    CenterEstimator,
+from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
+from steinhaus.estimators.base import CenterEstimator
+from steinhaus.estimators.failures import (
+    all_or_nothing,
+    warn_caller,
     warn_if_clusters_are_empty,
     warn_if_unfinished,
 )
-from steinhaus.estimators.failures import all_or_nothing, warn_caller
-from steinhaus.estimators.kmeans import observer_for
-from steinhaus.estimators.parameters import (
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_rng,
-)
+from steinhaus.estimators.inputs import check_enough_rows
 from steinhaus.estimators.progress import Callback, watching
 
 
@@ -92,13 +87,10 @@ class XMeans(CenterEstimator):
         criterion = check_choice("criterion", self.criterion, ["bic", "aic"])
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         rng, data = check_rng(self.random_state), self._training_data(X, sample_weight, 1)
-        if least > data.n_rows:
-            raise ValueError(
-                f"min_clusters={least} is more than the number of rows (n_samples={data.n_rows})."
-            )
+        check_enough_rows(least, data.n_rows, "min_clusters")
         with watching(self.callback, self.verbose, None, max_iter) as watcher:
             first = greedy_plusplus(data, least, rng)
-            search = XMeansSearch(first, criterion, rng, max_iter, tol, observer_for(watcher))
+            search = XMeansSearch(first, criterion, rng, max_iter, tol, watcher.observer())
             search.run(most)
         solution, run = search.best.solution, search.best.run
         self._expose(solution, run)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.parameters import check_choice
 from steinhaus.metrics.inputs import number_labels, read_data
 from steinhaus.metrics.scatter import Scatter, measure_scatter
 
@@ -72,8 +73,7 @@ def aic_score(
 
 
 def _score(name: str, data: Dataset, labels: Any, variance: str) -> float:
-    if variance not in VARIANCES:
-        raise ValueError(f"variance must be 'shared' or 'separate', not {variance!r}.")
+    check_choice("variance", variance, VARIANCES)
     scatter = measure_scatter(data, number_labels(labels, data.n_rows))
     return information(name, scatter, count_dimensions(data), variance)
 

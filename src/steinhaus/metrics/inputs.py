@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.inputs import check_rows, check_weights, naming_bad_values
-from steinhaus.engine.parameters import check_integer, check_threads
+from steinhaus.engine.inputs import as_dataset, check_rows
+from steinhaus.engine.parameters import check_integer
 from steinhaus.kernels.layouts import Array
 
 
 def read_data(X: Any, sample_weight: Any, n_threads: Any) -> Dataset:
-    matrix = check_rows(X)
-    weights = check_weights(sample_weight, matrix.shape[0])
-    with naming_bad_values(matrix, getattr(X, "columns", None)):
-        return Dataset(matrix, weights, n_threads=check_threads(n_threads))
+    return as_dataset(check_rows(X), sample_weight, n_threads, getattr(X, "columns", None))
 
 
 def number_labels(labels: Any, n_rows: int) -> Array:

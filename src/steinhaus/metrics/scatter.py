@@ -64,7 +64,7 @@ def measure_scatter(data: Dataset, labels: Array) -> Scatter:
     """`labels` are int32 from 0. Sums are exact, and distances come from differences."""
     n_clusters = int(labels.max()) + 1
     means = Means(CenterSet(data, n_clusters, screen=False))
-    data.over_rows(lambda *span: means.tally(labels, *span), 30 * data.row_work)
+    means.tally_all(labels)
     weights = means.move_centers(data.n_rows).weights
     used = weights > 0
     squares = own_distances(means.centers, labels)

@@ -4,12 +4,12 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from steinhaus.algorithms.sampling import count_rows
 from steinhaus.engine.backends import place_of, refuse
+from steinhaus.engine.parameters import Seed, check_choice, check_rng
 from steinhaus.estimators.kmeans import KMeans
-from steinhaus.estimators.parameters import Seed, check_choice, check_rng
 from steinhaus.metrics.inputs import check_ks
 from steinhaus.selection.criteria import measure_fits
 from steinhaus.selection.sweep import draw_stand_in, finish_on, sweep
@@ -102,7 +102,7 @@ def choose_k(
         refuse(place, "estimator", "choose_k")
     rng, template = check_rng(random_state), KMeans(random_state=random_state, n_threads=n_threads)
     data = template._training_data(X, sample_weight, n_clusters=1)
-    n_rows = int(np.count_nonzero(data.weigh(np.ones(data.n_rows))))
+    n_rows = count_rows(data)
     wanted = check_ks(ks, n_rows)
     rows, stand_in = draw_stand_in(data, wanted[-1], rng)
     # Every criterion's baseline is a single cluster.

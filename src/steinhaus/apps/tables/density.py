@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from steinhaus.apps.tables.radius import best_stretch, lasting_valleys, stretches
 from steinhaus.apps.tables.voting import NOISE, VotingClusterer
-from steinhaus.estimators.parameters import check_integer, check_number
+from steinhaus.engine.parameters import check_integer, check_number
 from steinhaus.io.errors import InputError
 
 

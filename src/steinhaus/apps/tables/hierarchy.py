@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from steinhaus.apps.tables.voting import VotingClusterer, are_tiny
+from steinhaus.engine.parameters import check_choice
 from steinhaus.estimators.kmeans import KMeans
-from steinhaus.estimators.parameters import check_choice
 from steinhaus.io.errors import InputError
 from steinhaus.metrics.silhouette import silhouette_score
 
