@@ -3,6 +3,7 @@
 import doctest
 import importlib.util
 import io
+import json
 import re
 import shlex
 import shutil
@@ -98,3 +99,36 @@ def test_the_examples_run_and_give_what_the_page_shows(page, files, tmp_path, mo
     if module := sys.modules.get("steinhaus.estimators.mine"):
         assert module.MyKMeans(2, random_state=0).fit([[0], [1], [9]]).inertia_ == 0.5
     pyplot.close("all")
+
+
+ONE_OF_EACH = """
+    cluster examples/wine.csv -k 3
+    predict wine-clusters examples/wine.csv
+    text articles -k 3
+    rollup visits.csv --by user
+    outliers traffic.csv
+    reduce readings.csv -k 9
+    compare examples/wine.csv --methods kmeans
+    animate examples/wine.csv
+    palettize model.safetensors
+    quantize photo.jpg
+    segment photo.jpg
+    anchors labels
+    codebook train vectors.npy
+    codebook encode vectors-codebook.npz vectors.npy
+    codebook decode vectors-codebook.npz vectors-codes.npy
+    codebook words photos --query crop.jpg
+"""
+
+
+def test_the_reference_has_every_key_of_json(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
+    sections = dict(
+        re.findall(r"(?s)## `steinhaus (\w+)`(.*?)(?=\n## |$)", text_of("docs/commands.md"))
+    )
+    sections["anchors"] += text_of("docs/anchors.md")
+    commands = [line.split() for line in ONE_OF_EACH.strip().splitlines()]
+    assert {words[0] for words in commands} == sections.keys()
+    for words in commands:
+        keys = json.loads(run(*words, "--json")[1])
+        assert [key for key in keys if f"`{key}`" not in sections[words[0]]] == [], words

@@ -1,6 +1,7 @@
 """Figures for files: in one style whatever the user's settings, and without pyplot."""
 
 import contextlib
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -24,12 +25,14 @@ _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # the reader's browser has fonts for every script
     "svg.hashsalt": "steinhaus",  # the same figure gives the same bytes
 }
+# The style is global. Two threads would draw in each other's, and leave ours to the user.
+_STYLE_LOCK = threading.RLock()
 
 
 @contextlib.contextmanager
 def canvas(width: float, height: float) -> Iterator[tuple[Figure, Axes]]:
     """Draw and save within this block. Sizes are in inches."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((width, height), layout="constrained")
         yield figure, figure.subplots()
