@@ -173,5 +173,8 @@ class Dataset(Units):
 
 
 def as_csr(points: Array) -> Csr:
-    matrix = scipy.sparse.csr_array(points)
-    return Csr(*map(read_only, (matrix.data, matrix.indices, matrix.indptr)))
+    # Several times as fast as SciPy, which searches a table of floats and not a flat mask.
+    places = np.flatnonzero(points != 0)
+    starts = places.searchsorted(np.arange(len(points) + 1) * points.shape[1])
+    indices = (places % points.shape[1]).astype(np.int32)
+    return Csr(*map(read_only, (points.ravel()[places], indices, starts.astype(np.int32))))

@@ -32,7 +32,7 @@ class RunningMeans:
         self.means = centers.values.astype(np.float64) if means is None else means
         self.counts = np.zeros(len(centers)) if counts is None else counts
         self._averages = Averages(self.means, self.counts, np.zeros(len(centers)))
-        shape = 2, round_up(self.data.n_columns, OCTET)
+        shape = (round_up(self.data.n_columns, OCTET),)
         self._scratch = PerThread(lambda: aligned_zeros(shape, np.float64))
 
     def label(self, batch: MiniBatch) -> float:

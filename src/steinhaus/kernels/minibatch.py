@@ -11,6 +11,7 @@ from steinhaus.kernels.layouts import OCTET, Array, Csr, Workspace
 from steinhaus.kernels.nearest import label_batch
 from steinhaus.kernels.scores import announce, list_all_centers, load_batch
 from steinhaus.kernels.simd import (
+    absolute,
     bits,
     convert,
     lane_sum,
@@ -19,6 +20,7 @@ from steinhaus.kernels.simd import (
     splat,
     store,
     store_first,
+    where,
 )
 from steinhaus.kernels.sparse_centers import note_changes
 
@@ -66,31 +68,30 @@ def _add_dense(rows: Array, row: int, weight: float, mean: Array, scratch: Array
         left = len(mean) - column
         values = convert(load_first(rows, (row, column), OCTET, left), np.float64)
         gaps = values - load_first(mean, column, OCTET, left)
-        store(scratch, (0, column), load(scratch, (0, column), OCTET) + gaps * weight)
+        store(scratch, column, load(scratch, column, OCTET) + gaps * weight)
 
 
 def _add_sparse(rows: Csr, row: int, weight: float, mean: Array, scratch: Array) -> None:
-    """Adds the stored entries alone, and their weights to `scratch[1]`."""
     for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-        column = np.uint32(rows.indices[entry])
-        scratch[0, column] += (rows.data[entry] - mean[column]) * weight
-        scratch[1, column] += weight
+        scratch[np.uint32(rows.indices[entry])] += rows.data[entry] * weight
 
 
 @by_type
-def _add_gap(rows: Any, *_: Any) -> Any:
-    """Add weight times the row's difference from the mean to `scratch[0]`."""
+def _add_row(rows: Any, *_: Any) -> Any:
+    """Add to the scratch weight times a sparse row, or a dense row's difference from the mean."""
     return _add_dense if is_dense(rows) else _add_sparse
 
 
-@by_type
-def _weight_of_zeros(rows: Any, *_: Any) -> Any:
-    def among_sparse(rows: Any, weight: float, scratch: Array, column: int) -> Any:
-        stored = load(scratch, (1, column), OCTET)
-        store(scratch, (1, column), splat(0.0, OCTET))
-        return weight - stored
+def _sparse_gaps(rows: Csr, added: Any, mean: Any, weight: float, count: int) -> Any:
+    # What may be the mere rounding of the sums must not move a centre off its equal rows.
+    gaps = added - mean * weight
+    return where(absolute(gaps) > absolute(added) * ((count + 1) * 2.0**-51), gaps, 0)
 
-    return (lambda rows, weight, scratch, column: 0.0) if is_dense(rows) else among_sparse
+
+@by_type
+def _gaps(rows: Any, *_: Any) -> Any:
+    """The weighted sum of `count` rows' differences from the mean, from what they added."""
+    return (lambda rows, added, mean, weight, count: added) if is_dense(rows) else _sparse_gaps
 
 
 @inline
@@ -103,15 +104,16 @@ def _store_octet(point: Array, column: int, values: Any) -> None:
 
 
 @inline
-def _advance(rows: Any, weight: float, total: float, mean: Array, scratch: Array) -> None:
+def _advance(
+    rows: Any, count: int, weight: float, total: float, mean: Array, scratch: Array
+) -> None:
     """Move the mean by the summed gaps of rows of this weight, over `total`; clear the scratch."""
     per_weight = 1 / total
     for column in range(0, len(mean), OCTET):
         old = load_first(mean, column, OCTET, len(mean) - column)
-        zeros = _weight_of_zeros(rows, weight, scratch, column)
-        gaps = load(scratch, (0, column), OCTET) - old * zeros
+        gaps = _gaps(rows, load(scratch, column, OCTET), old, weight, count)
         _store_octet(mean, column, old + gaps * per_weight)
-        store(scratch, (0, column), splat(0.0, OCTET))
+        store(scratch, column, splat(0.0, OCTET))
 
 
 @by_type
@@ -172,12 +174,14 @@ def absorb_batch(
                 # The old mean counts for nothing, and may be so far off that it would cost digits.
                 for column in range(len(mean)):
                     mean[column] = 0
-                _add_gap(rows, row, 1.0, mean, scratch)
-                _advance(rows, 1.0, 1.0, mean, scratch)
-            _add_gap(rows, row, share, mean, scratch)
+                _add_row(rows, row, 1.0, mean, scratch)
+                _advance(rows, 1, 1.0, 1.0, mean, scratch)
+            _add_row(rows, row, share, mean, scratch)
             weight += share
         averages.squared_shifts[center] = 0
         if weight > 0:
-            _advance(rows, weight, held + weight, mean, scratch)
+            _advance(
+                rows, starts[center + 1] - starts[center], weight, held + weight, mean, scratch
+            )
             averages.counts[center] += weight
             averages.squared_shifts[center] = _publish(rows, mean, centers, center)
