@@ -107,7 +107,7 @@ def test_same_bits_on_any_threads(score):
         (lambda: metrics.calinski_harabasz_score(B, 0 * y), "at least 2 clusters"),
         (lambda: metrics.davies_bouldin_score(B[:3], y[:3]), "fewer clusters than rows"),
         (lambda: metrics.bic_score(B, y[:5]), "600 rows"),
-        (lambda: metrics.bic_score(B, y, variance="full"), "'shared' or 'separate'"),
+        (lambda: metrics.bic_score(B, y, variance="full"), "'shared', 'separate'"),
         (lambda: metrics.aic_score(B * [1, np.nan], y), "NaN in row 0, column 1"),
         (lambda: metrics.aic_score(B, y, sample_weight=-y), "not negative"),
         (lambda: metrics.find_elbow([2, 1, 3], [3, 2, 1]), "rising"),
