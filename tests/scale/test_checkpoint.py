@@ -113,3 +113,9 @@ def test_what_cannot_be_kept_is_refused_before_the_work(tmp_path):
 def test_a_model_file_does_not_hold_the_path(tmp_path):
     sh.save(sh.KMeans(3, checkpoint=tmp_path / "fit").fit(blobs()), tmp_path / "model.npz")
     assert sh.load(tmp_path / "model.npz").checkpoint is None
+
+
+def test_an_empty_file_as_mktemp_makes_it_is_a_fresh_checkpoint(tmp_path):
+    (path := tmp_path / "state").touch()
+    model = sh.KMeans(3, random_state=0, checkpoint=path).fit(blobs())
+    assert_identical(model, sh.KMeans(3, random_state=0).fit(blobs()))

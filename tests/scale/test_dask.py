@@ -154,6 +154,91 @@ def test_blocks_that_all_lie_on_one_worker_are_shared_out(client):
     assert set(seen) == {5}
 
 
+def test_weights_join_their_rows(client):
+    X, (first, second) = blobs(), sorted(client.nthreads())
+    rows = client.persist(da.from_array(X, -1) + 0, workers=first)
+    weights, seen = client.persist(da.ones(3000, chunks=-1), workers=second), []
+    sh.KMeans(3, callback=lambda _: seen.append(client.who_has())).fit(rows, sample_weight=weights)
+    homes = [own for key, own in seen[0].items() if str(key).startswith("steinhaus-weights")]
+    assert list(map(list, homes)) == [[first]]
+
+
+def test_a_worker_that_joins_in_mid_fit_gets_its_share():
+    X, seen = blobs(), []
+
+    def grow(state):
+        seen.append(sum(str(key).startswith("steinhaus-block") for key in client.who_has()))
+        if state.iteration == 2:
+            client.cluster.scale(2)
+            client.wait_for_workers(2)
+
+    with distributed.Client(
+        n_workers=1, threads_per_worker=2, processes=False, **LOOPBACK
+    ) as client:
+        model = sh.KMeans(15, init=X[:15], callback=grow).fit(da.from_array(X, (300, -1)))
+    assert (seen[0], seen[-1]) == (0, 5)
+    assert_same_fit(model, sh.KMeans(15, init=X[:15]).fit(X))
+
+
+def test_blocks_past_a_workers_memory_take_turns(client, monkeypatch):
+    from steinhaus.engine.blocks import cluster as module
+
+    assert module.plan_shifts([10] * 4, 100, 1) == [0] * 4
+    assert module.plan_shifts([7] * 6, 100, 1) == [0, 0, 1, 1, 2, 2]
+    X = blobs()
+    monkeypatch.setattr(module, "plan_shifts", lambda sizes, *_: np.arange(len(sizes)) // 2)
+    model = sh.KMeans(7, init=X[:7]).fit(da.from_array(X, (300, -1)))
+    assert_same_fit(model, sh.KMeans(7, init=X[:7]).fit(X))
+
+
+def test_tiny_blocks_are_joined_but_the_labels_keep_their_chunks(client):
+    from steinhaus.engine.blocks.dask_rows import _runs_of
+
+    assert _runs_of([1, 0, 1, 1, 1, 380, 1], 8) == [[0, 2, 3, 4], [5], [6]]
+    X, weights, chunks = blobs(), np.arange(3000.0), (*[2] * 30, 0, 2940)
+    model = sh.KMeans(7, init=X[:7]).fit(da.from_array(X, (chunks, -1)), sample_weight=weights)
+    assert model.labels_.chunks == (chunks,)
+    assert_same_fit(model, sh.KMeans(7, init=X[:7]).fit(X, sample_weight=weights))
+
+
+@pytest.mark.parametrize("has_client", [True, False])
+def test_blocks_that_are_not_what_their_array_declares(request, has_client):
+    if has_client:
+        request.getfixturevalue("client")
+    X = blobs().astype(np.float32).astype(float)
+
+    def with_second(change):
+        def block(values, block_id=None):
+            return change(values) if block_id[0] == 1 else values
+
+        return da.from_array(X, (1000, -1)).map_blocks(block, meta=X[:0])
+
+    model = sh.KMeans(7, init=X[:7])
+    mixed = with_second(lambda values: np.asfortranarray(values, np.float32))
+    assert_same_fit(model.fit(mixed, sample_weight=da.ones(())), sh.KMeans(7, init=X[:7]).fit(X))
+    with pytest.raises(ValueError, match=r"shape \(1000, 2\), but its Dask array declares 6"):
+        model.fit(with_second(lambda values: values[:, :2]))
+    with pytest.raises(ValueError, match="NaN in row 1000"):
+        model.fit(with_second(lambda values: np.ma.masked_array(values, True)))
+    with pytest.raises(ValueError, match="to_frame"):
+        model.fit(dd.from_array(X[:, 0]))
+    with pytest.raises(FileNotFoundError):
+        model.set_params(memory=100).fit(with_second(lambda _: np.load("no such file")))
+
+
+def test_without_a_client_each_block_is_computed_once():
+    X, calls = blobs(), []
+
+    def count(values):
+        calls.append(len(values))
+        return values
+
+    spread = da.from_array(X, (300, -1)).map_blocks(count, meta=X[:0])
+    model = sh.KMeans(1, memory=100).fit(spread - spread.mean(axis=0))
+    assert len(calls) == 10
+    assert_allclose(model.cluster_centers_, 0, atol=1e-9)
+
+
 def test_only_moves_that_shorten_a_pass_are_planned():
     from steinhaus.engine.blocks.cluster import plan_moves
 

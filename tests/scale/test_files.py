@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import steinhaus as sh
 from steinhaus.engine.blocks import files
 from steinhaus.engine.blocks.tree import TreeSum
+from steinhaus.io import parquet_rows
 from steinhaus.io.vectors import write_vectors
 from tests.problems import problems
 from tests.scale.fits import (
@@ -380,3 +381,22 @@ def test_a_tree_sum_does_not_depend_on_who_has_which_block(order, cut):
         sums[1 + (position < cut)].add(index, [values[index]])
     assert_array_equal(sums[1].merged(sums[2]).total(), sums[0].total())
     assert_allclose(sums[0].total()[0], values.sum(axis=0))
+
+
+@pytest.mark.parametrize("form", ["parquet", "fortran"])
+def test_wide_files_that_lie_by_columns_are_read_in_bands(tmp_path, saved, monkeypatch, form):
+    monkeypatch.setattr(parquet_rows, "_SMALL_GROUP_BYTES", 0)
+    monkeypatch.setattr(parquet_rows, "_BATCH_VALUES", 9000)
+    X, path = blobs(1500, 70), tmp_path / "wide.parquet"
+    if form == "parquet":
+        pq.write_table(pa.table({f"x.{at}": column for at, column in enumerate(X.T)}), path, 800)
+    else:
+        path = saved(np.asfortranarray(X))
+    model = sh.KMeans(5, init=X[:5], memory=1000).fit(path)
+    assert_same_fit(model, sh.KMeans(5, init=X[:5]).fit(X))
+    assert_array_equal(model.predict(path), model.labels_)
+
+
+def test_partial_fit_does_not_send_users_in_a_circle(saved):
+    with pytest.raises(ValueError, match=r"This method of MiniBatchKMeans .* Use fit, or load"):
+        sh.MiniBatchKMeans(3).partial_fit(saved(blobs()))

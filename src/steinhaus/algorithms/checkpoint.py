@@ -4,6 +4,9 @@ Labels and exact sums follow from the centres, so a run of the loop needs only t
 figures. Whatever comes after the last run that was begun is repeated from the same random state.
 """
 
+import copy
+import functools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +17,7 @@ import numpy as np
 from steinhaus.algorithms.lloyd import Run, Step
 from steinhaus.algorithms.starts import Start
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import measure_magnitudes
 from steinhaus.engine.partition import LloydSteps
 from steinhaus.engine.remote import AnyDataset
 from steinhaus.io.checkpoint import read_checkpoint, remove_checkpoint, write_checkpoint
@@ -27,6 +31,28 @@ class _SavedRun:
     figures: dict[str, Any]
 
 
+def _checked_run(
+    like: Array, rng: np.random.Generator, centers: Array, history: Array, figures: dict[str, Any]
+) -> _SavedRun:
+    """The kernels trust the centres, so a file that is not as we write it must fail here."""
+    copy.deepcopy(rng.bit_generator).state = figures["random_state"]
+    costs = np.array([figures[name] + 0.0 for name in ("cost", "peak_cost", "largest")])
+    if not (
+        (centers.shape, centers.dtype) == (like.shape, like.dtype)
+        and (history.shape[1:], history.dtype) == ((2,), np.float64)
+        and np.isfinite(costs).all()
+        and np.isfinite(history).all()
+        and history[:, 1].min(initial=figures["moved"]) >= 0
+        and history[:, 1].max(initial=operator.index(figures["moved"])) < 2**63
+        and figures["ending"] in ("converged", "max_iter", "callback")
+    ):
+        raise ValueError("a run is not of this fit")
+    # A mean may be rounded to just above the largest value.
+    if measure_magnitudes(centers)[0] > 2 * measure_magnitudes(costs[2:].astype(like.dtype))[0]:
+        raise ValueError("the centres lie outside their frame")
+    return _SavedRun(np.ascontiguousarray(centers), history, figures)
+
+
 class Checkpoint:
     """The runs of one fit, in the order in which they are made. It is the loop's `Log`.
 
@@ -34,13 +60,15 @@ class Checkpoint:
     ----------
     identity : str
         Stands for the rows and the parameters. A file of another fit is refused.
+    like : array
+        Of the shape and type of the centres.
     rng : Generator
         The fit's own. It is put back to the state that it had when the last start was drawn.
     """
 
-    def __init__(self, path: Path, identity: str, rng: np.random.Generator) -> None:
+    def __init__(self, path: Path, identity: str, like: Array, rng: np.random.Generator) -> None:
         self._path, self._identity, self._rng = path, identity, rng
-        self._runs = [_SavedRun(*run) for run in read_checkpoint(path, identity)]
+        self._runs = read_checkpoint(path, identity, functools.partial(_checked_run, like, rng))
         self._n_begun, self._random_state = 0, _plain(rng.bit_generator.state)
         if not self._runs:
             self._write()  # a path that cannot be written should fail before the work

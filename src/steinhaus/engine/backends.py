@@ -79,14 +79,23 @@ def runs_on(place: str, kind: str, name: Any) -> bool:
     return isinstance(name, str) and place in RUNS_ON[kind].get(name, ())
 
 
+def either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def refuse(place: str, kind: str, name: Any) -> NoReturn:
     """Say that this choice does not run there, and name those that do."""
     able = [each for each, places in RUNS_ON[kind].items() if place in places]
     mend = "copy X to the host" if (place, kind) == ("cuda", "estimator") else _MENDS[place]
+    if kind == "estimator" and name in able:  # its fit runs there, so this is another method
+        raise ValueError(
+            f"This method of {name} needs its rows in memory, and cannot run on {PLACES[place]}. "
+            f"Use fit, or {mend}."
+        )
     if kind != "estimator":
         name = f"{kind}={name!r}" if isinstance(name, str) else f"A function as {kind}"
         able = list(map(repr, able))
     raise ValueError(
         f"{name} needs its rows in memory, and cannot run on {PLACES[place]}. "
-        f"Use {', '.join(able[:-1])} or {able[-1]}, or {mend}."
+        f"Use {either(able)}, or {mend}."
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from steinhaus.algorithms import one_by_one
+from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.engine.remote import AnyDataset, checksum
 from steinhaus.estimators.inputs import check_centers
 
@@ -24,7 +25,14 @@ def check_checkpoint(checkpoint: Any, algorithm: str) -> Path | None:
     return Path(checkpoint).expanduser()
 
 
-def identity_of(estimator: Any, data: AnyDataset) -> str:
+def open_checkpoint(
+    path: Path, estimator: Any, data: AnyDataset, rng: np.random.Generator
+) -> Checkpoint:
+    like = np.empty((estimator.n_clusters, data.n_columns), data.dtype)
+    return Checkpoint(path, _identity_of(estimator, data), like, rng)
+
+
+def _identity_of(estimator: Any, data: AnyDataset) -> str:
     """A hash of the rows, the weights, and the parameters that decide the result."""
     init, seed = estimator.init, estimator.random_state
     if callable(init):

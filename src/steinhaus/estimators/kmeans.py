@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from steinhaus.algorithms import one_by_one
-from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.algorithms.effort import EFFORTS, improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Step
@@ -17,7 +16,7 @@ from steinhaus.engine.one_by_one import MacQueen
 from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
 from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.estimators.base import CenterEstimator
-from steinhaus.estimators.checkpoints import check_checkpoint, identity_of
+from steinhaus.estimators.checkpoints import check_checkpoint, open_checkpoint
 from steinhaus.estimators.failures import (
     all_or_nothing,
     warn_if_clusters_are_empty,
@@ -170,7 +169,7 @@ class KMeans(CenterEstimator):
         n_runs, rng = self._count_runs(), check_rng(self.random_state)
         path = check_checkpoint(self.checkpoint, algorithm)
         data = self._training_data_anywhere(X, sample_weight, n_clusters, algorithm=algorithm)
-        checkpoint = None if path is None else Checkpoint(path, identity_of(self, data), rng)
+        checkpoint = None if path is None else open_checkpoint(path, self, data, rng)
         with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
             starts = self._starts(data, n_clusters, n_runs, rng)
             starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts

@@ -1,13 +1,15 @@
 """The file in which a fit keeps its runs. It is replaced in one step, so a kill leaves it whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from steinhaus.io.archive import Archive, write_archive
 from steinhaus.io.errors import InputError
+
+T = TypeVar("T")
 
 _FORMAT = "steinhaus checkpoint"
 
@@ -15,18 +17,23 @@ _FORMAT = "steinhaus checkpoint"
 SavedRun = tuple[np.ndarray, np.ndarray, dict[str, Any]]
 
 
-def read_checkpoint(path: Path, identity: str) -> list[SavedRun]:
-    """No runs if there is no file. Any other file than this fit's is refused, and left alone."""
-    if not path.exists():
+def read_checkpoint(path: Path, identity: str, check: Callable[..., T]) -> list[T]:
+    """No runs if there is no file. Any other file than this fit's is refused, and left alone.
+
+    `check` turns the parts of a `SavedRun` into a run, and may raise anything.
+    """
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
         return []
     try:
+        if not path.is_file():
+            raise ValueError("reading a pipe would wait for ever")
         with path.open("rb") as file:
             archive = Archive(file, max_bytes=path.stat().st_size)
             header = archive.header()
             is_ours = (header["format"], header["identity"]) == (_FORMAT, identity)
             runs = [
-                (archive.array(f"centers.{index}"), archive.array(f"history.{index}"), figures)
-                for index, figures in enumerate(header["runs"])
+                check(archive.array(f"centers.{at}"), archive.array(f"history.{at}"), figures)
+                for at, figures in enumerate(header["runs"] if is_ours else [])
             ]
     except Exception as error:
         raise InputError(

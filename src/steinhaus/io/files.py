@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from steinhaus.io.errors import InputError, quoted, reading_as
-from steinhaus.io.pages import writing_scratch
 from steinhaus.io.scratch import Room
+from steinhaus.io.spool import writing_scratch
 
 _ENCODINGS = ["utf_8", "cp1252"]
 _UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE

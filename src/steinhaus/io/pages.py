@@ -1,12 +1,8 @@
 """Arrays that are mapped from a file: reading them ahead, and keeping them out of our memory."""
 
 import mmap
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -15,7 +11,6 @@ from steinhaus.io.errors import InputError
 
 # A fault on one page has the system read at least this much around it.
 _FAULT_BYTES = 2**17
-_SCRATCH_FOLDER: ContextVar[str | None] = ContextVar("scratch folder", default=None)
 
 
 def memmap_under(array: Any) -> np.memmap[Any, Any] | None:
@@ -65,50 +60,3 @@ class Pages:
         address = byte_bounds(np.frombuffer(mapping, np.uint8))[0]
         start = (low - address) // mmap.PAGESIZE * mmap.PAGESIZE
         mapping.madvise(mmap.MADV_DONTNEED, start, high - address - start)
-
-
-@contextmanager
-def scratch_in(folder: str | None) -> Iterator[None]:
-    """Let fits in this context put their scratch files there, and not in the temporary folder."""
-    token = _SCRATCH_FOLDER.set(folder)
-    try:
-        yield
-    finally:
-        _SCRATCH_FOLDER.reset(token)
-
-
-def new_scratch_file(buffering: int = -1) -> IO[bytes]:
-    """It has no name, so the system reclaims it however the process ends."""
-    return tempfile.TemporaryFile(buffering=buffering, dir=_SCRATCH_FOLDER.get())
-
-
-@contextmanager
-def writing_scratch(folder: str | None = None) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        folder = folder or _SCRATCH_FOLDER.get() or tempfile.gettempdir()
-        raise InputError(
-            f"cannot keep scratch data in {folder!r}: {error.strerror}; "
-            "make room there, or name another folder in TMPDIR"
-        ) from error
-
-
-def gather_rows(parts: Iterable[np.ndarray], n_rows: int, room: float) -> np.ndarray:
-    """The parts as one array. Past `room` bytes it is a memmap of a scratch file."""
-    parts = iter(parts)
-    part: np.ndarray | None = next(parts)
-    assert part is not None
-    shape, dtype = (n_rows, *part.shape[1:]), part.dtype
-    if n_rows * part[:1].nbytes <= room:
-        whole, done = np.empty(shape, dtype), 0
-        while part is not None:
-            whole[done : done + len(part)] = part
-            done, part = done + len(part), next(parts, None)
-        return whole
-    with writing_scratch(), new_scratch_file() as file:
-        while part is not None:
-            file.write(np.ascontiguousarray(part).data)
-            part = next(parts, None)
-        file.flush()
-        return np.memmap(file, dtype, "r+", shape=shape)

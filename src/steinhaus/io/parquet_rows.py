@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from steinhaus.io.errors import InputError, quoted, reading_as
 from steinhaus.io.folders import parquet_files
 from steinhaus.io.parquet import open_parquet
+from steinhaus.io.spool import ScratchFile
 
 _BATCH_VALUES = 2**21
+# A column that is being read takes some megabytes, or its part of the row group if that is less.
+_COLUMNS_AT_ONCE, _SMALL_GROUP_BYTES = 32, 2**26
 
 
 def _is_list(kind: pa.DataType) -> bool:
@@ -66,12 +70,14 @@ class ParquetRows:
                         f"{quoted(name.name)} has other columns than "
                         f"{quoted(self._files[0].name)}; move one of them"
                     )
+                if len(set(self._columns)) < len(self._columns):
+                    raise InputError("two columns have the same name; rename one of them")
                 types.update(map(_number_type, fields))
-            if not self.n_rows or not types:
+            if self.n_rows <= 0 or not types:
                 raise InputError(f"{str(path)!r} holds no rows of Parquet; check the path")
             self.n_columns = len(self._columns)
             if self._has_lists:
-                self.n_columns = len(next(self._batches(1)).column(0)[0].as_py() or ())
+                self.n_columns = self._length_of_first_list()
                 if not self.n_columns:
                     raise InputError("the first list is empty or missing; drop such rows")
         is_single = np.result_type(*types) in (np.float16, np.float32)
@@ -82,26 +88,62 @@ class ParquetRows:
         """A missing value is NaN."""
         done = 0
         with reading_as("Parquet"):
-            for batch in self._batches(_BATCH_VALUES // self.n_columns + 1):
-                yield (
-                    self._from_lists(batch, done) if self._has_lists else self._from_columns(batch)
-                )
-                done += batch.num_rows
+            for name in self._files:
+                with open_parquet(name) as file:
+                    for chunk in self._chunks_of(file, done):
+                        if (done := done + len(chunk)) > self.n_rows:
+                            raise ValueError(f"it has more than the {self.n_rows:,} rows declared")
+                        yield chunk
             if done != self.n_rows:
                 raise ValueError(f"it has {done:,} rows where it declared {self.n_rows:,}")
         pa.default_memory_pool().release_unused()
 
-    def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
+    def _length_of_first_list(self) -> int:
         for name in self._files:
             with open_parquet(name) as file:
-                yield from filter(len, file.iter_batches(size, columns=self._columns))
+                for batch in filter(len, file.iter_batches(1, columns=self._columns)):
+                    return pc.list_value_length(batch.column(0))[0].as_py() or 0
+        return 0
+
+    def _chunks_of(self, file: pq.ParquetFile, first_row: int) -> Iterator[np.ndarray]:
+        size, groups = _BATCH_VALUES // self.n_columns + 1, range(file.num_row_groups)
+        largest = max((file.metadata.row_group(at).total_byte_size for at in groups), default=0)
+        if len(self._columns) > _COLUMNS_AT_ONCE and largest > _SMALL_GROUP_BYTES:
+            scratch = ScratchFile()
+            for group in groups:
+                yield from self._in_bands(file, group, size, scratch)
+            return
+        for batch in filter(len, file.iter_batches(size, columns=self._columns)):
+            if self._has_lists:
+                yield self._from_lists(batch, first_row)
+            else:
+                yield self._from_columns(batch, self._columns)
+            first_row += len(batch)
+
+    def _in_bands(
+        self, file: pq.ParquetFile, group: int, size: int, scratch: ScratchFile
+    ) -> Iterator[np.ndarray]:
+        """Decode a few columns at a time into the scratch file, and join their rows from there."""
+        n_rows, bands, end = file.metadata.row_group(group).num_rows, [], 0
+        for at in range(0, self.n_columns, _COLUMNS_AT_ONCE):
+            names, start = self._columns[at : at + _COLUMNS_AT_ONCE], end
+            for batch in file.iter_batches(_BATCH_VALUES // _COLUMNS_AT_ONCE, [group], names):
+                scratch.write(end, values := self._from_columns(batch, names))
+                end += values.nbytes
+            if end - start != n_rows * (row_bytes := len(names) * self.dtype.itemsize):
+                raise ValueError(f"a row group has not the {n_rows:,} rows that it declares")
+            bands.append((start, row_bytes))
+        for first in range(0, n_rows, size):
+            count = min(size, n_rows - first)
+            parts = [scratch.read(start + first * width, count * width) for start, width in bands]
+            yield np.hstack([part.reshape(count, -1) for part in parts]).view(self.dtype)
 
     def _numbers(self, values: pa.Array) -> np.ndarray:
         floats = values.cast(pa.from_numpy_dtype(self.dtype), safe=False)
         return np.asarray(floats.to_numpy(zero_copy_only=False))
 
-    def _from_columns(self, batch: pa.RecordBatch) -> np.ndarray:
-        columns = np.array([self._numbers(batch.column(name)) for name in self._columns])
+    def _from_columns(self, batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
+        columns = np.array([self._numbers(batch.column(name)) for name in names])
         return np.ascontiguousarray(columns.T)
 
     def _from_lists(self, batch: pa.RecordBatch, first_row: int) -> np.ndarray:

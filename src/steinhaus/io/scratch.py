@@ -1,38 +1,32 @@
-"""Columns that are too long for memory, kept in a scratch file that has no name.
-
-The system reclaims such a file however the process ends.
-"""
+"""Columns that are too long for memory, kept in a scratch file."""
 
 import math
 import mmap
 import os
-import tempfile
-import threading
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from steinhaus.io.errors import InputError
-from steinhaus.io.pages import writing_scratch
+from steinhaus.io.spool import ScratchFile
 
 _NEARBY_BYTES = 2**19  # rows within this distance are fetched by one read
 
 
-class Room:
+class Room(ScratchFile):
     """How many bytes a table may take in memory, and the disk for what is beyond them.
 
     Unless it `is_strict`, a job that cannot work from disk may take more.
     """
 
     def __init__(self, share: float, folder: str | None = None, is_strict: bool = False) -> None:
-        self.share, self.folder, self.is_strict = share, folder, is_strict
-        self._end, self._lock = 0, threading.Lock()
+        super().__init__(folder)
+        self.share, self.is_strict, self._end = share, is_strict, 0
 
     def require(self, n_bytes: float, job: str, mend: str) -> None:
         """Refuse a job that needs all its data in memory, if that is against the user's word."""
@@ -42,40 +36,12 @@ class Room:
                 f"{mend}, or raise --memory"
             )
 
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(buffering=0, dir=self.folder)  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
     def reserve(self, n_bytes: int, alignment: int = 1) -> int:
         """The offset of that many bytes, which take no disk until they are written."""
         with self._lock:
             offset = self._end + -self._end % alignment
             self._end = offset + n_bytes
         return offset
-
-    def write(self, offset: int, content: Any) -> None:
-        rest = memoryview(content)
-        with self._lock, writing_scratch(self.folder):
-            self._file.seek(offset)
-            while rest:
-                rest = rest[self._file.write(rest) :]
-
-    def read(self, offset: int, n_bytes: int) -> np.ndarray:
-        content = np.empty(n_bytes, np.uint8)
-        rest = content.data
-        with self._lock:
-            self._file.seek(offset)
-            while rest:
-                if not (count := self._file.readinto(rest)):  # type: ignore[attr-defined]
-                    raise OSError("the scratch file is cut off")
-                rest = rest[count:]
-        return content
-
-    def map(self, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-        with self._lock:
-            return np.memmap(self._file, dtype, "r", offset, shape)
 
 
 def scratch_folder(out: str | os.PathLike[str] | None) -> str | None:
@@ -158,7 +124,7 @@ class Recorder:
             if self._room:
                 self._offset = self._room.reserve(self._length * self._row_bytes, mmap.PAGESIZE)
         if self._room:
-            content = np.ascontiguousarray(part, self._array.dtype).reshape(-1).view(np.uint8)
+            content = np.asarray(part, self._array.dtype)
             self._room.write(self._offset + self._count * self._row_bytes, content)
         else:
             self._array[self._count : self._count + len(part)] = part

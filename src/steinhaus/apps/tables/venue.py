@@ -9,11 +9,11 @@ import numpy as np
 from steinhaus.apps.tables.methods import METHODS, Method, blaming
 from steinhaus.apps.tables.rows import Rows
 from steinhaus.apps.tables.workers import fit_on
-from steinhaus.engine.backends import RUNS_ON, runs_on
+from steinhaus.engine.backends import RUNS_ON, either, runs_on
 from steinhaus.io import spans
 from steinhaus.io.errors import InputError
-from steinhaus.io.pages import scratch_in
 from steinhaus.io.scratch import Room, mapped
+from steinhaus.io.spool import scratch_in
 
 _FIT_ROW_BYTES = 100  # beside the rows, for a fit in memory
 _LEAST_WORKING_BYTES, _MOST_WORKING_BYTES = 2**25, 2**29
@@ -71,7 +71,7 @@ def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> No
         raise InputError(f"{obstacle[0]} cannot run on a --scheduler; {obstacle[1]}")
     if has_checkpoint and "checkpoint" not in method.known_parameters:
         able = [own.name for own in METHODS.values() if "checkpoint" in own.known_parameters]
-        raise InputError(f"{method.name} keeps no --checkpoint; use --method {_either(able)}")
+        raise InputError(f"{method.name} keeps no --checkpoint; use --method {either(able)}")
 
 
 def _mapped_rows(rows: Rows, room: Room | None) -> np.ndarray:
@@ -89,13 +89,9 @@ def _obstacle(method: Method, place: str) -> tuple[str, str] | None:
     """What keeps the method from running there, and the mend."""
     if not runs_on(place, "estimator", method.kind):
         able = [own.name for own in METHODS.values() if runs_on(place, "estimator", own.kind)]
-        return method.name, f"use --method {_either(able)}"
+        return method.name, f"use --method {either(able)}"
     for name, value in method.parameters.items():
         if name in RUNS_ON and isinstance(value, str) and not runs_on(place, name, value):
             able = [own for own in RUNS_ON[name] if runs_on(place, name, own)]
-            return f"{name}={value}", f"give --param {name} {_either(able)}"
+            return f"{name}={value}", f"give --param {name} {either(able)}"
     return None
-
-
-def _either(names: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,14 +1,13 @@
 """What a process remembers about its blocks between passes. Losing it changes no result."""
 
 import uuid
-import weakref
 from collections.abc import Callable
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from steinhaus.engine.dataset import Dataset
-from steinhaus.io.pages import new_scratch_file, writing_scratch
+from steinhaus.io.spool import ScratchFile
 from steinhaus.kernels.layouts import Array
 
 #: Overwrites a block's labels with those that follow from its rows.
@@ -40,7 +39,7 @@ class Cache:
         self._stamps: dict[int, int] = {}
         self._held: dict[int, Array] = {}
         self._spilled: dict[int, tuple[int, np.dtype[Any]]] = {}
-        self._file: IO[bytes] | None = None
+        self._file = ScratchFile()
         self._room = memory / 2
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,10 +56,8 @@ class Cache:
             return made
         if key in self._held:
             return self._held[key]
-        assert self._file is not None
         offset, dtype = self._spilled[key]
-        self._file.seek(offset)
-        return np.frombuffer(self._file.read(block.n_rows * dtype.itemsize), dtype).astype(np.int32)
+        return self._file.read(offset, block.n_rows * dtype.itemsize).view(dtype).astype(np.int32)
 
     def take(self, block: Dataset, labels: Labels) -> Array:
         values = self.labels_of(block, labels)
@@ -79,12 +76,6 @@ class Cache:
     def _spill(self, key: int, values: Array) -> None:
         # Rows of no weight may keep the label -1.
         narrow = values.astype(np.min_scalar_type(-int(values.max()) - 2))
-        with writing_scratch():
-            if self._file is None:
-                self._file = new_scratch_file(buffering=0)
-                weakref.finalize(self, self._file.close)
-            # Each block has its place in a sparse file, with room for the widest labels.
-            self._spilled[key] = self._file.seek(key * values.itemsize), narrow.dtype
-            unwritten = narrow.data.cast("B")
-            while unwritten:
-                unwritten = unwritten[self._file.write(unwritten) :]
+        # Each block has its place, with room for the widest labels.
+        self._file.write(offset := key * values.itemsize, narrow)
+        self._spilled[key] = offset, narrow.dtype

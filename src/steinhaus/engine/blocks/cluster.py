@@ -5,6 +5,8 @@ scheduler's work grows with the workers, and a task that moves finds only its ca
 """
 
 import functools
+import itertools
+import math
 import threading
 import uuid
 from collections import defaultdict
@@ -22,6 +24,9 @@ T = TypeVar("T")
 _FAN_IN = 8
 # A worker keeps its blocks up to this multiple of its share.
 _TOLERATED_LOAD = 1.05
+# Shares of a worker's memory limit. Past the first, Dask soon keeps some blocks on disk. As a task
+# has all its blocks in memory, those that run at once may then take only the second.
+_MOST_HELD, _MOST_IN_USE, _MOST_CACHED = 0.4, 0.15, 0.2
 # In a worker: its tasks take turns, as each uses all of its threads.
 _TURNS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -45,6 +50,10 @@ def _run_on_worker(
     slots = worker.state.nthreads
     with _TURNS[worker.address]:
         return task.value(Shard(stored, cache, min(n_threads or slots, slots)))
+
+
+def _memory_limit() -> float:
+    return distributed.get_worker().memory_manager.memory_limit or math.inf
 
 
 def _merge_all(merge: _Sealed, *summaries: Any) -> Any:
@@ -81,42 +90,39 @@ def plan_moves(
     return moves
 
 
-def evened_out(client: Any, values: Sequence[Any], lengths: Sequence[int]) -> list[Any]:
-    """The same blocks. Dask often leaves those of one source on one worker, so some move, once."""
-    holders = client.who_has(values)
-    homes = [min(holders.get(future.key, ()), default=None) for future in values]
-    moved = list(values)
-    for number, worker in plan_moves(homes, lengths, client.nthreads()).items():
-        moved[number] = _submit(client, "block", _itself, values[number], home=worker)
-    distributed.wait(moved)
-    return moved
+def plan_shifts(sizes: Sequence[int], limit: float, n_threads: int) -> list[int]:
+    """For each block of one worker, the task of a pass that takes it."""
+    if sum(sizes) <= _MOST_HELD * limit:
+        return [0] * len(sizes)
+    return [int(end * n_threads / (_MOST_IN_USE * limit)) for end in itertools.accumulate(sizes)]
+
+
+#: A worker, or None for blocks that are being computed again, and one of its tasks in a pass.
+Shift = tuple[str | None, int]
 
 
 class Workers:
-    """Runs passes over persisted blocks.
-
-    Parameters
-    ----------
-    blocks : list
-        For each block its first row, the future of its values, and that of its weights or None.
-    """
+    """Runs passes over persisted blocks, given the futures of their values and weights."""
 
     def __init__(
         self,
         client: distributed.Client,
-        blocks: Sequence[tuple[int, Any, Any]],
+        values: Sequence[Any],
+        weights: Sequence[Any] | None,
+        lengths: Sequence[int],
+        row_bytes: int,
         n_threads: int | None,
         memory: int,
     ) -> None:
-        self._client, self._blocks, self._n_threads, self._memory = (
-            client,
-            blocks,
-            n_threads,
-            memory,
-        )
-        self._homes: dict[int, str | None] = {}
+        self._client, self._row_bytes = client, row_bytes
+        self._n_threads, self._memory = n_threads, memory
+        self._values, self._weights, self._lengths = list(values), list(weights or ()), lengths
+        self._first_rows = list(itertools.accumulate(lengths, initial=0))
+        self._homes: list[str | None] = [None] * len(self._values)
+        self._threads: dict[str, int] = {}
+        self._limits: dict[str | None, float] = {}
         # As results of tasks, the caches are freed by Dask once nobody holds their futures.
-        self._caches: dict[str | None, Any] = {}
+        self._caches: dict[Shift, Any] = {}
 
     def run(self, task: Callable[[Shard], T], merge: Callable[[T, T], T]) -> T:
         groups, sealed = self._group_by_worker(), _Sealed(task)
@@ -133,24 +139,56 @@ class Workers:
             ]
         return functools.reduce(merge, self._client.gather(summaries))
 
-    def _group_by_worker(self) -> dict[str | None, list[int]]:
-        """A block that is being computed again has no worker yet."""
-        holders = self._client.who_has([values for _, values, _ in self._blocks])
-        groups = defaultdict(list)
-        for number, (_, values, _) in enumerate(self._blocks):
-            if self._homes.get(number) not in (own := holders.get(values.key, ())):
+    def _find_homes(self) -> None:
+        holders = self._client.who_has(self._values)
+        for number, future in enumerate(self._values):
+            if self._homes[number] not in (own := holders.get(future.key, ())):
                 self._homes[number] = min(own, default=None)
-            groups[self._homes[number]].append(number)
-        self._caches = {
-            home: self._caches.get(home)
-            or _submit(self._client, "cache", Cache, self._memory, home=home)
-            for home in sorted(groups, key=str)
-        }
-        return {home: groups[home] for home in self._caches}
 
-    def _start_pass(self, task: Any, home: str | None, numbers: list[int]) -> Any:
-        first_rows, values, weights = zip(*(self._blocks[n] for n in numbers), strict=True)
-        places = _Sealed(list(zip(numbers, first_rows, strict=True)))
-        parts = *values, *(own for own in weights if own is not None)
-        arguments = task, places, self._caches[home], self._n_threads, *parts
-        return _submit(self._client, "pass", _run_on_worker, *arguments, home=home)
+    def _settle(self) -> None:
+        """Dask often leaves the blocks of one source, or of a lost worker, on one worker."""
+        client = self._client
+        distributed.wait(self._values + self._weights)
+        self._find_homes()
+        self._threads = client.nthreads()
+        for number, home in plan_moves(self._homes, self._lengths, self._threads).items():
+            self._homes[number] = home
+            self._values[number] = _submit(
+                client, "block", _itself, self._values[number], home=home
+            )
+        # Dask drops spare copies, so weights that lay elsewhere would travel again and again.
+        holders = client.who_has(self._weights) if self._weights else {}
+        for number, future in enumerate(self._weights):
+            if (own := self._homes[number]) not in holders.get(future.key, ()):
+                self._weights[number] = _submit(client, "weights", _itself, future, home=own)
+        self._limits = client.gather(
+            {home: _submit(client, "limit", _memory_limit, home=home) for home in self._threads}
+        )
+        distributed.wait(self._values + self._weights)
+
+    def _group_by_worker(self) -> dict[Shift, list[int]]:
+        if None in self._homes or self._client.nthreads() != self._threads:
+            self._settle()
+        self._find_homes()
+        held, groups, caches = defaultdict(list), defaultdict(list), {}
+        for number, home in enumerate(self._homes):
+            held[home].append(number)
+        for home in sorted(held, key=str):
+            limit = self._limits.get(home) or min(self._limits.values(), default=math.inf)
+            sizes = [self._lengths[number] * self._row_bytes for number in held[home]]
+            turns = plan_shifts(sizes, limit, self._threads.get(home or "", 1))
+            for number, turn in zip(held[home], turns, strict=True):
+                groups[home, turn].append(number)
+            memory = int(min(self._memory, _MOST_CACHED * limit) / len(set(turns)))
+            for turn in set(turns):
+                caches[home, turn] = self._caches.get((home, turn)) or _submit(
+                    self._client, "cache", Cache, memory, home=home
+                )
+        self._caches = caches
+        return groups
+
+    def _start_pass(self, task: Any, shift: Shift, numbers: list[int]) -> Any:
+        places = _Sealed([(number, self._first_rows[number]) for number in numbers])
+        parts = [own[number] for own in (self._values, self._weights) if own for number in numbers]
+        arguments = task, places, self._caches[shift], self._n_threads, *parts
+        return _submit(self._client, "pass", _run_on_worker, *arguments, home=shift[0])

@@ -5,18 +5,23 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import dask
 import dask.array as da
 import numpy as np
-import scipy.sparse
 
 from steinhaus.engine.blocks.cache import Cache
-from steinhaus.engine.blocks.files import spooled
-from steinhaus.engine.blocks.shard import Shard, Stored, as_matrix
+from steinhaus.engine.blocks.files import HELD_SHARE, store_of_copy
+from steinhaus.engine.blocks.shard import Shard, Stored
 from steinhaus.engine.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.engine.sphere import unit_rows
+from steinhaus.io.spool import Spool
 from steinhaus.kernels.layouts import Array
 
 T = TypeVar("T")
+
+# In each pass, a block costs about as much as reading a tiny one.
+_TINY_BYTES, _ENOUGH_BLOCKS = 2**19, 128
+_NOT_DENSE = "The blocks of a Dask array must be dense NumPy arrays."
 
 
 def _numbers_of(frame: Any, dtype: np.dtype[Any]) -> Array:
@@ -38,6 +43,53 @@ def _from_frame(frame: Any) -> Any:
         for part in frame.to_delayed()
     ]
     return da.concatenate(parts, allow_unknown_chunksizes=True)
+
+
+def _as_declared(dtype: np.dtype[Any], n_columns: int, values: Any) -> Array:
+    """Dask does not check that a block is what its array declares."""
+    if not isinstance(values, np.ndarray):
+        raise ValueError(_NOT_DENSE)
+    if values.shape[1:] != (n_columns,):
+        raise ValueError(
+            f"A block has shape {values.shape}, but its Dask array declares {n_columns} columns."
+        )
+    if np.ma.is_masked(values):
+        values = np.ma.filled(values.astype(dtype), np.nan)
+    layout: Any = "C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"
+    return np.require(values, dtype, layout)
+
+
+def _inspect(conform: Callable[[Any], Array], values: Any) -> tuple[int, bool]:
+    """The block's length, and whether the kernels take it as it is."""
+    return len(matrix := conform(values)), matrix is values
+
+
+def _joined(conform: Callable[[Any], Array], *blocks: Any) -> Array:
+    return np.concatenate([conform(block) for block in blocks])
+
+
+def _runs_of(lengths: list[int], row_bytes: int) -> list[list[int]]:
+    """The blocks that have rows. Where there are many tiny ones, neighbours share a run."""
+    least = min(sum(lengths) / _ENOUGH_BLOCKS, _TINY_BYTES / row_bytes)
+    runs: list[list[int]] = []
+    n_rows = math.inf
+    for number, length in enumerate(lengths):
+        if length and max(n_rows, length) < least:
+            runs[-1].append(number)
+            n_rows += length
+        elif length:
+            runs.append([number])
+            n_rows = length
+    return runs
+
+
+def _put(spool: Spool, first_row: int, length: int, values: Array) -> None:
+    if len(values) != length:
+        raise ValueError(
+            f"A block has {len(values)} rows, but its Dask array declares {length}. "
+            "Call compute_chunk_sizes() on it."
+        )
+    spool.put(first_row, values)
 
 
 def _on_sphere(values: Array) -> Array:
@@ -97,35 +149,47 @@ class DaskRows:
 
     def __init__(self, X: Any, n_threads: int | None, memory: int) -> None:
         self._n_threads, self._memory = n_threads, memory
-        self.names = list(X.columns) if hasattr(X, "columns") else None
+        if not isinstance(X, da.Array) and not hasattr(type(X), "to_dask_array"):
+            raise ValueError(f"X is a Dask {type(X).__name__}, and not a Dask array or DataFrame.")
+        if X.ndim == 1 and not isinstance(X, da.Array):
+            raise ValueError("X is a Series, but it needs rows and columns. Use X.to_frame().")
+        self.names = None if isinstance(X, da.Array) else list(X.columns)
         if self.names is None:
             check_table_shape(X.shape)
-            if scipy.sparse.issparse(X._meta) or not isinstance(X._meta, np.ndarray):
-                raise ValueError("The blocks of a Dask array must be dense NumPy arrays.")
+            if not isinstance(X._meta, np.ndarray):
+                raise ValueError(_NOT_DENSE)
             if math.isnan(X.shape[1]):
                 X = X.copy().compute_chunk_sizes()
         self._array = X.rechunk({1: -1}) if self.names is None else _from_frame(X)
         self.shape, self.dtype = self._array.shape, working_type(self._array.dtype)
 
     def store(self, sample_weight: Any, on_sphere: bool) -> DaskStore:
-        array, like = self._array, np.empty((0, 0), self.dtype)
-        if on_sphere or array.dtype != self.dtype:
-            array = array.map_blocks(as_matrix, meta=like)
+        like = np.empty((0, 0), self.dtype)
+        conform = functools.partial(_as_declared, self.dtype, self.shape[1])
+        array = self._array.map_blocks(conform, meta=like)
         if on_sphere:
             array = array.map_blocks(_on_sphere, meta=like)
         if (client := _current_client()) is None:
             return self._spooled(array, sample_weight)
-        from steinhaus.engine.blocks.cluster import Workers, evened_out
+        from steinhaus.engine.blocks.cluster import Workers
 
-        values = _persisted(client, array)
-        lengths = client.gather(client.map(len, values, pure=False))
+        # Dask would count the memory of persisted blocks again under the keys of `array`.
+        is_other = on_sphere or self._array.dtype != self.dtype
+        values = _persisted(client, array if is_other else self._array)
+        found = client.gather(client.map(functools.partial(_inspect, conform), values, pure=False))
+        lengths = [length for length, _ in found]
         check_table_shape((sum(lengths), self.shape[1]))
-        values, weights = evened_out(client, values, lengths), [None] * len(values)
+        runs, ready = _runs_of(lengths, row_bytes := self.shape[1] * self.dtype.itemsize), []
+        for run in runs:
+            if len(run) == 1 and found[run[0]][1]:
+                ready.append(values[run[0]])
+            else:
+                parts = (values[number] for number in run)
+                ready.append(client.submit(_joined, conform, *parts, pure=False))
+        sizes, weights = [sum(lengths[number] for number in run) for run in runs], None
         if sample_weight is not None:
-            weights = _persisted(client, _weights_like(sample_weight, lengths))
-        blocks = zip(np.cumsum([0, *lengths]).tolist(), values, weights, strict=False)
-        filled = [block for block, length in zip(blocks, lengths, strict=True) if length]
-        workers = Workers(client, filled, self._n_threads, self._memory)
+            weights = _persisted(client, _weights_like(sample_weight, sizes))
+        workers = Workers(client, ready, weights, sizes, row_bytes, self._n_threads, self._memory)
         return DaskStore(_with_lengths(array, lengths), workers, self._memory)
 
     def map_rows(self, function: Callable[..., Array], like: Array) -> Any:
@@ -138,8 +202,12 @@ class DaskRows:
         array = array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
         check_table_shape(array.shape)
         weights = check_weights_shape(sample_weight, len(array))
-        chunks = filter(len, (block.compute() for block in array.to_delayed().ravel()))
-        runner = spooled(chunks, len(array), weights, self._n_threads, self._memory)
+        spool, lengths = Spool(array.shape, self.dtype, HELD_SHARE * self._memory), array.chunks[0]
+        put = dask.delayed(functools.partial(_put, spool), name="steinhaus-spool", pure=False)
+        starts = np.cumsum([0, *lengths]).tolist()
+        # In one graph, what the blocks have in common is computed once. Threads share the spool.
+        dask.compute(*map(put, starts, lengths, array.to_delayed().ravel()), scheduler="threads")
+        runner = store_of_copy(spool.result(), weights, self._n_threads, self._memory)
         return DaskStore(array, runner, self._memory)
 
 
@@ -162,7 +230,7 @@ def _persisted(client: Any, array: Any) -> list[Any]:
 def _weights_like(sample_weight: Any, lengths: list[int]) -> Any:
     if hasattr(sample_weight, "to_dask_array"):
         sample_weight = sample_weight.astype(np.float64).to_dask_array(lengths=True)
-    if not isinstance(sample_weight, da.Array):
+    if not isinstance(sample_weight, da.Array) or sample_weight.ndim == 0:
         return da.from_array(check_weights_shape(sample_weight, sum(lengths)), (tuple(lengths),))
     if math.isnan(sample_weight.size):
         sample_weight = sample_weight.copy().compute_chunk_sizes()

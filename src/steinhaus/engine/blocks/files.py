@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steinhaus.engine.blocks.cache import Cache
-from steinhaus.engine.blocks.shard import Shard, Stored, as_matrix
+from steinhaus.engine.blocks.shard import Shard, Stored, as_matrix, is_by_columns
 from steinhaus.engine.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.engine.sphere import unit_rows
 from steinhaus.engine.threads import default_thread_count
 from steinhaus.io.errors import InputError
-from steinhaus.io.pages import gather_rows
+from steinhaus.io.spool import gather_rows
 from steinhaus.io.vectors import map_vectors
 from steinhaus.kernels.layouts import Array
 
@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 # Borders depend on the shape alone. A pass may hold some 40 bytes for each row of a block.
 BLOCK_BYTES, BLOCK_ROWS = 2**25, 2**20
+#: A copy of the rows stays in memory if it takes no more of it than this.
+HELD_SHARE = 0.25
 _PARQUET_MAGIC = b"PAR1"
 
 
@@ -71,12 +73,14 @@ class FileRows:
 
     def store(self, sample_weight: Any, on_sphere: bool) -> MappedStore:
         weights = check_weights_shape(sample_weight, self.shape[0])
-        if isinstance(self._source, np.ndarray) and not on_sphere:
-            return MappedStore(self._source, weights, self._n_threads, self._memory)
+        source = self._source
+        if isinstance(source, np.ndarray) and not on_sphere and not is_by_columns(source):
+            return MappedStore(source, weights, self._n_threads, self._memory)
         chunks = self.chunks()
         if on_sphere:
             chunks = (unit_rows(chunk, self._n_threads)[0] for chunk in chunks)
-        return spooled(chunks, self.shape[0], weights, self._n_threads, self._memory)
+        array = gather_rows(chunks, self.shape[0], HELD_SHARE * self._memory)
+        return store_of_copy(array, weights, self._n_threads, self._memory)
 
     def map_rows(self, function: Callable[..., Array], like: Array) -> Any:
         def results() -> Iterator[Array]:
@@ -89,11 +93,10 @@ class FileRows:
         return gather_rows(results(), self.shape[0], self._memory)
 
 
-def spooled(
-    chunks: Iterator[Array], n_rows: int, weights: Array | None, n_threads: int | None, memory: int
+def store_of_copy(
+    array: Array, weights: Array | None, n_threads: int | None, memory: int
 ) -> MappedStore:
-    """Rows that take up to a quarter of the memory stay in it."""
-    array = gather_rows(chunks, n_rows, memory / 4)
+    """A copy that was made for the fit counts against its memory, unless it is a scratch file."""
     held = 0 if isinstance(array, np.memmap) else array.nbytes
     return MappedStore(np.asarray(array), weights, n_threads, memory - held)
 

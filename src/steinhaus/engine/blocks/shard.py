@@ -15,6 +15,9 @@ from steinhaus.kernels.layouts import Array
 
 T = TypeVar("T")
 
+# The system maps up to 2 MB around each place that is read.
+_COLUMNS_AT_ONCE = 32
+
 
 class Stored(NamedTuple):
     """A block as it lies, in any type and layout. It has at least one row."""
@@ -46,6 +49,11 @@ class Block(Dataset):
 def as_matrix(values: Array) -> Array:
     layout: Any = "C_CONTIGUOUS", "ALIGNED"
     return np.require(values, working_type(values.dtype), layout)
+
+
+def is_by_columns(values: Array) -> bool:
+    """Whether a row lies in many places, as in a wide array in Fortran's order."""
+    return values.shape[1] > _COLUMNS_AT_ONCE and abs(values.strides[1]) > abs(values.strides[0])
 
 
 def _is_usable(values: Array) -> bool:
@@ -114,8 +122,15 @@ class Shard:
         if _is_usable(stored.values):
             self._pages.fetch(stored.values)
             return stored.values
-        matrix = as_matrix(stored.values)
-        self._pages.release(stored.values)
+        if not is_by_columns(values := stored.values):
+            matrix = as_matrix(values)
+            self._pages.release(values)
+            return matrix
+        matrix = np.empty(values.shape, working_type(values.dtype))
+        for first in range(0, values.shape[1], _COLUMNS_AT_ONCE):
+            band = np.s_[:, first : first + _COLUMNS_AT_ONCE]
+            matrix[band] = values[band]
+            self._pages.release(values[band])
         return matrix
 
 
