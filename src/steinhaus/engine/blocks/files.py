@@ -19,7 +19,7 @@ from steinhaus.kernels.layouts import Array
 
 T = TypeVar("T")
 
-# Borders depend on the shape alone. A pass may hold some 40 bytes for each row of a block.
+# Borders depend on the shape alone.
 BLOCK_BYTES, BLOCK_ROWS = 2**25, 2**20
 #: A copy of the rows stays in memory if it takes no more of it than this.
 HELD_SHARE = 0.25
@@ -48,7 +48,8 @@ class MappedStore:
         return task(self.shard)
 
     def collect(self, task: Callable[[Shard], Iterator[Array]], like: Array) -> Any:
-        return gather_rows(task(self.shard), self.n_rows, self._memory / 2)
+        # The cache still holds its own labels.
+        return gather_rows(task(self.shard), self.n_rows, self._memory / 8)
 
 
 class FileRows:

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 # The system maps up to 2 MB around each place that is read.
 _COLUMNS_AT_ONCE = 32
+# About what a pass holds for each row of a block.
+_WORKING_BYTES = 40
 
 
 class Stored(NamedTuple):
@@ -79,8 +81,9 @@ class Shard:
         self._pages = Pages(stored[0].values if is_mapped else None)
         self._weight_pages, self._is_mapped = Pages(stored[0].weights), is_mapped
         self.n_rows = sum(len(each.values) for each in stored)
-        #: What the blocks that are being read take.
-        self.buffer_bytes = 2 * stored[0].values.nbytes * is_mapped
+        #: What the blocks that are being read take, with the work on one of them.
+        first = stored[0].values
+        self.buffer_bytes = (2 * first.nbytes + _WORKING_BYTES * len(first)) * is_mapped
 
     def units(self, layout: Layout) -> Units:
         """Those of all the rows, but with the number that are here, on which speed depends."""

@@ -1,5 +1,6 @@
 """One pass of the loop over a shard. Its result depends on the old and new centres alone."""
 
+import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from steinhaus.engine.units import Units
 from steinhaus.kernels.layouts import Array
 
 _NO_LABELS = np.empty(0, np.int32)
+_OWN_PAGES_FROM = 2**18  # bytes
 
 
 class Changes(NamedTuple):
@@ -43,6 +45,17 @@ class Request(NamedTuple):
     stamp: int  # of the labels that the pass makes
 
 
+def _on_own_pages(bounds: Array) -> Array:
+    """On the heap, freed bounds would stay in the process, between the labels."""
+    if bounds.nbytes < _OWN_PAGES_FROM:
+        return bounds
+    own = np.ndarray(
+        bounds.shape, bounds.dtype, mmap.mmap(-1, bounds.nbytes, access=mmap.ACCESS_COPY)
+    )
+    own[...] = bounds
+    return own
+
+
 class Sweep:
     """The assigner of one run, and the bounds of as many blocks as there is room for."""
 
@@ -66,7 +79,8 @@ class Sweep:
         for block in shard.blocks(request.layout):
             tallied = cache.take(block, request.before)
             labels = np.maximum(tallied, 0)
-            bounds = earlier.pop(block.number, None) or assigner.new_row_bounds(block.n_rows)
+            known = earlier.pop(block.number, None)
+            bounds = known or assigner.new_row_bounds(block.n_rows)
             assigner.turn_to(block, labels, bounds)
             means.turn_to(block, tallied)
             counts += assigner.sweep(lambda *span: means.tally(assigner.labels, *span))
@@ -74,7 +88,7 @@ class Sweep:
             # The tallied labels have become the new ones.
             cache.put(block, request.stamp, tallied)
             if (room := room - sum(part.nbytes for part in bounds)) >= 0:
-                self.bounds[block.number] = bounds
+                self.bounds[block.number] = known or tuple(map(_on_own_pages, bounds))
         self._let_go()
         ties, n_loaded, pairs, moved = counts.tolist()
         assigner.record_work(shard.n_rows, n_loaded, pairs)
