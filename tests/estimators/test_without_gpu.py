@@ -12,6 +12,7 @@ from steinhaus.algorithms.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from tests import oracles
+from tests.commands import refusal
 
 
 @pytest.mark.parametrize("kind", [sh.KMeans, sh.SphericalKMeans])
@@ -42,3 +43,12 @@ def test_breathing_finds_every_group_from_a_bad_start(seed, effort):
     assert len(set(oracles.nearest(stuck.centers.values, groups))) < 36
     found = breathe(stuck, lambda points: tuple(appraise(points)), effort, rng)
     assert oracles.squared_distances(groups, found).min(axis=1).max() < 1
+
+
+@pytest.mark.parametrize(
+    "command", [["cluster"], ["reduce"], ["codebook", "train"], ["codebook", "encode", "book.npz"]]
+)
+def test_commands_check_the_device_before_they_read(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert ".[gpu]" in refusal(*command, "absent.csv", "--device", "CUDA")
+    assert "auto, cpu, cuda" in refusal(*command, "absent.csv", "--device", "gpu")

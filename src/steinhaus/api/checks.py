@@ -33,3 +33,16 @@ def check_csv_name(out: str | os.PathLike[str] | None) -> None:
     """Other programs go by the ending, and would call the file damaged."""
     if out is not None and (ending := Path(out).suffix.lower()) in _OTHER_FORMATS:
         raise InputError(f"the output is CSV; end --out in .csv, not {quoted(ending)}")
+
+
+def checked_device(device: Any) -> str:
+    """Either "cpu" or "cuda". A missing extra or card is reported before any input is read."""
+    from steinhaus.engine.backends import DEVICES, require_gpu_extra
+
+    if one_of("--device", device, DEVICES) != "cuda":
+        return "cpu"
+    require_gpu_extra()
+    from steinhaus.engine.cuda.card import open_card
+
+    open_card()
+    return "cuda"

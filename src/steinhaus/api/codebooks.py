@@ -11,7 +11,7 @@ import numpy as np
 
 from steinhaus.algorithms.effort import EFFORTS
 from steinhaus.api import table_options as shared
-from steinhaus.api.checks import checked_seed, one_of, whole_number
+from steinhaus.api.checks import checked_device, checked_seed, one_of, whole_number
 from steinhaus.api.codebook_file import load_codebook, write_codebook
 from steinhaus.apps.codebooks import codebook as books
 from steinhaus.apps.codebooks.codebook import Codebook, Loss
@@ -80,6 +80,7 @@ def train_codebook(
     subspaces: int = 1,
     effort: str = "quick",
     sample: int | None = None,
+    device: str = "auto",
     seed: int = 0,
     out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
@@ -99,6 +100,8 @@ def train_codebook(
         "quick" makes 7 to 16 passes. The others converge, then search as `KMeans` does.
     sample : int, optional
         Train on so many random vectors, which the reported error then describes.
+    device : {"auto", "cpu", "cuda"}
+        With "cuda" it trains on a GPU, where "quick" is 25 iterations.
     out : path, optional
         The .npz file to write.
     **options
@@ -117,7 +120,7 @@ def train_codebook(
     shared.check_options(options, VectorOptions)
     k, seed = whole_number("-k", k, 1, books.MOST_CENTERS), checked_seed(seed)
     subspaces = whole_number("--subspaces", subspaces, 1)
-    effort = one_of("--effort", effort, EFFORTS)
+    effort, device = one_of("--effort", effort, EFFORTS), checked_device(device)
     sample = None if sample is None else whole_number("--sample", sample, k)
     _check_out(out, [".npz"], vectors)
     progress("Reading")
@@ -127,7 +130,7 @@ def train_codebook(
     with books.naming_bad_rows(rows):
         if sample is not None and sample < len(rows):
             rows = rows[np.sort(np.random.default_rng(seed).choice(len(rows), sample, False))]
-        centers, loss = books.train(rows, k, subspaces, effort, seed)
+        centers, loss = books.train(rows, k, subspaces, effort, seed, device)
     if len(rows) < 10 * k and loss.squared_error:
         notes.append("With under 10 vectors to a centre, new vectors will fit worse than these.")
     result = Quantization(Codebook(centers, columns), len(rows), *_errors(loss, len(rows)), notes)
@@ -141,14 +144,17 @@ def encode_vectors(
     codebook: Codebook | PathLike,
     vectors: TableSource,
     *,
+    device: str = "auto",
     out: PathLike | None = None,
     **options: Unpack[VectorOptions],
 ) -> Encoding:
     """Give each vector its nearest centres' indices, as `steinhaus codebook encode` does.
 
     A table's columns are matched by name if the codebook was trained on one. `out` is a .npy file.
+    The codes are the same on any `device`.
     """
     shared.check_options(options, VectorOptions)
+    device = checked_device(device)
     _check_out(out, [".npy"], codebook, vectors)
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
     rows, _, notes = _read(vectors, options, book.columns)
@@ -158,7 +164,7 @@ def encode_vectors(
             "train one on vectors like these"
         )
     with books.naming_bad_rows(rows):
-        codes, loss = books.encode(book, rows)
+        codes, loss = books.encode(book, rows, device)
     result = Encoding(book, len(rows), *_errors(loss, len(rows)), notes, codes)
     if out is not None:
         with staged_file(Path(out), _paths(codebook, vectors)) as scratch:

@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from steinhaus.api import table_options as shared
-from steinhaus.api.checks import check_csv_name, whole_number
+from steinhaus.api.checks import check_csv_name, checked_device, whole_number
 from steinhaus.apps.nearest import nearest_of
 from steinhaus.apps.reduction.reduction import Reduced, reduce_rows
 from steinhaus.io.errors import InputError, counted
@@ -64,6 +64,7 @@ def reduce_table(
     *,
     real: bool = False,
     per_class: str | None = None,
+    device: str = "auto",
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     progress: Callable[[str], object] = lambda step: None,
@@ -83,7 +84,7 @@ def reduce_table(
         classes share k by their sizes.
     out : path, optional
         The CSV file to write.
-    seed, progress, columns, ignore, encode, weights, scale
+    device, seed, progress, columns, ignore, encode, weights, scale
         As in `cluster_table`, like the options for reading.
 
     Examples
@@ -99,7 +100,7 @@ def reduce_table(
     ['b', 'a']
     """
     shared.check_options(options, shared.TableOptions, seed)
-    k = whole_number("-k", k, 1)
+    k, device = whole_number("-k", k, 1), checked_device(device)
     check_csv_name(out)
     progress("Reading")
     data = shared.read(table, options)
@@ -110,7 +111,7 @@ def reduce_table(
     prepared = shared.prepare(data, options, truth=per_class)
     progress(f"Reducing {counted(len(prepared.rows), 'row')}")
     k = min(k, len(data) + 1)
-    result = Reduction(**vars(reduce_rows(prepared, k, real, per_class, int(seed))))
+    result = Reduction(**vars(reduce_rows(prepared, k, real, per_class, int(seed), device)))
     if out is not None:
         with staged_file(Path(out), inputs) as scratch:
             write_csv(scratch, result.cells(), data.dialect)

@@ -1,5 +1,6 @@
 """From a table to its clusters in one call, and from those to the next table's."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, Unpack, cast
 import numpy as np
 
 from steinhaus.api import table_options as shared
+from steinhaus.api.checks import checked_device
 from steinhaus.api.labelled import write_clusters, write_rows
 from steinhaus.api.model_file import load, save
 from steinhaus.apps.outliers.model import OutlierModel, ScoredTable
@@ -21,7 +23,7 @@ from steinhaus.apps.tables.focus import focus_count
 from steinhaus.apps.tables.methods import find_method
 from steinhaus.apps.tables.model import LabelledTable, TableModel
 from steinhaus.apps.tables.outcomes import read_targets
-from steinhaus.apps.tables.venue import Venue, check_venue
+from steinhaus.apps.tables.venue import Venue, check_for_gpu, check_venue
 from steinhaus.apps.tables.workers import connected
 from steinhaus.apps.text.model import TextModel
 from steinhaus.io.errors import InputError
@@ -107,6 +109,7 @@ def cluster_table(
     memory: int | str = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
+    device: str = "auto",
     out: str | os.PathLike[str] | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
@@ -138,6 +141,9 @@ def cluster_table(
         A file from which the same call goes on if this one is killed.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then fit the method.
+    device : {"auto", "cpu", "cuda"}
+        With "cuda", "kmeans" or "spherical" is fitted to all the rows on a GPU. The small fits
+        that choose k and test the clusters stay on the CPU.
     out : path, optional
         The folder for the labelled rows, the centres, the model and the report. Without it
         nothing is written.
@@ -171,6 +177,8 @@ def cluster_table(
     ks, chosen = parse_counts(k), find_method(method, metric, params)
     room = shared.find_room(memory, out)
     check_venue(chosen, checkpoint is not None, scheduler is not None)
+    if (device := checked_device(device)) == "cuda":
+        check_for_gpu(chosen, room, scheduler is not None)
     with connected(scheduler) as client:
         progress("Reading")
         data = shared.read(table, options, room=room)
@@ -187,7 +195,7 @@ def cluster_table(
             count, reason = focus_count(prepared.rows, targets, ks, int(seed))
             prepared.notes.append(f"Number of clusters (-k): {reason}")
             ks = [count]
-        missing, venue = shared.missing_words(options), Venue(room, checkpoint, client)
+        missing, venue = shared.missing_words(options), Venue(room, checkpoint, client, device)
         fit = fit_table(prepared, chosen, ks, int(seed), missing, progress, targets, venue)
     result = TableClusters(**vars(replace(fit, reason=reason or fit.reason)))
     if out is not None:
@@ -214,6 +222,7 @@ def predict_table(
     table: TableSource,
     *,
     memory: int | str = "auto",
+    device: str = "auto",
     out: str | os.PathLike[str] | None = None,
     **options: Unpack[shared.Reading],
 ) -> LabelledTable | ScoredTable:
@@ -229,6 +238,8 @@ def predict_table(
     out : path, optional
         The CSV file for the rows with their `cluster` and `distance`, and the expected value of
         each of the model's targets.
+    device : {"auto", "cpu", "cuda"}
+        With "cuda", a model of "kmeans" or "spherical" labels the rows on a GPU.
     memory, sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`.
 
@@ -249,6 +260,9 @@ def predict_table(
             "only a model of steinhaus cluster without --geo streams its table; "
             "leave out --memory, and split the table if it is too large"
         )
+    if checked_device(device) == "cuda":
+        check_for_gpu(None, room, has_scheduler=False)
+        found = _on_gpu(found)
     if isinstance(found, TextModel):
         from steinhaus.api.texts import predict_texts
 
@@ -269,3 +283,15 @@ def predict_table(
             else:
                 write_rows(result, scratch, with_expected=True)
     return result if isinstance(result, ScoredTable) else _with_arrays(result)
+
+
+def _on_gpu(model: Any) -> Any:
+    """A copy of a table's model or of an estimator that predicts there."""
+    if isinstance(model, TableModel):
+        return replace(model, estimator=_on_gpu(model.estimator))
+    if not hasattr(model, "device"):
+        raise InputError(
+            "only a table's model of kmeans or spherical, without --geo, runs on a GPU; "
+            "leave out --device"
+        )
+    return copy.copy(model).set_params(device="cuda")

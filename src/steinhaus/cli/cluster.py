@@ -8,6 +8,7 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
+from steinhaus.cli.options import Device
 from steinhaus.io.errors import InputError
 
 
@@ -57,6 +58,7 @@ def cluster(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")
     ] = None,
+    device: Device = "auto",
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:
@@ -74,7 +76,7 @@ def cluster(
         if geo is None:
             from steinhaus.api import tables
 
-            given.update(memory=memory, checkpoint=checkpoint, scheduler=scheduler)
+            given.update(memory=memory, checkpoint=checkpoint, scheduler=scheduler, device=device)
             result = tables.cluster_table(
                 table, k, metric=metric, focus=focus, progress=progress, **given
             )
@@ -89,10 +91,12 @@ def cluster(
                     "--geo clusters by position alone; drop --encode, --scale, --metric and "
                     "--focus, and name the categories to describe with --columns"
                 )
-            if memory != "auto" or checkpoint or scheduler is not None:
+            is_elsewhere = scheduler is not None or device.lower() not in ("auto", "cpu")
+            if memory != "auto" or checkpoint or is_elsewhere:
                 raise InputError(
-                    "--geo runs in memory, without --memory, --checkpoint and --scheduler; drop "
-                    "them, or cluster the coordinates as plain --columns with --scale none"
+                    "--geo runs in memory, without --memory, --checkpoint and --scheduler, and on "
+                    "no other --device; drop them, or cluster the coordinates as plain --columns "
+                    "with --scale none"
                 )
             result = places.cluster_places(table, geo, k, progress=progress, **given)
             cautions, more = result.cautions, {}

@@ -7,7 +7,7 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
-from steinhaus.cli.options import IdleSeed, count, out_file, out_folder
+from steinhaus.cli.options import Device, IdleSeed, count, out_file, out_folder
 from steinhaus.io.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def train(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    device: Device = "auto",
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:
@@ -58,6 +59,7 @@ def train(
             subspaces=subspaces,
             effort=effort,
             sample=sample,
+            device=device,
             seed=seed,
             out=out,
             progress=progress,
@@ -80,6 +82,7 @@ def encode(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    device: Device = "auto",
     seed: IdleSeed = 0,
     json: manners.Json = False,
 ) -> None:
@@ -89,7 +92,7 @@ def encode(
         progress("Encoding")
         from steinhaus.api.codebooks import encode_vectors
 
-        result = encode_vectors(codebook, vectors, out=out, **options.given(context))
+        result = encode_vectors(codebook, vectors, device=device, out=out, **options.given(context))
     _report(result, out, json)
 
 

@@ -8,6 +8,10 @@ ImagePath = Annotated[str, typer.Argument(metavar="IMAGE", help="A PNG, JPEG or 
 #: Every command takes --seed, so that a script can pass it to all, even where nothing is random.
 IdleSeed = Annotated[int, typer.Option(metavar="N", hidden=True)]
 
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="cuda runs k-means on an NVIDIA GPU; auto is the cpu.")
+]
+
 
 def count(help: str) -> Any:
     """-k: how many clusters, by whatever name the command has for them."""

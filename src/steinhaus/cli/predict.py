@@ -8,7 +8,7 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
-from steinhaus.cli.options import IdleSeed
+from steinhaus.cli.options import Device, IdleSeed
 from steinhaus.cli.outliers import print_outliers
 from steinhaus.cli.text import Column, Embeddings
 
@@ -35,6 +35,7 @@ def predict(
     missing: options.Missing = None,
     seed: IdleSeed = 0,
     memory: options.Memory = "auto",
+    device: Device = "auto",
     json: manners.Json = False,
 ) -> None:
     """Label a table's rows with the clusters of an earlier one.
@@ -50,8 +51,9 @@ def predict(
         from steinhaus.apps.outliers.model import ScoredTable
 
         path = model / "model.npz" if model.is_dir() else model
-        predict_rows: Any = partial(predict_table, memory=memory)
-        if (column or embeddings) and memory == "auto":  # the other call says why not
+        predict_rows: Any = partial(predict_table, memory=memory, device=device)
+        is_plain = memory == "auto" and device.lower() in ("auto", "cpu")
+        if (column or embeddings) and is_plain:  # else the other call says why not
             predict_rows = partial(predict_texts, column=column, embeddings=embeddings)
         result = predict_rows(path, table, out=out, **options.given(context))
     for note in result.notes:

@@ -7,7 +7,7 @@ import typer
 
 from steinhaus.cli import manners
 from steinhaus.cli import table_options as options
-from steinhaus.cli.options import count, out_file
+from steinhaus.cli.options import Device, count, out_file
 from steinhaus.io.errors import counted
 
 
@@ -34,6 +34,7 @@ def reduce(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    device: Device = "auto",
     seed: manners.Seed = 0,
     json: manners.Json = False,
 ) -> None:
@@ -50,6 +51,7 @@ def reduce(
             k,
             real=real,
             per_class=per_class,
+            device=device,
             seed=seed,
             out=out,
             progress=progress,

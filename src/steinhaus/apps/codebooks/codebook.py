@@ -15,10 +15,12 @@ from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import fit_from_starts
 from steinhaus.algorithms.momentum import start_with_momentum
 from steinhaus.algorithms.numbering import standard_order
+from steinhaus.algorithms.starts import parallel_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import MAX_MAGNITUDE, Dataset
 from steinhaus.engine.passes import nearest_centers, total_cost
 from steinhaus.engine.threads import default_thread_count, run_tasks
+from steinhaus.engine.units import Units
 from steinhaus.io.errors import InputError
 from steinhaus.io.vectors import blocks_of
 from steinhaus.kernels.layouts import Array
@@ -27,6 +29,8 @@ T = TypeVar("T")
 
 MOST_CENTERS = 2**20
 _QUICK_ITERATIONS = 10
+# These do as well as the passes with momentum.
+_QUICK_ITERATIONS_ON_GPU = 25
 # Parts are worked on side by side as long as their copies take no more than this.
 _BYTES_FOR_PARTS = 2**29
 
@@ -82,12 +86,12 @@ def _working_type(*dtypes: np.dtype) -> np.dtype:
 
 
 def _over_parts(
-    task: Callable[[int, Array, int], T], vectors: Array, n_parts: int, dtype: np.dtype
+    task: Callable[[int, Array, int], T], vectors: Array, n_parts: int, dtype: np.dtype, device: str
 ) -> list[T]:
     """Call `task(part, its columns, threads to use)` for each subspace."""
     n_threads, length = default_thread_count(), vectors.shape[1] // n_parts
     affordable = _BYTES_FOR_PARTS // (len(vectors) * length * dtype.itemsize)
-    at_once = max(1, min(n_parts, n_threads, affordable))
+    at_once = 1 if device == "cuda" else max(1, min(n_parts, n_threads, affordable))
 
     def run(part: int, _: int) -> T:
         columns = np.require(vectors[:, part * length : (part + 1) * length], dtype, ["C", "A"])
@@ -114,12 +118,21 @@ def naming_bad_rows(vectors: Array) -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def _loss(data: Dataset, cost: float) -> Loss:
-    values = data.matrix.reshape(-1)
+def _on_gpu(columns: Array, **options: Any) -> Any:
+    from steinhaus.engine.cuda.card import host_tensor, open_card
+    from steinhaus.engine.cuda.dataset import CudaDataset
+
+    return CudaDataset(host_tensor(columns), open_card(), **options)
+
+
+def _loss(columns: Array, data: Units, cost: float) -> Loss:
+    values = columns.reshape(-1)
     return Loss(data.true_cost(cost), float(np.einsum("i,i", values, values, dtype=np.float64)))
 
 
-def train(vectors: Array, k: int, n_parts: int, effort: str, seed: int) -> tuple[Array, Loss]:
+def train(
+    vectors: Array, k: int, n_parts: int, effort: str, seed: int, device: str = "cpu"
+) -> tuple[Array, Loss]:
     """The centres of each subspace, by falling use."""
     generators = np.random.default_rng(seed).spawn(n_parts)
 
@@ -134,25 +147,40 @@ def train(vectors: Array, k: int, n_parts: int, effort: str, seed: int) -> tuple
             fit = fit_from_starts([start], max_iter=_QUICK_ITERATIONS if effort == "quick" else 300)
             solution = improve_fit(fit, effort, rng).solution
             centers, weights, cost = solution.centers, solution.weights, solution.cost
-        return centers.values[standard_order(weights, centers.values)], _loss(data, cost)
+        return centers.values[standard_order(weights, centers.values)], _loss(columns, data, cost)
 
-    parts = _over_parts(train_part, vectors, n_parts, _working_type(vectors.dtype))
+    def train_on_gpu(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
+        data, rng = _on_gpu(columns, n_threads=n_threads), generators[part]
+        max_iter = _QUICK_ITERATIONS_ON_GPU if effort == "quick" else 300
+        fit = fit_from_starts([parallel_plusplus(data, k, rng)], max_iter=max_iter)
+        solution = improve_fit(fit, effort, rng).solution
+        centers = solution.centers.values
+        return centers[standard_order(solution.weights, centers)], _loss(
+            columns, data, solution.cost
+        )
+
+    task = train_on_gpu if device == "cuda" else train_part
+    parts = _over_parts(task, vectors, n_parts, _working_type(vectors.dtype), device)
     return np.array([centers for centers, _ in parts]), Loss.total([loss for _, loss in parts])
 
 
-def encode(codebook: Codebook, vectors: Array) -> tuple[Array, Loss]:
+def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Array, Loss]:
     """Each part's nearest centre, the lowest of equals. Memory holds one block of the vectors."""
     codes = np.empty((len(vectors), codebook.subspaces), codebook.code_type)
     dtype, losses = _working_type(vectors.dtype, codebook.centers.dtype), []
 
     def encode_part(part: int, columns: Array, n_threads: int) -> Loss:
         points = codebook.centers[part].astype(dtype, copy=False)
+        if device == "cuda":
+            data = _on_gpu(columns, also_cover=points)
+            codes[span, part], cost = data.labels_and_cost(points)
+            return _loss(columns, data, cost)
         centers = CenterSet.at(Dataset(columns, n_threads=n_threads, also_cover=points), points)
         codes[span, part] = labels = nearest_centers(centers)
-        return _loss(centers.data, total_cost(centers, labels))
+        return _loss(columns, centers.data, total_cost(centers, labels))
 
     for span in blocks_of(*vectors.shape):
-        losses += _over_parts(encode_part, vectors[span], codebook.subspaces, dtype)
+        losses += _over_parts(encode_part, vectors[span], codebook.subspaces, dtype, device)
     return codes, Loss.total(losses)
 
 

@@ -28,7 +28,7 @@ def share_out(k: int, weights: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return 1 + np.bincount(classes[winners], minlength=len(weights))
 
 
-def divide(rows: Rows, classes: np.ndarray, k: int, seed: int) -> np.ndarray:
+def divide(rows: Rows, classes: np.ndarray, k: int, seed: int, device: str) -> np.ndarray:
     """Each row's cell, of at most k that are numbered without gaps. No cell mixes classes."""
     order = np.argsort(classes, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
@@ -41,5 +41,6 @@ def divide(rows: Rows, classes: np.ndarray, k: int, seed: int) -> np.ndarray:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # cells need not be optimal: their error is measured
             model = KMeans(int(count), effort="quick", max_iter=_MOST_ITERATIONS, random_state=seed)
+            model.set_params(device=device)
             cells[own] = end - count + model.fit(part.matrix, sample_weight=part.weights).labels_
     return np.unique(cells, return_inverse=True)[1]

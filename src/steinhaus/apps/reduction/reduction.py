@@ -68,7 +68,7 @@ class Reduced:
 
 
 def reduce_rows(
-    prepared: PreparedTable, k: int, is_real: bool, per_class: str | None, seed: int
+    prepared: PreparedTable, k: int, is_real: bool, per_class: str | None, seed: int, device: str
 ) -> Reduced:
     table, rows, notes = prepared.table, prepared.rows, list(prepared.notes)
     classes, names = (
@@ -87,7 +87,7 @@ def reduce_rows(
         np.ones(len(rows)) if rows.weights is None else rows.weights,
     )
 
-    cells = divide(rows, classes, k, seed)
+    cells = divide(rows, classes, k, seed, device)
     labels, table_weights = np.full(len(table), -1), np.zeros(len(table))
     labels[rows.places], table_weights[rows.places] = cells, weights
     groups, places = Groups(labels, table_weights, cells.max() + 1), central_rows(rows, cells)

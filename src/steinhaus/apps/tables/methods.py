@@ -23,6 +23,7 @@ _RESERVED = (
     "random_state",
     "callback",
     "checkpoint",
+    "device",
 )
 
 

@@ -1,4 +1,4 @@
-"""Where the fit to all of a table's rows runs: in memory, from scratch, or on a Dask cluster."""
+"""Where the fit to all of a table's rows runs: in memory, from scratch, on Dask or on a GPU."""
 
 import os
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ class Venue:
     room: Room | None = None
     checkpoint: str | os.PathLike[str] | None = None
     client: Any = None
+    device: str = "cpu"
 
     def check_rows(self, rows: Rows, method: Method, k: int) -> None:
         """A method that cannot stream gets its rows in memory, unless the user set a limit."""
@@ -39,6 +40,8 @@ class Venue:
             usual, settings = estimator.get_params(), dict[str, Any]()
             if self.checkpoint is not None:
                 settings["checkpoint"] = self.checkpoint
+            if self.device == "cuda":
+                settings["device"] = self.device
             if self.room and "memory" in usual and "memory" not in method.parameters:
                 share = max(_LEAST_WORKING_BYTES, int(self.room.share))
                 # An estimator streams only rows that exceed its memory.
@@ -48,6 +51,8 @@ class Venue:
 
             if self.client:
                 fit_on(self.client, estimator, rows)
+            elif self.device == "cuda":
+                estimator.fit(mapped(rows.matrix), sample_weight=mapped(rows.weights))
             elif streams:
                 with scratch_in(self.room.folder if self.room else None):
                     estimator.fit(_mapped_rows(rows, self.room), sample_weight=mapped(rows.weights))
@@ -63,7 +68,7 @@ class Venue:
 
     def _streams(self, rows: Rows, method: Method, k: int) -> bool:
         is_large = self.room is not None and _bytes_in_memory(rows, method, k) > 2 * self.room.share
-        return is_large and not _obstacle(method, "file")
+        return is_large and self.device == "cpu" and not _obstacle(method, "file")
 
 
 def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> None:
@@ -72,6 +77,15 @@ def check_venue(method: Method, has_checkpoint: bool, has_scheduler: bool) -> No
     if has_checkpoint and "checkpoint" not in method.known_parameters:
         able = [own.name for own in METHODS.values() if "checkpoint" in own.known_parameters]
         raise InputError(f"{method.name} keeps no --checkpoint; use --method {either(able)}")
+
+
+def check_for_gpu(method: Method | None, room: Room, has_scheduler: bool) -> None:
+    if method and (obstacle := _obstacle(method, "cuda")):
+        raise InputError(f"{obstacle[0]} cannot run on --device cuda; {obstacle[1]}")
+    if has_scheduler:
+        raise InputError("a --scheduler's workers use their CPUs; leave out that or --device")
+    if room.is_strict:
+        raise InputError("--memory cannot limit what PyTorch takes; leave out that or --device")
 
 
 def _mapped_rows(rows: Rows, room: Room | None) -> np.ndarray:

@@ -120,6 +120,11 @@ class CudaDataset(RemoteDataset):
         entered = Tickets(*(part[tickets.priorities > 0] for part in tickets))
         return close_lottery(lottery, entered.best(lottery.size), totals)
 
+    def labels_and_cost(self, points: Array) -> tuple[Array, float]:
+        centers = upload(points, self.card)
+        labels = passes.nearest_centers(self, centers)
+        return download(labels), passes.total_cost(self, centers, labels)
+
     def errors_and_utilities(self, points: Array) -> tuple[Array, Array]:
         return passes.errors_and_utilities(self, upload(points, self.card))
 
