@@ -19,6 +19,8 @@ from triton.runtime import interpreter
 
 CARD = torch.device("cuda", 0)
 _UNINITIALISED = {"empty", "empty_like", "new_empty"}
+# The same for each step of a long product, so that its errors add up.
+_SIGNS = np.random.default_rng(0).choice([-1, 1], (128, 128))
 _READS = {"item", "tolist", "nonzero", "__bool__", "__int__", "__float__", "__index__"}
 
 
@@ -35,7 +37,7 @@ class MockCard(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.free_bytes, self.waits, self.bytes_to_host = 2**30, 0, 0
-        self._rng, self._bounds = np.random.default_rng(0), np.empty((2, 0), np.uint64)
+        self._bounds = np.empty((2, 0), np.uint64)
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
@@ -98,8 +100,8 @@ class MockCard(TorchFunctionMode):
     def _dot(self, left, right, sums, *_):
         a, b = left.data.astype(np.float64), right.data.astype(np.float64)
         assert len(b) >= 16 and not ((abs(a) < 2**-14) & (a != 0)).any()
-        most = (len(b) - 1) * 2.0**-22 * (abs(a) @ abs(b))
-        total = a @ b + sums.data + self._rng.choice([-1, 1], most.shape) * most
+        most = (len(b) - 1) * 2.0**-22 * (abs(a) @ abs(b) + abs(sums.data))
+        total = a @ b + sums.data + _SIGNS[: len(a), : b.shape[1]] * most
         return interpreter.TensorHandle(total.astype(np.float32), sums.dtype.scalar)
 
     @contextlib.contextmanager

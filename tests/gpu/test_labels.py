@@ -64,8 +64,8 @@ def test_rows_within_rounding_of_a_border(n_columns, dtype):
     assert_exact((centers[0] + (centers[1] - centers[0]) * (0.5 + nudges)).astype(dtype), centers)
 
 
-def test_the_bound_covers_long_sums_of_like_products():
-    row = np.ones(3072, np.float32)
+def test_the_bound_covers_sums_that_lose_something_at_every_step():
+    row = np.float32(np.arange(3072) < 64)
     assert_exact(np.stack([row, -row] * 8), np.float32([[1.001], [1.0001], [1.002]]) * row)
 
 
