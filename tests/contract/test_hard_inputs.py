@@ -180,7 +180,9 @@ def test_zero_weight_changes_no_draw_of_a_robust_start(make):
 
 @every_method
 def test_bad_weights(make):
-    for weights in np.r_[-1, np.ones(599)], np.r_[np.nan, np.ones(599)], np.zeros(600), np.ones(5):
+    negative, missing = (np.r_[first, np.ones(599)] for first in (-1, np.nan))
+    masked = np.ma.masked_greater(np.arange(600), 500)
+    for weights in negative, missing, masked, np.zeros(600), np.ones(5):
         with pytest.raises(ValueError, match="sample_weight"):
             make(3).fit(B, sample_weight=weights)
 

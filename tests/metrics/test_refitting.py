@@ -109,3 +109,11 @@ def test_bad_input():
         cluster_stability(sh.KMeans(3), B)
     with pytest.raises(ValueError, match="fitted to 600 rows"):
         cluster_stability(sh.KMeans(3).fit(B), B[:50])
+
+
+def test_stability_takes_the_mixed_rows_that_gower_does():
+    rows = [
+        [kind, size + step / 10] for kind, size in (("cat", 4), ("dog", 30)) for step in range(20)
+    ]
+    model = sh.KMedoids(2, metric="gower", random_state=0).fit(rows)
+    assert_allclose(cluster_stability(model, rows, n_resamples=3, random_state=0), 1)

@@ -99,10 +99,8 @@ class Tree:
         return list(map(_Candidate, *(column.tolist() for column in columns)))
 
     def _split_ahead(self) -> None:
-        waiting, limit = (
-            self._unsplit,
-            (self._n_leaves - len(self.leaves) - len(self._children)) // 2,
-        )
+        waiting = self._unsplit
+        limit = (self._n_leaves - len(self.leaves) - len(self._children)) // 2
         taken = [heapq.heappop(waiting)]
         while waiting and len(taken) < limit and waiting[0].rank <= taken[0].rank * _NEARLY:
             taken.append(heapq.heappop(waiting))

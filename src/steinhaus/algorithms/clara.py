@@ -92,11 +92,8 @@ def _middle_of(medoids: MedoidSet, members: Array, holder: int, rng: np.random.G
     Baharav and Tse, "Ultra fast medoid identification via correlated sequential halving", NeurIPS
     2019.
     """
-    rows, weights, between = (
-        medoids.sites.rows,
-        medoids.sites.weights,
-        medoids.sites.distances.between,
-    )
+    rows, weights = medoids.sites.rows, medoids.sites.weights
+    between = medoids.sites.distances.between
     rivals = members[medoids.nearest[members] > 0]
     rivals = rivals[~np.isin(rivals, medoids.chosen)]
     if not len(rivals) or not weights[members].any():

@@ -87,9 +87,8 @@ def random_rows(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> S
         return Start(CenterSet.at(data, random_rows(sample, n_centers, rng).centers.values))
     order = _counting_rows(data)
     if len(data.weights):
-        order = order[
-            (np.log(rng.exponential(size=len(order))) - np.log(data.weights[order])).argsort()
-        ]
+        keys = np.log(rng.exponential(size=len(order))) - np.log(data.weights[order])
+        order = order[keys.argsort()]
     else:
         rng.shuffle(order)
     return Start(CenterSet.on_rows(data, _first_distinct(data, order, n_centers)))

@@ -122,6 +122,8 @@ def check_weights_shape(sample_weight: Any, n_rows: int) -> Array | None:
         weights = np.asarray(on_host(sample_weight), np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if np.ma.is_masked(sample_weight):
+        weights = np.where(sample_weight.mask, np.nan, weights)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

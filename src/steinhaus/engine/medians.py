@@ -133,11 +133,8 @@ class MedianPartition:
 
     def _move_sparse(self, cluster: int, members: Array) -> None:
         """A column that is zero in most of the cluster has the median 0, and is not made dense."""
-        rows, weights, n_columns = (
-            self.data.matrix[members],
-            self._row_weights[members],
-            self.data.n_columns,
-        )
+        rows, weights = self.data.matrix[members], self._row_weights[members]
+        n_columns = self.data.n_columns
         entry_weights = weights.repeat(np.diff(rows.indptr))
         self.centers[cluster] = 0
         self._costs[cluster] = np.bincount(rows.indices, entry_weights * abs(rows.data), n_columns)

@@ -58,10 +58,8 @@ def clusters_at(data: Dataset, means: Array, weights: Array | None) -> Clusters:
     clusters, columns = _empty_clusters(data, len(means)), slice(data.n_columns)
     framed = np.multiply(means, clusters.scale, dtype=np.float64) - clusters.origin[columns]
     facts = clusters.facts
-    facts[:, WEIGHT], facts[:, COUNT] = (
-        np.maximum(0 if weights is None else weights, PLACEHOLDER),
-        1,
-    )
+    facts[:, WEIGHT] = np.maximum(0 if weights is None else weights, PLACEHOLDER)
+    facts[:, COUNT] = 1
     clusters.sums[:, columns] = framed * facts[:, WEIGHT, None]
     if data.is_sparse:
         facts[:, SQUARED_SUM] = np.square(clusters.sums).sum(axis=1)

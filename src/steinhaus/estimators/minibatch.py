@@ -154,9 +154,8 @@ class MiniBatchKMeans(CenterEstimator):
         else:
             settings = self._settings(data)
             rows, weights = sample = sample_with_far_rows(data, self._sample_size(n_clusters), rng)
-            is_whole = len(rows) == data.n_rows or (
-                isinstance(self.init, str) and self.init == "first"
-            )
+            takes_first = isinstance(self.init, str) and self.init == "first"
+            is_whole = takes_first or len(rows) == data.n_rows
             source = data if is_whole else stand_in(data, data.matrix[rows], weights)
             state = self._start(data, source, n_clusters, rng)
             steps = settings.steps_in_memory(state, sample, rng)
@@ -165,9 +164,8 @@ class MiniBatchKMeans(CenterEstimator):
             settings.observe = watcher.observer(tuple, data.true_cost)
             run, cost = settings.run(state, steps)
         solution = label_all(state) if self.compute_labels else None
-        cost, sizes = (
-            (cost, state.counts) if solution is None else (solution.cost, solution.weights)
-        )
+        cost = cost if solution is None else solution.cost
+        sizes = state.counts if solution is None else solution.weights
         self.inertia_ = data.true_cost(cost)
         self.history_ = history_table(run.history, data.true_cost)
         self.n_steps_ = len(run.history)
@@ -225,14 +223,14 @@ class MiniBatchKMeans(CenterEstimator):
     def _settings(self, data: AnyDataset, least_size: int = 1) -> MiniBatches:
         n_rows = count_rows(data)
         size = min(max(check_integer("batch_size", self.batch_size), least_size), n_rows)
-        patience = self.max_no_improvement
+        patience = math.inf
+        if self.max_no_improvement is not None:
+            patience = check_integer("max_no_improvement", self.max_no_improvement, 0)
         return MiniBatches(
             batch_size=size,
             max_steps=check_integer("max_iter", self.max_iter) * n_rows // size,
             tol=check_number("tol", self.tol),
-            patience=math.inf
-            if patience is None
-            else check_integer("max_no_improvement", patience, 0),
+            patience=patience,
             ratio=check_number("reassignment_ratio", self.reassignment_ratio),
         )
 

@@ -180,10 +180,8 @@ class _Clusters:
             return SampledSilhouette(self.mean_silhouette(), 0.0, n_rows)
         rng = check_rng(random_state)
         if self.is_weighted:
-            rows, unseen = (
-                rng.choice(len(self.weights), size, p=self.weights / self.weights.sum()),
-                1.0,
-            )
+            shares = self.weights / self.weights.sum()
+            rows, unseen = rng.choice(len(shares), size, p=shares), 1.0
         else:
             rows, unseen = rng.choice(n_rows, size, replace=False), 1 - size / n_rows
         values = self.silhouettes(rows)

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
+from steinhaus.engine.distances.metric import Metric
 from steinhaus.engine.inputs import check_rows, check_weights
 from steinhaus.engine.parameters import Seed, check_integer, check_rng
 from steinhaus.kernels.layouts import Array
@@ -65,7 +66,7 @@ def cluster_stability(
     n_resamples, rng = check_integer("n_resamples", n_resamples), check_rng(random_state)
     sample_size, labels = check_integer("sample_size", sample_size, 2), np.asarray(model.labels_)
     metric = getattr(model, "metric", None)
-    table = X if metric == "gower" and hasattr(X, "iloc") else check_rows(X)
+    table = Metric(metric).read(X) if metric == "gower" else check_rows(X)
     if table.shape[0] != len(labels):
         raise ValueError(f"The model was fitted to {len(labels)} rows, but X has {table.shape[0]}.")
     weights = check_weights(sample_weight, len(labels))
