@@ -1,7 +1,5 @@
 """From what users pass as rows and weights to what the engine takes."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from sklearn.utils.validation import check_array, validate_data
 from steinhaus.engine.backends import on_host, place_of, refuse
 from steinhaus.engine.dataset import Dataset, NotFiniteError
 from steinhaus.engine.parameters import check_memory, check_threads
-from steinhaus.engine.scratch import read_only
+from steinhaus.engine.scratch import read_only_csr
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.layouts import Array, Csr
 from steinhaus.kernels.sparse_rows import sort_entries
@@ -84,8 +82,7 @@ def _canonical(matrix: Any) -> Any:
 
 
 def _in_order(matrix: Any) -> Any:
-    (n_rows, n_columns), parts = matrix.shape, (matrix.data, matrix.indices, matrix.indptr)
-    rows = Csr(*map(read_only, parts))
+    (n_rows, n_columns), rows = matrix.shape, read_only_csr(matrix)
     ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
 
     def sort(start: int, stop: int, _: int) -> bool:
@@ -164,14 +161,20 @@ def refuse_bad_values(matrix: Any, names: Any, first_row: int = 0, within: str =
     ) from None
 
 
-@contextlib.contextmanager
-def naming_bad_values(matrix: Any, names: Any = None, first_row: int = 0) -> Iterator[None]:
-    """Turn the engine's report of a NaN or infinity into a message that says where it is."""
-    try:
-        yield
-    except NotFiniteError as error:
-        refuse_bad_values(matrix, names, first_row)
-        raise ValueError(str(error)) from None
+class naming_bad_values:
+    """Turns the engine's report of a NaN or infinity into a message that says where it is."""
+
+    # Not by contextlib, whose generators would slow a small `predict` by several percent.
+    def __init__(self, matrix: Any, names: Any = None, first_row: int = 0) -> None:
+        self._rows = matrix, names, first_row
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+        if isinstance(error, NotFiniteError):
+            refuse_bad_values(*self._rows)
+            raise ValueError(str(error)) from None
 
 
 def as_dataset(

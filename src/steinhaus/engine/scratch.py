@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.layouts import ENTRIES, N_TERMS, STRIDE, Array, Codes, Workspace
+from steinhaus.kernels.layouts import ENTRIES, N_TERMS, STRIDE, Array, Codes, Csr, Workspace
 
 T = TypeVar("T")
 
@@ -33,6 +33,11 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def read_only_csr(matrix: Any) -> Csr:
+    """The same for the arrays of a SciPy CSR matrix."""
+    return Csr(*map(read_only, (matrix.data, matrix.indices, matrix.indptr)))
 
 
 class PerThread(dict[int, T], Generic[T]):

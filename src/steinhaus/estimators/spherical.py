@@ -98,7 +98,9 @@ class SphericalKMeans(KMeans):
         return self
 
 
-def _zero_rows(data: Dataset) -> Array:
+def _zero_rows(data: Dataset) -> Array | slice:
     """Those without a direction, which are among those without weight."""
+    if not len(data.weights):
+        return slice(0)
     rows = np.flatnonzero(data.weights == 0)
-    return rows[abs(data.matrix[rows]).sum(axis=1) == 0] if len(rows) else rows
+    return rows[abs(data.matrix[rows]).sum(axis=1) == 0]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from steinhaus.engine.dataset import as_csr, measure_magnitudes
+from steinhaus.engine.dataset import measure_magnitudes
 from steinhaus.engine.distances.base import Distances, Filler, as_panels, padded
-from steinhaus.engine.scratch import aligned_zeros, read_only
+from steinhaus.engine.scratch import aligned_zeros, read_only, read_only_csr
 from steinhaus.kernels.cpu import WIDTH
 from steinhaus.kernels.layouts import Array
 from steinhaus.kernels.pairwise import (
@@ -104,8 +104,8 @@ class _Sparse(Distances):
         self, rows: Any, targets: Any, n_threads: int, kind: int, scale: float, zoom: float
     ):
         super().__init__(rows, targets, n_threads, 8 * rows.nnz / rows.shape[0] + 32)
-        self.kind, self.scale, self.batch, self._csr = kind, scale, 64, as_csr(rows)
-        self.unit = zoom / scale
+        self.kind, self.scale, self.unit = kind, scale, zoom / scale
+        self.batch, self._csr = 64, read_only_csr(rows)
 
     def toward(self, targets: Array) -> Filler:
         points = self.targets[targets]
@@ -119,7 +119,8 @@ class _Sparse(Distances):
         panels = aligned_zeros((width // WIDTH, len(columns) + 1, WIDTH), np.float64)
         panels[owners // WIDTH, places + 1, owners % WIDTH] = values
         terms = np.abs(values) if self.kind == MANHATTAN else values * values
-        norms, stored = np.bincount(owners, terms, width).astype(np.float64), as_csr(points)
+        norms = np.bincount(owners, terms, width).astype(np.float64)
+        stored = read_only_csr(points)
         return lambda rows, out: sparse_distances(
             self._csr, rows, self.scale, self.unit, stored, slots, panels, norms, self.kind, out
         )
