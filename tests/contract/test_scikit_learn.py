@@ -12,7 +12,6 @@ import sklearn.cluster
 import steinhaus as sh
 
 OURS = "KMeans", "MiniBatchKMeans", "BisectingKMeans", "kmeans_plusplus"
-PRIVATE_ATTRIBUTES = {"_n_init", "_init_size", "_init_centroids"}
 
 #: The tests that cannot pass, each with the row of docs/migration.md that states the difference.
 DIFFERENCES = {
@@ -22,6 +21,7 @@ DIFFERENCES = {
     "test_minibatch_declared_convergence": "`tol`",
     "test_warning_elkan_1_cluster": '`algorithm="elkan"` with one cluster',
     "test_kmeans_plusplus_wrong_params": "`x_squared_norms`",
+    "test_kmeans_plusplus_sparse_int64_indices": "Sparse rows with 64-bit indices",
 }
 
 # Our errors and warnings have their types, but not their words.
@@ -36,14 +36,16 @@ def their_tests(module):
     """The tests that use only the public interface, with our classes in the place of theirs."""
     with mock.patch.multiple(sklearn.cluster, **{name: getattr(sh, name) for name in OURS}):
         names = vars(importlib.import_module(f"sklearn.cluster.tests.{module}"))
-    theirs = PRIVATE_ATTRIBUTES | {
-        name
-        for name, value in names.items()
-        if str(getattr(value, "__module__", "")).startswith("sklearn.cluster.")
-        and not value.__module__.startswith("sklearn.cluster.tests")
-    }
+
+    def is_internal(name):
+        """A private attribute, or a module or function of their implementation."""
+        if name not in names:
+            return name.startswith("_") and not name.startswith("__")
+        home = getattr(names[name], "__module__", None) or getattr(names[name], "__name__", "")
+        return home.startswith("sklearn.cluster._")
+
     for name, test in names.items():
-        if name.startswith("test_") and not theirs & set(test.__code__.co_names):
+        if name.startswith("test_") and not any(map(is_internal, test.__code__.co_names)):
             test.__globals__["pytest"] = ANY_WORDS
             yield name, test
 
