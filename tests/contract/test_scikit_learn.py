@@ -1,6 +1,7 @@
 """scikit-learn's own tests of its k-means classes, run from its installed package against ours."""
 
 import importlib
+import inspect
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -37,15 +38,17 @@ def their_tests(module):
     with mock.patch.multiple(sklearn.cluster, **{name: getattr(sh, name) for name in OURS}):
         names = vars(importlib.import_module(f"sklearn.cluster.tests.{module}"))
 
-    def is_internal(name):
+    def is_internal(name, test):
         """A private attribute, or a module or function of their implementation."""
         if name not in names:
-            return name.startswith("_") and not name.startswith("__")
+            return name[0] == "_" != name[1] and f".{name}" in inspect.getsource(test)
         home = getattr(names[name], "__module__", None) or getattr(names[name], "__name__", "")
         return home.startswith("sklearn.cluster._")
 
     for name, test in names.items():
-        if name.startswith("test_") and not any(map(is_internal, test.__code__.co_names)):
+        if name.startswith("test_") and not any(
+            is_internal(n, test) for n in test.__code__.co_names
+        ):
             test.__globals__["pytest"] = ANY_WORDS
             yield name, test
 
