@@ -24,4 +24,6 @@ def summarize(solution: Solution, rng: np.random.Generator) -> Dataset:
     sizes = np.maximum(solution.weights, 1e-100)
     floors = solution.cost / 2 * (1 / (len(points) * sizes) + 1 / data.total_weight)
     drawn = draw_rows(data, Lottery(size, new_seed(rng), points, floors), solution.labels)
-    return stand_in(data, data.points(drawn.rows), drawn.weights)
+    sample = stand_in(data, data.points(drawn.rows), drawn.weights)
+    sample.memory //= 4  # the labels of all the rows may hold half of it
+    return sample
