@@ -400,3 +400,15 @@ def test_wide_files_that_lie_by_columns_are_read_in_bands(tmp_path, saved, monke
 def test_partial_fit_does_not_send_users_in_a_circle(saved):
     with pytest.raises(ValueError, match=r"This method of MiniBatchKMeans .* Use fit, or load"):
         sh.MiniBatchKMeans(3).partial_fit(saved(blobs()))
+
+
+def test_one_huge_group_among_tiny_ones_comes_within_two_percent(saved, monkeypatch):
+    monkeypatch.setattr("steinhaus.engine.blocks.files.BLOCK_ROWS", 2**20)
+    rng, shares = np.random.default_rng(0), np.arange(1, 61) ** -2.5
+    groups = rng.choice(60, 100_000, p=shares / shares.sum())
+    X = (20 * rng.normal(size=(60, 6))[groups] + rng.normal(size=(100_000, 6))).astype(np.float32)
+    on_file, in_memory = (
+        sum(sh.SphericalKMeans(60, random_state=seed).fit(rows).inertia_ for seed in range(3))
+        for rows in (saved(X), X)
+    )
+    assert on_file < 1.02 * in_memory

@@ -8,7 +8,7 @@ from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.line import distinct_values, optimal_centers
 from steinhaus.algorithms.lloyd import Run
 from steinhaus.algorithms.search import short_search
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.starts import METHODS, Start
 from steinhaus.algorithms.summary import summarize
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.remote import RemoteDataset
@@ -71,8 +71,13 @@ def _search_on_a_sample(fit: Fit, effort: str, rng: np.random.Generator) -> Star
     if fit.run.ending != "converged":
         return None
     centers = fit.solution.centers
-    draft = fit_from_starts([Start(CenterSet.at(summarize(fit.solution, rng), centers.values))])
+    sample = summarize(fit.solution, rng)
+    draft = fit_from_starts([Start(CenterSet.at(sample, centers.values))])
     better = improve_fit(draft, effort, rng).solution
+    # k-means|| saw few rows of a large group. A second start makes up for that, and costs no pass.
+    if effort == "normal" and sample.n_columns > 1 and sample.n_rows > len(centers):
+        fresh = fit_from_starts([METHODS["k-means++"].start(sample, len(centers), rng)])
+        better = min(better, improve_fit(fresh, effort, rng).solution, key=lambda own: own.rank)
     if not better.beats(draft.solution):
         return None
     return Start(CenterSet.at(centers.data, better.centers.values))
