@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris, make_blobs
 
 import steinhaus as sh
-from steinhaus.algorithms.line import optimal_centers
-from steinhaus.algorithms.search import short_search
+from steinhaus.algorithms.one_column.optimum import optimal_centers
+from steinhaus.algorithms.search.swaps import short_search
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import nearest_centers

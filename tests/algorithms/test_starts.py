@@ -8,10 +8,10 @@ import scipy.stats
 from hypothesis import given
 
 import steinhaus as sh
-from steinhaus.algorithms import starts
-from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
-from steinhaus.engine import seeder
+from steinhaus.algorithms.seeding import starts
+from steinhaus.algorithms.seeding.kmeans_plusplus import seed_plusplus
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.seeding import seeder
 from tests import oracles
 from tests.problems import make_rows, problems
 

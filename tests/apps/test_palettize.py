@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 import steinhaus as sh
-from steinhaus.algorithms.line import optimal_centers
+from steinhaus.algorithms.one_column.optimum import optimal_centers
 from steinhaus.apps.weights.palettes import (
     Layout,
     as_numbers,

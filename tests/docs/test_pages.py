@@ -9,7 +9,7 @@ from PIL import Image
 
 import steinhaus as sh
 from benchmarks.suites import chart
-from steinhaus.algorithms import starts
+from steinhaus.algorithms.seeding import starts
 from steinhaus.cli import app
 from tests.docs.pages import BLOCK, PAGES, ROOT, each_of, text_of
 
@@ -63,9 +63,9 @@ def test_the_reference_has_no_option_that_a_command_lacks():
     ("constant", "value", "words"),
     [
         ("engine.dataset.MAX_ROWS", 2**31 - 2**16, "A little under 2^31"),
-        ("kernels.scores.MAX_PRODUCTS", 2**20, "2^20 stored values"),
+        ("kernels.scoring.scores.MAX_PRODUCTS", 2**20, "2^20 stored values"),
         ("engine.dataset.MAX_MAGNITUDE", 1e153, "1e153"),
-        ("algorithms.kmedoids._ALL_PAIRS", 20_000, "above 20,000 rows"),
+        ("algorithms.medoids.kmedoids._ALL_PAIRS", 20_000, "above 20,000 rows"),
         ("estimators.balanced._MOST_CLUSTERS", 5000, "5,000 clusters"),
         ("estimators.balanced._MOST_PAIRS", 2**31, "2^31 for rows times"),
         ("estimators.fuzzy._LARGEST_M", 30, "at most 30"),

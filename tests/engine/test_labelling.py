@@ -3,7 +3,7 @@ import pytest
 
 import steinhaus as sh
 from steinhaus.engine import labelling
-from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.compiler.cpu import LANES
 from tests import oracles
 
 K = 250

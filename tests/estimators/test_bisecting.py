@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
 from steinhaus.algorithms.bisecting import Tree
-from steinhaus.engine import bisection
-from steinhaus.engine.bisection import Splitter, Splitting
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.methods import bisecting
+from steinhaus.engine.methods.bisecting import Splitter, Splitting
 from tests import oracles
 from tests.problems import problems
 
@@ -95,8 +95,8 @@ def test_the_second_seed_is_drawn_by_squared_distance(is_weighted):
 def test_batches_steps_and_shared_steps_give_the_same_tree(monkeypatch, form):
     X, weights, trees = form(load_digits().data), rng(0).random(1797), set()
     for small, large in (1e6, 1e9), (0, 1e9), (0, 0):
-        monkeypatch.setattr(bisection, "_SMALL", small)
-        monkeypatch.setattr(bisection, "_LARGE", large)
+        monkeypatch.setattr(bisecting, "_SMALL", small)
+        monkeypatch.setattr(bisecting, "_LARGE", large)
         model = sh.BisectingKMeans(20, random_state=0).fit(X, sample_weight=weights)
         trees.add(model.tree_.tobytes())
     assert len(trees) == 1
@@ -187,7 +187,7 @@ def test_leaving_out_unused_columns_changes_no_split(monkeypatch, n_columns, max
     model = sh.BisectingKMeans(25, init="random", max_iter=max_iter, n_init=1, random_state=0)
     narrow = model.fit(X, sample_weight=weights).tree_, model.labels_
     assert (model.predict(X) == model.labels_).all()
-    monkeypatch.setattr(bisection, "_WIDE", 10**6)
+    monkeypatch.setattr(bisecting, "_WIDE", 10**6)
     model.fit(X, sample_weight=weights)
     assert (model.labels_ == narrow[1]).all()
     assert (model.tree_.center == narrow[0].center).all()

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import steinhaus as sh
-from steinhaus.algorithms.starts import METHODS
+from steinhaus.algorithms.seeding.starts import METHODS
 from tests import oracles
 from tests.problems import problems
 

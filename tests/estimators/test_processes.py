@@ -81,8 +81,8 @@ def test_bounds_checks_catch_a_stray_index(tmp_path):
     """Else `make test-bounds` would prove nothing."""
     (tmp_path / "stray.py").write_text(
         textwrap.dedent("""
-        from steinhaus.kernels.jit import kernel, subroutine
-        from steinhaus.kernels.simd import lane_sum, load
+        from steinhaus.kernels.compiler.jit import kernel, subroutine
+        from steinhaus.kernels.compiler.simd import lane_sum, load
 
         @subroutine
         def helper(values, index):
@@ -153,7 +153,7 @@ def test_other_vector_widths(environment):
 def test_the_kernel_cache_is_only_ever_a_miss(tmp_path):
     code = """
         import numpy as np
-        from steinhaus.kernels.survey import magnitudes
+        from steinhaus.kernels.rows.survey import magnitudes
         print(magnitudes(np.arange(5.0), 0, 5), len(magnitudes.stats.cache_hits))
     """
     folder = tmp_path / "cache"

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
-from steinhaus.algorithms.starts import METHODS
+from steinhaus.algorithms.seeding.starts import METHODS
 from tests.problems import problems
 
 rng = np.random.default_rng(0)

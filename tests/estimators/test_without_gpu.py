@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import steinhaus as sh
-from steinhaus.algorithms.breathing import breathe
 from steinhaus.algorithms.kmeans import fit_from_starts
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.search.breathing import breathe
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from tests import oracles

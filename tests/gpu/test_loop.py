@@ -10,8 +10,8 @@ from steinhaus.engine.cuda import dataset as cuda_dataset
 from steinhaus.engine.cuda import labellers
 from steinhaus.engine.cuda.card import open_card
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.draws import Lottery
 from steinhaus.engine.remote import new_partition
+from steinhaus.engine.seeding.draws import Lottery
 from tests import oracles
 from tests.gpu.rows import dataset, on_card, on_host
 from tests.problems import KINDS, make_rows

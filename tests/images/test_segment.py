@@ -10,8 +10,8 @@ from steinhaus import InputError, segment_image
 from steinhaus.apps.images import foreground, regions
 from steinhaus.apps.images.spaces import LAB
 from steinhaus.engine import threads
-from steinhaus.kernels.cpu import WIDTH
-from steinhaus.kernels.slic import assign_pixels, move_centers
+from steinhaus.kernels.compiler.cpu import WIDTH
+from steinhaus.kernels.images.slic import assign_pixels, move_centers
 
 Y, X = np.indices((90, 120))
 

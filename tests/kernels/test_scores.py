@@ -7,7 +7,7 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import distance_matrix, nearest_centers, own_distances
 from steinhaus.engine.scratch import round_up
-from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.compiler.cpu import LANES
 from tests import oracles
 from tests.problems import problems
 

@@ -12,9 +12,9 @@ from steinhaus.algorithms.kmeans import Solution
 from steinhaus.algorithms.lloyd import Observer, Run, run_lloyd
 from steinhaus.algorithms.restarts import best_run, rank_of
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.methods.balanced import Transport
 from steinhaus.engine.partition import Partition
 from steinhaus.engine.passes import nearest_centers, own_distances
-from steinhaus.engine.transport import Transport
 from steinhaus.kernels.layouts import Array
 
 # Prices of this many times the whole cost are left from a bad start, and would swallow its digits.

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Step
-from steinhaus.engine.bisection import Splitter, Splitting
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.methods.bisecting import Splitter, Splitting
+from steinhaus.kernels.bisecting.splits import COST, UNBORN, UNFINISHED, WEIGHT
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.splits import COST, UNBORN, UNFINISHED, WEIGHT
 
 # Clusters that are nearly as urgent as the next one are split with it, ahead of their turn.
 _NEARLY = 1 / 4

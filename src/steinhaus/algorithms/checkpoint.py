@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Run, Step
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import measure_magnitudes
 from steinhaus.engine.partition import LloydSteps

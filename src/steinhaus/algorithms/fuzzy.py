@@ -8,9 +8,9 @@ from steinhaus.algorithms.restarts import best_run, rank_of
 from steinhaus.engine.blocks.dataset import BlockDataset
 from steinhaus.engine.blocks.soft import BlockFuzzyPartition
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.draws import Lottery
-from steinhaus.engine.fuzzy import FuzzyPartition
+from steinhaus.engine.methods.fuzzy import FuzzyPartition
 from steinhaus.engine.remote import draw_rows
+from steinhaus.engine.seeding.draws import Lottery
 
 # Memberships never stop changing in their last digits, so a tolerance of 0 means this.
 _ROUNDING = 1e-26

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from steinhaus.algorithms import one_by_one
+from steinhaus.algorithms import hartigan_macqueen
 from steinhaus.algorithms.lloyd import Log, Observer, Run, run_lloyd
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.restarts import best_run, cost_rank
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.partition import LloydSteps
 from steinhaus.engine.remote import export_labels, new_partition
@@ -68,8 +68,8 @@ def fit_from_starts(
     """Run the loop from each start and keep the lowest cost."""
 
     def fit_from(start: Start) -> tuple[Fit, Run]:
-        if algorithm in one_by_one.METHODS:
-            final, run = one_by_one.run_one_by_one(start, algorithm, max_iter, tol, observe)
+        if algorithm in hartigan_macqueen.METHODS:
+            final, run = hartigan_macqueen.run_one_by_one(start, algorithm, max_iter, tol, observe)
             return Fit(Solution.of(final), run, algorithm), run
         partition = new_partition(start.centers, algorithm, start.hints)
         run = run_lloyd(partition, max_iter, tol, observe, log)

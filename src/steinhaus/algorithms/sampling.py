@@ -6,9 +6,9 @@ import numpy as np
 
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.draws import issue_tickets
 from steinhaus.engine.passes import own_distances
 from steinhaus.engine.remote import AnyDataset
+from steinhaus.engine.seeding.draws import issue_tickets
 from steinhaus.kernels.layouts import Array
 
 _ROWS_FOR_THE_MIDDLE = 64

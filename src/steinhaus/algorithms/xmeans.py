@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import Fit, Solution, fit_from_starts
 from steinhaus.algorithms.lloyd import Observer, Step
-from steinhaus.algorithms.resizing import shrunk
 from steinhaus.algorithms.sampling import count_rows
-from steinhaus.algorithms.starts import Start, greedy_plusplus
+from steinhaus.algorithms.search.effort import improve_fit
+from steinhaus.algorithms.seeding.resizing import shrunk
+from steinhaus.algorithms.seeding.starts import Start, greedy_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.partition import LloydSteps

@@ -9,7 +9,7 @@ from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 
-from steinhaus.algorithms.effort import EFFORTS
+from steinhaus.algorithms.search.effort import EFFORTS
 from steinhaus.api import table_options as shared
 from steinhaus.api.checks import checked_device, checked_seed, one_of, whole_number
 from steinhaus.api.codebook_file import load_codebook, write_codebook

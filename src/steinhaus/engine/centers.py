@@ -15,11 +15,11 @@ from steinhaus.engine.scratch import (
 )
 from steinhaus.engine.threads import run_spans
 from steinhaus.engine.units import Units
-from steinhaus.kernels.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
-from steinhaus.kernels.encode import encode_rows
+from steinhaus.kernels.compiler.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
 from steinhaus.kernels.layouts import OCTET, Array, Centers, Codes, SparseCenters
-from steinhaus.kernels.nearby import measure_gaps
-from steinhaus.kernels.sparse_centers import place_sparse
+from steinhaus.kernels.means.sparse_centers import place_sparse
+from steinhaus.kernels.pruning.nearby import measure_gaps
+from steinhaus.kernels.scoring.encode import encode_rows
 
 _MAX_SCREENED_COLUMNS = 2**16
 _NO_CODES = new_codes(0, WIDTH, np.float32)

@@ -11,11 +11,11 @@ import scipy.sparse
 from steinhaus.engine.scratch import new_codes, read_only
 from steinhaus.engine.threads import default_thread_count, run_spans
 from steinhaus.engine.units import DEFAULT_MEMORY, Survey, Units, WeightSurvey
-from steinhaus.kernels.encode import encode_rows
 from steinhaus.kernels.layouts import N_TERMS, Array, Codes, Csr
-from steinhaus.kernels.scores import MAX_PRODUCTS
-from steinhaus.kernels.sums import RUN, UNIT
-from steinhaus.kernels.survey import magnitudes
+from steinhaus.kernels.means.sums import RUN, UNIT
+from steinhaus.kernels.rows.survey import magnitudes
+from steinhaus.kernels.scoring.encode import encode_rows
+from steinhaus.kernels.scoring.scores import MAX_PRODUCTS
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from steinhaus.engine.parameters import check_memory, check_threads
 from steinhaus.engine.scratch import read_only_csr
 from steinhaus.engine.threads import run_spans
 from steinhaus.kernels.layouts import Array, Csr
-from steinhaus.kernels.sparse_rows import sort_entries
+from steinhaus.kernels.rows.sparse_rows import sort_entries
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _MOST_MARKED_COLUMNS = 2**20

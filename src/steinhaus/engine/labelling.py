@@ -6,9 +6,9 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.passes import check_labelled, group_rows, nearest_centers
 from steinhaus.engine.scratch import aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
-from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.landmarks import assign_near_homes, find_homes
+from steinhaus.kernels.compiler.cpu import LANES
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.pruning.landmarks import assign_near_homes, find_homes
 
 _CENTERS_PER_LANDMARK = 10
 # Reading a row a second time, out of order, costs as much as this many multiply-adds and centres.

@@ -10,10 +10,10 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import EXACT_WORK, group_rows
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
-from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import WIDTH
 from steinhaus.kernels.layouts import OCTET, Array, Moves, Sums
-from steinhaus.kernels.sparse_centers import move_sparse_centers
-from steinhaus.kernels.sums import RUN, UNIT, move_centers, tally_moves
+from steinhaus.kernels.means.sparse_centers import move_sparse_centers
+from steinhaus.kernels.means.sums import RUN, UNIT, move_centers, tally_moves
 
 # Past this, threads share copies of the sums.
 _BYTES_FOR_COPIES = 48 * 2**20

@@ -7,12 +7,12 @@ import numpy as np
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset, NotFiniteError
 from steinhaus.engine.threads import run_spans
-from steinhaus.kernels.bisection import measure_members
-from steinhaus.kernels.distance import all_distances, distances_to_own
+from steinhaus.kernels.bisecting.two_means import measure_members
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.nearby import list_members
-from steinhaus.kernels.nearest import UNLABELLED, assign_all
-from steinhaus.kernels.runners_up import find_runners_up
+from steinhaus.kernels.pruning.nearby import list_members
+from steinhaus.kernels.scoring.distance import all_distances, distances_to_own
+from steinhaus.kernels.scoring.nearest import UNLABELLED, assign_all
+from steinhaus.kernels.scoring.runners_up import find_runners_up
 
 #: Multiply-adds that take as long as one float64 difference does.
 EXACT_WORK = 12

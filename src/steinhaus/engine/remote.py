@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset, measure_magnitudes
-from steinhaus.engine.draws import Draw, Lottery, close_lottery, enter_rows
 from steinhaus.engine.partition import LloydSteps, Partition
 from steinhaus.engine.passes import nearest_centers, renumber
+from steinhaus.engine.seeding.draws import Draw, Lottery, close_lottery, enter_rows
 from steinhaus.engine.units import Units
 from steinhaus.kernels.layouts import Array
 

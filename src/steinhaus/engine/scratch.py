@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.compiler.cpu import LANES
 from steinhaus.kernels.layouts import ENTRIES, N_TERMS, STRIDE, Array, Codes, Csr, Workspace
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ import scipy.sparse
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import default_thread_count, run_spans
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.sphere import scale_to_unit
+from steinhaus.kernels.rows.sphere import scale_to_unit
 
 
 def unit_rows(matrix: Any, n_threads: int | None = 1) -> tuple[Any, Array]:

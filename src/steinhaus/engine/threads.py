@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import joblib
 
-from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import WIDTH
 
 T = TypeVar("T")
 

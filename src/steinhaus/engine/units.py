@@ -9,10 +9,10 @@ import numpy as np
 
 from steinhaus.engine.scratch import aligned_zeros, new_codes, round_up
 from steinhaus.engine.threads import default_thread_count
-from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import WIDTH
 from steinhaus.kernels.layouts import Array, Codes, Frame
-from steinhaus.kernels.scores import tolerance_for
-from steinhaus.kernels.sums import UNIT
+from steinhaus.kernels.means.sums import UNIT
+from steinhaus.kernels.scoring.scores import tolerance_for
 
 DEFAULT_MEMORY = 512 * 2**20
 #: So many rows are enough to place the frame's origin.
@@ -121,7 +121,7 @@ class Units:
 
     @functools.cached_property
     def rounders(self) -> Array:
-        """The places at which `kernels.sums` cuts values, down to the lowest bit that occurs."""
+        """The places at which `kernels.means.sums` cuts values, down to their lowest bit."""
         digits = np.finfo(self.dtype).nmant + 1
         top = math.frexp(UNIT)[1]
         lowest = math.frexp(min(self.survey.smallest * self.frame.scale, UNIT))[1] - digits

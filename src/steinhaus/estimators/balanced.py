@@ -7,9 +7,9 @@ import numpy as np
 from steinhaus.algorithms.balanced import fit_balanced
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.methods.balanced import label_by_prices
 from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.engine.passes import nearest_centers, renumber, total_cost
-from steinhaus.engine.transport import label_by_prices
 from steinhaus.estimators.base import CenterEstimator
 from steinhaus.estimators.failures import all_or_nothing, warn_if_unfinished
 from steinhaus.estimators.progress import Callback, history_table, watching

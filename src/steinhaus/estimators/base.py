@@ -12,10 +12,10 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.algorithms import starts
 from steinhaus.algorithms.kmeans import Solution
 from steinhaus.algorithms.lloyd import Run
-from steinhaus.algorithms.warm_up import warmed_up
+from steinhaus.algorithms.seeding import starts
+from steinhaus.algorithms.seeding.warm_up import warmed_up
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.inputs import check_rows, check_weights, naming_bad_values

@@ -7,9 +7,9 @@ import numpy as np
 
 from steinhaus.algorithms.bisecting import Tree
 from steinhaus.algorithms.numbering import standard_order
-from steinhaus.engine.bisection import Splitting, find_leaves
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.methods.bisecting import Splitting, find_leaves
 from steinhaus.engine.parameters import (
     Seed,
     check_choice,
@@ -27,8 +27,8 @@ from steinhaus.estimators.failures import (
 )
 from steinhaus.estimators.inputs import call_init
 from steinhaus.estimators.progress import Callback, history_table, watching
+from steinhaus.kernels.bisecting.splits import COST, WEIGHT
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.splits import COST, WEIGHT
 
 _STRATEGIES = "biggest_inertia", "largest_cluster"
 

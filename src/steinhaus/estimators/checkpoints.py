@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.algorithms import one_by_one
+from steinhaus.algorithms import hartigan_macqueen
 from steinhaus.algorithms.checkpoint import Checkpoint
 from steinhaus.engine.remote import AnyDataset, checksum
 from steinhaus.estimators.inputs import check_centers
@@ -20,7 +20,7 @@ def check_checkpoint(checkpoint: Any, algorithm: str) -> Path | None:
         return None
     if not isinstance(checkpoint, str | os.PathLike) or not Path(checkpoint).name:
         raise ValueError(f"checkpoint must be the path of a file or None, not {checkpoint!r}.")
-    if algorithm in one_by_one.METHODS:
+    if algorithm in hartigan_macqueen.METHODS:
         raise ValueError(f"algorithm={algorithm!r} keeps no checkpoint. Use 'auto' or 'lloyd'.")
     return Path(checkpoint).expanduser()
 

@@ -8,7 +8,7 @@ from steinhaus.algorithms.fuzzy import fit_fuzzy
 from steinhaus.engine.blocks.dataset import BlockDataset
 from steinhaus.engine.blocks.soft import partition_coefficient
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.fuzzy import fuzzy_moments, memberships, weigh_squares
+from steinhaus.engine.methods.fuzzy import fuzzy_moments, memberships, weigh_squares
 from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.estimators.base import CenterEstimator
 from steinhaus.estimators.failures import (
@@ -19,8 +19,8 @@ from steinhaus.estimators.failures import (
 )
 from steinhaus.estimators.progress import Callback, watching
 from steinhaus.estimators.remote_rows import row_by_row, summed_over_rows
-from steinhaus.kernels.batch import COST
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.methods.all_pairs import COST
 
 # A row's share in a centre is about n_clusters^-m, which must not underflow.
 _LARGEST_M = 30

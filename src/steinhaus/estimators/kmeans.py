@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from steinhaus.algorithms import one_by_one
-from steinhaus.algorithms.effort import EFFORTS, improve_fit
+from steinhaus.algorithms import hartigan_macqueen
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
 from steinhaus.algorithms.lloyd import Step
+from steinhaus.algorithms.search.effort import EFFORTS, improve_fit
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.backends import is_on_gpu, refuse
-from steinhaus.engine.one_by_one import MacQueen
 from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
 from steinhaus.engine.passes import nearest_centers, total_cost
+from steinhaus.engine.transfers.hartigan_macqueen import MacQueen
 from steinhaus.estimators.base import CenterEstimator
 from steinhaus.estimators.checkpoints import check_checkpoint, open_checkpoint
 from steinhaus.estimators.failures import (
@@ -115,7 +115,7 @@ class KMeans(CenterEstimator):
     """
 
     _weights: Array
-    _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *one_by_one.METHODS)
+    _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *hartigan_macqueen.METHODS)
 
     def __init__(
         self,

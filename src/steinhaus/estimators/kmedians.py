@@ -7,10 +7,10 @@ import numpy as np
 from steinhaus.algorithms.lloyd import Run, run_lloyd
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.restarts import best_run
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.distances.base import Distances
 from steinhaus.engine.distances.geometric import geometric_distances
-from steinhaus.engine.medians import MedianPartition
+from steinhaus.engine.methods.medians import MedianPartition
 from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng, check_threads
 from steinhaus.engine.threads import default_thread_count
 from steinhaus.estimators.by_metric import MetricEstimator, sum_of_distances

@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.algorithms import clara, kmedoids
-from steinhaus.algorithms.medoid_starts import STARTERS, Starter
+from steinhaus.algorithms.medoids import clara, kmedoids
+from steinhaus.algorithms.medoids.starts import STARTERS, Starter
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.distances.base import Distances
 from steinhaus.engine.distances.metric import Metric
 from steinhaus.engine.inputs import check_weights
-from steinhaus.engine.medoids import MedoidSet, Sites
+from steinhaus.engine.methods.medoids import MedoidSet, Sites
 from steinhaus.engine.parameters import (
     Seed,
     check_choice,

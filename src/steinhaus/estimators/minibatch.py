@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from steinhaus.algorithms.lloyd import Step
-from steinhaus.algorithms.minibatch import (
+from steinhaus.algorithms.minibatch.steps import (
     MiniBatches,
     absorb_chunk,
     best_start,
@@ -17,10 +17,10 @@ from steinhaus.algorithms.minibatch import (
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.sampling import count_rows, sample_with_far_rows
 from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.methods.minibatch import RunningMeans
 from steinhaus.engine.parameters import Seed, check_integer, check_number, check_rng
 from steinhaus.engine.passes import total_cost
 from steinhaus.engine.remote import AnyDataset, RemoteDataset, stand_in
-from steinhaus.engine.running_means import RunningMeans
 from steinhaus.estimators.base import CenterEstimator
 from steinhaus.estimators.failures import all_or_nothing, warn_caller, warn_if_clusters_are_empty
 from steinhaus.estimators.inputs import has_no_rows

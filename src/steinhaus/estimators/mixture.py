@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.algorithms.em import EM, default_padding
-from steinhaus.algorithms.mixture_starts import SEEDINGS, start_mixtures
+from steinhaus.algorithms.mixtures.em import EM, default_padding
+from steinhaus.algorithms.mixtures.starts import SEEDINGS, start_mixtures
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.engine.blocks.soft import BlockMixturePasses
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.gaussians import KINDS, Mixture
 from steinhaus.engine.inputs import as_dataset, check_rows, check_weights
-from steinhaus.engine.mixture import Description, MixturePasses
+from steinhaus.engine.methods.gaussians import KINDS, Mixture
+from steinhaus.engine.methods.mixture import Description, MixturePasses
 from steinhaus.engine.parameters import (
     Seed,
     check_choice,

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.algorithms.mixture_starts import GivenParts
-from steinhaus.engine.gaussians import covariance_shape, has_matrices
+from steinhaus.algorithms.mixtures.starts import GivenParts
+from steinhaus.engine.methods.gaussians import covariance_shape, has_matrices
 from steinhaus.kernels.layouts import Array
 
 # A fit holds about ten arrays of this size.

@@ -23,8 +23,8 @@ from steinhaus.engine.blocks.dataset import BlockDataset
 from steinhaus.engine.blocks.files import FileRows
 from steinhaus.engine.blocks.shard import Shard, weights_of
 from steinhaus.engine.inputs import check_some_weight, check_weight_values, refuse_bad_values
+from steinhaus.engine.parameters import check_choice, check_memory, check_threads
 from steinhaus.engine.remote import RemoteDataset
-from steinhaus.estimators.parameters import check_choice, check_memory, check_threads
 from steinhaus.io.pages import memmap_under
 from steinhaus.kernels.layouts import Array
 

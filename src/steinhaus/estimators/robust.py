@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steinhaus.algorithms.robust_start import robust_rows
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.seeding.robust import robust_rows
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.estimators.base import CenterEstimator

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
+from steinhaus.algorithms.seeding.kmeans_plusplus import seed_plusplus
 from steinhaus.engine.inputs import as_dataset, check_rows
 from steinhaus.engine.parameters import Seed, check_integer, check_rng
 from steinhaus.estimators.inputs import check_enough_rows

@@ -10,14 +10,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from steinhaus.algorithms.kmeans import Fit
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.draws import Lottery
 from steinhaus.engine.inputs import check_weights
 from steinhaus.engine.parameters import check_threads
 from steinhaus.engine.remote import AnyDataset, draw_rows
+from steinhaus.engine.seeding.draws import Lottery
 from steinhaus.engine.sphere import check_some_direction, unit_rows, without_zero_rows
 from steinhaus.estimators.kmeans import KMeans
 from steinhaus.kernels.layouts import Array

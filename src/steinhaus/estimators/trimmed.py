@@ -8,13 +8,13 @@ import numpy as np
 from steinhaus.algorithms.lloyd import Run, run_lloyd
 from steinhaus.algorithms.numbering import standard_order
 from steinhaus.algorithms.restarts import best_run
-from steinhaus.algorithms.starts import Start
+from steinhaus.algorithms.seeding.starts import Start
 from steinhaus.engine.assigners.choice import METHODS
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.labelling import label_rows
+from steinhaus.engine.methods.trimmed import TRIMMED, TrimmedPartition, cutoff, trimmed_cost
 from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
 from steinhaus.engine.passes import own_distances
-from steinhaus.engine.trimming import TRIMMED, TrimmedPartition, cutoff, trimmed_cost
 from steinhaus.estimators.base import CenterEstimator
 from steinhaus.estimators.failures import (
     all_or_nothing,

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steinhaus.algorithms.starts import greedy_plusplus
+from steinhaus.algorithms.seeding.starts import greedy_plusplus
 from steinhaus.algorithms.xmeans import XMeansSearch
 from steinhaus.engine.parameters import Seed, check_choice, check_integer, check_number, check_rng
 from steinhaus.estimators.base import CenterEstimator

@@ -15,8 +15,8 @@ from steinhaus.engine.inputs import check_weights, naming_bad_values
 from steinhaus.engine.parameters import check_integer, check_rng, check_threads
 from steinhaus.engine.scratch import PerThread, aligned_zeros
 from steinhaus.engine.threads import run_tasks
+from steinhaus.kernels.distances.silhouette import LABEL, N_STATES, OTHER, OWN, fold_clusters
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.silhouette import LABEL, N_STATES, OTHER, OWN, fold_clusters
 from steinhaus.metrics.inputs import number_labels
 
 

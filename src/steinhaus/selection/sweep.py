@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import Fit, fit_from_starts
-from steinhaus.algorithms.kmeans_plusplus import seed_plusplus
-from steinhaus.algorithms.resizing import grown, shrunk
-from steinhaus.algorithms.starts import Start, greedy_plusplus
+from steinhaus.algorithms.search.effort import improve_fit
+from steinhaus.algorithms.seeding.kmeans_plusplus import seed_plusplus
+from steinhaus.algorithms.seeding.resizing import grown, shrunk
+from steinhaus.algorithms.seeding.starts import Start, greedy_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.kernels.layouts import Array

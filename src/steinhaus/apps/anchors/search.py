@@ -9,9 +9,9 @@ from steinhaus.algorithms.lloyd import run_lloyd
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import farthest_distinct
 from steinhaus.engine.threads import default_thread_count, run_tasks
-from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import WIDTH
+from steinhaus.kernels.images.box_overlap import N_PLANES, climb
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.overlap import N_PLANES, climb
 
 # The search runs on cells whose sides differ by 2%, so its time does not grow with the boxes.
 _CELLS_PER_E = 50

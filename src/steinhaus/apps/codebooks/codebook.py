@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import fit_from_starts
-from steinhaus.algorithms.momentum import start_with_momentum
 from steinhaus.algorithms.numbering import standard_order
-from steinhaus.algorithms.starts import parallel_plusplus
+from steinhaus.algorithms.search.effort import improve_fit
+from steinhaus.algorithms.seeding.momentum import start_with_momentum
+from steinhaus.algorithms.seeding.starts import parallel_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import MAX_MAGNITUDE, Dataset
 from steinhaus.engine.passes import nearest_centers, total_cost

@@ -4,8 +4,8 @@ import numpy as np
 
 from steinhaus.apps.images.color_points import ColorPoints
 from steinhaus.engine.scratch import round_up
-from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.diffusion import diffuse_rows
+from steinhaus.kernels.compiler.cpu import LANES
+from steinhaus.kernels.images.dithering import diffuse_rows
 from steinhaus.kernels.layouts import Array
 
 _STRIP = 2**18  # pixels

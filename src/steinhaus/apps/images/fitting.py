@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from steinhaus.algorithms.effort import improve_fit
 from steinhaus.algorithms.kmeans import Solution, fit_from_starts
-from steinhaus.algorithms.search import search_swaps
-from steinhaus.algorithms.starts import Start, greedy_plusplus
+from steinhaus.algorithms.search.effort import improve_fit
+from steinhaus.algorithms.search.swaps import search_swaps
+from steinhaus.algorithms.seeding.starts import Start, greedy_plusplus
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.kernels.layouts import Array

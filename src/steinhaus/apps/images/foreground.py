@@ -1,8 +1,8 @@
 """Telling a subject from the background that surrounds it.
 
 Three signs of a subject are averaged: the change of colour on the way to the easiest side of the
-image (`kernels.barrier`); that to the second easiest, as a subject often runs out of one side; and
-how foreign its colour is to the edge. 2-means then splits the pixels by that average.
+image (`kernels.images.barrier`); that to the second easiest, as a subject often runs out of one
+side; and how foreign its colour is to the edge. 2-means then splits the pixels by that average.
 """
 
 import math
@@ -16,7 +16,7 @@ from steinhaus.apps.images.painting import describe_regions
 from steinhaus.apps.images.regions import cluster_pixels
 from steinhaus.apps.images.spaces import LAB
 from steinhaus.engine.threads import default_thread_count, run_tasks
-from steinhaus.kernels.barrier import lower_barriers
+from steinhaus.kernels.images.barrier import lower_barriers
 from steinhaus.kernels.layouts import Array
 
 _WORKING_PIXELS = 2**20

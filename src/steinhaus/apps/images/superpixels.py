@@ -1,4 +1,4 @@
-"""Connected superpixels; `kernels.slic` has the method."""
+"""Connected superpixels; `kernels.images.slic` has the method."""
 
 import math
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from steinhaus.apps.images.spaces import LAB
 from steinhaus.engine.threads import default_thread_count, run_spans
-from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import WIDTH
+from steinhaus.kernels.images.pieces import UNOWNED, adopt_pieces, average_pieces, find_pieces
+from steinhaus.kernels.images.slic import assign_pixels, move_centers
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.pieces import UNOWNED, adopt_pieces, average_pieces, find_pieces
-from steinhaus.kernels.slic import assign_pixels, move_centers
 
 _ITERATIONS = 10
 _LEAST_COMPACTNESS = 0.01  # where colours tie, the nearest centre still wins

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from steinhaus.algorithms import starts
+from steinhaus.algorithms.seeding import starts
 from steinhaus.apps.tables.rows import PreparedTable
 from steinhaus.apps.tables.view import View, find_view
 from steinhaus.apps.tables.wording import percent

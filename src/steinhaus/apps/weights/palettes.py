@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steinhaus.algorithms.levels import fit_levels
+from steinhaus.algorithms.one_column.levels import fit_levels
 from steinhaus.engine.scratch import read_only
 from steinhaus.engine.threads import default_thread_count, run_tasks
 from steinhaus.io.tensors.base import STORAGE
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.levels import regroup_bits
+from steinhaus.kernels.one_column.levels import regroup_bits
 
 #: Levels are numbers of the tensor's own type, so that restoring adds no error.
 ROUNDINGS = {

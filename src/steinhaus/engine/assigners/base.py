@@ -5,7 +5,7 @@ from collections.abc import Callable
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.nearest import assign_all
+from steinhaus.kernels.scoring.nearest import assign_all
 
 #: Called as `tally(start, stop, thread)` once a span's labels are final.
 Tally = Callable[[int, int, int], int]

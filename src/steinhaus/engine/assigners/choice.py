@@ -2,10 +2,10 @@
 
 from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.assigners.filtering import Filtering
-from steinhaus.engine.assigners.groups import Elkan, Yinyang
 from steinhaus.engine.assigners.hamerly import Hamerly
+from steinhaus.engine.assigners.yinyang_elkan import Elkan, Yinyang
 from steinhaus.engine.centers import CenterSet
-from steinhaus.kernels.cpu import LANES
+from steinhaus.kernels.compiler.cpu import LANES
 
 #: Each method, then the coarser ones that stand in when its bounds do not fit.
 METHODS: dict[str, tuple[type[Hamerly | Yinyang | Filtering], ...]] = {

@@ -1,4 +1,4 @@
-"""Candidates filtered down a k-d tree; see `kernels.kdtree`."""
+"""Candidates filtered down a k-d tree; see `kernels.pruning.filtering`."""
 
 import functools
 
@@ -9,9 +9,9 @@ from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.scratch import PerThread
 from steinhaus.engine.threads import run_spans
-from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.kdtree import Tree, assign_by_tree, split_nodes
+from steinhaus.kernels.compiler.cpu import LANES
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.pruning.filtering import Tree, assign_by_tree, split_nodes
 
 # The level whose subtrees are shared out among threads.
 _TOP = 6

@@ -1,4 +1,4 @@
-"""One margin per row; see `kernels.hamerly`."""
+"""One margin per row; see `kernels.pruning.hamerly`."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from steinhaus.engine.assigners.base import Assigner
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
-from steinhaus.kernels.cpu import LANES
-from steinhaus.kernels.hamerly import Margins, assign_by_margins, measure_losses
+from steinhaus.kernels.compiler.cpu import LANES
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.pruning.hamerly import Margins, assign_by_margins, measure_losses
 
 _BYTES_PER_ROW = 12
 # What it costs to sort a row by label and to score it in a tile of its own label.

@@ -16,10 +16,10 @@ from steinhaus.engine.blocks.survey import survey_blocks
 from steinhaus.engine.blocks.sweep import Changes, Request, sweep_shard
 from steinhaus.engine.blocks.tree import TreeSum
 from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.draws import Draw, Lottery, close_lottery
 from steinhaus.engine.means import Means
 from steinhaus.engine.partition import LloydSteps
 from steinhaus.engine.remote import RemoteDataset
+from steinhaus.engine.seeding.draws import Draw, Lottery, close_lottery
 from steinhaus.kernels.layouts import Array
 
 

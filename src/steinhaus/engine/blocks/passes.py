@@ -11,7 +11,6 @@ from steinhaus.engine.blocks.sweep import Changes
 from steinhaus.engine.blocks.tree import TreeSum
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.draws import Lottery, Tickets, enter_rows
 from steinhaus.engine.labelling import label_rows
 from steinhaus.engine.means import Means
 from steinhaus.engine.passes import (
@@ -21,6 +20,7 @@ from steinhaus.engine.passes import (
     renumber,
     total_cost,
 )
+from steinhaus.engine.seeding.draws import Lottery, Tickets, enter_rows
 from steinhaus.kernels.layouts import Array
 
 #: Sums something over a block, given its labels, which it may overwrite.

@@ -10,11 +10,11 @@ from steinhaus.engine.blocks.cache import Labels
 from steinhaus.engine.blocks.dataset import BlockDataset, nearest_labels
 from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.fuzzy import FuzzyPartition, fuzzy_moments, sum_squared_memberships
-from steinhaus.engine.gaussians import Mixture
-from steinhaus.engine.mixture import MixturePasses
-from steinhaus.kernels.batch import Moments
+from steinhaus.engine.methods.fuzzy import FuzzyPartition, fuzzy_moments, sum_squared_memberships
+from steinhaus.engine.methods.gaussians import Mixture
+from steinhaus.engine.methods.mixture import MixturePasses
 from steinhaus.kernels.layouts import Array
+from steinhaus.kernels.methods.all_pairs import Moments
 
 
 def _fuzzy_moments(points: Array, m: float, block: Dataset, labels: Array) -> Moments:

@@ -13,8 +13,8 @@ from steinhaus.engine.cuda.blocks import split_rows
 from steinhaus.engine.cuda.card import download, float_type, free_bytes, host_tensor, upload
 from steinhaus.engine.cuda.partition import CudaPartition
 from steinhaus.engine.dataset import check_size, measure_magnitudes
-from steinhaus.engine.draws import Draw, Lottery, Tickets, close_lottery
 from steinhaus.engine.remote import RemoteDataset
+from steinhaus.engine.seeding.draws import Draw, Lottery, Tickets, close_lottery
 from steinhaus.engine.units import DEFAULT_MEMORY, Survey, WeightSurvey
 from steinhaus.kernels.cuda.distance import SURVEYED_VALUES, magnitudes
 from steinhaus.kernels.layouts import Array

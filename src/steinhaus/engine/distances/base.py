@@ -8,9 +8,9 @@ import numpy as np
 
 from steinhaus.engine.scratch import aligned_zeros, round_up
 from steinhaus.engine.threads import run_tasks
-from steinhaus.kernels.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import WIDTH
+from steinhaus.kernels.distances.pairwise import rank_targets
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.pairwise import rank_targets
 
 #: `fill(rows, out)` writes the distance from `rows[i]` to target j into the float64 `out[i, j]`.
 #: `out` is C-contiguous and as wide as `padded` says. Its spare columns get arbitrary values.

@@ -11,8 +11,8 @@ from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distance
 from steinhaus.engine.dataset import NotFiniteError
 from steinhaus.engine.distances.base import Distances, Filler, padded
 from steinhaus.engine.scratch import read_only
+from steinhaus.kernels.distances.pairwise import given_distances
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.pairwise import given_distances
 
 # SciPy's formulas for these are only right for truth values.
 _ON_TRUTH_VALUES = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"

@@ -9,9 +9,8 @@ import scipy.sparse
 from steinhaus.engine.dataset import measure_magnitudes
 from steinhaus.engine.distances.base import Distances, Filler, as_panels, padded
 from steinhaus.engine.scratch import aligned_zeros, read_only, read_only_csr
-from steinhaus.kernels.cpu import WIDTH
-from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.pairwise import (
+from steinhaus.kernels.compiler.cpu import WIDTH
+from steinhaus.kernels.distances.pairwise import (
     EUCLIDEAN,
     MANHATTAN,
     SQUARED,
@@ -19,6 +18,7 @@ from steinhaus.kernels.pairwise import (
     dense_distances,
     sparse_distances,
 )
+from steinhaus.kernels.layouts import Array
 
 KINDS = {
     "euclidean": EUCLIDEAN,

@@ -12,8 +12,8 @@ import scipy.sparse
 from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
 from steinhaus.engine.distances.base import Distances, Filler, as_panels
+from steinhaus.kernels.distances.pairwise import gower_distances
 from steinhaus.kernels.layouts import Array
-from steinhaus.kernels.pairwise import gower_distances
 
 
 def as_table(X: Any) -> Any:

@@ -15,7 +15,7 @@ TABLE_SIDE = tl.constexpr(32)
 def exact_distances(
     own: tl.tensor, others: tl.tensor, wanted: tl.tensor, n_columns: tl.tensor, scale: tl.tensor
 ) -> tl.tensor:
-    """The very bits of `kernels.distance.dense_distance`, for pairs of pointers to vectors."""
+    """The very bits of `scoring.distance.dense_distance`, for pairs of pointers to vectors."""
     strand = tl.arange(0, 8)[None, :]
     in_octets = n_columns // 8 * 8
     strands = tl.zeros((STRANDED_ROWS, 8), tl.float64)

@@ -1,4 +1,4 @@
-"""The limbs of `kernels.sums` as int64, whose atomic sums are the same in any order of arrival.
+"""The limbs of `kernels.means.sums` as int64, whose atomic sums are the same in any order.
 
 A limb counts units of its last place. The cuts and the division are those of the CPU, and so are
 the centres' bits.
@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from steinhaus.kernels.cuda.jit import SPAN, Kernel, load_double
-from steinhaus.kernels.sums import UNIT as _UNIT
+from steinhaus.kernels.means.sums import UNIT as _UNIT
 
 UNIT = tl.constexpr(_UNIT)
 MOVED_CENTERS = tl.constexpr(4)

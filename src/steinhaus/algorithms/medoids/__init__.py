@@ -1,0 +1,1 @@
+"""K-medoids: PAM, FasterPAM and CLARA. `kmedoids` is the whole fit."""

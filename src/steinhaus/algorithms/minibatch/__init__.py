@@ -1,0 +1,1 @@
+"""Mini-batch k-means, for fits and streams."""

@@ -1,0 +1,1 @@
+"""K-means on single numbers, where the optimum can be found."""

@@ -1,0 +1,1 @@
+"""Leaving the local minimum in which a run ended. `effort` chooses how."""

@@ -1,0 +1,1 @@
+"""Where a run starts. `starts` has the names that `init` takes."""

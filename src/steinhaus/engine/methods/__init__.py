@@ -1,0 +1,1 @@
+"""The state and the passes of each variant of k-means, under its name."""

@@ -1,0 +1,1 @@
+"""Splitting a cluster in two. `splits` is a whole split."""

@@ -1,0 +1,1 @@
+"""Distances between pairs of rows in any metric, and the silhouette's sums of them."""

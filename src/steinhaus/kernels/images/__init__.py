@@ -1,0 +1,1 @@
+"""The inner loops for pixels and for boxes on images."""

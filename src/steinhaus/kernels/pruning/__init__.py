@@ -1,0 +1,1 @@
+"""Bounds that rule centres out before they are scored."""

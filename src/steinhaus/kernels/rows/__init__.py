@@ -1,0 +1,1 @@
+"""Getting rows ready for a fit."""
