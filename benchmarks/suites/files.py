@@ -40,11 +40,13 @@ def fit_here(path: str, k: str, where: str) -> None:
     warnings.simplefilter("ignore")
     rows = map_vectors(Path(path))
     start = sh.kmeans_plusplus(np.array(rows[: 40 * int(k)]), int(k), random_state=0)[0]
-    model = sh.KMeans(int(k), init=start, max_iter=2, tol=0).fit(np.array(rows[:30_000]))
+    # A short fit on rows of the same layout compiles the kernels.
+    some = np.array(rows[:30_000]) if where == "memory" else rows[: 2**24 // rows.shape[1] + 2]
+    model = sh.KMeans(int(k), init=start, max_iter=2, tol=0, memory=2**25).fit(some)
     X = np.array(rows) if where == "memory" else path
-    del rows
+    del rows, some
     began = time.perf_counter()
-    model.set_params(max_iter=ITERATIONS).fit(X)
+    model.set_params(max_iter=ITERATIONS, memory="auto").fit(X)
     seconds = time.perf_counter() - began
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
     print(json.dumps([seconds, peak, model.inertia_, model.n_iter_]))

@@ -24,6 +24,8 @@ class Assigner:
     """
 
     name = "lloyd"
+    #: Whether the pass that is prepared skips centres even for rows whose bounds are new.
+    prunes_by_labels = False
 
     def __init__(self, centers: CenterSet, labels: Array) -> None:
         self.centers, self.labels, self.data = centers, labels, centers.data

@@ -38,7 +38,6 @@ class Hamerly(Assigner):
         )
         self.sweep_work = 60
         self._may_sort = with_gaps and self.full_work > 2 * (self.load_work + _SORTING_WORK)
-        self._by_label = False
         self._starts = PerThread(lambda: np.zeros(n_centers + 1, np.int32))
         self._queues = PerThread(lambda: np.empty((2, 0), np.int32))
 
@@ -50,7 +49,7 @@ class Hamerly(Assigner):
         self.bounds = self.bounds._replace(margins=row_bounds[0])
 
     def prepare(self, shifts: Array | None) -> None:
-        self._by_label = self._may_sort and shifts is not None
+        self.prunes_by_labels = self._may_sort and shifts is not None
         if shifts is not None:
             if len(self.bounds.gaps):
                 self.centers.measure_gaps(self.centers.values, self.bounds.gaps)
@@ -58,7 +57,7 @@ class Hamerly(Assigner):
 
     def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
         super().record_work(n_rows, n_loaded, pairs)
-        if self._by_label:
+        if self.prunes_by_labels:
             self.row_work += _SORTING_WORK * n_loaded / n_rows
             # Where most centres are nearby, full tiles beat sorted ones.
             self._may_sort = pairs <= 0.9 * n_loaded * len(self.centers)
@@ -73,7 +72,7 @@ class Hamerly(Assigner):
             self.centers.encoded,
             self.labels,
             self.bounds,
-            self._by_label,
+            self.prunes_by_labels,
             self._queues[thread],
             self._starts[thread],
             thread,

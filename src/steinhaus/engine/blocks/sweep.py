@@ -1,5 +1,6 @@
 """One pass of the loop over a shard. Its result depends on the old and new centres alone."""
 
+import functools
 import mmap
 from typing import Any, NamedTuple
 
@@ -63,6 +64,7 @@ class Sweep:
         self.centers = CenterSet(units, len(request.points))
         self.choice = Choice(self.centers, request.algorithm, in_blocks=True)
         self.assigner: Assigner = self.choice.method(self.centers, _NO_LABELS)
+        self.plain = Assigner(self.centers, _NO_LABELS)
         self.means = Means(self.centers, in_blocks=True)
         self.bounds: dict[int, tuple[Array, ...]] = {}
         self.stamp: int | None = None
@@ -75,24 +77,29 @@ class Sweep:
         # A block that misses a pass must lose its bounds.
         earlier, self.bounds = self.bounds, {}
         room = cache.memory - min(4 * shard.n_rows, cache.memory / 2) - shard.buffer_bytes
-        counts, costs = np.zeros(4, np.int64), []
+        counts, costs = {own: np.zeros(5, np.int64) for own in (assigner, self.plain)}, []
         for block in shard.blocks(request.layout):
             tallied = cache.take(block, request.before)
             labels = np.maximum(tallied, 0)
             known = earlier.pop(block.number, None)
             bounds = known or assigner.new_row_bounds(block.n_rows)
-            assigner.turn_to(block, labels, bounds)
+            has_room = (room := room - sum(part.nbytes for part in bounds)) >= 0
+            # Bounds that are not kept are not worth finding.
+            own = assigner if has_room or assigner.prunes_by_labels else self.plain
+            own.turn_to(block, labels, bounds)
             means.turn_to(block, tallied)
-            counts += assigner.sweep(lambda *span: means.tally(assigner.labels, *span))
+            counts[own] += block.n_rows, *own.sweep(functools.partial(means.tally, labels))
             costs.append(means.take_cost_change())
             # The tallied labels have become the new ones.
             cache.put(block, request.stamp, tallied)
-            if (room := room - sum(part.nbytes for part in bounds)) >= 0:
+            if has_room:
                 self.bounds[block.number] = known or tuple(map(_on_own_pages, bounds))
         self._let_go()
-        ties, n_loaded, pairs, moved = counts.tolist()
-        assigner.record_work(shard.n_rows, n_loaded, pairs)
-        self.choice.review(assigner, moved)
+        _, ties, _, _, moved = (counts[assigner] + counts[self.plain]).tolist()
+        n_rows, _, n_loaded, pairs, _ = counts[assigner].tolist()
+        if n_rows:
+            assigner.record_work(n_rows, n_loaded, pairs)
+            self.choice.review(assigner, moved)
         self.stamp = request.stamp
         return Changes(*means.take_sums(), tuple(costs), moved, ties, self.choice.main_name)
 
@@ -109,7 +116,8 @@ class Sweep:
     def _let_go(self) -> None:
         """Keep no hold on the last block."""
         whole: Any = self.centers.data
-        self.assigner.turn_to(whole, _NO_LABELS, self.assigner.new_row_bounds(0))
+        for assigner in self.assigner, self.plain:
+            assigner.turn_to(whole, _NO_LABELS, assigner.new_row_bounds(0))
         self.means.turn_to(whole, _NO_LABELS)
 
 
