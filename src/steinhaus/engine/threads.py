@@ -10,8 +10,6 @@ from typing import Any, TypeVar
 
 import joblib
 
-from steinhaus.kernels.compiler.cpu import WIDTH
-
 T = TypeVar("T")
 
 
@@ -95,7 +93,7 @@ def run_tasks(task: Callable[[int, int], T], n_tasks: int, n_threads: int) -> li
 
 
 # Work is counted in multiply-adds, of which a core does about 10^11 a second.
-_WORTH_A_THREAD = 5e5 * WIDTH  # waking one takes as long, however wide the registers are
+_WORTH_A_THREAD = 4e6
 _WORTH_A_TASK = 5e7
 _LONGEST_TASK = 4e9  # Ctrl-C waits for the caller's own task
 

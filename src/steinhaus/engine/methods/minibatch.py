@@ -7,7 +7,7 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.passes import EXACT_WORK, group_rows
 from steinhaus.engine.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.engine.threads import run_spans
-from steinhaus.kernels.compiler.cpu import LANES
+from steinhaus.kernels.compiler.cpu import LANES, WIDTH
 from steinhaus.kernels.layouts import OCTET, Array
 from steinhaus.kernels.methods.minibatch import Averages, MiniBatch, absorb_batch, label_picked
 
@@ -38,12 +38,14 @@ class RunningMeans:
     def label(self, batch: MiniBatch) -> float:
         """Give the batch its exact labels, and return its cost."""
         centers, data, count = self.centers, self.data, len(batch.picked)
+        # With wide registers, a batch of dense rows may be done before another thread has woken.
+        pair_work = centers.pair_work * (1 if data.is_sparse else min(8 / WIDTH, 1))
         run_spans(
             lambda start, stop, thread: label_picked(
                 data.rows, start, stop, centers.encoded, batch, centers.workspaces[thread]
             ),
             count,
-            count * (len(centers) * centers.pair_work + 16 * data.row_work),
+            count * (len(centers) * pair_work + 16 * data.row_work),
             data.n_threads,
             LANES,
         )
