@@ -40,7 +40,7 @@ def animate(
     Each assignment and each update is a frame, with the centres and their Voronoi cells.
     """
     out = out or Path(f"{manners.default_folder(table, 'steps')}.gif")
-    with manners.working() as progress:
+    with manners.working("table") as progress:
         from steinhaus.api.animation import animate_table
 
         result = animate_table(

@@ -72,7 +72,7 @@ def cluster(
     given = options.given(context)
     given.update(method=method, params=options.parameters(param), target=target, seed=seed, out=out)
     result: Any
-    with manners.working() as progress:
+    with manners.working("table") as progress:
         if geo is None:
             from steinhaus.api import tables
 

@@ -48,7 +48,7 @@ def compare(
     their cluster by each method).
     """
     out = out or manners.default_folder(table, "comparison")
-    with manners.working() as progress:
+    with manners.working("table", "mixture") as progress:
         from steinhaus.api.comparison import OUTPUTS, USUAL_METHODS, compare_table
         from steinhaus.report.comparison import score_table
 

@@ -14,6 +14,8 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
+from steinhaus.cli.second_core import compiling_ahead
+
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print a JSON summary, alone, on stdout.")]
 
@@ -94,8 +96,11 @@ def _ending_tidily() -> Iterator[None]:
 
 
 @contextmanager
-def working() -> Iterator[Callable[[str], None]]:
-    """Yield a function that shows the current step. Warnings become notes."""
+def working(*rehearsals: str) -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows the current step. Warnings become notes.
+
+    `rehearsals` name the kernels that a first run compiles ahead; see `cli.second_core`.
+    """
     from rich.console import Console
 
     console, starts = Console(stderr=True), []
@@ -107,7 +112,8 @@ def working() -> Iterator[Callable[[str], None]]:
         if not console.is_terminal and starts[-1] - starts[0] > _QUIET_SECONDS:
             note(f"{step}...")
 
-    with warnings.catch_warnings(record=True) as caught, _ending_tidily(), status:
+    catching = warnings.catch_warnings(record=True)
+    with catching as caught, _ending_tidily(), status, compiling_ahead(*rehearsals):
         yield show
     for warning in caught:
         note(f"Warning: {warning.message}")

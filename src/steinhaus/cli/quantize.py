@@ -25,7 +25,7 @@ def quantize(
     Writes an indexed PNG or GIF, and prints the palette with each colour's share.
     """
     out = out or Path(f"{manners.default_folder(image, f'{k}-colors')}.png")
-    with manners.working() as progress:
+    with manners.working("pixels") as progress:
         from steinhaus.api.quantization import quantize_image
 
         result = quantize_image(

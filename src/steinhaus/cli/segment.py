@@ -31,7 +31,7 @@ def segment(
     Writes a label image and an overlay.
     """
     out = out or manners.default_folder(image, "segments")
-    with manners.working() as progress:
+    with manners.working("pixels") as progress:
         from steinhaus.api.segmentation import segment_image
 
         result = segment_image(

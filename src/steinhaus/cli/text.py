@@ -57,7 +57,7 @@ def text(
     clusters.csv (each cluster's name and terms) and model.npz (for predict).
     """
     out = out or manners.default_folder(source, "clusters")
-    with manners.working() as progress:
+    with manners.working("texts") as progress:
         from steinhaus.api.texts import OUTPUTS, cluster_texts
 
         result = cluster_texts(

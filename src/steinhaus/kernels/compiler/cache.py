@@ -19,7 +19,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
 
-from steinhaus.kernels.compiler.cpu import WIDTH
+from steinhaus.kernels.compiler.cpu import FEATURES, WIDTH
 
 _KERNELS = Path(__file__).parents[1]
 _KERNEL_IMPORT = re.compile(rb"^from steinhaus\.kernels\.([\w.]+) import", re.MULTILINE)
@@ -47,6 +47,17 @@ def _private_folder() -> Path:
     return folder
 
 
+def _entry(name: str, *key: Any) -> Path:
+    versions = sys.version, numba.__version__, np.__version__
+    whole_key = repr((key, versions, WIDTH, numba.config.BOUNDSCHECK))
+    return _private_folder() / f"{name}-{hashlib.sha256(whole_key.encode()).hexdigest()[:32]}"
+
+
+def marker(name: str) -> Path:
+    """A path in the cache that changes whenever a kernel's would."""
+    return _entry(name, sorted(FEATURES), [*map(_source_digest, sorted(_KERNELS.rglob("*.py")))])
+
+
 class KernelCache(caching.NullCache):
     """One file for each kernel, argument types, processor and version of the sources."""
 
@@ -60,11 +71,8 @@ class KernelCache(caching.NullCache):
     def _path(self, signature: Any, context: Any) -> Path:
         if self._sources is None:
             raise FileNotFoundError(f"{self._name} has no source file.")
-        versions = sys.version, numba.__version__, np.__version__
-        target = context.codegen().magic_tuple(), WIDTH, numba.config.BOUNDSCHECK
         arguments = [str(argument) for argument in signature]
-        key = repr((arguments, versions, target, self._sources))
-        return _private_folder() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+        return _entry(self._name, arguments, context.codegen().magic_tuple(), self._sources)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(OSError, RuntimeError):

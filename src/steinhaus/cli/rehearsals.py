@@ -1,0 +1,49 @@
+"""Tiny jobs that compile the kernels which a command needs last. `cli.second_core` runs them."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from steinhaus.engine.centers import CenterSet
+from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.means import Means
+from steinhaus.engine.methods.gaussians import Mixture
+from steinhaus.engine.methods.mixture import MixturePasses
+from steinhaus.engine.passes import own_distances, runners_up
+from steinhaus.engine.transfers.swaps import SwapSearch
+from steinhaus.kernels.compiler.cache import marker
+
+_ROWS = np.eye(4)
+_LABELS = np.arange(4, dtype=np.int32) % 2
+
+
+def _search_and_means(rows: Any) -> None:
+    centers = CenterSet.on_rows(Dataset(rows), np.arange(2))
+    SwapSearch(centers, _LABELS).play_round(np.zeros(1), 0.0, 0.0)
+    means = Means(centers)
+    means.move_centers(means.tally_all(_LABELS))
+    own_distances(centers, _LABELS)
+    runners_up(centers, _LABELS)
+
+
+def _mixture() -> None:
+    mixture = Mixture.of("full", np.ones(1), np.zeros((1, 4)), np.eye(4)[None], 1)
+    passes = MixturePasses(Dataset(_ROWS), "full", 1)
+    passes.describe(mixture)
+    passes.moments(mixture, mixture.means, passes.no_labels())
+
+
+REHEARSALS: dict[str, Callable[[], None]] = {
+    "table": lambda: _search_and_means(_ROWS),
+    "pixels": lambda: _search_and_means(_ROWS.astype(np.float32)),
+    "texts": lambda: _search_and_means(scipy.sparse.csr_array(_ROWS, dtype=np.float32)),
+    "mixture": _mixture,
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        REHEARSALS[name]()
+        marker(name).touch()
