@@ -198,3 +198,11 @@ def test_a_progress_bar_costs_no_pass_over_the_rows_for_each_split(monkeypatch):
     monkeypatch.setattr(Tree, "labels", lambda tree: calls.append(tree) or labels(tree))
     sh.BisectingKMeans(20, verbose=1).fit(np.random.default_rng(0).random((200, 2)))
     assert len(calls) == 1
+
+
+def test_long_centres_reach_their_places_in_the_tree_on_threads():
+    X = scipy.sparse.random_array((200, 9000), density=0.01, format="csr", random_state=0)
+    model = sh.BisectingKMeans(12, random_state=0, n_threads=3).fit(X)
+    leaves = model.tree_[model.tree_.label >= 0]
+    assert (leaves.center == model.cluster_centers_[leaves.label]).all()
+    assert model.tree_.center[0] == pytest.approx(X.toarray().mean(axis=0))

@@ -19,6 +19,7 @@ from steinhaus.engine.parameters import (
     is_auto,
 )
 from steinhaus.engine.passes import renumber, total_cost
+from steinhaus.engine.threads import run_spans
 from steinhaus.estimators.base import CenterEstimator
 from steinhaus.estimators.failures import (
     all_or_nothing,
@@ -31,6 +32,8 @@ from steinhaus.kernels.bisecting.splits import COST, WEIGHT
 from steinhaus.kernels.layouts import Array
 
 _STRATEGIES = "biggest_inertia", "largest_cluster"
+# Threads that copy fewer values at a time mostly wait for each other.
+_LONG_COPY = 2**13
 
 
 class BisectingKMeans(CenterEstimator):
@@ -198,9 +201,14 @@ def _tree_table(tree: Tree, leaves: Array) -> np.recarray:
     fields: Any = [*links, *amounts, ("center", data.dtype, (data.n_columns,))]
     table = np.recarray(len(totals), fields)
     table["parent"], centers = tree.parents, table["center"]
+
     # Those of sparse rows can be most of a fit's memory, so they are copied only once.
-    for position, node in enumerate(tree.members):
-        centers[position] = tree.nodes.centers[node]
+    def copy_centers(start: int, stop: int, _: int) -> None:
+        for position in range(start, stop):
+            centers[position] = tree.nodes.centers[tree.members[position]]
+
+    is_long = data.n_columns >= _LONG_COPY
+    run_spans(copy_centers, len(table), 100 * centers.size * is_long, data.n_threads)
     table["weight"] = data.true_weights(totals[:, WEIGHT])
     table["inertia"] = list(map(data.true_cost, totals[:, COST]))
     table["left"] = table["right"] = table["label"] = -1
