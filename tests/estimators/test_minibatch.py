@@ -12,8 +12,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
+from steinhaus.algorithms.minibatch.steps import whole_batch
 from steinhaus.algorithms.sampling import sample_with_far_rows, stratified_batches
+from steinhaus.engine.centers import CenterSet
 from steinhaus.engine.dataset import Dataset
+from steinhaus.engine.methods.minibatch import RunningMeans
 from tests import oracles
 from tests.problems import problems
 
@@ -215,3 +218,12 @@ def test_a_refused_first_chunk_leaves_no_columns_behind():
     with pytest.raises(ValueError, match="NaN"):
         model.partial_fit(pd.DataFrame({"a": [1, 2, np.nan]}))
     assert vars(model) == vars(sh.MiniBatchKMeans(2))
+
+
+@given(problems(), st.booleans())
+def test_a_batch_has_its_distances_within_the_slack_that_relabelling_allows(problem, sparse):
+    data = Dataset(scipy.sparse.csr_array(problem.X) if sparse else problem.X)
+    batch = whole_batch(data)
+    RunningMeans(CenterSet.at(data, problem.start)).label(batch)
+    exact = oracles.squared_distances(problem.X, problem.start).min(axis=1) * data.frame.scale**2
+    np.testing.assert_allclose(batch.distances, exact, rtol=2 * float(data.frame.tolerance))

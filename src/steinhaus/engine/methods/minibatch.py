@@ -38,8 +38,8 @@ class RunningMeans:
     def label(self, batch: MiniBatch) -> float:
         """Give the batch its exact labels, and return its cost."""
         centers, data, count = self.centers, self.data, len(batch.picked)
-        # With wide registers, a batch of dense rows may be done before another thread has woken.
-        pair_work = centers.pair_work * (1 if data.is_sparse else min(8 / WIDTH, 1))
+        # A batch of dense rows may be done before another thread has woken.
+        pair_work = centers.pair_work * (1 if data.is_sparse else 4 / WIDTH)
         run_spans(
             lambda start, stop, thread: label_picked(
                 data.rows, start, stop, centers.encoded, batch, centers.workspaces[thread]

@@ -45,7 +45,13 @@ def note_changes(centers: SparseCenters, center: int, column: int, lanes: int) -
     """Follow up a direct write to these lanes of an octet of values. The norm is the caller's."""
     if lanes:
         _mark(centers.occupied, center, column)
-        _copy_to_columns(centers, center, column, lanes)
+        if column + OCTET > len(centers.columns):
+            _copy_to_columns(centers, center, column, lanes)
+            return
+        # Copying all beats guessing which.
+        for lane in range(np.uint64(column), np.uint64(column + OCTET)):
+            value = centers.values[np.uint64(center), lane] * centers.frame.scale
+            centers.columns[lane, np.uint64(center)] = value
 
 
 @inline

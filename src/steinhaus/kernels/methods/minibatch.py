@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steinhaus.kernels.compiler.cpu import LANES
 from steinhaus.kernels.compiler.jit import by_type, inline, kernel
 from steinhaus.kernels.compiler.simd import (
     absolute,
@@ -17,12 +18,14 @@ from steinhaus.kernels.compiler.simd import (
     store_first,
     where,
 )
-from steinhaus.kernels.layouts import OCTET, Array, Csr, Workspace
+from steinhaus.kernels.layouts import FLOOR, NORM, OCTET, Array, Csr, Workspace
 from steinhaus.kernels.means.sparse_centers import note_changes
 from steinhaus.kernels.scoring.distance import is_dense, rough_distance
 from steinhaus.kernels.scoring.encode import encode_row
 from steinhaus.kernels.scoring.nearest import label_batch
 from steinhaus.kernels.scoring.scores import announce, list_all_centers, load_batch
+
+_CLEAR_OF_THE_FLOOR = 1e9 * float(FLOOR)
 
 
 class MiniBatch(NamedTuple):
@@ -43,6 +46,27 @@ class Averages(NamedTuple):
     squared_shifts: Array
 
 
+def _dense_to_own(rows: Array, slot: int, centers: Any, work: Workspace) -> float:
+    return rough_distance(rows, work.picked[slot], centers, work.labels[slot])
+
+
+def _sparse_to_own(rows: Csr, slot: int, centers: Any, work: Workspace) -> float:
+    """The score with its allowance added back, unless it has cancelled. That saves a gather."""
+    tile, lane, label = slot // LANES, slot % LANES, work.labels[slot]
+    tolerance = np.float64(centers.frame.tolerance)
+    norms = work.tile_terms[tile, NORM, lane] / (1 - tolerance) + centers.norms[label]
+    distance = work.scores[tile, label, lane] + tolerance * norms
+    if distance > norms / 2 > _CLEAR_OF_THE_FLOOR:
+        return distance
+    return rough_distance(rows, work.picked[slot], centers, label)
+
+
+@by_type
+def _distance_to_own(rows: Any, *_: Any) -> Any:
+    """A labelled row's squared distance, within a factor 1 +- 2 tolerance."""
+    return _dense_to_own if is_dense(rows) else _sparse_to_own
+
+
 @kernel
 def label_picked(
     rows: Any, start: int, stop: int, centers: Any, batch: MiniBatch, work: Workspace
@@ -58,8 +82,8 @@ def label_picked(
             announce(rows, batch.picked[ahead], work)
         label_batch(rows, count, centers, n_centers, work)
         for slot in range(count):
-            label = batch.labels[first + slot] = work.labels[slot]
-            batch.distances[first + slot] = rough_distance(rows, work.picked[slot], centers, label)
+            batch.labels[first + slot] = work.labels[slot]
+            batch.distances[first + slot] = _distance_to_own(rows, slot, centers, work)
             batch.seconds[first + slot] = work.second[slot]
 
 
