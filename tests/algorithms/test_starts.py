@@ -99,6 +99,6 @@ def test_first_and_farthest():
 
 
 def test_plusplus_returns_its_rows():
-    X = scipy.sparse.random_array((50, 9), density=0.5, rng=0).tocsr()
+    X = scipy.sparse.random_array((50, 9), density=0.5, random_state=0).tocsr()
     centers, rows = sh.kmeans_plusplus(X, 5, random_state=0)
     assert (centers == X.toarray()[rows]).all()

@@ -33,7 +33,7 @@ def test_sparse_labels_are_the_float64_nearest(problem):
 
 
 def test_sparse_ties_are_broken_as_dense_ones_are():
-    X = scipy.sparse.random_array((120, 1100), density=0.004, rng=0).toarray()
+    X = scipy.sparse.random_array((120, 1100), density=0.004, random_state=0).toarray()
     X /= np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-9)
     points = X[X.any(axis=1)][:20]
     centers = CenterSet.at(Dataset(scipy.sparse.csr_array(X)), points)
