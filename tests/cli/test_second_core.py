@@ -14,22 +14,26 @@ from steinhaus.kernels.methods.mixture import sum_responsibilities
 from steinhaus.kernels.transfers.swaps import try_swaps
 
 X = np.random.default_rng(0).random((300, 5))
+WIDE = np.random.default_rng(0).random((8000, 128), np.float32)
 FITS = {
     "table": lambda: sh.KMeans(3).fit(X),
     "pixels": lambda: sh.KMeans(3).fit(X.astype(np.float32)),
     "texts": lambda: sh.SphericalKMeans(3).fit(scipy.sparse.csr_array(X, dtype=np.float32)),
+    "means": lambda: sh.KMeans(3, effort="quick").fit(X),
+    "vectors": lambda: sh.KMeans(100, effort="quick", max_iter=1).fit(WIDE),
     "mixture": lambda: sh.GaussianMixture(3).fit(X),
 }
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("name", rehearsals.REHEARSALS)
 def test_a_rehearsal_calls_its_kernels_with_the_types_of_a_real_fit(name, monkeypatch):
-    places = {"steinhaus.engine.methods.mixture": sum_responsibilities}
-    if name != "mixture":
-        places = {
-            "steinhaus.engine.transfers.swaps": try_swaps,
-            "steinhaus.engine.means": tally_moves,
-        }
+    places = {
+        "steinhaus.engine.transfers.swaps": try_swaps,
+        "steinhaus.engine.means": tally_moves,
+    }
+    if name == "mixture":
+        places = {"steinhaus.engine.methods.mixture": sum_responsibilities}
     calls = set()
     for module, kernel in places.items():
 
@@ -42,7 +46,7 @@ def test_a_rehearsal_calls_its_kernels_with_the_types_of_a_real_fit(name, monkey
     needed = calls.copy()
     calls.clear()
     rehearsals.REHEARSALS[name]()
-    assert calls == needed and len(calls) == len(places)
+    assert calls and calls == needed
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def train(
 ) -> None:
     """Learn a codebook from vectors."""
     out = out or Path(f"{manners.default_folder(vectors, 'codebook')}.npz")
-    with manners.working() as progress:
+    with manners.working("vectors") as progress:
         from steinhaus.api.codebooks import train_codebook
 
         result = train_codebook(

@@ -43,7 +43,7 @@ def reduce(
     The column weight says how many rows each stands for; give it to cluster as --weights.
     """
     out = out or Path(f"{manners.default_folder(table, 'reduced')}.csv")
-    with manners.working() as progress:
+    with manners.working("means") as progress:
         from steinhaus.api.reduction import reduce_table
 
         result = reduce_table(

@@ -12,7 +12,7 @@ from steinhaus.engine.dataset import Dataset
 from steinhaus.engine.means import Means
 from steinhaus.engine.methods.gaussians import Mixture
 from steinhaus.engine.methods.mixture import MixturePasses
-from steinhaus.engine.passes import own_distances, runners_up
+from steinhaus.engine.passes import nearest_centers, own_distances, runners_up
 from steinhaus.engine.transfers.swaps import SwapSearch
 from steinhaus.kernels.compiler.cache import marker
 
@@ -20,13 +20,27 @@ _ROWS = np.eye(4)
 _LABELS = np.arange(4, dtype=np.int32) % 2
 
 
-def _search_and_means(rows: Any) -> None:
-    centers = CenterSet.on_rows(Dataset(rows), np.arange(2))
-    SwapSearch(centers, _LABELS).play_round(np.zeros(1), 0.0, 0.0)
+def _centers(rows: Any, screen: bool = False) -> CenterSet:
+    return CenterSet.at(Dataset(rows), _ROWS[:2], screen)
+
+
+def _means(centers: CenterSet) -> None:
     means = Means(centers)
     means.move_centers(means.tally_all(_LABELS))
     own_distances(centers, _LABELS)
+
+
+def _search_and_means(rows: Any) -> None:
+    centers = _centers(rows)
+    SwapSearch(centers, _LABELS).play_round(np.zeros(1), 0.0, 0.0)
+    _means(centers)
     runners_up(centers, _LABELS)
+
+
+def _screened_pass() -> None:
+    centers = _centers(_ROWS.astype(np.float32), screen=True)
+    nearest_centers(centers)
+    _means(centers)
 
 
 def _mixture() -> None:
@@ -40,6 +54,8 @@ REHEARSALS: dict[str, Callable[[], None]] = {
     "table": lambda: _search_and_means(_ROWS),
     "pixels": lambda: _search_and_means(_ROWS.astype(np.float32)),
     "texts": lambda: _search_and_means(scipy.sparse.csr_array(_ROWS, dtype=np.float32)),
+    "means": lambda: _means(_centers(_ROWS)),
+    "vectors": _screened_pass,
     "mixture": _mixture,
 }
 
