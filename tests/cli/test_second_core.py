@@ -15,25 +15,24 @@ from steinhaus.kernels.transfers.swaps import try_swaps
 
 X = np.random.default_rng(0).random((300, 5))
 WIDE = np.random.default_rng(0).random((8000, 128), np.float32)
+MEANS = {"steinhaus.engine.means": tally_moves}
+SEARCH = MEANS | {"steinhaus.engine.transfers.swaps": try_swaps}
+MIXTURE = {"steinhaus.engine.methods.mixture": sum_responsibilities}
+SPARSE = scipy.sparse.csr_array(X, dtype=np.float32)
 FITS = {
-    "table": lambda: sh.KMeans(3).fit(X),
-    "pixels": lambda: sh.KMeans(3).fit(X.astype(np.float32)),
-    "texts": lambda: sh.SphericalKMeans(3).fit(scipy.sparse.csr_array(X, dtype=np.float32)),
-    "means": lambda: sh.KMeans(3, effort="quick").fit(X),
-    "vectors": lambda: sh.KMeans(100, effort="quick", max_iter=1).fit(WIDE),
-    "mixture": lambda: sh.GaussianMixture(3).fit(X),
+    "table": (SEARCH, lambda: sh.KMeans(3).fit(X)),
+    "pixels": (SEARCH, lambda: sh.KMeans(3).fit(X.astype(np.float32))),
+    "texts": (SEARCH, lambda: sh.SphericalKMeans(3).fit(SPARSE)),
+    "means": (MEANS, lambda: sh.KMeans(3, effort="quick").fit(X)),
+    "vectors": (MEANS, lambda: sh.KMeans(100, effort="quick", max_iter=1).fit(WIDE)),
+    "mixture": (MIXTURE, lambda: sh.GaussianMixture(3).fit(X)),
 }
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("name", rehearsals.REHEARSALS)
 def test_a_rehearsal_calls_its_kernels_with_the_types_of_a_real_fit(name, monkeypatch):
-    places = {
-        "steinhaus.engine.transfers.swaps": try_swaps,
-        "steinhaus.engine.means": tally_moves,
-    }
-    if name == "mixture":
-        places = {"steinhaus.engine.methods.mixture": sum_responsibilities}
+    places, fit = FITS[name]
     calls = set()
     for module, kernel in places.items():
 
@@ -42,11 +41,11 @@ def test_a_rehearsal_calls_its_kernels_with_the_types_of_a_real_fit(name, monkey
             return kernel(*arguments)
 
         monkeypatch.setattr(f"{module}.{kernel.__name__}", record)
-    FITS[name]()
+    fit()
     needed = calls.copy()
     calls.clear()
     rehearsals.REHEARSALS[name]()
-    assert calls and calls == needed
+    assert calls == needed and len(calls) == len(places)
 
 
 @pytest.fixture
