@@ -12,9 +12,9 @@ import steinhaus as sh
 from benchmarks.gpu_rivals import RIVALS, share_wrong, starting_centers
 from benchmarks.gpu_workloads import workloads
 from benchmarks.harness import OURS, Options, Table, duration, geometric_mean, percent, race, times
-from steinhaus.engine.cuda.card import download, open_card, upload
-from steinhaus.engine.cuda.dataset import CudaDataset
-from steinhaus.engine.cuda.labellers import Screen, new_labeller
+from steinhaus.core.cuda.dataset import CudaDataset
+from steinhaus.core.cuda.device import download, open_gpu, upload
+from steinhaus.core.cuda.labellers import Screen, new_labeller
 
 
 def seconds(task: Callable[[], Any], options: Options, calls: int = 1) -> float:
@@ -30,7 +30,7 @@ def seconds(task: Callable[[], Any], options: Options, calls: int = 1) -> float:
 
 def measure_card(side: int, options: Options, calls: int) -> tuple[float, float]:
     """Float16 multiply-adds per second, and bytes read or written per second."""
-    square = torch.randn((side, side), device=open_card()).half()
+    square = torch.randn((side, side), device=open_gpu()).half()
     source, target = square.new_zeros((2, 8 * side * side))
     return (
         side**3 / seconds(lambda: square @ square, options, calls),

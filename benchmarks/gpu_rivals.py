@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from steinhaus.engine.cuda.card import download, upload
+from steinhaus.core.cuda.device import download, upload
 
 _SCORES_AT_ONCE = 2**27
 SEED = 0

@@ -7,7 +7,7 @@ import torch
 from sklearn.datasets import load_sample_image
 
 from benchmarks.workloads import Workload
-from steinhaus.engine.cuda.card import open_card, upload
+from steinhaus.core.cuda.device import open_gpu, upload
 
 #: Rows, columns and k.
 SHAPES = [
@@ -24,7 +24,7 @@ _VALUES_AT_ONCE = 2**26
 
 def clustered(n_rows: int, n_columns: int, k: int) -> torch.Tensor:
     """k normal groups of unit variance, whose centres have three times their spread."""
-    card = open_card()
+    card = open_gpu()
     random = {"generator": torch.Generator(card).manual_seed(0), "device": card}
     centers = 3 * torch.randn((k, n_columns), **random)
     return torch.randn((n_rows, n_columns), **random).add_(
@@ -36,7 +36,7 @@ def patches(n_rows: int, n_columns: int, k: int) -> torch.Tensor:
     """From two photos and their mirror images, with values from 0 to 1 so that float16 copes."""
     photos = np.stack([load_sample_image(name) for name in ("china.jpg", "flower.jpg")])
     photos = np.concatenate([photos, photos[:, ::-1], photos[:, :, ::-1], photos[:, ::-1, ::-1]])
-    size, rng, card = _PATCHES[n_columns], np.random.default_rng(0), open_card()
+    size, rng, card = _PATCHES[n_columns], np.random.default_rng(0), open_gpu()
     corners = [
         rng.integers(room + 1, size=n_rows) for room in np.subtract(photos.shape, (1, *size))
     ]

@@ -8,7 +8,7 @@ unset TRITON_INTERPRET
 export PYTHONPATH="$PWD/src${PYTHONPATH:+:$PYTHONPATH}" STEINHAUS_DATA="${STEINHAUS_DATA:-.}"
 
 "$python" -c "from steinhaus.engine.cuda.card import open_card; print('Using', open_card())"
-"$python" -m pytest -q -o addopts= --import-mode=importlib -ra tests/gpu || failed=1
+"$python" -m pytest -q -o addopts= --import-mode=importlib -ra tests/core/cuda || failed=1
 "$python" -m benchmarks gpu "$@"
 if [ -n "${failed:-}" ]; then
     echo "Some GPU tests failed: see above." >&2

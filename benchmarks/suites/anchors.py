@@ -9,7 +9,7 @@ from scipy.cluster.vq import kmeans
 import steinhaus as sh
 from benchmarks.harness import OURS, Options, Table, duration, race
 from benchmarks.workloads import Workload, data_file
-from steinhaus.apps.anchors.search import iou
+from steinhaus.tasks.anchors.search import iou
 
 # From Darknet's yolov2-voc.cfg, in cells of a 13 x 13 grid.
 YOLOV2 = (1.3221, 1.73145, 3.19275, 4.00944, 5.05587, 8.09892, 9.47112, 4.84053, 11.2364, 10.0071)

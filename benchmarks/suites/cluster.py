@@ -13,7 +13,7 @@ from distributed import Client, wait
 import steinhaus as sh
 from benchmarks import workloads
 from benchmarks.harness import OURS, Options, Table, duration, inertia, percent, race, times
-from steinhaus.engine.blocks.cluster import Workers
+from steinhaus.core.blocks.workers import Workers
 
 N_ROWS, N_COLUMNS, K, ITERATIONS = 5_000_000, 32, 256, 20
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}

@@ -10,9 +10,9 @@ from benchmarks import rivals
 from benchmarks.harness import OURS, Options, Table, duration, inertia, percent, race, times
 from benchmarks.summary import add_summary
 from benchmarks.workloads import DENSE
-from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.passes import nearest_centers
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.passes import nearest_centers
 
 _SIDE = 1536
 

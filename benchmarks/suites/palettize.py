@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 import steinhaus as sh
 from benchmarks.harness import OURS, Options, Table, duration, race, times
 from benchmarks.workloads import MissingDataError, data_file
-from steinhaus.apps.weights.palettes import Layout, palettize_values
+from steinhaus.tasks.palettize.palettes import PaletteLayout, palettize_values
 
 MODEL, RIVAL = "sentence-transformers/all-MiniLM-L6-v2", "kmeans1d"
 N_LAYERS, N_HEADS = 6, 12
@@ -30,7 +30,7 @@ SETTINGS = [(8, None), (6, None), (4, None), (4, 32)]
 
 
 def compare(values: np.ndarray, bits: int) -> list[str]:
-    layout = Layout(values.shape, bits, len(values))
+    layout = PaletteLayout(values.shape, bits, len(values))
     contenders = {
         OURS: lambda _: palettize_values(values, "F32", layout),
         RIVAL: lambda _: kmeans1d.cluster(values, 2**bits),

@@ -14,7 +14,7 @@ from sklearn.datasets import load_iris
 import steinhaus as sh
 from benchmarks import workloads
 from benchmarks.harness import OURS, Options, Table, duration, race, times
-from steinhaus.engine.threads import default_thread_count
+from steinhaus.base.threads import default_thread_count
 
 IRIS = "from sklearn.datasets import load_iris; X, k = load_iris().data, 3"
 LARGE = "from benchmarks.workloads import DENSE; X, k = DENSE[{!r}].load(), 256"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import steinhaus as sh
-from steinhaus.kernels.compiler.cache import _private_folder
+from steinhaus.jit.cache import _private_folder
 from tests.commands import refusal
 
 WINE = Path(__file__).parents[2] / "examples" / "wine.csv"

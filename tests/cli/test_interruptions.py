@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 from steinhaus.cli import main
-from tests.api.saved_models import remarks, shops
 from tests.commands import run
+from tests.io.saved_models import remarks, shops
 
 pytestmark = [
     pytest.mark.usefixtures("in_scratch_folder"),

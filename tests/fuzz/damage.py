@@ -16,7 +16,7 @@ import zipfile
 
 import numpy as np
 
-from steinhaus.io.errors import InputError
+from steinhaus.base.errors import InputError
 
 TIMES = int(os.environ.get("STEINHAUS_FUZZ", 1))
 _MOST_BYTES, _MOST_SECONDS = 200e6, 120  # the time includes compiling

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import steinhaus as sh
-from tests.api.saved_models import EXPECTED, FOLDER, remarks, shops
 from tests.fuzz.damage import cases, damaged_array, damaged_json, pick, result_or
+from tests.io.saved_models import EXPECTED, FOLDER, remarks, shops
 
 ROWS = remarks(shops(6, start=99))
 OTHER_VALUES = [

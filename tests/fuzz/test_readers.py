@@ -11,10 +11,10 @@ import pytest
 from PIL import Image, ImageCms
 
 import steinhaus as sh
-from steinhaus.api.codebook_file import write_codebook
-from steinhaus.apps.text.terms import count_terms
 from steinhaus.io.images import read_image, shown_size
-from steinhaus.io.texts import read_documents
+from steinhaus.tasks.codebooks.file import write_codebook
+from steinhaus.tasks.text.reader import read_documents
+from steinhaus.tasks.text.terms import count_terms
 from tests.fuzz.damage import (
     cases,
     damaged_array,
@@ -172,7 +172,7 @@ def test_codebooks():
 
 def test_visual_words(monkeypatch):
     descriptors = np.eye(128, dtype="u1")[:3]
-    monkeypatch.setattr("steinhaus.apps.codebooks.words.describe", lambda _: descriptors)
+    monkeypatch.setattr("steinhaus.tasks.codebooks.words.describe", lambda _: descriptors)
     counts = {"data": np.array([1, 2, 3]), "indices": np.arange(3), "indptr": np.array([0, 1, 3])}
     book = sh.Codebook(descriptors[None].astype("f4"), [])
     write_codebook(Path("words"), book, images=np.array(["a.png", "b.png"]), **counts)

@@ -7,10 +7,10 @@ from sklearn.cluster import DBSCAN, AgglomerativeClustering
 from sklearn.exceptions import NotFittedError
 
 import steinhaus as sh
+from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.metrics import cluster_stability, gap_statistic
 from steinhaus.metrics.axes import principal_variances
 from steinhaus.metrics.inputs import read_data
-from steinhaus.metrics.sampling import draw_by_cluster
 from steinhaus.metrics.stability import _best_jaccards
 
 R = np.random.default_rng

@@ -1,1 +1,1 @@
-"""Readers and writers."""
+"""Safe outputs, archives, the model file, and files of vectors, Parquet rows and images."""

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse
 
-from steinhaus.io.errors import InputError
+from steinhaus.base.errors import InputError
 from steinhaus.io.members import describe_array, open_npz, read_array, write_array
 
 _HEADER = "header"

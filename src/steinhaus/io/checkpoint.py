@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from steinhaus.base.errors import InputError
 from steinhaus.io.archive import Archive, write_archive
-from steinhaus.io.errors import InputError
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from steinhaus.io.errors import InputError
+from steinhaus.base.errors import InputError
 
 
 def _refuse(error: OSError) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from steinhaus.io.errors import InputError, quoted, reading_as
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError, quoted, reading_as
 
 ImageSource = str | os.PathLike[str] | Image.Image | Array
 
@@ -26,7 +26,7 @@ _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 
 
 @dataclass
-class Picture:
+class DecodedImage:
     """`pixels` is a uint8 array of shape (height, width, 4)."""
 
     pixels: Array
@@ -40,7 +40,7 @@ def paths_of(source: ImageSource) -> list[Path]:
     return [Path(name)] if name and Path(name).exists() else []
 
 
-def read_image(source: ImageSource, stretch: bool = False) -> Picture:
+def read_image(source: ImageSource, stretch: bool = False) -> DecodedImage:
     """Read a file, a Pillow image or an array.
 
     With `stretch`, deep grey values that use little of their range are spread over all of it.
@@ -106,7 +106,7 @@ def _check_size(width: int, height: int) -> None:
         )
 
 
-def _from_array(values: Array, stretch: bool) -> Picture:
+def _from_array(values: Array, stretch: bool) -> DecodedImage:
     n_channels = values.shape[2] if values.ndim == 3 else 1
     if values.ndim not in (2, 3) or not 1 <= n_channels <= 4 or values.dtype.kind not in "buif":
         raise InputError(
@@ -117,7 +117,7 @@ def _from_array(values: Array, stretch: bool) -> Picture:
     notes: list[str] = []
     levels = _eight_bits(values, notes, stretch and n_channels == 1)
     image = Image.fromarray(levels.reshape(values.shape[:2]) if n_channels == 1 else levels)
-    return Picture(np.asarray(image.convert("RGBA")), notes)
+    return DecodedImage(np.asarray(image.convert("RGBA")), notes)
 
 
 def _eight_bits(values: Array, notes: list[str], stretch: bool) -> Array:
@@ -138,7 +138,7 @@ def _eight_bits(values: Array, notes: list[str], stretch: bool) -> Array:
     return levels.astype(np.uint8)
 
 
-def _from_pillow(image: Image.Image, stretch: bool) -> Picture:
+def _from_pillow(image: Image.Image, stretch: bool) -> DecodedImage:
     notes: list[str] = []
     image.load()
     info, dpi = dict(image.info), image.info.get("dpi")
@@ -156,7 +156,7 @@ def _from_pillow(image: Image.Image, stretch: bool) -> Picture:
             image.putalpha(Image.fromarray(values != info["transparency"]))
     pixels = np.asarray(_in_srgb(image, info, notes))
     is_sane = dpi and all(1 < float(value) < 1e6 for value in dpi)
-    return Picture(pixels, notes, (float(dpi[0]), float(dpi[1])) if dpi and is_sane else None)
+    return DecodedImage(pixels, notes, (float(dpi[0]), float(dpi[1])) if dpi and is_sane else None)
 
 
 def _in_srgb(image: Image.Image, info: dict[Any, Any], notes: list[str]) -> Image.Image:

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from steinhaus.io.errors import quoted
+from steinhaus.base.errors import quoted
 
 # NumPy writes no other way, and zipfile would unpack the others without a bound.
 _MOST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}

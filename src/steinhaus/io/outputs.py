@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from steinhaus.io.errors import InputError
+from steinhaus.base.errors import InputError, quoted
 
 # Lists the files that were written here, which are the only ones that a later run may replace.
 # After a name come its run's number and its size and time, with a tab before each.
@@ -152,3 +152,12 @@ def _locked(folder: str | Path) -> Iterator[bool]:
         yield is_ours
     finally:
         os.close(handle)
+
+
+_OTHER_FORMATS = ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".gz"
+
+
+def check_csv_name(out: str | os.PathLike[str] | None) -> None:
+    """Other programs go by the ending, and would call the file damaged."""
+    if out is not None and (ending := Path(out).suffix.lower()) in _OTHER_FORMATS:
+        raise InputError(f"the output is CSV; end --out in .csv, not {quoted(ending)}")

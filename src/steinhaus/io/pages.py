@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from steinhaus.io.errors import InputError
+from steinhaus.base.errors import InputError
 
 # A fault on one page has the system read at least this much around it.
 _FAULT_BYTES = 2**17

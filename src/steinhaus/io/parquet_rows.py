@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from steinhaus.io.errors import InputError, quoted, reading_as
+from steinhaus.base.errors import InputError, quoted, reading_as
 from steinhaus.io.folders import parquet_files
-from steinhaus.io.parquet import open_parquet
 from steinhaus.io.spool import ScratchFile
 
 _BATCH_VALUES = 2**21
@@ -154,3 +153,8 @@ class ParquetRows:
                 f"values, but the first has {self.n_columns}; drop such rows"
             )
         return self._numbers(batch.column(0).flatten()).reshape(-1, self.n_columns)
+
+
+def open_parquet(source: Any) -> pq.ParquetFile:
+    # By default a whole row group is read at once, and that may be the whole file.
+    return pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)

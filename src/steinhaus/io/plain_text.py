@@ -2,7 +2,7 @@
 
 import codecs
 
-from steinhaus.io.errors import reading_as
+from steinhaus.base.errors import reading_as
 
 #: So many bytes tell whether a file is text.
 HEAD_BYTES = 1024

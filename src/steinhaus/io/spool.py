@@ -12,7 +12,7 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
-from steinhaus.io.errors import InputError
+from steinhaus.base.errors import InputError
 
 _FOLDER: ContextVar[str | None] = ContextVar("scratch folder", default=None)
 

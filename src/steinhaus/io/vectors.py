@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from steinhaus.io.errors import InputError, reading_as
+from steinhaus.base.errors import InputError, reading_as
 from steinhaus.io.pages import Pages
 
 # Each vector is its length as an int32, then its values.

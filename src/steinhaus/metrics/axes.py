@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 from threadpoolctl import ThreadpoolController
 
-from steinhaus.engine.dataset import Dataset
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.core.dataset import Dataset
 
 _BLOCK_VALUES = 2**20
 # With more columns than this the covariance matrix is never formed.

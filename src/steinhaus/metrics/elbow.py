@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
 
 # Keeps a flat stretch, or an inertia of 0, from giving a ratio without bound.
 _LEAST_SLOPE = 1e-3

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.parameters import Seed, check_integer, check_rng
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import Seed, check_integer, check_rng
+from steinhaus.core.dataset import Dataset
 from steinhaus.metrics.axes import principal_variances
 from steinhaus.metrics.inputs import check_ks, number_labels, read_data
 from steinhaus.metrics.refitting import check_model, fit_afresh

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.parameters import check_choice
+from steinhaus.base.checks import check_choice
+from steinhaus.core.dataset import Dataset
 from steinhaus.metrics.inputs import number_labels, read_data
 from steinhaus.metrics.scatter import Scatter, measure_scatter
 

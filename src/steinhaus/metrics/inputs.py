@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.inputs import as_dataset, check_rows
-from steinhaus.engine.parameters import check_integer
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import check_integer
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.inputs import as_dataset, check_rows
 
 
 def read_data(X: Any, sample_weight: Any, n_threads: Any) -> Dataset:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
 
 
 def check_model(model: Any) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
-from steinhaus.engine.means import Means
-from steinhaus.engine.passes import own_distances
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.means.update import Means
+from steinhaus.core.passes import own_distances
 from steinhaus.metrics.inputs import number_labels, read_data
 
 # Centres are stored in the rows' type. Rounding may move one by this share of a typical distance.

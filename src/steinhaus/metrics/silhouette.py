@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steinhaus.engine.distances.base import BLOCK_PAIRS, Distances, padded
-from steinhaus.engine.distances.metric import Metric
-from steinhaus.engine.inputs import check_weights, naming_bad_values
-from steinhaus.engine.parameters import check_integer, check_rng, check_threads
-from steinhaus.engine.scratch import PerThread, aligned_zeros
-from steinhaus.engine.threads import run_tasks
-from steinhaus.kernels.distances.silhouette import LABEL, N_STATES, OTHER, OWN, fold_clusters
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import check_integer, check_rng, check_threads
+from steinhaus.base.scratch import PerThread, aligned_zeros
+from steinhaus.base.threads import run_tasks
+from steinhaus.core.distances.base import BLOCK_PAIRS, Distances, padded
+from steinhaus.core.distances.metric import Metric
+from steinhaus.core.inputs import check_weights, naming_bad_values
 from steinhaus.metrics.inputs import number_labels
+from steinhaus.metrics.silhouette_kernels import LABEL, N_STATES, OTHER, OWN, fold_clusters
 
 
 class SampledSilhouette(NamedTuple):

@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.engine.distances.metric import Metric
-from steinhaus.engine.inputs import check_rows, check_weights
-from steinhaus.engine.parameters import Seed, check_integer, check_rng
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import Seed, check_integer, check_rng
+from steinhaus.core.distances.metric import Metric
+from steinhaus.core.inputs import check_rows, check_weights
+from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.metrics.refitting import check_model, fit_afresh
-from steinhaus.metrics.sampling import draw_by_cluster
 
 
 def cluster_stability(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
 
 
 def voronoi_cells(centers: Array, low: Array, high: Array) -> list[Array]:

@@ -10,10 +10,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patheffects import withStroke
 from sklearn.decomposition import PCA
 
-from steinhaus.engine.parameters import check_integer
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import check_integer
+from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.metrics.inputs import read_data
-from steinhaus.metrics.sampling import draw_by_cluster
 from steinhaus.plot.cells import voronoi_cells
 from steinhaus.plot.style import INK, MUTED, axes, cluster_colors, number_clusters
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from steinhaus.engine.inputs import check_weights
+from steinhaus.core.inputs import check_weights
 from steinhaus.plot.style import INK, axes, number_clusters
 
 _MOST_STEPS = 200

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
 
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
 
 INK, MUTED, ACCENT = "#222222", "#999999", "#d62728"
 # Matplotlib's usual colours without their grey, which marks outliers.

@@ -6,16 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from steinhaus.algorithms.sampling import count_rows
-from steinhaus.engine.backends import place_of, refuse
-from steinhaus.engine.parameters import Seed, check_choice, check_rng
-from steinhaus.estimators.kmeans import KMeans
+from steinhaus.base.checks import Seed, check_choice, check_rng
+from steinhaus.base.public import public
+from steinhaus.core.backends import place_of, refuse
+from steinhaus.core.sampling.subsets import count_rows
+from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.inputs import check_ks
 from steinhaus.selection.criteria import measure_fits
 from steinhaus.selection.sweep import draw_stand_in, finish_on, sweep
 from steinhaus.selection.verdict import CRITERIA, decide
 
 
+@public
 @dataclass(frozen=True, repr=False, eq=False)
 class KChoice:
     """What `choose_k` found.

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from steinhaus.algorithms.kmeans import Fit
-from steinhaus.engine.dataset import Dataset
-from steinhaus.kernels.layouts import Array
+from steinhaus.base.arrays import Array
+from steinhaus.core.dataset import Dataset
+from steinhaus.kmeans.fit import Fit
 from steinhaus.metrics.elbow import measure_bends
 from steinhaus.metrics.gap import GapStatistic, measure_gaps
 from steinhaus.metrics.information import count_dimensions, information

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steinhaus.algorithms.kmeans import Fit, fit_from_starts
-from steinhaus.algorithms.search.effort import improve_fit
-from steinhaus.algorithms.seeding.kmeans_plusplus import seed_plusplus
-from steinhaus.algorithms.seeding.resizing import grown, shrunk
-from steinhaus.algorithms.seeding.starts import Start, greedy_plusplus
-from steinhaus.engine.centers import CenterSet
-from steinhaus.engine.dataset import Dataset
-from steinhaus.kernels.layouts import Array
-from steinhaus.metrics.sampling import draw_by_cluster
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.sampling.rare_groups import draw_by_cluster
+from steinhaus.kmeans.fit import Fit, fit_from_starts
+from steinhaus.kmeans.search.effort import improve_fit
+from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
+from steinhaus.kmeans.seeding.resizing import grown, shrunk
+from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
 
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 20_000, 200
 # A solution with k further away than this is no better a start than fresh seeding.

@@ -1,1 +1,0 @@
-"""K-medoids: PAM, FasterPAM and CLARA. `kmedoids` is the whole fit."""

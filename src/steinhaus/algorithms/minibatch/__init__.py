@@ -1,1 +1,0 @@
-"""Mini-batch k-means, for fits and streams."""

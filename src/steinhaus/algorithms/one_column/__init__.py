@@ -1,1 +1,0 @@
-"""K-means on single numbers, where the optimum can be found."""

@@ -1,1 +1,0 @@
-"""Leaving the local minimum in which a run ended. `effort` chooses how."""

@@ -1,1 +1,0 @@
-"""Where a run starts. `starts` has the names that `init` takes."""

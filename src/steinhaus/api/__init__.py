@@ -1,1 +1,0 @@
-"""The one-call jobs that write outputs, and the model file."""

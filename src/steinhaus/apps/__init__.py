@@ -1,1 +1,0 @@
-"""Clustering applied to a kind of data."""

@@ -1,1 +1,0 @@
-"""Vector quantisation, and bags of visual words."""

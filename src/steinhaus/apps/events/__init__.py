@@ -1,1 +1,0 @@
-"""From a log of events to one row for each customer, caller or user."""

@@ -1,1 +1,0 @@
-"""Reducing the colours of an image, and cutting it into regions."""

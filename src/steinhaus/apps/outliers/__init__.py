@@ -1,1 +1,0 @@
-"""Rows that are unlike their peers, and why."""

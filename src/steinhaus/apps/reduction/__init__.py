@@ -1,1 +1,0 @@
-"""Many rows replaced by few weighted ones."""

@@ -1,1 +1,0 @@
-"""Clustering the rows of a table: choose columns, prepare them, fit, summarise."""

@@ -1,1 +1,0 @@
-"""Model weights as small tables and packed indices."""

@@ -1,0 +1,1 @@
+"""Errors, parameter checks, array types, threads, scratch memory and tuning constants."""

@@ -1,0 +1,43 @@
+"""Memory for kernels to work in."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+
+T = TypeVar("T")
+
+_CACHE_LINE = 64
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """Zeros that start on a cache line, as a vector load across two lines costs double."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
+
+
+def read_only(array: Array) -> Array:
+    """A read-only view. Kernels see all rows this way, so that they compile only once."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class PerThread(dict[int, T], Generic[T]):
+    """One value for each thread, made when that thread first asks."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+
+    def __missing__(self, thread: int) -> T:
+        self[thread] = self._make()
+        return self[thread]

@@ -1,0 +1,1 @@
+"""Datasets, centres, passes over the rows, the Lloyd loop and restarts."""

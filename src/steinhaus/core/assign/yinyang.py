@@ -1,0 +1,371 @@
+"""Lower bounds per group of centres (Yinyang) or per centre (Elkan).
+
+A group is one tile of centres, and the rows that need it stream past it through the same
+register-blocked loop that otherwise scores centres against a tile of rows.
+
+Invariant: `upper[row]` is more than the distance to the row's centre, and a row's lower bound b is
+less than the distance to each other centre that b covers.
+
+Elkan, "Using the triangle inequality to accelerate k-means", ICML 2003; Ding, Zhao, Shen,
+Musuvathi and Mytkowicz, "Yinyang k-means", ICML 2015.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
+from steinhaus.base.threads import run_spans
+from steinhaus.core.assign.base import Assigner
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.layouts import FLOOR, INFINITY, N_TERMS, NORM, STRIDE, Centers, Codes, Workspace
+from steinhaus.core.scoring.distance import challenge, rough_distance
+from steinhaus.core.scoring.encode import encode_tile, fetch_row, prefetch_codes, prefetch_row
+from steinhaus.core.scoring.nearby import DOWN, UP, root_below
+from steinhaus.core.scoring.scores import score_tile
+from steinhaus.jit.compiler import inline, kernel, subroutine
+from steinhaus.jit.cpu import LANES
+from steinhaus.jit.simd import (
+    bits,
+    gather,
+    lane_min,
+    lane_numbers,
+    load,
+    load_first,
+    lowest_bit,
+    minimum,
+    splat,
+    store,
+    store_selected,
+    where,
+)
+
+# How many rows ahead memory is asked for.
+_AHEAD = 4
+
+
+class CenterGroups(NamedTuple):
+    members: Array  # the centres, LANES to a group; the last is repeated to fill its group
+    places: Array  # where each centre is in `members`
+    tile_words: Array
+    tile_terms: Array
+    shifts: Array  # per centre
+    drifts: Array  # per bound: the largest shift of the centres that it covers
+    upper: Array
+    lower: Array  # [row // LANES, bound, row % LANES], so that a sweep takes LANES rows at once
+
+
+class BoundsWorkspace(NamedTuple):
+    """One thread's scratch for a run of rows. A row's slot is its place in the run."""
+
+    words: Array
+    terms: Array
+    held: Array  # the rough squared distance to the label so far
+    slots: Array  # of the rows that are being worked on
+    scores: Array
+    lowest: Array
+    roots: Array
+
+
+@kernel
+def encode_groups(
+    values: Array, start: int, stop: int, centers: Centers, groups: CenterGroups, work: Workspace
+) -> None:
+    """Make tiles of the groups, through a workspace whose tiles are the groups' own."""
+    for group in range(start, stop):
+        encode_tile(values, groups.members, group, centers.frame, work)
+        for lane in range(len(values) - group * LANES, LANES):
+            groups.tile_terms[group, NORM, lane] = INFINITY
+
+
+@inline
+def _above(squared: float, centers: Centers) -> np.float32:
+    return np.float32(squared * (1 + 2 * centers.frame.tolerance) + FLOOR)
+
+
+@inline
+def _list_lanes(
+    lanes: int, row: int, start: int, stop: int, batch: BoundsWorkspace, count: int
+) -> int:
+    """Append the slots of the given lanes of the tile at `row`."""
+    real = (1 << min(LANES, stop - row)) - 1
+    slots = lane_numbers(LANES) + (row - start)
+    return count + store_selected(batch.slots, count, slots, lanes & real)
+
+
+@subroutine
+def _loosen(
+    start: int, stop: int, labels: Array, groups: CenterGroups, batch: BoundsWorkspace
+) -> int:
+    """Let the bounds follow the centres, and list the rows for which one of them fails."""
+    count = 0
+    for row in range(start, stop, LANES):
+        own = gather(groups.shifts, load_first(labels, row, LANES, stop - row))
+        upper, least = (load(groups.upper, row, LANES) + own) * UP, splat(INFINITY, LANES)
+        store(groups.upper, row, upper)
+        for bound in range(len(groups.drifts)):
+            place = row // LANES, bound, 0
+            lower = load(groups.lower, place, LANES) * DOWN - groups.drifts[bound]
+            store(groups.lower, place, lower)
+            least = minimum(lower, least)
+        count = _list_lanes(bits(least <= upper), row, start, stop, batch, count)
+    return count
+
+
+@subroutine
+def _tighten(
+    rows: Array,
+    start: int,
+    count: int,
+    centers: Centers,
+    labels: Array,
+    groups: CenterGroups,
+    codes: Codes,
+    batch: BoundsWorkspace,
+) -> None:
+    """Measure the listed rows' own distances, and fetch their words."""
+    for position in range(-_AHEAD, count):
+        if position + _AHEAD < count:
+            prefetch_row(rows, start + batch.slots[position + _AHEAD])
+            prefetch_codes(codes, start + batch.slots[position + _AHEAD])
+        if position >= 0:
+            slot = np.uint32(batch.slots[position])
+            row = np.uint32(start + slot)
+            batch.held[slot] = held = rough_distance(rows, row, centers, labels[row])
+            groups.upper[row] = np.sqrt(_above(held, centers)) * UP
+            fetch_row(rows, row, centers.frame, codes, batch, slot)
+
+
+@inline
+def _bounds_per_group(groups: CenterGroups) -> int:
+    return LANES if len(groups.drifts) == len(groups.members) else 1
+
+
+@subroutine
+def _list_waiting(
+    start: int, stop: int, group: int, groups: CenterGroups, batch: BoundsWorkspace
+) -> int:
+    """List the rows for which a bound of the group fails."""
+    count, n_bounds = 0, _bounds_per_group(groups)
+    for row in range(start, stop, LANES):
+        least = splat(INFINITY, LANES)
+        for bound in range(group * n_bounds, (group + 1) * n_bounds):
+            least = minimum(load(groups.lower, (row // LANES, bound, 0), LANES), least)
+        failed = bits(least <= load(groups.upper, row, LANES))
+        count = _list_lanes(failed, row, start, stop, batch, count)
+    return count
+
+
+@subroutine
+def _renew_bounds(
+    start: int, count: int, group: int, labels: Array, groups: CenterGroups, batch: BoundsWorkspace
+) -> None:
+    """Take the group's bounds from the scores, leaving out each row's own centre."""
+    members = load(groups.members, group * LANES, LANES)
+    for position in range(count):
+        own = members == labels[np.uint32(start + batch.slots[position])]
+        scores = where(own, INFINITY, load(batch.scores, (position, 0), LANES))
+        store(batch.scores, (position, 0), scores)
+        batch.lowest[position] = lane_min(scores)
+    for position in range(0, count, LANES):
+        store(batch.lowest, position, root_below(load(batch.lowest, position, LANES)))
+    for position in range(count):
+        row = np.uint32(start + batch.slots[position])
+        if _bounds_per_group(groups) == 1:
+            groups.lower[row // LANES, group, row % LANES] = batch.lowest[position]
+            continue
+        store(batch.roots, 0, root_below(load(batch.scores, (position, 0), LANES)))
+        for lane in range(LANES):
+            groups.lower[row // LANES, group * LANES + lane, row % LANES] = batch.roots[lane]
+
+
+@subroutine
+def _recheck(
+    rows: Array,
+    row: int,
+    slot: int,
+    scores: Any,
+    group: int,
+    centers: Centers,
+    labels: Array,
+    groups: CenterGroups,
+    batch: BoundsWorkspace,
+) -> int:
+    """Let the group's contenders challenge the row's centre, the lowest score first."""
+    members, lower = load(groups.members, group * LANES, LANES), groups.lower[row // LANES]
+    lane, per_center, ties = row % LANES, _bounds_per_group(groups) > 1, 0
+    lowest, lowest_loser = lane_min(scores), INFINITY
+    while lowest <= _above(batch.held[slot], centers):
+        holder = labels[row]
+        rival = groups.members[group * LANES + lowest_bit(bits(scores == lowest))]
+        winner, held, lost, tied = challenge(rows, row, centers, holder, batch.held[slot], rival)
+        labels[row], batch.held[slot], ties = winner, held, ties + tied
+        place = groups.places[holder + rival - winner]
+        bound = (
+            np.sqrt(np.float32(max(lost * (1 - 2 * centers.frame.tolerance) - FLOOR, 0.0))) * DOWN
+        )
+        if per_center:
+            lower[place, lane], lower[groups.places[winner], lane] = bound, INFINITY
+        elif place // LANES == group:
+            lowest_loser = min(lowest_loser, bound)
+        else:
+            lower[place // LANES, lane] = min(lower[place // LANES, lane], bound)
+        scores = where(members == rival, INFINITY, scores)
+        lowest = lane_min(scores)
+    groups.upper[row] = min(groups.upper[row], np.sqrt(_above(batch.held[slot], centers)) * UP)
+    if not per_center:
+        lower[group, lane] = min(lowest_loser, np.sqrt(lowest) * DOWN)
+    return ties
+
+
+@kernel
+def assign_by_groups(
+    rows: Array,
+    start: int,
+    stop: int,
+    centers: Centers,
+    labels: Array,
+    groups: CenterGroups,
+    codes: Codes,
+    batch: BoundsWorkspace,
+) -> tuple[int, int, int]:
+    """Improve on the labels where bounds fail; return the ties, rows and pairs that it took."""
+    ties = n_unsettled = pairs = 0
+    for first in range(start, stop, len(batch.held)):
+        end = min(first + len(batch.held), stop)
+        count = _loosen(first, end, labels, groups, batch)
+        if count == 0:
+            continue
+        _tighten(rows, first, count, centers, labels, groups, codes, batch)
+        n_unsettled += count
+        for group in range(len(groups.tile_words)):
+            count = _list_waiting(first, end, group, groups, batch)
+            pairs += count * LANES
+            score_tile(
+                groups.tile_words,
+                groups.tile_terms,
+                group,
+                batch.words,
+                batch.terms,
+                batch.slots,
+                0,
+                count,
+                rows.shape[1],
+                batch.scores,
+            )
+            _renew_bounds(first, count, group, labels, groups, batch)
+            for position in range(count):
+                slot = np.uint32(batch.slots[position])
+                row = np.uint32(first + slot)
+                if batch.lowest[position] <= groups.upper[row]:
+                    scores = load(batch.scores, (position, 0), LANES)
+                    ties += _recheck(rows, row, slot, scores, group, centers, labels, groups, batch)
+    return ties, n_unsettled, pairs
+
+
+_BATCH_BYTES = 2**17
+_GROUP_WORK = 700
+
+
+def order_in_groups(points: Array) -> Array:
+    """An order of the points in which each run of LANES is compact: halve, and halve again."""
+    if len(points) <= LANES:
+        return np.arange(len(points))
+    centered = points - points.mean(axis=0)
+    direction = centered[np.einsum("ij,ij->i", centered, centered).argmax()]
+    for _ in range(2):
+        direction = direction / (np.abs(direction).max() + 1e-30)
+        positions = np.einsum("ij,j->i", centered, direction)
+        direction = np.einsum("ij,i->j", centered, positions / (np.abs(positions).max() + 1e-30))
+    sides = np.split(positions.argsort(), [round_up(len(points) // 2, LANES)])
+    return np.concatenate([side[order_in_groups(points[side])] for side in sides])
+
+
+class Yinyang(Assigner):
+    name = "yinyang"
+    centers_per_bound = LANES
+
+    @classmethod
+    def memory(cls, centers: CenterSet) -> int:
+        n_bounds = round_up(len(centers), LANES) // cls.centers_per_bound
+        return 4 * centers.data.n_rows * (n_bounds + 1)
+
+    def __init__(self, centers: CenterSet, labels: Array) -> None:
+        super().__init__(centers, labels)
+        order = order_in_groups((centers.values * self.data.frame.scale).astype(np.float32))
+        members = np.pad(order, (0, -len(order) % LANES), mode="edge").astype(np.int32)
+        n_groups, n_bounds = len(members) // LANES, len(members) // self.centers_per_bound
+        words, self._n_bounds = centers.encoded.words, n_bounds
+        upper, lower = self.new_row_bounds(len(labels))
+        self.groups = CenterGroups(
+            members=members,
+            places=order.argsort().astype(np.int32),
+            tile_words=aligned_zeros((n_groups, words.shape[1], LANES), words.dtype),
+            tile_terms=aligned_zeros((n_groups, N_TERMS, LANES)),
+            shifts=np.zeros(len(centers), np.float32),
+            drifts=aligned_zeros((n_bounds,)),
+            upper=upper,
+            lower=lower,
+        )
+        self.sweep_work = 40 + 10 * n_bounds
+        batch = min(round_up(_BATCH_BYTES // (4 * words.shape[1]) + 1, 4 * LANES), 512)
+        self._batches = PerThread(
+            lambda: BoundsWorkspace(
+                words=aligned_zeros((batch, words.shape[1]), words.dtype),
+                terms=aligned_zeros((batch, N_TERMS)),
+                held=np.zeros(batch),
+                slots=np.zeros(batch + LANES, np.int32),
+                lowest=aligned_zeros((batch,)),
+                roots=aligned_zeros((LANES,)),
+                scores=aligned_zeros((batch + STRIDE, LANES)),
+            )
+        )
+
+    def new_row_bounds(self, n_rows: int) -> tuple[Array, ...]:
+        n_tiles = -(-n_rows // LANES)
+        return aligned_zeros((n_tiles * LANES,)), aligned_zeros((n_tiles, self._n_bounds, LANES))
+
+    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+        super().turn_to(data, labels, row_bounds)
+        self.groups = self.groups._replace(upper=row_bounds[0], lower=row_bounds[1])
+
+    def prepare(self, shifts: Array | None) -> None:
+        groups, centers = self.groups, self.centers
+        if shifts is None:
+            self.labels.fill(0)
+        else:
+            groups.shifts[:] = shifts
+            shifts[groups.members].reshape(len(groups.drifts), -1).max(axis=1, out=groups.drifts)
+
+        def encode(start: int, stop: int, thread: int) -> None:
+            work = centers.workspaces[thread]._replace(
+                tile_words=groups.tile_words, tile_terms=groups.tile_terms, codes=centers.codes
+            )
+            encode_groups(read_only(centers.values), start, stop, centers.encoded, groups, work)
+
+        work = len(centers) * 2 * self.load_work
+        run_spans(encode, len(groups.tile_words), work, self.data.n_threads)
+
+    def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
+        super().record_work(n_rows, 2 * n_loaded, pairs)
+        self.row_work += _GROUP_WORK * pairs / LANES / n_rows
+
+    def assign_span(self, start: int, stop: int, thread: int) -> tuple[int, int, int]:
+        counts: tuple[int, int, int] = assign_by_groups(
+            self.data.rows,
+            start,
+            stop,
+            self.centers.encoded,
+            self.labels,
+            self.groups,
+            self.centers.row_codes,
+            self._batches[thread],
+        )
+        return counts
+
+
+class Elkan(Yinyang):
+    name = "elkan"
+    centers_per_bound = 1

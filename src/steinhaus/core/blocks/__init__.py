@@ -1,0 +1,1 @@
+"""Rows in blocks: files and Dask collections."""

@@ -1,0 +1,122 @@
+"""Blocks of a file or a memmap, read by this process."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
+from steinhaus.base.threads import default_thread_count
+from steinhaus.core.blocks.cache import Cache
+from steinhaus.core.blocks.shard import RawBlock, Shard, as_matrix, is_by_columns
+from steinhaus.core.inputs import check_table_shape, check_weights_shape, working_type
+from steinhaus.core.sphere import unit_rows
+from steinhaus.io.spool import gather_rows
+from steinhaus.io.vectors import map_vectors
+
+T = TypeVar("T")
+
+# Borders depend on the shape alone.
+BLOCK_BYTES, BLOCK_ROWS = 2**25, 2**20
+#: A copy of the rows stays in memory if it takes no more of it than this.
+HELD_SHARE = 0.25
+_PARQUET_MAGIC = b"PAR1"
+
+
+class MappedStore:
+    """The rows of one array, which is usually a memmap."""
+
+    place = "file"
+
+    def __init__(self, array: Array, weights: Array | None, n_threads: int | None, memory: int):
+        self.n_rows, self._memory = len(array), memory
+        row_bytes = array.shape[1] * working_type(array.dtype).itemsize
+        step = min(BLOCK_BYTES // row_bytes + 1, BLOCK_ROWS)
+        spans = (slice(first, first + step) for first in range(0, len(array), step))
+        stored = [
+            RawBlock(number, span.start, array[span], None if weights is None else weights[span])
+            for number, span in enumerate(spans)
+        ]
+        self.shard = Shard(
+            stored, Cache(memory), n_threads or default_thread_count(), is_mapped=True
+        )
+
+    def run(self, task: Callable[[Shard], T], merge: Callable[[T, T], T]) -> T:
+        return task(self.shard)
+
+    def collect(self, task: Callable[[Shard], Iterator[Array]], like: Array) -> Any:
+        # The cache still holds its own labels.
+        return gather_rows(task(self.shard), self.n_rows, self._memory / 8)
+
+
+class FileRows:
+    """A path or a memmap. Rows that cannot be mapped as they are go to a scratch file first."""
+
+    def __init__(self, X: Any, n_threads: int | None, memory: int) -> None:
+        self._n_threads, self._memory = n_threads, memory
+        self._source = _open(Path(X)) if isinstance(X, str | os.PathLike) else np.asarray(X)
+        if isinstance(self._source, np.ndarray):
+            check_table_shape(self._source.shape)
+            self.shape, self.names = self._source.shape, None
+            self.dtype = working_type(self._source.dtype)
+        else:
+            self.shape = self._source.n_rows, self._source.n_columns
+            self.names, self.dtype = self._source.names, self._source.dtype
+
+    def chunks(self) -> Iterator[Array]:
+        if not isinstance(self._source, np.ndarray):
+            return self._source.chunks()
+        shard = MappedStore(self._source, None, 1, 0).shard
+        return (as_matrix(matrix) for _, matrix in shard.matrices())
+
+    def store(self, sample_weight: Any, on_sphere: bool) -> MappedStore:
+        weights = check_weights_shape(sample_weight, self.shape[0])
+        source = self._source
+        if isinstance(source, np.ndarray) and not on_sphere and not is_by_columns(source):
+            return MappedStore(source, weights, self._n_threads, self._memory)
+        chunks = self.chunks()
+        if on_sphere:
+            chunks = (unit_rows(chunk, self._n_threads)[0] for chunk in chunks)
+        array = gather_rows(chunks, self.shape[0], HELD_SHARE * self._memory)
+        return store_of_copy(array, weights, self._n_threads, self._memory)
+
+    def map_rows(self, function: Callable[..., Array], like: Array) -> Any:
+        def results() -> Iterator[Array]:
+            done, step = 0, BLOCK_BYTES // (like.itemsize * like.shape[-1] or 1) + 1
+            for chunk in self.chunks():
+                for first in range(0, len(chunk), step):
+                    yield function(chunk[first : first + step], done + first)
+                done += len(chunk)
+
+        return gather_rows(results(), self.shape[0], self._memory)
+
+
+def store_of_copy(
+    array: Array, weights: Array | None, n_threads: int | None, memory: int
+) -> MappedStore:
+    """A copy that was made for the fit counts against its memory, unless it is a scratch file."""
+    held = 0 if isinstance(array, np.memmap) else array.nbytes
+    return MappedStore(np.asarray(array), weights, n_threads, memory - held)
+
+
+def _open(path: Path) -> Any:
+    path = path.expanduser()
+    if not path.is_dir():
+        if (array := map_vectors(path)) is not None:
+            return array
+        if not path.is_file() or _start_of(path) != _PARQUET_MAGIC:
+            raise InputError(
+                f"{str(path)!r} is not .npy, .fvecs, .bvecs or Parquet; "
+                "for other tables use cluster_table"
+            )
+    from steinhaus.io.parquet_rows import ParquetRows
+
+    return ParquetRows(path)
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET_MAGIC))

@@ -1,0 +1,123 @@
+"""Centres, kept in the form in which the kernels score them."""
+
+from typing import Any
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
+from steinhaus.base.threads import run_spans
+from steinhaus.core.dataset import as_csr
+from steinhaus.core.layouts import OCTET, Centers, Codes, SparseCenters
+from steinhaus.core.means.sparse_centers import place_sparse
+from steinhaus.core.scoring.encode import encode_rows
+from steinhaus.core.scoring.nearby import measure_gaps
+from steinhaus.core.scoring.workspace import new_codes, new_workspace
+from steinhaus.core.units import Units
+from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
+
+_MAX_SCREENED_COLUMNS = 2**16
+_NO_CODES = new_codes(0, WIDTH, np.float32)
+
+
+def screen_pays(data: Units, n_centers: int) -> bool:
+    """Whether integer products save more than encoding rows and rechecking them costs."""
+    return (
+        SCREEN_PAYS
+        and not data.is_sparse
+        and 48 <= data.n_columns <= _MAX_SCREENED_COLUMNS
+        and n_centers >= 48
+        and data.n_rows * data.n_columns * n_centers > 1e8
+    )
+
+
+class CenterSet:
+    """A fixed number of centres that can be moved.
+
+    Attributes
+    ----------
+    data : Dataset or RemoteDataset
+        The rows, whose units the centres take.
+    values : array of shape (n_centers, n_columns)
+        The coordinates. Change them through the methods, which keep `encoded` in step.
+    encoded : Centers or SparseCenters
+        What kernels take.
+    workspaces : dict
+        Each thread's scratch for scoring rows against these centres.
+    """
+
+    def __init__(self, data: Units, n_centers: int, screen: bool | None = None) -> None:
+        self.data: Any = data
+        n_columns = data.n_columns
+        self.values = aligned_zeros((n_centers, n_columns), data.dtype)
+        self.screened = screen_pays(data, n_centers) if screen is None else screen
+        word_type = np.int32 if self.screened else np.float32
+        self.encoded: Any
+        if data.is_sparse:
+            n_words = round_up(n_centers, WIDTH)
+            columns = aligned_zeros((n_columns, n_words))
+            occupied = np.zeros((n_centers, -(-n_columns // (64 * OCTET))), np.int64)
+            norms = np.zeros(n_centers)
+            self.encoded = SparseCenters(self.values, columns, norms, occupied, data.frame)
+        else:
+            per_word = INTEGERS_PER_WORD if self.screened else 1
+            n_words = round_up(round_up(n_columns, WIDTH) // per_word, WIDTH)
+            self.codes = new_codes(n_centers, n_words, word_type)
+            self.encoded = Centers(self.values, *self.codes, data.frame)
+        row_codes = data.screen_codes(n_words) if self.screened else _NO_CODES
+        self.row_codes = row_codes
+        self.workspaces = PerThread(lambda: new_workspace(n_centers, n_words, row_codes))
+        #: What it costs to score one row against one centre, in float32 multiply-adds.
+        self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
+
+    @classmethod
+    def at(cls, data: Units, points: Array, screen: bool | None = None) -> "CenterSet":
+        centers = cls(data, len(points), screen)
+        centers.place(np.arange(len(points)), points)
+        return centers
+
+    @classmethod
+    def on_rows(cls, data: Units, rows: Array) -> "CenterSet":
+        centers = cls(data, len(rows))
+        centers.place_on_rows(np.arange(len(rows)), rows)
+        return centers
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def scan_work(self) -> float:
+        """What it costs to load one row and score it against all the centres."""
+        return len(self) * self.pair_work + 8 * self.data.row_work
+
+    def place(self, slots: Array, points: Array) -> None:
+        if self.data.is_sparse:
+            rows = as_csr(points.astype(self.data.dtype, copy=False))
+            place_sparse(self.encoded, slots, rows, np.arange(len(slots)))
+        else:
+            self.values[slots] = points
+            encode_rows(read_only(self.values), slots, self.data.frame, self.codes)
+
+    def place_on_rows(self, slots: Array, rows: Array) -> None:
+        if self.data.is_sparse:
+            place_sparse(self.encoded, slots, self.data.rows, rows)
+        else:
+            self.place(slots, self.data.points(rows))
+
+    def measure_gaps(self, points: Array, gaps: Array) -> None:
+        """Set `gaps[center, point]` to at most their distance; its rows are padded to LANES."""
+        points, no_codes = read_only(points), Codes(*(part[:0] for part in self.row_codes))
+        run_spans(
+            lambda start, stop, thread: measure_gaps(
+                points,
+                start,
+                stop,
+                self.encoded,
+                gaps,
+                self.workspaces[thread]._replace(codes=no_codes),
+            ),
+            len(points),
+            gaps.size * self.pair_work,
+            self.data.n_threads,
+            LANES,
+        )

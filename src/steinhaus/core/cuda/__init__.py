@@ -1,0 +1,1 @@
+"""Rows on a GPU. These modules need the extra `gpu`."""

@@ -1,0 +1,94 @@
+"""Vectors as the tensor cores take them: float16 offsets from an anchor, with their error bounds.
+
+docs/gpu.md proves that a score is within the two vectors' slacks of their squared distance.
+"""
+
+import triton
+import triton.language as tl
+
+from steinhaus.core.cuda.kernels.jit import INF, Kernel, load_double
+
+ENCODED_ROWS = tl.constexpr(32)
+#: The slack is tightest where this equals the relative rounding error of the codes.
+BALANCE = tl.constexpr(2.0**-12)
+#: Covers all that underflows float32.
+FLOOR = tl.constexpr(2.0**-100)
+_SMALLEST_HALF = tl.constexpr(2.0**-14)
+
+
+def tolerance_for(n_products: int) -> float:
+    """The share of a vector's squared length that goes into its slack."""
+    # Tensor cores align their addends to the largest and cut them off; they do not round.
+    accumulation = n_products * 2.0**-22
+    return 1.01 * (float(BALANCE.value) + accumulation) + 2.0**-19
+
+
+@triton.jit
+def _offsets(
+    own: tl.tensor,
+    is_real: tl.tensor,
+    anchor: tl.tensor,
+    columns: tl.tensor,
+    n_columns: tl.tensor,
+    scale: tl.tensor,
+) -> tl.tensor:
+    inside = is_real[:, None] & (columns < n_columns)
+    origin = tl.load(anchor + columns, columns < n_columns, 0.0)
+    return tl.where(inside, (load_double(own[:, None] + columns, inside) - origin) * scale, 0.0)
+
+
+@Kernel
+def encode(
+    rows: tl.tensor,
+    n_columns: tl.int32,
+    order: tl.tensor,
+    owners: tl.tensor,
+    places_per_owner: tl.int32,
+    anchors: tl.tensor,
+    frame_scale: tl.tensor,
+    tolerance: tl.float32,
+    n_steps: tl.int32,
+    codes: tl.tensor,
+    norms: tl.tensor,
+    slacks: tl.tensor,
+    steps: tl.tensor,
+    bases: tl.tensor,
+    COLUMNS: tl.constexpr,
+) -> None:
+    """Encode `rows[order[place]]` at each place. The order -1 gives a vector that never wins.
+
+    `codes * steps` is about the offset, `norms` its squared length, and `bases` that less `slacks`.
+    """
+    first = tl.program_id(0) * ENCODED_ROWS
+    places = first + tl.arange(0, ENCODED_ROWS)
+    row, scale, width = tl.load(order + places), tl.load(frame_scale), n_steps * COLUMNS
+    own, is_real = rows + row.to(tl.int64) * n_columns, row >= 0
+    anchor = anchors + tl.load(owners + first // places_per_owner).to(tl.int64) * n_columns
+    lanes = tl.arange(0, COLUMNS)[None, :]
+
+    squares = tl.zeros((ENCODED_ROWS, COLUMNS), tl.float64)
+    for column in range(0, width, COLUMNS):
+        offsets = _offsets(own, is_real, anchor, column + lanes, n_columns, scale)
+        squares = tl.fma(offsets, offsets, squares)
+    norm = tl.sum(squares, 1)
+    # The power of two that brings the length below 2^15, and so every code into range.
+    exponent = tl.maximum(((norm.to(tl.int64, bitcast=True) >> 52) + 1023) // 2 - 14, 1023 - 60)
+    step = (exponent << 52).to(tl.float64, bitcast=True)
+    per_step = ((2046 - exponent) << 52).to(tl.float64, bitcast=True)
+
+    squares = tl.zeros((ENCODED_ROWS, COLUMNS), tl.float64)
+    for column in range(0, width, COLUMNS):
+        wanted = (
+            _offsets(own, is_real, anchor, column + lanes, n_columns, scale) * per_step[:, None]
+        )
+        # What tensor cores do with subnormal inputs is not specified.
+        code = tl.where(tl.abs(wanted) < _SMALLEST_HALF, 0.0, wanted).to(tl.float32).to(tl.float16)
+        missed = wanted - code.to(tl.float32).to(tl.float64)
+        squares = tl.fma(missed, missed, squares)
+        tl.store(codes + places.to(tl.int64)[:, None] * width + column + lanes, code)
+    slack = tl.sum(squares, 1) * step * step * (1 / BALANCE) + norm * tolerance + FLOOR
+
+    tl.store(norms + places, tl.where(is_real, norm.to(tl.float32), INF))
+    tl.store(slacks + places, slack.to(tl.float32))
+    tl.store(steps + places, step.to(tl.float32))
+    tl.store(bases + places, tl.where(is_real, (norm - slack).to(tl.float32), INF))

@@ -1,0 +1,1 @@
+"""Distances in any metric, a block at a time."""

@@ -1,0 +1,248 @@
+"""Tiles of distances between rows and targets, from float64 differences.
+
+Targets lie side by side in the lanes of panels, so a distance is summed column by column and has
+the same bits wherever in a tile it stands. Results go to `out[position of the row, target]`.
+"""
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.layouts import Csr
+from steinhaus.jit.compiler import inline, kernel, subroutine
+from steinhaus.jit.cpu import WIDTH
+from steinhaus.jit.simd import (
+    absolute,
+    bits,
+    convert,
+    lane_min,
+    lane_numbers,
+    load,
+    load_first,
+    lowest_bit,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+
+EUCLIDEAN, SQUARED, MANHATTAN = range(3)
+
+#: Rows that share each load of a panel.
+TILE_ROWS = 4
+
+# Rows of a given matrix that are read side by side, so that their cache misses overlap.
+_LOOKUP_ROWS = 16
+
+# Below this share of a target's norm, a sparse distance has cancelled too many digits.
+_CANCELLED = 1e-3
+
+
+@inline
+def _add_gaps(totals: Array, gaps: Array, kind: int) -> Array:
+    return totals + absolute(gaps) if kind == MANHATTAN else multiply_add(gaps, gaps, totals)
+
+
+@inline
+def _finish(totals: Array, kind: int, unit: float) -> Array:
+    if kind == EUCLIDEAN:
+        return sqrt(totals) * unit
+    return totals * unit * unit if kind == SQUARED else totals * unit
+
+
+@inline
+def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Array, ...]:
+    first = second = third = fourth = splat(0.0, WIDTH)
+    for column in range(panels.shape[1]):
+        targets = load(panels, (panel, column, 0), WIDTH)
+        first = _add_gaps(first, targets - tile[0, column], kind)
+        second = _add_gaps(second, targets - tile[1, column], kind)
+        third = _add_gaps(third, targets - tile[2, column], kind)
+        fourth = _add_gaps(fourth, targets - tile[3, column], kind)
+    return first, second, third, fourth
+
+
+@kernel
+def dense_distances(
+    rows: Array,
+    picked: Array,
+    scale: float,
+    unit: float,
+    panels: Array,
+    kind: int,
+    tile: Array,
+    out: Array,
+) -> None:
+    """`panels[panel, column, lane]` holds the targets times `scale`, a power of two.
+
+    Lengths between such points are multiplied by `unit`.
+    """
+    n_columns, last = rows.shape[1], len(picked) - 1
+    for start in range(0, len(picked), TILE_ROWS):
+        for place in range(TILE_ROWS):
+            row = picked[min(start + place, last)]
+            for column in range(0, n_columns, WIDTH):
+                values = load_first(rows, (row, column), WIDTH, n_columns - column)
+                store(tile, (place, column), convert(values, np.float64) * scale)
+        for panel in range(len(panels)):
+            # With a constant kind, the loop over the columns has no branch.
+            if kind == MANHATTAN:
+                first, second, third, fourth = _sum_tile(tile, panels, panel, MANHATTAN)
+            else:
+                first, second, third, fourth = _sum_tile(tile, panels, panel, SQUARED)
+            target = panel * WIDTH
+            store(out, (start, target), _finish(first, kind, unit))
+            store(out, (min(start + 1, last), target), _finish(second, kind, unit))
+            store(out, (min(start + 2, last), target), _finish(third, kind, unit))
+            store(out, (min(start + 3, last), target), _finish(fourth, kind, unit))
+
+
+@subroutine
+def _merged_sum(rows: Csr, row: int, targets: Csr, target: int, scale: float, kind: int) -> float:
+    """The sum over every column in which either side has a value."""
+    own, own_end = rows.indptr[row], rows.indptr[row + 1]
+    other, other_end = targets.indptr[target], targets.indptr[target + 1]
+    total = 0.0
+    while own < own_end or other < other_end:
+        own_column = rows.indices[own] if own < own_end else 2**62
+        other_column = targets.indices[other] if other < other_end else 2**62
+        gap = 0.0
+        if own_column <= other_column:
+            gap += rows.data[own] * scale
+            own += 1
+        if other_column <= own_column:
+            gap -= targets.data[other] * scale
+            other += 1
+        total += abs(gap) if kind == MANHATTAN else gap * gap
+    return total
+
+
+@kernel
+def sparse_distances(
+    rows: Csr,
+    picked: Array,
+    scale: float,
+    unit: float,
+    targets: Csr,
+    slots: Array,
+    panels: Array,
+    norms: Array,
+    kind: int,
+    out: Array,
+) -> None:
+    """Column c of the targets is `panels[:, slots[c]]`, and `norms` are their sums from zero."""
+    n_targets = len(targets.indptr) - 1
+    for panel in range(len(panels)):
+        first = panel * WIDTH
+        whole = load(norms, first, WIDTH)
+        for place in range(len(picked)):
+            row = picked[place]
+            inside = covered = splat(0.0, WIDTH)
+            for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+                values = load(panels, (panel, slots[rows.indices[entry]], 0), WIDTH)
+                inside = _add_gaps(inside, values - rows.data[entry] * scale, kind)
+                covered = _add_gaps(covered, values, kind)
+            totals = inside + (whole - covered)
+            store(out, (place, first), totals)
+            doubtful = bits(totals < whole * _CANCELLED)
+            while doubtful:
+                target = first + lowest_bit(doubtful)
+                doubtful &= doubtful - 1
+                if target < n_targets:
+                    out[place, target] = _merged_sum(rows, row, targets, target, scale, kind)
+            store(out, (place, first), _finish(load(out, (place, first), WIDTH), kind, unit))
+
+
+@inline
+def _gower_terms(
+    value: float, panels: Array, panel: int, column: int, factors: Array, caps: Array
+) -> Array:
+    gaps = absolute(load(panels, (panel, column, 0), WIDTH) - value)
+    return minimum(caps[column], gaps * factors[column])
+
+
+@kernel
+def gower_distances(
+    rows: Array,
+    picked: Array,
+    panels: Array,
+    factors: Array,
+    caps: Array,
+    has_gaps: bool,
+    out: Array,
+) -> None:
+    """The mean of min(gap * factor, cap) over the columns where neither side is NaN, else 1."""
+    for place in range(len(picked)):
+        row = picked[place]
+        for panel in range(len(panels)):
+            totals = counts = splat(0.0, WIDTH)
+            if has_gaps:
+                for column in range(rows.shape[1]):
+                    terms = _gower_terms(rows[row, column], panels, panel, column, factors, caps)
+                    totals = totals + where(terms == terms, terms, 0.0)
+                    counts = counts + where(terms == terms, splat(1.0, WIDTH), 0.0)
+            else:
+                for column in range(rows.shape[1]):
+                    totals = totals + _gower_terms(
+                        rows[row, column], panels, panel, column, factors, caps
+                    )
+                counts = counts + rows.shape[1]
+            store(out, (place, panel * WIDTH), where(counts > 0, totals / counts, 1.0))
+
+
+@kernel
+def given_distances(matrix: Array, picked: Array, targets: Array, out: Array) -> None:
+    """Look the distances up. `targets` is as long as `out` is wide."""
+    for first in range(0, len(picked), _LOOKUP_ROWS):
+        for start in range(0, len(targets), WIDTH):
+            # In a transposed view, neighbouring targets are not neighbours in memory.
+            is_run = matrix.strides[1] == matrix.itemsize
+            for lane in range(WIDTH):
+                is_run &= targets[start + lane] == targets[start] + lane
+            for place in range(first, min(first + _LOOKUP_ROWS, len(picked))):
+                if is_run:
+                    values = load(matrix, (picked[place], targets[start]), WIDTH)
+                    store(out, (place, start), convert(values, np.float64))
+                else:
+                    for target in range(start, start + WIDTH):
+                        out[place, target] = matrix[picked[place], targets[target]]
+
+
+@kernel
+def rank_targets(
+    distances: Array, first: int, count: int, places: Array, ranks: Array, reaches: Array
+) -> None:
+    """Keep each row's two nearest targets in `ranks[:, place]`, and their distances in `reaches`.
+
+    The first `count` columns of `distances` are the targets from `first` on. The earliest of
+    equally near ones wins.
+    """
+    for row in range(len(places)):
+        place = places[row]
+        best = runner_up = np.int32(0)
+        nearest = second = np.inf
+        if first:
+            best, runner_up = ranks[0, place], ranks[1, place]
+            nearest, second = reaches[0, place], reaches[1, place]
+        lows = highs = splat(np.inf, WIDTH)
+        low_at = high_at = splat(0.0, WIDTH)
+        targets = convert(lane_numbers(WIDTH), np.float64) + first
+        for column in range(0, count, WIDTH):
+            found = where(targets < first + count, load(distances, (row, column), WIDTH), np.inf)
+            high_at = where(found < lows, low_at, where(found < highs, targets, high_at))
+            low_at = where(found < lows, targets, low_at)
+            lows, highs = minimum(found, lows), minimum(maximum(found, lows), highs)
+            targets = targets + WIDTH
+        for _ in range(2):
+            least = lane_min(lows)
+            target = lane_min(where(lows == least, low_at, np.inf))
+            if least < nearest:
+                runner_up, second, best, nearest = best, nearest, np.int32(target), least
+            elif least < second:
+                runner_up, second = np.int32(target), least
+            is_taken = low_at == target
+            lows, low_at = where(is_taken, highs, lows), where(is_taken, high_at, low_at)
+        ranks[0, place], ranks[1, place] = best, runner_up
+        reaches[0, place], reaches[1, place] = nearest, second

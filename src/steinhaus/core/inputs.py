@@ -1,0 +1,194 @@
+"""From what users pass as rows and weights to what the engine takes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import check_memory, check_threads
+from steinhaus.base.gpu_arrays import on_host
+from steinhaus.base.threads import run_spans
+from steinhaus.core.backends import place_of, refuse
+from steinhaus.core.dataset import Dataset, NotFiniteError
+from steinhaus.core.layouts import Csr, read_only_csr
+from steinhaus.core.sparse_rows import sort_entries
+
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_MOST_MARKED_COLUMNS = 2**20
+_LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED")
+
+
+def check_rows(X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
+    """A C-contiguous float array or canonical CSR, copied only if X is not one.
+
+    With an estimator, also records the columns' number and names or, unless `reset`, compares them.
+    Values are checked later, by the engine's first pass: see `naming_bad_values`.
+    """
+    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    if is_ready and estimator is None:
+        return np.require(X, requirements=_LAYOUT)
+    # scikit-learn's general checks take as long as a small fit does.
+    if is_ready and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return np.require(X, requirements=_LAYOUT)
+    if getattr(estimator, "device", None) == "cpu":
+        X = on_host(X)
+    if place := place_of(X):
+        refuse(
+            place, "estimator", "This function" if estimator is None else type(estimator).__name__
+        )
+    _refuse_text_columns(X)
+    options = {
+        "accept_sparse": "csr",
+        "dtype": np.float32 if getattr(X, "dtype", None) == np.float16 else list(_FLOATS),
+        "order": "C",
+        "ensure_all_finite": False,
+    }
+    if np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    if estimator is None:
+        matrix = check_array(X, input_name="X", **options)
+    else:
+        matrix = validate_data(estimator, X, reset=reset, **options)
+    return _canonical(matrix) if scipy.sparse.issparse(matrix) else check_rows(np.asarray(matrix))
+
+
+def _refuse_text_columns(X: Any) -> None:
+    if not hasattr(X, "select_dtypes"):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        values = column.dropna()
+        texts = (
+            value for value in values if isinstance(value, str) or not hasattr(value, "__float__")
+        )
+        if (example := next(texts, None)) is not None:
+            raise ValueError(
+                f"Column {name!r} holds {example!r}, which is not a number. "
+                "Leave the column out, or encode it as numbers."
+            )
+
+
+def _canonical(matrix: Any) -> Any:
+    parts = (
+        np.require(part, requirements=_LAYOUT)
+        for part in (matrix.data, matrix.indices, matrix.indptr)
+    )
+    own = scipy.sparse.csr_array(tuple(parts), shape=matrix.shape)
+    own.check_format(full_check=True)
+    return own if own.has_canonical_format else _in_order(own)
+
+
+def _in_order(matrix: Any) -> Any:
+    (n_rows, n_columns), rows = matrix.shape, read_only_csr(matrix)
+    ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
+
+    def sort(start: int, stop: int, _: int) -> bool:
+        marks = (np.zeros(n_columns // span + 1, np.int64) for span in (1, 64, 64**2))
+        return bool(sort_entries(rows, start, stop, ordered, *marks))
+
+    work = 200 * matrix.nnz
+    if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
+        return scipy.sparse.csr_array(tuple(ordered), shape=matrix.shape)
+    summed = matrix.copy()
+    summed.sum_duplicates()
+    return summed
+
+
+def check_table_shape(shape: tuple[Any, ...]) -> None:
+    """For rows that `check_rows` does not see."""
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"X has shape {shape}, but it needs rows and columns, at least one each.")
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Float64 weights, or None for all ones."""
+    if (weights := check_weights_shape(sample_weight, n_rows)) is None:
+        return None
+    check_weight_values(weights)
+    check_some_weight(weights.any())
+    return None if (weights == 1).all() else weights
+
+
+def check_weights_shape(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(on_host(sample_weight), np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if np.ma.is_masked(sample_weight):
+        weights = np.where(sample_weight.mask, np.nan, weights)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    return weights
+
+
+def check_weight_values(weights: Array, first_row: int = 0) -> None:
+    bad = ~((weights >= 0) & (weights < np.inf))
+    if bad.any():
+        raise ValueError(
+            f"sample_weight is {weights[bad.argmax()]} in row {first_row + bad.argmax()}. "
+            "Weights must be finite and not negative."
+        )
+
+
+def check_some_weight(has_some: Any) -> None:
+    if not has_some:
+        raise ValueError(
+            "sample_weight is zero for all rows. At least one weight must be positive."
+        )
+
+
+def refuse_bad_values(matrix: Any, names: Any, first_row: int = 0, within: str = "") -> None:
+    """Say where the first NaN or infinity is, if there is one."""
+    is_sparse = scipy.sparse.issparse(matrix)
+    values = matrix.data if is_sparse else matrix.reshape(-1)
+    first = int(np.isfinite(values).argmin())
+    if np.isfinite(values[first]):
+        return
+    row, column = divmod(first, matrix.shape[1])
+    if is_sparse:
+        row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
+    raise ValueError(
+        f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {first_row + row}"
+        f"{within}, column {column if names is None else repr(names[column])}. "
+        "Fill or drop such values."
+    ) from None
+
+
+class naming_bad_values:
+    """Turns the engine's report of a NaN or infinity into a message that says where it is."""
+
+    # Not by contextlib, whose generators would slow a small `predict` by several percent.
+    def __init__(self, matrix: Any, names: Any = None, first_row: int = 0) -> None:
+        self._rows = matrix, names, first_row
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+        if isinstance(error, NotFiniteError):
+            refuse_bad_values(*self._rows)
+            raise ValueError(str(error)) from None
+
+
+def as_dataset(
+    matrix: Any, sample_weight: Any, n_threads: Any, names: Any, memory: Any = "auto"
+) -> Dataset:
+    """Rows from `check_rows`, with the user's weights and limits. `names` are the columns'."""
+    weights, memory = check_weights(sample_weight, matrix.shape[0]), check_memory(memory)
+    with naming_bad_values(matrix, names):
+        return Dataset(matrix, weights, n_threads=check_threads(n_threads), memory=memory)
+
+
+def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type in which `check_rows` has values of this one."""
+    if dtype.kind not in "biuf":
+        raise ValueError(f"X holds values of type {dtype}, which are not real numbers.")
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)

@@ -1,0 +1,81 @@
+"""The loop: assign the rows, move the centres, refill empty clusters, test for convergence.
+
+Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information Theory 28, 1982.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+
+class Step(NamedTuple):
+    """One iteration: the inertia after it, and the number of rows that changed cluster in it."""
+
+    inertia: float
+    moved: int
+
+
+@dataclass
+class Run:
+    """How a run went. Its partition's labels are the nearest to its centres."""
+
+    history: list[Step] = field(default_factory=list)
+    ending: Literal["converged", "max_iter", "callback"] = "max_iter"
+
+
+class Steps(Protocol):
+    """What the loop advances. `LloydSteps` describes the methods."""
+
+    data: Any
+    cost: float
+
+    def assign(self) -> int: ...
+    def move_centers(self) -> float: ...
+    def refill_empty_clusters(self) -> bool: ...
+    def lost_a_cluster(self) -> bool: ...
+
+
+#: Sees a method's state and history after each iteration, and ends the run by returning True.
+Observer = Callable[[Any, list[Step]], bool]
+
+
+class RunStore(Protocol):
+    """Keeps the state of one run, so that it can go on in another process."""
+
+    def restore(self, partition: Any, moved: int) -> tuple[Run, int]:
+        """After the first assignment: the run so far, and the rows that its last one moved."""
+
+    def record(self, partition: Any, run: Run, moved: int) -> None:
+        """Called after each assignment."""
+
+
+def run_lloyd(
+    partition: Steps,
+    max_iter: int,
+    tol: float,
+    observe: Observer | None = None,
+    log: RunStore | None = None,
+) -> Run:
+    """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""
+    run, data = Run(), partition.data
+    moved = partition.assign()
+    if log is not None:
+        run, moved = log.restore(partition, moved)
+    while len(run.history) < max_iter and run.ending == "max_iter":
+        shift = partition.move_centers()
+        refilled = partition.refill_empty_clusters()
+        run.history.append(Step(partition.cost, moved))
+        stopped = observe is not None and observe(partition, run.history)
+        settled = not refilled and shift <= tol * partition.cost / data.total_weight
+        if shift > 0 or refilled:
+            moved = partition.assign()
+        is_perfect = not refilled and abs(partition.cost) < data.noise * data.total_weight
+        if stopped:
+            run.ending = "callback"
+        elif is_perfect or (settled and (shift == 0 or not partition.lost_a_cluster())):
+            run.ending = "converged"
+        if log is not None:
+            log.record(partition, run, moved)
+    if run.ending == "max_iter" and moved == 0:
+        run.ending = "converged"
+    return run

@@ -1,0 +1,1 @@
+"""Exact sums of the rows in each cluster, and the means that follow from them."""

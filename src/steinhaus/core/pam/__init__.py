@@ -1,0 +1,1 @@
+"""Partitioning around medoids, for `KMedoids` and for starts that resist outliers."""

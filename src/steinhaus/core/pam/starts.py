@@ -1,0 +1,73 @@
+"""The ways to choose starting medoids."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
+
+Starter = Callable[[Sites, int, np.random.Generator], MedoidSet]
+
+_FIRST_BATCH = 32
+
+
+def build(sites: Sites, n_medoids: int, _: np.random.Generator) -> MedoidSet:
+    """PAM's BUILD: add the site that lowers the cost most, the first of equals, again and again.
+
+    Kaufman and Rousseeuw, "Finding Groups in Data", 1990. Gains only fall as medoids are added, so
+    an old one is an upper bound (Minoux, "Accelerated greedy algorithms for maximizing submodular
+    set functions", 1978).
+    """
+    medoids, bounds = MedoidSet(sites), np.full(len(sites), np.inf)
+    medoids.put(0, int(medoids.appraise(np.arange(len(sites))).losses.argmin()))
+    for slot in range(1, n_medoids):
+        bounds[medoids.chosen] = -1
+        stale, size = np.argsort(-bounds, kind="stable")[: len(sites) - slot], _FIRST_BATCH
+        while (stale == bounds.argmax()).any():
+            batch, stale, size = np.sort(stale[:size]), stale[size:], 2 * size
+            bounds[batch] = medoids.appraise(batch).gains
+        medoids.put(slot, int(bounds.argmax()))
+    return medoids
+
+
+def add_best_of_draws(medoids: MedoidSet, n_medoids: int, rng: np.random.Generator) -> None:
+    """One step of greedy k-means++, with the sites' own distances in the place of squared ones.
+
+    Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", SODA 2007.
+    """
+    sites, slot = medoids.sites, len(medoids.chosen)
+    drawn = draw(odds_of_joining(medoids), 2 + int(math.log(n_medoids)), rng)
+    if not len(drawn):
+        medoids.put(slot, medoids.spare_site())
+        return
+    columns = sites.columns(drawn)
+    offers = medoids.appraise_columns(columns, len(drawn))
+    best = int(offers.gains.argmax() if slot else offers.losses.argmin())
+    medoids.put(slot, drawn[best], columns, best)
+
+
+def odds_of_joining(medoids: MedoidSet) -> np.ndarray:
+    """What each site that is no medoid adds to the cost."""
+    if not len(medoids.chosen):
+        return medoids.sites.weights
+    odds: np.ndarray = medoids.sites.weights * np.minimum(medoids.nearest, medoids.cap)
+    odds[medoids.chosen] = 0
+    return odds
+
+
+def plusplus(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
+    medoids = MedoidSet(sites)
+    for _ in range(n_medoids):
+        add_best_of_draws(medoids, n_medoids, rng)
+    return medoids
+
+
+def random_sites(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
+    """Different sites, drawn in proportion to their weights."""
+    with np.errstate(divide="ignore"):
+        keys = np.log(rng.exponential(size=len(sites))) - np.log(sites.weights)
+    return MedoidSet(sites, keys.argsort()[:n_medoids])
+
+
+STARTERS: dict[str, Starter] = {"build": build, "k-medoids++": plusplus, "random": random_sites}

@@ -1,0 +1,143 @@
+"""Rows, their labels and their centres: the state that the loop advances."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.assign.base import Assigner, Tally
+from steinhaus.core.assign.choice import Choice
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.means.update import Means
+from steinhaus.core.passes import farthest_rows, total_cost
+
+# The running cost is measured afresh once it has fallen this far, as digits have cancelled.
+_CANCELLATION = 1e-5
+
+
+class LloydSteps(ABC):
+    """The steps of Lloyd's algorithm, wherever the rows live. All is in the frame's units.
+
+    Attributes
+    ----------
+    labels
+        An array, or what stands for one where the rows are remote.
+    cost : float
+        The inertia, kept up to date from the rows and centres that move.
+    peak_cost : float
+        The highest that it has been since it was last measured.
+    ties : int
+        Zero only if no row was equally near to two centres in the last assignment.
+    """
+
+    labels: Any
+
+    def __init__(self, centers: CenterSet, means: Means) -> None:
+        self.centers, self.data, self.means = centers, centers.data, means
+        self.weights = means.moves.weights
+        self.cost, self.peak_cost, self.ties, self.moved = 0.0, 0.0, 0, 0
+
+    @property
+    @abstractmethod
+    def method(self) -> str:
+        """The name of the assigner that made the most passes."""
+
+    @abstractmethod
+    def assign(self) -> int:
+        """Give each row its nearest centre; return how many rows of positive weight moved."""
+
+    @abstractmethod
+    def _rows_for_refill(self, count: int) -> Array:
+        """Up to `count` distinct rows, the farthest from the centres of their labels."""
+
+    @abstractmethod
+    def _direct_cost(self) -> float: ...
+
+    @abstractmethod
+    def _note_shifts(self, centers: Array | slice, squared_shifts: Array) -> None:
+        """Let the bounds know that centres have moved."""
+
+    def move_centers(self) -> float:
+        """Move each centre to its cluster's mean; return the sum of the squared shifts."""
+        moves = self.means.move_centers(self.moved)
+        self._note_shifts(slice(None), moves.squared_shifts)
+        self._add_cost(-float(np.add.reduce(moves.savings)))
+        return float(np.add.reduce(moves.squared_shifts))
+
+    def refill_empty_clusters(self) -> bool:
+        """Put their centres on the rows farthest from their own; return whether any moved."""
+        return not self.weights.all() and self.refill(np.flatnonzero(self.weights == 0))
+
+    def refill(self, clusters: Array) -> bool:
+        rows = self._rows_for_refill(len(clusters))
+        if len(clusters := clusters[: len(rows)]):
+            self.centers.place_on_rows(clusters, rows)
+            self._note_shifts(clusters, np.full(len(clusters), 1e70))
+        return len(clusters) > 0
+
+    def count_weights(self) -> Array:
+        """The weight of each cluster under the present labels."""
+        return self.means.count_weights()
+
+    def lost_a_cluster(self) -> bool:
+        """Whether the last assignment emptied a cluster."""
+        return self.moved > 0 and bool(self.weights[self.count_weights() == 0].any())
+
+    def measure_cost(self) -> float:
+        """Replace the running cost by a direct sum, and return it."""
+        self.cost = self.peak_cost = self._direct_cost()
+        return self.cost
+
+    def _add_cost(self, change: float) -> None:
+        self.cost += change
+        self.peak_cost = max(self.peak_cost, self.cost)
+        if not _CANCELLATION * self.peak_cost <= self.cost < math.inf:
+            self.measure_cost()
+
+
+class Partition(LloydSteps):
+    """The steps on rows in memory.
+
+    Parameters
+    ----------
+    hints : int32 array, optional
+        Labels that are probably right, such as the seeding's. They save time, and are overwritten.
+    """
+
+    labels: Array
+
+    def __init__(self, centers: CenterSet, algorithm: str = "auto", hints: Array | None = None):
+        super().__init__(centers, Means(centers))
+        self.labels = np.zeros(self.data.n_rows, np.int32) if hints is None else hints
+        self.choice = Choice(centers, algorithm)
+        self.assigner: Assigner = self.choice.method(centers, self.labels)
+        self._shifts = None if hints is None else np.zeros(len(centers), np.float32)
+
+    @property
+    def method(self) -> str:
+        return self.choice.main_name
+
+    def assign(self) -> int:
+        self._relabel(functools.partial(self.means.tally, self.labels))
+        self._add_cost(self.means.take_cost_change())
+        return self.moved
+
+    def _relabel(self, tally: Tally) -> None:
+        if type(self.assigner) is not self.choice.method:
+            self.assigner = self.choice.method(self.centers, self.labels)
+        self.moved, self.ties = self.assigner.assign(self._shifts, tally)
+        self.choice.review(self.assigner, self.moved)
+        self._shifts = np.zeros(len(self.centers), np.float32)
+
+    def _rows_for_refill(self, count: int) -> Array:
+        return farthest_rows(self.centers, self.labels, count)
+
+    def _direct_cost(self) -> float:
+        return total_cost(self.centers, self.labels)
+
+    def _note_shifts(self, centers: Array | slice, squared_shifts: Array) -> None:
+        if self._shifts is not None:
+            self._shifts[centers] += np.sqrt(squared_shifts) * (1 + 1e-6)

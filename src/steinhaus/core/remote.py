@@ -1,0 +1,97 @@
+"""Rows that this process cannot index as one array: in a file, on a cluster or on a GPU.
+
+The algorithms reach them only through whole passes. Centres stay here, in a `CenterSet`.
+"""
+
+import copy
+import zlib
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset, measure_magnitudes
+from steinhaus.core.partition import LloydSteps, Partition
+from steinhaus.core.passes import nearest_centers, renumber
+from steinhaus.core.sampling.priority import Draw, SampleRequest, close_lottery, enter_rows
+from steinhaus.core.units import Units
+
+
+class RemoteDataset(Units, ABC):
+    """Dense rows. Their labels stay with them, and the algorithms pass on only a handle."""
+
+    #: The key of its column in `backends.RUNS_ON`.
+    place: str
+
+    @abstractmethod
+    def points(self, rows: Array) -> Array:
+        """Fetch some rows."""
+
+    @abstractmethod
+    def partition(self, centers: CenterSet, algorithm: str) -> LloydSteps:
+        """The state of one run of the loop, which moves these centres."""
+
+    @abstractmethod
+    def draw(self, lottery: SampleRequest, labels: Any = None) -> Draw:
+        """`labels`, if given, are those of the lottery's points."""
+
+    @abstractmethod
+    def export_labels(self, points: Array, labels: Any = None, order: Array | None = None) -> Any:
+        """Each row's nearest point, in the form that users get.
+
+        If `labels` are given, they are that already, once cluster `order[i]` is called i.
+        """
+
+    @abstractmethod
+    def checksum(self) -> int:
+        """A number that changes with any value or weight."""
+
+    def covering(self, points: Array) -> Self:
+        """These rows in a frame that also holds the points."""
+        largest = measure_magnitudes(points)[0]
+        if largest <= self.survey.largest:
+            return self
+        wider = copy.copy(self)
+        vars(wider).pop("rounders", None)
+        Units.__init__(wider, self.survey._replace(largest=largest), self.n_threads, self.memory)
+        return wider
+
+
+AnyDataset = Dataset | RemoteDataset
+
+
+def new_partition(centers: CenterSet, algorithm: str, hints: Array | None = None) -> LloydSteps:
+    if isinstance(centers.data, RemoteDataset):
+        return centers.data.partition(centers, algorithm)
+    return Partition(centers, algorithm, hints)
+
+
+def draw_rows(data: AnyDataset, lottery: SampleRequest, labels: Any = None) -> Draw:
+    if isinstance(data, RemoteDataset):
+        return data.draw(lottery, labels)
+    return close_lottery(lottery, *enter_rows(data, lottery, labels))
+
+
+def export_labels(data: AnyDataset, points: Array, labels: Any, order: Array | None) -> Any:
+    """See `RemoteDataset.export_labels`."""
+    if isinstance(data, RemoteDataset):
+        return data.export_labels(points, labels, order)
+    if labels is None:
+        return nearest_centers(CenterSet.at(data, points))
+    return labels if order is None else renumber(labels, order)
+
+
+def checksum(data: AnyDataset) -> int:
+    if isinstance(data, RemoteDataset):
+        return data.checksum()
+    total = 0
+    for part in (*(data.rows if data.is_sparse else [data.rows]), data.weights):
+        total = zlib.crc32(part.data, total)
+    return total
+
+
+def stand_in(data: AnyDataset, points: Array, weights: Array | None) -> Dataset:
+    """Weighted points in memory that take the place of the rows."""
+    return Dataset(
+        points, weights, n_threads=data.n_threads, memory=data.memory, on_sphere=data.on_sphere
+    )

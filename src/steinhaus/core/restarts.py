@@ -1,0 +1,33 @@
+"""Keeping the best of several runs."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from steinhaus.core.lloyd import Run, Steps
+from steinhaus.core.units import Units
+
+T = TypeVar("T")
+
+
+def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], Any]) -> tuple[T, Run, bool]:
+    """The first result of the lowest cost, its run, and whether a callback ended the restarts."""
+    best = None
+    for result, run in runs:
+        own = cost(result)
+        if best is None or own < best[0]:
+            best = own, result, run
+        if run.ending == "callback":
+            break
+    assert best is not None
+    return best[1], best[2], run.ending == "callback"
+
+
+def cost_rank(cost: float, units: Units) -> tuple[float, float]:
+    """A key by which costs in different frames compare exactly, however large they are."""
+    mantissa, exponent = math.frexp(cost)
+    return exponent - 2 * math.frexp(units.frame.scale)[1] if cost > 0 else -math.inf, mantissa
+
+
+def rank_of(state: Steps) -> tuple[float, float]:
+    return cost_rank(state.cost, state.data)

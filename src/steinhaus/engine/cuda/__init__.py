@@ -1,1 +1,0 @@
-"""Rows on an NVIDIA GPU. These modules need the extra `gpu`, so import them only on demand."""

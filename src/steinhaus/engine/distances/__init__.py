@@ -1,1 +1,0 @@
-"""Distances between pairs of rows in any metric, block by block."""

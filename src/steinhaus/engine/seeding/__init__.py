@@ -1,1 +1,0 @@
-"""Drawing rows by their distances from centres."""

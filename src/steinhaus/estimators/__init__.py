@@ -1,1 +1,0 @@
-"""scikit-learn classes: they validate, call an algorithm and expose its result."""

@@ -1,0 +1,231 @@
+"""Whether a loaded model holds together. The kernels trust the types, shapes and indices they get.
+
+No check may refuse what any version of steinhaus has written.
+"""
+
+import dataclasses
+import math
+import typing
+from collections.abc import Callable, Iterable
+from types import UnionType
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from steinhaus.base.arrays import MAX_MAGNITUDE
+from steinhaus.base.checks import check_threads
+
+_FLOATS, _INTEGERS = (np.float32, np.float64), (np.int32, np.int64)
+# Fitted arrays by their dimensions (k clusters, d columns, v voters) and their types.
+_ARRAYS: dict[str, tuple[str, Any]] = {
+    "cluster_centers_": ("kd", _FLOATS),
+    "feature_names_in_": ("d", [object]),
+    "medoid_indices_": ("k", _INTEGERS),
+    "weights_": ("k", _FLOATS),
+    "means_": ("kd", _FLOATS),
+    "_means": ("kd", _FLOATS),
+    "_counts": ("k", _FLOATS),
+    "_penalty_roots": ("k", _FLOATS),
+    "voters_": ("vd", _FLOATS),
+    "voter_labels_": ("v", _INTEGERS),
+}
+_COVARIANCES = "covariances_", "precisions_", "precisions_cholesky_"
+_COVARIANCE_SHAPES = {"full": "kdd", "tied": "dd", "diag": "kd", "spherical": "k"}
+_STATISTICS_SHAPES = {"gower": "d", "seuclidean": "d", "mahalanobis": "dd"}
+# What `predict` needs, where that is not just the centres.
+_NEEDED = {
+    "BalancedKMeans": ("cluster_centers_", "_penalty_roots"),
+    "GaussianMixture": ("weights_", "means_", *_COVARIANCES),
+    "KMedoids": ("cluster_centers_", "medoid_indices_", "_statistics", "_levels"),
+    **dict.fromkeys(["Dbscan", "Optics", "Hierarchical"], ("voters_", "voter_labels_")),
+}
+_LARGEST_PEER_VALUE = 1e50  # a score divides one by another, and squares that
+
+
+def check_model(model: Any) -> None:
+    """Raise a ValueError, or whatever else a missing part leads to, unless the model is usable."""
+    if isinstance(model, BaseEstimator):
+        _check_estimator(model)
+        return
+    hints = typing.get_type_hints(type(model))
+    for field in dataclasses.fields(model):
+        _require(_is_a(getattr(model, field.name), hints[field.name]), field.name)
+    if check := _CHECKS.get(type(model).__name__):
+        check(model)
+
+
+def _is_a(value: Any, hint: Any) -> bool:
+    kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if kind in (UnionType, typing.Union):
+        return any(_is_a(value, part) for part in parts)
+    if kind is list:
+        return isinstance(value, list | tuple) and all(_is_a(item, *parts) for item in value)
+    if kind is dict:
+        return isinstance(value, dict) and all(_is_a(item, parts[1]) for item in value.values())
+    if kind is np.ndarray:
+        return isinstance(value, np.ndarray) and value.dtype in (*_FLOATS, *_INTEGERS)
+    if kind is float:
+        return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
+    if kind is bool:  # as the caller gave it
+        return isinstance(value, int | str | None)
+    return isinstance(value, BaseEstimator if kind is Any else kind)
+
+
+def _check_estimator(model: Any) -> None:
+    kind, metric = type(model).__name__, getattr(model, "metric", None)
+    for name in _NEEDED.get(kind, ["cluster_centers_"]):
+        _require(isinstance(getattr(model, name, None), np.ndarray), name)
+    check_threads(getattr(model, "n_threads", None))
+    sizes, arrays = {"d": model.n_features_in_}, dict(_ARRAYS)
+    _require(type(sizes["d"]) is int, "n_features_in_")
+    if kind == "GaussianMixture":
+        arrays |= dict.fromkeys(_COVARIANCES, (_COVARIANCE_SHAPES[model._kind], _FLOATS))
+    if metric in _STATISTICS_SHAPES:  # the user may have given them
+        _require(model._statistics.dtype.kind in "iuf", "_statistics")
+        arrays["_statistics"] = _STATISTICS_SHAPES[metric], [model._statistics.dtype]
+    if metric == "gower":
+        levels, records = model._levels, model.cluster_centers_.dtype
+        _require(levels.dtype.kind == "U" and levels.shape[:-1] == (sizes["d"],), "_levels")
+        if records.names:
+            kinds = [records[name].kind for name in records.names]
+            _require(len(kinds) == sizes["d"] and set(kinds) <= {"f", "U"}, "cluster_centers_")
+            arrays["cluster_centers_"] = "k", [records]
+    for name, (dimensions, dtypes) in arrays.items():
+        if hasattr(model, name):
+            array = getattr(model, name)
+            pairs = zip(dimensions, array.shape, strict=False)
+            shape = tuple(sizes.setdefault(*pair) for pair in pairs)
+            _require(array.ndim == len(dimensions) and array.shape == shape, name)
+            _require(array.size and array.dtype in dtypes, name)
+            may_have_gaps = metric is not None or array.dtype.kind != "f"
+            _require(may_have_gaps or np.isfinite(array).all(), name)
+    names = getattr(model, "feature_names_in_", ())
+    _require(all(isinstance(name, str) for name in names), "feature_names_in_")
+
+    if metric == "precomputed":
+        _require_indices(model.medoid_indices_, 0, sizes["d"], "medoid_indices_")
+    if kind == "BisectingKMeans":
+        _check_tree(model.tree_, sizes["k"], sizes["d"])
+    if kind == "TrimmedKMeans":
+        _require(_is_a(model.threshold_, float), "threshold_")
+    if "v" in sizes:
+        _require(type(model.n_clusters_) is int, "n_clusters_")
+        _require_indices(model.voter_labels_, -1, model.n_clusters_, "voter_labels_")
+        _require(_is_a(model.reach_, float) and model.reach_ >= 0, "reach_")
+
+
+def _check_tree(tree: np.ndarray, k: int, width: int) -> None:
+    """Children come in pairs after their parent, so every way down ends at a leaf."""
+    lefts, centers = tree["left"], tree["center"]
+    is_leaf = lefts == -1
+    _require(
+        len(tree) and centers.shape == (len(tree), width) and centers.dtype in _FLOATS, "tree_"
+    )
+    _require(
+        np.isfinite(centers).all() and lefts.shape == tree["label"].shape == (len(tree),), "tree_"
+    )
+    _require((is_leaf | (lefts > np.arange(len(tree)))).all(), "tree_")
+    _require_indices(lefts, -1, len(tree) - 1, "tree_")
+    _require_indices(tree["label"][is_leaf], 0, k, "tree_")
+
+
+def _count_clusters(model: Any) -> int:
+    """Of a model around an estimator, whose names and outcomes must agree with it."""
+    estimator = model.estimator
+    centers = getattr(estimator, "cluster_centers_", getattr(estimator, "means_", None))
+    k = estimator.n_clusters_ if centers is None else len(centers)
+    _require(len(model.names) == k, "names")
+    _require(all(len(outcome.expected) == k + 1 for outcome in model.outcomes), "an outcome")
+    return int(k)
+
+
+def _check_table_model(model: Any) -> None:
+    shape = _count_clusters(model), len(model.preparation.names)
+    taken = len(model.columns) if model.metric == "gower" else shape[1]
+    _require(model.centers.shape == shape and np.isfinite(model.centers).all(), "centers")
+    _require(model.estimator.n_features_in_ == taken and model.far >= 0, "the preparation")
+    _require(model.metric == "euclidean" or hasattr(model.estimator, "transform"), "metric")
+
+
+def _check_place_model(model: Any) -> None:
+    shape = _count_clusters(model), model.estimator.n_features_in_
+    _require(model.centers.shape == shape and shape[1] == 3, "centers")
+    _require(_are_within([model.centers], 2), "centers")
+
+
+def _check_text_model(model: Any) -> None:
+    _count_clusters(model)
+    centers, vocabulary = model.estimator.cluster_centers_, model.vocabulary
+    _require(_are_within([centers], 2), "cluster_centers_")
+    _require(not hasattr(model.estimator, "feature_names_in_"), "feature_names_in_")
+    _require(vocabulary is None or len(vocabulary.terms) == centers.shape[1], "vocabulary")
+
+
+def _check_vocabulary(vocabulary: Any) -> None:
+    terms, idf = vocabulary.terms, vocabulary.idf
+    _require(idf.shape == (len(set(terms)),) == (len(terms),), "vocabulary")
+    _require(idf.dtype in _FLOATS and ((idf > 0) & (idf < 100)).all(), "vocabulary")
+
+
+def _check_outlier_model(model: Any) -> None:
+    inspection, peers, habits = model.inspection, model.peers, model.habits
+    k, width = len(peers.centers), len(inspection.measures)
+    shapes = {
+        "centers": (k, len(inspection.preparation.names)),
+        "means": (k, width),
+        "spreads": (k, width),
+        "sizes": (k,),
+        "tails": (width,),
+    }
+    for name, shape in shapes.items():
+        _require(k and getattr(peers, name).shape == shape, name)
+    by_level = [(k, len(levels) + 1) for levels in inspection.levels.values()]
+    for arrays in peers.rarities, habits.holders:
+        _require([array.shape for array in arrays] == by_level, "levels")
+    _require(all(size < 2**15 for _, size in by_level), "levels")
+    _require(sorted(inspection.judged) == sorted(model.columns) != [], "columns")
+    arrays = [*(getattr(peers, name) for name in shapes), *peers.rarities, *habits.holders]
+    _require(_are_within(arrays, _LARGEST_PEER_VALUE) and math.isfinite(model.threshold), "peers")
+    for divisors in peers.spreads, peers.sizes, peers.tails:
+        _require((divisors >= 1 / _LARGEST_PEER_VALUE / 2).all(), "peers")
+    _require(all(own.dtype.kind == "i" and (own >= 0).all() for own in habits.holders), "holders")
+    _require(habits.ranges.shape == (k, width, 2), "ranges")
+    lows, highs = habits.ranges[~np.isnan(habits.ranges[..., 0])].T
+    _require((lows <= highs).all() and _are_within([lows, highs], MAX_MAGNITUDE), "ranges")
+
+
+def _check_outcome(outcome: Any) -> None:
+    _require(np.isfinite([outcome.overall, *outcome.counts]).all(), "an outcome")
+
+
+def _check_scaling(feature: Any) -> None:
+    divisors = [feature.spread, 1 if feature.log_unit is None else feature.log_unit]
+    is_finite = all(map(math.isfinite, [feature.median, feature.offset, *divisors]))
+    _require(is_finite and min(divisors) > 0, "a column's scaling")
+
+
+_CHECKS: dict[str, Callable[[Any], None]] = {
+    "TableModel": _check_table_model,
+    "PlaceModel": _check_place_model,
+    "TextModel": _check_text_model,
+    "Vocabulary": _check_vocabulary,
+    "OutlierModel": _check_outlier_model,
+    "Outcome": _check_outcome,
+    "NumericFeature": _check_scaling,
+    "DateFeature": _check_scaling,
+    "CategoryFeature": lambda feature: _require(feature.categories, "a category"),
+}
+
+
+def _are_within(arrays: Iterable[np.ndarray], limit: float) -> bool:
+    return all((np.abs(array) <= np.float64(limit)).all() for array in arrays)
+
+
+def _require_indices(array: np.ndarray, least: int, stop: int, part: str) -> None:
+    _require(array.dtype.kind == "i" and ((least <= array) & (array < stop)).all(), part)
+
+
+def _require(condition: object, part: str) -> None:
+    if not condition:
+        raise ValueError(f"{part} does not fit the rest")

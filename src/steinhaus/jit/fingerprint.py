@@ -1,0 +1,90 @@
+"""A hash of all that decides a kernel's machine code.
+
+It follows the names that the bytecode uses, through helpers, constants and named tuples, wherever
+they are defined and however they were imported. It reads the loaded objects and not their files,
+which an upgrade may have replaced since.
+"""
+
+import dis
+import functools
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+
+import numpy as np
+from numba import types
+from numba.core.dispatcher import Dispatcher
+
+_PACKAGE = __name__.rpartition(".")[0]
+#: This package is the compiler, so a change anywhere in it changes every kernel.
+COMPILER = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+# Their versions are part of the cache's key.
+_LIBRARIES = "builtins", "math", "numba", "numpy", "operator", "_operator", "typing"
+
+
+@functools.cache
+def fingerprint(function: FunctionType) -> str:
+    parts = [COMPILER, *_describe(function, set())]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+
+
+def describe_type(numba_type: types.Type) -> str:
+    """Numba's name of a named tuple leaves out its module and the names of its fields."""
+    if isinstance(numba_type, types.BaseNamedTuple):
+        fields = [*zip(numba_type.fields, map(describe_type, numba_type.types), strict=True)]
+        return f"{_full_name(numba_type.instance_class)}{fields}"
+    return str(numba_type)
+
+
+def _full_name(value: object) -> str:
+    return f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
+
+
+def _describe(value: object, seen: set[int]) -> Iterator[str]:
+    if isinstance(value, Dispatcher):
+        value = value.py_func
+    if isinstance(value, FunctionType):
+        yield _full_name(value)
+        is_known = value.__module__.partition(".")[0] in _LIBRARIES or id(value) in seen
+        if not is_known and not value.__module__.startswith(_PACKAGE):
+            seen.add(id(value))
+            yield from _describe_code(value.__code__, value.__globals__, seen)
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            yield from _describe((value.__defaults__, *cells), seen)
+    elif isinstance(value, tuple | list):
+        yield f"{_full_name(type(value))} of {len(value)}"
+        for item in value:
+            yield from _describe(item, seen)
+    elif isinstance(value, dict):
+        yield from _describe(list(value.items()), seen)
+    elif isinstance(value, set | frozenset):
+        yield repr(sorted(map(repr, value)))
+    elif isinstance(value, np.ndarray | np.generic):
+        yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
+    elif isinstance(value, type):
+        yield f"{_full_name(value)} {getattr(value, '_fields', '')}"
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+    else:
+        yield repr(value)
+
+
+def _describe_code(code: CodeType, names: dict[str, object], seen: set[int]) -> Iterator[str]:
+    """Line numbers, docstrings and annotations are left out, as they change no machine code."""
+    yield f"{code.co_argcount} {code.co_varnames}"
+    value: object = None
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            value = names.get(step.argval, step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
+            value = getattr(value, step.argval)
+        else:
+            value = step.argval
+        yield step.opname
+        if isinstance(value, CodeType):
+            yield from _describe_code(value, names, seen)
+        else:
+            yield from _describe(value, seen)

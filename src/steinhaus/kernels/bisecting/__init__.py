@@ -1,1 +1,0 @@
-"""Splitting a cluster in two. `splits` is a whole split."""

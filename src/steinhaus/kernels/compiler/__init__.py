@@ -1,1 +1,0 @@
-"""How kernels are declared, vectorised, compiled and cached."""

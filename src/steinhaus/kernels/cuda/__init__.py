@@ -1,1 +1,0 @@
-"""Triton kernels on bare tensors. They need the extra `gpu`; docs/gpu.md has the method."""

@@ -1,1 +1,0 @@
-"""Distances between pairs of rows in any metric, and the silhouette's sums of them."""

@@ -1,1 +1,0 @@
-"""The inner loops for pixels and for boxes on images."""

@@ -1,1 +1,0 @@
-"""From labels to centres, by exact sums."""

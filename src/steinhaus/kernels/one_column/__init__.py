@@ -1,1 +1,0 @@
-"""K-means on single numbers."""

@@ -1,1 +1,0 @@
-"""Bounds that rule centres out before they are scored."""

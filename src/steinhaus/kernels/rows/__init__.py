@@ -1,1 +1,0 @@
-"""Getting rows ready for a fit."""

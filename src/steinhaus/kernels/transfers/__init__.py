@@ -1,1 +1,0 @@
-"""The methods that move one row at a time, and the clusters that they share."""

@@ -1,0 +1,1 @@
+"""Base classes, input checks and progress reports that the estimators share."""

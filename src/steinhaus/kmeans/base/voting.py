@@ -1,0 +1,89 @@
+"""Clusters that are no cells around centres: a new row joins by a vote of its neighbours."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from steinhaus.core.numbering import standard_order
+
+NOISE = -1
+_VOTES = 5
+_BLOCK_ROWS = 16_384
+
+
+class VotingClusterer(ClusterMixin, BaseEstimator):
+    """Keeps labelled points, the `voters_`. A row beyond `reach_` of them all is noise."""
+
+    voters_: np.ndarray
+    voter_labels_: np.ndarray
+    reach_: float
+    labels_: np.ndarray
+    random_state: int | None
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The vote of the five nearest voters, each counting by the inverse of its distance."""
+        from sklearn.neighbors import NearestNeighbors
+
+        # Searches by matrix product lose their digits far from the origin.
+        origin = self.voters_.mean(axis=0)
+        search = NearestNeighbors(n_neighbors=min(_VOTES, len(self.voters_)))
+        search.fit(self.voters_ - origin)
+        labels = np.empty(len(X), np.int32)
+        for start in range(0, len(X), _BLOCK_ROWS):
+            distances, nearest = search.kneighbors(X[start : start + _BLOCK_ROWS] - origin)
+            choices = self.voter_labels_[nearest]
+            votes = np.divide(
+                distances[:, :1], distances, out=np.ones(nearest.shape), where=distances > 0
+            )
+            support = ((choices[:, :, None] == choices[:, None, :]) * votes[:, None, :]).sum(axis=2)
+            winners = choices[np.arange(len(choices)), support.argmax(axis=1)]
+            labels[start : start + _BLOCK_ROWS] = np.where(
+                distances[:, 0] > self.reach_, NOISE, winners
+            )
+        return labels
+
+    def _sample(self, weights: np.ndarray, limit: int) -> np.ndarray:
+        rows = np.flatnonzero(weights)
+        if len(rows) <= limit:
+            return rows
+        return np.sort(np.random.default_rng(self.random_state).choice(rows, limit, replace=False))
+
+    def _settle(
+        self, X: np.ndarray, weights: np.ndarray, rows: np.ndarray, labels: Any
+    ) -> np.ndarray:
+        """Let the voters label all but `rows`, and number the clusters by falling weight.
+
+        Returns the new number for each old one, with noise last.
+        """
+        self.n_features_in_ = X.shape[1]
+        everyone = np.full(len(X), NOISE - 1, np.int32)
+        everyone[rows] = labels
+        if (rest := everyone < NOISE).any():
+            everyone[rest] = self.predict(X[rest])
+        count = int(self.voter_labels_.max()) + 1
+        totals = np.bincount(everyone + 1, weights, count + 1)[1:]
+        means = group_means(self.voters_, self.voter_labels_, count)
+        numbers = np.r_[standard_order(totals, means).argsort(), NOISE].astype(np.int32)
+        self.labels_, self.voter_labels_ = numbers[everyone], numbers[self.voter_labels_]
+        self.n_clusters_ = count
+        return numbers
+
+
+def are_tiny(sizes: np.ndarray) -> np.ndarray:
+    """Marks the clusters with too small a share of the rows to count as a group."""
+    return np.asarray(sizes <= 0.04 * sizes.mean())
+
+
+def group_means(
+    matrix: np.ndarray, labels: np.ndarray, k: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Each cluster's mean row, without the noise. An empty cluster gets zeros."""
+    import scipy.sparse
+
+    weights = np.ones(len(labels)) if weights is None else weights
+    members = scipy.sparse.csc_array(
+        (weights, labels + 1, np.arange(len(labels) + 1)), (k + 1, len(labels))
+    )
+    totals = members.sum(axis=1)
+    return np.asarray((members @ matrix) / np.where(totals > 0, totals, 1)[:, None])[1:]

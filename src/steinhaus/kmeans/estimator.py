@@ -1,0 +1,242 @@
+"""The k-means estimator."""
+
+import os
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import Seed, check_choice, check_integer, check_number, check_rng
+from steinhaus.base.gpu_arrays import is_on_gpu
+from steinhaus.base.public import public
+from steinhaus.core.assign.choice import METHODS
+from steinhaus.core.backends import refuse
+from steinhaus.core.lloyd import Step
+from steinhaus.core.passes import nearest_centers, total_cost
+from steinhaus.kmeans.base.center_estimator import CenterEstimator
+from steinhaus.kmeans.base.failures import (
+    all_or_nothing,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.kmeans.base.inputs import has_no_rows
+from steinhaus.kmeans.base.progress import Callback, history_table, watching
+from steinhaus.kmeans.base.remote_rows import cuda_rows, uses_gpu
+from steinhaus.kmeans.checkpoint import check_checkpoint, open_checkpoint
+from steinhaus.kmeans.fit import Fit, fit_from_starts
+from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
+from steinhaus.kmeans.hartigan.state import MacQueen
+from steinhaus.kmeans.search.effort import EFFORTS, improve_fit
+
+
+@public
+class KMeans(CenterEstimator):
+    """Minimise the sum of squared distances from the rows to their clusters' means.
+
+    Labels are exact: each row goes to the centre that float64 differences say is nearest. The same
+    input and seed give the same bits on any number of threads.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    init : str, array or callable, default="k-means++"
+        Where a run starts: "k-means++" (greedy), "k-means||" (few passes; it stands in for
+        "k-means++" unless the rows are in memory), "random" (distinct rows), "first" (the first
+        distinct rows), "random-partition", "farthest", "subsample" (refined on small samples),
+        "bisecting" (quick for very many clusters), an array of centres, or
+        `init(X, n_clusters, random_state)` that returns them.
+    n_init : int or "auto", default="auto"
+        The number of runs, of which the lowest inertia is kept. "auto" is 10 for "random",
+        "random-partition" and a callable, else 1.
+    max_iter : int, default=300
+        The most iterations of one run. Reaching it gives a `ConvergenceWarning`.
+    tol : float, default=1e-4
+        A run stops when the summed squared shift of the centres is at most `tol` times the inertia
+        per unit of weight. With 0 it goes on until no label changes.
+    algorithm : str, default="auto"
+        "auto", "lloyd", "elkan", "hamerly", "yinyang" and "filtering" differ in the distances that
+        they skip, and give the same result. Two other methods update the means after every row, on
+        one thread. "hartigan-wong" moves a row whenever that lowers the inertia, and ignores `tol`.
+        "macqueen" moves it to its nearest mean, and has `partial_fit`. With `init="first"` the
+        rows join one by one, so `max_iter=1` is the original one-pass method; from other starts
+        they are all assigned before the first pass, as in R.
+    effort : {"auto", "quick", "normal", "best"}, default="auto"
+        "quick" ends after the runs. "normal" adds a short search that moves centres to where they
+        help more, and "best" a long one. For one column both give the true optimum, "normal" up to
+        a million distinct values. The search starts from the best run, if that converged. "auto"
+        is "normal" when `algorithm` is "auto" and `init` is a name, else "quick".
+    random_state : int, RandomState or Generator, optional
+        Makes the fit repeatable.
+    n_threads : int, optional
+        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where `fit`, `predict`, `transform` and `score` run. "auto" is where X is: on its GPU if it
+        is a CUDA tensor or a CuPy array. A GPU needs the extra `gpu`, and has "auto", "lloyd" and
+        "hamerly" as `algorithm`. Methods return arrays of the kind of X; attributes are NumPy's.
+    memory : int or str, default="auto"
+        The most memory for bounds, in bytes or as "1GB"; "auto" is 512 MB. Past it a method keeps
+        coarser bounds or none. For a file it also covers the labels and the blocks being read, and
+        on a Dask cluster it holds for each worker. A memmap that is larger is read as a file.
+    checkpoint : path, optional
+        A file that is written after each iteration and removed at the end. The same fit, started
+        again, goes on from there to the same result.
+    callback : callable, optional
+        Called with an `Iteration` after each one. Returning True ends the fit.
+    verbose : int, default=0
+        If not 0, shows a progress bar on stderr.
+    copy_x : bool, default=True
+        Has no effect, as the input is never changed.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        By falling weight, then by coordinates, unless `init` gave the centres.
+    labels_ : int32 array of shape (n_rows,)
+        A lazy Dask array for Dask input, and a memmap for a file if it is past half of `memory`.
+    inertia_ : float
+        The weighted sum of squared distances from the rows to their centres.
+    n_iter_ : int
+        Like `history_`, this describes the best run, before the search.
+    history_ : record array of shape (n_iter_,)
+        For each iteration, the `inertia` after it and the number of rows that it `moved`.
+    algorithm_ : str
+        The method that ran; if "auto" changed it on the way, the one that made the most passes.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import steinhaus as sh
+    >>> model = sh.KMeans(2, random_state=0).fit([[1, 2], [1, 4], [1, 0], [10, 2], [10, 4]])
+    >>> model.cluster_centers_
+    array([[ 1.,  2.],
+           [10.,  3.]])
+    >>> model.predict([[0, 0], [12, 3]]).tolist()
+    [0, 1]
+    """
+
+    _weights: Array
+    _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *hartigan_macqueen.METHODS)
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        algorithm: str = "auto",
+        effort: str = "auto",
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        device: str = "auto",
+        memory: int | str = "auto",
+        checkpoint: str | os.PathLike[str] | None = None,
+        callback: Callback | None = None,
+        verbose: int = 0,
+        copy_x: bool = True,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.algorithm = algorithm
+        self.effort = effort
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.device = device
+        self.memory = memory
+        self.checkpoint = checkpoint
+        self.callback = callback
+        self.verbose = verbose
+        self.copy_x = copy_x
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored.
+
+        X is an array, a DataFrame, a SciPy sparse matrix, a Dask array or DataFrame, a CUDA
+        tensor, a CuPy array, or the path of a .npy, .fvecs or .bvecs file or of a Parquet file or
+        folder.
+        """
+        n_clusters = check_integer("n_clusters", self.n_clusters)
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        algorithm = check_choice("algorithm", self.algorithm, self._ALGORITHMS)
+        effort = check_choice("effort", self.effort, ["auto", *EFFORTS])
+        if effort == "auto":
+            effort = "normal" if algorithm == "auto" and isinstance(self.init, str) else "quick"
+        n_runs, rng = self._count_runs(), check_rng(self.random_state)
+        path = check_checkpoint(self.checkpoint, algorithm)
+        data = self._training_data_anywhere(X, sample_weight, n_clusters, algorithm=algorithm)
+        checkpoint = None if path is None else open_checkpoint(path, self, data, rng)
+        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
+            starts = self._starts(data, n_clusters, n_runs, rng)
+            starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
+            fit = fit_from_starts(starts, algorithm, max_iter, tol, watcher.observer(), checkpoint)
+            if effort != "quick":
+                watcher.announce("searching for better centres")
+            fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
+        self._adopt(fit)
+        if checkpoint:
+            checkpoint.remove()
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return `labels_`; for rows on a GPU, in the form that `predict` would."""
+        labels = super().fit_predict(X, sample_weight=sample_weight)
+        stays = is_on_gpu(X) and uses_gpu(self, X)
+        return cuda_rows().labels_beside(X, labels) if stays else labels
+
+    @available_if(lambda self: self.algorithm == "macqueen" and "macqueen" in self._ALGORITHMS)
+    @all_or_nothing
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Let the rows of one chunk of a stream join their nearest clusters, one after another.
+
+        The first chunk that has rows gives the starting centres. Clusters keep their numbers.
+        `labels_` and `inertia_` describe the latest chunk.
+        """
+        if uses_gpu(self, X):
+            refuse("cuda", "algorithm", self.algorithm)
+        if has_no_rows(X):
+            if self.__sklearn_is_fitted__():
+                self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0
+            return self
+        if self.__sklearn_is_fitted__():
+            start = self._centers_for(self._check_new_rows(X), sample_weight)
+            means = getattr(self, "_stream_means", self.cluster_centers_)
+            state = MacQueen.before_any_row(
+                start, means, self._weights / start.data.true_weights(np.ones(1))
+            )
+        else:
+            n_clusters = check_integer("n_clusters", self.n_clusters)
+            rng = check_rng(self.random_state)
+            data = self._training_data(X, sample_weight, n_clusters, self._has_given_centers())
+            self._count_runs()
+            state = MacQueen.before_any_row(next(self._starts(data, n_clusters, 1, rng)).centers)
+        moved, centers, data = state.iterate(), state.centers, state.data
+        self.cluster_centers_, self.labels_ = centers.values, nearest_centers(centers)
+        cost = total_cost(centers, self.labels_)
+        self.inertia_, self.n_iter_ = data.true_cost(cost), 1
+        self.history_ = history_table([Step(cost, moved)], data.true_cost)
+        self._stream_means = state.means(np.float64)
+        self._weights = data.true_weights(state.weights)
+        self.algorithm_ = "macqueen"
+        return self
+
+    def _adopt(self, fit: Fit) -> Self:
+        """Become the fitted model of this result."""
+        solution = fit.solution
+        self._expose(solution, fit.run)
+        self.algorithm_ = fit.algorithm
+        self.__dict__.pop("_stream_means", None)
+        weights = solution.centers.data.true_weights(solution.weights)
+        self._weights = np.sort(weights)[::-1].copy() if isinstance(self.init, str) else weights
+        # One pass is all of MacQueen's original method.
+        if (fit.algorithm, self.max_iter) != ("macqueen", 1):
+            warn_if_unfinished(fit.run.ending, self.max_iter)
+        warn_if_clusters_are_empty(solution.weights)
+        return self

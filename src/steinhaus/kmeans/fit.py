@@ -1,0 +1,81 @@
+"""A whole k-means fit: restarts of the loop, and the numbering of the best."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.lloyd import Observer, Run, RunStore, run_lloyd
+from steinhaus.core.numbering import standard_order
+from steinhaus.core.partition import LloydSteps
+from steinhaus.core.remote import export_labels, new_partition
+from steinhaus.core.restarts import best_run, cost_rank
+from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
+from steinhaus.kmeans.seeding.starts import Start
+
+
+@dataclass
+class Solution:
+    """Centres and their exact labels. The cost and the weights are in the frame's units."""
+
+    centers: CenterSet
+    labels: Any  # an array, or the handle of a remote dataset
+    cost: float
+    weights: Array
+    has_ties: bool
+
+    @classmethod
+    def of(cls, partition: LloydSteps) -> "Solution":
+        """The result of a finished partition, without its bounds and sums."""
+        cost, weights = partition.measure_cost(), partition.count_weights()
+        return cls(partition.centers, partition.labels, cost, weights, partition.ties > 0)
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return cost_rank(self.cost, self.centers.data)
+
+    def beats(self, other: "Solution") -> bool:
+        return self.rank < other.rank
+
+    def in_given_order(self) -> tuple[Array, Any]:
+        """The centres, and the labels in the form that users get."""
+        centers = self.centers.values
+        return centers, export_labels(self.centers.data, centers, self.labels, None)
+
+    def in_standard_order(self) -> tuple[Array, Any]:
+        """The same, renumbered. A tied row goes to its lowest new number."""
+        order = standard_order(self.weights, self.centers.values)
+        centers, known = self.centers.values[order], None if self.has_ties else self.labels
+        return centers, export_labels(self.centers.data, centers, known, order)
+
+
+@dataclass
+class Fit:
+    solution: Solution
+    run: Run
+    algorithm: str
+
+
+def fit_from_starts(
+    starts: Iterable[Start],
+    algorithm: str = "auto",
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    observe: Observer | None = None,
+    log: RunStore | None = None,
+) -> Fit:
+    """Run the loop from each start and keep the lowest cost."""
+
+    def fit_from(start: Start) -> tuple[Fit, Run]:
+        if algorithm in hartigan_macqueen.METHODS:
+            final, run = hartigan_macqueen.run_one_by_one(start, algorithm, max_iter, tol, observe)
+            return Fit(Solution.of(final), run, algorithm), run
+        partition = new_partition(start.centers, algorithm, start.hints)
+        run = run_lloyd(partition, max_iter, tol, observe, log)
+        return Fit(Solution.of(partition), run, partition.method), run
+
+    best, run, was_stopped = best_run(map(fit_from, starts), lambda fit: fit.solution.rank)
+    if was_stopped:
+        run.ending = "callback"
+    return best

@@ -1,0 +1,1 @@
+"""Hartigan-Wong and MacQueen, which update the means after every row."""

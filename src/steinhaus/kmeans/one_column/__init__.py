@@ -1,0 +1,1 @@
+"""The optimal clusters of a single column."""

@@ -1,0 +1,1 @@
+"""The search for a lower inertia that follows the first run."""

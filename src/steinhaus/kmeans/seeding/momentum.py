@@ -1,0 +1,59 @@
+"""A quick start near a minimum, for many clusters on data that has none of its own.
+
+On such data Lloyd's centres creep the same way for dozens of iterations. Here they overshoot their
+means and keep part of their speed (Polyak, "Some methods of speeding up the convergence of
+iteration methods", USSR Computational Mathematics and Mathematical Physics 4, 1964).
+"""
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.means.update import Means
+from steinhaus.core.passes import nearest_centers, own_distances
+from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
+
+_SEEDING_ROWS_PER_CENTER, _LEAST_SEEDING_ROWS = 8, 2048
+
+
+def _pace(data: Dataset, n_centers: int) -> tuple[int, float, float]:
+    """Passes, stride and momentum that do as well as 25 plain iterations.
+
+    A stride is stable below 2 (1 + momentum). With many columns, centres wobble long before that.
+    """
+    if data.n_rows <= 32 * n_centers:  # small clusters settle soon
+        return 7, 2.0, 0.4
+    if data.n_columns <= 12:
+        return 8, 2.5, 0.5
+    return min(9 + data.n_columns // 16, 16), 2.0, 0.4
+
+
+def start_with_momentum(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
+    """The means after a few passes over dense, unweighted rows."""
+    n_passes, stride, momentum = _pace(data, n_centers)
+    start = _seeds(data, n_centers, rng)
+    means, probes = Means(CenterSet.at(data, start)), CenterSet.at(data, start)
+    slots, velocity = np.arange(n_centers), np.zeros_like(start)
+    for done in range(1, n_passes + 1):
+        labels = nearest_centers(probes)
+        means.move_centers(means.tally_all(labels))
+        if done < n_passes:
+            velocity = stride * (means.centers.values - probes.values) + momentum * velocity
+            probes.place(slots, probes.values + velocity)
+    return Start(means.centers, labels)
+
+
+def _seeds(data: Dataset, n_centers: int, rng: np.random.Generator) -> Array:
+    """k-means++ on a sample that favours remote rows, so that a rare, far group is in it.
+
+    Bachem, Lucic and Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018.
+    """
+    size = max(_SEEDING_ROWS_PER_CENTER * n_centers, _LEAST_SEEDING_ROWS)
+    if data.n_rows > 4 * size:
+        middle = data.matrix[rng.integers(data.n_rows, size=size)].mean(0, np.float64)
+        distances = own_distances(CenterSet.at(data, middle[None]), np.zeros(data.n_rows, np.int32))
+        odds = (distances + distances.mean()).cumsum()
+        rows = odds.searchsorted((np.arange(size) + rng.random(size)) * (odds[-1] / size))
+        data = data.subset(rows.clip(max=data.n_rows - 1))
+    return greedy_plusplus(data, n_centers, rng).centers.values

@@ -1,0 +1,1 @@
+"""DBSCAN and OPTICS, for tables."""

@@ -1,0 +1,174 @@
+"""scikit-learn's DBSCAN and OPTICS, with their parameters chosen from the data.
+
+Ester, Kriegel, Sander and Xu, "A density-based algorithm for discovering clusters in large spatial
+databases with noise", KDD 1996. Ankerst, Breunig, Kriegel and Sander, "OPTICS: ordering points to
+identify the clustering structure", SIGMOD 1999.
+"""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from steinhaus.base.checks import check_integer, check_number
+from steinhaus.base.errors import InputError
+from steinhaus.kmeans.base.voting import NOISE, VotingClusterer
+from steinhaus.methods.density.radius import best_stretch, lasting_valleys, stretches
+
+
+class _DensityClusterer(VotingClusterer):
+    """`n_clusters` is a count or a list of counts to come near to; None leaves it to the data."""
+
+    def __init__(
+        self,
+        n_clusters: Any = None,
+        *,
+        eps: float | None = None,
+        min_samples: int | None = None,
+        min_share: float = 0.02,
+        max_rows: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.eps = eps
+        self.min_samples = min_samples
+        self.min_share = min_share
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def _begin(self, weights: np.ndarray, max_rows: int) -> tuple[np.ndarray, int]:
+        """The rows to cluster, and the fewest of them that make a cluster."""
+        rows = self._sample(weights, check_integer("max_rows", self.max_rows or max_rows))
+        if len(rows) < 3:
+            raise InputError("a density method needs at least 3 rows; use another --method")
+        if self.eps is not None and check_number("eps", self.eps) == 0:
+            raise ValueError("eps must be above 0.")
+        # Chance bridges between clusters get likelier with more rows, so neighbourhoods must grow.
+        automatic = round(math.log2(len(rows)) ** 2 / 12)
+        wanted = automatic if self.min_samples is None else self.min_samples
+        self.min_samples_ = min(max(2, check_integer("min_samples", wanted or 2)), len(rows))
+        least = math.ceil(check_number("min_share", self.min_share) * len(rows))
+        self.n_sampled_ = len(rows)
+        return rows, max(least, self.min_samples_)
+
+    def _choose_radius(
+        self, links: np.ndarray, lengths: np.ndarray, counts: np.ndarray, least: int
+    ) -> float:
+        wanted = None if self.n_clusters is None else np.atleast_1d(self.n_clusters).tolist()
+        candidates = stretches(links, lengths, counts, least)
+        self.counts_by_radius_ = np.array([(s.low, s.high, s.n_clusters) for s in candidates])
+        if stretch := best_stretch(candidates, wanted):
+            return stretch.radius
+        # One cluster, with its most remote rows as noise.
+        return float(np.quantile(lengths[lengths > 0], 0.98)) if lengths.any() else 1.0
+
+    def _elect(
+        self, points: np.ndarray, labels: np.ndarray, counts: np.ndarray, least: int
+    ) -> None:
+        """Make the points voters. Groups that are too small become noise."""
+        is_large = np.bincount(labels + 1, counts)[1:] >= least * (1 - 1e-9)
+        if not is_large.any():
+            raise InputError("every row is noise; raise --param eps, or lower --param min_samples")
+        numbers = np.r_[np.where(is_large, is_large.cumsum() - 1, NOISE), NOISE]
+        self.voters_, self.voter_labels_ = points, numbers[labels]
+
+
+class Dbscan(_DensityClusterer):
+    """Clusters of any shape at one density: the one at which they stay apart for longest."""
+
+    def fit(self, X: np.ndarray, y: Any = None, sample_weight: Any = None) -> Self:
+        from sklearn.cluster import DBSCAN
+
+        weights = np.ones(len(X)) if sample_weight is None else sample_weight
+        rows, least = self._begin(weights, 10_000)
+        points, point_of_row = np.unique(X[rows], axis=0, return_inverse=True)
+        counts = np.bincount(point_of_row, weights[rows] / weights[rows].mean())
+        centered = points - points.mean(axis=0)
+        self.eps_ = self.reach_ = self.eps or self._choose_radius(
+            *_spanning_tree(centered, counts, self.min_samples_), counts, least
+        )
+        search = DBSCAN(self.eps_, min_samples=self.min_samples_)
+        self._elect(points, search.fit_predict(centered, sample_weight=counts), counts, least)
+        self._settle(X, weights, rows, self.voter_labels_[point_of_row])
+        return self
+
+
+class Optics(_DensityClusterer):
+    """Clusters of any shape, each at its own density: the valleys of the reachability plot.
+
+    With `n_clusters` or `eps`, the plot is cut at one height instead.
+    """
+
+    def fit(self, X: np.ndarray, y: Any = None, sample_weight: Any = None) -> Self:
+        from sklearn import config_context
+        from sklearn.cluster import OPTICS, cluster_optics_dbscan
+
+        weights = np.ones(len(X)) if sample_weight is None else sample_weight
+        if np.ptp(weights[weights > 0]):
+            raise InputError("optics cannot weigh rows; drop --weights, or use --method dbscan")
+        rows, least = self._begin(weights, 4_000)
+        points, counts = X[rows], np.ones(len(rows))
+        # scikit-learn rounds reachabilities to 15 decimals.
+        unit = float(np.ptp(points, axis=0).max()) or 1.0
+        search = OPTICS(min_samples=self.min_samples_, cluster_method="dbscan", algorithm="brute")
+        # It makes several small calls for each row, which checks and threads would only slow.
+        with (
+            config_context(assume_finite=True, skip_parameter_validation=True),
+            threadpool_limits(1),
+        ):
+            search.fit((points - points.mean(axis=0)) / unit)
+        order = search.ordering_
+        heights = search.reachability_[order] * unit
+
+        is_free = self.n_clusters is None and self.eps is None
+        valleys = lasting_valleys(heights, least) if is_free else []
+        if sum(map(len, valleys)) > len(rows) / 2:
+            labels = np.full(len(rows), NOISE)
+            for number, valley in enumerate(valleys):
+                labels[order[valley]] = number
+            self.eps_ = None
+            self.reach_ = max(float(heights[valley[1:]].max()) for valley in valleys)
+        else:
+            links = np.c_[order[:-1], order[1:]]
+            self.eps_ = self.reach_ = self.eps or self._choose_radius(
+                links, heights[1:], counts, least
+            )
+            labels = cluster_optics_dbscan(
+                reachability=search.reachability_,
+                core_distances=search.core_distances_,
+                ordering=order,
+                eps=self.eps_ / unit,
+            )
+        self._elect(points[order], labels[order], counts, least)
+        self.reachability_ = heights  # of the voters, which are in the plot's order
+        self._settle(X, weights, rows[order], self.voter_labels_)
+        return self
+
+
+def _spanning_tree(
+    points: np.ndarray, counts: np.ndarray, min_samples: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The links by which DBSCAN's clusters grow, and the radius from which each holds (Prim)."""
+    from scipy.spatial.distance import cdist
+    from sklearn.neighbors import NearestNeighbors
+
+    n_points = len(points)
+    search = NearestNeighbors(n_neighbors=min(min_samples, n_points)).fit(points)
+    distances, nearest = search.kneighbors(points)
+    too_few = counts[nearest[:, :-1]].cumsum(axis=1) < min_samples
+    core = distances[np.arange(n_points), too_few.sum(axis=1)]
+
+    # The points outside the tree stay at the front of these arrays.
+    points, ends = points.copy(), np.c_[np.arange(n_points), np.zeros(n_points, int)]
+    lengths, newest = np.full(n_points, np.inf), 0
+    for last in range(n_points - 1, 0, -1):
+        for array in points, core, ends, lengths:
+            array[[newest, last]] = array[[last, newest]]
+        radii = np.maximum(
+            cdist(points[last, None], points[:last])[0], core[:last].clip(core[last])
+        )
+        nearer = np.flatnonzero(radii < lengths[:last])
+        lengths[nearer], ends[nearer, 1] = radii[nearer], ends[last, 0]
+        newest = int(lengths[:last].argmin())
+    return ends[:-1], lengths[:-1]

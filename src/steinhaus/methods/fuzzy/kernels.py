@@ -1,0 +1,123 @@
+"""The memberships of fuzzy c-means, and the sums from which its centres follow.
+
+With squared distances D, a row's memberships are t / sum(t), where t = (min(D) / D)^(1 / (m - 1)).
+No t exceeds 1, so nothing overflows for m near 1 or for a row on a centre. A membership to the
+power m is t (min(D) / D) sum(t)^-m, which needs no second power for each pair.
+"""
+
+from typing import Any
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.layouts import Csr
+from steinhaus.core.scoring.distance import is_dense
+from steinhaus.core.soft.all_pairs import (
+    COST,
+    MOVED,
+    Moments,
+    PairWorkspace,
+    add_moments,
+    find_least,
+    measure_rows,
+    pick_run,
+    record_labels,
+    record_pairs,
+)
+from steinhaus.core.soft.exp_log import LOWEST_EXPONENT, exp_above, log
+from steinhaus.jit.compiler import by_type, kernel, subroutine
+from steinhaus.jit.cpu import LANES
+from steinhaus.jit.simd import lane_sum, load, splat, store, where
+
+
+@subroutine
+def _share_out(count: int, n_centers: int, m: float, batch: PairWorkspace, for_sums: bool) -> float:
+    """Turn the pairs into memberships or, for sums, into weight times their m-th powers.
+
+    Returns the rows' part of the objective.
+    """
+    find_least(count, n_centers, batch)
+    cost = 0.0
+    for slot in range(0, count, LANES):
+        least, total = load(batch.least, slot, LANES), splat(0.0, LANES)
+        for center in range(n_centers):
+            distances = load(batch.pairs, (center, slot), LANES)
+            terms = ratios = where(distances > least, least / distances, 1)
+            if m != 2:
+                terms = exp_above(log(ratios) * (1 / (m - 1)), LOWEST_EXPONENT / 2)
+                terms = where(ratios > 0, terms, 0)
+            total = total + terms
+            store(batch.pairs, (center, slot), terms * ratios if for_sums else terms)
+        factors = 1 / total
+        if for_sums:
+            powers = factors * factors if m == 2 else exp_above(log(total) * -m, LOWEST_EXPONENT)
+            factors = powers * load(batch.weights, slot, LANES)
+            cost += lane_sum(factors * total * least)
+        for center in range(n_centers):
+            store(batch.pairs, (center, slot), load(batch.pairs, (center, slot), LANES) * factors)
+    return cost
+
+
+def _add_dense(
+    rows: Array, count: int, scale: float, points: Array, batch: PairWorkspace, moments: Moments
+) -> None:
+    add_moments(count, points, batch, moments, False)
+
+
+def _add_sparse(
+    rows: Csr, count: int, scale: float, points: Array, batch: PairWorkspace, moments: Moments
+) -> None:
+    """Adds the stored entries alone, and keeps their shares in `squares[center, 0, column]`."""
+    for center in range(len(points)):
+        for slot in range(count):
+            row, share = batch.picked[slot], batch.pairs[center, slot]
+            moments.weights[center] += share
+            for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+                column = rows.indices[entry]
+                gap = rows.data[entry] * scale - points[center, column]
+                moments.sums[center, column] += share * gap
+                moments.squares[center, 0, column] += share
+
+
+@by_type
+def _add_rows(rows: Any, *_: Any) -> Any:
+    return _add_dense if is_dense(rows) else _add_sparse
+
+
+@kernel
+def sum_memberships(
+    rows: Any,
+    start: int,
+    stop: int,
+    weights: Array,
+    centers: Any,
+    points: Array,
+    m: float,
+    batch: PairWorkspace,
+    labels: Array,
+    moments: Moments,
+) -> None:
+    """Add the rows to the moments, and bring their labels up to date."""
+    for first in range(start, stop, len(batch.picked)):
+        count = pick_run(first, stop, weights, batch)
+        measure_rows(rows, count, centers, points, batch)
+        moments.totals[COST] += _share_out(count, len(points), m, batch, True)
+        moments.totals[MOVED] += record_labels(first, count, batch, labels)
+        _add_rows(rows, count, centers.frame.scale, points, batch, moments)
+
+
+@kernel
+def list_memberships(
+    rows: Any,
+    start: int,
+    stop: int,
+    weights: Array,
+    centers: Any,
+    points: Array,
+    m: float,
+    batch: PairWorkspace,
+    memberships: Array,
+) -> None:
+    for first in range(start, stop, len(batch.picked)):
+        count = pick_run(first, stop, weights, batch)
+        measure_rows(rows, count, centers, points, batch)
+        _share_out(count, len(points), m, batch, False)
+        record_pairs(first, count, batch, memberships)

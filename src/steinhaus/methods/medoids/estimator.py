@@ -1,0 +1,263 @@
+"""The k-medoids estimator."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.validation import check_is_fitted
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.checks import (
+    Seed,
+    check_choice,
+    check_integer,
+    check_memory,
+    check_rng,
+    check_threads,
+    is_auto,
+)
+from steinhaus.base.public import public
+from steinhaus.core.distances.base import Distances
+from steinhaus.core.distances.metric import Metric
+from steinhaus.core.inputs import check_weights
+from steinhaus.core.numbering import standard_order
+from steinhaus.core.pam import clara
+from steinhaus.core.pam.medoid_set import MedoidSet, Sites
+from steinhaus.core.pam.starts import STARTERS, Starter
+from steinhaus.kmeans.base.failures import (
+    all_or_nothing,
+    warn_caller,
+    warn_if_clusters_are_empty,
+    warn_if_unfinished,
+)
+from steinhaus.kmeans.base.inputs import check_enough_rows
+from steinhaus.kmeans.base.metric_estimator import MetricEstimator, sum_of_distances
+from steinhaus.kmeans.base.progress import Callback, history_table, watching
+from steinhaus.methods.medoids import fit as kmedoids
+
+
+@public
+class KMedoids(MetricEstimator):
+    """Choose rows as centres, so that the sum of distances to the nearest of them is least.
+
+    Any distance will do, and each centre is a real row. Distances are computed as they are needed,
+    so memory is linear in the rows. The time of "pam" and "fasterpam" is quadratic.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    metric : str or callable, default="euclidean"
+        A name from SciPy or scikit-learn, such as "manhattan" or "cosine"; a function of two rows;
+        "gower" for a table with categories and gaps; or "precomputed", where `X[i, j]` is what it
+        costs to serve row i from training row j. Gower's distance is a mean over the columns that
+        both rows fill, so a row with very few values can be near to many and become a medoid.
+    metric_params : dict, optional
+        Passed to the metric, such as `{"p": 3}` for "minkowski".
+    method : str, default="auto"
+        "pam" makes the best exchange of a medoid for another row in each iteration. "fasterpam"
+        makes good ones as it finds them. Both end where no single exchange helps. "clara" runs
+        "fasterpam" on samples, keeps what is best for all rows, and then looks for a better medoid
+        in each cluster. "auto" is "clara" above 20,000 rows (2,000 if `metric` is a function) and
+        three times `sample_size`, unless the distances are precomputed; else "fasterpam".
+    init : str or array of int, default="auto"
+        Where a run starts: "build" (PAM's greedy start), "k-medoids++", "random", or the indices of
+        rows. "auto" is "build" for "pam", else "k-medoids++".
+    n_init : int or "auto", default="auto"
+        The number of runs, of which the lowest inertia is kept. "auto" is 1.
+    max_iter : int, default=300
+        The most exchanges of "pam", passes over the rows of "fasterpam" or samples of "clara".
+    effort : str, default="auto"
+        "quick" stops after the runs. "normal" goes on with a short search for better medoids (none
+        above 5,000 rows), and "best" with a long one. For "clara" they mean 5, 10 and 40 samples.
+        "auto" is "normal" if `method` is "auto" and `init` is a name, else "quick".
+    sample_size : int, optional
+        The rows that "clara" draws at a time. By default 2,000 (200 if `metric` is a function) and
+        8 for each cluster.
+    random_state : int, RandomState or Generator, optional
+        Makes the fit repeatable, on any number of threads.
+    n_threads : int, optional
+        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    memory : int or str, default="auto"
+        Distances that are slow to compute are stored if they fit into this many bytes, or into a
+        size such as "1GB"; "auto" is 512 MB. It changes the time, and not the result.
+    callback : callable, optional
+        Called with an `Iteration` after each one. Returning True ends the fit.
+    verbose : int, default=0
+        If not 0, shows a progress bar on stderr.
+
+    Attributes
+    ----------
+    medoid_indices_ : array of shape (n_clusters,)
+        The medoids' positions in X, all different. They are ordered by the falling weight of their
+        clusters, unless `init` gave rows.
+    cluster_centers_ : array of shape (n_clusters, n_columns)
+        Those rows. For "gower" with categories they are records, which `pandas.DataFrame` takes,
+        with dates as seconds since 1970. For "precomputed" they are rows of the matrix.
+    labels_ : int32 array of shape (n_rows,)
+    inertia_ : float
+        The weighted sum of the distances, not squared, from the rows to their medoids.
+    n_iter_ : int
+    history_ : record array of shape (n_iter_,)
+        For each iteration before the search, the `inertia` after it and the rows that it `moved`.
+    method_ : str
+        The method that ran.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import pandas as pd, steinhaus as sh
+    >>> model = sh.KMedoids(2, random_state=0).fit([[0], [1], [2], [3], [4], [50], [52], [59]])
+    >>> model.medoid_indices_.tolist(), model.inertia_
+    ([2, 6], 15.0)
+    >>> pets = pd.DataFrame({"kind": ["cat"] * 3 + ["dog"] * 4, "kg": [3, 4, 6, 9, 20, 20, 31]})
+    >>> sh.KMedoids(2, metric="gower", random_state=0).fit(pets).cluster_centers_.tolist()
+    [('dog', 20.0), ('cat', 4.0)]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        method: str = "auto",
+        init: Any = "auto",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        effort: str = "auto",
+        sample_size: int | None = None,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        memory: int | str = "auto",
+        callback: Callback | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.method = method
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.effort = effort
+        self.sample_size = sample_size
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.memory = memory
+        self.callback = callback
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. Rows of weight 0 get labels, but count for nothing else."""
+        n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
+        metric = Metric(self.metric, self.metric_params)
+        rows = metric.read(X, self)
+        check_enough_rows(n_clusters, rows.shape[0])
+        given_weights = check_weights(sample_weight, rows.shape[0])
+        weights = np.ones(rows.shape[0]) if given_weights is None else given_weights
+        with self._naming_bad_values(rows):
+            metric.learn(rows, given_weights)
+            distances = metric.distances(rows, n_threads=check_threads(self.n_threads))
+        unit = math.ldexp(1, math.frexp(weights.max())[1] - 1)
+        sites = Sites.of(distances, weights / unit, n_clusters)
+        plan = self._plan(sites, n_clusters)
+
+        def true_cost(cost: float) -> float:
+            return cost * unit
+
+        def snapshot(medoids: MedoidSet) -> tuple[Array, Array]:
+            indices = sites.rows[medoids.chosen]
+            return _rows_at(rows, indices, metric), distances.nearest(indices)[0]
+
+        with watching(self.callback, self.verbose, plan.n_runs, plan.max_iter) as watcher:
+            stored = sites if plan.method == "clara" else sites.stored(plan.memory)
+            observe = watcher.observer(snapshot, true_cost)
+            medoids, run = kmedoids.fit_medoids(stored, plan, rng, observe)
+        indices = sites.rows[medoids.chosen]
+        if isinstance(self.init, str):
+            is_plain = metric.name not in ("gower", "precomputed")
+            keys = np.nan_to_num(_rows_at(rows, indices, metric)) if is_plain else indices[:, None]
+            indices = indices[standard_order(medoids.cluster_weights(), keys)]
+        self.labels_, nearest = distances.nearest(indices)
+        self.inertia_ = sum_of_distances(nearest, given_weights)
+        self.medoid_indices_, self.cluster_centers_ = indices, _rows_at(rows, indices, metric)
+        self._statistics, self._levels = metric.statistics, metric.levels
+        self.history_ = history_table(run.history, true_cost)
+        self.n_iter_, self.method_ = len(run.history), plan.method
+        warn_if_unfinished(run.ending, plan.max_iter)
+        warn_if_clusters_are_empty(np.bincount(self.labels_, weights, n_clusters))
+        return self
+
+    def _plan(self, sites: Sites, n_clusters: int) -> kmedoids.Plan:
+        method = check_choice("method", self.method, ["auto", *kmedoids.METHODS])
+        effort = check_choice("effort", self.effort, ["auto", "quick", "normal", "best"])
+        is_named, is_python = isinstance(self.init, str), callable(self.metric)
+        if effort == "auto":
+            effort = "normal" if method == "auto" and is_named else "quick"
+        size = kmedoids.default_sample_size(n_clusters, is_python)
+        memory = check_memory(self.memory)
+        if self.sample_size is not None:
+            size = check_integer("sample_size", self.sample_size, least=n_clusters)
+        if method == "auto":
+            n_rows = 0 if self.metric == "precomputed" else len(sites)
+            method = kmedoids.method_for_size(n_rows, size, is_python)
+        n_runs = 1 if is_auto(self.n_init) else check_integer("n_init", self.n_init)
+        if is_named:
+            init = check_choice("init", self.init, ["auto", *STARTERS])
+            starter = STARTERS.get(init) or STARTERS["build" if method == "pam" else "k-medoids++"]
+            starter = clara.on_a_sample(starter, size, memory) if method == "clara" else starter
+        else:
+            starter = _given_start(self.init, sites, n_clusters)
+            if n_runs > 1:
+                message = f"init gives the medoids, so there is one run and not n_init={n_runs}."
+                warn_caller(message, RuntimeWarning)
+                n_runs = 1
+        max_iter = check_integer("max_iter", self.max_iter)
+        return kmedoids.Plan(n_clusters, method, starter, n_runs, max_iter, effort, size, memory)
+
+    def _distances_to_centers(self, X: Any) -> tuple[Distances, Array]:
+        check_is_fitted(self)
+        metric = Metric(self.metric, self.metric_params, self._statistics, self._levels)
+        rows = metric.read(X, self, reset=False)
+        with self._naming_bad_values(rows):
+            distances = metric.distances(rows, self.cluster_centers_, check_threads(self.n_threads))
+        if metric.name == "precomputed":
+            return distances, self.medoid_indices_
+        return distances, np.arange(len(self.medoid_indices_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = callable(self.metric) or self.metric in _TAKE_GAPS
+        tags.input_tags.categorical = tags.input_tags.string = self.metric == "gower"
+        tags.input_tags.sparse = self.metric not in ("gower", "precomputed")
+        return tags
+
+
+_TAKE_GAPS = "gower", "nan_euclidean"
+
+
+def _rows_at(rows: Any, indices: Array, metric: Metric) -> Array:
+    if metric.name == "gower":
+        from steinhaus.core.distances.gower import plain_rows
+
+        return plain_rows(rows.iloc[indices], metric.statistics, metric.levels)
+    return rows[indices].toarray() if scipy.sparse.issparse(rows) else rows[indices]
+
+
+def _given_start(init: Any, sites: Sites, n_clusters: int) -> Starter:
+    indices = np.asarray(init)
+    if indices.shape != (n_clusters,) or indices.dtype.kind not in "iu":
+        raise ValueError(
+            f"init must be a name, or the integer indices of {n_clusters} rows, "
+            f"not {indices.dtype} values of shape {indices.shape}."
+        )
+    if len(np.unique(indices)) < n_clusters:
+        raise ValueError("init names a row twice. Medoids must be different rows.")
+    if len(strangers := np.setdiff1d(indices, sites.rows)):
+        raise ValueError(f"init names row {strangers[0]}, which is not in X or has no weight.")
+    return lambda own, *_: MedoidSet(own, sites.rows.searchsorted(indices))

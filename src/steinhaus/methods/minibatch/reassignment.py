@@ -1,0 +1,82 @@
+"""Moving centres that serve few rows to where a batch needs them.
+
+A centre moves only if that saves more in the batch than merging its rows into another cluster costs
+(Ward, "Hierarchical grouping to optimize an objective function", JASA 58, 1963). So a small group
+that lies far from all others keeps its centre.
+"""
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.passes import distance_matrix
+from steinhaus.methods.minibatch.kernels import MiniBatch
+from steinhaus.methods.minibatch.running_means import RunningMeans
+
+_MOST_MOVES = 8
+_MOST_CONSIDERED = 128
+_SPARE_CANDIDATES = 3
+
+
+def refill_unused(state: RunningMeans, batch: MiniBatch) -> bool:
+    """Put the centres that have never had a row on the batch's farthest; say if any moved."""
+    if state.counts.all():
+        return False
+    unused = np.flatnonzero(_counts_with(state, batch) == 0)
+    # Equal rows are equally far, and only one of them can fill a cluster.
+    levels, slots = np.unique(batch.distances * (batch.weights > 0), return_index=True)
+    slots = slots[levels > 0][::-1][: len(unused)]
+    state.restart(unused[: len(slots)], batch.picked[slots])
+    return len(slots) > 0
+
+
+def revive(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator) -> bool:
+    """Try to move the lightest centres, if below `ratio` times the heaviest; say if any moved."""
+    counts, costs = _counts_with(state, batch), batch.weights * batch.distances
+    starved = np.argsort(counts, kind="stable")[: _MOST_MOVES if ratio < 1 else _MOST_CONSIDERED]
+    starved = starved[counts[starved] <= ratio * counts.max()]
+    if len(starved) == 0 or len(counts) == 1 or not costs.any():
+        return False
+    losses, heirs = _cheapest_merges(state, counts, starved)
+    cheapest = np.argsort(losses, kind="stable")[:_MOST_MOVES]
+    if losses[cheapest[0]] >= costs.sum():
+        return False
+    drawn = rng.choice(len(costs), len(cheapest) + _SPARE_CANDIDATES, p=costs / costs.sum())
+    candidates = batch.picked[drawn]
+    offers = _squared_distances(
+        state, state.data.matrix[batch.picked], state.data.points(candidates)
+    )
+    distances, changed = batch.distances, set[int]()
+    for index in cheapest:
+        center, heir = starved[index], heirs[index]
+        if changed & {center, heir}:
+            continue
+        gains = (np.maximum(distances - offers, 0) * batch.weights).sum(axis=1)
+        if gains.max() <= losses[index]:
+            break
+        if state.counts[center]:
+            state.merge(center, heir)
+        state.restart(np.array([center]), candidates[gains.argmax(), None])
+        distances = np.minimum(distances, offers[gains.argmax()])
+        changed |= {center, heir}
+    return bool(changed)
+
+
+def _counts_with(state: RunningMeans, batch: MiniBatch) -> Array:
+    return state.counts + np.bincount(batch.labels, batch.weights, len(state.counts))
+
+
+def _cheapest_merges(state: RunningMeans, counts: Array, centers: Array) -> tuple[Array, Array]:
+    """For each of these centres, the least that a merge adds to the cost, and with which other."""
+    values, own = state.centers.values, counts[centers, None]
+    joint = np.maximum(own + counts, np.finfo(float).tiny)
+    losses = _squared_distances(state, values, values[centers]) * own * (counts / joint)
+    losses[np.arange(len(centers)), centers] = np.inf
+    return losses.min(axis=1), losses.argmin(axis=1)
+
+
+def _squared_distances(state: RunningMeans, matrix: Array, points: Array) -> Array:
+    """[point, row], in the frame of the state."""
+    rows = state.data.within_frame(matrix)
+    distances = distance_matrix(CenterSet.at(rows, points, screen=False)).T
+    return np.square(np.multiply(distances, state.data.frame.scale, dtype=np.float64, order="C"))

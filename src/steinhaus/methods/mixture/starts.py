@@ -1,0 +1,66 @@
+"""The mixtures from which EM starts, by the names that `init_params` takes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from steinhaus.base.arrays import Array
+from steinhaus.core.centers import CenterSet
+from steinhaus.kmeans.seeding import starts
+from steinhaus.kmeans.seeding.from_kmeans import warmed_up
+from steinhaus.methods.mixture.fit import EM
+from steinhaus.methods.mixture.gaussians import Mixture, invert_precisions
+
+#: The `init` of k-means behind each name.
+SEEDINGS = {
+    "kmeans": "k-means++",
+    "k-means++": "k-means++",
+    "random_from_data": "random",
+    "random": "random-partition",
+}
+
+
+class GivenParts(NamedTuple):
+    """Starting values from the user."""
+
+    weights: Array | None
+    means: Array | None
+    precisions: Array | None
+
+
+def start_mixtures(
+    em: EM, method: str, given: GivenParts, n_runs: int, rng: np.random.Generator
+) -> Iterator[Mixture]:
+    """The given parts, and for the others those of the rows nearest to some centres."""
+    kind, n_threads = em.passes.kind, em.passes.data.n_threads
+    weights, means, precisions = given
+    covariances = None if precisions is None else invert_precisions(kind, precisions, n_threads)
+    if weights is not None and means is not None and covariances is not None:
+        yield Mixture.of(kind, weights, means, covariances, n_threads)
+        return
+    for centers in _centers(em, method, means, n_runs, rng):
+        found = em.from_partition(centers)
+        if (means is not None or method == "random") and not found.weights.all():
+            # A mean that is nearest to no row should still get its chance.
+            found = found.with_empty_components_filled()
+        yield Mixture.of(
+            kind,
+            found.weights if weights is None else weights,
+            found.means if means is None else means,
+            found.covariances if covariances is None else covariances,
+            n_threads,
+        )
+
+
+def _centers(
+    em: EM, method: str, means: Array | None, n_runs: int, rng: np.random.Generator
+) -> Iterator[CenterSet]:
+    data, seed = em.passes.data, starts.METHODS[SEEDINGS[method]].start
+    if means is not None:
+        points = means.astype(data.dtype)
+        return iter([CenterSet.at(data.covering(points), points)])
+    seeded = (seed(data, em.passes.n_components, rng) for _ in range(n_runs))
+    if method == "kmeans":
+        return (solution.centers for solution in warmed_up(seeded, rng))
+    return (start.centers for start in seeded)

@@ -1,0 +1,1 @@
+"""Trimmed k-means."""

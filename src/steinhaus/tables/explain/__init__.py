@@ -1,0 +1,1 @@
+"""Profiles, names and rules that describe the clusters of a table."""

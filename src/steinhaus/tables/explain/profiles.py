@@ -1,0 +1,198 @@
+"""How each cluster differs from the whole, column by column."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from steinhaus.tables.prepare.distribution import Distribution, quantile
+from steinhaus.tables.prepare.preparation import (
+    CategoryFeature,
+    DateFeature,
+    NumericFeature,
+    Preparation,
+)
+from steinhaus.tables.prepare.sampling import random_rows
+from steinhaus.tables.read.dates import day_text
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import Table
+from steinhaus.tables.wording import percent, rounded
+
+_MEDIAN_ROWS, _LEAST_MEDIAN_ROWS = 200_000, 50
+
+
+@dataclass(frozen=True)
+class ClusterRows:
+    """A table's rows by cluster. Each statistic has one entry a cluster, then one for all rows."""
+
+    labels: Source
+    weights: Source  # 0 for totals, and for rows with no usable value
+    k: int
+
+    def _bins(self, labels: np.ndarray) -> np.ndarray:
+        return np.where(labels < 0, self.k, labels)
+
+    def _by_cluster(self, rows: np.ndarray) -> list[np.ndarray]:
+        bins = self._bins(self.labels[rows])
+        ends = np.bincount(bins, minlength=self.k + 1).cumsum()
+        return np.split(rows[np.argsort(bins, kind="stable")], ends[: self.k])[: self.k]
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """The rows that count. Of stored rows, these are random ones: see `n_sampled`."""
+        if spans.room_of(self.labels) is None:
+            rows = np.flatnonzero(self.weights)
+            return [*self._by_cluster(rows), rows]
+        each = max(_LEAST_MEDIAN_ROWS, _MEDIAN_ROWS // self.k)
+        rows = random_rows(self.labels, self.weights, _MEDIAN_ROWS, 0, self.labels, each)
+        return [*self._by_cluster(rows), random_rows(self.labels, self.weights, _MEDIAN_ROWS, 0)]
+
+    @property
+    def n_sampled(self) -> int | None:
+        """The rows from which the medians come, unless that is all."""
+        count = len(self.members[-1]) if spans.room_of(self.labels) else self.counts[-1]
+        return count if count < self.counts[-1] else None
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """The number of rows that count."""
+        return self._tally(
+            lambda bins, weights: np.bincount(bins[weights > 0], None, self.k + 1)
+        ).tolist()
+
+    def _tally(self, tally: Callable[..., np.ndarray], *sources: Source) -> np.ndarray:
+        """`tally` gives one entry a cluster, then one for the noise."""
+        sums = spans.total(
+            lambda labels, *own: tally(self._bins(labels), *own),
+            self.labels,
+            self.weights,
+            *sources,
+        )
+        sums[-1] = sums.sum(axis=0)
+        return sums
+
+    def sums(self, values: Source | float) -> np.ndarray:
+        if np.isscalar(values):
+            return self._tally(
+                lambda bins, weights: np.bincount(bins, weights * values, self.k + 1)
+            )
+        return self._tally(
+            lambda bins, weights, own: np.bincount(bins, weights * own, self.k + 1), values
+        )
+
+    def means(self, values: Source) -> np.ndarray:
+        def tally(bins: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
+            if (is_missing := np.isnan(own)).any():
+                weights, own = np.where(is_missing, 0, weights), np.where(is_missing, 0, own)
+            return np.stack([np.bincount(bins, w, self.k + 1) for w in (weights * own, weights)], 1)
+
+        sums, totals = self._tally(tally, values).T
+        return np.asarray(sums / np.where(totals > 0, totals, np.nan))
+
+    def shares(self, places: Source, n_categories: int) -> np.ndarray:
+        """A column for each category, given each row's place among them; NaN is an empty cell."""
+        width = n_categories + 1  # the last is for all other values
+
+        def tally(bins: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
+            known = ~np.isnan(own)
+            cells = bins[known] * width + own[known].clip(max=n_categories).astype(np.intp)
+            sums = np.bincount(cells, weights[known], (self.k + 1) * width)
+            return sums.reshape(-1, width).astype(float)
+
+        counts = self._tally(tally, places)
+        totals = counts.sum(axis=1, keepdims=True)
+        return np.asarray(counts[:, :-1] / np.where(totals > 0, totals, np.nan))
+
+    def medians(self, values: Source) -> np.ndarray:
+        rows = np.concatenate(self.members)
+        own, weights = values[rows], self.weights[rows]
+        is_weighted = (weights != 1).any()
+        ends = np.cumsum([len(members) for members in self.members])[:-1]
+        medians = []
+        for numbers, weight in zip(np.split(own, ends), np.split(weights, ends), strict=True):
+            known = ~np.isnan(numbers)
+            counted = weight[known] if is_weighted else None
+            medians.append(quantile(numbers[known], 0.5, counted) if known.any() else np.nan)
+        return np.array(medians)
+
+    def effects(self, values: Source) -> np.ndarray:
+        """How far each cluster's mean is from that of all rows, in standard deviations."""
+        whole = Distribution(values, self.weights)
+        if not whole.low < whole.high:
+            return np.zeros(self.k)
+        mean, deviation = whole.mean_and_deviation
+        offsets = self.means(spans.derived(lambda own: own - mean, values))
+        return np.asarray(np.nan_to_num(offsets[:-1] / (deviation or np.inf)))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One column, or one category of a column, in each cluster and in all rows."""
+
+    column: str
+    statistic: Literal["mean", "median", "share", "date"]
+    values: np.ndarray  # by cluster, then for all rows
+    effects: np.ndarray  # by cluster, after any logarithm
+    position: int | None = None  # in the prepared matrix; None if the column took no part
+    category: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.column if self.category is None else f"{self.column}: {self.category}"
+
+    @cached_property
+    def texts(self) -> list[str]:
+        if self.statistic in ("mean", "median"):
+            return rounded(self.values.tolist())
+        return list(map(percent if self.statistic == "share" else day_text, self.values.tolist()))
+
+
+def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -> list[Profile]:
+    """One for each column of the prepared matrix."""
+    profiles: list[Profile] = []
+    for feature in preparation.features:
+        values = feature.read(table[feature.column])
+        if isinstance(feature, CategoryFeature):
+            profiles += category_profiles(feature, values, groups, len(profiles))
+        else:
+            profiles.append(numeric_profile(feature, values, groups, len(profiles)))
+    return profiles
+
+
+def category_profiles(
+    feature: CategoryFeature, places: Source, groups: ClusterRows, position: int | None = None
+) -> list[Profile]:
+    shares = groups.shares(places, len(feature.categories))
+    deviations = np.sqrt(shares[-1] * (1 - shares[-1]))
+    effects = np.nan_to_num(
+        (shares[:-1] - shares[-1]) / np.where(deviations > 0, deviations, np.inf)
+    )
+    return [
+        Profile(
+            feature.column,
+            "share",
+            shares[:, at],
+            effects[:, at],
+            None if position is None else position + at,
+            category,
+        )
+        for at, category in enumerate(feature.categories)
+    ]
+
+
+def numeric_profile(
+    feature: NumericFeature, values: Source, groups: ClusterRows, position: int | None = None
+) -> Profile:
+    """The mean of a heavy-tailed column is that of its few largest rows, so it gets its median."""
+    effects = groups.effects(spans.derived(feature.logged, values))
+    if isinstance(feature, DateFeature):
+        return Profile(feature.column, "date", groups.medians(values), effects, position)
+    if feature.log_unit is not None and feature.median > 0:
+        return Profile(feature.column, "median", groups.medians(values), effects, position)
+    is_flag = Distribution(values).all(lambda own: (own == 0) | (own == 1))
+    return Profile(
+        feature.column, "share" if is_flag else "mean", groups.means(values), effects, position
+    )

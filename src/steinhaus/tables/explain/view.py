@@ -1,0 +1,91 @@
+"""The prepared rows in two dimensions."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from steinhaus.tables.explain.naming import standard_scores
+from steinhaus.tables.prepare.preparation import DateFeature, NumericFeature
+from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.wording import exact, shortened
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    ticks: dict[float, str] = field(default_factory=dict)  # in the table's units
+
+
+@dataclass(frozen=True)
+class View:
+    """The columns themselves if there are at most two, else the first principal components."""
+
+    origin: np.ndarray
+    directions: np.ndarray  # of shape (columns, 2)
+    axes: tuple[Axis, Axis]
+    share: float  # of the variance
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.directions) <= 2
+
+    def of(self, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray(np.einsum("ij,jk->ik", matrix - self.origin, self.directions))
+
+
+def find_view(sample: Rows) -> View:
+    matrix, features = sample.matrix, sample.preparation.features
+    names, width = sample.preparation.names, matrix.shape[1]
+    if width <= 2:
+        axes = [Axis(shortened(name)) for name in [*names, ""]]
+        for at, feature in enumerate(features if len(features) == width else []):
+            if isinstance(feature, NumericFeature) and not isinstance(feature, DateFeature):
+                axes[at] = Axis(axes[at].title, _ticks(feature, matrix[:, at]))
+        return View(np.zeros(width), np.eye(width, 2), (axes[0], axes[1]), 1.0)
+
+    from sklearn.utils.extmath import randomized_svd
+
+    origin = np.average(matrix, axis=0, weights=sample.weights)
+    offsets = matrix - origin
+    if sample.weights is not None:
+        offsets *= np.sqrt(sample.weights / sample.weights.max())[:, None]
+    offsets /= np.abs(offsets).max() or 1
+    with threadpool_limits(1):  # BLAS adds in another order on more threads
+        _, sizes, components = randomized_svd(offsets, 2, n_iter=10, random_state=0)
+    directions = np.zeros((width, 2))
+    directions[:, : len(components)] = components.T
+    directions *= np.where(directions.max(axis=0) >= -directions.min(axis=0), 1, -1)
+    points = np.einsum("ij,jk->ik", matrix - origin, directions)
+    correlations = np.einsum("ij,ik->kj", standard_scores(matrix), standard_scores(points))
+    first, second = (Axis(_title(names, row)) for row in correlations)
+    share = float(np.square(sizes).sum() / (np.square(offsets).sum() or 1))
+    return View(origin, directions, (first, second), share)
+
+
+def _title(names: list[str], correlations: np.ndarray) -> str:
+    """The columns that an axis follows most closely."""
+    strength = np.abs(correlations)
+    best = [
+        at for at in (-strength).argsort(kind="stable")[:2] if strength[at] >= 0.7 * strength.max()
+    ]
+    best = best if sum(len(names[at]) for at in best) <= 26 else best[:1]
+    words = (
+        f"{'more' if correlations[at] > 0 else 'less'} {shortened(names[at], 32)}" for at in best
+    )
+    return ", ".join(words) + " →"
+
+
+def _ticks(feature: NumericFeature, prepared: np.ndarray) -> dict[float, str]:
+    low, high = feature.restored(np.array([prepared.min(), prepared.max()])).tolist()
+    if not high > low:
+        return {}
+    if feature.log_unit is not None and high > 100 * (least := max(low, feature.log_unit)):
+        powers = range(math.ceil(math.log10(least)), math.floor(math.log10(high)) + 1)
+        values = 10.0 ** np.array(powers[:: 1 + len(powers) // 6])
+    else:
+        unit = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = next(unit * size for size in (1, 2, 5, 10) if (high - low) / (unit * size) <= 6)
+        values = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
+    return dict(zip(feature.prepared(values).tolist(), map(exact, values.tolist()), strict=True))

@@ -1,0 +1,1 @@
+"""Fitting a method to a prepared table, and the model that results."""

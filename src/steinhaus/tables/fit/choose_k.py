@@ -1,0 +1,185 @@
+"""How many clusters: the `-k` option, and the survey that settles `auto` and ranges."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.kmeans.base.voting import are_tiny
+from steinhaus.kmeans.estimator import KMeans
+from steinhaus.metrics.silhouette import silhouette_score
+from steinhaus.metrics.stability import cluster_stability
+from steinhaus.selection.choose import KChoice, choose_k
+from steinhaus.tables.fit.latent_classes import count_classes
+from steinhaus.tables.fit.methods import Method
+from steinhaus.tables.fit.quality import STABLE, WEAK_SILHOUETTE
+from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.preparation import CategoryFeature
+from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.sampling import random_rows
+from steinhaus.tables.store import spans
+
+AUTO = range(2, 11)
+_MOST_COUNTS = 100
+_SURVEY_CELLS, _LEAST_ROWS, _MOST_ROWS = 400_000, 2_000, 20_000
+_SMALL_SPLITS = 5
+_REMOTE = 3  # times the distance from the middle that 99% of the rows keep to
+_CLEARLY_APART = 0.5  # the silhouette from which it is worth looking beyond AUTO
+
+
+def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
+    """The counts to choose from; None for "auto".
+
+    >>> parse_counts("auto"), parse_counts("5"), parse_counts("2..4"), parse_counts(range(3, 5))
+    (None, [5], [2, 3, 4], [3, 4])
+    """
+    counts: object = [k] if isinstance(k, Integral) else k
+    if isinstance(k, str):
+        if k.strip().lower() == "auto":
+            return None
+        match = re.fullmatch(r"\s*(\d{1,18})(?:\s*(?:\.\.|-)\s*(\d{1,18}))?\s*", k)
+        counts = match and range(int(match[1]), int(match[2] or match[1]) + 1)
+    found = []
+    if isinstance(counts, Iterable):
+        found = [count for count, _ in zip(counts, range(_MOST_COUNTS + 1), strict=False)]
+    if not found or not all(isinstance(count, Integral) and int(count) >= 1 for count in found):
+        raise InputError(f"-k takes auto, a number from 1, or a range like 2..12, not {quoted(k)}")
+    if len(found) > _MOST_COUNTS:
+        raise InputError(f"-k takes a range of at most {_MOST_COUNTS} numbers; narrow it")
+    return sorted({int(count) for count in found})
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class KScores(KChoice):
+    """How well each count fits. The table has at least `inertia` and `silhouette`."""
+
+    n_sampled: int | None  # if not all rows were looked at
+
+    @property
+    def note(self) -> str:
+        sampled = f", judged on {self.n_sampled:,} random rows" if self.n_sampled else ""
+        return f"Number of clusters (-k){sampled}: {self.reason}"
+
+
+def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KScores:
+    """By k-means, unless the method has another distance. `auto` always offers a split."""
+    is_euclidean = method.metric == "euclidean"
+    limit = np.clip(_SURVEY_CELLS // rows.matrix.shape[1], _LEAST_ROWS, _MOST_ROWS)
+    sample = rows.sample(int(limit) if is_euclidean else _LEAST_ROWS, seed)
+    n_sampled = len(sample) if len(sample) < rows.n_counted else None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about fits that the user never sees
+        if {*map(type, rows.preparation.features)} == {CategoryFeature}:
+            return _by_classes(sample, ks, seed, n_sampled)
+        if not is_euclidean:
+            k, table, has_clusters, reason = _by_silhouette(sample, method, ks or [*AUTO], seed)
+            return KScores(k, k, {"silhouette": k}, has_clusters, reason, table, {}, n_sampled)
+        sample = _with_remote_rows(sample, rows, seed) if n_sampled else sample
+        choice = _choose(sample, ks, seed)
+        k, reason, has_clusters = choice.k, choice.reason, choice.has_clusters
+        # Every criterion admires a stray row in a cluster of its own, but that divides nothing.
+        labels = choice.models[k].labels_
+        is_tiny = are_tiny(np.bincount(labels, sample.weights, k))
+        if ks is None and np.count_nonzero(~is_tiny) == 1 < k:
+            rest = _choose(sample.take(~is_tiny[labels]), None, seed)
+            k, has_clusters = k - 1 + rest.k, rest.has_clusters
+            reason = f"k={k}, with {k - rest.k} for a few remote rows. For the rest, {rest.reason}"
+    return KScores(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
+
+
+def _by_classes(rows: Rows, ks: list[int] | None, seed: int, n_sampled: int | None) -> KScores:
+    wanted = ks or range(1, AUTO[-1] + 1)
+    choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
+    starts = {k: model.labels_ for k, model in choice.models.items()}
+    if len(rows.preparation.features) == 1 or len(starts) == 1:
+        k, has_clusters = max(starts), True
+        reason = f"k={k} comes nearest to one cluster for each value."
+    elif has_clusters := (k := count_classes(rows, starts)) > 1:
+        reason = f"k={k} best explains how the categories go together (latent classes, by BIC)."
+    else:
+        k = min(k for k in starts if k > 1)
+        reason = (
+            "the rows show no natural grouping, as their categories go together no more than by "
+            f"chance. The simplest split is k={k}."
+        )
+    return KScores(k, k, {}, has_clusters, reason, choice.table, {}, n_sampled)
+
+
+def _with_remote_rows(sample: Rows, rows: Rows, seed: int) -> Rows:
+    """The fit to all rows will spend clusters on these, so the survey must see them too."""
+    middle = np.median(sample.matrix, axis=0, keepdims=True)
+    distances = spans.recorded(lambda matrix: cdist(matrix, middle)[:, 0], rows.matrix)
+    border = _REMOTE * Distribution(distances).quantile(0.99)
+    is_remote = spans.derived(
+        lambda own, weights: (own > border) & (weights is None or weights > 0),
+        distances,
+        rows.weights,
+    )
+    if not (n_remote := spans.count(np.asarray, is_remote)):
+        return sample
+    near = sample.take(cdist(sample.matrix, middle)[:, 0] <= border)
+    remote = rows.take(random_rows(is_remote, is_remote, len(sample), seed))
+    # Each stands for as many of the table's rows as the others do.
+    shares = [1, len(sample) / rows.n_counted * n_remote / len(remote)]
+    weights = np.repeat(shares, [len(near), len(remote)])
+    if rows.weights is not None:
+        weights *= np.r_[near.weights, remote.weights]
+    matrix, places = np.r_[near.matrix, remote.matrix], np.r_[near.places, remote.places]
+    return replace(rows, matrix=matrix, weights=weights, places=places).take(places.argsort())
+
+
+def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:
+    for last in [AUTO[-1], 2 * AUTO[-1], 4 * AUTO[-1]]:
+        wanted = ks or range(1, last + 1)
+        choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
+        if ks or choice.k < last - 1 or not choice.table["silhouette"][choice.k] > _CLEARLY_APART:
+            break
+    if choice.has_clusters or not choice.best_split:
+        return choice
+    # Without a grouping the criteria pick by chance. A useful split is small, and repeats.
+    small = [k for k in choice.models if 1 < k <= len(rows) / 2][:_SMALL_SPLITS]
+    sample = rows.sample(_LEAST_ROWS, seed)
+    if k := next((k for k in reversed(small) if _is_stable(sample, k, seed)), 0):
+        quality = "the finest small one that comes back when the rows are drawn again"
+    else:
+        k = int(choice.table["silhouette"][small].idxmax()) if small else choice.best_split
+        quality = "the clearest small one"
+    reason = (
+        "the rows show no natural grouping, as no k fits them clearly better than it fits evenly "
+        f"spread points. The most useful split is k={k}, {quality}."
+    )
+    return replace(choice, k=k, reason=reason)
+
+
+def _is_stable(rows: Rows, k: int, seed: int) -> bool:
+    model = KMeans(k, random_state=seed).fit(rows.matrix, sample_weight=rows.weights)
+    scores = cluster_stability(
+        model, rows.matrix, sample_weight=rows.weights, n_resamples=10, random_state=seed
+    )
+    return bool(np.nanmin(scores) >= STABLE)
+
+
+def _by_silhouette(
+    rows: Rows, method: Method, ks: list[int], seed: int
+) -> tuple[int, pd.DataFrame, bool, str]:
+    most = rows.count_distinct(ks[-1])
+    records = {}
+    for k in [k for k in ks if k <= most] or [most]:
+        model = rows.fit(method, [k], seed)
+        silhouette = np.nan
+        if 1 < len(np.unique(model.labels_)) <= max(len(rows) // 2, 2) < len(rows):
+            silhouette = silhouette_score(
+                rows.input, model.labels_, metric=method.metric, sample_weight=rows.weights
+            )
+        records[k] = {"inertia": model.inertia_, "silhouette": silhouette}
+    table = pd.DataFrame.from_dict(records, orient="index").rename_axis("k")
+    k = int(table["silhouette"].fillna(-1).idxmax())
+    has_clusters = bool(table["silhouette"][k] > WEAK_SILHOUETTE)
+    reason = f"k={k} is best by the silhouette, with the {method.metric} distance"
+    return k, table, has_clusters, reason + ("." if has_clusters else ", but no k is clear-cut.")

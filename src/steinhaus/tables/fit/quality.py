@@ -1,0 +1,90 @@
+"""How well the clusters are apart, and whether they come back in a resample."""
+
+import copy
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steinhaus.metrics.silhouette import silhouette_samples
+from steinhaus.metrics.stability import cluster_stability
+from steinhaus.tables.fit.methods import Method
+from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.spans import Source
+
+WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw, "Finding groups in data", 1990
+STABLE, DISSOLVED = 0.75, 0.5  # Hennig's marks for the Jaccard similarity
+_SILHOUETTE_WORK = 1e10  # rows x rows x columns
+_STABILITY_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Silhouettes:
+    mean: float
+    by_cluster: np.ndarray
+    values: np.ndarray  # of the rows that were measured
+    labels: np.ndarray
+    n_sampled: int | None  # if not all rows were looked at
+
+
+def measure_silhouettes(rows: Rows, labels: Source, metric: str, seed: int) -> Silhouettes | None:
+    """`labels` are the table's. Noise takes no part. None unless there are clusters to compare."""
+    size = int(np.clip((_SILHOUETTE_WORK / rows.matrix.shape[1]) ** 0.5, 2_000, 20_000))
+    sample = rows.sample(size if metric == "euclidean" else min(size, 5_000), seed, labels)
+    n_sampled = len(sample) if len(sample) < rows.n_counted else None
+    sample = sample.take(labels[sample.places] >= 0)
+    own = labels[sample.places]
+    if not 1 < len(np.unique(own)) < len(own):
+        return None
+    values = silhouette_samples(sample.input, own, metric=metric, sample_weight=sample.weights)
+    weights = np.ones(len(own)) if sample.weights is None else sample.weights
+    # Small clusters have more than their share of a sample, so the true sizes weigh them.
+    k = 1 + max(part.max() for (part,) in spans.parts(labels))
+    sizes = spans.total(
+        lambda part, weights: np.bincount(part + 1, weights, k + 1), rows.own(labels), rows.weights
+    )[1:]
+    totals = np.bincount(own, weights, len(sizes))
+    means = np.bincount(own, weights * values, len(sizes)) / np.where(totals > 0, totals, np.nan)
+    return Silhouettes(float(np.nansum(means * sizes) / sizes.sum()), means, values, own, n_sampled)
+
+
+def measure_stability(
+    rows: Rows, labels: Source, estimator: Any, method: Method, k: int, seed: int
+) -> tuple[np.ndarray, int]:
+    """By cluster, and the number of rows that it is judged on.
+
+    It is NaN where the method's settings, such as sizes, do not suit a resample.
+    """
+    stability = np.full(k, np.nan)
+    size = int(np.clip(_STABILITY_CELLS // rows.matrix.shape[1], 1_000, 5_000))
+    stand_in, n_resamples = copy.copy(estimator), 20
+    if method.by_density:  # it needs rows as dense as those that it saw
+        size, n_resamples = estimator.n_sampled_, 3 if method.name == "optics" else 10
+        stand_in.eps, stand_in.min_samples = estimator.eps_, estimator.min_samples_
+    elif method.name != "kmeans" or k > 30:
+        size, n_resamples = min(size, 2_000), 10
+    if method.votes:
+        stand_in.n_clusters = k
+    if isinstance(getattr(stand_in, "n_init", None), int):
+        stand_in.n_init = min(stand_in.n_init, 3)
+    sample = rows.sample(size, seed, labels)
+    stand_in.labels_ = labels[sample.places]
+    if k == 1 or len(sample) < 2 * k:
+        return stability, 0
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about fits that the user never sees
+        try:
+            scores = cluster_stability(
+                stand_in,
+                sample.input,
+                sample_weight=sample.weights,
+                n_resamples=n_resamples,
+                sample_size=len(sample),
+                random_state=seed,
+            )
+        except ValueError:
+            return stability, 0
+    stability[: len(scores)] = scores.round(2)  # so that a figure and its verdict agree
+    return stability, len(sample)

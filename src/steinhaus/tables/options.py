@@ -1,0 +1,111 @@
+"""The options that all jobs on a table share, and the steps that follow from them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypedDict
+
+from steinhaus.base.checks import check_memory, check_seed
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.io.folders import parquet_files
+from steinhaus.tables.fit.focus import focus_columns
+from steinhaus.tables.prepare.outcomes import Target
+from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
+from steinhaus.tables.prepare.selection import choose_columns
+from steinhaus.tables.read.reader import TableSource, read_table
+from steinhaus.tables.store.disk_array import MemoryBudget, scratch_folder
+from steinhaus.tables.store.table import ReadOptions, Table
+
+_AUTO_MEMORY = 2 * 2**30
+# Python, the libraries, the kernels' compiler, and the spans and samples that are being worked on.
+_OWN_MEMORY = 620 * 2**20
+
+
+class ReadingOptions(TypedDict, total=False):
+    sep: str | None
+    decimal: str | None
+    header_row: int | None
+    encoding: str | None
+    sheet: str | None
+    missing: str | Sequence[str]
+
+
+class TableOptions(ReadingOptions, total=False):
+    columns: str | Sequence[str] | None
+    ignore: str | Sequence[str]
+    encode: bool | str | Sequence[str]
+    weights: str | None
+    scale: str
+
+
+def check_options(options: ReadingOptions, kind: type, seed: int = 0) -> None:
+    if unknown := [name for name in options if name not in kind.__annotations__]:
+        raise TypeError(f"There is no option {unknown[0]!r}; see docs/commands.md.")
+    check_seed(seed)
+
+
+def memory_budget(memory: int | str, out: str | os.PathLike[str] | None) -> MemoryBudget:
+    """The table, its prepared rows and the method each get a third of what the program leaves."""
+    try:
+        size = _AUTO_MEMORY if memory == "auto" else check_memory(memory)
+    except ValueError:
+        raise InputError(f"--memory takes auto or a size like 1GB, not {quoted(memory)}") from None
+    return MemoryBudget(
+        max(size - _OWN_MEMORY, size / 8) / 3, scratch_folder(out), memory != "auto"
+    )
+
+
+def missing_words(options: ReadingOptions) -> list[str]:
+    words = options.get("missing") or ()
+    return [words] if isinstance(words, str) else list(map(str, words))
+
+
+def read(
+    source: TableSource,
+    options: ReadingOptions,
+    also_missing: Sequence[str] = (),
+    budget: MemoryBudget | None = None,
+) -> Table:
+    return read_table(source, read_options(options, also_missing), budget)
+
+
+def read_options(options: ReadingOptions, also_missing: Sequence[str] = ()) -> ReadOptions:
+    return ReadOptions(
+        options.get("sep"),
+        options.get("decimal"),
+        options.get("header_row"),
+        options.get("encoding"),
+        options.get("sheet"),
+        [*missing_words(options), *also_missing],
+    )
+
+
+def prepare(
+    table: Table,
+    options: TableOptions,
+    *,
+    truth: str | None = None,
+    is_mixed: bool = False,
+    targets: Sequence[Target] = (),
+    focus: bool = False,
+) -> PreparedTable:
+    weights = options.get("weights")
+    choice = choose_columns(
+        table,
+        columns=options.get("columns"),
+        ignore=options.get("ignore") or (),
+        encode=options.get("encode") or focus,
+        weights=weights,
+        truth=truth,
+        targets=[target.column for target in targets],
+        is_mixed=is_mixed,
+    )
+    if focus:
+        choice = focus_columns(table, choice, list(targets))
+    return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)
+
+
+def input_paths(table: Table) -> list[Path]:
+    if table.path and table.path.is_dir():
+        return parquet_files(table.path)
+    return [table.path] if table.path else []

@@ -1,0 +1,74 @@
+"""A column's cells as categories."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.tables.read.records import printed
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.disk_array import Recorder
+from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import Column, folded
+
+MAX_CATEGORIES = 50
+MOST_SPELLINGS = 100_000  # that are told apart in a stored column, or in one that nobody asked for
+_SPELLING_BYTES, _USUAL_LENGTH = 800, 100
+
+
+class TooManyValuesError(InputError):
+    pass
+
+
+def categories_of(column: Column, most: int | None = None) -> tuple[Source, list[str]]:
+    """Each row's category (-1 for an empty cell), and the categories, the most frequent first.
+
+    Spellings that differ in case, spacing or Unicode form are one category, named by its most
+    frequent spelling.
+    """
+    if "categories" in column.memo:
+        return column.memo["categories"]
+    budget = spans.room_of(column.cells)
+    if budget and not most:
+        most = max(MOST_SPELLINGS, int(budget.share // _SPELLING_BYTES))
+    is_numeric = column.values is not None and not column.problem  # 2 and 2.0 are the same code
+    places: dict[object, int] = {}
+    counts, n_bytes, recorder = Counter[int](), 0, Recorder(budget, len(column.cells))
+    for (cells,) in spans.parts(column.values if is_numeric else column.cells):
+        if is_numeric:
+            encoded = pa.array(cells, from_pandas=True).dictionary_encode()
+        else:
+            encoded = cells.cast(pa.string()).combine_chunks().dictionary_encode()
+        values, n_known = encoded.dictionary.to_pylist(), len(places)
+        own = [places.setdefault(value, len(places)) for value in values]
+        n_bytes += (len(places) - n_known) * encoded.dictionary.nbytes // max(len(values), 1)
+        if most and max(len(places), n_bytes / _USUAL_LENGTH) > most:
+            raise TooManyValuesError(
+                f"column {quoted(column.name)} has at least {len(places):,} different values, too "
+                "many or too long for categories; leave it out, or raise --memory"
+            )
+        indices = pc.fill_null(encoded.indices, len(own)).to_numpy()
+        for place, count in zip(own, np.bincount(indices).tolist(), strict=False):
+            counts[place] += count
+        recorder.add(np.array([*own, -1], np.int32)[indices])
+
+    spellings = [printed(value).strip() for value in places]
+    groups: dict[str, list[int]] = {}
+    for spelling in sorted(range(len(spellings)), key=lambda at: -counts[at]):
+        groups.setdefault(folded(spellings[spelling]), []).append(spelling)
+    groups.pop("", None)
+    order = sorted(groups, key=lambda key: (-sum(counts[at] for at in groups[key]), key))
+    code_of_spelling = np.full(len(spellings) + 1, -1)
+    for code, key in enumerate(order):
+        code_of_spelling[groups[key]] = code
+    codes = spans.derived(code_of_spelling.take, recorder.result())
+    labels = [spellings[groups[key][0]] for key in order]
+    if budget and len(labels) <= 1_000:
+        column.memo["categories"] = codes, labels
+    return codes, labels
+
+
+def count_filled(codes: Source) -> int:
+    return spans.count(lambda own: own >= 0, codes)

@@ -1,0 +1,154 @@
+"""The statistics of a weighted column of any length, in bounded memory."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.spans import Source
+
+_SORTED_AT_ONCE = 2**19
+_BIN_BITS = 16
+_HASHED_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Values that are NaN, or have no weight, do not count.
+
+    >>> numbers = Distribution(np.array([1, np.nan, 2, 9]), np.array([1.0, 5, 1, 2]))
+    >>> numbers.count, numbers.mean(), numbers.quantile(0.5), numbers.high
+    (3, 5.25, 5.5, 9.0)
+    """
+
+    values: Source
+    weights: Source | None = None
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        for values, weights in spans.parts(self.values, self.weights):
+            counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
+            if not counts.all():
+                values, weights = values[counts], None if weights is None else weights[counts]
+            if len(values):
+                yield values, weights
+
+    def map(self, compute: Callable[[np.ndarray], np.ndarray]) -> "Distribution":
+        return Distribution(spans.derived(compute, self.values), self.weights)
+
+    @cached_property
+    def _extent(self) -> tuple[int, float, float, float]:
+        count, weight, low, high = 0, 0.0, math.inf, -math.inf
+        for values, weights in self:
+            count += len(values)
+            weight += len(values) if weights is None else float(weights.sum())
+            low, high = min(low, float(values.min())), max(high, float(values.max()))
+        return count, weight, low, high
+
+    @property
+    def count(self) -> int:
+        return self._extent[0]
+
+    @property
+    def low(self) -> float:
+        return self._extent[2]
+
+    @property
+    def high(self) -> float:
+        return self._extent[3]
+
+    def sum(self, compute: Callable[[np.ndarray], np.ndarray]) -> float:
+        return math.fsum(
+            (compute(values) if weights is None else compute(values) * weights).sum()
+            for values, weights in self
+        )
+
+    def mean(self, compute: Callable[[np.ndarray], np.ndarray] = np.asarray) -> float:
+        return self.sum(compute) / self._extent[1]
+
+    def all(self, test: Callable[[np.ndarray], np.ndarray]) -> bool:
+        return all(test(values).all() for values, _ in self)
+
+    @cached_property
+    def mean_and_deviation(self) -> tuple[float, float]:
+        mean = self.mean()
+        size = max(self.high - mean, mean - self.low) or 1.0  # keeps tiny values' squares above 0
+        return mean, size * self.mean(lambda values: ((values - mean) / size) ** 2) ** 0.5
+
+    def distinct(self, enough: int) -> np.ndarray:
+        """All distinct values, unless there are enough."""
+        found = np.empty(0)
+        for values, _ in self:
+            if len(found := np.union1d(found, values)) >= enough:
+                break
+        return found
+
+    def has_repeats(self) -> bool:
+        """Each pass looks at the values of one hash, which fit into memory."""
+        n_passes = self.count // _HASHED_AT_ONCE + 1
+        for wanted in range(n_passes):
+            found = []
+            for values, _ in self:
+                hashes = (values + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 40
+                found.append(own := values[hashes % n_passes == wanted])
+                if len(np.unique(own)) < len(own):
+                    return True
+            if found and not np.diff(np.sort(np.concatenate(found))).all():
+                return True
+        return False
+
+    def quantile(self, share: float) -> float:
+        """Exactly, as the function of this name defines it."""
+        if self.count <= _SORTED_AT_ONCE:
+            values, weights = zip(*self, strict=True)
+            joined = None if self.weights is None else np.concatenate(weights)
+            return quantile(np.concatenate(values), share, joined)
+        wanted = share * self._extent[1]
+        lowest, reached = self._first_to_reach(wanted)
+        if reached > wanted or lowest == self.high:
+            return lowest
+        above = min(values.min(initial=np.inf, where=values > lowest) for values, _ in self)
+        return (lowest + float(above)) / 2
+
+    def _first_to_reach(self, wanted: float) -> tuple[float, float]:
+        """The lowest value with that much weight up to it, and that weight.
+
+        Each pass narrows the range to one bin of a histogram over the values' bits.
+        """
+        low, high = _ranks(np.array([self.low, self.high])).tolist()
+        below = 0.0
+        while True:
+            shift = max(0, (high - low).bit_length() - _BIN_BITS)
+            totals = np.zeros(((high - low) >> shift) + 1)
+            for values, weights in self:
+                ranks = _ranks(values)
+                inside = (ranks >= low) & (ranks <= high)
+                bins = ((ranks[inside] - np.uint64(low)) >> shift).astype(np.intp)
+                own = np.bincount(bins, None if weights is None else weights[inside])
+                totals[: len(own)] += own
+            filled = np.flatnonzero(totals)
+            reached = below + totals[filled].cumsum()
+            at = min(int(reached.searchsorted(wanted)), len(filled) - 1)
+            below = reached[at - 1] if at else below
+            low += int(filled[at]) << shift
+            high = min(high, low + (1 << shift) - 1)
+            if low == high:
+                bits = low ^ 2**63 if low >= 2**63 else ~low % 2**64
+                return float(np.uint64(bits).view(np.float64)), float(reached[at])
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Whole numbers that are in the order of the values."""
+    bits = (values + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+    return (bits ^ (bits >> 63 | np.int64(-(2**63)))).view(np.uint64)
+
+
+def quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+    """The middle of the lowest and the highest value that split the weight at that share."""
+    if weights is None:
+        return float(np.quantile(values, share, method="averaged_inverted_cdf"))
+    lowest = np.quantile(values, share, weights=weights, method="inverted_cdf")
+    highest = -np.quantile(-values, 1 - share, weights=weights, method="inverted_cdf")
+    return float(lowest + highest) / 2

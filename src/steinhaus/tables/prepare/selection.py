@@ -1,0 +1,211 @@
+"""Which columns take part in the clustering."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.tables.prepare.categories import (
+    MAX_CATEGORIES,
+    MOST_SPELLINGS,
+    TooManyValuesError,
+    categories_of,
+    count_filled,
+)
+from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.table import Column, Table
+
+_IDENTIFIER = re.compile(
+    r"^(id|index level)\b|\b(id|uuid|key|no|nr|phone|telephone|zip|plz|ean|isbn|sku)$|^index$"
+    r"|(number|nummer)$|^(customer|client|user|member|account|order|invoice|product|item|store"
+    r"|employee|patient|student|kunden|row)(id|no|nr)$"
+)
+_CODE = re.compile(
+    r"code$|\b(category|channel|class|cluster|district|group|label|region|segment|status|type"
+    r"|zone)$"
+)
+_DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
+_EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$")
+_AFTER_ROLLUP_ID = (["recency"], ["events"])
+
+
+@dataclass
+class ColumnChoice:
+    """Column names, each list in the table's order."""
+
+    used: list[str] = field(default_factory=list)
+    encoded: list[str] = field(default_factory=list)  # those of `used` that count as categories
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+
+
+def choose_columns(
+    table: Table,
+    *,
+    columns: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] = (),
+    encode: bool | str | Sequence[str] = False,
+    weights: str | None = None,
+    truth: str | None = None,
+    targets: Sequence[str] = (),
+    is_mixed: bool = False,
+) -> ColumnChoice:
+    """Use the numeric columns that measure something, unless the arguments say otherwise.
+
+    With `is_mixed`, for the Gower distance, categories and dates take part too.
+    """
+    wanted, ignored = resolve_names(table, columns or ()), resolve_names(table, ignore)
+    encoded = set() if isinstance(encode, bool) else resolve_names(table, encode)
+    reserved = dict.fromkeys(ignored, "ignored") | dict.fromkeys(targets, "target")
+    if weights:
+        reserved[table[weights].name] = "weights"
+    if truth:
+        reserved[table[truth].name] = "truth"
+    if is_mixed and not encode:
+        encode = True
+    if clashes := sorted((wanted | encoded) & set(reserved)):
+        raise InputError(
+            f"column {quoted(clashes[0])} cannot both take part and be given to --ignore, "
+            "--weights, --target or --truth; name it once"
+        )
+
+    choice = ColumnChoice()
+    for column in table.columns:
+        name = column.name
+        if name in reserved:
+            reason: str | None = reserved[name]
+        elif name in encoded:
+            reason = None
+        elif wanted and name not in wanted:
+            reason = "not chosen"
+        elif is_mixed and column.kind == "date":
+            reason = None
+        elif wanted:
+            reason = None
+            if column.kind == "empty":
+                raise InputError(f"column {quoted(name)} is empty; drop it from --columns")
+            if column.kind != "number" and encode is not True and not is_mixed:
+                raise InputError(
+                    f"column {quoted(name)} holds {column.kind}, which cannot be averaged; "
+                    f"add --encode {quoted(name)} to use it as categories"
+                )
+            if column.kind != "number":
+                encoded.add(name)
+        else:
+            reason = reason_to_leave_out(column, table)
+            if encode is True and reason in ("text", "code") and _is_categorical(column):
+                reason = None
+                encoded.add(name)
+        if reason:
+            choice.left_out[name] = reason
+        else:
+            choice.used.append(name)
+    choice.encoded = [name for name in choice.used if name in encoded]
+    if not choice.used:
+        seen = ", ".join(f"{quoted(n)}: {why}" for n, why in list(choice.left_out.items())[:5])
+        raise InputError(
+            f"no column of measurements was found ({seen}); name some with --columns or --encode, "
+            "or check --sep and --header-row"
+        )
+    return choice
+
+
+def resolve_names(table: Table, names: str | Sequence[str]) -> set[str]:
+    """The table's own spelling of names, which may be joined by commas."""
+    resolved = set()
+    for text in [names] if isinstance(names, str) else map(str, names):
+        try:
+            resolved.add(table[text].name)
+        except InputError:
+            resolved |= {table[part.strip()].name for part in text.split(",") if part.strip()}
+    return resolved
+
+
+def reason_to_leave_out(column: Column, table: Table) -> str | None:
+    if column.values is None:
+        return column.kind
+    if column.name in _earlier_result(table):
+        return "earlier result"
+    values = Distribution(column.values)
+    if not values.count:
+        return None  # all strays: using the column reports them
+    if values.low == values.high and not column.problem:
+        return "constant"
+    if not values.all(lambda own: np.floor(own) == own):
+        return None
+
+    if "=" in column.name:  # a count of `rollup`, whatever its category is called
+        return None
+    is_first = column is table.columns[0]
+    if is_first and table.names[1:2] in _AFTER_ROLLUP_ID and not values.has_repeats():
+        return "identifier"
+
+    words = _words(column.name)
+    if _IDENTIFIER.search(words) and values.high > 1:
+        return "identifier"
+    if _CODE.search(words):
+        return "code"
+    # Spreadsheets count days from 1900; these are the years 1927 to 2064.
+    is_serial_date = _EVENT.search(words) and values.low > 10_000 and values.high < 60_000
+    if _DATE.search(words) or is_serial_date or _is_compact_date(values):
+        return "date"
+    if _is_running(values):
+        return "running number"
+    return "identifier" if _has_leading_zeros(column) else None
+
+
+def _earlier_result(table: Table) -> list[str]:
+    """The columns that an earlier run added at the end."""
+    end = len(table.columns)
+    while end and table.columns[end - 1].name.startswith("expected_"):
+        end -= 1
+    last = [column.name for column in table.columns[max(end - 2, 0) :]]
+    return last if last[:2] == ["cluster", "distance"] else []
+
+
+def _words(name: str) -> str:
+    """
+    >>> _words("CustomerID#"), _words("Wahlkreis-Nr.")
+    ('customer id', 'wahlkreis nr')
+    """
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _is_running(values: Distribution) -> bool:
+    """Whether the values count the rows: in order, starting again per group, or shuffled."""
+    if values.count < 5:
+        return False
+    steps = (np.diff(own) for own, _ in values)
+    ups, downs, total = np.sum(
+        [((own == 1).sum(), (own == -1).sum(), len(own)) for own in steps], 0
+    )
+    fills_range = values.count >= 20 and values.high - values.low == values.count - 1
+    return bool(max(ups, downs) >= 0.9 * total > 0 or (fills_range and not values.has_repeats()))
+
+
+def _is_compact_date(values: Distribution) -> bool:
+    def are_days(numbers: np.ndarray) -> np.ndarray:
+        month, day = numbers // 100 % 100, numbers % 100
+        return (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+
+    is_in_range = values.low >= 1900_01_01 and values.high <= 2100_12_31
+    return values.count >= 5 and is_in_range and values.all(are_days)
+
+
+def _has_leading_zeros(column: Column) -> bool:
+    return pa.types.is_string(column.cells.type) and spans.anywhere(
+        lambda cells: pc.match_substring_regex(cells, r"^\s*0\d{2,}\s*$").fill_null(False),
+        column.cells,
+    )
+
+
+def _is_categorical(column: Column) -> bool:
+    try:
+        codes, labels = categories_of(column, MOST_SPELLINGS)
+    except TooManyValuesError:
+        return False
+    return 2 <= len(labels) <= min(MAX_CATEGORIES, count_filled(codes) / 2)

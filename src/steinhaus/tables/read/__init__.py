@@ -1,0 +1,1 @@
+"""Reading tables of every format, and finding the types of their columns."""

@@ -1,0 +1,172 @@
+"""Decide what each column holds, and which decimal mark the table uses."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steinhaus.base.errors import counted, quoted
+from steinhaus.tables.read.numerals import MISSING, Parsed, parse_numbers, unit_of
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import Column, ReadOptions, Sheet
+
+_MOST_BANDS = 12
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})|\d{4}-\d\d"
+    rf"|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}})"
+    r"(?:[T ,]+\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+
+
+def type_columns(
+    sheet: Sheet, names: list[str], row_numbers: Source, options: ReadOptions
+) -> tuple[list[Column], str | None]:
+    """The typed columns, and the table's decimal mark if anything shows it."""
+    columns: list[Column] = []
+    readings: dict[int, tuple[str, Parsed]] = {}
+    for position, (name, cells) in enumerate(zip(names, sheet.columns, strict=True)):
+        if not pa.types.is_string(cells.type):
+            columns.append(_stored_column(name, cells, row_numbers))
+            continue
+        sample = _sample(cells, options)
+        is_date = sum(bool(DATE.fullmatch(cell)) for cell in sample) > len(sample) / 2
+        columns.append(Column(name, "date" if is_date else "text", cells))
+        if not is_date and _may_be_numbers(sample, cells):
+            decimal = "." if position in sheet.printed else options.decimal
+            readings[position] = _best_reading(cells, sample, decimal, options.missing)
+
+    # Text columns with a few numbers in them say nothing about the table.
+    shown = {mark for mark, parsed in readings.values() if parsed.shows_decimal and _wins(parsed)}
+    table_decimal = options.decimal or (shown.pop() if len(shown) == 1 else None)
+    for position, (decimal, parsed) in readings.items():
+        column, doubt = columns[position], None
+        if not parsed.shows_decimal and position not in sheet.printed:
+            if table_decimal is None:
+                doubt = _doubt(column, parsed, sheet.sep, row_numbers)
+            elif table_decimal != decimal and parsed.doubtful_row is not None:
+                parsed = parse_numbers(column.cells, table_decimal, options.missing)
+        # A wrong --decimal must not quietly turn numbers into text.
+        if _wins(parsed) or _wins(parse_numbers(column.cells, "." if decimal == "," else ",")):
+            problem = doubt or _stray_problem(column, parsed, row_numbers)
+            columns[position] = replace(
+                column, kind="number", values=parsed.values, problem=problem
+            )
+        elif not parsed.n_strays:
+            columns[position] = replace(column, kind="empty")
+    return columns, table_decimal
+
+
+def _stored_column(name: str, cells: Source, row_numbers: Source) -> Column:
+    """A column whose format records its type."""
+    kind = cells.type
+    if not spans.anywhere(pc.is_valid, cells):
+        return Column(name, "empty", cells)
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
+        return Column(name, "date" if pa.types.is_temporal(kind) else "text", cells)
+    values = spans.derived(lambda own: own.cast(pa.float64(), safe=False).to_numpy(), cells)
+    if not spans.anywhere(lambda own: ~np.isnan(own), values):
+        return Column(name, "empty", cells)
+    if (row := spans.first(np.isinf, values)) is None:
+        return Column(name, "number", cells, values)
+    problem = (
+        f"column {quoted(name)} is infinite in row {row_numbers[row]}; "
+        "mend that cell, or leave the column out with --ignore"
+    )
+    finite = spans.derived(lambda own: np.where(np.isinf(own), np.nan, own), values)
+    return Column(name, "number", cells, finite, problem)
+
+
+def _distinct(column: Source, enough: int) -> list[str]:
+    """In the order in which they appear."""
+    found: dict[str, None] = {}
+    for (cells,) in spans.parts(column):
+        found |= dict.fromkeys(pc.unique(cells).drop_null()[:enough].to_pylist())
+        if len(found) >= enough:
+            break
+    return list(found)[:enough]
+
+
+def _sample(cells: Source, options: ReadOptions, size: int = 200) -> list[str]:
+    """Filled cells from all over the column."""
+    missing = MISSING | {word.strip().lower() for word in options.missing}
+    places = np.unique(np.linspace(0, len(cells) - 1, size).astype(int))
+    sample = [(cells[place].as_py() or "").strip() for place in places.tolist()]
+    sample = [cell for cell in sample if cell.lower() not in missing]
+    if len(sample) < len(places) / 4:
+        distinct = map(str.strip, _distinct(cells, size))
+        sample += [cell for cell in distinct if cell.lower() not in missing]
+    return sample
+
+
+def _may_be_numbers(sample: list[str], cells: Source) -> bool:
+    units = Counter(unit_of(cell) for cell in sample)
+    if units[None] > 0.75 * len(sample):
+        return False
+    if units[""] or not sample:
+        return True
+    # A few bands such as "1 year", "2 years" and "more than 7" are categories.
+    distinct = _distinct(cells, _MOST_BANDS + 1)
+    if len(distinct) > min(_MOST_BANDS, len(cells) / 3):
+        return True
+    spellings = {cell.strip().lower() for cell in distinct} - MISSING
+    return len({unit_of(cell) for cell in spellings}) == 1
+
+
+def _best_reading(
+    cells: Source, sample: list[str], decimal: str | None, missing: Sequence[str]
+) -> tuple[str, Parsed]:
+    """Read with the given decimal mark, or else with the one that leaves fewer strays."""
+    likelier_first = ",." if any(re.search(r",(\d\d?|\d{4,})\b", cell) for cell in sample) else ".,"
+    readings = []
+    for mark in decimal or likelier_first:
+        readings.append((mark, parsed := parse_numbers(cells, mark, missing)))
+        if not parsed.n_strays:
+            break
+    return min(readings, key=lambda reading: reading[1].n_strays)
+
+
+def _wins(parsed: Parsed) -> bool:
+    """Whether at least half of the filled cells are numbers."""
+    return parsed.n_numbers >= max(1, parsed.n_strays)
+
+
+def _doubt(column: Column, parsed: Parsed, sep: str | None, row_numbers: Source) -> str | None:
+    """The complaint if a cell such as 1,234 could well be meant the other way."""
+    if parsed.doubtful_row is None or sep == ",":
+        return None
+    cell = column.cells[parsed.doubtful_row].as_py()
+    if sep != ";" and not spans.anywhere(_lack_points, column.cells):
+        return None
+    return (
+        f"{quoted(cell)} in row {row_numbers[parsed.doubtful_row]} of column "
+        f"{quoted(column.name)} may have a decimal mark or a thousands mark; "
+        "settle it with --decimal . or --decimal ,"
+    )
+
+
+def _lack_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.invert(pc.match_substring_regex(cells, r"\.|^\D*$")).fill_null(False)
+
+
+def _stray_problem(column: Column, parsed: Parsed, row_numbers: Source) -> str | None:
+    if (row := parsed.stray_row) is None:
+        return None
+    cell = column.cells[row].as_py().strip()
+    others = f" (and {counted(parsed.n_strays - 1, 'other cell')})" if parsed.n_strays > 1 else ""
+    mend = "mend it"
+    if unit_of(cell) == "" and re.search("[.,]", cell):
+        mend = "mend it, check --decimal"
+    elif row == 0:
+        mend = "mend it, check --header-row if that row is no data"
+    return (
+        f"column {quoted(column.name)} holds numbers, but row {row_numbers[row]} has "
+        f"{quoted(cell)}{others}; {mend}, count it as missing with --missing {quoted(cell)}, "
+        "or leave the column out with --ignore"
+    )

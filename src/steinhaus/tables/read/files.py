@@ -1,0 +1,105 @@
+"""From a path, a pipe or a gzipped file to bytes, and from those to text."""
+
+import codecs
+import gzip
+import io
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from steinhaus.base.errors import InputError, quoted, reading_as
+from steinhaus.io.spool import writing_scratch
+from steinhaus.tables.store.disk_array import MemoryBudget
+
+_ENCODINGS = ["utf_8", "cp1252"]
+_UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")  # of UTF-8, perhaps cut in two
+_BLOCK_BYTES = 2**23
+
+
+@contextmanager
+def opened(path: Path | None, budget: MemoryBudget | None = None) -> Iterator[IO[bytes]]:
+    """The content, unpacked, as a file that can seek. None is standard input."""
+    with ExitStack() as stack:
+        try:
+            file: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
+        except OSError as error:
+            raise InputError(
+                f"cannot read {str(path)!r}: {error.strerror}; check the path"
+            ) from None
+        if not path or not file.seekable():
+            file = stack.enter_context(_copied(file, "input", budget))
+        is_gzipped = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        if is_gzipped:
+            file = stack.enter_context(
+                _copied(gzip.GzipFile(fileobj=file, mode="rb"), "gzip", budget)
+            )
+        yield file
+
+
+@contextmanager
+def _copied(source: Any, kind: str, budget: MemoryBudget | None) -> Iterator[IO[bytes]]:
+    """In memory, unless it is large and there is a room."""
+    copy: IO[bytes] = io.BytesIO()
+    if budget:
+        copy = tempfile.SpooledTemporaryFile(_BLOCK_BYTES, dir=budget.folder)  # noqa: SIM115
+    try:
+        with writing_scratch(budget.folder) if budget else nullcontext():
+            while True:
+                with reading_as(kind):
+                    if not (block := source.read(_BLOCK_BYTES)):
+                        break
+                copy.write(block)
+            copy.seek(0)
+        yield copy
+    finally:
+        with suppress(OSError):  # on a full disk, closing tries the last write again
+            copy.close()
+
+
+@contextmanager
+def decoded(file: Any, encoding: str) -> Iterator[IO[str]]:
+    """From its start, and with the line ends as they are."""
+    file.seek(0)
+    with reading_as(f"{encoding} text; check --encoding"):
+        text = io.TextIOWrapper(file, encoding=encoding, newline="")
+    try:
+        yield text
+    finally:
+        text.detach()
+
+
+def find_encoding(file: IO[bytes], named: str | None) -> str:
+    has_mark = file.read(3) == codecs.BOM_UTF8
+    file.seek(0)
+    try:
+        encoding = codecs.lookup(named or _detect(file)).name
+    except LookupError:
+        raise InputError(f"--encoding {quoted(named)} is unknown; try utf-8 or cp1252") from None
+    return "utf-8-sig" if encoding == "utf-8" and has_mark else encoding
+
+
+def _detect(file: IO[bytes]) -> str:
+    """The first of our encodings that decodes all of the file."""
+    import charset_normalizer
+
+    while block := file.read(_BLOCK_BYTES):
+        if block.startswith(_UTF_16_MARKS) and file.tell() == len(block):
+            return "utf_16"
+        if len(block) == _BLOCK_BYTES and (cut := _LAST_CHARACTER.search(block[-3:])):
+            block = block[: -len(cut[0])]
+            file.seek(-len(cut[0]), io.SEEK_CUR)
+        if block.isascii():
+            continue
+        # All that decode, taken in our order: by its own ranking, "3 €" would be cp1252.
+        matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=1e9)
+        if not matches:
+            raise InputError("the file is no table, or its encoding is unusual; try --encoding")
+        if (found := min((match.encoding for match in matches), key=_ENCODINGS.index)) != "utf_8":
+            return found
+    return "utf_8"

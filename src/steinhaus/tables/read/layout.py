@@ -1,0 +1,126 @@
+"""Find the table within a sheet: below titles, above footers, between empty rows."""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.tables.read.footer import find_footer
+from steinhaus.tables.read.header import (
+    check_lone_column,
+    column_names,
+    find_header,
+    first_data_row,
+    is_units_row,
+)
+from steinhaus.tables.read.shape import Row, Shape
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import Sheet
+
+_HEAD_ROWS = 150
+_FOOT_ROWS = 30
+_NOT_TYPED = 1_000  # rows, from which a program wrote the file
+
+
+def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
+    """Cut a sheet down to its data rows and name their columns."""
+    filled = spans.places(_are_filled, *sheet.columns) if sheet.columns else []
+    filled = spans.window(filled, int(sheet.dialect.declares_sep), len(filled))
+    if not len(filled):
+        raise InputError("the file is empty")
+    notes = list(sheet.notes)
+    if header_row:
+        filled = spans.window(filled, bisect_left(filled, header_row - 1), len(filled))
+        if not len(filled) or filled[0] != header_row - 1:
+            raise InputError(f"--header-row {header_row} points at an empty row")
+    head = _rows(sheet, filled, 0, _HEAD_ROWS)
+    shape = Shape(head)
+
+    header = 0 if header_row else find_header(head, shape) if header_row is None else None
+    names = None if header is None else column_names(head[header], shape, sheet.sep)
+    if header is not None and names is not None:
+        start = header + 1
+        if start < len(head) - 1 and is_units_row(head[start], shape):
+            notes.append(f"Skipped row {head[start].number}, which holds units or an underline.")
+            start += 1
+        if header:
+            notes.append(f"The header is row {head[header].number} (--header-row).")
+    else:
+        start = first_data_row(head, shape) if header is None else header + 1
+        names = [""] * int(shape.usual_width)
+        skipped = f"; skipped {counted(start, 'title row')}" if start else ""
+        notes.append(f"No header, so columns are named by position{skipped} (--header-row).")
+        if start and header_row is None and sheet.sep == ",":
+            check_lone_column(head[start - 1], head[start], shape)
+
+    foot = _rows(sheet, filled, max(start + 1, len(filled) - _FOOT_ROWS), len(filled))
+    footer = find_footer(foot, shape)
+    if footer:
+        notes.append(
+            f"Skipped {counted(len(footer), 'footer row')} from row {footer[0].number}: "
+            f"{quoted(footer[0].filled[0])}."
+        )
+    kept = spans.window(filled, start, len(filled) - len(footer))
+    if not len(kept):
+        raise InputError("the table has a header but no rows")
+
+    columns = [spans.picked(column, kept) for column in sheet.columns]
+    row_numbers = spans.derived(lambda rows: rows + 1, kept)
+    _check_widths(columns, len(names), row_numbers, notes, sheet.ends_in_line and not footer)
+    used = [at for at, name in enumerate(names) if name or spans.anywhere(_are_filled, columns[at])]
+    return replace(
+        sheet,
+        columns=[columns[position] for position in used],
+        names=[names[position] for position in used],
+        row_numbers=row_numbers,
+        printed={new for new, old in enumerate(used) if old in sheet.printed},
+        notes=notes,
+    )
+
+
+def _are_filled(*columns: pa.ChunkedArray) -> np.ndarray:
+    filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        filled |= np.asarray(pc.match_substring_regex(column, r"[^\s\x1a]").fill_null(False))
+        if filled.all():
+            break
+    return filled
+
+
+def _rows(sheet: Sheet, filled: Source, start: int, stop: int) -> list[Row]:
+    places = filled[start:stop]
+    if not len(places):
+        return []
+    after_gap = np.diff(places, prepend=filled[start - 1] if start else places[0]) > 1
+    rows = zip(*(spans.picked(column, places).to_pylist() for column in sheet.columns), strict=True)
+    return [
+        Row(int(place) + 1, [(c or "").strip() for c in row], len(row) - row.count(None), gap)
+        for place, row, gap in zip(places, rows, after_gap, strict=True)
+    ]
+
+
+def _check_widths(
+    columns: list[Source], width: int, row_numbers: Source, notes: list[str], ends_in_row: bool
+) -> None:
+    if columns[width:] and (row := spans.first(_are_filled, *columns[width:])) is not None:
+        raise InputError(
+            f"row {row_numbers[row]} has more cells than the table's {width}; "
+            "put quotes around cells that hold the separator, or check --sep and --header-row"
+        )
+    n_short = spans.total(lambda cells: cells.null_count, columns[width - 1])
+    if not 0 < n_short < len(row_numbers):
+        return
+    row = spans.first(pc.is_null, columns[width - 1])
+    if ends_in_row and row == len(row_numbers) - 1 >= _NOT_TYPED:
+        raise InputError(
+            f"the file is cut off in the middle of row {row_numbers[row]}; "
+            "copy or export it again, or delete that row"
+        )
+    notes.append(
+        f"{counted(n_short, 'row')} with too few cells, the first being row "
+        f"{row_numbers[row]}: the last cells count as missing."
+    )

@@ -1,0 +1,148 @@
+"""The one way in for tables of every format."""
+
+import os
+import re
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from steinhaus.base.errors import InputError, counted, reading_as
+from steinhaus.io.vectors import map_vectors
+from steinhaus.tables.read import records
+from steinhaus.tables.read.columns import type_columns
+from steinhaus.tables.read.delimited import read_delimited
+from steinhaus.tables.read.files import decoded, find_encoding, opened
+from steinhaus.tables.read.layout import locate_table
+from steinhaus.tables.read.totals import find_totals
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.disk_array import MemoryBudget
+from steinhaus.tables.store.table import ReadOptions, Sheet, Table, unique_names
+
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
+
+# For each byte of the file, in formats whose libraries read all of it at once.
+_WORKBOOK_GROWTH, _TEXT_GROWTH = 30, 12
+_STREAMABLE = "save it as CSV, JSON Lines or Parquet"
+
+
+def read_table(
+    source: TableSource, options: ReadOptions | None = None, budget: MemoryBudget | None = None
+) -> Table:
+    """Read a file ("-" is standard input), a data frame or an array.
+
+    The format is told by the content. What is ambiguous raises an `InputError`: at once if it
+    concerns the whole table, and from `Column.numbers` if it concerns one column. A file that
+    exceeds the `room` gives a table whose cells, values and row numbers are `Stored`.
+    """
+    options = options or ReadOptions()
+    path = None
+    if isinstance(source, pd.DataFrame):
+        sheet = records.read_frame(source)
+    elif isinstance(source, np.memmap):
+        sheet = records.read_mapped(source, budget)
+    elif isinstance(source, np.ndarray):
+        sheet = records.read_array(source)
+    else:
+        path = None if source == "-" else Path(source)
+        sheet = _read_path(path, options, budget)
+
+    typed_by_hand = sheet.names is None
+    if typed_by_hand:
+        sheet = locate_table(sheet, options.header_row)
+    if not sheet.columns or not len(sheet.columns[0]):
+        raise InputError("the table has no rows")
+    row_numbers = sheet.row_numbers
+    if row_numbers is None:
+        row_numbers = spans.positions(sheet.columns[0], 1)
+    columns, decimal = type_columns(sheet, unique_names(sheet.names or []), row_numbers, options)
+
+    # Where semicolons separate, spreadsheets expect decimal commas; and the other way round.
+    dialect = replace(sheet.dialect, decimal=decimal or ("," if sheet.sep == ";" else "."))
+    if decimal == ",":
+        sheet.notes.append("Numbers have a decimal comma (--decimal).")
+        if sheet.printed or not sheet.sep:
+            dialect = replace(dialect, decimal=".")
+        elif dialect.sep == "," != sheet.sep:
+            dialect = replace(dialect, sep=";")
+    totals = find_totals(columns) if typed_by_hand else None
+    if totals is None:
+        totals = spans.derived(lambda rows: rows < 0, row_numbers)
+    return _settle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget))
+
+
+def _settle_totals(table: Table) -> Table:
+    """A lone total at the end is a footer. Totals among the rows stay, marked."""
+    if (row := spans.first(np.asarray, table.subtotals)) is None:
+        return table
+    if row == len(table) - 1:
+        table.notes.append(f"Skipped row {table.row_numbers[row]}, the total of those above it.")
+        return table.cut(lambda source: spans.window(source, 0, row))
+    table.notes.append(
+        f"Found {counted(spans.count(np.asarray, table.subtotals), 'row')} of totals, the first "
+        f"being row {table.row_numbers[row]}: they have no say in the clusters."
+    )
+    return table
+
+
+def _read_path(path: Path | None, options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
+    if path and os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises if a name is too long)
+        from steinhaus.tables.read.parquet import read_parquet_folder
+
+        return read_parquet_folder(path, budget)
+    with opened(path, budget) as file:
+        if path and (vectors := map_vectors(path)) is not None:
+            with reading_as(".npy"):
+                return records.read_mapped(vectors, budget)
+        return _read_file(file, options, budget)
+
+
+def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
+    magic, size = file.read(8), file.seek(0, os.SEEK_END)
+    file.seek(0)
+
+    def require_all(kind: str, growth: int) -> None:
+        if budget:
+            budget.require(growth * size, f"{kind} is read at once, and this one", _STREAMABLE)
+
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from steinhaus.tables.read.workbook import read_workbook
+
+        require_all("a workbook", _WORKBOOK_GROWTH)
+        with reading_as("Excel"):
+            return read_workbook(file.read(), options.sheet)
+    if magic.startswith(b"PAR1\x15"):
+        from steinhaus.tables.read.parquet import read_parquet
+
+        return read_parquet(file, budget)
+    if magic.startswith(b"\x93NUMPY"):
+        require_all("a piped or gzipped array", 3)
+        with reading_as(".npy"):
+            return records.read_array(np.load(file, allow_pickle=False))
+
+    encoding = find_encoding(file, options.encoding)
+    with reading_as(f"{encoding} text; check --encoding"), decoded(file, encoding) as text:
+        content = (line.strip() for line in iter(lambda: text.readline(2**20), ""))
+        start = "\n".join(islice((line for line in content if line and line[0] != "%"), 2))
+    if not start:
+        raise InputError("the file is empty")
+    with decoded(file, encoding) as text:
+        if re.match(r"(?i)@relation\b", start):
+            require_all("an ARFF file", _TEXT_GROWTH)
+            with reading_as("ARFF"):
+                return records.read_arff("\n".join(text.read().splitlines()))
+        if re.search(r'(?m)^(\[\s*)?\{\s*("|$)', start):
+            if start[0] == "[":
+                require_all("a JSON array", _TEXT_GROWTH)
+            with reading_as("JSON Lines"):
+                return records.read_json_lines(text, budget)
+        with reading_as(f"{encoding} CSV"):
+            return read_delimited(text, encoding, options.sep, budget)
+
+
+def read_bytes(path: Path | None) -> bytes:
+    with opened(path) as file:
+        return file.read()

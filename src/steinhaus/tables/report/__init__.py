@@ -1,0 +1,1 @@
+"""The templates and figures that the HTML reports share."""

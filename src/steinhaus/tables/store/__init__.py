@@ -1,0 +1,1 @@
+"""Tables and their columns, in memory or in scratch files."""

@@ -1,0 +1,91 @@
+"""Gather a file's cells piece by piece: in memory while they fit, and from then on in scratch."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from steinhaus.tables.store.disk_array import DiskArray, MemoryBudget
+from steinhaus.tables.store.spans import Source
+
+# What clustering a table in memory takes beside its cells: their numbers, and labels and the like.
+_BYTES_PER_CELL, _BYTES_PER_ROW = 8, 80
+
+
+class ColumnStore:
+    """Columns by name. Rows that a column never gets are null."""
+
+    def __init__(self, budget: MemoryBudget | None) -> None:
+        self.length = 0
+        self._room, self._size, self._is_stored = budget, 0, False
+        self._shelves: dict[str, _StoredColumn] = {}
+
+    def add(self, start: int, columns: Iterable[tuple[str, pa.ChunkedArray]]) -> None:
+        """Cells from that row on."""
+        for name, cells in columns:
+            self._shelves.setdefault(name, _StoredColumn(cells.type)).held.append((start, cells))
+            self._size += cells.nbytes + _BYTES_PER_CELL * len(cells)
+            self.length = max(self.length, start + len(cells))
+        if self._room and self._size + _BYTES_PER_ROW * self.length > self._room.share:
+            for shelf in self._shelves.values():
+                shelf.store(self._room)
+            if not self._is_stored:
+                pa.default_memory_pool().release_unused()
+            self._is_stored = True
+
+    def columns(self) -> dict[str, Source]:
+        return {name: shelf.column(self.length) for name, shelf in self._shelves.items()}
+
+
+class _StoredColumn:
+    def __init__(self, kind: pa.DataType) -> None:
+        self.held: list[tuple[int, pa.ChunkedArray]] = []
+        self._kind, self._row_bytes = kind, 8.0
+        self._room: MemoryBudget | None = None
+        self._starts, self._offsets, self._sizes = array("q"), array("q"), array("q")
+
+    def store(self, budget: MemoryBudget) -> None:
+        if self._room is None:
+            # A batch alone does not hold its dictionary.
+            plain = self._kind.value_type if pa.types.is_dictionary(self._kind) else self._kind
+            self._room, self._schema = budget, pa.schema([("cells", plain)])
+        for start, cells in self.held:
+            if cells.null_count < len(cells):
+                chunk = cells.cast(self._schema[0].type).combine_chunks()
+                content = pa.record_batch([chunk], schema=self._schema).serialize()
+                self._starts.append(start)
+                self._offsets.append(budget.reserve(content.size))
+                self._sizes.append(content.size)
+                budget.write(self._offsets[-1], content)
+                self._row_bytes = max(self._row_bytes, chunk.nbytes / len(chunk))
+        self.held.clear()
+
+    def column(self, length: int) -> Source:
+        if self._room is None:
+            return _joined(self.held, slice(0, length), self._kind)
+        return DiskArray(self._room, length, self._read, self._row_bytes)
+
+    def _read(self, span: slice) -> pa.ChunkedArray:
+        assert self._room is not None
+        pieces, earliest = [], max(0, bisect_right(self._starts, span.start) - 1)
+        for at in range(earliest, bisect_left(self._starts, span.stop)):
+            content = pa.py_buffer(self._room.read(self._offsets[at], self._sizes[at]))
+            pieces.append((self._starts[at], pa.ipc.read_record_batch(content, self._schema)[0]))
+        cells = _joined(pieces, span, self._schema[0].type)
+        return cells.dictionary_encode() if pa.types.is_dictionary(self._kind) else cells
+
+
+def _joined(pieces: list[tuple[int, Source]], span: slice, kind: pa.DataType) -> pa.ChunkedArray:
+    """Those rows of pieces that each begin at some row."""
+    chunks, row = [], span.start
+    for start, cells in pieces:
+        if start > row:
+            chunks.append(pa.nulls(start - row, kind))
+            row = start
+        cells = cells[row - start : span.stop - start]
+        chunks += getattr(cells, "chunks", [cells])
+        row += len(cells)
+    if row < span.stop or not chunks:
+        chunks.append(pa.nulls(span.stop - row, kind))
+    return pa.chunked_array(chunks, kind)

@@ -1,0 +1,174 @@
+"""What the table reader takes and returns."""
+
+import difflib
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.disk_array import MemoryBudget
+from steinhaus.tables.store.spans import Source
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settings that overrule what the reader finds; docs/tables.md describes each."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {quoted(self.decimal)}")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row takes a row number from 1, or 0 for no header")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to write a CSV file so that it opens where the input did."""
+
+    sep: str = ","
+    decimal: str = "."
+    encoding: str = "utf-8"
+    newline: str = "\n"
+    declares_sep: bool = False  # Excel's first line "sep=;"
+
+
+@dataclass
+class Sheet:
+    """A file's cells before they are understood as numbers or text."""
+
+    columns: list[pa.ChunkedArray]
+    names: list[str] | None = None  # None while the header is still among the rows
+    row_numbers: np.ndarray | None = None  # where they are not simply 1, 2, 3...
+    sep: str | None = None  # of a text file
+    dialect: Dialect = field(default_factory=Dialect)
+    # Positions of text columns that hold numbers printed by us, hence with a decimal point.
+    printed: set[int] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    ends_in_line: bool = False  # a text file that has no last line end
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column: its cells as they were, and what they mean."""
+
+    name: str
+    kind: Literal["number", "text", "date", "empty"]
+    cells: pa.ChunkedArray
+    values: np.ndarray | None = None  # float64, NaN where missing; only for kind "number"
+    # Why the values cannot be trusted. It is raised only on use: an unused column harms nobody.
+    problem: str | None = None
+    # What took a pass over the cells to find, such as their reading as dates or categories.
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def numbers(self) -> np.ndarray:
+        """The values as float64 with NaN for missing cells, or an `InputError`."""
+        if self.problem:
+            raise InputError(self.problem)
+        if self.kind == "empty":
+            return spans.derived(lambda cells: np.full(len(cells), np.nan), self.cells)
+        if self.values is None:
+            raise InputError(f"column {quoted(self.name)} holds {self.kind}, not numbers")
+        return self.values
+
+
+@dataclass(frozen=True)
+class Table:
+    """The data rows of a file or frame, with notes on what the reader decided.
+
+    In a table that exceeded its room, a `Stored` stands for each array and Arrow column.
+    """
+
+    columns: list[Column]
+    row_numbers: np.ndarray  # each row's place in the file, as a spreadsheet counts
+    subtotals: np.ndarray  # marks rows that add up other rows
+    dialect: Dialect
+    notes: list[str]
+    path: Path | None = None
+    budget: MemoryBudget | None = None
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def is_stored(self) -> bool:
+        return spans.room_of(self.row_numbers) is not None
+
+    def cut(self, select: Callable[[Source], Source]) -> "Table":
+        """With the rows that `select` takes from each array."""
+        columns = [
+            replace(c, cells=select(c.cells), values=None if c.values is None else select(c.values))
+            for c in self.columns
+        ]
+        row_numbers, subtotals = select(self.row_numbers), select(self.subtotals)
+        return replace(self, columns=columns, row_numbers=row_numbers, subtotals=subtotals)
+
+    def has(self, name: str) -> bool:
+        return len(self._matches(name)) == 1
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        groups: dict[str, list[Column]] = {}
+        for column in self.columns:
+            groups.setdefault(_bare(column.name), []).append(column)
+        return groups
+
+    def _matches(self, name: str) -> list[Column]:
+        alike = self._by_name.get(_bare(name), [])
+        return [column for column in alike if column.name == name] or alike
+
+    def __getitem__(self, name: str) -> Column:
+        """The column of that name. Letter case, spaces and underscores only break a tie."""
+        if len(matches := self._matches(name)) == 1:
+            return matches[0]
+        close = difflib.get_close_matches(name, self.names, n=1)
+        listed = ", ".join(map(quoted, self.names[:12])) + (", ..." * (len(self.columns) > 12))
+        hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed}"
+        raise InputError(f"the table has no column {quoted(name)}; {hint}")
+
+
+def folded(text: str) -> str:
+    """The form in which two spellings of a name or category are equal.
+
+    >>> folded(" New  YORK.") == folded("new york")
+    True
+    """
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def _bare(name: str) -> str:
+    return folded(str(name)).replace("_", "").replace(" ", "")
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Name blank columns by position and number the repeats.
+
+    >>> unique_names(["a ", "", "a"])
+    ['a', 'column_2', 'a_2']
+    """
+    taken: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        stem = unique = " ".join(name.split()) or f"column_{position}"
+        repeat = 1
+        while unique in taken:
+            repeat += 1
+            unique = f"{stem}_{repeat}"
+        taken[unique] = None
+    return list(taken)

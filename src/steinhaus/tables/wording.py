@@ -1,0 +1,64 @@
+"""Numbers and names as a reader wants to see them."""
+
+import math
+from collections.abc import Iterable
+from itertools import accumulate
+
+
+def rounded(values: Iterable[float]) -> list[str]:
+    """With equal decimals, and enough of them to tell the values apart.
+
+    >>> rounded([12345.6, 7.0]), rounded([0.5, float("nan")])
+    (['12,346', '7'], ['0.50', ''])
+    """
+    values = list(values)
+    known = [value for value in values if not math.isnan(value)]
+    largest = max(map(abs, known), default=0)
+    spread = max(known, default=0) - min(known, default=0)
+    spread = spread if spread > 1e-9 * largest else largest or 1
+    decimals = max(0, 1 - math.floor(math.log10(spread)), int(largest < 100))
+    style = f"z,.{decimals}f" if decimals <= 6 and largest < 1e15 else ".4g"
+    return ["" if math.isnan(value) else format(value, style) for value in values]
+
+
+def exact(value: float) -> str:
+    """
+    >>> exact(12000.0), exact(0.25)
+    ('12,000', '0.25')
+    """
+    return f"{value:z,.13g}"
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for not all.
+
+    >>> [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)]
+    ['0%', '<1%', '50%', '>99%', '100%']
+    """
+    if math.isnan(share):
+        return ""
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+
+
+def shortened(name: str, budget: int = 44) -> str:
+    """Long names of one table tend to differ at their start or their end.
+
+    >>> shortened("Population by age, under 18", 25)
+    'Population … age, under 18'
+    """
+    name = " ".join(name.split())
+    if len(name) <= budget:
+        return name
+    head, tail = name[: 2 * budget // 5 + 1], name[-(3 * budget // 5) :]
+    return f"{head.rpartition(' ')[0] or head[:-1]} … {tail.partition(' ')[2] or tail[1:]}"
+
+
+def listed(names: Iterable[object], budget: int = 200) -> str:
+    """
+    >>> listed(["north", "south", "west"], 10)
+    'north, south and 1 more'
+    """
+    texts = list(map(str, names))
+    shown = max(1, sum(length <= budget for length in accumulate(map(len, texts))))
+    more = f" and {len(texts) - shown:,} more" if len(texts) > shown else ""
+    return ", ".join(texts[:shown]) + more

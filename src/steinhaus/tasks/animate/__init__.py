@@ -1,0 +1,1 @@
+"""Animating the steps of k-means."""

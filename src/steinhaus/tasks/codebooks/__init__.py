@@ -1,0 +1,1 @@
+"""Vector quantisation, product quantisation and visual words."""

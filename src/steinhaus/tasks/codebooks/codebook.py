@@ -1,0 +1,207 @@
+"""Vectors as the indices of their nearest centres, whole or in equal parts.
+
+Jégou, Douze and Schmid, "Product quantization for nearest neighbor search", IEEE Transactions on
+Pattern Analysis and Machine Intelligence 33, 2011.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from steinhaus.base.arrays import MAX_MAGNITUDE, Array
+from steinhaus.base.errors import InputError
+from steinhaus.base.public import public
+from steinhaus.base.threads import default_thread_count, run_tasks
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.numbering import standard_order
+from steinhaus.core.passes import nearest_centers, total_cost
+from steinhaus.core.units import Units
+from steinhaus.io.vectors import blocks_of
+from steinhaus.kmeans.fit import fit_from_starts
+from steinhaus.kmeans.search.effort import improve_fit
+from steinhaus.kmeans.seeding.momentum import start_with_momentum
+from steinhaus.kmeans.seeding.starts import parallel_plusplus
+
+T = TypeVar("T")
+
+MOST_CENTERS = 2**20
+_QUICK_ITERATIONS = 10
+# These do as well as the passes with momentum.
+_QUICK_ITERATIONS_ON_GPU = 25
+# Parts are worked on side by side as long as their copies take no more than this.
+_BYTES_FOR_PARTS = 2**29
+
+
+class Loss(NamedTuple):
+    """Sums over some vectors: of the squared error, and of the squared length."""
+
+    squared_error: float
+    squared_length: float
+
+    @classmethod
+    def total(cls, losses: list["Loss"]) -> "Loss":
+        return cls(*map(sum, zip(*losses, strict=True)))
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class Codebook:
+    """Centres that stand for vectors.
+
+    Attributes
+    ----------
+    centers : ndarray of shape (subspaces, k, dimensions / subspaces)
+        Subspaces are runs of neighbouring dimensions, as in faiss.
+    columns : list of str
+        The dimensions' names, if it was trained on a table.
+    """
+
+    centers: Array
+    columns: list[str]
+
+    @property
+    def subspaces(self) -> int:
+        return len(self.centers)
+
+    @property
+    def k(self) -> int:
+        return int(self.centers.shape[1])
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.subspaces * self.centers.shape[2])
+
+    @property
+    def code_type(self) -> np.dtype:
+        return np.min_scalar_type(self.k - 1)
+
+    def __repr__(self) -> str:
+        return f"Codebook(k={self.k}, subspaces={self.subspaces}, dimensions={self.dimensions})"
+
+
+def _working_type(*dtypes: np.dtype) -> np.dtype:
+    return np.dtype(np.float32 if np.result_type(np.float32, *dtypes) == np.float32 else np.float64)
+
+
+def _over_parts(
+    task: Callable[[int, Array, int], T], vectors: Array, n_parts: int, dtype: np.dtype, device: str
+) -> list[T]:
+    """Call `task(part, its columns, threads to use)` for each subspace."""
+    n_threads, length = default_thread_count(), vectors.shape[1] // n_parts
+    affordable = _BYTES_FOR_PARTS // (len(vectors) * length * dtype.itemsize)
+    at_once = 1 if device == "cuda" else max(1, min(n_parts, n_threads, affordable))
+
+    def run(part: int, _: int) -> T:
+        columns = np.require(vectors[:, part * length : (part + 1) * length], dtype, ["C", "A"])
+        return task(part, columns, n_threads // at_once)
+
+    return run_tasks(run, n_parts, at_once)
+
+
+@contextlib.contextmanager
+def naming_bad_rows(vectors: Array) -> Iterator[None]:
+    """Turn the engine's refusal of some value into one that says where it is."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        for span in blocks_of(*vectors.shape):
+            if len(bad := np.argwhere(~(abs(vectors[span]) <= np.float64(MAX_MAGNITUDE)))):
+                row, column = bad[0] + (span.start, 0)
+                raise InputError(
+                    f"value {column + 1:,} of vector {row + 1:,} is {vectors[row, column]}; "
+                    "replace it, or drop the vector"
+                ) from error
+        raise InputError(str(error)) from error
+
+
+def _on_gpu(columns: Array, **options: Any) -> Any:
+    from steinhaus.core.cuda.dataset import CudaDataset
+    from steinhaus.core.cuda.device import host_tensor, open_gpu
+
+    return CudaDataset(host_tensor(columns), open_gpu(), **options)
+
+
+def _loss(columns: Array, data: Units, cost: float) -> Loss:
+    values = columns.reshape(-1)
+    return Loss(data.true_cost(cost), float(np.einsum("i,i", values, values, dtype=np.float64)))
+
+
+def train(
+    vectors: Array, k: int, n_parts: int, effort: str, seed: int, device: str = "cpu"
+) -> tuple[Array, Loss]:
+    """The centres of each subspace, by falling use."""
+    generators = np.random.default_rng(seed).spawn(n_parts)
+
+    def train_part(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
+        data, rng = Dataset(columns, n_threads=n_threads), generators[part]
+        start = start_with_momentum(data, k, rng)
+        centers, labels = start.centers, nearest_centers(start.centers)
+        weights = np.bincount(labels, minlength=k)
+        if effort == "quick" and weights.all():
+            cost = total_cost(centers, labels)
+        else:  # the loop also puts unused centres to work
+            fit = fit_from_starts([start], max_iter=_QUICK_ITERATIONS if effort == "quick" else 300)
+            solution = improve_fit(fit, effort, rng).solution
+            centers, weights, cost = solution.centers, solution.weights, solution.cost
+        return centers.values[standard_order(weights, centers.values)], _loss(columns, data, cost)
+
+    def train_on_gpu(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
+        data, rng = _on_gpu(columns, n_threads=n_threads), generators[part]
+        max_iter = _QUICK_ITERATIONS_ON_GPU if effort == "quick" else 300
+        fit = fit_from_starts([parallel_plusplus(data, k, rng)], max_iter=max_iter)
+        solution = improve_fit(fit, effort, rng).solution
+        centers = solution.centers.values
+        return centers[standard_order(solution.weights, centers)], _loss(
+            columns, data, solution.cost
+        )
+
+    task = train_on_gpu if device == "cuda" else train_part
+    parts = _over_parts(task, vectors, n_parts, _working_type(vectors.dtype), device)
+    return np.array([centers for centers, _ in parts]), Loss.total([loss for _, loss in parts])
+
+
+def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Array, Loss]:
+    """Each part's nearest centre, the lowest of equals. Memory holds one block of the vectors."""
+    codes = np.empty((len(vectors), codebook.subspaces), codebook.code_type)
+    dtype, losses = _working_type(vectors.dtype, codebook.centers.dtype), []
+
+    def encode_part(part: int, columns: Array, n_threads: int) -> Loss:
+        points = codebook.centers[part].astype(dtype, copy=False)
+        if device == "cuda":
+            data = _on_gpu(columns, also_cover=points)
+            codes[span, part], cost = data.labels_and_cost(points)
+            return _loss(columns, data, cost)
+        centers = CenterSet.at(Dataset(columns, n_threads=n_threads, also_cover=points), points)
+        codes[span, part] = labels = nearest_centers(centers)
+        return _loss(columns, centers.data, total_cost(centers, labels))
+
+    for span in blocks_of(*vectors.shape):
+        losses += _over_parts(encode_part, vectors[span], codebook.subspaces, dtype, device)
+    return codes, Loss.total(losses)
+
+
+def checked_codes(codebook: Codebook, given: Any) -> Array:
+    codes = np.asarray(given)
+    codes = codes[:, None] if codes.ndim == 1 and codebook.subspaces == 1 else codes
+    if codes.dtype.kind not in "iu" or codes.shape[1:] != (codebook.subspaces,):
+        raise InputError(
+            f"the codes are {codes.dtype} of shape {codes.shape}, but this codebook takes rows of "
+            f"{codebook.subspaces} whole numbers; give what `codebook encode` made with it"
+        )
+    if codes.size and not 0 <= codes.min() <= codes.max() < codebook.k:
+        raise InputError(
+            f"the codes go from {codes.min()} to {codes.max()}, but this codebook's from 0 to "
+            f"{codebook.k - 1}; give the codebook that made them"
+        )
+    return codes
+
+
+def decode(codebook: Codebook, codes: Array) -> Array:
+    parts: Array = codebook.centers[np.arange(codebook.subspaces), codes]
+    return parts.reshape(len(codes), codebook.dimensions)

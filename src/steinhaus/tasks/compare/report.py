@@ -1,0 +1,59 @@
+"""The report of `steinhaus compare`."""
+
+import math
+
+import numpy as np
+
+from steinhaus.base.errors import counted
+from steinhaus.tables.report.maps import cluster_map
+from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
+from steinhaus.tables.wording import percent
+from steinhaus.tasks.compare.comparison import Comparison
+
+
+def comparison_report(result: Comparison, is_page: bool = True) -> str:
+    def drawn(title: str, caption: str, labels: np.ndarray) -> ReportFigure:
+        own = labels[result.point_places]
+        return picture(
+            title,
+            caption,
+            lambda ax: cluster_map(ax, result.view, result.points, own, badges=False),
+            (3.8, 3.2),
+        )
+
+    pictures = []
+    if result.classes is not None:
+        pictures.append(drawn("Known classes", f"From {result.truth}.", result.classes))
+    for name, scores in result.scores.iterrows():
+        facts = [counted(int(scores["clusters"]), "cluster")]
+        facts += [f"{percent(scores['noise'])} noise"] * bool(scores["noise"])
+        facts += [f"match {scores['adjusted_rand']:z.2f}"] if result.truth else []
+        pictures.append(drawn(name, " · ".join(facts), result.labels[name].to_numpy()))
+    header, rows = score_table(result)
+    source = source_name(result.prepared.table)
+    return render(
+        "compare/report.html",
+        is_page,
+        source=source,
+        result=result,
+        header=header,
+        rows=rows,
+        pictures=pictures,
+    )
+
+
+def score_table(result: Comparison) -> tuple[list[str], list[list[str]]]:
+    """The scores as text, one row a method."""
+
+    def text(column: str, value: float) -> str:
+        if column == "noise":
+            return percent(value)
+        digits = {"clusters": 0, "seconds": 3}.get(column, 2)
+        return "" if math.isnan(value) else f"{value:z.{digits}f}"
+
+    titles = {"adjusted_rand": "adjusted Rand", "mutual_information": "mutual information"}
+    rows = [
+        [name, *(text(*score) for score in scores.items())]
+        for name, scores in result.scores.iterrows()
+    ]
+    return ["method", *(titles.get(column, column) for column in result.scores)], rows

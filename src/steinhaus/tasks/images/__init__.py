@@ -1,0 +1,1 @@
+"""Clustering an image's pixels."""

@@ -1,0 +1,155 @@
+"""From a table to its odd rows in one call."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+from steinhaus.base.checks import check_integer
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.public import public
+from steinhaus.io.display import Reported, write_report
+from steinhaus.io.model_file import save
+from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.tables import options as shared
+from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.write import write_csv
+from steinhaus.tasks.outliers.columns import choose_evidence
+from steinhaus.tasks.outliers.findings import Findings
+from steinhaus.tasks.outliers.fitting import Settings, fit_outliers
+
+OUTPUTS = ("scored.csv", "model.npz", "report.html")
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class TableOutliers(Findings, Reported):
+    """The scores of a table's rows. A notebook displays it as the report.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (rows,)
+        How far each row lies from its peers, in their spreads. NaN for a row with no usable value.
+    outliers : ndarray of bool
+        Marks the scores above `threshold`.
+    reasons : list of str
+        What makes each outlier odd; empty for the other rows.
+    ranking : ndarray
+        The places of the scored rows, the oddest first.
+    groups : ndarray of shape (rows,)
+        Each row's peer group, or -1.
+    causes : dict
+        By column, the number of outliers that are oddest in it.
+    notes : list of str
+        What was decided.
+    model : OutlierModel
+        Its `score` takes other tables. `steinhaus.save` writes it.
+    """
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {
+            "k": len(self.model.peers.centers),
+            "rate": self.rate,
+            "columns": self.model.columns,
+            "left_out": self.choice.left_out,
+            "warnings": self.cautions,
+        }
+
+    def report(self, is_page: bool = True) -> str:
+        from steinhaus.tasks.outliers.report import outliers_report
+
+        return outliers_report(self, is_page)
+
+
+def find_outliers(
+    table: TableSource,
+    *,
+    train: TableSource | None = None,
+    rate: float | str = 0.01,
+    k: int | str | None = "auto",
+    min_peers: int | None = None,
+    columns: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    encode: bool | str | Sequence[str] | None = None,
+    scale: str = "auto",
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+    **options: Unpack[shared.ReadingOptions],
+) -> TableOutliers:
+    """Score rows by how far they lie from their peers, as `steinhaus outliers` does.
+
+    Parameters
+    ----------
+    table : path, DataFrame or ndarray
+    train : path, DataFrame or ndarray, optional
+        Known-good rows to learn from. Without them it learns from the bulk of `table`.
+    rate : float, or a string such as "1%"
+        The share of ordinary rows that are flagged: the false alarms.
+    k : int or "auto"
+        The most peer groups. By default it grows with the rows.
+    min_peers : int, optional
+        The size below which a cluster is no peer group. By default 3% of the rows, or 0.5% of
+        `train`, and at least 10.
+    out : path, optional
+        The folder for the scored rows, the model and the report.
+    columns, ignore, encode, scale, seed, progress
+        As in `cluster_table`, except that categories take part by default.
+    sep, decimal, header_row, encoding, sheet, missing
+        Settle how both tables are read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> staff = pd.DataFrame({"team": ["sales", "payroll"] * 50, "payroll-admin": [0, 1] * 50})
+    >>> staff.loc[42, "payroll-admin"] = 1
+    >>> staff["crm"] = staff["team"] == "sales"
+    >>> result = find_outliers(staff)
+    >>> [(row, result.reasons[row]) for row in result.worst(5)]
+    [(42, 'holds payroll-admin; none of its peers do')]
+    """
+    shared.check_options(options, shared.ReadingOptions, seed)
+    rate, missing = _share(rate), shared.missing_words(options)
+    k = int(k) if isinstance(k, str) and k.isdecimal() else k
+    k = None if k in (None, "auto") else check_integer("k", k, 1)
+    min_peers = None if min_peers is None else check_integer("min_peers", min_peers, 1)
+    settings = Settings(train is not None, rate, k, min_peers, scale, int(seed), missing)
+    progress("Reading")
+    scored = shared.read(table, options)
+    known = scored if train is None else shared.read(train, options)
+    inputs = shared.input_paths(scored) + shared.input_paths(known)
+    if out is not None:
+        check_outputs(Path(out), OUTPUTS, inputs)
+
+    progress("Finding the peer groups")
+    choice = choose_evidence(known, scored, columns or (), ignore or (), encode or ())
+    model, evidence, notes = fit_outliers(known, choice, settings)
+    if train is not None:
+        notes = [f"In the training table: {note}" for note in known.notes] + notes
+    progress("Scoring")
+    found = model.label(scored, evidence if train is None else None)
+    found.notes[len(scored.notes) : len(scored.notes)] = notes
+    result = TableOutliers(
+        **vars(found), model=model, choice=choice, known=known, evidence=evidence, rate=rate
+    )
+    if out is not None:
+        progress("Writing")
+        with staged_outputs(Path(out), inputs) as folder:
+            write_csv(folder / "scored.csv", result.cells(), scored.dialect)
+            save(result, folder / "model.npz")
+            write_report(result, folder / "report.html")
+    return result
+
+
+def _share(rate: float | str) -> float:
+    """
+    >>> _share(0.01), _share("0.01"), _share("5%")
+    (0.01, 0.01, 0.05)
+    """
+    text = str(rate)
+    with contextlib.suppress(ValueError):
+        if 0 < (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return share
+    raise InputError(f"--rate takes a share such as 0.01 or 1%, not {quoted(text)}")

@@ -1,0 +1,34 @@
+"""The report of `steinhaus outliers`."""
+
+from steinhaus.tables.read.records import printed
+from steinhaus.tables.report.page import picture, render, source_name
+from steinhaus.tables.wording import shortened
+from steinhaus.tasks.outliers.findings import Findings
+from steinhaus.tasks.outliers.plot import score_histogram
+
+_SHOWN_ROWS, _SHOWN_CAUSES, _SHOWN_GROUPS = 25, 10, 12
+
+
+def outliers_report(result: Findings, is_page: bool = True) -> str:
+    key = result.identifier
+    groups = sorted(result.peer_groups, key=lambda group: -group.outliers)
+    return render(
+        "outliers/report.html",
+        is_page,
+        source=source_name(result.table),
+        training=source_name(result.known) if result.known.path else "another table",
+        result=result,
+        count=int(result.outliers.sum()),
+        key=key and key.name,
+        worst=[
+            (at, shortened(printed(key.cells[at].as_py()), 30) if key else "")
+            for at in result.varied(_SHOWN_ROWS)
+        ],
+        causes=list(result.causes.items())[:_SHOWN_CAUSES],
+        groups=groups[:_SHOWN_GROUPS],
+        histogram=picture(
+            "Scores",
+            "The dashed line is the threshold. Rows just past it may well be false alarms.",
+            lambda ax: score_histogram(ax, result.scores, result.threshold),
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Compressing a model's weights with lookup tables."""

@@ -1,0 +1,187 @@
+"""A whole file of tensors, palettized or restored; docs/palettize.md describes the result."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from steinhaus.base.errors import InputError, quoted, reading_as
+from steinhaus.io.members import is_shape
+from steinhaus.tasks.palettize.palettes import (
+    ROUNDINGS,
+    PaletteLayout,
+    as_numbers,
+    palettize_values,
+    restore_values,
+)
+from steinhaus.tasks.palettize.tensors.base import MOST_VALUES, Entry, TensorFile, TensorWriter
+
+KEY, VERSION = "steinhaus.palettized", 1
+PALETTE, INDICES = "::palette", "::indices"
+MOST_KEPT_VALUES = 512
+NOT_FINITE, OUT_OF_RANGE, NO_SAVING = "infinity or NaN", "extreme values", "no smaller"
+# Beyond these sizes, which only float64 reaches, sums of squares leave its range.
+_SMALLEST, _LARGEST = 1e-100, 1e100
+
+
+@dataclass(frozen=True)
+class TensorReport:
+    """What became of one tensor.
+
+    Attributes
+    ----------
+    dtype : str
+        As safetensors names it, such as "BF16".
+    kept : str or None
+        Why the tensor passed through unchanged, if it did.
+    squared_error : float
+        Summed over the values, between the original and what restoring gives.
+    relative_error : float
+        The length of the difference over the length of the original.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    bytes_before: int
+    bytes_after: int
+    kept: str | None = None
+    squared_error: float = 0.0
+    relative_error: float = 0.0
+
+
+def _in_turn(source: TensorFile, progress: Callable[[str], object]) -> Iterator[Entry]:
+    total, done, shown = sum(entry.n_bytes for entry in source.entries.values()), 0, -1
+    for entry in source.entries.values():
+        if (tenths := 10 * done // (total + 1)) > shown:
+            progress(f"{10 * tenths}% of the weights")
+        done, shown = done + entry.n_bytes, tenths
+        yield entry
+
+
+def _pass_through(entry: Entry, writer: TensorWriter, reason: str) -> TensorReport:
+    writer.copy(entry)
+    return TensorReport(entry.name, entry.kind, entry.shape, entry.n_bytes, entry.n_bytes, reason)
+
+
+def palettize_tensors(
+    source: TensorFile,
+    writer: TensorWriter,
+    bits: int,
+    group_size: int | None,
+    keep: Sequence[str],
+    progress: Callable[[str], object],
+) -> list[TensorReport]:
+    _check_names(source, keep)
+    reports, layouts = [], {}
+    for entry in _in_turn(source, progress):
+        if entry.kind not in ROUNDINGS:
+            report = _pass_through(entry, writer, "other type")
+        elif entry.n_values <= MOST_KEPT_VALUES:
+            report = _pass_through(entry, writer, "small")
+        elif any(_matches(entry.name, pattern) for pattern in keep):
+            report = _pass_through(entry, writer, "--keep")
+        else:
+            n_channels = entry.shape[0]
+            size = min(group_size, n_channels) if group_size and entry.shape[1:] else n_channels
+            layout = PaletteLayout(entry.shape, bits, size)
+            report = _palettize(source, entry, layout, writer)
+            if not report.kept:
+                layouts[entry.name] = layout._asdict()
+        reports.append(report)
+    writer.metadata[KEY] = json.dumps({"version": VERSION, "tensors": layouts})
+    return reports
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _check_names(source: TensorFile, keep: Sequence[str]) -> None:
+    if KEY in source.metadata:
+        raise InputError("the file is palettized already; --restore gives the model back")
+    for name in source.entries:
+        if name + PALETTE in source.entries or name + INDICES in source.entries:
+            raise InputError(f"the names for the parts of {quoted(name)} are taken; rename it")
+    for pattern in keep:
+        if not any(_matches(name, pattern) for name in source.entries):
+            raise InputError(f"--keep {quoted(pattern)} matches no tensor; try a pattern with *")
+
+
+def _palettize(
+    source: TensorFile, entry: Entry, layout: PaletteLayout, writer: TensorWriter
+) -> TensorReport:
+    n_bytes = layout.n_index_bytes
+    n_bytes += math.prod(layout.palette_shape) * (entry.n_bytes // entry.n_values)
+    if n_bytes >= entry.n_bytes and layout.palette_shape[0] > 1:
+        return _pass_through(entry, writer, NO_SAVING)
+    values = as_numbers(source.read(entry), entry.kind)
+    largest = float(np.maximum(values.max(), -values.min()))
+    if not math.isfinite(largest):
+        return _pass_through(entry, writer, NOT_FINITE)
+    if largest and not _SMALLEST < largest < _LARGEST:
+        return _pass_through(entry, writer, OUT_OF_RANGE)
+    palette, packed, error = palettize_values(values, entry.kind, layout)
+    writer.add(entry.name + PALETTE, entry.kind, palette)
+    writer.add(entry.name + INDICES, "U8", packed)
+    relative = error and math.sqrt(error / np.einsum("i,i", values, values, dtype=np.float64))
+    return TensorReport(
+        entry.name, entry.kind, entry.shape, entry.n_bytes, n_bytes, None, error, relative
+    )
+
+
+def restore_tensors(
+    source: TensorFile, writer: TensorWriter, progress: Callable[[str], object]
+) -> list[TensorReport]:
+    layouts, reports = _read_layouts(source), []
+    del writer.metadata[KEY]
+    parts = {name + part for name in layouts for part in (PALETTE, INDICES)}
+    for entry in _in_turn(source, progress):
+        if entry.name not in parts:
+            reports.append(_pass_through(entry, writer, "not palettized"))
+        elif entry.name.endswith(PALETTE):
+            name = entry.name.removesuffix(PALETTE)
+            layout, packed = layouts[name], source.entries[name + INDICES]
+            writer.add(
+                name, entry.kind, restore_values(source.read(entry), source.read(packed), layout)
+            )
+            after = layout.n_values * entry.n_bytes // entry.n_values
+            before = entry.n_bytes + packed.n_bytes
+            reports.append(TensorReport(name, entry.kind, layout.shape, before, after))
+    return reports
+
+
+def _read_layouts(source: TensorFile) -> dict[str, PaletteLayout]:
+    if KEY not in source.metadata:
+        raise InputError("the file is not palettized, so there is nothing to restore")
+    with reading_as("as a palettized model"):
+        description = json.loads(source.metadata[KEY])
+        if description["version"] != VERSION:
+            raise InputError("the file is from a later steinhaus; upgrade to restore it")
+        layouts = {
+            name: PaletteLayout(tuple(fields["shape"]), fields["bits"], fields["group_size"])
+            for name, fields in description["tensors"].items()
+        }
+        for name, layout in layouts.items():
+            if not _fits(source, name, layout):
+                raise ValueError(f"the parts of {quoted(name)} do not fit its description")
+    return layouts
+
+
+def _fits(source: TensorFile, name: str, layout: PaletteLayout) -> bool:
+    palette, packed = source.entries.get(name + PALETTE), source.entries.get(name + INDICES)
+    return (
+        name not in source.entries
+        and is_shape(layout.shape)
+        and is_shape([layout.bits, layout.group_size])
+        and 1 <= layout.bits <= 8
+        and min(len(layout.shape), layout.group_size) > 0
+        and 0 < layout.n_values <= MOST_VALUES
+        and palette is not None
+        and packed is not None
+        and (palette.kind in ROUNDINGS and palette.shape == layout.palette_shape)
+        and (packed.kind, packed.shape) == ("U8", (layout.n_index_bytes,))
+    )

@@ -1,0 +1,1 @@
+"""Clustering latitudes and longitudes."""

@@ -1,0 +1,131 @@
+"""From a table of places to its hot spots in one call."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from steinhaus.base.public import public
+from steinhaus.io.display import Reported, write_report
+from steinhaus.io.model_file import save
+from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.tables import options as shared
+from steinhaus.tables.fit.choose_k import parse_counts
+from steinhaus.tables.fit.methods import find_method
+from steinhaus.tables.labelled import write_clusters, write_rows
+from steinhaus.tables.prepare.outcomes import read_targets
+from steinhaus.tables.prepare.rows import read_weights
+from steinhaus.tables.prepare.selection import resolve_names
+from steinhaus.tables.read.reader import TableSource
+from steinhaus.tasks.places.clustering import PlaceClustering, find_coordinates, fit_places
+
+OUTPUTS = ("clustered.csv", "centers.csv", "clusters.geojson", "model.npz", "report.html")
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class PlaceClusters(PlaceClustering, Reported):
+    """The clusters of places. A notebook displays it as the report.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (rows,)
+        Each row's cluster; -1 for noise, and for a row without a position.
+    distances : ndarray of shape (rows,)
+        Each row's kilometres to its centre along the great circle; NaN without a position.
+    centers : DataFrame
+        Each cluster's `latitude`, `longitude`, `rows`, the `radius_km` that holds 90% of them,
+        `farthest_km`, and the density `per_km2` within that radius.
+    mixes : list of Mix
+        Each cluster's shares of the categories in other columns.
+    k, names, sizes, outcomes, notes
+        As in `TableClusters`.
+    model : PlaceModel
+        Labels other places, through `predict_table` too. `steinhaus.save` writes it.
+    """
+
+    def predict(self, table: TableSource) -> np.ndarray:
+        """The cluster of each row of another file or frame."""
+        return self.model.predict(table)
+
+    def report(self, is_page: bool = True) -> str:
+        from steinhaus.tasks.places.report import places_report
+
+        return places_report(self, is_page)
+
+
+def cluster_places(
+    table: TableSource,
+    geo: str | Sequence[str],
+    k: int | str | Iterable[int] = "auto",
+    *,
+    method: str = "kmeans",
+    params: Mapping[str, Any] | None = None,
+    columns: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] = (),
+    weights: str | None = None,
+    target: str | Sequence[str] | None = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+    **options: Unpack[shared.ReadingOptions],
+) -> PlaceClusters:
+    """Cluster places on the sphere, as `steinhaus cluster --geo` does.
+
+    Parameters
+    ----------
+    table : path or DataFrame
+    geo : two names
+        The columns of the latitude and the longitude, in degrees.
+    method, params
+        As in `cluster_table`. "kmeans" is spherical k-means, and lengths are in kilometres.
+    columns, ignore : names
+        Give each cluster's mix of the categories in these columns, or not in those.
+    k, weights, target, seed, out, progress, sep, decimal, header_row, encoding, sheet, missing
+        As in `cluster_table`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> ports = pd.DataFrame({"lat": [-17, -17, 54], "lon": [179.5, -178.5, 10]})
+    >>> cluster_places(ports, "lat,lon", k=2).names
+    ['17.0°S 179.5°W', '54.0°N 10.0°E']
+    """
+    shared.check_options(options, shared.ReadingOptions, seed)
+    ks, chosen = parse_counts(k), find_method(method, None, params)
+    progress("Reading")
+    data = shared.read(table, options)
+    inputs = shared.input_paths(data)
+    if out is not None:
+        check_outputs(Path(out), OUTPUTS, inputs)
+    coordinates, targets = find_coordinates(data, geo), read_targets(data, target)
+    taken = {*coordinates, *resolve_names(data, ignore or ()), *(own.column for own in targets)}
+    described = (resolve_names(data, columns or ()) or set(data.names)) - taken
+    fit = fit_places(
+        data,
+        coordinates,
+        ks,
+        method=chosen,
+        weights=read_weights(data, weights),
+        described=[name for name in data.names if name in described],
+        are_given=bool(columns),
+        targets=targets,
+        missing=shared.missing_words(options),
+        seed=int(seed),
+        progress=progress,
+    )
+    result = PlaceClusters(**vars(fit))
+    if out is not None:
+        progress("Writing")
+        with staged_outputs(Path(out), inputs) as folder:
+            cluster_column = write_rows(result, folder / "clustered.csv")
+            write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
+            features = json.dumps(result.geojson(), allow_nan=False, indent=1)
+            (folder / "clusters.geojson").write_text(features + "\n", encoding="utf-8")
+            save(result, folder / "model.npz")
+            write_report(result, folder / "report.html")
+    return result

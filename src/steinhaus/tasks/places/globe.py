@@ -1,0 +1,66 @@
+"""Latitudes and longitudes as points in space, where the date line is nothing special."""
+
+import numpy as np
+
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.tables.store.table import Table
+
+EARTH_KM = 6371.0088  # the mean radius
+
+
+def in_space(latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+    """In kilometres from the Earth's centre."""
+    north, east = np.radians(latitudes), np.radians(np.where(longitudes == -180, 180, longitudes))
+    return (
+        EARTH_KM * np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    )
+
+
+def in_degrees(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    x, y, z = points.T
+    return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
+
+
+def kilometres(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Along the great circle, row by row. Unlike a cosine, this is exact for near points too."""
+    across = np.linalg.norm(np.cross(points, others), axis=-1)
+    return np.asarray(EARTH_KM * np.arctan2(across, (points * others).sum(axis=-1)))
+
+
+def circle(center: np.ndarray, radius_km: float) -> np.ndarray:
+    up = center / np.linalg.norm(center)
+    first = np.cross(up, np.eye(3)[np.abs(up).argmin()])
+    first /= np.linalg.norm(first)
+    turns, angle = np.linspace(0, 2 * np.pi, 91)[:, None], radius_km / EARTH_KM
+    ring = np.cos(turns) * first + np.sin(turns) * np.cross(up, first)
+    return np.asarray(np.cos(angle) * up + np.sin(angle) * ring)
+
+
+def area_km2(radius_km: float) -> float:
+    return float(4 * np.pi * (EARTH_KM * np.sin(radius_km / EARTH_KM / 2)) ** 2)
+
+
+def position_text(latitude: float, longitude: float, decimals: int = 3) -> str:
+    """
+    >>> position_text(-33.8688, 151.2093)
+    '33.869°S 151.209°E'
+    """
+    north, east = "NS"[int(latitude < 0)], "EW"[int(longitude < 0)]
+    return f"{abs(latitude):.{decimals}f}°{north} {abs(longitude):.{decimals}f}°{east}"
+
+
+def read_places(table: Table, latitude: str, longitude: str) -> tuple[np.ndarray, np.ndarray]:
+    """The points of the rows that have both coordinates, and those rows."""
+    north, east = table[latitude].numbers(), table[longitude].numbers()
+    for name, values, is_bad, span in [
+        (latitude, north, np.abs(north) > 90, "latitude lies from -90 to 90"),
+        (longitude, east, (east < -180) | (east > 360), "longitude lies from -180 to 360"),
+    ]:
+        if (is_bad := is_bad & ~table.subtotals).any():
+            row = int(is_bad.argmax())
+            raise InputError(
+                f"row {table.row_numbers[row]} of {quoted(name)} has {values[row]:g}, but a {span} "
+                "degrees; give --geo the latitude first, or name a placeholder with --missing"
+            )
+    rows = np.flatnonzero(~np.isnan(north) & ~np.isnan(east) & ~table.subtotals)
+    return in_space(north[rows], east[rows]), rows

@@ -1,0 +1,1 @@
+"""Labelling new rows with a saved model of any other task."""

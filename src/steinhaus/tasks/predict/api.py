@@ -1,0 +1,101 @@
+"""Labelling a table with a saved model in one call."""
+
+import copy
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack, cast
+
+from steinhaus.base.errors import InputError
+from steinhaus.core.backends import check_device
+from steinhaus.io.model_file import load
+from steinhaus.io.outputs import check_output_file, staged_file
+from steinhaus.tables import options as shared
+from steinhaus.tables.fit.backend import check_for_gpu
+from steinhaus.tables.fit.model import LabelledTable, TableModel, with_arrays
+from steinhaus.tables.labelled import write_rows
+from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.write import write_csv
+from steinhaus.tasks.outliers.model import OutlierModel, ScoredTable
+from steinhaus.tasks.places.model import PlaceModel
+from steinhaus.tasks.text.model import TextModel
+
+
+def predict_table(
+    model: TableModel | LabelledTable | OutlierModel | PlaceModel | str | os.PathLike[str],
+    table: TableSource,
+    *,
+    memory: int | str = "auto",
+    device: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    **options: Unpack[shared.ReadingOptions],
+) -> LabelledTable | ScoredTable:
+    """Label a table's rows with the clusters of an earlier one, as `steinhaus predict` does.
+
+    Parameters
+    ----------
+    model : path, TableModel or the result of `cluster_table`
+        A saved estimator will do too. It takes the columns that it was fitted to, unprepared.
+        A model of `find_outliers` gives scores instead of labels.
+    table : path, DataFrame or ndarray
+        Its columns are matched by name. Others are carried along.
+    out : path, optional
+        The CSV file for the rows with their `cluster` and `distance`, and the expected value of
+        each of the model's targets.
+    device : {"auto", "cpu", "cuda"}
+        With "cuda", a model of "kmeans" or "spherical" labels the rows on a GPU.
+    memory, sep, decimal, header_row, encoding, sheet, missing
+        As in `cluster_table`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> result = cluster_table(pd.DataFrame({"spend": [10, 12, 11, 90, 92]}), k=2)
+    >>> predict_table(result, pd.DataFrame({"name": ["a", "b"], "Spend": [80, 20]})).labels.tolist()
+    [1, 0]
+    """
+    shared.check_options(options, shared.ReadingOptions)
+    inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
+    found: Any = load(inputs[0]) if inputs else getattr(model, "model", model)
+    budget = shared.memory_budget(memory, out)
+    streams = not isinstance(found, OutlierModel | PlaceModel | TextModel)
+    if budget.is_strict and not streams:
+        raise InputError(
+            "only a model of steinhaus cluster without --geo streams its table; "
+            "leave out --memory, and split the table if it is too large"
+        )
+    if check_device(device) == "cuda":
+        check_for_gpu(None, budget, has_scheduler=False)
+        found = _on_gpu(found)
+    if isinstance(found, TextModel):
+        from steinhaus.tasks.text.api import predict_texts
+
+        return predict_texts(cast(Any, model), table, out=out, **options)
+    data = shared.read(table, options, getattr(found, "missing", ()), budget if streams else None)
+    inputs += shared.input_paths(data)
+    if out is not None:
+        check_output_file(Path(out), inputs)
+    if not isinstance(found, TableModel | OutlierModel | PlaceModel):
+        if not hasattr(found, "predict"):
+            raise InputError("the file holds only a part of a model; give a whole model.npz")
+        found = TableModel.around(found, data)
+    result = found.label(data)
+    if out is not None:
+        with staged_file(Path(out), inputs) as scratch:
+            if isinstance(result, ScoredTable):
+                write_csv(scratch, result.cells(), data.dialect)
+            else:
+                write_rows(result, scratch, with_expected=True)
+    return result if isinstance(result, ScoredTable) else with_arrays(result)
+
+
+def _on_gpu(model: Any) -> Any:
+    """A copy of a table's model or of an estimator that predicts there."""
+    if isinstance(model, TableModel):
+        return replace(model, estimator=_on_gpu(model.estimator))
+    if not hasattr(model, "device"):
+        raise InputError(
+            "only a table's model of kmeans or spherical, without --geo, runs on a GPU; "
+            "leave out --device"
+        )
+    return copy.copy(model).set_params(device="cuda")

@@ -1,0 +1,1 @@
+"""Replacing many rows by a few weighted ones."""

@@ -1,0 +1,1 @@
+"""Summing up a log of events as one row for each ID."""

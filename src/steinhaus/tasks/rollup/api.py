@@ -1,0 +1,199 @@
+"""From a log of events to a table of profiles in one call."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+import pyarrow as pa
+
+from steinhaus.base.checks import check_integer
+from steinhaus.base.errors import InputError
+from steinhaus.base.public import public
+from steinhaus.io.outputs import (
+    check_csv_name,
+    check_output_file,
+    check_outputs,
+    staged_file,
+    staged_outputs,
+)
+from steinhaus.tables import options as shared
+from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.read.times import TimeOptions
+from steinhaus.tables.store.table import Dialect, unique_names
+from steinhaus.tables.write import write_csv
+from steinhaus.tasks.rollup.attributes import attributes
+from steinhaus.tasks.rollup.hours import hours as usage_by_hours
+from steinhaus.tasks.rollup.log import read_log
+from steinhaus.tasks.rollup.spending import spending
+from steinhaus.tasks.rollup.tallies import Tally, tally
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class Profiles:
+    """One row for each ID of a log.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        The IDs, as text and in order, and the columns of the views. `cluster_table` and
+        `find_outliers` take it as it is.
+    counts : dict of Tally
+        For each column of `count`, its sparse `matrix` and all its `categories`.
+    events, without_id : int
+        The rows that counted, and those left out for want of an ID.
+    notes : list of str
+        What was decided.
+    files : list of Path
+        What was written.
+    """
+
+    cells: pa.Table
+    counts: dict[str, Tally]
+    events: int
+    without_id: int
+    notes: list[str]
+    files: list[Path]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.cells.to_pandas()
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "rows": len(self.cells),
+            "events": self.events,
+            "without_id": self.without_id,
+            "columns": self.cells.column_names,
+            "files": list(map(str, self.files)),
+            "notes": self.notes,
+        }
+
+    def __repr__(self) -> str:
+        return f"Profiles(rows={len(self.cells)}, columns={self.cells.num_columns})"
+
+    def _repr_html_(self) -> str:
+        return str(self.frame.to_html(max_rows=10, max_cols=20, index=False))
+
+
+def rollup_events(
+    events: TableSource,
+    by: str,
+    *,
+    time: str | None = None,
+    amount: str | None = None,
+    quantity: str | None = None,
+    order: str | None = None,
+    hours: bool = False,
+    count: str | Sequence[str] = (),
+    shares: bool = False,
+    top: int | None = None,
+    join: TableSource | None = None,
+    join_on: str | None = None,
+    as_of: str | None = None,
+    date_order: str | None = None,
+    time_unit: str | None = None,
+    origin: str | None = None,
+    timezone: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+    **options: Unpack[shared.ReadingOptions],
+) -> Profiles:
+    """Sum up a log of events in one row for each ID, as `steinhaus rollup` does.
+
+    Parameters
+    ----------
+    events : path or DataFrame
+    by : name
+        The column that says whose event it is.
+    time, amount, quantity, order : names
+        For `recency`, `frequency`, `total` and `basket`. The quantity multiplies the amount, and
+        the lines of an order count as one visit.
+    hours : bool
+        Add the shares of events by time of day and by weekday.
+    count : names
+        Add a column for each category of these, with counts, or with `shares`. `top` limits them.
+    join : path or DataFrame
+        Add its columns. Its IDs are in the column `join_on`, by default named as `by`.
+    as_of, date_order, time_unit, origin, timezone
+        Settle how times are read, like the command's options of the same names.
+    out : path, optional
+        The CSV file to write.
+    sep, decimal, header_row, encoding, sheet, missing
+        As in `cluster_table`, for the events.
+
+    Examples
+    --------
+    >>> log = pd.DataFrame({"who": ["ann", "bo", "ann", "ann"], "paid": [30, 5, 20, -10]})
+    >>> log["day"] = ["2024-03-01", "2024-03-02", "2024-03-05", "2024-03-09"]
+    >>> rollup_events(log, "who", time="day", amount="paid").frame
+       who  recency  frequency  total  basket
+    0  ann      4.0          2   40.0    20.0
+    1   bo      7.0          1    5.0     5.0
+    """
+    shared.check_options(options, shared.ReadingOptions)
+    reading = TimeOptions(date_order, time_unit, origin, timezone)
+    on_time = {"hours": hours, "as-of": as_of, "date-order": date_order, "time-unit": time_unit}
+    _need("time", time, on_time | {"origin": origin, "timezone": timezone})
+    _need("count", count or None, {"shares": shares, "top": top})
+    _need("join", join, {"join-on": join_on})
+    top = None if top is None else check_integer("top", top, 1)
+    check_csv_name(out)
+    progress("Reading")
+    table, missing = shared.read(events, options), shared.missing_words(options)
+    other = None if join is None else shared.read(join, {})
+    inputs = shared.input_paths(table) + (shared.input_paths(other) if other else [])
+    if out is not None:
+        check_output_file(Path(out), inputs)
+
+    progress("Summing up")
+    log = read_log(table, by, time, reading, as_of, missing)
+    views: list[tuple[dict[str, Any], list[str]]] = [({table[by].name: log.ids}, log.notes)]
+    views.append(spending(log, amount, quantity, order, missing))
+    if hours and log.times:
+        views.append(usage_by_hours(log, log.times.clock))
+    counts = {}
+    for text in [count] if isinstance(count, str) else count:
+        for name in [text] if table.has(text) else map(str.strip, text.split(",")):
+            if table[name].name not in counts:
+                counts[table[name].name], notes = tally(log, name, top)
+                views.append((counts[table[name].name].columns(shares), notes))
+    if other:
+        views.append(attributes(log.ids, other, join_on or table[by].name, missing))
+
+    names = unique_names(name for columns, _ in views for name in columns)
+    cells = pa.table([own for columns, _ in views for own in columns.values()], names)
+    notes = table.notes + [note for _, own in views for note in own]
+    result = Profiles(cells, counts, len(log.rows), log.without_id, notes, [])
+    if out is not None:
+        progress("Writing")
+        _write(result, Path(out), table.dialect, inputs)
+    return result
+
+
+def _need(option: str, value: object, dependants: dict[str, object]) -> None:
+    if value is None and (given := [name for name, own in dependants.items() if own]):
+        raise InputError(f"--{given[0]} needs --{option}; add that")
+
+
+def _write(result: Profiles, path: Path, dialect: Dialect, inputs: list[Path]) -> None:
+    """Counts that the table cannot hold in full go beside it, as sparse matrices."""
+    cut = [own for own in result.counts.values() if own.is_cut]
+    stems = unique_names(re.sub(r"\W", "_", own.column)[:60] for own in cut)
+    names = [f"{path.stem}.{stem}.npz" for stem in stems]
+    check_outputs(path.parent, names, inputs)
+    with contextlib.ExitStack() as stack:
+        columns = dict(zip(result.cells.column_names, result.cells.columns, strict=True))
+        write_csv(stack.enter_context(staged_file(path, inputs)), columns, dialect)
+        if cut:
+            folder = stack.enter_context(staged_outputs(path.parent, inputs))
+            for own, name in zip(cut, names, strict=True):
+                own.save(folder / name, result.cells[0].to_pylist())
+    result.files.extend([path, *(path.with_name(name) for name in names)])

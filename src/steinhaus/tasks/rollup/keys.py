@@ -1,0 +1,56 @@
+"""Columns that say who or which: IDs and order numbers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steinhaus.tables.read.numerals import MISSING
+from steinhaus.tables.store.table import Column
+
+
+@dataclass(frozen=True)
+class Keys:
+    codes: np.ndarray  # each row's place among the names; -1 where it has none
+    names: pa.Array  # in order, numbers by size
+    blanks: list[str]  # the words that were taken for "none"
+
+
+def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
+    """Keys are compared as text, so long numbers keep their digits and 007 is not 7.
+
+    Only spaces around them are dropped, and the ".0" that programs append to whole numbers.
+    """
+    cells = column.cells
+    if pa.types.is_floating(cells.type) and not (np.abs(column.numbers()) > 2**62).any():
+        cells = pa.chunked_array([pa.array(column.values, from_pandas=True)])
+        if not (column.numbers() % 1 > 0).any():
+            cells = cells.cast(pa.int64(), safe=False)
+    encoded = cells.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+    texts = pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFC")
+    if pc.all(pc.match_substring_regex(texts, r"^\d+[.,]00?$|^[^.,]*$|^\D*$")).as_py():
+        texts = pc.replace_substring_regex(texts, r"^(\d+)[.,]00?$", r"\1")
+    words = pa.array(MISSING | {word.strip().lower() for word in missing})
+    is_blank = pc.is_in(pc.utf8_lower(texts), words)
+    names = pc.unique(texts.filter(pc.invert(is_blank))).sort()
+    if pc.all(pc.utf8_is_digit(names)).as_py():
+        names = names.take(np.argsort(pc.utf8_length(names).to_numpy(), kind="stable"))
+    codes = pc.index_in(texts, names).fill_null(-1).to_numpy()[encoded.indices.to_numpy()]
+    blanks = sorted(set(texts.filter(is_blank).to_pylist()) - {""})
+    return Keys(codes.astype(np.int64), names, blanks)
+
+
+def match_keys(wanted: pa.Array, offered: pa.Array) -> np.ndarray:
+    """The place of each wanted key among those offered, or -1.
+
+    Spreadsheets drop leading zeros, so these are ignored where that confuses no two keys.
+    """
+    bare = [
+        [re.sub(r"^0+(?=\d+$)", "", key) for key in keys.to_pylist()] for keys in (wanted, offered)
+    ]
+    if all(len(set(keys)) == len(keys) for keys in bare):
+        wanted, offered = (pa.array(keys, pa.string()) for keys in bare)
+    return np.asarray(pc.index_in(wanted, offered).fill_null(-1).to_numpy())

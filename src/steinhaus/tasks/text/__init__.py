@@ -1,0 +1,1 @@
+"""Clustering documents and log lines."""

@@ -1,0 +1,90 @@
+"""How many topics, or kinds of log line.
+
+The silhouette of texts keeps rising with k, as all are nearly at right angles, so it is of no use.
+"""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from steinhaus.tasks.text.fitting import fit_directions
+
+SAME_KIND = 0.85  # the cosine of two lines of seven terms that differ in one
+MOST_KINDS = 1_000
+_AUTO = range(2, 21)
+_SAMPLED_TEXTS, _SAMPLED_TERMS = 2_500, 5_000
+_LOOK_AHEAD = 2
+_CLEAR_DROP = 1.5
+_USUAL_COUNT = 10
+
+
+@dataclass(frozen=True)
+class Count:
+    k: int
+    reason: str
+    is_clear: bool = True
+    gains: dict[int, float] = field(default_factory=dict)  # in mean cosine, from k - 1 to k
+    starts: list[int] = field(default_factory=list)  # rows from which the clusters can grow
+
+
+def count_topics(units: Any, weights: np.ndarray, ks: list[int] | None, seed: int) -> Count:
+    """The last k whose cluster gains clearly more than any later one."""
+    n_rows = units.shape[0]
+    most = n_rows if ks else min(n_rows, max(2, int(weights.sum()) // 3))
+    ks = [k for k in ks or _AUTO if k <= most] or [most]
+    if len(ks) == 1:
+        return Count(ks[0], f"there are too few distinct texts for more than k={ks[0]}.")
+    size = max(_SAMPLED_TEXTS, 10 * ks[-1])
+    rows = np.sort(np.random.default_rng(seed).permutation(n_rows)[:size])
+    sample, weights = _common_terms(units[rows]), weights[rows]
+    wanted = {*ks, *range(ks[-1], min(ks[-1] + _LOOK_AHEAD, len(rows)) + 1)} - {1}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about fits that the user never sees
+        counts = wanted | {k - 1 for k in wanted}
+        costs = {k: fit_directions(sample, weights, k, seed).inertia_ for k in counts}
+    gains = {k: max(0, costs[k - 1] - costs[k]) / weights.sum() for k in sorted(wanted)}
+    # Where the texts are copies of a few, what is left to gain is rounding.
+    floor = 0.01 * max(gains.values()) or 1
+    later = {k: max((gains[more] for more in gains if more > k), default=np.inf) for k in gains}
+    drops = {k: gains[k] / max(later[k], floor) for k in ks if k in gains}
+    # Small topics give small steps at random, so a finer count must not be much less clear.
+    least = max(_CLEAR_DROP, max(drops.values()) / 2)
+    if k := max((k for k, drop in drops.items() if drop >= least), default=0):
+        reason = f"k={k} is the last to gain clearly more than any further cluster would."
+        return Count(k, reason, True, gains)
+    k = min(ks, key=lambda k: abs(k - min(_USUAL_COUNT, (n_rows / 2) ** 0.5)))
+    reason = f"no count from {ks[0]} to {ks[-1]} stands out, so k={k} is just a readable number."
+    return Count(k, reason, False, gains)
+
+
+def _common_terms(sample: Any) -> Any:
+    """Rare terms cost most of the time, and hardly tell one count from another."""
+    if not issparse(sample):
+        return sample
+    spread = np.bincount(sample.indices, minlength=sample.shape[1])
+    return sample[:, np.sort(np.argsort(-spread, kind="stable")[:_SAMPLED_TERMS])]
+
+
+def count_kinds(units: csr_array, weights: np.ndarray, ks: list[int] | None) -> Count:
+    """The commonest line that is like no earlier leader starts a kind.
+
+    Hartigan's leader algorithm: "Clustering algorithms", 1975.
+    """
+    by_term, waiting = units.tocsc(), weights.astype(float)
+    most = ks[-1] if ks else MOST_KINDS
+    leaders: list[int] = []
+    while len(leaders) <= most and waiting.any():
+        leaders.append(row := int(waiting.argmax()))
+        span = slice(*units.indptr[row : row + 2])
+        waiting[by_term[:, units.indices[span]] @ units.data[span] >= SAME_KIND] = 0
+    found = len(leaders)
+    if found > most:
+        reason = f"the lines are of over {most:,} kinds, so similar kinds share k={most} clusters."
+        return Count(most, reason, False, starts=leaders[:most])
+    k = min(ks or [found], key=lambda k: abs(k - found))
+    reason = f"lines that share most of their words form {found:,} kind{'s' * (found > 1)}"
+    reason += "." if k == found else f", and k={k} is the nearest in the range."
+    return Count(k, reason, starts=leaders if k == found else [])

@@ -1,0 +1,24 @@
+import threading
+
+import pytest
+
+from steinhaus.base.threads import run_tasks
+
+
+@pytest.mark.parametrize(("error", "waits"), [(KeyboardInterrupt, False), (ValueError, True)])
+def test_only_ctrl_c_does_not_wait_for_a_helpers_task(error, waits):
+    started, released, ended = (threading.Event() for _ in range(3))
+
+    def task(_, thread):
+        if thread == 0:
+            started.wait(30)
+            raise error
+        started.set()
+        released.wait(0.1 if waits else 30)
+        ended.set()
+
+    with pytest.raises(error):
+        run_tasks(task, 2, 2)
+    assert ended.is_set() == waits
+    released.set()
+    assert run_tasks(lambda index, _: index, 5, 2) == [0, 1, 2, 3, 4]
