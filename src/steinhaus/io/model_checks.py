@@ -6,29 +6,30 @@ No check may refuse what any version of steinhaus has written.
 import dataclasses
 import math
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from types import UnionType
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
-from steinhaus.base.arrays import MAX_MAGNITUDE
+from steinhaus.base.arrays import MAX_MAGNITUDE, Array
 from steinhaus.base.checks import check_threads
 
-_FLOATS, _INTEGERS = (np.float32, np.float64), (np.int32, np.int64)
+FLOATS, INTEGERS = (np.float32, np.float64), (np.int32, np.int64)
 # Fitted arrays by their dimensions (k clusters, d columns, v voters) and their types.
 _ARRAYS: dict[str, tuple[str, Any]] = {
-    "cluster_centers_": ("kd", _FLOATS),
+    "cluster_centers_": ("kd", FLOATS),
     "feature_names_in_": ("d", [object]),
-    "medoid_indices_": ("k", _INTEGERS),
-    "weights_": ("k", _FLOATS),
-    "means_": ("kd", _FLOATS),
-    "_means": ("kd", _FLOATS),
-    "_counts": ("k", _FLOATS),
-    "_penalty_roots": ("k", _FLOATS),
-    "voters_": ("vd", _FLOATS),
-    "voter_labels_": ("v", _INTEGERS),
+    "medoid_indices_": ("k", INTEGERS),
+    "weights_": ("k", FLOATS),
+    "means_": ("kd", FLOATS),
+    "_means": ("kd", FLOATS),
+    "_counts": ("k", FLOATS),
+    "_penalty_roots": ("k", FLOATS),
+    "voters_": ("vd", FLOATS),
+    "voter_labels_": ("v", INTEGERS),
 }
 _COVARIANCES = "covariances_", "precisions_", "precisions_cholesky_"
 _COVARIANCE_SHAPES = {"full": "kdd", "tied": "dd", "diag": "kd", "spherical": "k"}
@@ -45,14 +46,55 @@ _LARGEST_PEER_VALUE = 1e50  # a score divides one by another, and squares that
 
 def check_model(model: Any) -> None:
     """Raise a ValueError, or whatever else a missing part leads to, unless the model is usable."""
-    if isinstance(model, BaseEstimator):
+    if dataclasses.is_dataclass(model):
+        hints = typing.get_type_hints(type(model))
+        for field in dataclasses.fields(model):
+            require_type(getattr(model, field.name), hints[field.name], field.name)
+    if hasattr(model, "_check_stored"):
+        model._check_stored()
+    elif isinstance(model, BaseEstimator):
         _check_estimator(model)
-        return
-    hints = typing.get_type_hints(type(model))
-    for field in dataclasses.fields(model):
-        _require(_is_a(getattr(model, field.name), hints[field.name]), field.name)
-    if check := _CHECKS.get(type(model).__name__):
+    elif check := _CHECKS.get(type(model).__name__):
         check(model)
+
+
+def require(condition: object, message: str) -> None:
+    """Raise a ValueError with the message, which `load` quotes, unless the condition holds."""
+    if not condition:
+        raise ValueError(message)
+
+
+def require_type(value: object, hint: object, name: str) -> None:
+    """Require a value of the type that the hint describes."""
+    require(_is_a(value, hint), f"{name} has the wrong type, {type(value).__name__}")
+
+
+def require_array(
+    array: object,
+    shape: tuple[int, ...],
+    name: str,
+    dtypes: Collection[DTypeLike] = (*FLOATS, *INTEGERS),
+    *,
+    finite: bool = False,
+) -> None:
+    """Require an array of the shape and of one of the types, with finite values if so asked."""
+    if not isinstance(array, np.ndarray):
+        raise ValueError(f"{name} is not an array")
+    require(array.shape == shape, f"{name} has shape {array.shape}, expected {shape}")
+    expected = " or ".join(str(np.dtype(dtype)) for dtype in dtypes)
+    require(array.dtype in dtypes, f"{name} has dtype {array.dtype}, expected {expected}")
+    require(not finite or np.isfinite(array).all(), f"{name} has values that are not finite")
+
+
+def require_indices(array: Array, start: int, stop: int, name: str) -> None:
+    """Require integers from `start` up to, but not including, `stop`."""
+    are_valid = array.dtype.kind == "i" and ((start <= array) & (array < stop)).all()
+    require(are_valid, f"{name} must hold integers from {start} to {stop - 1}")
+
+
+def are_within(arrays: Iterable[Array], limit: float) -> bool:
+    """Return whether every value is a number of magnitude `limit` or less."""
+    return all((np.abs(array) <= np.float64(limit)).all() for array in arrays)
 
 
 def _is_a(value: Any, hint: Any) -> bool:
@@ -64,7 +106,7 @@ def _is_a(value: Any, hint: Any) -> bool:
     if kind is dict:
         return isinstance(value, dict) and all(_is_a(item, parts[1]) for item in value.values())
     if kind is np.ndarray:
-        return isinstance(value, np.ndarray) and value.dtype in (*_FLOATS, *_INTEGERS)
+        return isinstance(value, np.ndarray) and value.dtype in (*FLOATS, *INTEGERS)
     if kind is float:
         return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
     if kind is bool:  # as the caller gave it
@@ -80,7 +122,7 @@ def _check_estimator(model: Any) -> None:
     sizes, arrays = {"d": model.n_features_in_}, dict(_ARRAYS)
     _require(type(sizes["d"]) is int, "n_features_in_")
     if kind == "GaussianMixture":
-        arrays |= dict.fromkeys(_COVARIANCES, (_COVARIANCE_SHAPES[model._kind], _FLOATS))
+        arrays |= dict.fromkeys(_COVARIANCES, (_COVARIANCE_SHAPES[model._kind], FLOATS))
     if metric in _STATISTICS_SHAPES:  # the user may have given them
         _require(model._statistics.dtype.kind in "iuf", "_statistics")
         arrays["_statistics"] = _STATISTICS_SHAPES[metric], [model._statistics.dtype]
@@ -104,14 +146,14 @@ def _check_estimator(model: Any) -> None:
     _require(all(isinstance(name, str) for name in names), "feature_names_in_")
 
     if metric == "precomputed":
-        _require_indices(model.medoid_indices_, 0, sizes["d"], "medoid_indices_")
+        require_indices(model.medoid_indices_, 0, sizes["d"], "medoid_indices_")
     if kind == "BisectingKMeans":
         _check_tree(model.tree_, sizes["k"], sizes["d"])
     if kind == "TrimmedKMeans":
         _require(_is_a(model.threshold_, float), "threshold_")
     if "v" in sizes:
         _require(type(model.n_clusters_) is int, "n_clusters_")
-        _require_indices(model.voter_labels_, -1, model.n_clusters_, "voter_labels_")
+        require_indices(model.voter_labels_, -1, model.n_clusters_, "voter_labels_")
         _require(_is_a(model.reach_, float) and model.reach_ >= 0, "reach_")
 
 
@@ -119,15 +161,13 @@ def _check_tree(tree: np.ndarray, k: int, width: int) -> None:
     """Children come in pairs after their parent, so every way down ends at a leaf."""
     lefts, centers = tree["left"], tree["center"]
     is_leaf = lefts == -1
-    _require(
-        len(tree) and centers.shape == (len(tree), width) and centers.dtype in _FLOATS, "tree_"
-    )
+    _require(len(tree) and centers.shape == (len(tree), width) and centers.dtype in FLOATS, "tree_")
     _require(
         np.isfinite(centers).all() and lefts.shape == tree["label"].shape == (len(tree),), "tree_"
     )
     _require((is_leaf | (lefts > np.arange(len(tree)))).all(), "tree_")
-    _require_indices(lefts, -1, len(tree) - 1, "tree_")
-    _require_indices(tree["label"][is_leaf], 0, k, "tree_")
+    require_indices(lefts, -1, len(tree) - 1, "tree_")
+    require_indices(tree["label"][is_leaf], 0, k, "tree_")
 
 
 def _count_clusters(model: Any) -> int:
@@ -151,13 +191,13 @@ def _check_table_model(model: Any) -> None:
 def _check_place_model(model: Any) -> None:
     shape = _count_clusters(model), model.estimator.n_features_in_
     _require(model.centers.shape == shape and shape[1] == 3, "centers")
-    _require(_are_within([model.centers], 2), "centers")
+    _require(are_within([model.centers], 2), "centers")
 
 
 def _check_text_model(model: Any) -> None:
     _count_clusters(model)
     centers, vocabulary = model.estimator.cluster_centers_, model.vocabulary
-    _require(_are_within([centers], 2), "cluster_centers_")
+    _require(are_within([centers], 2), "cluster_centers_")
     _require(not hasattr(model.estimator, "feature_names_in_"), "feature_names_in_")
     _require(vocabulary is None or len(vocabulary.terms) == centers.shape[1], "vocabulary")
 
@@ -165,7 +205,7 @@ def _check_text_model(model: Any) -> None:
 def _check_vocabulary(vocabulary: Any) -> None:
     terms, idf = vocabulary.terms, vocabulary.idf
     _require(idf.shape == (len(set(terms)),) == (len(terms),), "vocabulary")
-    _require(idf.dtype in _FLOATS and ((idf > 0) & (idf < 100)).all(), "vocabulary")
+    _require(idf.dtype in FLOATS and ((idf > 0) & (idf < 100)).all(), "vocabulary")
 
 
 def _check_outlier_model(model: Any) -> None:
@@ -186,13 +226,13 @@ def _check_outlier_model(model: Any) -> None:
     _require(all(size < 2**15 for _, size in by_level), "levels")
     _require(sorted(inspection.judged) == sorted(model.columns) != [], "columns")
     arrays = [*(getattr(peers, name) for name in shapes), *peers.rarities, *habits.holders]
-    _require(_are_within(arrays, _LARGEST_PEER_VALUE) and math.isfinite(model.threshold), "peers")
+    _require(are_within(arrays, _LARGEST_PEER_VALUE) and math.isfinite(model.threshold), "peers")
     for divisors in peers.spreads, peers.sizes, peers.tails:
         _require((divisors >= 1 / _LARGEST_PEER_VALUE / 2).all(), "peers")
     _require(all(own.dtype.kind == "i" and (own >= 0).all() for own in habits.holders), "holders")
     _require(habits.ranges.shape == (k, width, 2), "ranges")
     lows, highs = habits.ranges[~np.isnan(habits.ranges[..., 0])].T
-    _require((lows <= highs).all() and _are_within([lows, highs], MAX_MAGNITUDE), "ranges")
+    _require((lows <= highs).all() and are_within([lows, highs], MAX_MAGNITUDE), "ranges")
 
 
 def _check_outcome(outcome: Any) -> None:
@@ -218,14 +258,5 @@ _CHECKS: dict[str, Callable[[Any], None]] = {
 }
 
 
-def _are_within(arrays: Iterable[np.ndarray], limit: float) -> bool:
-    return all((np.abs(array) <= np.float64(limit)).all() for array in arrays)
-
-
-def _require_indices(array: np.ndarray, least: int, stop: int, part: str) -> None:
-    _require(array.dtype.kind == "i" and ((least <= array) & (array < stop)).all(), part)
-
-
 def _require(condition: object, part: str) -> None:
-    if not condition:
-        raise ValueError(f"{part} does not fit the rest")
+    require(condition, f"{part} does not fit the rest")
