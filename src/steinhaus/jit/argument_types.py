@@ -1,9 +1,14 @@
 """Questions about an argument's type, by which a `by_type` function chooses its body."""
 
+from typing import TypeAlias
+
 from numba import types
 
+#: What a `by_type` function receives in place of each argument.
+ArgumentType: TypeAlias = types.Type
 
-def is_array(argument: types.Type) -> bool:
+
+def is_array(argument: ArgumentType) -> bool:
     return isinstance(argument, types.Array)
 
 
@@ -11,5 +16,5 @@ def holds_int32(array: types.Array) -> bool:
     return bool(array.dtype == types.int32)
 
 
-def is_none(argument: types.Type) -> bool:
+def is_none(argument: ArgumentType) -> bool:
     return isinstance(argument, types.NoneType)

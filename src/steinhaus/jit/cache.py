@@ -1,7 +1,7 @@
-"""A disk cache of compiled kernels in which every failure is a mere miss.
+"""A disk cache of compiled kernels in which every failure counts as a miss.
 
 Numba's own cache does not notice edits to a callee in another file, raises on a read-only home
-or a cut-off file, and shares one index file between racing processes.
+or a truncated file, and shares one index file between racing processes.
 """
 
 import contextlib
@@ -10,13 +10,16 @@ import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
-from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
+from numba.core.cpu import CPUContext
+from numba.core.types import Type
 
 from steinhaus import __version__
 from steinhaus.jit.cpu import FEATURES, WIDTH
@@ -26,7 +29,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _private_folder() -> Path:
-    """The cache folder. Its files are machine code, so nobody else may be able to write there."""
+    """Return the cache folder. It holds machine code, so other users must not write to it."""
     chosen = os.environ.get("STEINHAUS_CACHE_DIR")
     home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
     folder = Path(chosen or Path(home or Path.home() / ".cache") / "steinhaus")
@@ -44,7 +47,7 @@ def _entry(name: str, *key: object) -> Path:
 
 
 def marker(name: str) -> Path:
-    """A path in the cache that changes with the release, the compiler and the processor."""
+    """Return a path in the cache that changes with the release, compiler and processor."""
     return _entry(name, sorted(FEATURES), __version__, COMPILER)
 
 
@@ -54,19 +57,19 @@ class KernelCache(caching.NullCache):
     def __init__(self, function: FunctionType) -> None:
         self._function = function
 
-    def _path(self, signature: Any, context: Any) -> Path:
+    def _path(self, signature: Sequence[Type], context: CPUContext) -> Path:
         key = [*map(describe_type, signature)], context.codegen().magic_tuple()
         return _entry(self._function.__qualname__, key, fingerprint(self._function))
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: Sequence[Type], context: CPUContext) -> CompileResult | None:
         with contextlib.suppress(OSError, RuntimeError):
             content = self._path(signature, context).read_bytes()
             checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if hashlib.sha256(payload).digest() == checksum:
-                return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+                return CompileResult._rebuild(context, *pickle.loads(payload))
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: Sequence[Type], compiled: CompileResult) -> None:
         payload = serialize.dumps(compiled._reduce())
         with contextlib.suppress(OSError, RuntimeError):
             path = self._path(signature, compiled.target_context)

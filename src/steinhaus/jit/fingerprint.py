@@ -32,7 +32,7 @@ def fingerprint(function: FunctionType) -> str:
 
 
 def describe_type(numba_type: types.Type) -> str:
-    """Numba's name of a named tuple leaves out its module and the names of its fields."""
+    """Name a type in full. Numba's name of a named tuple leaves out its module and fields."""
     if isinstance(numba_type, types.BaseNamedTuple):
         fields = [*zip(numba_type.fields, map(describe_type, numba_type.types), strict=True)]
         return f"{_full_name(numba_type.instance_class)}{fields}"
@@ -73,7 +73,7 @@ def _describe(value: object, seen: set[int]) -> Iterator[str]:
 
 
 def _describe_code(code: CodeType, names: dict[str, object], seen: set[int]) -> Iterator[str]:
-    """Line numbers, docstrings and annotations are left out, as they change no machine code."""
+    """Describe bytecode without its line numbers and docstring, which change no machine code."""
     yield f"{code.co_argcount} {code.co_varnames}"
     value: object = None
     for step in dis.get_instructions(code):

@@ -6,36 +6,47 @@ An index is an integer or a tuple into a C-contiguous array, checked under NUMBA
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import binding, ir
+from llvmlite.binding import ModuleRef
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.types import IntegerLiteral, Type
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from steinhaus.jit.cpu import FEATURES, INTEGERS_PER_WORD, WIDTH
 
 _INT32 = ir.IntType(32)
 
+_Lowering = Callable[[BaseContext, IRBuilder, Signature, Sequence[Value]], Value | None]
+#: An intrinsic is called with the types of its arguments, and returns how to generate its code.
+_Intrinsic = tuple[Signature, _Lowering]
 
-def optimize(module: Any, machine: Any) -> None:
-    """LLVM's usual passes, less those that would unroll and vectorise our loops once more."""
+
+def optimize(module: ModuleRef, machine: binding.TargetMachine) -> None:
+    """Run LLVM's usual passes, except those that would unroll and vectorise our loops once more."""
     options = binding.create_pipeline_tuning_options(speed_level=2)
     options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
     builder = binding.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
 
 
-class Vector(types.Type):
-    def __init__(self, dtype: Any, lanes: int) -> None:
+class Vector(Type):
+    """The type of a SIMD value: `lanes` numbers of one `dtype`."""
+
+    def __init__(self, dtype: Type, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         super().__init__(name=f"{dtype}x{lanes}")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
@@ -43,86 +54,106 @@ class _VectorModel(models.PrimitiveModel):
 class _Emitter:
     """The operands of one operation, and shorthands for building its instructions."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.values = context, builder, values
-        self.types, self.result = signature.args, signature.return_type
+    def __init__(
+        self,
+        context: BaseContext,
+        builder: IRBuilder,
+        signature: Signature,
+        values: Sequence[Value],
+    ) -> None:
+        self.context = context
+        self.builder = builder
+        self.values = values
+        self.types = signature.args
+        self.result = signature.return_type
 
-    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+    def call(self, name: str, result: ir.Type, *arguments: Value) -> Value:
         shape = ir.FunctionType(result, [argument.type for argument in arguments])
         function = cgutils.get_or_insert_function(self.builder.module, shape, name)
         return self.builder.call(function, arguments)
 
-    def shuffle(self, first: Any, second: Any, order: Any) -> Any:
+    def shuffle(self, first: Value, second: Value, order: Sequence[int]) -> Value:
         return self.builder.shuffle_vector(first, second, _integers(order))
 
-    def splat(self, value: Any, lanes: int) -> Any:
+    def splat(self, value: Value, lanes: int) -> Value:
         blank = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
         return self.shuffle(
             self.builder.insert_element(blank, value, _INT32(0)), blank, [0] * lanes
         )
 
-    def scalar(self, position: int, dtype: Any) -> Any:
+    def scalar(self, position: int, dtype: Type) -> Value:
         return self.context.cast(self.builder, self.values[position], self.types[position], dtype)
 
-    def vector(self, position: int, like: Vector) -> Any:
-        """An operand as a vector; a scalar goes into every lane."""
+    def vector(self, position: int, like: Vector) -> Value:
+        """Return an operand as a vector; a scalar goes into every lane."""
         if isinstance(self.types[position], Vector):
             return self.values[position]
         return self.splat(self.scalar(position, like.dtype), like.lanes)
 
-    def first_lanes(self, position: int, lanes: int) -> Any:
+    def first_lanes(self, position: int, lanes: int) -> Value:
         count = self.splat(self.scalar(position, types.int32), lanes)
         return self.builder.icmp_signed("<", _integers(range(lanes)), count)
 
-    def address(self, lanes: int, whole: bool = True) -> Any:
-        """Where operand 1 points in the array that is operand 0."""
-        context, builder = self.context, self.builder
-        array_type, index = self.types[:2]
-        array = context.make_array(array_type)(context, builder, self.values[0])
+    def array(self) -> cgutils.Structure:
+        return self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
+
+    def pointer(self, indices: Sequence[Value], checked: bool = False) -> Value:
+        return cgutils.get_item_pointer(
+            self.context, self.builder, self.types[0], self.array(), indices, boundscheck=checked
+        )
+
+    def address(self, lanes: int, whole: bool = True) -> Value:
+        """Return the address of `operand0[operand1]`."""
+        builder = self.builder
+        index = self.types[1]
         if isinstance(index, types.BaseTuple):
             parts = zip(cgutils.unpack_tuple(builder, self.values[1]), index, strict=True)
-            indices = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+            indices = [self.context.cast(builder, value, kind, types.intp) for value, kind in parts]
         else:
             indices = [self.scalar(1, types.intp)]
-        if context.enable_boundscheck:
+        if self.context.enable_boundscheck:
             last = builder.add(indices[-1], indices[-1].type(lanes - 1 if whole else 0))
-            cgutils.get_item_pointer(
-                context, builder, array_type, array, [*indices[:-1], last], boundscheck=True
-            )
-        pointer = cgutils.get_item_pointer(context, builder, array_type, array, indices)
-        return builder.bitcast(pointer, ir.VectorType(array.data.type.pointee, lanes).as_pointer())
+            self.pointer([*indices[:-1], last], checked=True)
+        vector_type = ir.VectorType(self.array().data.type.pointee, lanes)
+        return builder.bitcast(self.pointer(indices), vector_type.as_pointer())
 
 
-def _integers(values: Any) -> Any:
+def _integers(values: Sequence[int]) -> Value:
     return ir.Constant(ir.VectorType(_INT32, len(values)), list(values))
 
 
-def _suffix(vector_type: Any) -> str:
+def _suffix(vector_type: ir.VectorType) -> str:
     return f"v{vector_type.count}{vector_type.element.intrinsic_name}"
 
 
-def _lowering(emit: Callable[[_Emitter], Any]) -> Callable[..., Any]:
+def _lowering(emit: Callable[[_Emitter], Value | None]) -> _Lowering:
     return lambda *arguments: emit(_Emitter(*arguments))
 
 
-def _common(*operands: Any) -> Any:
-    """The one vector type among the operands, or None if there are none or several."""
-    vectors = {operand for operand in operands if isinstance(operand, Vector)}
-    return vectors.pop() if len(vectors) == 1 else None
+def _vectors(*operands: Type) -> set[Vector]:
+    return {operand for operand in operands if isinstance(operand, Vector)}
+
+
+def _common(*operands: Type) -> Vector:
+    """Return the one vector type among the operands."""
+    (vector,) = _vectors(*operands)
+    return vector
 
 
 def _is_float(vector: Vector) -> bool:
     return isinstance(vector.dtype, types.Float)
 
 
-def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
+def _define_operator(function: Callable[..., object], on_floats: str, on_integers: str) -> None:
     compares = not on_floats.isalpha()
 
-    def result_type(left: Any, right: Any) -> Any:
+    def result_type(left: Type, right: Type) -> Vector | None:
+        if len(_vectors(left, right)) != 1:
+            return None
         vector = _common(left, right)
-        return Vector(types.boolean, vector.lanes) if vector and compares else vector
+        return Vector(types.boolean, vector.lanes) if compares else vector
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> Value:
         vector = _common(*e.types)
         operands = e.vector(0, vector), e.vector(1, vector)
         if compares:
@@ -151,7 +182,7 @@ for _definition in [
 
 
 @intrinsic(prefer_literal=True)
-def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+def load(_: Context, array: types.Array, index: Type, lanes: IntegerLiteral) -> _Intrinsic:
     """Read `lanes` values, starting at `array[index]`."""
     vector = Vector(array.dtype, lanes.literal_value)
     emit = _lowering(lambda e: e.builder.load(e.address(vector.lanes), align=1))
@@ -159,21 +190,24 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def load_first(_: Any, array: Any, index: Any, lanes: Any, count: Any) -> Any:
+def load_first(
+    _: Context, array: types.Array, index: Type, lanes: IntegerLiteral, count: Type
+) -> _Intrinsic:
     """Read at most `count` values; the other lanes are zero and their memory is not touched."""
     vector = Vector(array.dtype, lanes.literal_value)
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> Value:
         zeros = ir.Constant(e.context.get_value_type(vector), None)
         name = f"llvm.masked.load.{_suffix(zeros.type)}.p0"
-        address, mask = e.address(vector.lanes, whole=False), e.first_lanes(3, vector.lanes)
+        address = e.address(vector.lanes, whole=False)
+        mask = e.first_lanes(3, vector.lanes)
         return e.call(name, zeros.type, address, _INT32(1), mask, zeros)
 
     return vector(array, index, lanes, count), _lowering(emit)
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+def store(_: Context, array: types.Array, index: Type, vector: Vector) -> _Intrinsic:
     """Write a vector, starting at `array[index]`."""
 
     def emit(e: _Emitter) -> None:
@@ -183,20 +217,24 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+def store_first(
+    _: Context, array: types.Array, index: Type, vector: Vector, count: Type
+) -> _Intrinsic:
     """Write at most the first `count` lanes."""
 
     def emit(e: _Emitter) -> None:
         name = f"llvm.masked.store.{_suffix(e.values[2].type)}.p0"
-        address, mask = e.address(vector.lanes, whole=False), e.first_lanes(3, vector.lanes)
+        address = e.address(vector.lanes, whole=False)
+        mask = e.first_lanes(3, vector.lanes)
         e.call(name, ir.VoidType(), e.values[2], address, _INT32(1), mask)
 
     return types.void(array, index, vector, count), _lowering(emit)
 
 
-def _compress_eight(e: _Emitter, values: Any, flags: Any) -> Any:
-    """AVX2 has no such instruction, but it can permute by a row of a table."""
-    module, order_type = e.builder.module, ir.VectorType(ir.IntType(8), 8)
+def _compress_eight(e: _Emitter, values: Value, flags: Value) -> Value:
+    # AVX2 has no such instruction, but it can permute by a row of a table.
+    module = e.builder.module
+    order_type = ir.VectorType(ir.IntType(8), 8)
     if (table := module.globals.get("selected_first")) is None:
         chosen = ([lane for lane in range(8) if flags >> lane & 1] for flags in range(256))
         orders = bytearray().join(bytes(lanes).ljust(8, b"\0") for lanes in chosen)
@@ -209,15 +247,17 @@ def _compress_eight(e: _Emitter, values: Any, flags: Any) -> Any:
     return e.builder.bitcast(e.call("llvm.x86.avx2.permd", words, *operands), values.type)
 
 
-def _compress_sixteen(e: _Emitter, values: Any, flags: Any) -> Any:
+def _compress_sixteen(e: _Emitter, values: Value, flags: Value) -> Value:
     name = f"llvm.x86.avx512.mask.compress.{_suffix(values.type)}"
     mask = e.builder.bitcast(flags, ir.VectorType(ir.IntType(1), 16))
     return e.call(name, values.type, values, values, mask)
 
 
 @intrinsic
-def store_selected(_: Any, array: Any, index: Any, vector: Any, selected: Any) -> Any:
-    """Write the 32-bit lanes whose bits are set, without gaps, and return their number.
+def store_selected(
+    _: Context, array: types.Array, index: Type, vector: Vector, selected: Type
+) -> _Intrinsic:
+    """Write the 32-bit lanes whose bits are set, contiguously, and return their number.
 
     A whole vector's worth of the array may be overwritten.
     """
@@ -227,8 +267,9 @@ def store_selected(_: Any, array: Any, index: Any, vector: Any, selected: Any) -
     elif "+avx2" in FEATURES:
         step, compress = 8, _compress_eight
 
-    def emit(e: _Emitter) -> Any:
-        builder, values, selection = e.builder, e.values[2], e.values[3]
+    def emit(e: _Emitter) -> Value:
+        builder = e.builder
+        values, selection = e.values[2:]
         first = builder.bitcast(e.address(vector.lanes), values.type.element.as_pointer())
         count = selection.type(0)
         for lane in range(0, vector.lanes, step):
@@ -242,39 +283,31 @@ def store_selected(_: Any, array: Any, index: Any, vector: Any, selected: Any) -
     return types.int64(array, index, vector, types.int64), _lowering(emit)
 
 
-def _gather(e: _Emitter, column: Any) -> Any:
+def _gather(e: _Emitter, column: list[Value]) -> Value:
     # Loads one by one, which no processor's gather instruction beats by much and many lose to.
-    array = e.context.make_array(e.types[0])(e.context, e.builder, e.values[0])
     gathered = ir.Constant(e.context.get_value_type(e.result), ir.Undefined)
     for lane in map(_INT32, range(e.result.lanes)):
         row = e.builder.zext(e.builder.extract_element(e.values[1], lane), cgutils.intp_t)
-        pointer = cgutils.get_item_pointer(
-            e.context,
-            e.builder,
-            e.types[0],
-            array,
-            [row, *column],
-            boundscheck=e.context.enable_boundscheck,
-        )
+        pointer = e.pointer([row, *column], checked=e.context.enable_boundscheck)
         gathered = e.builder.insert_element(gathered, e.builder.load(pointer), lane)
     return gathered
 
 
 @intrinsic
-def gather(_: Any, array: Any, indices: Any) -> Any:
-    """`array[indices]`, for a vector of int32."""
+def gather(_: Context, array: types.Array, indices: Vector) -> _Intrinsic:
+    """Return `array[indices]`, for a vector of int32."""
     return Vector(array.dtype, indices.lanes)(array, indices), _lowering(lambda e: _gather(e, []))
 
 
 @intrinsic
-def gather_column(_: Any, matrix: Any, rows: Any, column: Any) -> Any:
-    """`matrix[rows, column]`, for a vector of int32."""
+def gather_column(_: Context, matrix: types.Array, rows: Vector, column: Type) -> _Intrinsic:
+    """Return `matrix[rows, column]`, for a vector of int32."""
     emit = _lowering(lambda e: _gather(e, [e.scalar(2, types.intp)]))
     return Vector(matrix.dtype, rows.lanes)(matrix, rows, column), emit
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def prefetch(_: Context, array: types.Array, index: Type) -> _Intrinsic:
     """Start to bring `array[index]` into the cache."""
 
     def emit(e: _Emitter) -> None:
@@ -285,25 +318,25 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def splat(_: Any, value: Any, lanes: Any) -> Any:
-    """The same value in each of `lanes` lanes."""
+def splat(_: Context, value: Type, lanes: IntegerLiteral) -> _Intrinsic:
+    """Return the same value in each of `lanes` lanes."""
     vector = Vector(types.unliteral(value), lanes.literal_value)
     return vector(value, lanes), _lowering(lambda e: e.vector(0, vector))
 
 
 @intrinsic(prefer_literal=True)
-def lane_numbers(_: Any, lanes: Any) -> Any:
-    """0, 1, 2, ... as int32."""
+def lane_numbers(_: Context, lanes: IntegerLiteral) -> _Intrinsic:
+    """Return 0, 1, 2, ... as int32."""
     vector = Vector(types.int32, lanes.literal_value)
     return vector(lanes), _lowering(lambda e: _integers(range(vector.lanes)))
 
 
 @intrinsic
-def convert(_: Any, vector: Any, dtype: Any) -> Any:
-    """Each lane as another number type. Floats become the integer toward zero."""
+def convert(_: Context, vector: Vector, dtype: types.NumberClass) -> _Intrinsic:
+    """Convert each lane to another number type. Floats are rounded toward zero."""
     source, target = vector.dtype, dtype.dtype
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> Value:
         if source == target:
             return e.values[0]
         widens = target.bitwidth > source.bitwidth
@@ -317,16 +350,16 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
-    """The bits of each lane as another type of the same size."""
+def reinterpret(_: Context, vector: Vector, dtype: types.NumberClass) -> _Intrinsic:
+    """Read the bits of each lane as another type of the same size."""
     emit = _lowering(lambda e: e.builder.bitcast(e.values[0], e.context.get_value_type(e.result)))
     return Vector(dtype.dtype, vector.lanes)(vector, dtype), emit
 
 
-def _lanewise(name: str, *operands: Any) -> Any:
+def _lanewise(name: str, *operands: Type) -> _Intrinsic:
     vector = _common(*operands)
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> Value:
         values = [e.vector(position, vector) for position in range(len(operands))]
         return e.call(f"llvm.{name}.{_suffix(values[0].type)}", values[0].type, *values)
 
@@ -334,29 +367,29 @@ def _lanewise(name: str, *operands: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, fused where that is faster."""
+def multiply_add(_: Context, a: Type, b: Type, c: Type) -> _Intrinsic:
+    """Return a * b + c, fused where that is faster."""
     return _lanewise("fmuladd", a, b, c)
 
 
 @intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c with a single rounding on every processor."""
+def fma(_: Context, a: Type, b: Type, c: Type) -> _Intrinsic:
+    """Return a * b + c with a single rounding on every processor."""
     return _lanewise("fma", a, b, c)
 
 
 @intrinsic
-def sqrt(_: Any, vector: Any) -> Any:
+def sqrt(_: Context, vector: Vector) -> _Intrinsic:
     return _lanewise("sqrt", vector)
 
 
 @intrinsic
-def absolute(_: Any, vector: Any) -> Any:
+def absolute(_: Context, vector: Vector) -> _Intrinsic:
     return _lanewise("fabs", vector)
 
 
 @intrinsic
-def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
+def where(_: Context, mask: Vector, then: Type, otherwise: Type) -> _Intrinsic:
     vector = _common(then, otherwise)
     emit = _lowering(
         lambda e: e.builder.select(e.values[0], e.vector(1, vector), e.vector(2, vector))
@@ -364,11 +397,11 @@ def where(_: Any, mask: Any, then: Any, otherwise: Any) -> Any:
     return vector(mask, then, otherwise), emit
 
 
-def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+def _pick(builder: IRBuilder, comparison: str, a: Value, b: Value) -> Value:
     return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
-def _extreme(comparison: str, a: Any, b: Any) -> Any:
+def _extreme(comparison: str, a: Type, b: Type) -> _Intrinsic:
     vector = _common(a, b)
     emit = _lowering(
         lambda e: _pick(e.builder, comparison, e.vector(0, vector), e.vector(1, vector))
@@ -377,22 +410,23 @@ def _extreme(comparison: str, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def minimum(_: Any, a: Any, b: Any) -> Any:
-    """The smaller in each lane; `b` if either is NaN."""
+def minimum(_: Context, a: Type, b: Type) -> _Intrinsic:
+    """Return the smaller in each lane; `b` if either is NaN."""
     return _extreme("<", a, b)
 
 
 @intrinsic
-def maximum(_: Any, a: Any, b: Any) -> Any:
-    """The larger in each lane; `b` if either is NaN."""
+def maximum(_: Context, a: Type, b: Type) -> _Intrinsic:
+    """Return the larger in each lane; `b` if either is NaN."""
     return _extreme(">", a, b)
 
 
-def _fold(vector: Vector, combine: Callable[..., Any], in_pairs: bool = False) -> Any:
-    def emit(e: _Emitter) -> Any:
+def _fold(vector: Vector, combine: Callable[..., Value], in_pairs: bool = False) -> _Intrinsic:
+    def emit(e: _Emitter) -> Value:
         value = e.values[0]
         while (count := value.type.count) > 1:
-            lanes, half = range(count), count // 2
+            lanes = range(count)
+            half = count // 2
             sides = (lanes[::2], lanes[1::2]) if in_pairs else (lanes[:half], lanes[half:])
             value = combine(e.builder, *(e.shuffle(value, value, side) for side in sides))
         return e.builder.extract_element(value, _INT32(0))
@@ -401,31 +435,31 @@ def _fold(vector: Vector, combine: Callable[..., Any], in_pairs: bool = False) -
 
 
 @intrinsic
-def lane_sum(_: Any, vector: Any) -> Any:
-    return _fold(vector, ir.IRBuilder.fadd)
+def lane_sum(_: Context, vector: Vector) -> _Intrinsic:
+    return _fold(vector, IRBuilder.fadd)
 
 
 @intrinsic
-def pairwise_sum(_: Any, vector: Any) -> Any:
-    """((v0 + v1) + (v2 + v3)) + ..., which is NumPy's order."""
-    return _fold(vector, ir.IRBuilder.fadd, in_pairs=True)
+def pairwise_sum(_: Context, vector: Vector) -> _Intrinsic:
+    """Return ((v0 + v1) + (v2 + v3)) + ..., which is NumPy's order."""
+    return _fold(vector, IRBuilder.fadd, in_pairs=True)
 
 
 @intrinsic
-def lane_min(_: Any, vector: Any) -> Any:
+def lane_min(_: Context, vector: Vector) -> _Intrinsic:
     return _fold(vector, lambda builder, a, b: _pick(builder, "<", a, b))
 
 
 @intrinsic
-def lane_max(_: Any, vector: Any) -> Any:
+def lane_max(_: Context, vector: Vector) -> _Intrinsic:
     return _fold(vector, lambda builder, a, b: _pick(builder, ">", a, b))
 
 
 @intrinsic
-def bits(_: Any, mask: Any) -> Any:
-    """An integer whose bit i says whether lane i is true."""
+def bits(_: Context, mask: Vector) -> _Intrinsic:
+    """Return an integer whose bit i says whether lane i is true."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> Value:
         packed = e.builder.bitcast(e.values[0], ir.IntType(mask.lanes))
         return e.builder.zext(packed, ir.IntType(64))
 
@@ -433,20 +467,22 @@ def bits(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(_: Any, number: Any) -> Any:
-    """The position of the lowest set bit."""
+def lowest_bit(_: Context, number: types.Integer) -> _Intrinsic:
+    """Return the position of the lowest set bit."""
     emit = _lowering(lambda e: e.builder.cttz(e.values[0], cgutils.true_bit))
     return types.int64(types.int64), emit
 
 
 @intrinsic
-def transpose(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+def transpose(
+    _: Context, target: types.Array, target_index: Type, source: types.Array, source_index: Type
+) -> _Intrinsic:
     """Copy a square of WIDTH by WIDTH values, swapping the last two axes."""
 
-    def row_addresses(e: _Emitter, position: int) -> list[Any]:
+    def row_addresses(e: _Emitter, position: int) -> list[Value]:
         part = slice(position, position + 2)
         side = _Emitter(e.context, e.builder, types.void(*e.types[part]), e.values[part])
-        array = e.context.make_array(side.types[0])(e.context, e.builder, side.values[0])
+        array = side.array()
         length = cgutils.unpack_tuple(e.builder, array.shape)[-1]
         corner = side.address(WIDTH)
         first = e.builder.bitcast(corner, array.data.type)
@@ -471,7 +507,7 @@ def transpose(_: Any, target: Any, target_index: Any, source: Any, source_index:
 
 
 @intrinsic
-def store_packed(_: Any, words: Any, index: Any, integers: Any) -> Any:
+def store_packed(_: Context, words: Type, index: Type, integers: Vector) -> _Intrinsic:
     """Narrow int32 lanes and write them INTEGERS_PER_WORD to a word, starting at words[index]."""
 
     def emit(e: _Emitter) -> None:
@@ -483,13 +519,13 @@ def store_packed(_: Any, words: Any, index: Any, integers: Any) -> Any:
     return types.void(words, index, integers), _lowering(emit)
 
 
-def _byte_products(e: _Emitter, unsigned: Any, signed: Any, total: Any) -> Any:
+def _byte_products(e: _Emitter, unsigned: Value, signed: Value, total: Value) -> Value:
     as_bytes = ir.VectorType(ir.IntType(8), 4 * WIDTH)
     operands = (e.builder.bitcast(operand, as_bytes) for operand in (unsigned, signed))
     return e.call(f"llvm.x86.avx512.vpdpbusd.{32 * WIDTH}", total.type, total, *operands)
 
 
-def _short_products(e: _Emitter, a: Any, b: Any, total: Any) -> Any:
+def _short_products(e: _Emitter, a: Value, b: Value, total: Value) -> Value:
     # LLVM recognises this pattern as x86's pmaddwd.
     shorts, wide = (ir.VectorType(ir.IntType(size), 2 * WIDTH) for size in (16, 32))
     products = e.builder.mul(*(e.builder.sext(e.builder.bitcast(v, shorts), wide) for v in (a, b)))
@@ -498,7 +534,7 @@ def _short_products(e: _Emitter, a: Any, b: Any, total: Any) -> Any:
 
 
 @intrinsic
-def add_products(_: Any, words: Any, word: Any, totals: Any) -> Any:
+def add_products(_: Context, words: Type, word: Type, totals: Vector) -> _Intrinsic:
     """Add to each lane of `totals` the dot product of that lane's word with `word`.
 
     A word is one float32 or INTEGERS_PER_WORD integers. Bytes in `words` count as unsigned.
@@ -507,22 +543,23 @@ def add_products(_: Any, words: Any, word: Any, totals: Any) -> Any:
         return _lanewise("fmuladd", words, word, totals)
     products = _byte_products if INTEGERS_PER_WORD == 4 else _short_products
 
-    def emit(e: _Emitter) -> Any:
-        lanes, repeated = range(2 * WIDTH), e.splat(e.values[1], WIDTH)
+    def emit(e: _Emitter) -> Value:
+        lanes = range(2 * WIDTH)
+        repeated = e.splat(e.values[1], WIDTH)
         halves = []
         for half in lanes[:WIDTH], lanes[WIDTH:]:
-            own, total = (e.shuffle(e.values[i], e.values[i], half) for i in (0, 2))
-            halves.append(products(e, own, repeated, total))
+            part, total = (e.shuffle(e.values[i], e.values[i], half) for i in (0, 2))
+            halves.append(products(e, part, repeated, total))
         return e.shuffle(halves[0], halves[1], lanes)
 
     return totals(words, word, totals), _lowering(emit)
 
 
 @intrinsic
-def vector_of(_: Any, values: Any) -> Any:
-    """The values of a tuple, one to a lane."""
+def vector_of(_: Context, values: types.UniTuple) -> _Intrinsic:
+    """Return the values of a tuple, one in each lane."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> Value:
         vector = ir.Constant(e.context.get_value_type(e.result), ir.Undefined)
         for lane, value in enumerate(cgutils.unpack_tuple(e.builder, e.values[0])):
             vector = e.builder.insert_element(vector, value, _INT32(lane))
