@@ -1,11 +1,17 @@
 """The types of arrays, and of the input that users pass."""
 
 import os
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from numpy.typing import ArrayLike, NDArray
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 Array = NDArray[Any]
+
+#: Checked rows in memory: a C-contiguous float array, or canonical CSR.
+Matrix: TypeAlias = "Array | csr_array"
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

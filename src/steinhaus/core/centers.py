@@ -1,13 +1,13 @@
 """Centres, kept in the form in which the kernels score them."""
 
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
 from steinhaus.base.threads import run_spans
-from steinhaus.core.dataset import as_csr
+from steinhaus.core.dataset import Dataset, as_csr
 from steinhaus.core.layouts import OCTET, Centers, Codes, SparseCenters
 from steinhaus.core.means.sparse_centers import place_sparse
 from steinhaus.core.scoring.encode import encode_rows
@@ -15,6 +15,9 @@ from steinhaus.core.scoring.nearby import measure_gaps
 from steinhaus.core.scoring.workspace import new_codes, new_workspace
 from steinhaus.core.units import Units
 from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
+
+Data = TypeVar("Data", bound=Units, covariant=True)
+D = TypeVar("D", bound=Units)
 
 _MAX_SCREENED_COLUMNS = 2**16
 _NO_CODES = new_codes(0, WIDTH, np.float32)
@@ -31,7 +34,7 @@ def screen_pays(data: Units, n_centers: int) -> bool:
     )
 
 
-class CenterSet:
+class CenterSet(Generic[Data]):
     """A fixed number of centres that can be moved.
 
     Attributes
@@ -46,13 +49,13 @@ class CenterSet:
         Each thread's scratch for scoring rows against these centres.
     """
 
-    def __init__(self, data: Units, n_centers: int, screen: bool | None = None) -> None:
-        self.data: Any = data
+    def __init__(self, data: Data, n_centers: int, screen: bool | None = None) -> None:
+        self.data = data
         n_columns = data.n_columns
         self.values = aligned_zeros((n_centers, n_columns), data.dtype)
         self.screened = screen_pays(data, n_centers) if screen is None else screen
         word_type = np.int32 if self.screened else np.float32
-        self.encoded: Any
+        self.encoded: Centers | SparseCenters
         if data.is_sparse:
             n_words = round_up(n_centers, WIDTH)
             columns = aligned_zeros((n_columns, n_words))
@@ -70,15 +73,15 @@ class CenterSet:
         #: What it costs to score one row against one centre, in float32 multiply-adds.
         self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
 
-    @classmethod
-    def at(cls, data: Units, points: Array, screen: bool | None = None) -> "CenterSet":
-        centers = cls(data, len(points), screen)
+    @staticmethod
+    def at(data: D, points: Array, screen: bool | None = None) -> "CenterSet[D]":
+        centers = CenterSet(data, len(points), screen)
         centers.place(np.arange(len(points)), points)
         return centers
 
-    @classmethod
-    def on_rows(cls, data: Units, rows: Array) -> "CenterSet":
-        centers = cls(data, len(rows))
+    @staticmethod
+    def on_rows(data: D, rows: Array) -> "CenterSet[D]":
+        centers = CenterSet(data, len(rows))
         centers.place_on_rows(np.arange(len(rows)), rows)
         return centers
 
@@ -99,7 +102,7 @@ class CenterSet:
             encode_rows(read_only(self.values), slots, self.data.frame, self.codes)
 
     def place_on_rows(self, slots: Array, rows: Array) -> None:
-        if self.data.is_sparse:
+        if isinstance(self.data, Dataset) and self.data.is_sparse:
             place_sparse(self.encoded, slots, self.data.rows, rows)
         else:
             self.place(slots, self.data.points(rows))

@@ -2,17 +2,17 @@
 
 import copy
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 import scipy.sparse
 
-from steinhaus.base.arrays import MAX_MAGNITUDE, Array
+from steinhaus.base.arrays import MAX_MAGNITUDE, Array, Matrix
 from steinhaus.base.scratch import read_only
 from steinhaus.base.threads import default_thread_count, run_spans
 from steinhaus.base.tuning import DEFAULT_MEMORY
-from steinhaus.core.layouts import N_TERMS, Codes, Csr
+from steinhaus.core.layouts import N_TERMS, Codes, Csr, read_only_csr
 from steinhaus.core.means.sums import RUN, UNIT
 from steinhaus.core.scoring.encode import encode_rows
 from steinhaus.core.scoring.scores import MAX_PRODUCTS
@@ -74,43 +74,47 @@ class Dataset(Units):
 
     def __init__(
         self,
-        matrix: Any,
+        matrix: Matrix,
         weights: Array | None = None,
         *,
         n_threads: int | None = None,
         memory: int = DEFAULT_MEMORY,
-        also_cover: Any = None,
+        also_cover: Array | None = None,
         survey: bool = True,
         on_sphere: bool = False,
     ) -> None:
-        is_sparse, n_threads = (
-            not isinstance(matrix, np.ndarray),
-            n_threads or default_thread_count(),
-        )
+        n_threads = n_threads or default_thread_count()
         n_rows, n_columns = matrix.shape
-        longest_row = int(np.diff(matrix.indptr).max()) if is_sparse else n_columns
+        if isinstance(matrix, np.ndarray):
+            values = matrix
+            longest_row = n_columns
+            sample = matrix if survey else also_cover
+        else:
+            values = matrix.data
+            longest_row = int(np.diff(matrix.indptr).max())
+            sample = None
         check_size(n_rows, longest_row)
-        values = matrix.data if is_sparse else matrix
         largest, smallest = measure_magnitudes(values, n_threads) if survey else (0.0, 0.0)
         if also_cover is not None:
             largest = max(largest, measure_magnitudes(also_cover)[0])
-        sample = None if is_sparse else matrix if survey else also_cover
         weighing = None if weights is None else WeightSummary.of(weights)
         shape = n_rows, n_columns, matrix.dtype, longest_row
         found = DataSummary(*shape, largest, smallest, sample, weighing, on_sphere)
         super().__init__(found, n_threads, memory)
         self._hold(matrix, weights, keeps_codes=survey)
 
-    def _hold(self, matrix: Any, weights: Array | None, keeps_codes: bool) -> None:
-        self.matrix, self.given_weights, self.n_rows = matrix, weights, matrix.shape[0]
-        self.is_sparse, self._keeps_codes = not isinstance(matrix, np.ndarray), keeps_codes
+    def _hold(self, matrix: Matrix, weights: Array | None, keeps_codes: bool) -> None:
+        self.matrix: Any = matrix
+        self.rows: Any = (
+            read_only(matrix) if isinstance(matrix, np.ndarray) else read_only_csr(matrix)
+        )
+        self.given_weights = weights
+        self.n_rows = matrix.shape[0]
+        self.is_sparse = not isinstance(matrix, np.ndarray)
+        self._keeps_codes = keeps_codes
         self._codes: Codes | None = None
-        self.rows: Any
-        if self.is_sparse:
-            self.rows = Csr(*map(read_only, (matrix.data, matrix.indices, matrix.indptr)))
+        if not isinstance(matrix, np.ndarray):
             self.row_work = 4 * matrix.nnz / self.n_rows + 8
-        else:
-            self.rows = read_only(matrix)
         self.weights = _UNWEIGHTED if weights is None else np.ldexp(weights, -self.weight_exponent)
 
     def weigh(self, per_row: Array) -> Array:
@@ -123,7 +127,7 @@ class Dataset(Units):
         n_rows = self.n_rows
         return run_spans(task, n_rows, n_rows * row_work, self.n_threads, RUN, n_rows * worst)
 
-    def points(self, rows: Any) -> Array:
+    def points(self, rows: Array | slice | Sequence[SupportsIndex]) -> Array:
         """Some rows as a dense array."""
         return self.matrix[rows].toarray() if self.is_sparse else self.matrix[rows]
 
@@ -145,7 +149,7 @@ class Dataset(Units):
             on_sphere=self.on_sphere,
         )
 
-    def within_frame(self, matrix: Any) -> "Dataset":
+    def within_frame(self, matrix: Matrix) -> "Dataset":
         """Points that this frame holds, as unweighted rows in it. None of them is read."""
         if self.is_sparse and isinstance(matrix, np.ndarray):
             matrix = scipy.sparse.csr_array(matrix)

@@ -5,7 +5,9 @@ Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information The
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
+
+from steinhaus.core.units import Units
 
 
 class Step(NamedTuple):
@@ -26,35 +28,39 @@ class Run:
 class Steps(Protocol):
     """What the loop advances. `LloydSteps` describes the methods."""
 
-    data: Any
     cost: float
 
+    @property
+    def data(self) -> Units: ...
     def assign(self) -> int: ...
     def move_centers(self) -> float: ...
     def refill_empty_clusters(self) -> bool: ...
     def lost_a_cluster(self) -> bool: ...
 
 
+State = TypeVar("State", contravariant=True)
+S = TypeVar("S", bound=Steps)
+
 #: Sees a method's state and history after each iteration, and ends the run by returning True.
-Observer = Callable[[Any, list[Step]], bool]
+Observer = Callable[[State, list[Step]], bool]
 
 
-class RunStore(Protocol):
+class RunStore(Protocol[State]):
     """Keeps the state of one run, so that it can go on in another process."""
 
-    def restore(self, partition: Any, moved: int) -> tuple[Run, int]:
+    def restore(self, partition: State, moved: int) -> tuple[Run, int]:
         """After the first assignment: the run so far, and the rows that its last one moved."""
 
-    def record(self, partition: Any, run: Run, moved: int) -> None:
+    def record(self, partition: State, run: Run, moved: int) -> None:
         """Called after each assignment."""
 
 
 def run_lloyd(
-    partition: Steps,
+    partition: S,
     max_iter: int,
     tol: float,
-    observe: Observer | None = None,
-    log: RunStore | None = None,
+    observe: Observer[S] | None = None,
+    log: RunStore[S] | None = None,
 ) -> Run:
     """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""
     run, data = Run(), partition.data

@@ -3,22 +3,25 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.assign.base import Assigner, Tally
 from steinhaus.core.assign.choice import Choice
-from steinhaus.core.centers import CenterSet
+from steinhaus.core.centers import CenterSet, Data
+from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
 from steinhaus.core.passes import farthest_rows, total_cost
+
+Labels = TypeVar("Labels")
 
 # The running cost is measured afresh once it has fallen this far, as digits have cancelled.
 _CANCELLATION = 1e-5
 
 
-class LloydSteps(ABC):
+class LloydSteps(ABC, Generic[Data, Labels]):
     """The steps of Lloyd's algorithm, wherever the rows live. All is in the frame's units.
 
     Attributes
@@ -33,10 +36,12 @@ class LloydSteps(ABC):
         Zero only if no row was equally near to two centres in the last assignment.
     """
 
-    labels: Any
+    labels: Labels
 
-    def __init__(self, centers: CenterSet, means: Means) -> None:
-        self.centers, self.data, self.means = centers, centers.data, means
+    def __init__(self, centers: CenterSet[Data], means: Means) -> None:
+        self.centers = centers
+        self.data = centers.data
+        self.means: Means = means
         self.weights = means.moves.weights
         self.cost, self.peak_cost, self.ties, self.moved = 0.0, 0.0, 0, 0
 
@@ -98,7 +103,7 @@ class LloydSteps(ABC):
             self.measure_cost()
 
 
-class Partition(LloydSteps):
+class Partition(LloydSteps[Dataset, Array]):
     """The steps on rows in memory.
 
     Parameters
@@ -107,9 +112,9 @@ class Partition(LloydSteps):
         Labels that are probably right, such as the seeding's. They save time, and are overwritten.
     """
 
-    labels: Array
-
-    def __init__(self, centers: CenterSet, algorithm: str = "auto", hints: Array | None = None):
+    def __init__(
+        self, centers: CenterSet[Dataset], algorithm: str = "auto", hints: Array | None = None
+    ):
         super().__init__(centers, Means(centers))
         self.labels = np.zeros(self.data.n_rows, np.int32) if hints is None else hints
         self.choice = Choice(centers, algorithm)

@@ -22,7 +22,7 @@ def check_labelled(labels: Array) -> None:
         raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
 
 
-def nearest_centers(centers: CenterSet) -> Array:
+def nearest_centers(centers: CenterSet[Dataset]) -> Array:
     """Each row's exact label."""
     data = centers.data
     labels = np.empty(data.n_rows, np.int32)
@@ -35,7 +35,7 @@ def nearest_centers(centers: CenterSet) -> Array:
     return labels
 
 
-def runners_up(centers: CenterSet, labels: Array) -> Array:
+def runners_up(centers: CenterSet[Dataset], labels: Array) -> Array:
     """For each row, about the nearest centre other than that of its label."""
     data, found = centers.data, np.empty_like(labels)
     data.over_rows(
@@ -47,7 +47,7 @@ def runners_up(centers: CenterSet, labels: Array) -> Array:
     return found
 
 
-def own_distances(centers: CenterSet, labels: Array) -> Array:
+def own_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
     """Each row's squared distance to the centre of its label, in the frame's units."""
     data = centers.data
     distances = np.empty(data.n_rows)
@@ -72,7 +72,7 @@ def member_distances(data: Dataset, rows: Array, labels: Array, centers: Any) ->
     return squares
 
 
-def total_cost(centers: CenterSet, labels: Array) -> float:
+def total_cost(centers: CenterSet[Dataset], labels: Array) -> float:
     """The weighted sum of `own_distances`."""
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
@@ -80,12 +80,12 @@ def total_cost(centers: CenterSet, labels: Array) -> float:
     return float(distances.sum())
 
 
-def farthest_rows(centers: CenterSet, labels: Array, count: int) -> Array:
+def farthest_rows(centers: CenterSet[Dataset], labels: Array, count: int) -> Array:
     """Up to `count` distinct rows of positive weight, the farthest from their own centres."""
     return farthest_distinct(refill_distances(centers, labels), count)
 
 
-def refill_distances(centers: CenterSet, labels: Array) -> Array:
+def refill_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
     """`own_distances`, but zero for the rows that could not fill a cluster."""
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
@@ -102,7 +102,7 @@ def farthest_distinct(distances: Array, count: int) -> Array:
     return farthest
 
 
-def distance_matrix(centers: CenterSet) -> Array:
+def distance_matrix(centers: CenterSet[Dataset]) -> Array:
     """The distance from each row to each centre, in the data's units and type."""
     data = centers.data
     distances = np.empty((data.n_rows, len(centers)), data.dtype)

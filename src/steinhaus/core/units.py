@@ -116,6 +116,10 @@ class Units:
     def true_weights(self, weights: Array) -> Array:
         return np.ldexp(weights, self.weight_exponent)
 
+    def points(self, rows: Array) -> Array:
+        """Return some rows as a dense array, if this process can reach them."""
+        raise NotImplementedError
+
     def screen_codes(self, n_words: int) -> Codes:
         """The rows as the screen's integers, if they are kept."""
         return new_codes(0, n_words, np.int32)

@@ -297,7 +297,7 @@ class Yinyang(Assigner):
         order = order_in_groups((centers.values * self.data.frame.scale).astype(np.float32))
         members = np.pad(order, (0, -len(order) % LANES), mode="edge").astype(np.int32)
         n_groups, n_bounds = len(members) // LANES, len(members) // self.centers_per_bound
-        words, self._n_bounds = centers.encoded.words, n_bounds
+        words, self._n_bounds = centers.codes.words, n_bounds
         upper, lower = self.new_row_bounds(len(labels))
         self.groups = CenterGroups(
             members=members,
