@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from steinhaus.base.errors import InputError, quoted, reading_as
 from steinhaus.io.folders import parquet_files
-from steinhaus.io.spool import ScratchFile
+from steinhaus.io.scratch import ScratchFile
 
 _BATCH_VALUES = 2**21
 # A column that is being read takes some megabytes, or its part of the row group if that is less.

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from steinhaus.base.errors import counted, quoted
 from steinhaus.tables.read.numerals import MISSING, Parsed, parse_numbers, unit_of
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import Column, ReadOptions, Sheet
+from steinhaus.tables.store.spans import Cells, Source
+from steinhaus.tables.store.table import Column, ReadOptions, Sheet, as_array
 
 _MOST_BANDS = 12
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -63,7 +63,7 @@ def type_columns(
     return columns, table_decimal
 
 
-def _stored_column(name: str, cells: Source, row_numbers: Source) -> Column:
+def _stored_column(name: str, cells: Cells, row_numbers: Source) -> Column:
     """A column whose format records its type."""
     kind = cells.type
     if not spans.anywhere(pc.is_valid, cells):
@@ -74,16 +74,16 @@ def _stored_column(name: str, cells: Source, row_numbers: Source) -> Column:
     if not spans.anywhere(lambda own: ~np.isnan(own), values):
         return Column(name, "empty", cells)
     if (row := spans.first(np.isinf, values)) is None:
-        return Column(name, "number", cells, values)
+        return Column(name, "number", cells, as_array(values))
     problem = (
         f"column {quoted(name)} is infinite in row {row_numbers[row]}; "
         "mend that cell, or leave the column out with --ignore"
     )
     finite = spans.derived(lambda own: np.where(np.isinf(own), np.nan, own), values)
-    return Column(name, "number", cells, finite, problem)
+    return Column(name, "number", cells, as_array(finite), problem)
 
 
-def _distinct(column: Source, enough: int) -> list[str]:
+def _distinct(column: Cells, enough: int) -> list[str]:
     """In the order in which they appear."""
     found: dict[str, None] = {}
     for (cells,) in spans.parts(column):
@@ -93,7 +93,7 @@ def _distinct(column: Source, enough: int) -> list[str]:
     return list(found)[:enough]
 
 
-def _sample(cells: Source, options: ReadOptions, size: int = 200) -> list[str]:
+def _sample(cells: Cells, options: ReadOptions, size: int = 200) -> list[str]:
     """Filled cells from all over the column."""
     missing = MISSING | {word.strip().lower() for word in options.missing}
     places = np.unique(np.linspace(0, len(cells) - 1, size).astype(int))
@@ -105,7 +105,7 @@ def _sample(cells: Source, options: ReadOptions, size: int = 200) -> list[str]:
     return sample
 
 
-def _may_be_numbers(sample: list[str], cells: Source) -> bool:
+def _may_be_numbers(sample: list[str], cells: Cells) -> bool:
     units = Counter(unit_of(cell) for cell in sample)
     if units[None] > 0.75 * len(sample):
         return False
@@ -120,7 +120,7 @@ def _may_be_numbers(sample: list[str], cells: Source) -> bool:
 
 
 def _best_reading(
-    cells: Source, sample: list[str], decimal: str | None, missing: Sequence[str]
+    cells: Cells, sample: list[str], decimal: str | None, missing: Sequence[str]
 ) -> tuple[str, Parsed]:
     """Read with the given decimal mark, or else with the one that leaves fewer strays."""
     likelier_first = ",." if any(re.search(r",(\d\d?|\d{4,})\b", cell) for cell in sample) else ".,"

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from steinhaus.base.errors import InputError, quoted
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store.column_store import ColumnStore
-from steinhaus.tables.store.disk_array import MemoryBudget
 from steinhaus.tables.store.table import Dialect, Sheet
 
 _SEP_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from steinhaus.base.errors import InputError, quoted, reading_as
-from steinhaus.io.spool import writing_scratch
-from steinhaus.tables.store.disk_array import MemoryBudget
+from steinhaus.io.scratch import MemoryBudget, writing_scratch
 
 _ENCODINGS = ["utf_8", "cp1252"]
 _UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE

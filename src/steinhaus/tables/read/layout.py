@@ -96,7 +96,8 @@ def _rows(sheet: Sheet, filled: Source, start: int, stop: int) -> list[Row]:
     if not len(places):
         return []
     after_gap = np.diff(places, prepend=filled[start - 1] if start else places[0]) > 1
-    rows = zip(*(spans.picked(column, places).to_pylist() for column in sheet.columns), strict=True)
+    columns: list[pa.ChunkedArray] = [spans.picked(column, places) for column in sheet.columns]
+    rows = zip(*(column.to_pylist() for column in columns), strict=True)
     return [
         Row(int(place) + 1, [(c or "").strip() for c in row], len(row) - row.count(None), gap)
         for place, row, gap in zip(places, rows, after_gap, strict=True)
@@ -114,7 +115,7 @@ def _check_widths(
     n_short = spans.total(lambda cells: cells.null_count, columns[width - 1])
     if not 0 < n_short < len(row_numbers):
         return
-    row = spans.first(pc.is_null, columns[width - 1])
+    row = spans.first(pc.is_null, columns[width - 1]) or 0
     if ends_in_row and row == len(row_numbers) - 1 >= _NOT_TYPED:
         raise InputError(
             f"the file is cut off in the middle of row {row_numbers[row]}; "

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import Recorder
 from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import as_array
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "<na>", "\\n", "unknown", "missing"}
@@ -58,7 +59,7 @@ def unit_of(cell: str) -> str | None:
 class Parsed:
     """A text column read as numbers. A stray is neither missing nor a finite number."""
 
-    values: Source = None  # NaN where a cell is missing or a stray
+    values: np.ndarray | None = None  # NaN where a cell is missing or a stray
     n_numbers: int = 0
     n_strays: int = 0
     stray_row: int | None = None  # the first
@@ -78,7 +79,7 @@ def _parse(
 ) -> tuple[Parsed, Counter[str]]:
     """With how often each unit occurs. Numbers in other `units` than those given are strays."""
     parsed, usage, start = Parsed(), Counter[str](), 0
-    recorder = Recorder(spans.room_of(column), len(column))
+    builder = ArrayBuilder(spans.room_of(column), len(column))
     words = pa.array(MISSING | {word.strip().lower() for word in missing})
     may_be_plain = units is None or "" in units
     for (cells,) in spans.parts(column):
@@ -101,9 +102,9 @@ def _parse(
         parsed.n_numbers += int(np.count_nonzero(~np.isnan(values)))
         if not parsed.shows_decimal:
             _note_marks(parsed, digits, start)
-        recorder.add(values)
+        builder.add(values)
         start += len(values)
-    parsed.values = recorder.result()
+    parsed.values = as_array(builder.result())
     return parsed, usage
 
 

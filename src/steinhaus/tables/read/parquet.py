@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 from steinhaus.base.errors import InputError, quoted, reading_as
 from steinhaus.io.folders import parquet_files
 from steinhaus.io.parquet_rows import open_parquet
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.read.records import plain
 from steinhaus.tables.store.column_store import ColumnStore
-from steinhaus.tables.store.disk_array import MemoryBudget
 from steinhaus.tables.store.table import Sheet, unique_names
 
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 2**16

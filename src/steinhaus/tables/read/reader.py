@@ -10,7 +10,9 @@ from typing import IO, TypeAlias
 import numpy as np
 import pandas as pd
 
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, counted, reading_as
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.vectors import map_vectors
 from steinhaus.tables.read import records
 from steinhaus.tables.read.columns import type_columns
@@ -19,10 +21,9 @@ from steinhaus.tables.read.files import decoded, find_encoding, opened
 from steinhaus.tables.read.layout import locate_table
 from steinhaus.tables.read.totals import find_totals
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import MemoryBudget
-from steinhaus.tables.store.table import ReadOptions, Sheet, Table, unique_names
+from steinhaus.tables.store.table import ReadOptions, Sheet, Table, as_array, unique_names
 
-TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
+TableSource: TypeAlias = PathLike | pd.DataFrame | np.ndarray
 
 # For each byte of the file, in formats whose libraries read all of it at once.
 _WORKBOOK_GROWTH, _TEXT_GROWTH = 30, 12
@@ -71,6 +72,7 @@ def read_table(
     totals = find_totals(columns) if typed_by_hand else None
     if totals is None:
         totals = spans.derived(lambda rows: rows < 0, row_numbers)
+    row_numbers, totals = map(as_array, (row_numbers, totals))
     return _settle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget))
 
 

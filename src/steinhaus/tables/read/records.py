@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from steinhaus.base.errors import InputError
 from steinhaus.io.pages import Pages
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store.column_store import ColumnStore
-from steinhaus.tables.store.disk_array import MemoryBudget
 from steinhaus.tables.store.table import Sheet
 
 _BATCH_CELLS = 2**21

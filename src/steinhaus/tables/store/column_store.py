@@ -4,9 +4,11 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 
-from steinhaus.tables.store.disk_array import DiskArray, MemoryBudget
+from steinhaus.io.disk_array import DiskArray
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store.spans import Source
 
 # What clustering a table in memory takes beside its cells: their numbers, and labels and the like.
@@ -18,38 +20,44 @@ class ColumnStore:
 
     def __init__(self, budget: MemoryBudget | None) -> None:
         self.length = 0
-        self._room, self._size, self._is_stored = budget, 0, False
-        self._shelves: dict[str, _StoredColumn] = {}
+        self._budget = budget
+        self._size = 0
+        self._is_stored = False
+        self._columns: dict[str, _StoredColumn] = {}
 
     def add(self, start: int, columns: Iterable[tuple[str, pa.ChunkedArray]]) -> None:
-        """Cells from that row on."""
+        """Add the cells of these columns, beginning at row `start`."""
         for name, cells in columns:
-            self._shelves.setdefault(name, _StoredColumn(cells.type)).held.append((start, cells))
+            self._columns.setdefault(name, _StoredColumn(cells.type)).held.append((start, cells))
             self._size += cells.nbytes + _BYTES_PER_CELL * len(cells)
             self.length = max(self.length, start + len(cells))
-        if self._room and self._size + _BYTES_PER_ROW * self.length > self._room.share:
-            for shelf in self._shelves.values():
-                shelf.store(self._room)
+        if self._budget and self._size + _BYTES_PER_ROW * self.length > self._budget.share:
+            for column in self._columns.values():
+                column.store(self._budget)
             if not self._is_stored:
                 pa.default_memory_pool().release_unused()
             self._is_stored = True
 
     def columns(self) -> dict[str, Source]:
-        return {name: shelf.column(self.length) for name, shelf in self._shelves.items()}
+        return {name: column.column(self.length) for name, column in self._columns.items()}
 
 
 class _StoredColumn:
     def __init__(self, kind: pa.DataType) -> None:
         self.held: list[tuple[int, pa.ChunkedArray]] = []
-        self._kind, self._row_bytes = kind, 8.0
-        self._room: MemoryBudget | None = None
-        self._starts, self._offsets, self._sizes = array("q"), array("q"), array("q")
+        self._kind = kind
+        self._row_bytes = 8.0
+        self._budget: MemoryBudget | None = None
+        self._starts = array("q")
+        self._offsets = array("q")
+        self._sizes = array("q")
 
     def store(self, budget: MemoryBudget) -> None:
-        if self._room is None:
-            # A batch alone does not hold its dictionary.
+        if self._budget is None:
+            self._budget = budget
+            # A serialised batch does not hold its dictionary.
             plain = self._kind.value_type if pa.types.is_dictionary(self._kind) else self._kind
-            self._room, self._schema = budget, pa.schema([("cells", plain)])
+            self._schema = pa.schema([("cells", plain)])
         for start, cells in self.held:
             if cells.null_count < len(cells):
                 chunk = cells.cast(self._schema[0].type).combine_chunks()
@@ -57,28 +65,32 @@ class _StoredColumn:
                 self._starts.append(start)
                 self._offsets.append(budget.reserve(content.size))
                 self._sizes.append(content.size)
-                budget.write(self._offsets[-1], content)
+                budget.write(self._offsets[-1], np.frombuffer(content, np.uint8))
                 self._row_bytes = max(self._row_bytes, chunk.nbytes / len(chunk))
         self.held.clear()
 
     def column(self, length: int) -> Source:
-        if self._room is None:
+        if self._budget is None:
             return _joined(self.held, slice(0, length), self._kind)
-        return DiskArray(self._room, length, self._read, self._row_bytes)
+        return DiskArray(self._budget, length, self._read, self._row_bytes)
 
     def _read(self, span: slice) -> pa.ChunkedArray:
-        assert self._room is not None
-        pieces, earliest = [], max(0, bisect_right(self._starts, span.start) - 1)
+        assert self._budget is not None
+        pieces = []
+        earliest = max(0, bisect_right(self._starts, span.start) - 1)
         for at in range(earliest, bisect_left(self._starts, span.stop)):
-            content = pa.py_buffer(self._room.read(self._offsets[at], self._sizes[at]))
+            content = pa.py_buffer(self._budget.read(self._offsets[at], self._sizes[at]))
             pieces.append((self._starts[at], pa.ipc.read_record_batch(content, self._schema)[0]))
         cells = _joined(pieces, span, self._schema[0].type)
         return cells.dictionary_encode() if pa.types.is_dictionary(self._kind) else cells
 
 
-def _joined(pieces: list[tuple[int, Source]], span: slice, kind: pa.DataType) -> pa.ChunkedArray:
-    """Those rows of pieces that each begin at some row."""
-    chunks, row = [], span.start
+def _joined(
+    pieces: list[tuple[int, pa.ChunkedArray]], span: slice, kind: pa.DataType
+) -> pa.ChunkedArray:
+    """Return the span of a column that is given as pairs of a first row and cells."""
+    chunks = []
+    row = span.start
     for start, cells in pieces:
         if start > row:
             chunks.append(pa.nulls(start - row, kind))

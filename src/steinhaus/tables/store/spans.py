@@ -1,24 +1,27 @@
 """Work on whole columns, one span of rows at a time.
 
-A *source* is an array, an Arrow column, or a `DiskArray` one. A rule that is written with these
-functions holds for a table of any size, and gives the same bits wherever the rows are kept.
+A *source* is an array, an Arrow column, or a `DiskArray`. Code that is written with these
+functions works for a table of any size, and gives the same bits wherever the rows are kept.
 """
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
-from steinhaus.io.pages import Pages, memmap_under
-from steinhaus.tables.store.disk_array import DiskArray, MemoryBudget, Recorder
+from steinhaus.io.disk_array import ArrayBuilder, DiskArray, Part
+from steinhaus.io.pages import Pages
+from steinhaus.io.scratch import MemoryBudget
 
-Source: TypeAlias = Any
+Cells: TypeAlias = pa.ChunkedArray | DiskArray
+Source: TypeAlias = np.ndarray | Cells
 
 SPAN_ROWS = 2**16
 _SPAN_BYTES = 2**24
 
 
-def _row_bytes(sources: tuple[Source, ...]) -> float:
+def _row_bytes(sources: tuple[Source | None, ...]) -> float:
     return sum(
         source.row_bytes
         if isinstance(source, DiskArray)
@@ -29,56 +32,60 @@ def _row_bytes(sources: tuple[Source, ...]) -> float:
 
 
 def spans(length: int, row_bytes: float = 8) -> Iterator[slice]:
-    """At least one, even if it is empty."""
+    """Return consecutive slices that cover the rows: at least one, even if it is empty."""
     step = int(np.clip(_SPAN_BYTES // max(row_bytes, 1), 1, SPAN_ROWS))
     return (slice(start, min(start + step, length)) for start in range(0, max(length, 1), step))
 
 
-def _cut(sources: tuple[Source, ...], span: slice) -> list[Any]:
+def _cut(sources: tuple[Source | None, ...], span: slice) -> list[Any]:
     return [None if source is None else source[span] for source in sources]
 
 
-def parts(*sources: Source) -> Iterator[list[Any]]:
-    """The same rows of each source, span by span. None stays None."""
-    maps = [(Pages(source), source) for source in sources if memmap_under(source) is not None]
-    for span in spans(len(sources[0]), _row_bytes(sources)):
+def parts(source: Source, *others: Source | None) -> Iterator[list[Any]]:
+    """Yield the same rows of each source, span by span. None stays None."""
+    sources = (source, *others)
+    maps = [(Pages(rows), rows) for rows in sources if isinstance(rows, np.ndarray)]
+    for span in spans(len(source), _row_bytes(sources)):
         yield _cut(sources, span)
-        for pages, source in maps if span.stop else ():
-            pages.release(source[span])
+        for pages, rows in maps if span.stop else ():
+            pages.release(rows[span])
 
 
-def room_of(*sources: Source) -> MemoryBudget | None:
+def room_of(*sources: Source | None) -> MemoryBudget | None:
+    """Return the budget whose scratch file holds a source, or None if all are in memory."""
     return next((source.budget for source in sources if isinstance(source, DiskArray)), None)
 
 
-def total(measure: Callable[..., Any], *sources: Source) -> Any:
-    return sum(measure(*own) for own in parts(*sources))
+def total(
+    measure: Callable[..., np.ndarray | np.number | float], source: Source, *others: Source | None
+) -> Any:
+    return sum(measure(*part) for part in parts(source, *others))
 
 
-def count(test: Callable[..., Any], *sources: Source) -> int:
-    return int(total(lambda *own: np.count_nonzero(test(*own)), *sources))
+def count(test: Callable[..., Part], *sources: Source) -> int:
+    return int(total(lambda *part: np.count_nonzero(test(*part)), *sources))
 
 
-def first(test: Callable[..., Any], *sources: Source) -> int | None:
-    """The first row that passes the test.
+def first(test: Callable[..., Part], *sources: Source) -> int | None:
+    """Return the first row that passes the test.
 
     >>> first(np.isnan, np.array([1, np.nan, np.nan])), first(np.isnan, np.ones(2))
     (1, None)
     """
     start = 0
-    for own in parts(*sources):
-        if (passes := np.asarray(test(*own))).any():
+    for part in parts(*sources):
+        if (passes := np.asarray(test(*part))).any():
             return start + int(passes.argmax())
         start += len(passes)
     return None
 
 
-def anywhere(test: Callable[..., Any], *sources: Source) -> bool:
+def anywhere(test: Callable[..., Part], *sources: Source) -> bool:
     return first(test, *sources) is not None
 
 
-def derived(compute: Callable[..., Any], *sources: Source) -> Source:
-    """One entry for each row. From stored sources it is computed anew whenever it is read."""
+def derived(compute: Callable[..., Part], *sources: Source) -> Source:
+    """Compute one entry for each row. For sources on disk, this is done at each read."""
     if (budget := room_of(*sources)) is None:
         return compute(*sources)
     return DiskArray(
@@ -89,27 +96,27 @@ def derived(compute: Callable[..., Any], *sources: Source) -> Source:
 def recorded(
     compute: Callable[..., np.ndarray], *sources: Source, budget: MemoryBudget | None = None
 ) -> Source:
-    """At most one entry for each row, computed once and kept in the room or with the sources."""
-    recorder = Recorder(budget or room_of(*sources), len(sources[0]))
-    for own in parts(*sources):
-        recorder.add(compute(*own))
-    return recorder.result()
+    """Compute at most one entry for each row, and keep them in `budget` or with the sources."""
+    builder = ArrayBuilder(budget or room_of(*sources), len(sources[0]))
+    for part in parts(*sources):
+        builder.add(compute(*part))
+    return builder.result()
 
 
 def positions(source: Source, start: int = 0) -> Source:
-    """The rows' numbers."""
+    """Return the rows' numbers."""
     if (budget := room_of(source)) is None:
         return np.arange(start, start + len(source))
     return DiskArray(budget, len(source), lambda span: np.arange(span.start, span.stop) + start, 8)
 
 
-def places(test: Callable[..., Any], *sources: Source) -> Source:
-    """The rows that pass the test."""
-    return recorded(lambda rows, *own: rows[test(*own)], positions(sources[0]), *sources)
+def places(test: Callable[..., Part], *sources: Source) -> Source:
+    """Return the numbers of the rows that pass the test."""
+    return recorded(lambda rows, *part: rows[test(*part)], positions(sources[0]), *sources)
 
 
 def window(source: Source, start: int, stop: int) -> Source:
-    """Like a slice, but stored rows stay where they are."""
+    """Slice the source without reading rows that are on disk."""
     if not isinstance(source, DiskArray):
         return source[start:stop]
     return DiskArray(
@@ -121,7 +128,7 @@ def window(source: Source, start: int, stop: int) -> Source:
 
 
 def picked(source: Source, rows: Source) -> Source:
-    """These rows, which are in rising order. They stay stored if their numbers are."""
+    """Select rows by ascending numbers. They stay on disk if the numbers are on disk."""
     if not len(rows):
         return source[:0]
     start, stop = int(rows[0]), int(rows[-1]) + 1
@@ -136,13 +143,14 @@ def picked(source: Source, rows: Source) -> Source:
 
 
 def scattered(values: Source, rows: Source, length: int, fill: float) -> Source:
-    """An array with the values in those rows, which are in rising order, and `fill` elsewhere."""
-    recorder, taken = Recorder(room_of(rows), length), 0
+    """Return an array with the values in those rows, which ascend, and `fill` elsewhere."""
+    builder = ArrayBuilder(room_of(rows), length)
+    taken = 0
     for span in spans(length):
-        own = rows[taken : taken + span.stop - span.start]
-        own = own[own < span.stop]
+        inside = rows[taken : taken + span.stop - span.start]
+        inside = inside[inside < span.stop]
         part = np.full(span.stop - span.start, fill)
-        part[own - span.start] = values[taken : taken + len(own)]
-        recorder.add(part)
-        taken += len(own)
-    return recorder.result()
+        part[inside - span.start] = values[taken : taken + len(inside)]
+        builder.add(part)
+        taken += len(inside)
+    return builder.result()

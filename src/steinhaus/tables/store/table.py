@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pyarrow as pa
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import MemoryBudget
 from steinhaus.tables.store.spans import Source
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settings that overrule what the reader finds; docs/tables.md describes each."""
+    """Settings that override what the reader finds; docs/tables.md describes each."""
 
     sep: str | None = None
     decimal: str | None = None
@@ -30,9 +30,9 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {quoted(self.decimal)}")
+            raise InputError(f"{option('decimal')} takes '.' or ',', not {quoted(self.decimal)}")
         if self.header_row is not None and self.header_row < 0:
-            raise InputError("--header-row takes a row number from 1, or 0 for no header")
+            raise InputError(f"{option('header_row')} takes a row number from 1, or 0 for none")
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,18 @@ class Sheet:
 
     columns: list[pa.ChunkedArray]
     names: list[str] | None = None  # None while the header is still among the rows
-    row_numbers: np.ndarray | None = None  # where they are not simply 1, 2, 3...
+    row_numbers: Source | None = None  # where they are not simply 1, 2, 3...
     sep: str | None = None  # of a text file
     dialect: Dialect = field(default_factory=Dialect)
     # Positions of text columns that hold numbers printed by us, hence with a decimal point.
     printed: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     ends_in_line: bool = False  # a text file that has no last line end
+
+
+def as_array(source: Source) -> np.ndarray:
+    """Declare the source an array, without reading it, for code that gives no memory budget."""
+    return cast(np.ndarray, source)
 
 
 @dataclass(frozen=True)
@@ -75,11 +80,11 @@ class Column:
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def numbers(self) -> np.ndarray:
-        """The values as float64 with NaN for missing cells, or an `InputError`."""
+        """Return the values as float64 with NaN for missing cells, or raise an `InputError`."""
         if self.problem:
             raise InputError(self.problem)
         if self.kind == "empty":
-            return spans.derived(lambda cells: np.full(len(cells), np.nan), self.cells)
+            return as_array(spans.derived(lambda cells: np.full(len(cells), np.nan), self.cells))
         if self.values is None:
             raise InputError(f"column {quoted(self.name)} holds {self.kind}, not numbers")
         return self.values
@@ -89,7 +94,7 @@ class Column:
 class Table:
     """The data rows of a file or frame, with notes on what the reader decided.
 
-    In a table that exceeded its room, a `Stored` stands for each array and Arrow column.
+    If the table exceeds its memory budget, each array and Arrow column is a `DiskArray`.
     """
 
     columns: list[Column]
@@ -111,14 +116,14 @@ class Table:
     def is_stored(self) -> bool:
         return spans.room_of(self.row_numbers) is not None
 
-    def cut(self, select: Callable[[Source], Source]) -> "Table":
-        """With the rows that `select` takes from each array."""
+    def cut(self, select: Callable[[Source], Any]) -> "Table":
+        """Return a table of the rows that `select` takes from each array."""
         columns = [
             replace(c, cells=select(c.cells), values=None if c.values is None else select(c.values))
             for c in self.columns
         ]
-        row_numbers, subtotals = select(self.row_numbers), select(self.subtotals)
-        return replace(self, columns=columns, row_numbers=row_numbers, subtotals=subtotals)
+        numbers = select(self.row_numbers)
+        return replace(self, columns=columns, row_numbers=numbers, subtotals=select(self.subtotals))
 
     def has(self, name: str) -> bool:
         return len(self._matches(name)) == 1
@@ -135,7 +140,7 @@ class Table:
         return [column for column in alike if column.name == name] or alike
 
     def __getitem__(self, name: str) -> Column:
-        """The column of that name. Letter case, spaces and underscores only break a tie."""
+        """Return the column of that name. Case, spaces and underscores only break a tie."""
         if len(matches := self._matches(name)) == 1:
             return matches[0]
         close = difflib.get_close_matches(name, self.names, n=1)
@@ -145,7 +150,7 @@ class Table:
 
 
 def folded(text: str) -> str:
-    """The form in which two spellings of a name or category are equal.
+    """Return the form in which two spellings of a name or category are equal.
 
     >>> folded(" New  YORK.") == folded("new york")
     True
