@@ -19,8 +19,8 @@ from .methods.xmeans.estimator import XMeans as XMeans
 from .selection.choose import KChoice as KChoice
 from .selection.choose import choose_k as choose_k
 from .tables.fit.model import TableModel as TableModel
-from .tasks.anchors.api import Anchors as Anchors
 from .tasks.anchors.api import design_anchors as design_anchors
+from .tasks.anchors.design import Anchors as Anchors
 from .tasks.animate.api import animate_table as animate_table
 from .tasks.cluster.api import TableClusters as TableClusters
 from .tasks.cluster.api import cluster_table as cluster_table
@@ -50,9 +50,9 @@ from .tasks.reduce.api import Reduction as Reduction
 from .tasks.reduce.api import reduce_table as reduce_table
 from .tasks.rollup.api import Profiles as Profiles
 from .tasks.rollup.api import rollup_events as rollup_events
-from .tasks.text.api import TextClusters as TextClusters
 from .tasks.text.api import cluster_texts as cluster_texts
 from .tasks.text.api import predict_texts as predict_texts
 from .tasks.text.model import TextModel as TextModel
+from .tasks.text.result import TextClusters as TextClusters
 
 __version__: str

@@ -126,7 +126,7 @@ def test_forms_of_yolo_text(content, task):
     assert sh.design_anchors("a.txt", 1, image_size=100, task=task).pixels == [[20, 10]]
 
 
-def test_linked_folders_count_once_and_prose_is_passed_over():
+def test_linked_folders_count_once_and_prose_is_skipped():
     write("elsewhere/a.txt", "0 .5 .5 .2 .1")
     write("set/README.txt", "It has 120 images in 3 classes, exported on January 5, 2023")
     Path("set/train").symlink_to(Path("elsewhere").resolve())
@@ -170,6 +170,19 @@ def test_bad_input_is_refused(name, content, options, words):
     write(name, content)
     assert words in refusal("anchors", name, *options)
     assert list(Path().iterdir()) == [Path(name)]
+
+
+@pytest.mark.parametrize(("name", "limit"), [("a.txt", 2**24), ("a.xml", 2**24), ("a.json", 2**31)])
+def test_a_file_past_the_limit_is_refused(name, limit):
+    with Path(name).open("wb") as file:
+        file.truncate(limit + 1)
+    assert f"over {limit:,} bytes" in refusal("anchors", name)
+    Path(name).unlink()
+
+
+def test_python_callers_see_keywords():
+    with pytest.raises(sh.InputError, match="letterbox=True needs"):
+        sh.design_anchors([[0.1, 0.2]], 1, letterbox=True)
 
 
 def test_a_folder_of_two_formats_needs_a_choice():

@@ -135,7 +135,7 @@ def test_bad_input_is_refused():
     Path("mixed.fvecs").write_bytes(raw[:52] + b"\x0b" + raw[53:])
     Path("cut.npy").write_bytes(Path("v.npy").read_bytes()[:-3])
     Path("cut.npz").write_bytes(Path("book.npz").read_bytes()[:-30])
-    Path("gap.csv").write_text("a,b\n1.5,2\n2.5,\n3.5,1\n")
+    Path("missing.csv").write_text("a,b\n1.5,2\n2.5,\n3.5,1\n")
     before = sorted(Path().iterdir())
     for arguments, words in [
         ("train nan.npy --subspaces 2", "value 10 of vector 8 is nan"),
@@ -144,22 +144,31 @@ def test_bad_input_is_refused():
         ("train cut.npy", "not valid .npy"),
         ("train cut.fvecs", "no whole number"),
         ("train mixed.fvecs", "vector 2 has another length"),
-        ("train gap.csv", "row 3 has no number in column 'b'"),
+        ("train missing.csv", "row 3 has no number in column 'b'"),
         ("train absent.npy", "check the path"),
         ("train v.npy -k 601", "too few"),
+        ("train v.npy -k 1048577", "from 1 to 1,048,576"),
+        ("words . -k 16384", "from 1 to 16,383"),
         ("train v.npy --subspaces 5", "try 3 or 4 or 6"),
-        ("train v.npy --effort more", "quick, normal, best"),
+        ("train v.npy --effort more", "'quick', 'normal', 'best'"),
         ("encode book.npz nan.npy", "vector 8"),
         ("encode book.npz narrow.npy", "5 dimensions"),
         ("encode book.npz v.npy --out v.npy", "replace the input"),
-        ("encode v.npy book.npz", "is no codebook"),
+        ("encode v.npy book.npz", "is not a codebook"),
         ("encode cut.npz v.npy", "not valid as a codebook"),
         ("decode book.npz high.npy", "from 0 to 3"),
-        ("decode book.npz v.npy", "whole numbers"),
+        ("decode book.npz v.npy", "2 integers"),
         ("decode book.npz high.npy --out a.csv", ".npy or .fvecs"),
     ]:
         assert words in refusal("codebook", *arguments.split())
     assert sorted(Path().iterdir()) == before
+
+
+def test_a_codebook_past_the_limit_is_refused(monkeypatch):
+    sh.train_codebook(X, 4, out="book.npz")
+    monkeypatch.setattr("steinhaus.tasks.codebooks.file._MOST_BYTES", 100)
+    with pytest.raises(sh.InputError, match="limit of 100"):
+        sh.load_codebook("book.npz")
 
 
 def test_real_sift_files(data_dir):

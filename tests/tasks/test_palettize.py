@@ -70,10 +70,10 @@ def test_short_floats_get_the_best_table_that_their_type_holds(seed, kind, scale
 
 
 @pytest.mark.parametrize("bits", range(1, 9))
-def test_few_values_are_lossless_and_packed_without_gaps(bits):
+def test_few_values_are_lossless_and_packed_without_padding(bits):
     indices = np.append(np.arange(2**bits), R(0).integers(2**bits, size=20_003))
     values = (indices / 7 - 3).astype(np.float32)
-    packed = palettize_values(values, "F32", PaletteLayout(values.shape, bits, len(values))).packed
+    packed = palettize_values(values, "F32", PaletteLayout(values.shape, bits, len(values)))[1]
     stream = (indices[:, None] >> np.arange(bits) & 1).ravel()
     assert np.array_equal(packed, np.packbits(stream, bitorder="little"))
     for few in values, values[:1], np.zeros(999, np.float32):
@@ -144,7 +144,7 @@ def test_groups_of_channels_get_tables_of_their_own():
     back = load_file("back")
     assert [len(np.unique(back["w"][row : row + 8])) for row in range(0, 50, 8)] == [8] * 7
     assert np.array_equal(back["norm.w"], weight)
-    assert "raise --group-size" in sh.palettize("model", "small", 8, group_size=1).notes[0]
+    assert "raise group_size" in sh.palettize("model", "small", 8, group_size=1).notes[0]
 
 
 def test_the_thread_count_changes_no_byte(monkeypatch):
@@ -189,7 +189,7 @@ def test_memory_holds_one_tensor():
         (lambda raw: raw[:-1], "its header says"),
         (lambda raw: b"\xff" * 8 + raw[8:], "its header claims"),
         (lambda raw: raw.replace(b"[50,41]", b"[99,99]"), "size that it declares"),
-        (lambda raw: raw.replace(b"[50,41]", b"[-5,-4]"), "no proper type"),
+        (lambda raw: raw.replace(b"[50,41]", b"[-5,-4]"), "invalid type"),
         (lambda raw: raw.replace(b'"shape"', b"'shape'"), "not valid .safetensors"),
         (lambda raw: b"", "neither"),
         (lambda raw: b"PK\x03\x04" + raw, "not valid .npz"),
@@ -203,6 +203,17 @@ def test_damaged_files_are_refused(damage, words):
     assert [path.name for path in Path().iterdir()] == ["model"]
 
 
+def test_a_tensor_past_the_limit_is_refused_by_its_header():
+    n_values = 2**31 + 1
+    tensor = {"dtype": "F16", "shape": [n_values], "data_offsets": [0, 2 * n_values]}
+    header = json.dumps({"w": tensor}).encode()
+    with Path("model").open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.truncate(file.tell() + 2 * n_values)
+    assert "limit of 2,147,483,648" in refusal("palettize", "model", "--out", "small")
+    Path("model").unlink()
+
+
 def test_mistakes_are_refused():
     write_model("model")
     assert "kept: small" in run("palettize", "model", "--out", "small", "--bits", 2)[1]
@@ -213,11 +224,11 @@ def test_mistakes_are_refused():
         (["model", "--group-size", 0], "at least 1"),
         (["model", "--keep", "nothing"], "matches no tensor"),
         (["model", "--out", "model"], "replace the input"),
-        (["model", "--out", "small.npz"], "end --out in .safetensors"),
+        (["model", "--out", "small.npz"], "--out must end in .safetensors"),
         (["model", "--restore"], "not palettized"),
         (["small"], "palettized already"),
         (["small", "--restore", "--bits", 4], "only --out"),
-        (["forged", "--restore"], "do not fit"),
+        (["forged", "--restore"], "do not match"),
         (["absent"], "check the path"),
     ]:
         assert words in refusal("palettize", *arguments)

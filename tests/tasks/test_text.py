@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def articles(n=90, seed=0):
     rng, truth = np.random.default_rng(seed), np.arange(n) % 3
     common = ["the", "of", "and", "with", "which", "today", "report", "people"]
     words = ([*rng.choice(TOPICS[at].split(), 8), *rng.choice(common, 8)] for at in truth)
-    return [" ".join(rng.permutation(own)) for own in words], truth
+    return [" ".join(rng.permutation(text)) for text in words], truth
 
 
 def alerts(n=120):
@@ -94,8 +95,8 @@ def test_topics_are_found_named_and_predicted(tmp_path):
     assert adjusted_rand_score(truth, result.labels[:-3]) == 1
     assert result.labels[-3:].tolist() == [-1] * 3
     for topic in result.topics:
-        own = TOPICS[truth[topic.typical_rows[0]]].split()
-        assert set(topic.name.split(", ")) <= set(own)
+        words = TOPICS[truth[topic.typical_rows[0]]].split()
+        assert set(topic.name.split(", ")) <= set(words)
         assert topic.examples[0] == texts[topic.typical_rows[0]]
     sh.save(result, tmp_path / "model.npz")
     again = sh.predict_texts(tmp_path / "model.npz", [*texts, "unheard"])
@@ -154,7 +155,7 @@ def test_alerts_group_by_kind_and_get_their_repair_times(run):
     summary = run("text", "alerts.csv", "--logs", "--target", "minutes")
     assert summary["names"][0] == "disk <path> is <*>% full on <*>"
     assert "Failed password for <*> from <address> port <*> on the gateway" in summary["names"]
-    assert [own["value"] for own in summary["outcomes"][0]["ranking"]] == [50, 30, 10]
+    assert [item["value"] for item in summary["outcomes"][0]["ranking"]] == [50, 30, 10]
 
     new = "job 9 timed out after 3 s\r\n\r\nfan is broken in the rack\n"
     Path("new.log.gz").write_bytes(gzip.compress(new.encode()))
@@ -183,12 +184,12 @@ def test_embeddings_decide_and_terms_name(run):
     assert set(summary["terms"][1][:8]) == set(TOPICS[0].split())
     arguments = "predict", "texts-clusters", "texts.txt"
     assert run(*arguments, "--embeddings", "vectors.npy")["sizes"] == [60, 30]
-    assert "give the new texts' --embeddings" in run(*arguments)
+    assert "give --embeddings" in run(*arguments)
     for bad, message in [
         (vectors[1:], "89 rows for 90 texts"),
         (vectors[:, 1:], "the model takes 8"),
         (vectors * np.nan, "not finite"),
-        (vectors.astype(object), "no .npy file of numbers"),
+        (vectors.astype(object), "not a .npy file of numbers"),
     ]:
         np.save("bad.npy", bad)
         assert message in run(*arguments, "--embeddings", "bad.npy")
@@ -207,9 +208,9 @@ def test_texts_stay_text(tmp_path, logs):
     [
         (b"", [], "no words"),
         (b"1 2\n3 4", [], "no words"),
-        (b"PK\x03\x04\0\0", [], "no plain text"),
+        (b"PK\x03\x04\0\0", [], "not plain text"),
         (b"apple\npear", ["-k", 3], "more than the 2 usable texts"),
-        (b"apple", ["--language", "french"], "--language takes"),
+        (b"apple", ["--language", "french"], "--language must be"),
         (b"apple", ["--encoding", "rot"], "--encoding"),
         (b"id,body\n1,apple\n2,pear", ["--column", "bod"], "did you mean 'body'"),
         (b"id,body\n1,apple\n2,pear", ["--column", "body", "--target", "body"], "holds the texts"),
@@ -219,6 +220,26 @@ def test_bad_input(run, content, arguments, message):
     Path("input").write_bytes(content)
     assert message in run("text", "input", *arguments)
     assert not Path("input-clusters").exists()
+
+
+def test_too_many_clusters_times_terms_are_refused():
+    texts = [f"w{at} w{at + 1}" for at in range(15_000)]
+    with pytest.raises(sh.InputError, match="k=14000 is too many for 14,999 terms"):
+        sh.cluster_texts(texts, 14_000)
+
+
+def test_a_stored_model_checks_its_parts(tmp_path):
+    model = sh.cluster_texts(["disk full", "link down"], 2, logs=True).model
+    vocabulary = model.vocabulary
+    for changes, message in [
+        ({"names": ["one"]}, "1 names for 2 clusters"),
+        ({"vocabulary": replace(vocabulary, terms=["disk"] * 4)}, "repeats a term"),
+        ({"vocabulary": replace(vocabulary, idf=-vocabulary.idf)}, "between 0 and 100"),
+        ({"vocabulary": replace(vocabulary, idf=np.ones(3))}, r"shape \(3,\), expected \(4,\)"),
+    ]:
+        sh.save(replace(model, **changes), tmp_path / "model.npz")
+        with pytest.raises(sh.InputError, match=message):
+            sh.load(tmp_path / "model.npz")
 
 
 def test_bbc(data_dir):

@@ -56,12 +56,14 @@ def test_the_perceptual_space_follows_ciede2000_better_than_the_others():
 
 def test_distances_with_alpha_are_the_mean_of_those_on_black_and_on_white():
     first, second = np.random.default_rng(0).integers(256, size=(2, 500, 4), dtype=np.uint8)
-    frame = ColorPoints(SPACES["rgb"], has_alpha=True)
-    gaps = [shown_on(first, level) - shown_on(second, level).astype(float) for level in (0, 255)]
-    expected = np.sqrt(np.square(gaps).sum(axis=2).mean(axis=0))
-    assert np.linalg.norm(frame.of(first) - frame.of(second), axis=1) == pytest.approx(
-        expected, abs=2
-    )
+    mapping = ColorPoints(SPACES["rgb"], has_alpha=True)
+    differences = [
+        shown_on(first, level) - shown_on(second, level).astype(float) for level in (0, 255)
+    ]
+    expected = np.sqrt(np.square(differences).sum(axis=2).mean(axis=0))
+    assert np.linalg.norm(
+        mapping.transform(first) - mapping.transform(second), axis=1
+    ) == pytest.approx(expected, abs=2)
 
 
 def test_psnr_of_a_known_error():

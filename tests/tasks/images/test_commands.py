@@ -27,7 +27,7 @@ def test_quantize_prints_the_palette_of_its_file(steinhaus):
         stored = bytes(image.getpalette()).hex()
     assert status == 0 and Path("again.png").read_bytes() == Path("photo-4-colors.png").read_bytes()
     assert "".join(entry["hex"][1:] for entry in summary["palette"]) == stored
-    assert all(f"{own['hex']}  {own['share']:6.2%}" in printed for own in summary["palette"])
+    assert all(f"{row['hex']}  {row['share']:6.2%}" in printed for row in summary["palette"])
     assert f"CIEDE2000 {summary['mean_delta_e']:.2f}" in printed
 
 

@@ -23,10 +23,10 @@ def test_each_pixel_takes_its_nearest_entry(photo, space):
     result = quantize_image(photo, 32, space=space)
     points, entries = SPACES[space].planes(photo), SPACES[space].planes(result.palette)
     squares = np.square(points[..., None] - entries[:, None, None].astype(float)).sum(axis=0)
-    own = np.take_along_axis(squares, result.indices[..., None], axis=2)[..., 0]
-    np.testing.assert_allclose(own, squares.min(axis=2), atol=1e-4)
+    chosen = np.take_along_axis(squares, result.indices[..., None], axis=2)[..., 0]
+    np.testing.assert_allclose(chosen, squares.min(axis=2), atol=1e-4)
     assert len(set(result.hex)) == 32
-    np.testing.assert_array_equal(result.shares, np.bincount(result.indices.ravel()) / own.size)
+    np.testing.assert_array_equal(result.shares, np.bincount(result.indices.ravel()) / chosen.size)
     assert (np.diff(result.shares) <= 0).all()
 
 
@@ -174,11 +174,11 @@ def test_resolution_is_kept_and_other_metadata_is_not(tmp_path, photo):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"k": 257}, "-k takes"),
-        ({"k": 2.5}, "-k takes"),
-        ({"k": 1}, "-k 2 or more"),
-        ({"space": "hsv"}, "--space takes"),
-        ({"seed": -1}, "--seed takes"),
+        ({"k": 257}, "^k must be"),
+        ({"k": 2.5}, "^k must be"),
+        ({"k": 1}, "k=2 or more"),
+        ({"space": "hsv"}, "^space must be"),
+        ({"seed": -1}, "^seed must be"),
         ({"out": "small.jpg"}, ".png or .gif"),
     ],
 )

@@ -10,7 +10,7 @@ from steinhaus import InputError, segment_image
 from steinhaus.base import threads
 from steinhaus.jit.cpu import WIDTH
 from steinhaus.tasks.images.segment import foreground, regions
-from steinhaus.tasks.images.segment.slic import assign_pixels, move_centers
+from steinhaus.tasks.images.segment.superpixels import assign_pixels, move_centers
 from steinhaus.tasks.images.spaces import LAB
 
 Y, X = np.indices((90, 120))
@@ -195,10 +195,10 @@ def test_any_thread_count_gives_the_same_labels(photo, monkeypatch, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"k": 0}, "-k takes"),
-        ({"superpixels": 10**6}, "--superpixels takes"),
-        ({"k": 3, "superpixels": 9}, "give one of them"),
-        ({"compactness": float("nan")}, "--compactness takes"),
+        ({"k": 0}, "^k must be"),
+        ({"superpixels": 10**6}, "^superpixels must be"),
+        ({"k": 3, "superpixels": 9}, "either k or superpixels"),
+        ({"compactness": float("nan")}, "^compactness must be"),
         ({}, "every pixel is transparent"),
     ],
 )

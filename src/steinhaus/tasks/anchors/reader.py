@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
-from steinhaus.base.errors import InputError, counted, quoted, reading_as
+from steinhaus.base.errors import InputError, counted, option, quoted, reading_as
 from steinhaus.io.folders import files_below
 from steinhaus.io.images import ENDINGS, shown_size
 from steinhaus.io.plain_text import decode_text
@@ -54,11 +53,11 @@ def read_boxes(
             found[name] = Boxes(rows[:, :2], rows[:, 2:], name, reader.skipped, paths=files)
             if others := reader.other_files:
                 found[name].notes.append(
-                    f"Passed over {counted(len(others), 'file')} without labels, "
+                    f"Skipped {counted(len(others), 'file')} without labels, "
                     f"such as {quoted(others[0].name)}."
                 )
     if len(found) > 1:
-        raise InputError(f"there are labels as {' and '.join(found)}; choose one with --format")
+        raise InputError(f"found {' and '.join(found)} labels; choose one with {option('format')}")
     if not found:
         raise InputError(
             f"found no boxes in {str(path)!r}; give YOLO .txt, COCO .json or Pascal VOC .xml "
@@ -82,7 +81,8 @@ def _label_files(path: Path, format: str | None) -> dict[str, list[Path]]:
 
 class _BoxReader:
     def __init__(self, task: str, skip_difficult: bool) -> None:
-        self.task, self.skip_difficult = task, skip_difficult
+        self.task = task
+        self.skip_difficult = skip_difficult
         self.skipped: Counter[str] = Counter()
         self.other_files: list[Path] = []
         self._images_in = functools.cache(_images_in)
@@ -113,7 +113,7 @@ class _BoxReader:
         for number, words in lines:
             yield _checked(*self._yolo_sides(words, f"line {number}"), image_size, f"line {number}")
 
-    def _yolo_sides(self, words: list[str], place: str) -> tuple[float, float]:
+    def _yolo_sides(self, words: list[str], where: str) -> tuple[float, float]:
         try:
             numbers = [float(word) for word in words[1:]]
         except ValueError:
@@ -122,12 +122,12 @@ class _BoxReader:
             return numbers[2], numbers[3]
         if len(numbers) > 5 and self.task == "detect":
             raise InputError(
-                f"{place} holds more than a box; say what, with --task segment, obb or pose"
+                f"{where} holds more than a box; set {option('task')} to segment, obb or pose"
             )
         if len(numbers) < 6 or len(numbers) % 2:
             raise InputError(
-                f"{place} is {quoted(' '.join(words))}, not a class and numbers such as "
-                "'0 0.5 0.5 0.2 0.1'; mend it"
+                f"{where} is {quoted(' '.join(words))}, not a class and numbers such as "
+                "'0 0.5 0.5 0.2 0.1'; fix it"
             )
         width, height = np.ptp(np.reshape(numbers, (-1, 2)), axis=0)
         return width, height
@@ -156,11 +156,11 @@ class _BoxReader:
             return
         size = _size_of(root.findtext("size/width"), root.findtext("size/height"))
         size = self._image_size(file) if size is _UNKNOWN else size
-        for number, thing in enumerate(root.findall("object"), 1):
-            difficult = thing.findtext("difficult", "").strip().lower() in ("1", "true")
+        for number, element in enumerate(root.findall("object"), 1):
+            difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
             if difficult and self.skip_difficult:
                 self.skipped[DIFFICULT] += 1
-            elif (box := thing.find("bndbox")) is None:
+            elif (box := element.find("bndbox")) is None:
                 self.skipped["without coordinates"] += 1
             else:
                 left, top, right, bottom = (
@@ -169,13 +169,14 @@ class _BoxReader:
                 yield _from_pixels(right - left, bottom - top, size, f"object {number}")
 
     def _image_size(self, labels: Path) -> tuple[float, float]:
-        """Of the image of the same name, as it is shown: beside the labels or in a twin folder."""
+        """Return the upright size of the image of the same name, or NaN if there is none."""
         path = self._images_in(labels.parent).get(labels.stem)
         return (path and shown_size(path)) or _UNKNOWN
 
 
 def _images_in(labels: Path) -> dict[str, Path]:
-    parts, folders = labels.absolute().parts, [labels]
+    parts = labels.absolute().parts
+    folders = [labels]
     for at, part in enumerate(parts):
         if part.lower() in ("labels", "annotations"):
             folders += [Path(*parts[:at], n, *parts[at + 1 :]) for n in ("images", "JPEGImages")]
@@ -187,33 +188,33 @@ def _images_in(labels: Path) -> dict[str, Path]:
     }
 
 
-def _without_outlines(entry: dict[str, Any]) -> dict[str, Any]:
-    """They are most of a COCO file, and as Python objects would take five times its size."""
+def _without_outlines(entry: dict[str, object]) -> dict[str, object]:
+    """Drop the outlines, which as Python objects would take five times the COCO file's size."""
     return {key: value for key, value in entry.items() if key not in ("segmentation", "keypoints")}
 
 
 def _looks_like_a_box(words: list[str]) -> bool:
-    """Even a damaged one, which must be reported and not passed over."""
+    """Return whether a line is a box, even a damaged one, which must be reported."""
     pieces = " ".join(words).replace(",", " ").replace(";", " ").split()
     n_numbers = sum(piece.replace(".", "").lstrip("-").isdigit() for piece in pieces)
     return n_numbers >= 3 and 2 * n_numbers > len(pieces)
 
 
-def _size_of(width: Any, height: Any) -> tuple[float, float]:
+def _size_of(width: str | float | None, height: str | float | None) -> tuple[float, float]:
     size = float(width or 0), float(height or 0)
     return size if all(1 <= side < _LONGEST_SIDE for side in size) else _UNKNOWN
 
 
-def _from_pixels(width: float, height: float, image_size: tuple[float, float], place: str) -> Box:
+def _from_pixels(width: float, height: float, image_size: tuple[float, float], where: str) -> Box:
     if image_size is _UNKNOWN:
-        raise InputError(f"the image of {place} has no width and height; add them")
-    return _checked(width / image_size[0], height / image_size[1], image_size, place)
+        raise InputError(f"the image of {where} has no width and height; add them")
+    return _checked(width / image_size[0], height / image_size[1], image_size, where)
 
 
-def _checked(width: float, height: float, image_size: tuple[float, float], place: str) -> Box:
+def _checked(width: float, height: float, image_size: tuple[float, float], where: str) -> Box:
     if not (abs(width) <= _LARGEST_SHARE and abs(height) <= _LARGEST_SHARE):
         raise InputError(
-            f"{place} is {width:.4g} by {height:.4g} times the size of its image; check the units "
+            f"{where} is {width:.4g} by {height:.4g} times the size of its image; check the units "
             "(YOLO text has shares of the image, not pixels)"
         )
     return round(width, _DECIMALS), round(height, _DECIMALS), *image_size

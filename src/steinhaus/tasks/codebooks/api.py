@@ -1,17 +1,16 @@
 """Training a codebook, encoding vectors and decoding them, in one call each."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeGuard, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.checks import check_choice, check_integer, check_seed
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
 from steinhaus.io.outputs import check_output_file, staged_file
 from steinhaus.io.vectors import WRITTEN_ENDINGS, blocks_of, map_vectors, write_vectors
@@ -20,15 +19,8 @@ from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.codebooks import codebook as books
 from steinhaus.tasks.codebooks.codebook import Codebook, Loss
-from steinhaus.tasks.codebooks.columns import dimensions_of, vectors_of
 from steinhaus.tasks.codebooks.file import load_codebook, write_codebook
-
-PathLike = str | os.PathLike[str]
-
-
-class VectorOptions(shared.ReadingOptions, total=False):
-    columns: str | Sequence[str] | None
-    ignore: str | Sequence[str]
+from steinhaus.tasks.codebooks.reader import VectorOptions, is_path, read_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +45,7 @@ class Quantization:
     notes: list[str]
 
     def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         book = self.codebook
         return {
             "vectors": self.n_vectors,
@@ -96,11 +88,11 @@ def train_codebook(
     k : int
         Centres in each subspace.
     subspaces : int
-        Above 1, vectors are cut into so many equal parts, each with centres of its own.
+        Above 1, vectors are cut into this many equal parts, each with centres of its own.
     effort : {"quick", "normal", "best"}
         "quick" makes 7 to 16 passes. The others converge, then search as `KMeans` does.
     sample : int, optional
-        Train on so many random vectors, which the reported error then describes.
+        Train on this many random vectors, which the reported error then describes.
     device : {"auto", "cpu", "cuda"}
         With "cuda" it trains on a GPU, where "quick" is 25 iterations.
     out : path, optional
@@ -119,16 +111,18 @@ def train_codebook(
     [10.5, 7.0]
     """
     shared.check_options(options, VectorOptions)
-    k, seed = check_integer("k", k, 1, books.MOST_CENTERS), check_seed(seed)
-    subspaces = check_integer("subspaces", subspaces, 1)
-    effort, device = check_choice("effort", effort, EFFORTS, any_case=True), check_device(device)
+    k = check_integer("k", k, 1, books.MOST_CENTERS)
+    seed = check_seed(seed)
+    subspaces = check_integer("subspaces", subspaces)
+    effort = check_choice("effort", effort, EFFORTS, any_case=True)
+    device = check_device(device)
     sample = None if sample is None else check_integer("sample", sample, k)
     _check_out(out, [".npz"], vectors)
     progress("Reading")
-    rows, columns, notes = _read(vectors, options, [])
+    rows, columns, notes = read_vectors(vectors, options, [])
     _check_sizes(len(rows), rows.shape[1], k, subspaces)
     progress("Training")
-    with books.naming_bad_rows(rows):
+    with books.locating_bad_values(rows):
         if sample is not None and sample < len(rows):
             rows = rows[np.sort(np.random.default_rng(seed).choice(len(rows), sample, False))]
         centers, loss = books.train(rows, k, subspaces, effort, seed, device)
@@ -158,13 +152,13 @@ def encode_vectors(
     device = check_device(device)
     _check_out(out, [".npy"], codebook, vectors)
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
-    rows, _, notes = _read(vectors, options, book.columns)
+    rows, _, notes = read_vectors(vectors, options, book.columns)
     if rows.shape[1] != book.dimensions:
         raise InputError(
             f"the vectors have {rows.shape[1]:,} dimensions and the codebook {book.dimensions:,}; "
             "train one on vectors like these"
         )
-    with books.naming_bad_rows(rows):
+    with books.locating_bad_values(rows):
         codes, loss = books.encode(book, rows, device)
     result = Encoding(book, len(rows), *_errors(loss, len(rows)), notes, codes)
     if out is not None:
@@ -176,14 +170,14 @@ def encode_vectors(
 def decode_vectors(
     codebook: Codebook | PathLike, codes: Array | PathLike, *, out: PathLike | None = None
 ) -> Array:
-    """The vectors that codes stand for, as `steinhaus codebook decode` writes them.
+    """Return the vectors that codes stand for, as `steinhaus codebook decode` writes them.
 
-    With `out`, a .npy or .fvecs file, they are written block by block and returned as a map of it.
+    With `out`, a .npy or .fvecs file, they are written block by block and returned memory-mapped.
     """
     _check_out(out, WRITTEN_ENDINGS, codebook, codes)
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
-    if (given := map_vectors(Path(codes)) if _is_path(codes) else codes) is None:
-        raise InputError(f"{str(codes)!r} is no .npy file; give what `codebook encode` wrote")
+    if (given := map_vectors(Path(codes)) if is_path(codes) else codes) is None:
+        raise InputError(f"{str(codes)!r} is not a .npy file; give what `codebook encode` wrote")
     indices = books.checked_codes(book, given)
     if out is None:
         return books.decode(book, indices)
@@ -196,51 +190,25 @@ def decode_vectors(
     return np.asarray(map_vectors(Path(out)))
 
 
-def _is_path(source: Any) -> TypeGuard[PathLike]:
-    return isinstance(source, str | os.PathLike) and source != "-"
+def _paths(*sources: object) -> list[Path]:
+    return [Path(source) for source in sources if is_path(source) and Path(source).exists()]
 
 
-def _paths(*sources: Any) -> list[Path]:
-    return [Path(source) for source in sources if _is_path(source) and Path(source).exists()]
-
-
-def _check_out(out: PathLike | None, endings: Sequence[str], *inputs: Any) -> None:
+def _check_out(out: PathLike | None, endings: Sequence[str], *inputs: object) -> None:
     if out is not None:
         check_output_file(Path(out), _paths(*inputs))
         if Path(out).suffix.lower() not in ("", *endings):
-            raise InputError(f"end --out in {' or '.join(endings)}, not {quoted(Path(out).suffix)}")
-
-
-def _read(
-    source: Any, options: VectorOptions, known: list[str]
-) -> tuple[Array, list[str], list[str]]:
-    """The vectors, their columns' names if they have any, and notes."""
-    columns, ignore = options.get("columns"), options.get("ignore") or ()
-    rows = map_vectors(Path(source)) if _is_path(source) else source
-    if isinstance(rows, list | tuple | np.ndarray) and not np.asarray(rows).dtype.names:
-        rows = np.asarray(rows)
-        if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "biuf":
-            raise InputError(
-                f"the vectors are {rows.dtype} of shape {rows.shape}; give numbers with one row "
-                "for each vector"
-            )
-        if columns or ignore:
-            raise InputError("--columns and --ignore are for tables; drop them")
-        return rows, [], []
-    table = shared.read(source, options)
-    is_known = known and not (columns or ignore)
-    names, notes = (known, []) if is_known else dimensions_of(table, columns, ignore)
-    return vectors_of(table, names), names, table.notes + notes
+            raise InputError(f"{option('out')} must end in {' or '.join(endings)}")
 
 
 def _check_sizes(n_vectors: int, dimensions: int, k: int, subspaces: int) -> None:
     if n_vectors < k:
-        raise InputError(f"{n_vectors:,} vectors are too few for {k:,} centres; lower -k")
+        raise InputError(f"{n_vectors:,} vectors are too few for {option('k', k)}; lower it")
     if dimensions % subspaces:
         divisors = [count for count in range(1, dimensions + 1) if dimensions % count == 0]
         nearest = sorted(sorted(divisors, key=lambda count: abs(count - subspaces))[:3])
         raise InputError(
-            f"--subspaces must divide the {dimensions:,} dimensions; "
+            f"{option('subspaces')} must divide the {dimensions:,} dimensions; "
             f"try {' or '.join(map(str, nearest))}"
         )
 

@@ -7,9 +7,10 @@ Pattern Analysis and Machine Intelligence 33, 2011.
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steinhaus.base.arrays import MAX_MAGNITUDE, Array
 from steinhaus.base.errors import InputError
@@ -25,6 +26,9 @@ from steinhaus.kmeans.fit import fit_from_starts
 from steinhaus.kmeans.search.effort import improve_fit
 from steinhaus.kmeans.seeding.momentum import start_with_momentum
 from steinhaus.kmeans.seeding.starts import parallel_plusplus
+
+if TYPE_CHECKING:
+    from steinhaus.core.cuda.dataset import CudaDataset
 
 T = TypeVar("T")
 
@@ -91,7 +95,8 @@ def _over_parts(
     task: Callable[[int, Array, int], T], vectors: Array, n_parts: int, dtype: np.dtype, device: str
 ) -> list[T]:
     """Call `task(part, its columns, threads to use)` for each subspace."""
-    n_threads, length = default_thread_count(), vectors.shape[1] // n_parts
+    n_threads = default_thread_count()
+    length = vectors.shape[1] // n_parts
     affordable = _BYTES_FOR_PARTS // (len(vectors) * length * dtype.itemsize)
     at_once = 1 if device == "cuda" else max(1, min(n_parts, n_threads, affordable))
 
@@ -103,7 +108,7 @@ def _over_parts(
 
 
 @contextlib.contextmanager
-def naming_bad_rows(vectors: Array) -> Iterator[None]:
+def locating_bad_values(vectors: Array) -> Iterator[None]:
     """Turn the engine's refusal of some value into one that says where it is."""
     try:
         yield
@@ -120,11 +125,11 @@ def naming_bad_rows(vectors: Array) -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def _on_gpu(columns: Array, **options: Any) -> Any:
+def _on_gpu(columns: Array, n_threads: int, also_cover: Array | None = None) -> "CudaDataset":
     from steinhaus.core.cuda.dataset import CudaDataset
     from steinhaus.core.cuda.device import host_tensor, open_gpu
 
-    return CudaDataset(host_tensor(columns), open_gpu(), **options)
+    return CudaDataset(host_tensor(columns), open_gpu(), n_threads=n_threads, also_cover=also_cover)
 
 
 def _loss(columns: Array, data: Units, cost: float) -> Loss:
@@ -135,46 +140,43 @@ def _loss(columns: Array, data: Units, cost: float) -> Loss:
 def train(
     vectors: Array, k: int, n_parts: int, effort: str, seed: int, device: str = "cpu"
 ) -> tuple[Array, Loss]:
-    """The centres of each subspace, by falling use."""
+    """Return the centres of each subspace, by falling cluster size, and their loss."""
     generators = np.random.default_rng(seed).spawn(n_parts)
+    quick_iterations = _QUICK_ITERATIONS_ON_GPU if device == "cuda" else _QUICK_ITERATIONS
+    max_iter = quick_iterations if effort == "quick" else 300
 
     def train_part(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
-        data, rng = Dataset(columns, n_threads=n_threads), generators[part]
-        start = start_with_momentum(data, k, rng)
-        centers, labels = start.centers, nearest_centers(start.centers)
-        weights = np.bincount(labels, minlength=k)
-        if effort == "quick" and weights.all():
-            cost = total_cost(centers, labels)
-        else:  # the loop also puts unused centres to work
-            fit = fit_from_starts([start], max_iter=_QUICK_ITERATIONS if effort == "quick" else 300)
-            solution = improve_fit(fit, effort, rng).solution
-            centers, weights, cost = solution.centers, solution.weights, solution.cost
-        return centers.values[standard_order(weights, centers.values)], _loss(columns, data, cost)
+        rng = generators[part]
+        if device == "cuda":
+            start = parallel_plusplus(_on_gpu(columns, n_threads), k, rng)
+        else:
+            start = start_with_momentum(Dataset(columns, n_threads=n_threads), k, rng)
+            if effort == "quick":
+                labels = nearest_centers(start.centers)
+                # If a centre is unused, the Lloyd loop below relocates it.
+                if (sizes := np.bincount(labels, minlength=k)).all():
+                    return finish(columns, start.centers, sizes, total_cost(start.centers, labels))
+        solution = improve_fit(fit_from_starts([start], max_iter=max_iter), effort, rng).solution
+        return finish(columns, solution.centers, solution.weights, solution.cost)
 
-    def train_on_gpu(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
-        data, rng = _on_gpu(columns, n_threads=n_threads), generators[part]
-        max_iter = _QUICK_ITERATIONS_ON_GPU if effort == "quick" else 300
-        fit = fit_from_starts([parallel_plusplus(data, k, rng)], max_iter=max_iter)
-        solution = improve_fit(fit, effort, rng).solution
-        centers = solution.centers.values
-        return centers[standard_order(solution.weights, centers)], _loss(
-            columns, data, solution.cost
-        )
+    def finish(columns: Array, centers: CenterSet, sizes: Array, cost: float) -> tuple[Array, Loss]:
+        order = standard_order(sizes, centers.values)
+        return centers.values[order], _loss(columns, centers.data, cost)
 
-    task = train_on_gpu if device == "cuda" else train_part
-    parts = _over_parts(task, vectors, n_parts, _working_type(vectors.dtype), device)
+    parts = _over_parts(train_part, vectors, n_parts, _working_type(vectors.dtype), device)
     return np.array([centers for centers, _ in parts]), Loss.total([loss for _, loss in parts])
 
 
 def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Array, Loss]:
-    """Each part's nearest centre, the lowest of equals. Memory holds one block of the vectors."""
+    """Return each part's nearest centre, the lowest of equals, reading one block at a time."""
     codes = np.empty((len(vectors), codebook.subspaces), codebook.code_type)
-    dtype, losses = _working_type(vectors.dtype, codebook.centers.dtype), []
+    dtype = _working_type(vectors.dtype, codebook.centers.dtype)
+    losses = []
 
     def encode_part(part: int, columns: Array, n_threads: int) -> Loss:
         points = codebook.centers[part].astype(dtype, copy=False)
         if device == "cuda":
-            data = _on_gpu(columns, also_cover=points)
+            data = _on_gpu(columns, n_threads, points)
             codes[span, part], cost = data.labels_and_cost(points)
             return _loss(columns, data, cost)
         centers = CenterSet.at(Dataset(columns, n_threads=n_threads, also_cover=points), points)
@@ -186,13 +188,13 @@ def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Arr
     return codes, Loss.total(losses)
 
 
-def checked_codes(codebook: Codebook, given: Any) -> Array:
+def checked_codes(codebook: Codebook, given: ArrayLike) -> Array:
     codes = np.asarray(given)
     codes = codes[:, None] if codes.ndim == 1 and codebook.subspaces == 1 else codes
     if codes.dtype.kind not in "iu" or codes.shape[1:] != (codebook.subspaces,):
         raise InputError(
             f"the codes are {codes.dtype} of shape {codes.shape}, but this codebook takes rows of "
-            f"{codebook.subspaces} whole numbers; give what `codebook encode` made with it"
+            f"{codebook.subspaces} integers; give what `codebook encode` made with it"
         )
     if codes.size and not 0 <= codes.min() <= codes.max() < codebook.k:
         raise InputError(

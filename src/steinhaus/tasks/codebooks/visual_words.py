@@ -1,16 +1,15 @@
 """A bag of visual words for a folder of images, in one call."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.checks import check_integer, check_seed
 from steinhaus.base.errors import InputError, quoted, reading_as
 from steinhaus.base.public import public
@@ -57,29 +56,28 @@ class VisualWords:
         return f"VisualWords({len(self.images)} images, {self.codebook.k} words)"
 
     def query(self, image: ImageSource, top: int = 10) -> list[Match]:
-        """The images most like a file, a Pillow image or an array, with cosines from 0 to 1."""
-        top = check_integer("top", top, 1)
+        """Return the images most like a file, Pillow image or array, with cosines from 0 to 1."""
+        top = check_integer("top", top)
         words.require_scikit_image()
         if not len(descriptors := words.describe(image)):
             raise InputError("the query has no detail to describe; give a photo")
-        scores = words.similarities(
-            self.histograms, words.count_words(self.codebook, [descriptors])
-        )
+        counts = words.count_words(self.codebook, [descriptors])
+        scores = words.similarities(self.histograms, counts)
         order = np.argsort(-scores, kind="stable")[:top]
         return [Match(self.images[at], float(scores[at])) for at in order if scores[at] > 0]
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self) -> dict[str, object]:
+        """Return what `--json` prints."""
         sizes = {"images": len(self.images), "descriptors": int(self.histograms.sum())}
         return {"k": self.codebook.k, **sizes, "notes": self.notes}
 
 
 def visual_words(
-    folder: str | os.PathLike[str],
+    folder: PathLike,
     k: int | None = None,
     *,
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
 ) -> VisualWords:
     """Count visual words in the images in and below a folder, as `steinhaus codebook words` does.
@@ -91,9 +89,10 @@ def visual_words(
     out : path, optional
         The folder for histograms.csv and for words.npz, which `load_visual_words` reads.
     """
-    k, seed = None if k is None else check_integer("k", k, 1, MOST_WORDS), check_seed(seed)
+    k = None if k is None else check_integer("k", k, 1, MOST_WORDS)
+    seed = check_seed(seed)
     if not (files := words.image_files(Path(folder))):
-        raise InputError(f"found no images in {os.fspath(folder)!r}; give a folder of them")
+        raise InputError(f"found no images in {str(folder)!r}; give a folder of them")
     if out is not None:
         check_outputs(Path(out), [INDEX, HISTOGRAMS])
     words.require_scikit_image()
@@ -106,7 +105,8 @@ def visual_words(
         except InputError as error:
             return error
 
-    described, notes = {}, []
+    described = {}
+    notes = []
     results = run_tasks(describe, len(files), default_thread_count())
     for file, found in zip(files, results, strict=True):
         name = file.relative_to(folder).as_posix().encode(errors="backslashreplace").decode()
@@ -137,7 +137,7 @@ def _write(result: VisualWords, folder: Path) -> None:
         write_codebook(scratch / INDEX, result.codebook, images=np.array(result.images), **parts)
 
 
-def load_visual_words(path: str | os.PathLike[str]) -> VisualWords:
+def load_visual_words(path: PathLike) -> VisualWords:
     """Read a words.npz, or the one in a folder, to query it."""
     file = Path(path, INDEX) if Path(path).is_dir() else Path(path)
     book, (images, data, indices, indptr) = read_codebook(file, ["images", *_PARTS])
@@ -150,7 +150,7 @@ def load_visual_words(path: str | os.PathLike[str]) -> VisualWords:
 
 
 def is_saved_index(path: Path) -> bool:
-    """Whether this is an earlier output, and not a folder of images."""
+    """Return whether this is an earlier output, and not a folder of images."""
     if path.is_dir():
         return (path / INDEX).is_file() and not words.image_files(path)
     return path.suffix == ".npz"

@@ -12,17 +12,20 @@ import scipy.sparse
 from PIL import Image
 
 from steinhaus.base.arrays import Array
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
 from steinhaus.io.folders import files_below
 from steinhaus.io.images import ENDINGS, ImageSource, read_image
 from steinhaus.tasks.codebooks.codebook import Codebook, encode, train
 
 DESCRIPTOR_LENGTH = 128
 # Images are scaled to this many pixels, and so are small ones, which gives them enough keypoints.
-_PIXELS, _MOST_ENLARGEMENT, _SHORTEST_SIDE = 300_000, 4, 16
+_PIXELS = 300_000
+_MOST_ENLARGEMENT = 4
+_SHORTEST_SIDE = 16
 _MOST_PER_IMAGE, _MOST_FOR_TRAINING = 2000, 250_000
 # Among few images, only words that stand for one or two descriptors tell them apart.
-_WORDS_PER_DESCRIPTOR, _MOST_DEFAULT_WORDS = 0.75, 4096
+_WORDS_PER_DESCRIPTOR = 0.75
+_MOST_DEFAULT_WORDS = 4096
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -33,12 +36,12 @@ def require_scikit_image() -> None:
     try:
         import skimage.feature  # noqa: F401
     except ImportError:
-        mend = 'in a clone of steinhaus, run pip install ".[images]"'
-        raise InputError(f"this needs scikit-image; {mend}") from None
+        fix = 'in a clone of steinhaus, run pip install ".[images]"'
+        raise InputError(f"this needs scikit-image; {fix}") from None
 
 
 def describe(source: ImageSource) -> Array:
-    """The uint8 descriptors of an image's keypoints; of the largest, if there are many."""
+    """Return the uint8 descriptors of an image's keypoints, or of the largest if there are many."""
     from skimage.feature import SIFT
 
     image = Image.fromarray(read_image(source, stretch=True).pixels)
@@ -51,14 +54,12 @@ def describe(source: ImageSource) -> Array:
         sift.detect_and_extract(np.asarray(grey.resize((width, height)), np.float32) / 255)
     except RuntimeError:  # its way to say that there are no keypoints
         return np.empty((0, DESCRIPTOR_LENGTH), np.uint8)
-    descriptors: Array = sift.descriptors[np.argsort(-sift.sigmas, kind="stable")[:_MOST_PER_IMAGE]]
-    return descriptors
+    return sift.descriptors[np.argsort(-sift.sigmas, kind="stable")[:_MOST_PER_IMAGE]]
 
 
-def _rooted(descriptors: Array) -> Array:
+def _root_sift(descriptors: Array) -> Array:
     sums = np.maximum(descriptors.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    roots: Array = np.sqrt(descriptors / sums)
-    return roots
+    return np.sqrt(descriptors / sums)
 
 
 def learn_words(descriptors: list[Array], k: int | None, seed: int) -> Codebook:
@@ -66,27 +67,28 @@ def learn_words(descriptors: list[Array], k: int | None, seed: int) -> Codebook:
     if not total:
         raise InputError("no image has any detail to describe; give a folder of photos")
     step = max(total // max(_MOST_FOR_TRAINING, 2 * (k or 0)), 1)
-    sample = _rooted(np.concatenate([rows[::step] for rows in descriptors]))
+    sample = _root_sift(np.concatenate([rows[::step] for rows in descriptors]))
     k = k or max(1, min(int(total * _WORDS_PER_DESCRIPTOR), _MOST_DEFAULT_WORDS))
     if k > total:
-        raise InputError(f"the images have only {total:,} descriptors; lower -k")
+        raise InputError(f"the images have only {total:,} descriptors; lower {option('k')}")
     return Codebook(train(sample, k, 1, "quick", seed)[0], [])
 
 
 def count_words(words: Codebook, descriptors: list[Array]) -> scipy.sparse.csr_array:
-    """A row of counts for each image."""
+    """Return a row of counts for each image."""
     none = np.empty(0, np.intp)
-    found = [encode(words, _rooted(rows))[0][:, 0] if len(rows) else none for rows in descriptors]
+    found = [
+        encode(words, _root_sift(rows))[0][:, 0] if len(rows) else none for rows in descriptors
+    ]
     images = np.arange(len(found)).repeat(list(map(len, found)))
-    places = images, np.concatenate(found).astype(np.intp)
-    return scipy.sparse.csr_array((np.ones(len(images), np.int32), places), (len(found), words.k))
+    entries = np.ones(len(images), np.int32), (images, np.concatenate(found).astype(np.intp))
+    return scipy.sparse.csr_array(entries, (len(found), words.k))
 
 
 def similarities(histograms: scipy.sparse.csr_array, query: scipy.sparse.csr_array) -> Array:
-    """Cosines after weighting: rare words count more, and repeats of one word less."""
+    """Return cosines after weighting: rare words count more, and repeats of one word less."""
     n_images, n_words = histograms.shape
-    rarity = np.log((n_images + 1) / np.maximum(np.bincount(histograms.indices, None, n_words), 1))
-    known, wanted = (counts.astype(float).sqrt().multiply(rarity) for counts in (histograms, query))
+    idf = np.log((n_images + 1) / np.maximum(np.bincount(histograms.indices, None, n_words), 1))
+    known, wanted = (counts.astype(float).sqrt().multiply(idf) for counts in (histograms, query))
     lengths = np.sqrt(known.power(2).sum(axis=1) * wanted.power(2).sum())
-    cosines: Array = known.tocsr() @ wanted.toarray()[0] / np.where(lengths > 0, lengths, 1)
-    return cosines
+    return known.tocsr() @ wanted.toarray()[0] / np.where(lengths > 0, lengths, 1)

@@ -41,31 +41,30 @@ _TO_OKLAB = 100 * np.array(
 _LIGHTNESS_SLOPE, _CHROMA_SLOPE, _RED_STRETCH = 0.015, 0.045, 1.35
 
 
-def _decoded(levels: Array) -> Array:
+def _to_linear(levels: Array) -> Array:
     return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
 
 
-_LIGHT = _decoded(np.arange(256) / 255).astype(np.float32)
+_LINEAR = _to_linear(np.arange(256) / 255).astype(np.float32)
 
 
-def _levels(light: Array) -> Array:
-    light = np.clip(light, 0, 1)
-    return 255 * np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+def _to_levels(linear: Array) -> Array:
+    linear = np.clip(linear, 0, 1)
+    return 255 * np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
-def _mixed(matrix: Array, channels: Array) -> Array:
+def _transform(matrix: Array, channels: Array) -> Array:
     first, second, third = channels
     return np.stack([a * first + b * second + c * third for a, b, c in matrix.tolist()])
 
 
 def _cube_root(values: Array) -> Array:
     # NumPy has vector code for these two on any processor, and for its cube root on few.
-    root: Array = np.exp(np.log(np.maximum(values, 1e-30)) / 3)
-    return root
+    return np.exp(np.log(np.maximum(values, 1e-30)) / 3)
 
 
 def _to_lab(rgb: Array) -> Array:
-    xyz = _mixed(_TO_XYZ, _LIGHT.take(rgb))
+    xyz = _transform(_TO_XYZ, _LINEAR.take(rgb))
     x, y, z = np.where(xyz > _KNEE**3, _cube_root(xyz), xyz / (3 * _KNEE**2) + 4 / 29)
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
 
@@ -74,10 +73,10 @@ def _from_lab(lab: Array) -> Array:
     y = (lab[0] + 16) / 116
     roots = np.stack([y + lab[1] / 500, y, y - lab[2] / 200])
     xyz = np.where(roots > _KNEE, roots**3, 3 * _KNEE**2 * (roots - 4 / 29))
-    return _levels(_mixed(np.linalg.inv(_TO_XYZ), xyz))
+    return _to_levels(_transform(np.linalg.inv(_TO_XYZ), xyz))
 
 
-def _radially(lab: Array, change: Callable[[Array], Array]) -> Array:
+def _scale_radially(lab: Array, change: Callable[[Array], Array]) -> Array:
     """Apply `change` to the distance from middle grey in lightness, and to that in chroma."""
     lightness = _LIGHTNESS_SLOPE * np.abs(lab[:1])
     chroma = _CHROMA_SLOPE * np.sqrt(lab[1] ** 2 + lab[2] ** 2)
@@ -88,7 +87,7 @@ def _radially(lab: Array, change: Callable[[Array], Array]) -> Array:
 
 
 def _to_perceptual(rgb: Array) -> Array:
-    """CIELAB bent so that short distances are close to CIEDE2000, by integrating its weights.
+    """Warp CIELAB so that short distances are close to CIEDE2000, by integrating its weights.
 
     The idea is that of Cui, Luo, Rigg, Roesler and Witt, "Uniform colour spaces based on the DIN99
     colour-difference formula", Color Research and Application 27, 2002.
@@ -96,23 +95,24 @@ def _to_perceptual(rgb: Array) -> Array:
     lab = _to_lab(rgb)
     lab[0] -= 50
     lab[1] *= _RED_STRETCH
-    return _radially(lab, np.log1p)
+    return _scale_radially(lab, np.log1p)
 
 
 def _from_perceptual(points: Array) -> Array:
-    lightness, a, b = _radially(points.copy(), np.expm1)
+    lightness, a, b = _scale_radially(points.copy(), np.expm1)
     return _from_lab(np.stack([lightness + 50, a / _RED_STRETCH, b]))
 
 
 def _to_oklab(rgb: Array) -> Array:
-    return _mixed(_TO_OKLAB, _cube_root(_mixed(_TO_CONES, _LIGHT.take(rgb))))
+    return _transform(_TO_OKLAB, _cube_root(_transform(_TO_CONES, _LINEAR.take(rgb))))
 
 
 def _from_oklab(points: Array) -> Array:
-    return _levels(_mixed(np.linalg.inv(_TO_CONES), _mixed(np.linalg.inv(_TO_OKLAB), points) ** 3))
+    cones = _transform(np.linalg.inv(_TO_OKLAB), points) ** 3
+    return _to_levels(_transform(np.linalg.inv(_TO_CONES), cones))
 
 
-class Space(NamedTuple):
+class ColorSpace(NamedTuple):
     """`forward` takes uint8 sRGB to float32 points; `backward` gives levels from 0 to 255."""
 
     forward: Callable[[Array], Array]
@@ -133,17 +133,16 @@ class Space(NamedTuple):
         return self.fill(np.empty((3, *pixels.shape[:-1]), np.float32), pixels)
 
     def colors(self, points: Array) -> Array:
-        """Rows of points as rows of uint8 sRGB."""
-        levels: Array = np.rint(self.backward(points.T.astype(np.float64)).T)
-        return levels.astype(np.uint8)
+        """Return rows of points as rows of uint8 sRGB."""
+        return np.rint(self.backward(points.T.astype(np.float64)).T).astype(np.uint8)
 
 
-LAB = Space(_to_lab, _from_lab)
+LAB = ColorSpace(_to_lab, _from_lab)
 SPACES = {
-    "perceptual": Space(_to_perceptual, _from_perceptual),
+    "perceptual": ColorSpace(_to_perceptual, _from_perceptual),
     "lab": LAB,
-    "oklab": Space(_to_oklab, _from_oklab),
-    "rgb": Space(lambda rgb: rgb.astype(np.float32), lambda points: np.clip(points, 0, 255)),
+    "oklab": ColorSpace(_to_oklab, _from_oklab),
+    "rgb": ColorSpace(lambda rgb: rgb.astype(np.float32), lambda points: np.clip(points, 0, 255)),
 }
 
 
@@ -152,6 +151,4 @@ def hex_codes(colors: Array) -> list[str]:
     >>> hex_codes(np.array([[255, 128, 0, 255], [1, 2, 3, 4]], np.uint8))
     ['#ff8000', '#01020304']
     """
-    return [
-        "#" + bytes(color[:3] if color[3:] == [255] else color).hex() for color in colors.tolist()
-    ]
+    return ["#" + bytes(row[:3] if row[3:] == [255] else row).hex() for row in colors.tolist()]

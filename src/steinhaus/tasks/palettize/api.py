@@ -1,23 +1,24 @@
 """Palettizing a model's weights, and restoring them, in one call each."""
 
-import os
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
-from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.base.errors import InputError, counted, option, quoted, reading_as
 from steinhaus.base.public import public
 from steinhaus.io.outputs import staged_file
-from steinhaus.tasks.palettize import models
-from steinhaus.tasks.palettize.models import TensorReport
-from steinhaus.tasks.palettize.tensors.base import TensorFile, TensorWriter
-from steinhaus.tasks.palettize.tensors.reader import open_tensors
+from steinhaus.tasks.palettize import weights
+from steinhaus.tasks.palettize.npz import NpzFile
+from steinhaus.tasks.palettize.safetensors import SafetensorsFile
+from steinhaus.tasks.palettize.tensor_file import TensorFile
+from steinhaus.tasks.palettize.weights import TensorReport
 
 _WORTH_A_NOTE = {
-    models.NOT_FINITE: "it holds infinity or NaN",
-    models.OUT_OF_RANGE: "its values are above 1e100 or all below 1e-100",
+    weights.NOT_FINITE: "it holds infinity or NaN",
+    weights.OUT_OF_RANGE: "its values are above 1e100 or all below 1e-100",
 }
 
 
@@ -46,21 +47,21 @@ class WeightsReport:
             for tensor in self.tensors
             if tensor.kept in _WORTH_A_NOTE
         ]
-        if count := sum(tensor.kept == models.NO_SAVING for tensor in self.tensors):
+        if count := sum(tensor.kept == weights.NO_SAVING for tensor in self.tensors):
             notes.append(
                 f"Kept {counted(count, 'tensor')} whose tables would outweigh the saving; "
-                "raise --group-size or lower --bits."
+                f"raise {option('group_size')} or lower {option('bits')}."
             )
         return notes
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self) -> dict[str, object]:
+        """Return what `--json` prints."""
         return asdict(self) | {"notes": self.notes}
 
 
 def palettize(
-    model: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    model: PathLike,
+    out: PathLike,
     bits: int = 8,
     *,
     group_size: int | None = None,
@@ -76,7 +77,7 @@ def palettize(
     bits : int
         From 1 to 8, for each value.
     group_size : int, optional
-        Give each so many channels, along the first axis, a table of their own.
+        Give each group of this many channels, along the first axis, its own table.
     keep : str or list of str
         Tensors to leave as they are: names, or patterns such as "*norm*".
     progress : callable
@@ -92,37 +93,39 @@ def palettize(
     (16000, 2064, 0.06)
     """
     bits = check_integer("bits", bits, 1, 8)
-    size = None if group_size is None else check_integer("group_size", group_size, 1)
+    size = None if group_size is None else check_integer("group_size", group_size)
     patterns = [keep] if isinstance(keep, str) else list(keep)
-    return _rewrite(
-        Path(model),
-        Path(out),
-        lambda source, writer: models.palettize_tensors(
-            source, writer, bits, size, patterns, progress
-        ),
-    )
+    with _rewriting(Path(model), Path(out)) as file:
+        tensors = weights.palettize_tensors(file, bits, size, patterns, progress)
+    return WeightsReport(tensors, Path(model).stat().st_size, Path(out).stat().st_size)
 
 
 def restore_weights(
-    model: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    *,
-    progress: Callable[[str], object] = lambda step: None,
+    model: PathLike, out: PathLike, *, progress: Callable[[str], object] = lambda step: None
 ) -> WeightsReport:
     """Write a file with the original's names, types, shapes and metadata from a palettized one."""
-    return _rewrite(
-        Path(model),
-        Path(out),
-        lambda source, writer: models.restore_tensors(source, writer, progress),
-    )
+    with _rewriting(Path(model), Path(out)) as file:
+        tensors = weights.restore_tensors(file, progress)
+    return WeightsReport(tensors, Path(model).stat().st_size, Path(out).stat().st_size)
 
 
-def _rewrite(
-    model: Path, out: Path, job: Callable[[TensorFile, TensorWriter], list[TensorReport]]
-) -> WeightsReport:
-    with open_tensors(model) as source:
-        if out.suffix.lower() in {".npz", ".safetensors"} - {source.suffix}:
-            raise InputError(f"the output has the input's format; end --out in {source.suffix}")
-        with staged_file(out, [model]) as scratch, source.rewritten(scratch) as writer:
-            tensors = job(source, writer)
-    return WeightsReport(tensors, model.stat().st_size, out.stat().st_size)
+@contextlib.contextmanager
+def _rewriting(path: Path, out: Path) -> Iterator[TensorFile]:
+    """Open a model, whose content tells its format, and write the new file to `out`."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
+    with file:
+        start = file.read(9)
+        if start.startswith(b"version h"):
+            raise InputError("the file is a Git LFS pointer; fetch the model with `git lfs pull`")
+        is_zip = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+        if not is_zip and start[8:] != b"{":
+            raise InputError(f"{str(path)!r} is neither .safetensors nor .npz; convert it to one")
+        with reading_as(".npz" if is_zip else ".safetensors"):
+            tensors = NpzFile(file) if is_zip else SafetensorsFile(file)
+        if out.suffix.lower() in {".npz", ".safetensors"} - {tensors.suffix}:
+            raise InputError(f"{option('out')} must end in {tensors.suffix}, the input's format")
+        with staged_file(out, [path]) as scratch, tensors.rewriting(scratch):
+            yield tensors

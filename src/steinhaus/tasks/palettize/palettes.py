@@ -12,8 +12,8 @@ from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import read_only
 from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.kmeans.one_column.level_kernels import regroup_bits
-from steinhaus.kmeans.one_column.levels import fit_levels
-from steinhaus.tasks.palettize.tensors.base import STORAGE
+from steinhaus.kmeans.one_column.levels import Levels, fit_levels
+from steinhaus.tasks.palettize.tensor_file import STORAGE
 
 #: Levels are numbers of the tensor's own type, so that restoring adds no error.
 ROUNDINGS = {
@@ -48,44 +48,36 @@ class PaletteLayout(NamedTuple):
         return slice(group * length, (group + 1) * length)
 
 
-class Palettized(NamedTuple):
-    palette: Array  # as the tensor's type is stored
-    packed: Array
-    squared_error: float
-
-
 def as_numbers(stored: Array, kind: str) -> Array:
-    """A tensor's values as float32, or float64 if they are that."""
+    """Return a tensor's values as float32, or float64 if they are that."""
     if kind == "BF16":
         return np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
     return stored.astype(np.float32) if kind == "F16" else stored
 
 
 def as_stored(numbers: Array, kind: str) -> Array:
-    """The reverse of `as_numbers`, for numbers that the type can hold."""
+    """Reverse `as_numbers`, for numbers that the type can hold."""
     if kind == "BF16":
         numbers = numbers.astype(np.float32).view(np.uint32) >> 16
     return numbers.astype(STORAGE[kind])
 
 
-def palettize_values(values: Array, kind: str, layout: PaletteLayout) -> Palettized:
-    """`values` are flat and finite."""
-    indices, n_threads = np.empty(len(values), np.uint8), default_thread_count()
+def palettize_values(values: Array, kind: str, layout: PaletteLayout) -> tuple[Array, Array, float]:
+    """Return the tables, packed indices and squared error for flat, finite values."""
+    indices = np.empty(len(values), np.uint8)
+    n_threads = default_thread_count()
     n_groups = layout.palette_shape[0]
-    fits = run_tasks(
-        lambda group, _: fit_levels(
-            values[layout.span(group)],
-            layout.bits,
-            ROUNDINGS[kind],
-            indices[layout.span(group)],
-            n_threads // n_groups,
-        ),
-        n_groups,
-        n_threads,
-    )
+
+    def fit_group(group: int, _: int) -> Levels:
+        span = layout.span(group)
+        return fit_levels(
+            values[span], layout.bits, ROUNDINGS[kind], indices[span], n_threads // n_groups
+        )
+
+    fits = run_tasks(fit_group, n_groups, n_threads)
     palette = as_stored(np.array([fit.table for fit in fits]), kind)
     packed = _regrouped(indices, layout.bits, layout.n_index_bytes, 8)
-    return Palettized(palette, packed, sum(fit.squared_error for fit in fits))
+    return palette, packed, sum(fit.squared_error for fit in fits)
 
 
 def restore_values(palette: Array, packed: Array, layout: PaletteLayout) -> Array:

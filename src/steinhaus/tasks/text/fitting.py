@@ -1,10 +1,14 @@
 """Spherical k-means, set up for texts."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from steinhaus.kmeans.spherical import SphericalKMeans
+
+#: Embeddings, or term weights.
+Points: TypeAlias = np.ndarray | csr_array
 
 _MOST_SEARCHES = 4
 _SEARCH_WORK = 5e7  # values x clusters that all searches together may cost per pass
@@ -13,7 +17,7 @@ _SMALL_PASS = 2e7
 
 
 def fit_directions(
-    points: Any, weights: np.ndarray | None, k: int, seed: int, n_init: int = 1
+    points: Points, weights: np.ndarray | None, k: int, seed: int, n_init: int = 1
 ) -> SphericalKMeans:
     algorithm = "lloyd" if points.size * k < _SMALL_PASS else "auto"
     estimator = SphericalKMeans(
@@ -23,18 +27,16 @@ def fit_directions(
 
 
 def best_fit(
-    points: Any, copies: np.ndarray, k: int, starts: list[int], seed: int
+    points: Points, copies: np.ndarray, k: int, starts: list[int], seed: int
 ) -> SphericalKMeans:
-    """Whole searches compete: on texts, the best start says little about the best end."""
+    """Return the best of several whole fits, as on texts a good start says little about the end."""
     weights = copies if copies.max() > 1 else None
     if starts:
-        estimator = SphericalKMeans(k, init=points[starts].toarray())
+        estimator = SphericalKMeans(k, init=csr_array(points[starts]).toarray())
         sizes = np.bincount(estimator.fit(points, sample_weight=weights).labels_, copies, k)
         estimator.cluster_centers_ = estimator.cluster_centers_[np.argsort(-sizes, kind="stable")]
         return estimator
     n_searches = int(np.clip(_SEARCH_WORK // (points.size * k), 1, _MOST_SEARCHES))
-    fits = (
-        fit_directions(points, weights, k, own, n_init=2)
-        for own in np.random.default_rng(seed).integers(2**32, size=n_searches).tolist()
-    )
+    seeds = np.random.default_rng(seed).integers(2**32, size=n_searches).tolist()
+    fits = (fit_directions(points, weights, k, fit_seed, n_init=2) for fit_seed in seeds)
     return min(fits, key=lambda fit: fit.inertia_)

@@ -1,21 +1,24 @@
 """All that is needed to label new texts."""
 
-import os
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from steinhaus.base.errors import InputError, counted
+from steinhaus.base.errors import InputError, counted, option
 from steinhaus.base.public import public
+from steinhaus.io.model_checks import are_within, require, require_array
 from steinhaus.kmeans.spherical import SphericalKMeans
 from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tables.prepare.outcomes import Outcome
-from steinhaus.tasks.text.embeddings import read_embeddings
-from steinhaus.tasks.text.reader import Documents, TextSource, read_documents
+from steinhaus.tasks.text.fitting import Points
+from steinhaus.tasks.text.reader import (
+    Documents,
+    Embeddings,
+    TextSource,
+    read_documents,
+    read_embeddings,
+)
 from steinhaus.tasks.text.terms import Vocabulary, count_terms
-
-Embeddings = str | os.PathLike[str] | np.ndarray | None
 
 _BLOCK_CELLS = 1 << 22
 _NEW_KIND = 0.3  # the cosine distance past which a log line is of no known kind
@@ -34,7 +37,7 @@ class TextModel:
     names : list of str
         The clusters' names.
     column : str or None
-        Where the training table had its texts.
+        The column of the training table that held the texts.
     outcomes : list of Outcome
         What to expect of each target, by cluster.
     """
@@ -46,7 +49,7 @@ class TextModel:
     outcomes: list[Outcome] = field(default_factory=list)
 
     def predict(self, texts: TextSource, embeddings: Embeddings = None) -> np.ndarray:
-        """The cluster of each text; -1 for one with no known term."""
+        """Return the cluster of each text, or -1 for one with no known term."""
         return self.label(read_documents(texts, usual_column=self.column), embeddings).labels
 
     def label(self, documents: Documents, embeddings: Embeddings = None) -> LabelledTable:
@@ -54,7 +57,7 @@ class TextModel:
         if self.vocabulary is None:
             labels, distances = assign(self.estimator, self._vectors(documents, embeddings))
         elif embeddings is not None:
-            raise InputError("the model was fitted to words; leave out --embeddings")
+            raise InputError(f"the model was fitted to words; leave out {option('embeddings')}")
         else:
             counts = count_terms(documents.texts, is_log)
             matrix = self.vocabulary.weigh(counts)
@@ -77,31 +80,43 @@ class TextModel:
     def _vectors(self, documents: Documents, embeddings: Embeddings) -> np.ndarray:
         width = self.estimator.n_features_in_
         if embeddings is None:
-            raise InputError("the model was fitted to vectors; give the new texts' --embeddings")
+            raise InputError(f"the model was fitted to vectors; give {option('embeddings')}")
         vectors = read_embeddings(embeddings, len(documents.table))
         if vectors.shape[1] != width:
             raise InputError(
-                f"--embeddings has {counted(vectors.shape[1], 'column')}, but the model takes "
-                f"{width}; embed the texts as the first ones were"
+                f"{option('embeddings')} has {counted(vectors.shape[1], 'column')}, but the model "
+                f"takes {width}; use the same embedding as in training"
             )
         return vectors
+
+    def _check_stored(self) -> None:
+        centers = self.estimator.cluster_centers_
+        k, width = centers.shape
+        require(len(self.names) == k, f"there are {len(self.names)} names for {k} clusters")
+        for outcome in self.outcomes:
+            require_array(outcome.expected, (k + 1,), "an outcome's expected")
+        require(are_within([centers], 2), "cluster_centers_ are not unit vectors")
+        require(not hasattr(self.estimator, "feature_names_in_"), "its estimator has feature names")
+        if self.vocabulary is not None:
+            require_array(self.vocabulary.idf, (width,), "idf")
 
     def __repr__(self) -> str:
         return f"TextModel(k={len(self.names)}, width={self.estimator.n_features_in_})"
 
 
-def has_direction(matrix: Any) -> np.ndarray:
-    is_dense = isinstance(matrix, np.ndarray)
-    return np.asarray(matrix.any(axis=1) if is_dense else np.diff(matrix.indptr) > 0)
+def has_direction(matrix: Points) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return np.asarray(matrix.any(axis=1))
+    return np.diff(matrix.indptr) > 0
 
 
-def assign(estimator: SphericalKMeans, matrix: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's cluster and its cosine distance; -1 and NaN for a row of zeros."""
+def assign(estimator: SphericalKMeans, matrix: Points) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's cluster and cosine distance, or -1 and NaN for a row of zeros."""
     labels, distances = np.full(matrix.shape[0], -1), np.full(matrix.shape[0], np.nan)
-    places = np.flatnonzero(has_direction(matrix))
+    nonzero = np.flatnonzero(has_direction(matrix))
     step = max(1, _BLOCK_CELLS // len(estimator.cluster_centers_))
-    for start in range(0, len(places), step):
-        block = matrix[rows := places[start : start + step]]
+    for start in range(0, len(nonzero), step):
+        block = matrix[rows := nonzero[start : start + step]]
         labels[rows] = estimator.predict(block)
         to_all = np.asarray(estimator.transform(block))
         distances[rows] = to_all[np.arange(len(rows)), labels[rows]]

@@ -1,4 +1,4 @@
-"""Texts from a folder, from the lines of a file, or from a column of a table."""
+"""Texts from a folder, from the lines of a file, or from a column of a table, and their vectors."""
 
 import functools
 import html
@@ -14,14 +14,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.errors import InputError, counted, quoted, reading_as
+from steinhaus.base.arrays import PathLike
+from steinhaus.base.errors import InputError, counted, option, quoted, reading_as
 from steinhaus.io.folders import files_below
 from steinhaus.io.outputs import written_files
 from steinhaus.io.plain_text import HEAD_BYTES, decode_text, is_binary
 from steinhaus.tables.read.reader import read_bytes, read_table
 from steinhaus.tables.store.table import Column, Dialect, ReadOptions, Table
 
-TextSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[str | None]
+TextSource: TypeAlias = PathLike | pd.DataFrame | Iterable[str | None]
+Embeddings: TypeAlias = PathLike | np.ndarray | None
 
 _TABLE_SUFFIX = re.compile(r"(?i)\.([ct]sv|xlsx?|ods|parquet|jsonl|ndjson|arff)(\.gz)?$")
 _CHUNK_ROWS = 100_000
@@ -32,7 +34,7 @@ _MARKUP = r"(?is)<(script|style)\b.*?(?:</\1|\Z)[^<>]*>?|<!--.*?(?:-->|\Z)|<[a-z
 
 @dataclass(frozen=True, repr=False)
 class Documents:
-    table: Table  # one row a text
+    table: Table  # one row for each text
     texts: pa.Array
     column: str | None = None  # if they came from a table
     files: list[Path] = field(default_factory=list)  # if they came from a folder
@@ -44,7 +46,7 @@ def read_documents(
     options: ReadOptions | None = None,
     usual_column: str | None = None,
 ) -> Documents:
-    """A file is a table if its name or an option says so, and otherwise a text a line."""
+    """Read a file as a table if its name or an option says so, and otherwise one text per line."""
     options = options or ReadOptions()
     if isinstance(source, pd.DataFrame):
         return _from_table(read_table(source), column, usual_column)
@@ -54,18 +56,18 @@ def read_documents(
     path = None if source == "-" else Path(source)
     if path and os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises if a name is too long)
         if column:
-            raise InputError(f"{quoted(path)} is a folder, which has no columns; drop --column")
+            raise InputError(f"{quoted(path)} is a folder, not a table; drop {option('column')}")
         return _from_folder(path, options.encoding)
     if column or (path and _TABLE_SUFFIX.search(path.name)) or options.sep or options.sheet:
         return _from_table(read_table(source, options), column, usual_column)
     if (text := _plain_text(path, options.encoding)) is None:
         raise InputError(
-            "the file is no plain text; unpack an archive and give its folder, "
-            "or name a table's --column"
+            "the file is not plain text; unpack an archive and give its folder, "
+            f"or name a table's {option('column')}"
         )
     lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
     columns = {"line": pa.array(np.arange(1, len(lines) + 1)), "text": _array(lines)}
-    notes = [f"Read {counted(len(lines), 'line')}, each as one text (--column)."]
+    notes = [f"Read {counted(len(lines), 'line')}, each as one text ({option('column')})."]
     return Documents(_table(columns, path, notes), columns["text"])
 
 
@@ -75,9 +77,11 @@ def _from_table(table: Table, name: str | None, usual: str | None) -> Documents:
     elif name is None:
         candidates = [column for column in table.columns if column.kind == "text"]
         if not candidates:
-            raise InputError("the table has no column of text; check --header-row and --sep")
+            raise InputError(
+                f"the table has no text column; check {option('header_row')} and {option('sep')}"
+            )
         name = max(candidates, key=_count_letters).name
-        table.notes.append(f"Took the texts from {name}, the wordiest column (--column).")
+        table.notes.append(f"Took the texts from {name}, the wordiest column ({option('column')}).")
     column = table[name]
     return Documents(table, column.cells.cast(pa.large_string()).combine_chunks(), column.name)
 
@@ -88,7 +92,9 @@ def _count_letters(column: Column) -> int:
 
 
 def _from_folder(folder: Path, encoding: str | None) -> Documents:
-    texts, skipped, outputs_in = {}, [], functools.cache(lambda own: set(written_files(own)))
+    texts = {}
+    skipped = []
+    outputs_in = functools.cache(lambda parent: set(written_files(parent)))
     for path in files_below(folder):
         if path.name in outputs_in(path.parent):
             continue
@@ -105,9 +111,7 @@ def _from_folder(folder: Path, encoding: str | None) -> Documents:
         raise InputError(f"{quoted(folder)} holds no plain text; convert PDF and Word files first")
     notes = [f"Read {counted(len(texts), 'file')}, each as one text."]
     if skipped:
-        notes.append(
-            f"Skipped {counted(len(skipped), 'file')} of no plain text, such as {skipped[0]}."
-        )
+        notes.append(f"Skipped {counted(len(skipped), 'binary file')}, such as {skipped[0]}.")
     names, contents = zip(*texts.values(), strict=True)
     columns = {"file": _array(names)}
     if any(folders := [name.rpartition("/")[0] for name in names]):
@@ -117,7 +121,7 @@ def _from_folder(folder: Path, encoding: str | None) -> Documents:
 
 
 def _read_document(path: Path, encoding: str | None) -> str | None:
-    """None for a binary file, of which only the start is read."""
+    """Return the text, or None for a binary file, of which only the start is read."""
     try:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
@@ -146,15 +150,38 @@ def _table(arrays: dict[str, pa.Array], path: Path | None, notes: list[str]) -> 
     if not (n_rows := len(next(iter(arrays.values())))):
         raise InputError("there are no texts; give at least one")
     columns = [Column(name, "text", _in_chunks(cells)) for name, cells in arrays.items()]
-    # Without the mark, spreadsheets take UTF-8 for another encoding.
-    is_ascii = all(pc.all(pc.string_is_ascii(own.cells)).as_py() for own in columns)
+    # Without a byte order mark, spreadsheets take UTF-8 for another encoding.
+    is_ascii = all(pc.all(pc.string_is_ascii(column.cells)).as_py() for column in columns)
     dialect = Dialect(encoding="utf-8" if is_ascii else "utf-8-sig")
     return Table(columns, np.arange(1, n_rows + 1), np.zeros(n_rows, bool), dialect, notes, path)
 
 
 def _in_chunks(cells: pa.Array) -> pa.ChunkedArray:
-    """One array of strings holds at most 2 GiB, and a slice would keep its offsets."""
+    """Copy the cells into chunks, as an array holds at most 2 GiB and a slice keeps its offsets."""
     starts = range(0, len(cells), _CHUNK_ROWS)
     chunks = (pa.concat_arrays([cells[start : start + _CHUNK_ROWS]]) for start in starts)
     with reading_as("as lines of text"):
         return pa.chunked_array([chunk.cast(pa.string()) for chunk in chunks])
+
+
+def read_embeddings(source: PathLike | np.ndarray, n_texts: int) -> np.ndarray:
+    """Return one vector for each text, in the order of the rows of clustered.csv."""
+    name = option("embeddings")
+    if isinstance(source, str | os.PathLike):
+        try:  # mapped, so that a header cannot claim more memory than the file has
+            source = np.lib.format.open_memmap(source, "r")
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or "it is not a .npy file of numbers"
+            raise InputError(f"cannot read {str(source)!r}: {cause}; check {name}") from None
+    vectors = np.asarray(source)
+    if vectors.ndim != 2 or not vectors.shape[1] or vectors.dtype.kind not in "fiu":
+        raise InputError(f"{name} must be a numeric matrix, not {vectors.dtype} {vectors.shape}")
+    if len(vectors) != n_texts:
+        raise InputError(
+            f"{name} has {counted(len(vectors), 'row')} for {counted(n_texts, 'text')}; "
+            "give one for each, empty texts too"
+        )
+    vectors = np.ascontiguousarray(vectors, np.float32 if vectors.itemsize <= 4 else np.float64)
+    if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
+        raise InputError(f"row {is_finite.argmin() + 1} of {name} is not finite; fix it")
+    return vectors

@@ -51,13 +51,13 @@ _IN_BOTH = (STOP_WORDS["english"] & STOP_WORDS["german"]) | {"bin", "die", "hat"
 _LEAST_SHARE = 0.04  # of all words; running text has ten times as many stop words
 
 
-def find_languages(language: str, uses: Mapping[str, int]) -> list[str]:
-    """Those whose stop words apply. Not simply all: "war", "die" and "hat" are English too."""
+def find_languages(language: str, counts: Mapping[str, int]) -> list[str]:
+    """Return the languages whose stop words apply. German "war" and "die" are English words too."""
     if language != "auto":
         return [language] if language in STOP_WORDS else []
-    least = _LEAST_SHARE * sum(uses.values())
+    least = _LEAST_SHARE * sum(counts.values())
     return [
         name
         for name, words in STOP_WORDS.items()
-        if sum(uses.get(word, 0) for word in words - _IN_BOTH) > least
+        if sum(counts.get(word, 0) for word in words - _IN_BOTH) > least
     ]

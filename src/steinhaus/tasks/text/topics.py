@@ -1,7 +1,7 @@
 """What each cluster of texts is about."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,41 +28,42 @@ class Topic:
     number: int
     name: str
     size: int
-    terms: list[Term]  # the most telling first
-    typical_rows: list[int]  # the places of the distinct texts nearest to its centre
+    terms: list[Term]  # the most distinctive first
+    typical_rows: list[int]  # the indices of the distinct texts nearest to its centre
     examples: list[str]  # those texts
     cohesion: float  # the mean cosine of its texts with its centre
 
 
-class TermUses:
+class TermStatistics:
     """Each term's weight, and the texts that have it, summed by cluster."""
 
     def __init__(self, members: csr_array, units: csr_array, terms: list[str]) -> None:
         """`members` says how many copies of each row of `units` each cluster has."""
-        self._terms, self._sizes = terms, members.sum(axis=1)
-        self._sums, self._uses = members @ units, members @ units.sign()
+        self._terms = terms
+        self._sizes = members.sum(axis=1)
+        self._sums, self._counts = members @ units, members @ units.sign()
         self._sums.sort_indices()
-        self._uses.sort_indices()
-        self._all_sums, self._all_uses = self._sums.sum(axis=0), self._uses.sum(axis=0)
+        self._counts.sort_indices()
+        self._all_sums, self._all_counts = self._sums.sum(axis=0), self._counts.sum(axis=0)
 
-    def _of(self, cluster: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _terms_of(self, cluster: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         span = slice(*self._sums.indptr[cluster : cluster + 2])
-        return self._sums.indices[span], self._sums.data[span], self._uses.data[span]
+        return self._sums.indices[span], self._sums.data[span], self._counts.data[span]
 
     def shares(self, cluster: int) -> dict[str, float]:
-        columns, _, uses = self._of(cluster)
+        columns, _, counts = self._terms_of(cluster)
         names = (self._terms[column] for column in columns)
-        return dict(zip(names, (uses / self._sizes[cluster]).tolist(), strict=True))
+        return dict(zip(names, (counts / self._sizes[cluster]).tolist(), strict=True))
 
-    def telling(self, cluster: int) -> list[Term]:
-        """By how much more a term weighs in the cluster's texts than in the others."""
-        columns, sums, uses = self._of(cluster)
+    def distinctive_terms(self, cluster: int) -> list[Term]:
+        """Return the terms whose mean weight in the cluster most exceeds that in other texts."""
+        columns, sums, counts = self._terms_of(cluster)
         size = self._sizes[cluster]
         others = max(self._sizes.sum() - size, 1)
         excess = sums / size - (self._all_sums[columns] - sums) / others
-        elsewhere = (self._all_uses[columns] - uses) / others
+        elsewhere = (self._all_counts[columns] - counts) / others
         terms = (
-            Term(self._terms[columns[at]], float(uses[at] / size), float(elsewhere[at]))
+            Term(self._terms[columns[at]], float(counts[at] / size), float(elsewhere[at]))
             for at in np.argsort(-excess, kind="stable")
             if excess[at] > 0
         )
@@ -85,7 +86,7 @@ def name_by_terms(terms: list[Term]) -> str:
 
 
 def name_by_pattern(line: str, shares: dict[str, float]) -> str:
-    """A masked line, in which the words that most of its kind lack are masked too.
+    """Return a masked line, with the words that most of its kind lack masked too.
 
     >>> name_by_pattern("login  by ann at <*>", {"login": 1, "by": 1, "ann": 0.1, "at": 1})
     'login by <*> at <*>'
@@ -98,6 +99,6 @@ def name_by_pattern(line: str, shares: dict[str, float]) -> str:
     return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"
 
 
-def told_apart(names: list[str]) -> list[str]:
-    uses = Counter(names)
-    return [name if uses[name] == 1 else f"{name} ({at})" for at, name in enumerate(names)]
+def with_unique_names(topics: list[Topic]) -> list[Topic]:
+    counts = Counter(topic.name for topic in topics)
+    return [t if counts[t.name] == 1 else replace(t, name=f"{t.name} ({t.number})") for t in topics]

@@ -2,18 +2,16 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.checks import check_choice, check_integer, check_seed
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
 from steinhaus.base.public import public
 from steinhaus.io.display import image_html
 from steinhaus.io.images import ImageSource, indexed_image, paths_of, read_image
@@ -34,7 +32,7 @@ class QuantizedImage:
     palette : uint8 array of shape (colours, 4)
         sRGB and alpha, by falling share. Every entry is used.
     shares : array of shape (colours,)
-        The part of the pixels that has each entry.
+        The share of the pixels that has each entry.
     original : uint8 array of shape (height, width, 4)
         The input as it was read: upright, in sRGB.
     notes : list of str
@@ -80,8 +78,8 @@ class QuantizedImage:
             for indices, row in zip(self.indices, self.original, strict=True)
         )
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self) -> dict[str, object]:
+        """Return what `--json` prints."""
         entries = zip(self.hex, self.shares.tolist(), strict=True)
         return {
             "width": self.indices.shape[1],
@@ -107,7 +105,7 @@ def quantize_image(
     space: str = "perceptual",
     dither: bool = False,
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
 ) -> QuantizedImage:
     """Reduce an image to at most k colours, as `steinhaus quantize` does.
@@ -136,21 +134,22 @@ def quantize_image(
     >>> result.hex, result.shares.tolist(), result.indices.tolist()
     (['#fc0000', '#00005a'], [0.75, 0.25], [[0, 0, 1, 0]])
     """
-    k, seed = check_integer("k", k, 1, 256), check_seed(seed)
+    k = check_integer("k", k, 1, 256)
+    seed = check_seed(seed)
     space = check_choice("space", space, SPACES, any_case=True)
     suffix = None if out is None else Path(out).suffix.lower()
     if out is not None:
         if suffix not in (".png", ".gif"):
-            raise InputError(f"give --out a name in .png or .gif, not {os.fspath(out)!r}")
+            raise InputError(f"{option('out')} must end in .png or .gif, not {str(out)!r}")
         check_output_file(Path(out), paths_of(image))
     progress("Reading")
     picture = read_image(image)
-    pixels = _on_or_off(picture.pixels, picture.notes) if suffix == ".gif" else picture.pixels
+    notes = picture.notes
+    pixels = _with_binary_alpha(picture.pixels, notes) if suffix == ".gif" else picture.pixels
     progress("Choosing colours")
     indices, palette, counts = reduce_colors(pixels, k, SPACES[space], dither, seed)
-    result = QuantizedImage(
-        indices, palette, counts / indices.size, picture.pixels, space, bool(dither), picture.notes
-    )
+    shares = counts / indices.size
+    result = QuantizedImage(indices, palette, shares, picture.pixels, space, bool(dither), notes)
     if out is not None:
         progress("Writing")
         with staged_file(Path(out), paths_of(image)) as scratch:
@@ -159,12 +158,9 @@ def quantize_image(
     return result
 
 
-def _on_or_off(pixels: Array, notes: list[str]) -> Array:
-    """The pixels with the only transparency that GIF has: one clear colour."""
+def _with_binary_alpha(pixels: Array, notes: list[str]) -> Array:
+    """Return the pixels with the only transparency that GIF has: one transparent colour."""
     alpha = pixels[..., 3:]
     if ((alpha > 0) & (alpha < 255)).any():
-        notes.append(
-            "GIF has no partial transparency: pixels became opaque or clear. PNG keeps it."
-        )
-    solid: Array = (pixels | np.array([0, 0, 0, 255], np.uint8)) * (alpha >= 128)
-    return solid
+        notes.append("GIF has no partial transparency, so alpha was rounded. PNG keeps it.")
+    return (pixels | np.array([0, 0, 0, 255], np.uint8)) * (alpha >= 128)

@@ -12,8 +12,9 @@ _BITS = 10
 
 
 def _z_order(points: Array) -> Array:
-    """For each point, the bits of its coordinates on a grid, interleaved."""
-    n_columns, levels = points.shape[1], np.arange(2**_BITS)
+    """Return the interleaved bits of each point's coordinates on a grid."""
+    n_columns = points.shape[1]
+    levels = np.arange(2**_BITS)
     spread = sum((levels >> bit & 1) << (n_columns * bit) for bit in range(_BITS))
     low = [column.min() for column in points.T]
     extent = max(column.max() - least for column, least in zip(points.T, low, strict=True))
@@ -25,11 +26,11 @@ def _z_order(points: Array) -> Array:
 
 
 def merge_into_cells(points: Array, weights: Array, n_cells: int) -> tuple[Array, Array]:
-    """The means and weights of at most `n_cells` boxes that hold all the points."""
+    """Return the means and weights of at most `n_cells` boxes that hold all the points."""
     if len(points) <= n_cells:
         return points, weights
     codes = _z_order(points)
-    # A point's number rides in the low bits, as sorting is far faster than finding the order.
+    # A point's index is kept in the low bits, as sorting is far faster than finding the order.
     number_bits = (len(points) - 1).bit_length()
     if number_bits + _BITS * points.shape[1] < 64:
         order = np.sort(codes << number_bits | np.arange(len(points))) & (2**number_bits - 1)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.tasks.images.spaces import Space
+from steinhaus.tasks.images.spaces import ColorSpace
 
 _NEIGHBOURS = np.array(list(itertools.product((0, -1, 1), repeat=3)))
 
@@ -17,13 +17,15 @@ class ColorPoints:
     mean of those on a black and on a white background.
     """
 
-    def __init__(self, space: Space, has_alpha: bool) -> None:
-        self.space, self.has_alpha = space, has_alpha
+    def __init__(self, space: ColorSpace, has_alpha: bool) -> None:
+        self.space = space
+        self.has_alpha = has_alpha
         black, white = space.planes(np.array([[0, 0, 0], [255, 255, 255]], np.uint8)).T
-        self._middle, self._opaque = (black + white) / 2, np.linalg.norm(white - black) / 2
+        self._middle = (black + white) / 2
+        self._opaque = np.linalg.norm(white - black) / 2
 
-    def of(self, colors: Array) -> Array:
-        """Rows of uint8 RGBA as float32 rows."""
+    def transform(self, colors: Array) -> Array:
+        """Return rows of uint8 RGBA as float32 rows."""
         points = np.empty((len(colors), 3 + self.has_alpha), np.float32)
         self.space.fill(points.T[:3], colors)
         if self.has_alpha:
@@ -33,7 +35,7 @@ class ColorPoints:
         return points
 
     def nearest_colors(self, points: Array, is_grey: bool) -> Array:
-        """The 8-bit colours nearest to the points, which rounding each channel often misses."""
+        """Return the 8-bit colours nearest to the points, which plain rounding often misses."""
         candidates = np.full((len(points), len(_NEIGHBOURS), 4), 255, np.uint8)
         solid = points
         if self.has_alpha:
@@ -42,6 +44,6 @@ class ColorPoints:
             solid = points[:, :3] / opacity + self._middle
         levels = self.space.colors(solid)[:, None] + _NEIGHBOURS
         candidates[..., :3] = (levels[..., 1:2] if is_grey else levels).clip(0, 255)
-        seen = self.of(candidates.reshape(-1, 4)).reshape(*candidates.shape[:2], -1)
-        best = np.square(seen - points[:, None]).sum(axis=2).argmin(axis=1)
+        converted = self.transform(candidates.reshape(-1, 4)).reshape(*candidates.shape[:2], -1)
+        best = np.square(converted - points[:, None]).sum(axis=2).argmin(axis=1)
         return candidates[np.arange(len(points)), best]

@@ -17,7 +17,7 @@ class Difference(NamedTuple):
 
 
 def ciede2000(first: Array, second: Array) -> Array:
-    """The differences between CIELAB colours, with the channel on the first axis.
+    """Return the differences between CIELAB colours, with the channel on the first axis.
 
     Sharma, Wu and Dalal, "The CIEDE2000 color-difference formula", Color Research and Application
     30, 2005.
@@ -35,20 +35,18 @@ def ciede2000(first: Array, second: Array) -> Array:
     )
     turn = (hue_2 - hue_1 + math.pi) % math.tau - math.pi
     chroma, hue = (chroma_1 + chroma_2) / 2, (hue_1 + turn / 2) % math.tau
-    hue_weight = (
-        1 - 0.17 * wave(1, -30) + 0.24 * wave(2, 0) + 0.32 * wave(3, 6) - 0.2 * wave(4, -63)
-    )
+    weight = 1 - 0.17 * wave(1, -30) + 0.24 * wave(2, 0) + 0.32 * wave(3, 6) - 0.2 * wave(4, -63)
     off_middle = ((first[0] + second[0]) / 2 - 50) ** 2
     in_lightness = (second[0] - first[0]) / (1 + 0.015 * off_middle / np.sqrt(20 + off_middle))
     in_chroma = (chroma_2 - chroma_1) / (1 + 0.045 * chroma)
-    in_hue = 2 * np.sqrt(chroma_1 * chroma_2) * np.sin(turn / 2) / (1 + 0.015 * chroma * hue_weight)
+    in_hue = 2 * np.sqrt(chroma_1 * chroma_2) * np.sin(turn / 2) / (1 + 0.015 * chroma * weight)
     blueness = np.exp(-(((np.degrees(hue) - 275) / 25) ** 2))
     rotation = -2 * vividness(chroma) * np.sin(math.pi / 3 * blueness)
     return np.sqrt(in_lightness**2 + in_chroma**2 + in_hue**2 + rotation * in_chroma * in_hue)
 
 
 def shown_on(pixels: Array, background: int) -> Array:
-    """RGBA pixels as they look on a grey level."""
+    """Return RGBA pixels as they look on a grey background."""
     if pixels[..., 3].min() == 255:
         return pixels[..., :3]
     alpha = pixels[..., 3:].astype(np.uint16)
@@ -56,7 +54,7 @@ def shown_on(pixels: Array, background: int) -> Array:
 
 
 def measure_difference(pixels: Array, indices: Array, palette: Array) -> Difference:
-    """Between RGBA pixels and their entries, on a sample if there are over `MEASURED_PIXELS`.
+    """Compare RGBA pixels with their entries, on a sample if there are over `MEASURED_PIXELS`.
 
     What is not opaque is judged on black and on white.
     """

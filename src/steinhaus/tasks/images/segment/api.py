@@ -2,7 +2,6 @@
 
 import functools
 import io
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Real
@@ -12,9 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.checks import check_integer, check_seed
-from steinhaus.base.errors import InputError, counted
+from steinhaus.base.errors import InputError, counted, option
 from steinhaus.base.public import public
 from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.io.display import image_html
@@ -26,7 +25,10 @@ from steinhaus.tasks.images.segment.regions import cluster_pixels
 from steinhaus.tasks.images.segment.superpixels import find_superpixels
 from steinhaus.tasks.images.spaces import hex_codes
 
-_DEFAULT_K, _MOST_CLUSTERS, _MOST_SUPERPIXELS, _MOST_COMPACTNESS = 5, 255, 65_535, 10_000
+_DEFAULT_K = 5
+_MOST_CLUSTERS = 255
+_MOST_SUPERPIXELS = 65_535
+_MOST_COMPACTNESS = 10_000
 _NEARLY_ALL = 0.98  # an image with rounded corners is no cut-out
 
 
@@ -55,7 +57,7 @@ class Segmentation:
     notes: list[str]
 
     @functools.cached_property
-    def _regions(self) -> painting.Regions:
+    def _regions(self) -> painting.RegionColors:
         return painting.describe_regions(self.original, self.labels)
 
     @property
@@ -65,9 +67,8 @@ class Segmentation:
 
     @property
     def shares(self) -> Array:
-        """Each region's part of the visible pixels."""
-        shares: Array = self._regions.sizes / self._regions.sizes.sum()
-        return shares
+        """Each region's share of the visible pixels."""
+        return self._regions.sizes / self._regions.sizes.sum()
 
     @property
     def color_error(self) -> float:
@@ -76,7 +77,7 @@ class Segmentation:
 
     @property
     def label_image(self) -> Image.Image:
-        """Pixel values are labels, and transparent pixels have the next number.
+        """An image of the labels, in which transparent pixels have the next number.
 
         Up to 255 regions it is indexed and shows their mean colours; beyond, it is 16-bit grey.
         """
@@ -100,7 +101,7 @@ class Segmentation:
         return image if self.original[..., 3].min() < 255 else image.convert("RGB")
 
     def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         regions = zip(hex_codes(self.colors), self.shares.tolist(), strict=True)
         return {
             "width": self.labels.shape[1],
@@ -126,7 +127,7 @@ def segment_image(
     compactness: float = 10.0,
     foreground: bool = False,
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
 ) -> Segmentation:
     """Cluster an image's pixels by colour and position, as `steinhaus segment` does.
@@ -158,12 +159,13 @@ def segment_image(
     elif k is None:
         count = check_integer("superpixels", superpixels, 1, _MOST_SUPERPIXELS)
     else:
-        raise InputError("-k and --superpixels both set the number of regions; give one of them")
+        raise InputError(f"give either {option('k')} or {option('superpixels')}, not both")
     if not isinstance(compactness, Real) or not 0 <= compactness <= _MOST_COMPACTNESS:
         raise InputError(
-            f"--compactness takes a number from 0 to {_MOST_COMPACTNESS:,}, not {compactness!r}"
+            f"{option('compactness')} must be from 0 to {_MOST_COMPACTNESS:,}, not {compactness!r}"
         )
-    seed, compactness = check_seed(seed), float(compactness)
+    seed = check_seed(seed)
+    compactness = float(compactness)
     names = ["overlay.png", "labels.png", "foreground.png"][: 3 if foreground else 2]
     if out is not None:
         check_outputs(Path(out), names, paths_of(image))
@@ -178,7 +180,7 @@ def segment_image(
     else:
         method, labels = "superpixels", find_superpixels(pixels, count, compactness)
     if (n_found := int(labels.max()) + 1) > _MOST_SUPERPIXELS:
-        raise InputError(f"transparency cuts the image into {n_found:,} islands; use -k instead")
+        raise InputError(f"transparency cuts the image into {n_found:,} islands; use {option('k')}")
     if n_found != count:
         cause = "transparency cuts off islands" if n_found > count else "the image has no more"
         notes.append(f"Found {counted(n_found, 'region')}, not {count:,}: {cause}.")

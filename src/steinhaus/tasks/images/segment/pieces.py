@@ -21,14 +21,16 @@ def find_pieces(labels: Array, stride: int, pieces: Array, members: Array, start
         if label < 0 or pieces[first] >= 0:
             continue
         starts[n_pieces] = visited = n_listed
-        pieces[first], members[n_listed] = n_pieces, first
+        pieces[first] = n_pieces
+        members[n_listed] = first
         n_listed += 1
         while visited < n_listed:
             pixel = np.int64(members[visited])
             visited += 1
             for neighbour in pixel - 1, pixel + 1, pixel - stride, pixel + stride:
                 if labels[neighbour] == label and pieces[neighbour] < 0:
-                    pieces[neighbour], members[n_listed] = n_pieces, neighbour
+                    pieces[neighbour] = n_pieces
+                    members[n_listed] = neighbour
                     n_listed += 1
         n_pieces += 1
     starts[n_pieces] = n_listed
@@ -47,7 +49,7 @@ def average_pieces(planes: Array, pieces: Array, starts: Array, means: Array) ->
 
 
 @kernel
-def adopt_pieces(
+def merge_pieces(
     pieces: Array,
     stride: int,
     members: Array,
@@ -64,7 +66,9 @@ def adopt_pieces(
     while visited < n_queued:
         piece = queue[visited]
         visited += 1
-        is_owned, best, least = owners[piece] >= 0, owners[piece], np.inf
+        is_owned = owners[piece] >= 0
+        best = owners[piece]
+        least = np.inf
         for member in range(starts[piece], starts[piece + 1]):
             pixel = np.int64(members[member])
             for neighbour in pixel - 1, pixel + 1, pixel - stride, pixel + stride:
@@ -73,13 +77,14 @@ def adopt_pieces(
                     continue
                 owner = owners[other]
                 if owner == UNOWNED:
-                    owners[other], queue[n_queued] = _WAITING, other
+                    owners[other] = _WAITING
+                    queue[n_queued] = other
                     n_queued += 1
                 elif owner >= 0 and not is_owned and owner != best:
                     square = 0.0
                     for channel in range(3):
-                        gap = means[piece, channel] - means[owner, channel]
-                        square += gap * gap
+                        difference = means[piece, channel] - means[owner, channel]
+                        square += difference * difference
                     if square < least:
                         best, least = owner, square
         owners[piece] = best

@@ -17,34 +17,37 @@ _BLOCK = 2**19
 
 
 def cluster_pixels(pixels: Array, k: int, compactness: float, seed: int) -> Array:
-    """Each pixel's cluster, numbered by falling size; -1 for transparent pixels.
+    """Return each pixel's cluster, numbered by falling size, or -1 for transparent pixels.
 
     As in SLIC, the side of a square with a cluster's share of the image counts as much as a
     CIELAB difference of `compactness`.
     """
-    width, colors = pixels.shape[1], pixels.reshape(-1, 4)
+    width = pixels.shape[1]
+    colors = pixels.reshape(-1, 4)
     is_visible = colors[:, 3] > 0
     n_visible = np.count_nonzero(is_visible)
     scale = compactness * math.sqrt(k / n_visible)
 
-    def points_at(places: Array) -> Array:
-        points = np.empty((len(places), 5 if compactness else 3), np.float32)
-        LAB.fill(points.T[:3], colors.view(np.uint32)[places].view(np.uint8))
+    def points_at(indices: Array) -> Array:
+        points = np.empty((len(indices), 5 if compactness else 3), np.float32)
+        LAB.fill(points.T[:3], colors.view(np.uint32)[indices].view(np.uint8))
         if compactness:
-            points[:, 3], points[:, 4] = (scale * part for part in np.divmod(places, width))
+            points[:, 3], points[:, 4] = (scale * part for part in np.divmod(indices, width))
         return points
 
-    fitted, n_fitted = np.flatnonzero(is_visible), min(FITTED_PIXELS, _FITTED_PAIRS // k)
+    fitted = np.flatnonzero(is_visible)
+    n_fitted = min(FITTED_PIXELS, _FITTED_PAIRS // k)
     if n_visible > n_fitted:
         # One at random from each stretch, as a regular grid could miss a regular pattern.
         offsets = np.arange(n_fitted) + np.random.default_rng(seed).random(n_fitted)
         fitted = fitted[np.minimum(offsets * (n_visible / n_fitted), n_visible - 1).astype(np.intp)]
     centers = fit_centers(points_at(fitted), None, k, seed).centers.values
-    labels, sizes = np.full(len(colors), -1, np.int32), np.zeros(len(centers), np.int64)
+    labels = np.full(len(colors), -1, np.int32)
+    sizes = np.zeros(len(centers), np.int64)
     for start in range(0, len(colors), _BLOCK):
-        places = start + np.flatnonzero(is_visible[start : start + _BLOCK])
-        if len(places):
-            labels[places] = found = nearest_of(centers, points_at(places))
+        indices = start + np.flatnonzero(is_visible[start : start + _BLOCK])
+        if len(indices):
+            labels[indices] = found = nearest_of(centers, points_at(indices))
             sizes += np.bincount(found, minlength=len(centers))
     numbers = np.append(standard_order(sizes, centers).argsort(), -1).astype(np.int32)
     return numbers[labels].reshape(-1, width)

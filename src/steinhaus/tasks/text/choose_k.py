@@ -1,16 +1,16 @@
-"""How many topics, or kinds of log line.
+"""Choosing the number of topics, or of kinds of log line.
 
 The silhouette of texts keeps rising with k, as all are nearly at right angles, so it is of no use.
 """
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 
-from steinhaus.tasks.text.fitting import fit_directions
+from steinhaus.base.errors import counted
+from steinhaus.tasks.text.fitting import Points, fit_directions
 
 SAME_KIND = 0.85  # the cosine of two lines of seven terms that differ in one
 MOST_KINDS = 1_000
@@ -22,7 +22,7 @@ _USUAL_COUNT = 10
 
 
 @dataclass(frozen=True)
-class Count:
+class ChosenK:
     k: int
     reason: str
     is_clear: bool = True
@@ -30,16 +30,17 @@ class Count:
     starts: list[int] = field(default_factory=list)  # rows from which the clusters can grow
 
 
-def count_topics(units: Any, weights: np.ndarray, ks: list[int] | None, seed: int) -> Count:
-    """The last k whose cluster gains clearly more than any later one."""
+def count_topics(units: Points, weights: np.ndarray, ks: list[int] | None, seed: int) -> ChosenK:
+    """Choose the last k whose cluster gains clearly more than any later one."""
     n_rows = units.shape[0]
     most = n_rows if ks else min(n_rows, max(2, int(weights.sum()) // 3))
     ks = [k for k in ks or _AUTO if k <= most] or [most]
     if len(ks) == 1:
-        return Count(ks[0], f"there are too few distinct texts for more than k={ks[0]}.")
+        return ChosenK(ks[0], f"there are too few distinct texts for more than k={ks[0]}.")
     size = max(_SAMPLED_TEXTS, 10 * ks[-1])
     rows = np.sort(np.random.default_rng(seed).permutation(n_rows)[:size])
-    sample, weights = _common_terms(units[rows]), weights[rows]
+    sample = _common_terms(units[rows])
+    weights = weights[rows]
     wanted = {*ks, *range(ks[-1], min(ks[-1] + _LOOK_AHEAD, len(rows)) + 1)} - {1}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about fits that the user never sees
@@ -54,37 +55,38 @@ def count_topics(units: Any, weights: np.ndarray, ks: list[int] | None, seed: in
     least = max(_CLEAR_DROP, max(drops.values()) / 2)
     if k := max((k for k, drop in drops.items() if drop >= least), default=0):
         reason = f"k={k} is the last to gain clearly more than any further cluster would."
-        return Count(k, reason, True, gains)
+        return ChosenK(k, reason, True, gains)
     k = min(ks, key=lambda k: abs(k - min(_USUAL_COUNT, (n_rows / 2) ** 0.5)))
     reason = f"no count from {ks[0]} to {ks[-1]} stands out, so k={k} is just a readable number."
-    return Count(k, reason, False, gains)
+    return ChosenK(k, reason, False, gains)
 
 
-def _common_terms(sample: Any) -> Any:
-    """Rare terms cost most of the time, and hardly tell one count from another."""
-    if not issparse(sample):
+def _common_terms(sample: Points) -> Points:
+    """Drop the rare terms, which cost most of the time and hardly affect the choice of k."""
+    if isinstance(sample, np.ndarray):
         return sample
-    spread = np.bincount(sample.indices, minlength=sample.shape[1])
-    return sample[:, np.sort(np.argsort(-spread, kind="stable")[:_SAMPLED_TERMS])]
+    n_texts = np.bincount(sample.indices, minlength=sample.shape[1])
+    return sample[:, np.sort(np.argsort(-n_texts, kind="stable")[:_SAMPLED_TERMS])]
 
 
-def count_kinds(units: csr_array, weights: np.ndarray, ks: list[int] | None) -> Count:
-    """The commonest line that is like no earlier leader starts a kind.
+def count_kinds(units: csr_array, weights: np.ndarray, ks: list[int] | None) -> ChosenK:
+    """Count the kinds of line: the commonest line that is like no earlier leader starts one.
 
     Hartigan's leader algorithm: "Clustering algorithms", 1975.
     """
-    by_term, waiting = units.tocsc(), weights.astype(float)
+    by_term = units.tocsc()
+    unassigned = weights.astype(float)
     most = ks[-1] if ks else MOST_KINDS
     leaders: list[int] = []
-    while len(leaders) <= most and waiting.any():
-        leaders.append(row := int(waiting.argmax()))
+    while len(leaders) <= most and unassigned.any():
+        leaders.append(row := int(unassigned.argmax()))
         span = slice(*units.indptr[row : row + 2])
-        waiting[by_term[:, units.indices[span]] @ units.data[span] >= SAME_KIND] = 0
+        unassigned[by_term[:, units.indices[span]] @ units.data[span] >= SAME_KIND] = 0
     found = len(leaders)
     if found > most:
         reason = f"the lines are of over {most:,} kinds, so similar kinds share k={most} clusters."
-        return Count(most, reason, False, starts=leaders[:most])
+        return ChosenK(most, reason, False, starts=leaders[:most])
     k = min(ks or [found], key=lambda k: abs(k - found))
-    reason = f"lines that share most of their words form {found:,} kind{'s' * (found > 1)}"
+    reason = f"lines that share most of their words form {counted(found, 'kind')}"
     reason += "." if k == found else f", and k={k} is the nearest in the range."
-    return Count(k, reason, starts=leaders if k == found else [])
+    return ChosenK(k, reason, starts=leaders if k == found else [])

@@ -1,9 +1,9 @@
-"""What the formats of named tensors have in common."""
+"""What the formats of named tensors, .safetensors and .npz, have in common."""
 
 import contextlib
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +17,14 @@ CHUNK = 2**22  # bytes that are copied at a time
 STORAGE = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "U8": "|u1"}
 
 
-class Entry(NamedTuple):
+class TensorEntry(NamedTuple):
     """What a file says of a tensor. `kind` is its type as safetensors names it."""
 
     name: str
     kind: str
     shape: tuple[int, ...]
     n_bytes: int
-    place: Any = None
+    offset: int = 0  # in a .safetensors file
 
     @property
     def n_values(self) -> int:
@@ -32,14 +32,14 @@ class Entry(NamedTuple):
 
 
 class TensorFile:
-    """A file of either format, open for reading."""
+    """An open file, from which a new one of the same format is written one tensor at a time."""
 
     suffix: str
-    entries: dict[str, Entry]
+    entries: dict[str, TensorEntry]
     metadata: dict[str, str]
 
-    def read(self, entry: Entry) -> np.ndarray:
-        """The values, flat and in C order, as `STORAGE` has them."""
+    def read(self, entry: TensorEntry) -> np.ndarray:
+        """Return the values, flat and in C order, as `STORAGE` has them."""
         if entry.n_values > MOST_VALUES:
             raise InputError(
                 f"tensor {quoted(entry.name)} has {entry.n_values:,} values, more than the limit "
@@ -48,22 +48,16 @@ class TensorFile:
         with reading_as(self.suffix):
             return self._read(entry)
 
-    def _read(self, entry: Entry) -> np.ndarray:
+    def _read(self, entry: TensorEntry) -> np.ndarray:
         raise NotImplementedError
 
-    def rewritten(self, path: Path) -> "contextlib.AbstractContextManager[TensorWriter]":
-        """A writer for a new file of the same format."""
+    def rewriting(self, path: Path) -> contextlib.AbstractContextManager[None]:
+        """Direct `add` and `copy` to a new file, which gets `metadata` as it is at the end."""
         raise NotImplementedError
-
-
-class TensorWriter:
-    """`metadata` starts as the source's, and may be changed until the file is closed."""
-
-    metadata: dict[str, str]
 
     def add(self, name: str, kind: str, values: np.ndarray) -> None:
         raise NotImplementedError
 
-    def copy(self, entry: Entry) -> None:
-        """Pass one of the source's tensors through, whatever its type."""
+    def copy(self, entry: TensorEntry) -> None:
+        """Copy one tensor to the new file, whatever its type."""
         raise NotImplementedError

@@ -8,16 +8,11 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from steinhaus.base.errors import InputError, quoted, reading_as
+from steinhaus.base.errors import InputError, option, quoted, reading_as
 from steinhaus.io.members import is_shape
-from steinhaus.tasks.palettize.palettes import (
-    ROUNDINGS,
-    PaletteLayout,
-    as_numbers,
-    palettize_values,
-    restore_values,
-)
-from steinhaus.tasks.palettize.tensors.base import MOST_VALUES, Entry, TensorFile, TensorWriter
+from steinhaus.tasks.palettize import palettes
+from steinhaus.tasks.palettize.palettes import ROUNDINGS, PaletteLayout, restore_values
+from steinhaus.tasks.palettize.tensor_file import MOST_VALUES, TensorEntry, TensorFile
 
 KEY, VERSION = "steinhaus.palettized", 1
 PALETTE, INDICES = "::palette", "::indices"
@@ -53,46 +48,48 @@ class TensorReport:
     relative_error: float = 0.0
 
 
-def _in_turn(source: TensorFile, progress: Callable[[str], object]) -> Iterator[Entry]:
-    total, done, shown = sum(entry.n_bytes for entry in source.entries.values()), 0, -1
-    for entry in source.entries.values():
+def _with_progress(file: TensorFile, progress: Callable[[str], object]) -> Iterator[TensorEntry]:
+    total = sum(entry.n_bytes for entry in file.entries.values())
+    done = 0
+    shown = -1
+    for entry in file.entries.values():
         if (tenths := 10 * done // (total + 1)) > shown:
             progress(f"{10 * tenths}% of the weights")
-        done, shown = done + entry.n_bytes, tenths
+        done = done + entry.n_bytes
+        shown = tenths
         yield entry
 
 
-def _pass_through(entry: Entry, writer: TensorWriter, reason: str) -> TensorReport:
-    writer.copy(entry)
+def _pass_through(file: TensorFile, entry: TensorEntry, reason: str) -> TensorReport:
+    file.copy(entry)
     return TensorReport(entry.name, entry.kind, entry.shape, entry.n_bytes, entry.n_bytes, reason)
 
 
 def palettize_tensors(
-    source: TensorFile,
-    writer: TensorWriter,
+    file: TensorFile,
     bits: int,
     group_size: int | None,
     keep: Sequence[str],
     progress: Callable[[str], object],
 ) -> list[TensorReport]:
-    _check_names(source, keep)
+    _check_names(file, keep)
     reports, layouts = [], {}
-    for entry in _in_turn(source, progress):
+    for entry in _with_progress(file, progress):
         if entry.kind not in ROUNDINGS:
-            report = _pass_through(entry, writer, "other type")
+            report = _pass_through(file, entry, "other type")
         elif entry.n_values <= MOST_KEPT_VALUES:
-            report = _pass_through(entry, writer, "small")
+            report = _pass_through(file, entry, "small")
         elif any(_matches(entry.name, pattern) for pattern in keep):
-            report = _pass_through(entry, writer, "--keep")
+            report = _pass_through(file, entry, "--keep")
         else:
             n_channels = entry.shape[0]
             size = min(group_size, n_channels) if group_size and entry.shape[1:] else n_channels
             layout = PaletteLayout(entry.shape, bits, size)
-            report = _palettize(source, entry, layout, writer)
+            report = _palettize(file, entry, layout)
             if not report.kept:
                 layouts[entry.name] = layout._asdict()
         reports.append(report)
-    writer.metadata[KEY] = json.dumps({"version": VERSION, "tensors": layouts})
+    file.metadata[KEY] = json.dumps({"version": VERSION, "tensors": layouts})
     return reports
 
 
@@ -100,65 +97,61 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def _check_names(source: TensorFile, keep: Sequence[str]) -> None:
-    if KEY in source.metadata:
-        raise InputError("the file is palettized already; --restore gives the model back")
-    for name in source.entries:
-        if name + PALETTE in source.entries or name + INDICES in source.entries:
+def _check_names(file: TensorFile, keep: Sequence[str]) -> None:
+    if KEY in file.metadata:
+        undo = option("restore_weights", flag="--restore")
+        raise InputError(f"the file is palettized already; {undo} gives the model back")
+    for name in file.entries:
+        if name + PALETTE in file.entries or name + INDICES in file.entries:
             raise InputError(f"the names for the parts of {quoted(name)} are taken; rename it")
     for pattern in keep:
-        if not any(_matches(name, pattern) for name in source.entries):
-            raise InputError(f"--keep {quoted(pattern)} matches no tensor; try a pattern with *")
+        if not any(_matches(name, pattern) for name in file.entries):
+            raise InputError(f"{option('keep', pattern)} matches no tensor; try a pattern with *")
 
 
-def _palettize(
-    source: TensorFile, entry: Entry, layout: PaletteLayout, writer: TensorWriter
-) -> TensorReport:
+def _palettize(file: TensorFile, entry: TensorEntry, layout: PaletteLayout) -> TensorReport:
     n_bytes = layout.n_index_bytes
     n_bytes += math.prod(layout.palette_shape) * (entry.n_bytes // entry.n_values)
     if n_bytes >= entry.n_bytes and layout.palette_shape[0] > 1:
-        return _pass_through(entry, writer, NO_SAVING)
-    values = as_numbers(source.read(entry), entry.kind)
+        return _pass_through(file, entry, NO_SAVING)
+    values = palettes.as_numbers(file.read(entry), entry.kind)
     largest = float(np.maximum(values.max(), -values.min()))
     if not math.isfinite(largest):
-        return _pass_through(entry, writer, NOT_FINITE)
+        return _pass_through(file, entry, NOT_FINITE)
     if largest and not _SMALLEST < largest < _LARGEST:
-        return _pass_through(entry, writer, OUT_OF_RANGE)
-    palette, packed, error = palettize_values(values, entry.kind, layout)
-    writer.add(entry.name + PALETTE, entry.kind, palette)
-    writer.add(entry.name + INDICES, "U8", packed)
+        return _pass_through(file, entry, OUT_OF_RANGE)
+    palette, packed, error = palettes.palettize_values(values, entry.kind, layout)
+    file.add(entry.name + PALETTE, entry.kind, palette)
+    file.add(entry.name + INDICES, "U8", packed)
+    sizes = entry.n_bytes, n_bytes
     relative = error and math.sqrt(error / np.einsum("i,i", values, values, dtype=np.float64))
-    return TensorReport(
-        entry.name, entry.kind, entry.shape, entry.n_bytes, n_bytes, None, error, relative
-    )
+    return TensorReport(entry.name, entry.kind, entry.shape, *sizes, None, error, relative)
 
 
-def restore_tensors(
-    source: TensorFile, writer: TensorWriter, progress: Callable[[str], object]
-) -> list[TensorReport]:
-    layouts, reports = _read_layouts(source), []
-    del writer.metadata[KEY]
+def restore_tensors(file: TensorFile, progress: Callable[[str], object]) -> list[TensorReport]:
+    layouts = _read_layouts(file)
+    reports = []
+    del file.metadata[KEY]
     parts = {name + part for name in layouts for part in (PALETTE, INDICES)}
-    for entry in _in_turn(source, progress):
+    for entry in _with_progress(file, progress):
         if entry.name not in parts:
-            reports.append(_pass_through(entry, writer, "not palettized"))
+            reports.append(_pass_through(file, entry, "not palettized"))
         elif entry.name.endswith(PALETTE):
             name = entry.name.removesuffix(PALETTE)
-            layout, packed = layouts[name], source.entries[name + INDICES]
-            writer.add(
-                name, entry.kind, restore_values(source.read(entry), source.read(packed), layout)
-            )
+            layout = layouts[name]
+            packed = file.entries[name + INDICES]
+            file.add(name, entry.kind, restore_values(file.read(entry), file.read(packed), layout))
             after = layout.n_values * entry.n_bytes // entry.n_values
             before = entry.n_bytes + packed.n_bytes
             reports.append(TensorReport(name, entry.kind, layout.shape, before, after))
     return reports
 
 
-def _read_layouts(source: TensorFile) -> dict[str, PaletteLayout]:
-    if KEY not in source.metadata:
+def _read_layouts(file: TensorFile) -> dict[str, PaletteLayout]:
+    if KEY not in file.metadata:
         raise InputError("the file is not palettized, so there is nothing to restore")
     with reading_as("as a palettized model"):
-        description = json.loads(source.metadata[KEY])
+        description = json.loads(file.metadata[KEY])
         if description["version"] != VERSION:
             raise InputError("the file is from a later steinhaus; upgrade to restore it")
         layouts = {
@@ -166,15 +159,15 @@ def _read_layouts(source: TensorFile) -> dict[str, PaletteLayout]:
             for name, fields in description["tensors"].items()
         }
         for name, layout in layouts.items():
-            if not _fits(source, name, layout):
-                raise ValueError(f"the parts of {quoted(name)} do not fit its description")
+            if not _is_consistent(file, name, layout):
+                raise ValueError(f"the parts of {quoted(name)} do not match its metadata")
     return layouts
 
 
-def _fits(source: TensorFile, name: str, layout: PaletteLayout) -> bool:
-    palette, packed = source.entries.get(name + PALETTE), source.entries.get(name + INDICES)
+def _is_consistent(file: TensorFile, name: str, layout: PaletteLayout) -> bool:
+    palette, packed = file.entries.get(name + PALETTE), file.entries.get(name + INDICES)
     return (
-        name not in source.entries
+        name not in file.entries
         and is_shape(layout.shape)
         and is_shape([layout.bits, layout.group_size])
         and 1 <= layout.bits <= 8
