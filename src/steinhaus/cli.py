@@ -13,20 +13,21 @@ import typer
 
 from steinhaus import __version__
 from steinhaus.base.errors import InputError, command_line, quoted
-from steinhaus.console.output import Command, fail
-from steinhaus.tasks.anchors import command as anchors
-from steinhaus.tasks.animate import command as animate
-from steinhaus.tasks.cluster import command as cluster
-from steinhaus.tasks.codebooks import command as codebook
-from steinhaus.tasks.compare import command as compare
-from steinhaus.tasks.images.quantize import command as quantize
-from steinhaus.tasks.images.segment import command as segment
-from steinhaus.tasks.outliers import command as outliers
-from steinhaus.tasks.palettize import command as palettize
-from steinhaus.tasks.predict import command as predict
-from steinhaus.tasks.reduce import command as reduce
-from steinhaus.tasks.rollup import command as rollup
-from steinhaus.tasks.text import command as text
+from steinhaus.console.declare import command
+from steinhaus.console.output import fail
+from steinhaus.tasks.anchors.command import anchors
+from steinhaus.tasks.animate.command import animate
+from steinhaus.tasks.cluster.command import cluster
+from steinhaus.tasks.codebooks.command import decode, encode, train, words
+from steinhaus.tasks.compare.command import compare
+from steinhaus.tasks.images.quantize.command import quantize
+from steinhaus.tasks.images.segment.command import segment
+from steinhaus.tasks.outliers.command import outliers
+from steinhaus.tasks.palettize.command import palettize
+from steinhaus.tasks.predict.command import predict
+from steinhaus.tasks.reduce.command import reduce
+from steinhaus.tasks.rollup.command import rollup
+from steinhaus.tasks.text.command import text
 
 app = typer.Typer(
     add_completion=False,
@@ -34,19 +35,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(cls=Command)(cluster.cluster)
-app.command()(text.text)
-app.command()(predict.predict)
-app.command()(rollup.rollup)
-app.command(cls=Command)(outliers.outliers)
-app.command(cls=Command)(reduce.reduce)
-app.command(cls=Command)(compare.compare)
-app.command(cls=Command)(animate.animate)
-app.command()(palettize.palettize)
-app.command()(quantize.quantize)
-app.command()(segment.segment)
-app.command()(anchors.anchors)
-app.add_typer(codebook.app, name="codebook")
+_ON_TABLES = cluster, text, predict, rollup, outliers, reduce, compare, animate
+for function in (*_ON_TABLES, palettize, quantize, segment, anchors):
+    command(app, function)
+_codebook = typer.Typer(
+    rich_markup_mode=None, help="Store vectors as indices of centres, or find similar images."
+)
+for function in train, encode, decode, words:
+    command(_codebook, function)
+app.add_typer(_codebook, name="codebook")
 
 
 @app.callback(invoke_without_command=True)
@@ -62,7 +59,7 @@ def _overview(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, or with 2 and one line for bad input."""
-    if arguments is None:  # the process is ours
+    if arguments is None:  # run as a program, so the process ends with the command
         # Python's last search for garbage among the libraries' objects takes over half a second.
         atexit.register(gc.freeze)
     try:

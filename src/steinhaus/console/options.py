@@ -1,26 +1,110 @@
-"""Options that several commands have, so that each means the same everywhere."""
+"""The options that several commands have, so that each means the same everywhere.
 
-from typing import Annotated, Any
+A `TypedDict` is a group of options, which `console.declare.command` adds to a command.
+"""
+
+from pathlib import Path
+from typing import Annotated, TypedDict
 
 import typer
+from typer.models import ArgumentInfo, OptionInfo
 
-ImagePath = Annotated[str, typer.Argument(metavar="IMAGE", help="A PNG, JPEG or other image.")]
-#: Every command takes --seed, so that a script can pass it to all, even where nothing is random.
-IdleSeed = Annotated[int, typer.Option(metavar="N", hidden=True)]
-
-Device = Annotated[
-    str, typer.Option(metavar="NAME", help="cuda runs k-means on an NVIDIA GPU; auto is the cpu.")
-]
+METHOD_NAMES = (
+    "kmeans, minibatch, bisecting, xmeans, kmedians, kmedoids, spherical, fuzzy, gmm, trimmed, "
+    "balanced, dbscan, optics, hierarchical"
+)
 
 
-def count(help: str) -> Any:
-    """-k: how many clusters, by whatever name the command has for them."""
+def argument(metavar: str, help: str) -> ArgumentInfo:
+    return typer.Argument(metavar=metavar, help=help)
+
+
+def value(metavar: str, help: str) -> OptionInfo:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def flag(name: str, help: str) -> OptionInfo:
+    return typer.Option(name, help=help)
+
+
+def count(help: str) -> OptionInfo:
+    """Declare -k, the number of clusters, by whatever name the command has for them."""
     return typer.Option("-k", metavar="N", help=help)
 
 
-def out_folder(kind: str) -> Any:
-    return typer.Option(metavar="DIR", help=f"The output folder.  [default: <name>-{kind}]")
+def out_folder(suffix: str) -> OptionInfo:
+    return value("DIR", f"The output folder.  [default: <name>-{suffix}]")
 
 
-def out_file(what: str, ending: str) -> Any:
-    return typer.Option(metavar="FILE", help=f"The {what} to write.  [default: <name>-{ending}]")
+def out_file(what: str, suffix: str) -> OptionInfo:
+    return value("FILE", f"The {what} to write.  [default: <name>-{suffix}]")
+
+
+def default_out(source: str | Path, suffix: str) -> Path:
+    """Return `<name>-<suffix>` in the current folder.
+
+    >>> default_out("data/sales.2024.csv.gz", "clusters").name
+    'sales.2024-clusters'
+    """
+    path = Path("stdin" if source == "-" else source)
+    path = path.resolve() if path.name in ("", "..") else path
+    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return Path(f"{stem}-{suffix}")
+
+
+_TABLES = (
+    "CSV, TSV or other text (also gzipped), xlsx, Parquet, JSON Lines, .npy, .fvecs, ARFF, "
+    "or a folder of Parquet files; - reads standard input."
+)
+_SCALES = "auto (standard, after a logarithm for heavy tails), standard, robust, minmax or none."
+_TARGET = "An outcome to keep out and measure by cluster; COLUMN=VALUE counts a value."
+_ENCODE = "Let these columns take part as categories; alone, all with few values."
+_MEMORY = "The most memory, such as 1GB; a larger table is streamed. auto is 2GB."
+
+TablePath = Annotated[str, argument("TABLE", _TABLES)]
+ImagePath = Annotated[str, argument("IMAGE", "A PNG, JPEG or other image.")]
+ClusterCount = Annotated[str, count("The number of clusters, a range like 2..12, or auto.")]
+TargetColumns = Annotated[list[str] | None, value("COLUMN", _TARGET)]
+Scale = Annotated[str, value("HOW", _SCALES)]
+Memory = Annotated[str, value("SIZE", _MEMORY)]
+Device = Annotated[str, value("NAME", "cuda runs k-means on an NVIDIA GPU; auto is the cpu.")]
+
+#: The defaults that --help shows. Another option of a group is passed on only if it is given.
+DEFAULTS = {"scale": "auto", "seed": 0}
+
+
+class CommonFlags(TypedDict, total=False):
+    """The options that every command passes on to its Python call."""
+
+
+class SeededFlags(CommonFlags, total=False):
+    seed: Annotated[int, value("N", "The same seed gives the same result.")]
+
+
+class ReadingFlags(TypedDict, total=False):
+    sep: Annotated[str, value("CHAR", "The separator: a character, tab or space.")]
+    decimal: Annotated[str, value("CHAR", "The decimal mark: . or ,")]
+    header_row: Annotated[int, value("N", "The row of column names, from 1; 0 for none.")]
+    encoding: Annotated[str, value("NAME", "The text encoding, such as cp1250.")]
+    sheet: Annotated[str, value("NAME", "The workbook's sheet, by name or number.")]
+    missing: Annotated[
+        list[str], value("WORD", "One more spelling of a missing number; may be repeated.")
+    ]
+
+
+class ColumnFlags(TypedDict, total=False):
+    columns: Annotated[list[str], value("A,B", "Use only these columns.")]
+    ignore: Annotated[list[str], value("A,B", "Leave these columns out.")]
+
+
+class CategoryFlags(ColumnFlags, total=False):
+    encode: Annotated[list[str], value("[A,B]", _ENCODE)]
+
+
+class PreparationFlags(CategoryFlags, total=False):
+    weights: Annotated[str, value("COLUMN", "The column that says how much a row counts.")]
+    scale: Scale
+
+
+class TableFlags(PreparationFlags, ReadingFlags):
+    """The options for preparing a table and for reading it."""

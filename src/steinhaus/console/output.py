@@ -1,4 +1,4 @@
-"""What all commands share: options, and what goes to which stream."""
+"""What commands print: results on standard output, and notes and progress on standard error."""
 
 import json
 import signal
@@ -6,47 +6,45 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import NoReturn
 
-import typer
-from typer.core import TyperCommand
+from steinhaus.console.precompile import compiling_ahead
 
-from steinhaus.console.second_core import compiling_ahead
-
-Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
-Json = Annotated[bool, typer.Option("--json", help="Print a JSON summary, alone, on stdout.")]
-
-EVERY_COLUMN = "*"
 _QUIET_SECONDS = 4  # after which a log file gets a line for each step
 
 
-class Command(TyperCommand):
-    """Lets `--encode` stand with or without a value, which Typer cannot declare."""
+@dataclass(frozen=True)
+class Printout:
+    """What a command prints when it has finished, in this order."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        args = [
-            f"--encode={EVERY_COLUMN}" if word == "--encode" and following[:1] == "-" else word
-            for word, following in zip(args, [*args[1:], "-"], strict=False)
-        ]
-        return super().parse_args(ctx, args)
+    notes: Sequence[str]
+    summary: Mapping[str, object]  # with --json
+    lines: Iterable[str]  # without it
+    last_notes: Sequence[str]
+
+    def print(self, as_json: bool) -> None:
+        for text in self.notes:
+            note(text)
+        if as_json:
+            print(json.dumps(self.summary, allow_nan=False))
+        else:
+            for line in self.lines:
+                print(printable(line), flush=True)
+        for text in self.last_notes:
+            note(text)
 
 
-def default_folder(source: str, kind: str) -> Path:
-    """
-    >>> default_folder("data/sales.2024.csv.gz", "clusters").name
-    'sales.2024-clusters'
-    """
-    path = Path("stdin" if source == "-" else source)
-    path = path.resolve() if path.name in ("", "..") else path
-    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-    return Path(f"{stem}-{kind}")
+def wrote_report(names: Sequence[str], folder: Path) -> str:
+    """Return the note on a folder's outputs, of which the last is the report."""
+    return f"Wrote {', '.join(names[:-1])} and the report, {folder / names[-1]}"
 
 
 def printable(text: str) -> str:
-    """Users' text on one line, without terminal codes or letters that the terminal lacks."""
+    """Return users' text on one line, without terminal codes or letters that the terminal lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     text = "".join(character if character.isprintable() else " " for character in text)
     return text.encode(encoding, "replace").decode(encoding)
@@ -61,31 +59,27 @@ def fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
-def print_json(summary: dict[str, Any]) -> None:
-    print(json.dumps(summary, allow_nan=False))
-
-
-def print_table(header: list[str], rows: list[list[str]], text_column: int) -> None:
-    """One column is text, and the others are set to the right."""
+def table_lines(header: list[str], rows: list[list[str]], text_column: int) -> Iterator[str]:
+    """Yield a table between blank lines. All columns but the one of text are aligned right."""
     lines = [list(map(printable, line)) for line in (header, *rows)]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    print()
+    yield ""
     for line in lines:
         cells = (
             cell.ljust(width) if at == text_column else cell.rjust(width)
             for at, (cell, width) in enumerate(zip(line, widths, strict=True))
         )
-        print("  ".join(cells).rstrip())
-    print(flush=True)
+        yield "  ".join(cells).rstrip()
+    yield ""
 
 
 @contextmanager
-def _ending_tidily() -> Iterator[None]:
-    """Let a kill or a closed terminal unwind as Ctrl-C does, so that no draft stays behind."""
+def _exiting_on_signals() -> Iterator[None]:
+    """Let a kill or a closed terminal unwind as Ctrl-C does, so that no temporary file remains."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     is_main = threading.current_thread() is threading.main_thread()
     # Under nohup, a signal that is ignored stays so.
-    numbers = [own for own in numbers if is_main and signal.getsignal(own) == signal.SIG_DFL]
+    numbers = [each for each in numbers if is_main and signal.getsignal(each) == signal.SIG_DFL]
     for number in numbers:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
@@ -96,14 +90,15 @@ def _ending_tidily() -> Iterator[None]:
 
 
 @contextmanager
-def working(*rehearsals: str) -> Iterator[Callable[[str], None]]:
+def working(*warm_ups: str) -> Iterator[Callable[[str], None]]:
     """Yield a function that shows the current step. Warnings become notes.
 
-    `rehearsals` name the kernels that a first run compiles ahead; see `console.second_core`.
+    `warm_ups` name the kernels that a first run compiles ahead; see `console.precompile`.
     """
     from rich.console import Console
 
-    console, starts = Console(stderr=True), []
+    console = Console(stderr=True)
+    starts = []
     status = console.status("Starting")
 
     def show(step: str) -> None:
@@ -113,7 +108,7 @@ def working(*rehearsals: str) -> Iterator[Callable[[str], None]]:
             note(f"{step}...")
 
     catching = warnings.catch_warnings(record=True)
-    with catching as caught, _ending_tidily(), status, compiling_ahead(*rehearsals):
+    with catching as caught, _exiting_on_signals(), status, compiling_ahead(*warm_ups):
         yield show
     for warning in caught:
         note(f"Warning: {warning.message}")

@@ -1,8 +1,7 @@
-"""Tiny jobs that compile the kernels which a command needs last, run by `console.second_core`."""
+"""Tiny jobs that compile the kernels which a command needs last, run by `console.precompile`."""
 
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -20,7 +19,7 @@ _ROWS = np.eye(4)
 _LABELS = np.arange(4, dtype=np.int32) % 2
 
 
-def _centers(rows: Any, screen: bool = False) -> CenterSet:
+def _centers(rows: np.ndarray | scipy.sparse.csr_array, screen: bool = False) -> CenterSet:
     return CenterSet.at(Dataset(rows), _ROWS[:2], screen)
 
 
@@ -30,7 +29,7 @@ def _means(centers: CenterSet) -> None:
     own_distances(centers, _LABELS)
 
 
-def _search_and_means(rows: Any) -> None:
+def _search_and_means(rows: np.ndarray | scipy.sparse.csr_array) -> None:
     centers = _centers(rows)
     SwapSearch(centers, _LABELS).play_round(np.zeros(1), 0.0, 0.0)
     _means(centers)

@@ -3,47 +3,41 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from steinhaus.console import output
-from steinhaus.console.options import count, out_folder
+from steinhaus.console import options
+from steinhaus.console.options import argument, count, default_out, flag, out_folder, value
+from steinhaus.console.output import Printout, working
 
 
 def anchors(
     labels: Annotated[
-        Path,
-        typer.Argument(
-            metavar="LABELS", help="A file or folder of YOLO text, COCO JSON or Pascal VOC XML."
-        ),
+        Path, argument("LABELS", "A file or folder of YOLO text, COCO JSON or Pascal VOC XML.")
     ],
     k: Annotated[int, count("The number of anchors.")] = 9,
     image_size: Annotated[
-        str, typer.Option(metavar="PIXELS", help="The detector's input, such as 416 or 640x384.")
+        str, value("PIXELS", "The detector's input, such as 416 or 640x384.")
     ] = "640",
     letterbox: Annotated[
-        bool,
-        typer.Option("--letterbox", help="Images are padded, as in YOLOv5, and not stretched."),
+        bool, flag("--letterbox", "Images are padded, as in YOLOv5, and not stretched.")
     ] = False,
     format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="yolo, coco or voc, if a folder has several.")
+        str | None, value("NAME", "yolo, coco or voc, if a folder has several.")
     ] = None,
     task: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="What YOLO text holds: detect, segment, obb or pose."),
+        str, value("NAME", "What YOLO text holds: detect, segment, obb or pose.")
     ] = "detect",
     skip_difficult: Annotated[
-        bool, typer.Option("--skip-difficult", help="Leave out what VOC marks as difficult.")
+        bool, flag("--skip-difficult", "Leave out what VOC marks as difficult.")
     ] = False,
     out: Annotated[Path | None, out_folder("anchors")] = None,
-    seed: output.Seed = 0,
-    json: output.Json = False,
-) -> None:
+    *,
+    common: options.SeededFlags,
+) -> Printout:
     """Design an object detector's anchor boxes.
 
     k-means with 1 - IoU as the distance gives a start, from which the mean IoU itself is raised.
     """
-    out = out or output.default_folder(str(labels.resolve()), "anchors")
-    with output.working() as progress:
+    out = out or default_out(labels.resolve(), "anchors")
+    with working() as progress:
         from steinhaus.tasks.anchors.api import OUTPUTS, design_anchors
 
         result = design_anchors(
@@ -54,24 +48,19 @@ def anchors(
             format=format,
             task=task,
             skip_difficult=skip_difficult,
-            seed=seed,
             out=out,
             progress=progress,
+            **common,
         )
-    for note in result.notes:
-        output.note(note)
-    if json:
-        output.print_json(result.summary())
-    else:
-        print(
-            f"Boxes                 {len(result.boxes):,}\n"
-            f"Mean IoU              {result.mean_iou:.4f}\n"
-            f"  in whole pixels     {result.rounded_iou:.4f}\n"
-            f"  by k-means alone    {result.kmeans_iou:.4f}\n"
-            f"Best possible recall  {result.best_possible_recall:.2%}\n"
-            f"IoU above 0.5         {result.recall_at_50:.2%}\n\n"
-            f"# Darknet, for {'x'.join(map(str, result.image_size))}\n{result.darknet}\n\n"
-            f"# YOLOv5\n{result.yolov5}\n",
-            flush=True,
-        )
-    output.note(f"Wrote {', '.join(OUTPUTS)} to {out}")
+    text = (
+        f"Boxes                 {len(result.boxes):,}\n"
+        f"Mean IoU              {result.mean_iou:.4f}\n"
+        f"  in whole pixels     {result.rounded_iou:.4f}\n"
+        f"  by k-means alone    {result.kmeans_iou:.4f}\n"
+        f"Best possible recall  {result.best_possible_recall:.2%}\n"
+        f"IoU above 0.5         {result.recall_at_50:.2%}\n\n"
+        f"# Darknet, for {'x'.join(map(str, result.image_size))}\n{result.darknet}\n\n"
+        f"# YOLOv5\n{result.yolov5}\n"
+    )
+    wrote = f"Wrote {', '.join(OUTPUTS)} to {out}"
+    return Printout(result.notes, result.summary(), text.split("\n"), [wrote])

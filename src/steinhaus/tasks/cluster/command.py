@@ -1,118 +1,127 @@
 """`steinhaus cluster`."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from steinhaus.base.errors import InputError
-from steinhaus.console import output
-from steinhaus.console import table_options as options
-from steinhaus.console.options import Device
+from steinhaus.base.errors import InputError, quoted
+from steinhaus.console import options
+from steinhaus.console.clusters import cluster_lines
+from steinhaus.console.options import default_out, flag, out_folder, value
+from steinhaus.console.output import Printout, working, wrote_report
 
 
 def cluster(
-    context: typer.Context,
     table: options.TablePath,
-    k: options.Counts = "auto",
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The output folder.  [default: <name>-clusters]"),
-    ] = None,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help=f"One of {options.METHOD_NAMES}.")
-    ] = "kmeans",
+    k: options.ClusterCount = "auto",
+    out: Annotated[Path | None, out_folder("clusters")] = None,
+    method: Annotated[str, value("NAME", f"One of {options.METHOD_NAMES}.")] = "kmeans",
     metric: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The distance of kmedoids; gower takes text and dates."),
+        str | None, value("NAME", "The distance of kmedoids; gower takes text and dates.")
     ] = None,
     param: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="A parameter of the method, such as trim=0.1."),
+        list[str] | None, value("NAME=VALUE", "A parameter of the method, such as trim=0.1.")
     ] = None,
     geo: Annotated[
-        str | None,
-        typer.Option(metavar="LAT,LON", help="Cluster places on the sphere, by these columns."),
+        str | None, value("LAT,LON", "Cluster places on the sphere, by these columns.")
     ] = None,
-    target: options.Target = None,
+    target: options.TargetColumns = None,
     focus: Annotated[
-        bool, typer.Option("--focus", help="Use only the columns that bear on the --target.")
+        bool, flag("--focus", "Use only the columns that bear on the --target.")
     ] = False,
-    columns: options.Columns = None,
-    ignore: options.Ignore = None,
-    encode: options.Encode = None,
-    weights: options.Weights = None,
-    scale: options.Scale = "auto",
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
+    *,
+    flags: options.TableFlags,
     memory: options.Memory = "auto",
     checkpoint: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Keep the fit's progress here, for a killed run."),
+        Path | None, value("FILE", "Keep the fit's progress here, for a killed run.")
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")
+        str | None, value("ADDRESS", "Fit on this Dask scheduler's workers.")
     ] = None,
-    device: Device = "auto",
-    seed: output.Seed = 0,
-    json: output.Json = False,
-) -> None:
+    device: options.Device = "auto",
+    common: options.SeededFlags,
+) -> Printout:
     """Find and explain the clusters in a table.
 
     Writes report.html, clustered.csv (the rows, plus cluster and distance), centers.csv (each
     cluster's means in the table's units) and model.npz (for predict). With --geo,
     clusters.geojson too.
     """
-    out = out or output.default_folder(table, "clusters")
-    given = options.given(context)
-    given.update(method=method, params=options.parameters(param), target=target, seed=seed, out=out)
-    result: Any
-    with output.working("table") as progress:
+    out = out or default_out(table, "clusters")
+    params = _parameters(param or [])
+    with working("table") as progress:
         if geo is None:
-            from steinhaus.tasks.cluster import api as tables
+            from steinhaus.tasks.cluster.api import OUTPUTS, cluster_table
 
-            given.update(memory=memory, checkpoint=checkpoint, scheduler=scheduler, device=device)
-            result = tables.cluster_table(
-                table, k, metric=metric, focus=focus, progress=progress, **given
+            result = cluster_table(
+                table,
+                k,
+                method=method,
+                metric=metric,
+                params=params,
+                target=target,
+                focus=focus,
+                memory=memory,
+                checkpoint=checkpoint,
+                scheduler=scheduler,
+                device=device,
+                out=out,
+                progress=progress,
+                **flags,
+                **common,
             )
             cautions = [f"{title}. {text}" for title, text in result.explanation.cautions]
-            more = {"sampled": result.explanation.sampled}
-            *files, report = tables.OUTPUTS
-        else:
-            from steinhaus.tasks.places import api as places
+            more = {"sampled": result.explanation.sampled, "warnings": cautions}
+            ending = [*cautions, wrote_report(OUTPUTS, out)]
+            return Printout(result.notes, result.summary() | more, cluster_lines(result), ending)
 
-            if metric or focus or given.pop("encode") or given.pop("scale") != "auto":
-                raise InputError(
-                    "--geo clusters by position alone; drop --encode, --scale, --metric and "
-                    "--focus, and name the categories to describe with --columns"
-                )
-            is_elsewhere = scheduler is not None or device.lower() not in ("auto", "cpu")
-            if memory != "auto" or checkpoint or is_elsewhere:
-                raise InputError(
-                    "--geo runs in memory, without --memory, --checkpoint and --scheduler, and on "
-                    "no other --device; drop them, or cluster the coordinates as plain --columns "
-                    "with --scale none"
-                )
-            result = places.cluster_places(table, geo, k, progress=progress, **given)
-            cautions, more = result.cautions, {}
-            *files, report = places.OUTPUTS
-    for note in result.notes:
-        output.note(note)
-    if json:
-        output.print_json(result.summary() | more | {"warnings": cautions})
-    elif geo:
-        radii = result.centers["radius_km"]
-        names = [
-            f"{name}, radius {km:,.2f} km" for name, km in zip(result.names, radii, strict=True)
-        ]
-        options.print_clusters(replace(result, names=names))
-    else:
-        options.print_clusters(result)
-    for caution in cautions:
-        output.note(caution)
-    output.note(f"Wrote {', '.join(files)} and the report, {out / report}")
+        from steinhaus.tasks.places import api
+
+        if metric or focus or flags.pop("encode", None) or flags.pop("scale") != "auto":
+            raise InputError(
+                "--geo clusters by position alone; drop --encode, --scale, --metric and "
+                "--focus, and name the categories to describe with --columns"
+            )
+        is_elsewhere = scheduler is not None or device.lower() not in ("auto", "cpu")
+        if memory != "auto" or checkpoint or is_elsewhere:
+            raise InputError(
+                "--geo runs in memory, without --memory, --checkpoint and --scheduler, and on "
+                "no other --device; drop them, or cluster the coordinates as plain --columns "
+                "with --scale none"
+            )
+        rest: dict[str, Any] = {**flags, **common}
+        places = api.cluster_places(
+            table,
+            geo,
+            k,
+            method=method,
+            params=params,
+            target=target,
+            out=out,
+            progress=progress,
+            **rest,
+        )
+    radii = zip(places.names, places.centers["radius_km"], strict=True)
+    named = replace(places, names=[f"{name}, radius {km:,.2f} km" for name, km in radii])
+    ending = [*places.cautions, wrote_report(api.OUTPUTS, out)]
+    return Printout(places.notes, places.summary(), cluster_lines(named), ending)
+
+
+def _parameters(settings: list[str]) -> dict[str, object]:
+    """Parse the values of --param.
+
+    >>> _parameters(["trim=0.1", "linkage=single"])
+    {'trim': 0.1, 'linkage': 'single'}
+    """
+    found: dict[str, object] = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise InputError(f"--param takes NAME=VALUE, not {quoted(setting)}")
+        try:
+            parsed = json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            parsed = text
+        found[name.replace("-", "_")] = parsed
+    return found

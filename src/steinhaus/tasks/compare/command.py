@@ -3,69 +3,41 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from steinhaus.console import output
-from steinhaus.console import table_options as options
+from steinhaus.console import options
+from steinhaus.console.options import default_out, out_folder, value
+from steinhaus.console.output import Printout, table_lines, working, wrote_report
 
 
 def compare(
-    context: typer.Context,
     table: options.TablePath,
-    k: options.Counts = "auto",
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The output folder.  [default: <name>-comparison]"),
-    ] = None,
+    k: options.ClusterCount = "auto",
+    out: Annotated[Path | None, out_folder("comparison")] = None,
     methods: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="A,B",
-            help=f"all, or some of {options.METHOD_NAMES}.  "
+        value(
+            "A,B",
+            f"all, or some of {options.METHOD_NAMES}.  "
             "[default: kmeans, kmedoids, gmm and the last three]",
         ),
     ] = None,
-    truth: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Known classes to score against.")
-    ] = None,
-    columns: options.Columns = None,
-    ignore: options.Ignore = None,
-    encode: options.Encode = None,
-    weights: options.Weights = None,
-    scale: options.Scale = "auto",
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    seed: output.Seed = 0,
-    json: output.Json = False,
-) -> None:
+    truth: Annotated[str | None, value("COLUMN", "Known classes to score against.")] = None,
+    *,
+    flags: options.TableFlags,
+    common: options.SeededFlags,
+) -> Printout:
     """Run several methods on a table, side by side.
 
     Writes report.html (pictures, scores, times and agreement) and compared.csv (the rows, plus
     their cluster by each method).
     """
-    out = out or output.default_folder(table, "comparison")
-    with output.working("table", "mixture") as progress:
+    out = out or default_out(table, "comparison")
+    with working("table", "mixture") as progress:
         from steinhaus.tasks.compare.api import OUTPUTS, USUAL_METHODS, compare_table
         from steinhaus.tasks.compare.report import score_table
 
+        chosen = methods or USUAL_METHODS
         result = compare_table(
-            table,
-            k,
-            methods=methods or USUAL_METHODS,
-            truth=truth,
-            seed=seed,
-            out=out,
-            progress=progress,
-            **options.given(context),
+            table, k, methods=chosen, truth=truth, out=out, progress=progress, **flags, **common
         )
-    for note in result.notes:
-        output.note(note)
-    if json:
-        output.print_json(result.summary())
-    else:
-        output.print_table(*score_table(result), text_column=0)
-    output.note(f"Wrote {OUTPUTS[0]} and the report, {out / OUTPUTS[1]}")
+    lines = table_lines(*score_table(result), text_column=0)
+    return Printout(result.notes, result.summary(), lines, [wrote_report(OUTPUTS, out)])

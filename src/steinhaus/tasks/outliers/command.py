@@ -1,14 +1,13 @@
 """`steinhaus outliers`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from steinhaus.base.errors import counted
-from steinhaus.console import output
-from steinhaus.console import table_options as options
-from steinhaus.console.options import count, out_folder
+from steinhaus.console import options
+from steinhaus.console.options import count, default_out, out_folder, value
+from steinhaus.console.output import Printout, table_lines, working, wrote_report
 
 if TYPE_CHECKING:
     from steinhaus.tasks.outliers.model import ScoredTable
@@ -17,44 +16,29 @@ _PRINTED_ROWS = 10
 
 
 def outliers(
-    context: typer.Context,
     table: options.TablePath,
-    train: Annotated[
-        str | None, typer.Option(metavar="TABLE", help="Learn from these known-good rows.")
-    ] = None,
-    rate: Annotated[
-        str, typer.Option(metavar="SHARE", help="The share of false alarms, as 0.01 or 1%.")
-    ] = "0.01",
+    train: Annotated[str | None, value("TABLE", "Learn from these known-good rows.")] = None,
+    rate: Annotated[str, value("SHARE", "The share of false alarms, as 0.01 or 1%.")] = "0.01",
     out: Annotated[Path | None, out_folder("outliers")] = None,
     k: Annotated[str, count("The most peer groups, or auto.")] = "auto",
     min_peers: Annotated[
         int | None,
-        typer.Option(
-            metavar="N",
-            help="A smaller cluster is no peer group.  [default: 3% of rows; 0.5% with --train]",
-        ),
+        value("N", "A smaller cluster is no peer group.  [default: 3% of rows; 0.5% with --train]"),
     ] = None,
-    columns: options.Columns = None,
-    ignore: options.Ignore = None,
-    encode: options.Encode = None,
+    *,
+    columns: options.CategoryFlags,
     scale: options.Scale = "auto",
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    seed: output.Seed = 0,
-    json: output.Json = False,
-) -> None:
+    reading: options.ReadingFlags,
+    common: options.SeededFlags,
+) -> Printout:
     """Rank rows by how far they lie from their peers, and say why.
 
     Writes report.html, scored.csv (the rows, plus score, outlier and reason) and model.npz (for
     predict). A score is a lead to check, and no finding about a person.
     """
-    out = out or output.default_folder(table, "outliers")
-    with output.working() as progress:
-        from steinhaus.tasks.outliers.api import find_outliers
+    out = out or default_out(table, "outliers")
+    with working() as progress:
+        from steinhaus.tasks.outliers.api import OUTPUTS, find_outliers
 
         result = find_outliers(
             table,
@@ -62,28 +46,23 @@ def outliers(
             rate=rate,
             k=k,
             min_peers=min_peers,
-            seed=seed,
+            scale=scale,
             out=out,
             progress=progress,
-            **options.given(context),
+            **columns,
+            **reading,
+            **common,
         )
-    for note in result.notes:
-        output.note(note)
-    if json:
-        output.print_json(result.summary())
-    else:
-        print_outliers(result)
-    for caution in result.cautions:
-        output.note(caution)
-    output.note(f"Wrote scored.csv, model.npz and the report, {out / 'report.html'}")
+    ending = [*result.cautions, wrote_report(OUTPUTS, out)]
+    return Printout(result.notes, result.summary(), outlier_lines(result), ending)
 
 
-def print_outliers(result: "ScoredTable") -> None:
+def outlier_lines(result: "ScoredTable") -> Iterator[str]:
     rows = [
         [f"{result.table.row_numbers[at]}", f"{result.scores[at]:,.1f}", result.reasons[at]]
         for at in result.worst(_PRINTED_ROWS)
     ]
     if rows:
-        output.print_table(["row", "score", "reason"], rows, text_column=2)
+        yield from table_lines(["row", "score", "reason"], rows, text_column=2)
     found = counted(int(result.outliers.sum()), "outlier")
-    print(f"{found} in {counted(len(result.table), 'row')}.", flush=True)
+    yield f"{found} in {counted(len(result.table), 'row')}."

@@ -1,38 +1,34 @@
 """`steinhaus palettize`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from steinhaus.base.errors import InputError, counted
-from steinhaus.console import output
-from steinhaus.console.options import IdleSeed, out_file
+from steinhaus.console import options
+from steinhaus.console.options import argument, flag, out_file, value
+from steinhaus.console.output import Printout, table_lines, working
 
 if TYPE_CHECKING:
     from steinhaus.tasks.palettize.api import WeightsReport
 
 
 def palettize(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .safetensors or .npz file.")],
-    bits: Annotated[
-        int | None, typer.Option(metavar="N", help="Bits for each value, 1 to 8.  [default: 8]")
-    ] = None,
+    model: Annotated[Path, argument("MODEL", "A .safetensors or .npz file.")],
+    bits: Annotated[int | None, value("N", "Bits for each value, 1 to 8.  [default: 8]")] = None,
     group_size: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="A table for every N channels.  [default: one per tensor]"),
+        int | None, value("N", "A table for every N channels.  [default: one per tensor]")
     ] = None,
     keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Leave these tensors as they are, such as '*norm*'."),
+        list[str] | None, value("NAME", "Leave these tensors as they are, such as '*norm*'.")
     ] = None,
     restore: Annotated[
-        bool, typer.Option("--restore", help="Turn a palettized file back into a plain one.")
+        bool, flag("--restore", "Turn a palettized file back into a plain one.")
     ] = False,
     out: Annotated[Path | None, out_file("model", "palettized.<type>")] = None,
-    seed: IdleSeed = 0,
-    json: output.Json = False,
-) -> None:
+    *,
+    common: options.CommonFlags,
+) -> Printout:
     """Shrink a model's weights to small tables and packed indices.
 
     Each table's squared error is within 0.1% of the least possible.
@@ -40,31 +36,33 @@ def palettize(
     if restore and (bits is not None or group_size is not None or keep):
         raise InputError("--restore reads its settings from the file; give it only --out")
     out = out or Path(f"{model.stem}-{'restored' if restore else 'palettized'}{model.suffix}")
-    with output.working() as progress:
+    with working() as progress:
         from steinhaus.tasks.palettize import api as weights
 
         if restore:
-            report = weights.restore_weights(model, out, progress=progress)
+            report = weights.restore_weights(model, out, progress=progress, **common)
         else:
             bits = 8 if bits is None else bits
             report = weights.palettize(
-                model, out, bits, group_size=group_size, keep=keep or (), progress=progress
+                model,
+                out,
+                bits,
+                group_size=group_size,
+                keep=keep or (),
+                progress=progress,
+                **common,
             )
-    if json:
-        output.print_json(report.summary())
-    elif not restore:
-        _print_tensors(report)
-    for note in report.notes:
-        output.note(note)
     changed = sum(not tensor.kept for tensor in report.tensors)
-    output.note(
+    wrote = (
         f"{'Restored' if restore else 'Palettized'} {changed:,} of "
         f"{counted(len(report.tensors), 'tensor')}. Wrote {out}: {report.bytes_after:,} bytes, "
         f"{report.bytes_after / report.bytes_before:.1%} of {report.bytes_before:,}"
     )
+    lines = [] if restore else _tensor_lines(report)
+    return Printout([], report.summary(), lines, [*report.notes, wrote])
 
 
-def _print_tensors(report: "WeightsReport") -> None:
+def _tensor_lines(report: "WeightsReport") -> Iterator[str]:
     rows = [
         [
             tensor.name,
@@ -76,4 +74,4 @@ def _print_tensors(report: "WeightsReport") -> None:
         ]
         for tensor in report.tensors
     ]
-    output.print_table(["tensor", "type", "shape", "bytes", "after", "error"], rows, text_column=0)
+    return table_lines(["tensor", "type", "shape", "bytes", "after", "error"], rows, text_column=0)

@@ -3,61 +3,49 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from steinhaus.console import options
+from steinhaus.console.clusters import cluster_lines
+from steinhaus.console.options import argument, default_out, flag, out_folder, value
+from steinhaus.console.output import Printout, working, wrote_report
 
-from steinhaus.console import output
-from steinhaus.console import table_options as options
-from steinhaus.console.options import out_folder
-
-Column = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column of a table that holds the texts.")
-]
-Embeddings = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE.npy", help="One vector for each text, used in place of its terms."),
+TextColumn = Annotated[str | None, value("COLUMN", "The column of a table that holds the texts.")]
+EmbeddingsPath = Annotated[
+    Path | None, value("FILE.npy", "One vector for each text, used in place of its terms.")
 ]
 
 
 def text(
-    context: typer.Context,
     source: Annotated[
         str,
-        typer.Argument(
-            metavar="INPUT",
-            help="A folder of documents, a file with one in each line, or a table; "
+        argument(
+            "INPUT",
+            "A folder of documents, a file with one in each line, or a table; "
             "- reads standard input.",
         ),
     ],
-    k: options.Counts = "auto",
+    k: options.ClusterCount = "auto",
     out: Annotated[Path | None, out_folder("clusters")] = None,
-    column: Column = None,
+    column: TextColumn = None,
     logs: Annotated[
-        bool, typer.Option("--logs", help="Mask numbers, addresses and IDs, to group by kind.")
+        bool, flag("--logs", "Mask numbers, addresses and IDs, to group by kind.")
     ] = False,
-    embeddings: Embeddings = None,
+    embeddings: EmbeddingsPath = None,
     language: Annotated[
-        str, typer.Option(metavar="NAME", help="Whose stop words: auto, english, german or none.")
+        str, value("NAME", "Whose stop words: auto, english, german or none.")
     ] = "auto",
-    stop_words: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Further words to drop.")
-    ] = None,
-    target: options.Target = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    header_row: options.HeaderRow = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    seed: output.Seed = 0,
-    json: output.Json = False,
-) -> None:
+    stop_words: Annotated[list[str] | None, value("A,B", "Further words to drop.")] = None,
+    target: options.TargetColumns = None,
+    *,
+    reading: options.ReadingFlags,
+    common: options.SeededFlags,
+) -> Printout:
     """Find the topics of documents, or the kinds of log lines.
 
     Writes report.html, clustered.csv (the texts or their files, plus cluster and distance),
     clusters.csv (each cluster's name and terms) and model.npz (for predict).
     """
-    out = out or output.default_folder(source, "clusters")
-    with output.working("texts") as progress:
+    out = out or default_out(source, "clusters")
+    with working("texts") as progress:
         from steinhaus.tasks.text.api import OUTPUTS, cluster_texts
 
         result = cluster_texts(
@@ -69,15 +57,10 @@ def text(
             language=language,
             stop_words=stop_words or (),
             target=target,
-            seed=seed,
             out=out,
             progress=progress,
-            **options.given(context),
+            **reading,
+            **common,
         )
-    for note in result.notes:
-        output.note(note)
-    if json:
-        output.print_json(result.summary())
-    else:
-        options.print_clusters(result)
-    output.note(f"Wrote {', '.join(OUTPUTS[:-1])} and the report, {out / OUTPUTS[-1]}")
+    wrote = wrote_report(OUTPUTS, out)
+    return Printout(result.notes, result.summary(), cluster_lines(result), [wrote])

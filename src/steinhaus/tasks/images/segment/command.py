@@ -3,35 +3,32 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from steinhaus.base.errors import counted
-from steinhaus.console import output as manners
-from steinhaus.console.options import ImagePath, count, out_folder
+from steinhaus.console import options
+from steinhaus.console.options import count, default_out, flag, out_folder, value
+from steinhaus.console.output import Printout, table_lines, working
 
 
 def segment(
-    image: ImagePath,
+    image: options.ImagePath,
     k: Annotated[int | None, count("The number of clusters.  [default: 5]")] = None,
     superpixels: Annotated[
-        int | None, typer.Option(metavar="N", help="Find N connected regions instead, by SLIC.")
+        int | None, value("N", "Find N connected regions instead, by SLIC.")
     ] = None,
     compactness: Annotated[
-        float, typer.Option(metavar="X", help="How much position counts; 0 for colour alone.")
+        float, value("X", "How much position counts; 0 for colour alone.")
     ] = 10.0,
-    foreground: Annotated[
-        bool, typer.Option("--foreground", help="Also write a mask of the subject.")
-    ] = False,
+    foreground: Annotated[bool, flag("--foreground", "Also write a mask of the subject.")] = False,
     out: Annotated[Path | None, out_folder("segments")] = None,
-    seed: manners.Seed = 0,
-    json: manners.Json = False,
-) -> None:
+    *,
+    common: options.SeededFlags,
+) -> Printout:
     """Cluster an image's pixels by colour and position.
 
     Writes a label image and an overlay.
     """
-    out = out or manners.default_folder(image, "segments")
-    with manners.working("pixels") as progress:
+    out = out or default_out(image, "segments")
+    with working("pixels") as progress:
         from steinhaus.tasks.images.segment.api import segment_image
 
         result = segment_image(
@@ -40,25 +37,19 @@ def segment(
             superpixels=superpixels,
             compactness=compactness,
             foreground=foreground,
-            seed=seed,
             out=out,
             progress=progress,
+            **common,
         )
-    for note in result.notes:
-        manners.note(note)
-    summary = result.summary()
-    if json:
-        manners.print_json(summary | {"out": str(out)})
-    else:
-        if superpixels is None:
-            regions = enumerate(summary["regions"])
-            rows = [[str(label), own["hex"], f"{own['share']:.1%}"] for label, own in regions]
-            manners.print_table(["Label", "Colour", "Share"], rows, text_column=1)
-        found = counted(summary["k"], result.method.removesuffix("s"))
-        print(f"{found}, colour error {result.color_error:.2f} (CIELAB, root mean square)")
-        if foreground:
-            print(f"The foreground is {summary['foreground_share']:.1%} of the image")
-    names = (
-        "labels.png, overlay.png and foreground.png" if foreground else "labels.png and overlay.png"
-    )
-    manners.note(f"Wrote {names} to {out}")
+    summary = result.summary() | {"out": str(out)}
+    lines: list[str] = []
+    if superpixels is None:
+        regions = enumerate(summary["regions"])
+        rows = [[str(label), region["hex"], f"{region['share']:.1%}"] for label, region in regions]
+        lines += table_lines(["Label", "Colour", "Share"], rows, text_column=1)
+    found = counted(summary["k"], result.method.removesuffix("s"))
+    lines.append(f"{found}, colour error {result.color_error:.2f} (CIELAB, root mean square)")
+    if foreground:
+        lines.append(f"The foreground is {summary['foreground_share']:.1%} of the image")
+    others = ", overlay.png and foreground.png" if foreground else " and overlay.png"
+    return Printout(result.notes, summary, lines, [f"Wrote labels.png{others} to {out}"])

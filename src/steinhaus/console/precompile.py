@@ -10,23 +10,23 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 
-def _is_due(rehearsal: str) -> bool:
+def _is_due(warm_up: str) -> bool:
     from steinhaus.base.threads import default_thread_count
     from steinhaus.jit.cache import marker
 
-    return not marker(rehearsal).exists() and default_thread_count() > 1
+    return not marker(warm_up).exists() and default_thread_count() > 1
 
 
 @contextmanager
-def compiling_ahead(*rehearsals: str) -> Iterator[None]:
-    """Run those of these `console.warm_up` that have not yet run, in another process."""
+def compiling_ahead(*warm_ups: str) -> Iterator[None]:
+    """Run the named jobs of `console.warm_up` in another process, unless they have run before."""
     with ExitStack() as stack:
-        # With no usable cache, or no helper, the command compiles all that it needs.
+        # With no usable cache, or no second process, the command compiles all that it needs.
         with suppress(OSError, RuntimeError):
-            if due := list(filter(_is_due, rehearsals)):
+            if due := list(filter(_is_due, warm_ups)):
                 # -P keeps the user's folder off the path.
                 command = [sys.executable, "-P", "-m", "steinhaus.console.warm_up", *due]
                 quiet = subprocess.DEVNULL
-                helper = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-                stack.callback(stack.enter_context(helper).kill)
+                process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+                stack.callback(stack.enter_context(process).kill)
         yield

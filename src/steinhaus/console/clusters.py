@@ -1,0 +1,32 @@
+"""The tables of clusters and outcomes that several commands print."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from steinhaus.console.output import note, table_lines
+
+if TYPE_CHECKING:
+    from steinhaus.tables.fit.model import LabelledTable
+
+_PRINTED_CLUSTERS = 40
+
+
+def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterator[str]:
+    from steinhaus.tables.wording import percent
+
+    entries = [*zip(map(str, range(_PRINTED_CLUSTERS)), result.sizes, result.names, strict=False)]
+    entries += [("-1", result.noise, "noise")] * bool(result.noise)
+    total = max(1, sum(result.sizes) + result.noise)
+    rows = [[number, f"{size:,}", percent(size / total), name] for number, size, name in entries]
+    yield from table_lines(["cluster", "rows", "share", "name"], rows, text_column=3)
+    if result.k > _PRINTED_CLUSTERS:
+        note(f"These are the first {_PRINTED_CLUSTERS} of {result.k:,} clusters.")
+    for outcome in result.outcomes if with_outcomes else ():
+        kind = "rate" if outcome.is_rate else "mean"
+        yield f"{outcome.name}: {outcome.texts(outcome.overall)[0]} in all rows"
+        means = [outcome.texts(mean)[0] for mean in outcome.means]
+        rows = [
+            [str(at), f"{outcome.counts[at]:,}", means[at], outcome.interval(at), result.names[at]]
+            for at in outcome.ranking[:_PRINTED_CLUSTERS]
+        ]
+        yield from table_lines(["cluster", "rows", kind, "95% interval", "name"], rows, 4)
