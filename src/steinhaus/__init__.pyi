@@ -37,8 +37,8 @@ from .tasks.images.quantize.api import QuantizedImage as QuantizedImage
 from .tasks.images.quantize.api import quantize_image as quantize_image
 from .tasks.images.segment.api import Segmentation as Segmentation
 from .tasks.images.segment.api import segment_image as segment_image
-from .tasks.outliers.api import TableOutliers as TableOutliers
 from .tasks.outliers.api import find_outliers as find_outliers
+from .tasks.outliers.result import TableOutliers as TableOutliers
 from .tasks.palettize.api import WeightsReport as WeightsReport
 from .tasks.palettize.api import palettize as palettize
 from .tasks.palettize.api import restore_weights as restore_weights
@@ -46,8 +46,8 @@ from .tasks.places.api import PlaceClusters as PlaceClusters
 from .tasks.places.api import cluster_places as cluster_places
 from .tasks.places.model import PlaceModel as PlaceModel
 from .tasks.predict.api import predict_table as predict_table
-from .tasks.reduce.api import Reduction as Reduction
 from .tasks.reduce.api import reduce_table as reduce_table
+from .tasks.reduce.reduction import Reduction as Reduction
 from .tasks.rollup.api import Profiles as Profiles
 from .tasks.rollup.api import rollup_events as rollup_events
 from .tasks.text.api import cluster_texts as cluster_texts

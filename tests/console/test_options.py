@@ -19,7 +19,7 @@ def commands(group):
 
 
 OPTIONS = {
-    name: {own.opts[0]: own for own in command.params if own.opts[0].startswith("-")}
+    name: {each.opts[0]: each for each in command.params if each.opts[0].startswith("-")}
     for name, command in commands(typer.main.get_command(app))
 }
 
@@ -30,7 +30,7 @@ def test_a_name_takes_the_same_kind_of_value_everywhere():
         for name, option in options.items():
             forms[name].add((option.metavar, option.is_flag, option.multiple))
     assert {metavar for metavar, *_ in forms.pop("--out")} == {"DIR", "FILE"}
-    assert {name: own for name, own in forms.items() if len(own) > 1} == {}
+    assert {name: found for name, found in forms.items() if len(found) > 1} == {}
 
 
 @pytest.mark.parametrize("command", OPTIONS)
@@ -40,6 +40,11 @@ def test_each_command_has_the_shared_options_and_its_own_are_documented(command)
     reading = {"--sep", "--decimal", "--header-row", "--encoding", "--sheet", "--missing"}
     assert reading <= options.keys() or not reading & options.keys()
     assert [name for name in options if not re.search(rf"`{name}[ `]", REFERENCE)] == []
+
+
+def test_each_command_has_a_section_in_the_reference():
+    names = typer.main.get_command(app).commands
+    assert [name for name in names if f"## `steinhaus {name}`" not in REFERENCE] == []
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_outliers_cannot_hide_in_a_cluster_of_their_own(size, spread):
     assert set(result.ranking[:size]) == set(range(size))
 
 
-def test_a_flood_of_one_kind_leaves_room_in_the_report():
+def test_many_outliers_of_one_kind_hide_no_other_kind_in_the_report():
     frame = hosts(200, 1)
     frame.loc[:99, "cpu"], frame.loc[100, "disk"] = 900, 60
     result = find_outliers(frame, train=hosts(300, 0))
@@ -51,24 +51,24 @@ def test_a_larger_remote_group_is_named_with_the_option_that_flags_it():
     frame = hosts(1000, 0)
     frame.iloc[:80, :3] = np.random.default_rng(1).normal([80, -80, 0], 0.1, (80, 3))
     frame.loc[:79, "role"] = "db"
-    assert "--min-peers 81" in find_outliers(frame).cautions[0]
+    assert "min_peers=81" in find_outliers(frame).cautions[0]
     assert find_outliers(frame, min_peers=81).outliers[:80].all()
 
 
-def test_a_common_trait_is_no_lead_just_across_a_border():
+def test_a_common_trait_is_no_outlier_just_across_a_border():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(2500, 12))).add_prefix("usage_")
     frame["messages"] = np.where(rng.random(2500) < 0.27, rng.normal(29, 8, 2500).round(), 0)
     result = find_outliers(frame)
-    model, evidence = result.model, result.evidence
-    nearest = np.square(evidence.matrix[:, None] - model.peers.centers).sum(axis=2).argmin(axis=1)
-    plain = model.peers.scores(evidence, nearest)
+    model, encoded = result.model, result.encoded
+    nearest = np.square(encoded.matrix[:, None] - model.peers.centers).sum(axis=2).argmin(axis=1)
+    plain = model.peers.scores(encoded, nearest)
     assert (result.scores <= plain).all()
-    assert (result.scores == model.peers.scores(evidence, result.groups)).all()
+    assert (result.scores == model.peers.scores(encoded, result.groups)).all()
     assert np.count_nonzero(result.scores > 10) < np.count_nonzero(plain > 10) / 3
 
 
-def test_one_wild_value_hides_no_other_outlier():
+def test_one_extreme_value_hides_no_other_outlier():
     frame = hosts(1000, 0)
     frame.loc[:1, "net"] = 1e140, 60
     assert find_outliers(frame).ranking[:2].tolist() == [0, 1]
@@ -98,7 +98,7 @@ def test_rate_is_the_share_of_false_alarms(trained):
     assert not trained.cautions
 
 
-def test_unseen_categories_constants_and_gaps(trained):
+def test_unseen_categories_constants_and_missing_values(trained):
     frame = hosts(5, 2).assign(cpu=0.0, disk=0.0, net=0.0, role="web")
     frame.loc[0, "role"], frame.loc[1, "port"], frame.loc[2, "errors"] = "miner", 4444, 1
     frame.loc[3, ["cpu", "disk"]], frame.loc[4] = np.nan, np.nan
@@ -116,13 +116,13 @@ def test_unseen_categories_constants_and_gaps(trained):
 def test_scores_match_a_plain_computation(trained):
     peers = dataclasses.replace(trained.model.peers, tails=np.ones(3))
     model, frame = dataclasses.replace(trained.model, peers=peers), hosts(50, 3)
-    evidence = model.inspection.apply(model.score(frame).table)
+    encoded = model.inspection.apply(model.score(frame).table)
     for row, score in enumerate(model.score(frame).scores):
-        group = np.square(model.peers.centers - evidence.matrix[row]).sum(axis=1).argmin()
-        apart = (evidence.numbers[row] - model.peers.means[group]) / model.peers.spreads[group]
+        group = np.square(model.peers.centers - encoded.matrix[row]).sum(axis=1).argmin()
+        apart = (encoded.numbers[row] - model.peers.means[group]) / model.peers.spreads[group]
         rare = [
-            own[group, at]
-            for own, at in zip(model.peers.rarities, evidence.codes[row], strict=True)
+            rarities[group, at]
+            for rarities, at in zip(model.peers.rarities, encoded.codes[row], strict=True)
         ]
         small = np.sqrt(2 * np.log(model.peers.sizes.max() / model.peers.sizes[group]))
         assert score == pytest.approx(np.linalg.norm([*apart, *rare, small]))
@@ -143,11 +143,24 @@ def test_outputs_and_the_saved_model(tmp_path):
     np.testing.assert_array_equal(again.scores, result.scores)
     assert find_outliers(tmp_path / "scored.csv").model.columns == list(frame)
 
-    model = result.model
-    object.__setattr__(model, "peers", dataclasses.replace(model.peers, means=np.zeros((1, 1))))
-    sh.save(model, tmp_path / "damaged.npz")
-    with pytest.raises(InputError, match="damaged"):
-        sh.load(tmp_path / "damaged.npz")
+
+@pytest.mark.parametrize(
+    ("part", "field", "change", "message"),
+    [
+        ("peers", "means", lambda old: old[:1, :1], r"means has shape \(1, 1\), expected"),
+        ("peers", "centers", lambda old: old * np.nan, "centers has NaN"),
+        ("peers", "spreads", np.zeros_like, "spreads has values that are too small"),
+        ("peers", "rarities", lambda old: old[1:], "rarities has 2 arrays, expected 3"),
+        ("habits", "holders", lambda old: [-each for each in old], "holders must hold counts"),
+        ("habits", "ranges", lambda old: old[..., ::-1], "ends before it starts"),
+    ],
+)
+def test_loading_an_invalid_model_names_the_part(trained, tmp_path, part, field, change, message):
+    old = getattr(trained.model, part)
+    new = dataclasses.replace(old, **{field: change(getattr(old, field))})
+    sh.save(dataclasses.replace(trained.model, **{part: new}), tmp_path / "model.npz")
+    with pytest.raises(InputError, match=message):
+        sh.load(tmp_path / "model.npz")
 
 
 @pytest.mark.parametrize("columns", [{"a": [3.5] * 9}, {"a": ["x", "y"] * 10}, {"a": [0, 1] * 3}])
@@ -160,7 +173,7 @@ def test_alike_rows_are_no_outliers(columns):
 def test_refusals():
     frame = hosts(50, 0)
     for options, message in [
-        ({"rate": 5}, "--rate takes"),
+        ({"rate": 5}, "^rate must be"),
         ({"train": frame[:3]}, "3 usable rows"),
         ({"train": frame.assign(extra=1.5)}, "lacks the training table's 1 column 'extra'"),
         ({"ignore": "cpus"}, "did you mean 'cpu'"),

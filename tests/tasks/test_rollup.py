@@ -104,7 +104,7 @@ def test_join():
     result = rollup_events(log, "id", join=people, join_on="person")
     np.testing.assert_equal(result.frame["age"].to_numpy(), [30, 40, np.nan])
     assert sum("1 ID" in note for note in result.notes) == 2
-    with pytest.raises(InputError, match="--join-on"):
+    with pytest.raises(InputError, match="join_on"):
         rollup_events(log, "id", join=people)
     with pytest.raises(InputError, match=r"rows 2 and 4 .* differ in 'age'"):
         rollup_events(log, "id", join=people.assign(age=range(4)), join_on="person")
@@ -113,16 +113,29 @@ def test_join():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"hours": True}, "--hours needs --time"),
+        ({"hours": True}, "hours needs time"),
         ({"amount": "site"}, "holds text"),
         ({"time": "site"}, "is no date"),
-        ({"time": "at", "timezone": "Mars"}, "--timezone takes"),
+        ({"time": "at", "timezone": "Mars"}, "timezone"),
         ({"time": "at", "as_of": "2001-01-01"}, "all events are after"),
     ],
 )
 def test_refusals(calls, options, message):
     with pytest.raises(InputError, match=message):
         rollup_events(calls, "caller", **options)
+
+
+def test_an_amount_beyond_the_limit_is_refused():
+    log = pd.DataFrame({"id": ["a", "b"], "paid": [1.0, 1e100]})
+    assert rollup_events(log, "id", amount="paid").frame["total"].max() == 1e100
+    with pytest.raises(InputError, match="beyond 1e100"):
+        rollup_events(log.assign(paid=[1.0, 2e100]), "id", amount="paid")
+
+
+def test_too_many_cells_of_counts_are_refused():
+    log = pd.DataFrame({"id": range(16_000), "site": [f"s{at}" for at in range(16_000)]})
+    with pytest.raises(InputError, match="more than 250,000,000 cells; lower top"):
+        rollup_events(log, "id", count="site", top=16_000)
 
 
 def test_online_retail(data_dir):

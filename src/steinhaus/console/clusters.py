@@ -24,9 +24,10 @@ def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterat
     for outcome in result.outcomes if with_outcomes else ():
         kind = "rate" if outcome.is_rate else "mean"
         yield f"{outcome.name}: {outcome.texts(outcome.overall)[0]} in all rows"
-        means = [outcome.texts(mean)[0] for mean in outcome.means]
+        printed = outcome.ranking[:_PRINTED_CLUSTERS]
+        means = {at: outcome.texts(outcome.means[at])[0] for at in printed}
         rows = [
-            [str(at), f"{outcome.counts[at]:,}", means[at], outcome.interval(at), result.names[at]]
-            for at in outcome.ranking[:_PRINTED_CLUSTERS]
+            [str(at), f"{outcome.counts[at]:,}", mean, outcome.interval(at), result.names[at]]
+            for at, mean in means.items()
         ]
         yield from table_lines(["cluster", "rows", kind, "95% interval", "name"], rows, 4)

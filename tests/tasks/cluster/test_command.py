@@ -5,13 +5,12 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 from PIL import Image
 
 import steinhaus
-from steinhaus.cli import app, main
-from steinhaus.console import table_options
+from steinhaus.console import options
 from steinhaus.tables.fit.methods import METHODS
+from tests.commands import refusal, run
 
 ROOT = Path(__file__).parents[3]
 SHOPS = (
@@ -25,20 +24,12 @@ SHOPS = (
 )
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def shops(in_scratch_folder):
     Path("shops.csv").write_bytes(SHOPS.encode("cp1252"))
 
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return stop.value.code, *capsys.readouterr()
 
-    return run
-
-
-def test_outputs_keep_the_cells_and_the_dialect(run):
+def test_outputs_keep_the_cells_and_the_dialect():
     status, out, err = run("cluster", "shops.csv", "-k", 2, "--scale", "none")
     assert status == 0
     assert "high Umsatz" in out
@@ -56,7 +47,7 @@ def test_outputs_keep_the_cells_and_the_dialect(run):
 
 
 @pytest.mark.parametrize("encode", [["--encode"], ["--encode", "art"]])
-def test_json_stands_alone(run, encode):
+def test_json_stands_alone(encode):
     _, out, _ = run("cluster", "shops.csv", "-k", 2, *encode, "--json")
     summary = json.loads(out)
     assert (summary["k"], summary["rows"], summary["columns"]) == (2, 5, ["Umsatz", "Art"])
@@ -65,7 +56,7 @@ def test_json_stands_alone(run, encode):
     assert -1 <= summary["silhouette"] <= 1
 
 
-def test_a_rerun_gives_the_same_and_never_replaces_its_input(run):
+def test_a_rerun_gives_the_same_and_never_replaces_its_input():
     command = ("cluster", ROOT / "examples" / "wine.csv", "-k", 7)
     result = Path("wine-clusters/clustered.csv")
     run(*command)
@@ -104,14 +95,12 @@ def test_a_rerun_gives_the_same_and_never_replaces_its_input(run):
         ("shops.csv -k 2 --out shops.csv/below", "--out"),
     ],
 )
-def test_bad_input_gives_one_line_and_no_output(run, arguments, cause):
-    status, out, err = run("cluster", *arguments.split())
-    assert (status, out, len(err.splitlines())) == (2, "", 1)
-    assert cause in err
+def test_bad_input_gives_one_line_and_no_output(arguments, cause):
+    assert cause in refusal("cluster", *arguments.split())
     assert [path.name for path in Path().iterdir()] == ["shops.csv"]
 
 
-def test_predict_gives_the_training_table_its_own_output(run):
+def test_predict_gives_the_training_table_its_own_output():
     run("cluster", "shops.csv", "-k", 2, "--encode")
     status, out, _ = run("predict", "shops-clusters/model.npz", "shops.csv", "--json")
     assert (status, json.loads(out)["rows"]) == (0, 5)
@@ -121,10 +110,10 @@ def test_predict_gives_the_training_table_its_own_output(run):
         before = Path(victim).read_bytes()
         assert run("predict", "shops-clusters", "shops.csv", "--out", victim)[0] == 2
         assert Path(victim).read_bytes() == before
-    assert "no steinhaus model" in run("predict", "shops.csv", "shops-clusters/model.npz")[2]
+    assert "steinhaus model" in run("predict", "shops.csv", "shops-clusters/model.npz")[2]
 
 
-def test_compare_and_animate(run):
+def test_compare_and_animate():
     wine = ROOT / "examples" / "wine.csv"
     status, out, _ = run("compare", wine, "--methods", "kmeans,dbscan", "--truth", "cultivar")
     assert (status, out.split()[0]) == (0, "method")
@@ -139,7 +128,7 @@ def test_compare_and_animate(run):
 
 
 def test_the_help_names_every_method():
-    assert table_options.METHOD_NAMES.split(", ") == list(METHODS)
+    assert options.METHOD_NAMES.split(", ") == list(METHODS)
 
 
 def test_help_imports_nothing_heavy():
@@ -152,11 +141,3 @@ def test_help_imports_nothing_heavy():
     )
     assert "--header-row" in process.stdout
     assert not any(name in process.stderr for name in ("numpy", "pandas", "pyarrow", "numba"))
-
-
-def test_every_command_and_option_is_documented():
-    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    for name, command in typer.main.get_command(app).commands.items():
-        assert f"## `steinhaus {name}`" in page
-        options = [option for param in command.params for option in param.opts if option[0] == "-"]
-        assert [option for option in options if f"`{option}" not in page] == []

@@ -1,66 +1,24 @@
-"""From a table to its odd rows in one call."""
+"""From a table to its outliers in one call."""
 
 import contextlib
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
-from steinhaus.base.errors import InputError, quoted
-from steinhaus.base.public import public
-from steinhaus.io.display import Reported, write_report
+from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
 from steinhaus.io.outputs import check_outputs, staged_outputs
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.write import write_csv
-from steinhaus.tasks.outliers.columns import choose_evidence
-from steinhaus.tasks.outliers.findings import Findings
-from steinhaus.tasks.outliers.fitting import Settings, fit_outliers
+from steinhaus.tasks.outliers.columns import choose_scored_columns
+from steinhaus.tasks.outliers.fitting import OutlierSettings, fit_outliers
+from steinhaus.tasks.outliers.result import TableOutliers
 
 OUTPUTS = ("scored.csv", "model.npz", "report.html")
-
-
-@public
-@dataclass(frozen=True, repr=False, eq=False)
-class TableOutliers(Findings, Reported):
-    """The scores of a table's rows. A notebook displays it as the report.
-
-    Attributes
-    ----------
-    scores : ndarray of shape (rows,)
-        How far each row lies from its peers, in their spreads. NaN for a row with no usable value.
-    outliers : ndarray of bool
-        Marks the scores above `threshold`.
-    reasons : list of str
-        What makes each outlier odd; empty for the other rows.
-    ranking : ndarray
-        The places of the scored rows, the oddest first.
-    groups : ndarray of shape (rows,)
-        Each row's peer group, or -1.
-    causes : dict
-        By column, the number of outliers that are oddest in it.
-    notes : list of str
-        What was decided.
-    model : OutlierModel
-        Its `score` takes other tables. `steinhaus.save` writes it.
-    """
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {
-            "k": len(self.model.peers.centers),
-            "rate": self.rate,
-            "columns": self.model.columns,
-            "left_out": self.choice.left_out,
-            "warnings": self.cautions,
-        }
-
-    def report(self, is_page: bool = True) -> str:
-        from steinhaus.tasks.outliers.report import outliers_report
-
-        return outliers_report(self, is_page)
 
 
 def find_outliers(
@@ -75,7 +33,7 @@ def find_outliers(
     encode: bool | str | Sequence[str] | None = None,
     scale: str = "auto",
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> TableOutliers:
@@ -98,7 +56,7 @@ def find_outliers(
     columns, ignore, encode, scale, seed, progress
         As in `cluster_table`, except that categories take part by default.
     sep, decimal, header_row, encoding, sheet, missing
-        Settle how both tables are read.
+        Say how both tables are read.
 
     Examples
     --------
@@ -111,29 +69,29 @@ def find_outliers(
     [(42, 'holds payroll-admin; none of its peers do')]
     """
     shared.check_options(options, shared.ReadingOptions, seed)
-    rate, missing = _share(rate), shared.missing_words(options)
+    rate = _parse_rate(rate)
+    missing = shared.missing_words(options)
     k = int(k) if isinstance(k, str) and k.isdecimal() else k
     k = None if k in (None, "auto") else check_integer("k", k, 1)
     min_peers = None if min_peers is None else check_integer("min_peers", min_peers, 1)
-    settings = Settings(train is not None, rate, k, min_peers, scale, int(seed), missing)
+    settings = OutlierSettings(train is not None, rate, k, min_peers, scale, int(seed), missing)
     progress("Reading")
     scored = shared.read(table, options)
-    known = scored if train is None else shared.read(train, options)
-    inputs = shared.input_paths(scored) + shared.input_paths(known)
+    training = scored if train is None else shared.read(train, options)
+    inputs = shared.input_paths(scored) + shared.input_paths(training)
     if out is not None:
         check_outputs(Path(out), OUTPUTS, inputs)
 
     progress("Finding the peer groups")
-    choice = choose_evidence(known, scored, columns or (), ignore or (), encode or ())
-    model, evidence, notes = fit_outliers(known, choice, settings)
+    choice = choose_scored_columns(training, scored, columns or (), ignore or (), encode or ())
+    model, encoded, notes = fit_outliers(training, choice, settings)
     if train is not None:
-        notes = [f"In the training table: {note}" for note in known.notes] + notes
+        notes = [f"In the training table: {note}" for note in training.notes] + notes
     progress("Scoring")
-    found = model.label(scored, evidence if train is None else None)
-    found.notes[len(scored.notes) : len(scored.notes)] = notes
-    result = TableOutliers(
-        **vars(found), model=model, choice=choice, known=known, evidence=evidence, rate=rate
-    )
+    found = model.label(scored, encoded if train is None else None)
+    notes = [*scored.notes, *notes, *found.notes[len(scored.notes) :]]
+    scores = found.scores, found.threshold, found.reasons, found.groups, found.causes
+    result = TableOutliers(scored, *scores, notes, model, choice, training, encoded, rate)
     if out is not None:
         progress("Writing")
         with staged_outputs(Path(out), inputs) as folder:
@@ -143,13 +101,14 @@ def find_outliers(
     return result
 
 
-def _share(rate: float | str) -> float:
-    """
-    >>> _share(0.01), _share("0.01"), _share("5%")
+def _parse_rate(rate: float | str) -> float:
+    """Return a share that is given as a number or as a percentage.
+
+    >>> _parse_rate(0.01), _parse_rate("0.01"), _parse_rate("5%")
     (0.01, 0.01, 0.05)
     """
     text = str(rate)
     with contextlib.suppress(ValueError):
         if 0 < (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
             return share
-    raise InputError(f"--rate takes a share such as 0.01 or 1%, not {quoted(text)}")
+    raise InputError(f"{option('rate')} must be a share such as 0.01 or 1%, not {quoted(text)}")

@@ -17,23 +17,23 @@ from steinhaus.tables.store.table import Table, folded
 
 MOST_LEVELS = 1_000
 FLAG = ["0", "1"]
-_TAIL = 0.025  # the share at each end of a column that may be wild
-_WILD = 2  # times the deviation that is left without them
+_TAIL = 0.025  # the share at each end of a column that may be extreme
+_MOST_SPREAD = 2  # times the standard deviation with those ends clipped
 _FARTHEST = 1e12  # in prepared units; keeps all powers finite
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EncodedRows:
     """The usable rows of a table."""
 
-    places: np.ndarray  # in the table
+    positions: np.ndarray  # the rows' indices in the table
     matrix: np.ndarray  # prepared for k-means
-    gaps: np.ndarray  # marks the cells of `matrix` that were empty
+    is_missing: np.ndarray  # marks the cells of `matrix` that were empty
     numbers: np.ndarray  # the measurements, prepared; NaN where missing
     codes: np.ndarray  # the levels: -1 where missing, and one past the last for an unknown one
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.positions)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(part[rows] for part in vars(self).values()))
@@ -41,46 +41,49 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Inspection:
-    """Categories, flags and constants have levels, and are judged by how rare theirs is."""
+    """How a table is encoded. Categories, flags and constants have levels, scored by rarity."""
 
     preparation: Preparation
     levels: dict[str, list[str]]
 
     @property
     def measures(self) -> list[NumericFeature]:
-        numeric = (own for own in self.preparation.features if isinstance(own, NumericFeature))
+        numeric = (each for each in self.preparation.features if isinstance(each, NumericFeature))
         return [feature for feature in numeric if feature.column not in self.levels]
 
     @property
-    def judged(self) -> list[str]:
+    def scored_columns(self) -> list[str]:
         """The columns in the order of their deviations."""
         return [*(feature.column for feature in self.measures), *self.levels]
 
-    def apply(self, table: Table) -> Evidence:
+    def apply(self, table: Table) -> EncodedRows:
         shape = len(table), len(self.preparation.names)
-        matrix, gaps = np.empty(shape), np.empty(shape, bool)
-        start, measured = 0, []
+        matrix, is_missing = np.empty(shape), np.empty(shape, bool)
+        start = 0
+        measured = []
         for feature in self.preparation.features:
             original = feature.original(table[feature.column])
             span = slice(start, start := start + original.shape[1])
             with np.errstate(over="ignore"):
                 matrix[:, span] = np.clip(feature.prepared(original), -_FARTHEST, _FARTHEST)
-            gaps[:, span] = np.isnan(original)
+            is_missing[:, span] = np.isnan(original)
             measured += [span.start] * (feature.column not in self.levels)
         codes = np.empty((len(table), len(self.levels)), np.int16)
         for at, (name, levels) in enumerate(self.levels.items()):
-            own, labels = categories_of(table[name])
+            indices, labels = categories_of(table[name])
             known = {folded(level): code for code, level in enumerate(levels)}
-            codes[:, at] = np.array([*(known.get(folded(x), len(levels)) for x in labels), -1])[own]
-        numbers = np.where(gaps[:, measured], np.nan, matrix[:, measured])
-        evidence = Evidence(np.arange(len(table)), matrix, gaps, numbers, codes)
-        is_usable = ~gaps.all(axis=1) & ~table.subtotals
-        return evidence if is_usable.all() else evidence.take(is_usable)
+            recoded = [known.get(folded(label), len(levels)) for label in labels]
+            codes[:, at] = np.array([*recoded, -1])[indices]
+        numbers = np.where(is_missing[:, measured], np.nan, matrix[:, measured])
+        encoded = EncodedRows(np.arange(len(table)), matrix, is_missing, numbers, codes)
+        is_usable = ~is_missing.all(axis=1) & ~table.subtotals
+        return encoded if is_usable.all() else encoded.take(is_usable)
 
 
 def fit_inspection(table: Table, choice: ColumnChoice, scale: str, is_trusted: bool) -> Inspection:
     weights = (~table.subtotals).astype(float) if table.subtotals.any() else None
-    features, levels = fit_preparation(table, choice, scale, weights).features, {}
+    features = fit_preparation(table, choice, scale, weights).features
+    levels = {}
     for at, feature in enumerate(features):
         if isinstance(feature, CategoryFeature):
             levels[feature.column] = categories_of(table[feature.column])[1][:MOST_LEVELS]
@@ -94,16 +97,19 @@ def fit_inspection(table: Table, choice: ColumnChoice, scale: str, is_trusted: b
         elif values.min() == values.max():
             levels[feature.column] = categories_of(table[feature.column])[1][:1]
         elif scale == "auto" and not is_trusted:
-            # One wild value must not squeeze its column into insignificance.
+            # One extreme value must not squeeze its column into insignificance.
             unscaled = replace(feature, offset=0.0, spread=1.0).prepared(values)
-            tamed = np.clip(unscaled, *np.quantile(unscaled, [_TAIL, 1 - _TAIL], method="nearest"))
-            if np.ptp(tamed) > 0 and 0 < (spread := _WILD * float(tamed.std())) < feature.spread:
-                features[at] = replace(feature, offset=float(tamed.mean()), spread=spread)
+            clipped = np.clip(
+                unscaled, *np.quantile(unscaled, [_TAIL, 1 - _TAIL], method="nearest")
+            )
+            spread = _MOST_SPREAD * float(clipped.std())
+            if np.ptp(clipped) > 0 and 0 < spread < feature.spread:
+                features[at] = replace(feature, offset=float(clipped.mean()), spread=spread)
     return Inspection(Preparation(scale, features), levels)
 
 
 def resolutions(inspection: Inspection, table: Table) -> np.ndarray:
-    """The step from one whole number to the next, prepared; 0 for a column with fractions."""
+    """Return the prepared step between whole numbers in each column, or 0 if it has fractions."""
     steps = np.zeros(len(inspection.measures))
     for at, feature in enumerate(inspection.measures):
         if not (feature.original(table[feature.column]) % 1 > 0).any():

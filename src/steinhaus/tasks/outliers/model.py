@@ -1,44 +1,29 @@
 """All that is needed to score a table."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.base.arrays import MAX_MAGNITUDE
+from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.io.model_checks import are_within, require, require_array
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store.table import ReadOptions, Table, unique_names
 from steinhaus.tables.wording import listed
-from steinhaus.tasks.outliers.evidence import Evidence, Inspection
+from steinhaus.tasks.outliers.evidence import EncodedRows, Inspection
 from steinhaus.tasks.outliers.peers import Peers
-from steinhaus.tasks.outliers.reasons import Habits, blame, reasons
+from steinhaus.tasks.outliers.reasons import Habits, reasons, top_columns
 
 ADDED = ["score", "outlier", "reason"]
+_LARGEST = 1e50  # of the stored values, as a score divides one by another and squares that
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ScoredTable:
-    """A table with each row's score.
-
-    Attributes
-    ----------
-    scores : ndarray of shape (rows,)
-        How far each row lies from its peers, in their spreads. NaN for a row with no usable value.
-    outliers : ndarray of bool
-        Marks the scores above `threshold`.
-    reasons : list of str
-        What makes each outlier odd; empty for the other rows.
-    groups : ndarray of shape (rows,)
-        Each row's peer group, or -1.
-    causes : dict
-        By column, the number of outliers that are oddest in it.
-    ranking : ndarray
-        The places of the scored rows, the oddest first.
-    notes : list of str
-        What was decided.
-    """
+    """A table with each row's score. The attributes are described at `TableOutliers`."""
 
     table: Table
     scores: np.ndarray
@@ -57,11 +42,11 @@ class ScoredTable:
         return np.argsort(-self.scores, kind="stable")[: np.count_nonzero(self.groups >= 0)]
 
     def worst(self, count: int) -> list[int]:
-        """The places of so many outliers, the oddest first."""
+        """Return the indices of at most `count` outliers, the highest score first."""
         return self.ranking[: min(count, self.outliers.sum())].tolist()
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self) -> dict[str, object]:
+        """Return what `--json` prints."""
         rows = self.table.row_numbers
         return {
             "rows": len(self.table),
@@ -76,11 +61,11 @@ class ScoredTable:
         }
 
     def cells(self) -> dict[str, pa.ChunkedArray]:
-        """The table's cells as they were, plus `score`, `outlier` and `reason`."""
+        """Return the table's cells as they were, plus `score`, `outlier` and `reason`."""
         flags = pa.array(self.outliers.astype(np.int8), mask=self.groups < 0)
         added = self.scores.round(6), flags, pa.array(self.reasons, pa.string())
         cells = [column.cells for column in self.table.columns]
-        cells += [pa.chunked_array([own]) for own in added]
+        cells += [pa.chunked_array([values]) for values in added]
         return dict(zip(unique_names([*self.table.names, *ADDED]), cells, strict=True))
 
     def __repr__(self) -> str:
@@ -105,37 +90,72 @@ class OutlierModel:
         """Score the rows of a file or frame, whose columns are matched by name."""
         return self.label(read_table(table, ReadOptions(missing=self.missing)))
 
-    def label(self, table: Table, own: Evidence | None = None) -> ScoredTable:
-        """`own` is the table's evidence, if the model was learnt from it."""
+    def label(self, table: Table, learnt: EncodedRows | None = None) -> ScoredTable:
+        """Score a table. `learnt` holds its encoded rows, if the model was learnt from it."""
         if absent := [name for name in self.columns if not table.has(name)]:
             raise InputError(
                 f"the table lacks the training table's {counted(len(absent), 'column')} "
-                f"{listed(map(quoted, absent))}; rename its own, or train with --ignore"
+                f"{listed(map(quoted, absent))}; rename its columns, "
+                f"or train with {option('ignore')}"
             )
-        evidence = self.inspection.apply(table) if own is None else own
-        groups, scores = np.full(len(table), -1), np.full(len(table), np.nan)
-        groups[evidence.places], scores[evidence.places] = self.peers.judge(evidence)
+        encoded = self.inspection.apply(table) if learnt is None else learnt
+        groups = np.full(len(table), -1)
+        scores = np.full(len(table), np.nan)
+        groups[encoded.positions], scores[encoded.positions] = self.peers.assign_and_score(encoded)
 
-        odd = evidence.take(scores[evidence.places] > self.threshold)
-        peers, texts = groups[odd.places], np.full(len(table), "", object)
-        blamed = blame(self.peers.deviations(odd, peers))
-        texts[odd.places] = reasons(
-            self.inspection, self.habits, table, odd, peers, blamed, own is not None
+        flagged = encoded.take(scores[encoded.positions] > self.threshold)
+        peers = groups[flagged.positions]
+        texts = np.full(len(table), "", object)
+        top = top_columns(self.peers.deviations(flagged, peers))
+        texts[flagged.positions] = reasons(
+            self.inspection, self.habits, table, flagged, peers, top, learnt is not None
         )
-        judged = [*self.inspection.judged, "(a small peer group)"]
-        causes = {judged[at]: count for at, count in Counter(blamed[:, 0].tolist()).most_common()}
-        notes = table.notes + self._notes(table, evidence)
+        names = [*self.inspection.scored_columns, "(a small peer group)"]
+        causes = {names[at]: count for at, count in Counter(top[:, 0].tolist()).most_common()}
+        notes = table.notes + self._notes(table, encoded)
         return ScoredTable(table, scores, self.threshold, texts.tolist(), groups, causes, notes)
 
-    def _notes(self, table: Table, evidence: Evidence) -> list[str]:
+    def _notes(self, table: Table, encoded: EncodedRows) -> list[str]:
         notes = []
-        if gaps := int(np.isnan(evidence.numbers).sum() + (evidence.codes < 0).sum()):
-            notes.append(f"{counted(gaps, 'empty cell')} had no say in the scores.")
-        if unusable := len(table) - len(evidence):
+        if missing := int(np.isnan(encoded.numbers).sum() + (encoded.codes < 0).sum()):
+            notes.append(f"{counted(missing, 'empty cell')} did not count towards the scores.")
+        if unusable := len(table) - len(encoded):
             notes.append(f"No score for {counted(unusable, 'row')} of totals or without values.")
         if (names := unique_names([*table.names, *ADDED])[-3:]) != ADDED:
             notes.append(f"To keep the table's own, the new columns are {listed(names)}.")
         return notes
+
+    def _check_stored(self) -> None:
+        peers, habits = self.peers, self.habits
+        k, width = len(peers.centers), len(self.inspection.measures)
+        require(k, "centers is empty")
+        is_complete = sorted(self.inspection.scored_columns) == sorted(self.columns) != []
+        require(is_complete, "the scored columns differ from the prepared ones, or there are none")
+        require(math.isfinite(self.threshold), "threshold is not finite")
+        arrays = [
+            ("centers", peers.centers, (k, len(self.inspection.preparation.names))),
+            ("means", peers.means, (k, width)),
+            ("spreads", peers.spreads, (k, width)),
+            ("sizes", peers.sizes, (k,)),
+            ("tails", peers.tails, (width,)),
+        ]
+        shapes = [(k, len(levels) + 1) for levels in self.inspection.levels.values()]
+        require(all(size < 2**15 for _, size in shapes), "a column has too many levels")
+        for name, found in ("rarities", peers.rarities), ("holders", habits.holders):
+            message = f"{name} has {len(found)} arrays, expected {len(shapes)}"
+            require(len(found) == len(shapes), message)
+            arrays += [(name, array, shape) for array, shape in zip(found, shapes, strict=True)]
+        for name, array, shape in arrays:
+            require_array(array, shape, name)
+            require(are_within([array], _LARGEST), f"{name} has NaN or values beyond {_LARGEST}")
+            if name in ("spreads", "sizes", "tails"):
+                require((array >= 0.5 / _LARGEST).all(), f"{name} has values that are too small")
+            elif name == "holders":
+                require(array.dtype.kind == "i" and (array >= 0).all(), "holders must hold counts")
+        require_array(habits.ranges, (k, width, 2), "ranges")
+        lows, highs = habits.ranges[~np.isnan(habits.ranges[..., 0])].T
+        require(are_within([lows, highs], MAX_MAGNITUDE), "ranges has values that are too large")
+        require((lows <= highs).all(), "ranges has a range that ends before it starts")
 
     def __repr__(self) -> str:
         return f"OutlierModel(groups={len(self.peers.centers)}, columns={self.columns})"

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steinhaus.tasks.outliers.evidence import Evidence
-from steinhaus.tasks.outliers.grouping import SUSPECT_SHARE, assign, close_seconds
+from steinhaus.tasks.outliers.evidence import EncodedRows
+from steinhaus.tasks.outliers.grouping import TRIMMED_SHARE, assign, second_nearest
 
 _PRIOR_ROWS = 5  # the pooled variance counts as so many rows of each group
 _LEAST_SPREAD = 0.2  # of the pooled one: where peers agree exactly, not every change is infinite
-_MOST_SPREAD = 3  # of the pooled one: a loose heap of odd rows must not excuse anything
+_MOST_SPREAD = 3  # of the pooled one: a loose group of outliers must not make all look normal
 _BODY, _TAIL, _NORMAL_END = 2, 0.999, 3.29  # a tail runs from 2 spreads to that quantile
 _RARE = 3  # the deviation of a level that 1% of the peers have
-_CLEAR = 3  # times as far above the median score as the unsuspected rows get
+_CLEAR = 3  # a clear outlier is so many times as far above the median as the 95th percentile
 _ROUNDS = 3
-_UNDOUBTED = 0.9  # the share of rows that keep their nearest group without a second look
+_SETTLED = 0.9  # the share of rows for which only the nearest group is tried
 _BLOCK_CELLS = 1 << 18
 
 
@@ -31,98 +31,101 @@ class Peers:
     tails: np.ndarray  # by measurement alone: how much longer than a normal one its tail is
     doubt: float = math.inf  # the score above which a row may turn to its second nearest group
 
-    def standard_scores(self, evidence: Evidence, groups: np.ndarray) -> np.ndarray:
-        """Without their signs, and 0 for an empty cell."""
-        return np.nan_to_num(np.abs(evidence.numbers - self.means[groups]) / self.spreads[groups])
+    def standard_scores(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
+        """Return the absolute z-scores, with 0 for a missing value."""
+        return np.nan_to_num(np.abs(encoded.numbers - self.means[groups]) / self.spreads[groups])
 
-    def deviations(self, evidence: Evidence, groups: np.ndarray) -> np.ndarray:
-        """For each row: by measurement, by column with levels, and last for its group's size."""
-        apart = self.standard_scores(evidence, groups)
+    def deviations(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
+        """Return each row's deviations: by measurement, by column with levels, by group size."""
+        apart = self.standard_scores(encoded, groups)
         # Where good rows often stray far, straying means less; yet no less than in Student's t.
         shrunk = np.maximum(
             _BODY + (apart - _BODY) / self.tails, np.sqrt(5 * np.log1p(apart**2 / 4))
         )
-        columns = zip(self.rarities, evidence.codes.T, strict=True)
+        columns = zip(self.rarities, encoded.codes.T, strict=True)
         rare = (np.where(codes < 0, 0, rarities[groups, codes]) for rarities, codes in columns)
         return np.column_stack(
             [np.minimum(apart, shrunk), *rare, _as_deviation(self.sizes)[groups]]
         )
 
-    def scores(self, evidence: Evidence, groups: np.ndarray) -> np.ndarray:
-        """The length of each row's deviations."""
-        scores, step = np.empty(len(evidence)), max(2_000, _BLOCK_CELLS // self.centers.shape[1])
-        for start in range(0, len(evidence), step):
+    def scores(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
+        """Return the Euclidean norm of each row's deviations."""
+        scores = np.empty(len(encoded))
+        step = max(2_000, _BLOCK_CELLS // self.centers.shape[1])
+        for start in range(0, len(encoded), step):
             span = slice(start, start + step)
-            squares = np.square(self.deviations(evidence.take(span), groups[span]), order="C")
+            squares = np.square(self.deviations(encoded.take(span), groups[span]), order="C")
             scores[span] = np.sqrt(squares.sum(axis=1))
         return scores
 
-    def judge(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's group and score.
+    def assign_and_score(self, encoded: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's group and score.
 
-        A row near a border can be ordinary just beyond it, and odd only among its nearest peers.
+        A row near a border can be ordinary just beyond it, and unusual only in its nearest group.
         """
-        groups = assign(self.centers, evidence)
-        scores = self.scores(evidence, groups)
-        doubted = np.flatnonzero(scores > self.doubt)
-        rivals = close_seconds(self.centers, evidence.take(doubted))
-        rows, rivals = doubted[rivals >= 0], rivals[rivals >= 0]
-        others = self.scores(evidence.take(rows), rivals)
+        groups = assign(self.centers, encoded)
+        scores = self.scores(encoded, groups)
+        high = np.flatnonzero(scores > self.doubt)
+        seconds = second_nearest(self.centers, encoded.take(high))
+        rows, seconds = high[seconds >= 0], seconds[seconds >= 0]
+        others = self.scores(encoded.take(rows), seconds)
         is_lower = others < scores[rows]
-        groups[rows[is_lower]], scores[rows[is_lower]] = rivals[is_lower], others[is_lower]
+        groups[rows[is_lower]], scores[rows[is_lower]] = seconds[is_lower], others[is_lower]
         return groups, scores
 
 
 @dataclass(frozen=True)
-class Learner:
+class PeerLearner:
     """Measures groups around given centres."""
 
     n_levels: list[int]
     resolutions: np.ndarray
 
-    def from_trusted(self, centers: np.ndarray, evidence: Evidence) -> Peers:
-        groups = assign(centers, evidence)
-        peers = self._measure(centers, evidence, groups, discount=0)
-        ends = np.quantile(peers.standard_scores(evidence, groups), _TAIL, axis=0, method="lower")
+    def from_trusted(self, centers: np.ndarray, encoded: EncodedRows) -> Peers:
+        groups = assign(centers, encoded)
+        peers = self._measure(centers, encoded, groups, discount=0)
+        ends = np.quantile(peers.standard_scores(encoded, groups), _TAIL, axis=0, method="lower")
         return replace(peers, tails=np.maximum((ends - _BODY) / (_NORMAL_END - _BODY), 1))
 
-    def from_suspect(self, centers: np.ndarray, evidence: Evidence) -> tuple[Peers, np.ndarray]:
-        """Leaves out the clear outliers, which would widen their groups. Marks the other rows.
+    def from_contaminated(
+        self, centers: np.ndarray, encoded: EncodedRows
+    ) -> tuple[Peers, np.ndarray]:
+        """Return the groups, measured without the clear outliers, and a mask of the other rows.
 
         This is the reweighting of Rousseeuw and Van Driessen, Technometrics 41, 1999.
         """
-        groups = assign(centers, evidence)
-        squares = (np.square(evidence.matrix - centers[groups]) * ~evidence.gaps).sum(axis=1)
-        is_ordinary = squares <= np.quantile(squares, 1 - SUSPECT_SHARE, method="lower")
+        groups = assign(centers, encoded)
+        squares = (np.square(encoded.matrix - centers[groups]) * ~encoded.is_missing).sum(axis=1)
+        is_ordinary = squares <= np.quantile(squares, 1 - TRIMMED_SHARE, method="lower")
         for _ in range(_ROUNDS):
-            # No row is its own precedent, so one holder of each level is discounted.
-            peers = self._measure(centers, evidence.take(is_ordinary), groups[is_ordinary], 1)
-            scores = peers.scores(evidence, groups)
-            middle, high = np.quantile(scores[is_ordinary], [0.5, 1 - SUSPECT_SHARE])
+            # A row must not make its own level look common, so each count is lowered by one.
+            peers = self._measure(centers, encoded.take(is_ordinary), groups[is_ordinary], 1)
+            scores = peers.scores(encoded, groups)
+            middle, high = np.quantile(scores[is_ordinary], [0.5, 1 - TRIMMED_SHARE])
             is_ordinary = scores <= max(middle + _CLEAR * (high - middle), _RARE)
         # Rows at a border were left out with the outliers, so no spread allows for them.
-        return replace(peers, doubt=float(np.quantile(scores, _UNDOUBTED))), is_ordinary
+        return replace(peers, doubt=float(np.quantile(scores, _SETTLED))), is_ordinary
 
     def _measure(
-        self, centers: np.ndarray, evidence: Evidence, groups: np.ndarray, discount: int
+        self, centers: np.ndarray, encoded: EncodedRows, groups: np.ndarray, discount: int
     ) -> Peers:
         k = len(centers)
         means, spreads = np.zeros((2, k, len(self.resolutions)))
-        for at, values in enumerate(evidence.numbers.T):
+        for at, values in enumerate(encoded.numbers.T):
             is_known = ~np.isnan(values)
             means[:, at], spreads[:, at] = _moments(values[is_known], groups[is_known], k)
         # A whole number stands for all that round to it.
         spreads = np.hypot(spreads, self.resolutions / 12**0.5)
         rarities = [
             _rarities(count_levels(codes, groups, k, n_levels), discount)
-            for codes, n_levels in zip(evidence.codes.T, self.n_levels, strict=True)
+            for codes, n_levels in zip(encoded.codes.T, self.n_levels, strict=True)
         ]
         sizes = np.maximum(np.bincount(groups, minlength=k), 1)
         return Peers(centers, sizes, means, spreads, rarities, np.ones(means.shape[1]))
 
 
 def count_levels(codes: np.ndarray, groups: np.ndarray, k: int, n_levels: int) -> np.ndarray:
-    """By group and level, with a last column for the unknown ones."""
+    """Count rows by group and level, with a last column for unknown levels."""
     cells = (groups * (n_levels + 1) + codes)[codes >= 0]
     return np.bincount(cells, minlength=k * (n_levels + 1)).reshape(k, -1)
 
@@ -130,7 +133,8 @@ def count_levels(codes: np.ndarray, groups: np.ndarray, k: int, n_levels: int) -
 def _moments(values: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     if not len(values):
         return np.zeros(k), np.ones(k)
-    sizes, overall = np.bincount(groups, minlength=k), values.std() if np.ptp(values) else 1.0
+    sizes = np.bincount(groups, minlength=k)
+    overall = values.std() if np.ptp(values) else 1.0
     means = np.where(sizes, np.bincount(groups, values, k) / np.maximum(sizes, 1), values.mean())
     squares = np.bincount(groups, np.square(values - means[groups]), k)
     pooled = squares.sum() / max(1, len(values) - k)
@@ -142,20 +146,20 @@ def _moments(values: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray
 
 
 def _rarities(counts: np.ndarray, discount: int) -> np.ndarray:
-    """Each level's deviation in each group, from its smoothed share.
+    """Return each level's deviation in each group, from its smoothed share.
 
     A group with many levels is little surprised by another (Witten and Bell, IEEE Transactions on
     Information Theory 37, 1991), nor is a column with many single ones (Good, Biometrika 40, 1953).
     """
-    totals, precedents = counts.sum(axis=0), np.maximum(counts - discount, 0)
+    totals = counts.sum(axis=0)
     overall = np.maximum(totals - discount, max(0.5, int((totals == 1).sum()) - discount))
     variety = np.maximum(np.count_nonzero(counts, axis=1), 1)[:, None]
-    weights = precedents + variety * overall / (totals.sum() + 1)
+    weights = np.maximum(counts - discount, 0) + variety * overall / (totals.sum() + 1)
     deviations = _as_deviation(weights)
     # A root of a logarithm grows too slowly for an unseen level to stand out among many columns.
     return deviations * np.where(totals > discount, 1, np.maximum(deviations / _RARE, 1))
 
 
 def _as_deviation(weights: np.ndarray) -> np.ndarray:
-    """Where a normal density is as far below its peak as each weight is below the largest."""
+    """Return z at which a normal density is to its peak as each weight is to the largest."""
     return np.asarray(np.sqrt(2 * np.log(weights.max(axis=-1, keepdims=True) / weights)))

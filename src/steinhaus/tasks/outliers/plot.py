@@ -10,12 +10,12 @@ _BINS = 40
 
 
 def score_histogram(ax: Axes, scores: np.ndarray, threshold: float) -> None:
-    """On logarithmic axes, where a single far row shows. The threshold is a border of two bars."""
+    """Draw on logarithmic axes, where a single far row shows, with the threshold at a bin edge."""
     logs = np.log(np.maximum(scores[~np.isnan(scores)] / threshold, 0.1))
     width = max(float(np.ptp(np.r_[logs, 0])), 1) / _BINS
     bins, counts = np.unique(np.ceil(logs / width), return_counts=True)
     lefts, rights = threshold * np.exp([(bins - 1) * width, bins * width])
-    colors = [ACCENT if own > 0 else MUTED for own in bins]
+    colors = [ACCENT if index > 0 else MUTED for index in bins]
     axes(ax).bar(lefts, counts, rights - lefts, align="edge", color=colors, ec="white", lw=0.3)
     ax.axvline(threshold, color=INK, linestyle="--", linewidth=1)
     ax.set(xscale="log", yscale="log", xlabel="score", ylabel="rows")

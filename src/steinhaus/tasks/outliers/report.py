@@ -1,22 +1,28 @@
 """The report of `steinhaus outliers`."""
 
+from typing import TYPE_CHECKING
+
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.page import picture, render, source_name
 from steinhaus.tables.wording import shortened
-from steinhaus.tasks.outliers.findings import Findings
 from steinhaus.tasks.outliers.plot import score_histogram
 
-_SHOWN_ROWS, _SHOWN_CAUSES, _SHOWN_GROUPS = 25, 10, 12
+if TYPE_CHECKING:
+    from steinhaus.tasks.outliers.result import TableOutliers
+
+_SHOWN_ROWS = 25
+_SHOWN_CAUSES = 10
+_SHOWN_GROUPS = 12
 
 
-def outliers_report(result: Findings, is_page: bool = True) -> str:
+def outliers_report(result: "TableOutliers", is_page: bool = True) -> str:
     key = result.identifier
     groups = sorted(result.peer_groups, key=lambda group: -group.outliers)
     return render(
         "outliers/report.html",
         is_page,
         source=source_name(result.table),
-        training=source_name(result.known) if result.known.path else "another table",
+        training=source_name(result.training) if result.training.path else "another table",
         result=result,
         count=int(result.outliers.sum()),
         key=key and key.name,

@@ -1,64 +1,18 @@
 """From many rows to few weighted ones in one call."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
-from steinhaus.base.errors import InputError, counted
-from steinhaus.base.public import public
+from steinhaus.base.errors import counted
 from steinhaus.core.backends import check_device
-from steinhaus.core.nearest import nearest_of
 from steinhaus.io.outputs import check_csv_name, check_output_file, staged_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.write import write_csv
-from steinhaus.tasks.reduce.reduction import Reduced, reduce_rows
-
-
-@public
-@dataclass(frozen=True, repr=False, eq=False)
-class Reduction(Reduced):
-    """Weighted rows that stand for a table.
-
-    Attributes
-    ----------
-    k : int
-    frame : DataFrame
-        The representatives in the table's units, with their weights in `weight_column`.
-    points, weights : ndarray
-        The representatives as prepared, and how many rows or how much weight each stands for.
-    labels : ndarray of shape (rows,)
-        Each row's representative; -1 for a row without values, weight or class.
-    inertia : float
-        The weighted sum of squared distances from the rows to their representatives, as prepared.
-    lost : float
-        That as a share of the table's variance.
-    classes : ndarray of str or None
-        With `per_class`, each representative's class.
-    accuracy : float or None
-        With `per_class`, the share of the table's own rows whose nearest representative has their
-        class. New rows will do a little worse.
-    notes : list of str
-        What was decided.
-    """
-
-    def classify(self, table: TableSource, **options: Unpack[shared.ReadingOptions]) -> np.ndarray:
-        """The class of each row's nearest prototype, as text; None for a row without values."""
-        if self.classes is None:
-            raise InputError("these representatives have no classes; make them with per_class")
-        shared.check_options(options, shared.ReadingOptions)
-        prepared = self.preparation.apply(shared.read(table, options))
-        classes = np.full(len(prepared.usable), None)
-        classes[prepared.usable] = self.classes[nearest_of(self.points, prepared.matrix)]
-        return classes
-
-    def _repr_html_(self) -> str:
-        return str(self.frame.to_html(max_rows=10, max_cols=20, index=False))
+from steinhaus.tasks.reduce.reduction import Reduction, reduce_rows
 
 
 def reduce_table(
@@ -69,7 +23,7 @@ def reduce_table(
     per_class: str | None = None,
     device: str = "auto",
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
 ) -> Reduction:
@@ -103,7 +57,8 @@ def reduce_table(
     ['b', 'a']
     """
     shared.check_options(options, shared.TableOptions, seed)
-    k, device = check_integer("k", k, 1), check_device(device)
+    k = check_integer("k", k, 1)
+    device = check_device(device)
     check_csv_name(out)
     progress("Reading")
     data = shared.read(table, options)
@@ -114,7 +69,7 @@ def reduce_table(
     prepared = shared.prepare(data, options, truth=per_class)
     progress(f"Reducing {counted(len(prepared.rows), 'row')}")
     k = min(k, len(data) + 1)
-    result = Reduction(**vars(reduce_rows(prepared, k, real, per_class, int(seed), device)))
+    result = reduce_rows(prepared, k, real, per_class, int(seed), device)
     if out is not None:
         with staged_file(Path(out), inputs) as scratch:
             write_csv(scratch, result.cells(), data.dialect)

@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.base.public import public
 from steinhaus.core.nearest import nearest_of
+from steinhaus.tables import options as shared
 from steinhaus.tables.explain.profiles import ClusterRows
 from steinhaus.tables.prepare.categories import categories_of
 from steinhaus.tables.prepare.preparation import Preparation, fit_preparation
 from steinhaus.tables.prepare.rows import PreparedTable
+from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import Table, unique_names
 from steinhaus.tables.wording import listed
-from steinhaus.tasks.reduce.cells import divide
+from steinhaus.tasks.reduce.clusters import cluster_by_class
 from steinhaus.tasks.reduce.representatives import (
     central_rows,
     mean_rows,
@@ -25,9 +28,32 @@ from steinhaus.tasks.reduce.representatives import (
 )
 
 
+@public
 @dataclass(frozen=True, repr=False, eq=False)
-class Reduced:
-    """The fields are described at `Reduction`."""
+class Reduction:
+    """Weighted rows that stand for a table.
+
+    Attributes
+    ----------
+    k : int
+    frame : DataFrame
+        The representatives in the table's units, with their weights in `weight_column`.
+    points, weights : ndarray
+        The representatives as prepared, and how many rows or how much weight each stands for.
+    labels : ndarray of shape (rows,)
+        Each row's representative; -1 for a row without values, weight or class.
+    inertia : float
+        The weighted sum of squared distances from the rows to their representatives, as prepared.
+    lost : float
+        That as a share of the table's variance.
+    classes : ndarray of str or None
+        With `per_class`, each representative's class.
+    accuracy : float or None
+        With `per_class`, the share of the table's own rows whose nearest representative has their
+        class. New rows will do a little worse.
+    notes : list of str
+        What was decided.
+    """
 
     representatives: Table
     weights: np.ndarray
@@ -57,11 +83,24 @@ class Reduced:
                 frame[name] = values
         return frame
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self) -> dict[str, object]:
+        """Return what `--json` prints."""
         names = "weight_column", "inertia", "lost", "accuracy", "notes"
         sizes = {"k": self.k, "rows": len(self.labels), "columns": self.preparation.columns}
         return sizes | {name: getattr(self, name) for name in names}
+
+    def classify(self, table: TableSource, **options: Unpack[shared.ReadingOptions]) -> np.ndarray:
+        """Return the class of each row's nearest prototype as text, or None if it has no values."""
+        if self.classes is None:
+            raise InputError("these representatives have no classes; make them with per_class")
+        shared.check_options(options, shared.ReadingOptions)
+        prepared = self.preparation.apply(shared.read(table, options))
+        classes = np.full(len(prepared.usable), None)
+        classes[prepared.usable] = self.classes[nearest_of(self.points, prepared.matrix)]
+        return classes
+
+    def _repr_html_(self) -> str:
+        return str(self.frame.to_html(max_rows=10, max_cols=20, index=False))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(k={self.k}, rows={len(self.labels)}, lost={self.lost:.3g})"
@@ -69,28 +108,32 @@ class Reduced:
 
 def reduce_rows(
     prepared: PreparedTable, k: int, is_real: bool, per_class: str | None, seed: int, device: str
-) -> Reduced:
-    table, rows, notes = prepared.table, prepared.rows, list(prepared.notes)
+) -> Reduction:
+    table, rows = prepared.table, prepared.rows
+    notes = list(prepared.notes)
     classes, names = (
         categories_of(table[per_class]) if per_class else (np.zeros(len(table), int), [])
     )
-    counts = classes[rows.places] >= 0
-    if unclassed := int(np.count_nonzero(~counts)):
+    is_used = classes[rows.places] >= 0
+    if unclassed := int(np.count_nonzero(~is_used)):
         notes.append(f"Left out {counted(unclassed, 'row')} without a class.")
     if rows.weights is not None:
-        counts &= rows.weights > 0
-    if not counts.any():
-        raise InputError(f"no usable row has a class in {quoted(per_class)}; check --per-class")
-    rows = rows if counts.all() else rows.take(counts)
-    classes, weights = (
-        classes[rows.places],
-        np.ones(len(rows)) if rows.weights is None else rows.weights,
-    )
+        is_used &= rows.weights > 0
+    if not is_used.any():
+        raise InputError(
+            f"no usable row has a class in {quoted(per_class)}; check {option('per_class')}"
+        )
+    rows = rows if is_used.all() else rows.take(is_used)
+    classes = classes[rows.places]
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
 
-    cells = divide(rows, classes, k, seed, device)
-    labels, table_weights = np.full(len(table), -1), np.zeros(len(table))
-    labels[rows.places], table_weights[rows.places] = cells, weights
-    groups, places = ClusterRows(labels, table_weights, cells.max() + 1), central_rows(rows, cells)
+    clusters = cluster_by_class(rows, classes, k, seed, device)
+    labels = np.full(len(table), -1)
+    table_weights = np.zeros(len(table))
+    labels[rows.places] = clusters
+    table_weights[rows.places] = weights
+    groups = ClusterRows(labels, table_weights, clusters.max() + 1)
+    central = central_rows(rows, clusters)
     if groups.k < k:
         notes.append(f"The table has only {counted(groups.k, 'distinct row')}, so all are kept.")
     left_out = prepared.choice.left_out
@@ -99,28 +142,28 @@ def reduce_rows(
         for name in table.names
         if left_out.get(name) in (None, "truth") or (is_real and left_out[name] != "weights")
     ]
-    found = real_rows(table, places, kept)
+    found = real_rows(table, central, kept)
     found = found if is_real else mean_rows(found, table, rows, groups)
-    sums, points = groups.sums(1)[:-1], _points(rows.preparation, found)
+    sums = groups.sums(1)[:-1]
+    points = _points(rows.preparation, found)
 
-    inertia = float((weights * squared_errors(rows.matrix, points, cells)).sum())
+    inertia = float((weights * squared_errors(rows.matrix, points, clusters)).sum())
     mean = np.einsum("i,ij->j", weights / weights.sum(), rows.matrix)[None]
-    total = float((weights * squared_errors(rows.matrix, mean, 0 * cells)).sum())
-    own_classes, accuracy = None, None
+    total = float((weights * squared_errors(rows.matrix, mean, 0 * clusters)).sum())
+    prototype_classes = accuracy = None
     if per_class:
-        own = classes[rows.places.searchsorted(places)]
-        accuracy = float(
-            np.average(own[nearest_of(points, rows.matrix)] == classes, weights=weights)
-        )
-        own_classes = np.array(names, object)[own]
-    return Reduced(
+        codes = classes[rows.places.searchsorted(central)]
+        is_right = codes[nearest_of(points, rows.matrix)] == classes
+        accuracy = float(np.average(is_right, weights=weights))
+        prototype_classes = np.array(names, object)[codes]
+    return Reduction(
         representatives=found,
         weights=sums.astype(np.int64) if rows.weights is None else sums,
         weight_column=unique_names([*kept, "weight"])[-1],
         labels=labels,
         preparation=rows.preparation,
         points=points,
-        classes=own_classes,
+        classes=prototype_classes,
         inertia=inertia,
         lost=inertia / total if np.ptp(rows.matrix, axis=0).any() and total else 0.0,
         accuracy=accuracy,
@@ -129,26 +172,24 @@ def reduce_rows(
 
 
 def _points(preparation: Preparation, table: Table) -> np.ndarray:
-    own = (
-        feature.prepared(feature.original(table[feature.column]))
-        for feature in preparation.features
-    )
-    return np.hstack(list(own), dtype=np.float64)
+    parts = [each.prepared(each.original(table[each.column])) for each in preparation.features]
+    return np.hstack(parts, dtype=np.float64)
 
 
 def _on_logarithms(prepared: PreparedTable, found: Table, weights: np.ndarray) -> list[str]:
-    """Representatives have shorter tails, so `--scale auto` may treat a column otherwise."""
+    """Warn if the representatives' shorter tails change which columns get a logarithm."""
     before = prepared.rows.preparation
     filled = [name for name in before.columns if found[name].cells.null_count < len(found)]
     measured = [name for name in filled if name not in prepared.choice.encoded]
     after = fit_preparation(found, replace(prepared.choice, used=measured), before.scale, weights)
     logged = [
-        {feature.column for feature in own.features if getattr(feature, "log_unit", None)}
-        for own in (before, after)
+        {feature.column for feature in each.features if getattr(feature, "log_unit", None)}
+        for each in (before, after)
     ]
     if not (changed := sorted(logged[0] ^ logged[1])):
         return []
     return [
         f"Warning: whether {listed(changed)} has a heavy tail differs in the result, so it may "
-        "cluster differently. Raise -k, or give both commands --scale standard."
+        f"cluster differently. Raise {option('k')}, or reduce and cluster with "
+        f"{option('scale', 'standard')}."
     ]

@@ -1,37 +1,34 @@
 """From a log of events to a table of profiles in one call."""
 
 import contextlib
-import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
 from steinhaus.base.public import public
-from steinhaus.io.outputs import (
-    check_csv_name,
-    check_output_file,
-    check_outputs,
-    staged_file,
-    staged_outputs,
-)
+from steinhaus.io import outputs
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.read.times import TimeOptions
 from steinhaus.tables.store.table import Dialect, unique_names
 from steinhaus.tables.write import write_csv
 from steinhaus.tasks.rollup.attributes import attributes
-from steinhaus.tasks.rollup.hours import hours as usage_by_hours
+from steinhaus.tasks.rollup.counts import CategoryCounts, count_categories
+from steinhaus.tasks.rollup.hours import time_shares
 from steinhaus.tasks.rollup.log import read_log
 from steinhaus.tasks.rollup.spending import spending
-from steinhaus.tasks.rollup.tallies import Tally, tally
+
+_ColumnsAndNotes = tuple[Mapping[str, np.ndarray | pa.Array | pa.ChunkedArray], list[str]]
 
 
 @public
@@ -44,10 +41,10 @@ class Profiles:
     frame : DataFrame
         The IDs, as text and in order, and the columns of the views. `cluster_table` and
         `find_outliers` take it as it is.
-    counts : dict of Tally
+    counts : dict of CategoryCounts
         For each column of `count`, its sparse `matrix` and all its `categories`.
     events, without_id : int
-        The rows that counted, and those left out for want of an ID.
+        The rows that counted, and those left out because they have no ID.
     notes : list of str
         What was decided.
     files : list of Path
@@ -55,7 +52,7 @@ class Profiles:
     """
 
     cells: pa.Table
-    counts: dict[str, Tally]
+    counts: dict[str, CategoryCounts]
     events: int
     without_id: int
     notes: list[str]
@@ -65,8 +62,8 @@ class Profiles:
     def frame(self) -> pd.DataFrame:
         return self.cells.to_pandas()
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self) -> dict[str, object]:
+        """Return what `--json` prints."""
         return {
             "rows": len(self.cells),
             "events": self.events,
@@ -102,7 +99,7 @@ def rollup_events(
     time_unit: str | None = None,
     origin: str | None = None,
     timezone: str | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> Profiles:
@@ -123,7 +120,7 @@ def rollup_events(
     join : path or DataFrame
         Add its columns. Its IDs are in the column `join_on`, by default named as `by`.
     as_of, date_order, time_unit, origin, timezone
-        Settle how times are read, like the command's options of the same names.
+        Say how times are read, like the command's options of the same names.
     out : path, optional
         The CSV file to write.
     sep, decimal, header_row, encoding, sheet, missing
@@ -140,37 +137,38 @@ def rollup_events(
     """
     shared.check_options(options, shared.ReadingOptions)
     reading = TimeOptions(date_order, time_unit, origin, timezone)
-    on_time = {"hours": hours, "as-of": as_of, "date-order": date_order, "time-unit": time_unit}
-    _need("time", time, on_time | {"origin": origin, "timezone": timezone})
-    _need("count", count or None, {"shares": shares, "top": top})
-    _need("join", join, {"join-on": join_on})
+    _require("time", time, {"hours": hours, "as_of": as_of, "date_order": date_order})
+    _require("time", time, {"time_unit": time_unit, "origin": origin, "timezone": timezone})
+    _require("count", count or None, {"shares": shares, "top": top})
+    _require("join", join, {"join_on": join_on})
     top = None if top is None else check_integer("top", top, 1)
-    check_csv_name(out)
+    outputs.check_csv_name(out)
     progress("Reading")
-    table, missing = shared.read(events, options), shared.missing_words(options)
+    table = shared.read(events, options)
+    missing = shared.missing_words(options)
     other = None if join is None else shared.read(join, {})
     inputs = shared.input_paths(table) + (shared.input_paths(other) if other else [])
     if out is not None:
-        check_output_file(Path(out), inputs)
+        outputs.check_output_file(Path(out), inputs)
 
     progress("Summing up")
     log = read_log(table, by, time, reading, as_of, missing)
-    views: list[tuple[dict[str, Any], list[str]]] = [({table[by].name: log.ids}, log.notes)]
+    views: list[_ColumnsAndNotes] = [({table[by].name: log.ids}, log.notes)]
     views.append(spending(log, amount, quantity, order, missing))
     if hours and log.times:
-        views.append(usage_by_hours(log, log.times.clock))
+        views.append(time_shares(log, log.times.clock))
     counts = {}
     for text in [count] if isinstance(count, str) else count:
         for name in [text] if table.has(text) else map(str.strip, text.split(",")):
             if table[name].name not in counts:
-                counts[table[name].name], notes = tally(log, name, top)
+                counts[table[name].name], notes = count_categories(log, name, top)
                 views.append((counts[table[name].name].columns(shares), notes))
     if other:
         views.append(attributes(log.ids, other, join_on or table[by].name, missing))
 
     names = unique_names(name for columns, _ in views for name in columns)
-    cells = pa.table([own for columns, _ in views for own in columns.values()], names)
-    notes = table.notes + [note for _, own in views for note in own]
+    cells = pa.table([values for columns, _ in views for values in columns.values()], names)
+    notes = table.notes + [note for _, view_notes in views for note in view_notes]
     result = Profiles(cells, counts, len(log.rows), log.without_id, notes, [])
     if out is not None:
         progress("Writing")
@@ -178,22 +176,22 @@ def rollup_events(
     return result
 
 
-def _need(option: str, value: object, dependants: dict[str, object]) -> None:
-    if value is None and (given := [name for name, own in dependants.items() if own]):
-        raise InputError(f"--{given[0]} needs --{option}; add that")
+def _require(keyword: str, value: object, dependants: dict[str, object]) -> None:
+    if value is None and (given := [name for name, setting in dependants.items() if setting]):
+        raise InputError(f"{option(given[0])} needs {option(keyword)}; add that")
 
 
 def _write(result: Profiles, path: Path, dialect: Dialect, inputs: list[Path]) -> None:
-    """Counts that the table cannot hold in full go beside it, as sparse matrices."""
-    cut = [own for own in result.counts.values() if own.is_cut]
-    stems = unique_names(re.sub(r"\W", "_", own.column)[:60] for own in cut)
+    """Write the table, and beside it as sparse matrices the counts that it holds only in part."""
+    truncated = [counts for counts in result.counts.values() if counts.is_truncated]
+    stems = unique_names(re.sub(r"\W", "_", counts.column)[:60] for counts in truncated)
     names = [f"{path.stem}.{stem}.npz" for stem in stems]
-    check_outputs(path.parent, names, inputs)
+    outputs.check_outputs(path.parent, names, inputs)
     with contextlib.ExitStack() as stack:
         columns = dict(zip(result.cells.column_names, result.cells.columns, strict=True))
-        write_csv(stack.enter_context(staged_file(path, inputs)), columns, dialect)
-        if cut:
-            folder = stack.enter_context(staged_outputs(path.parent, inputs))
-            for own, name in zip(cut, names, strict=True):
-                own.save(folder / name, result.cells[0].to_pylist())
+        write_csv(stack.enter_context(outputs.staged_file(path, inputs)), columns, dialect)
+        if truncated:
+            folder = stack.enter_context(outputs.staged_outputs(path.parent, inputs))
+            for counts, name in zip(truncated, names, strict=True):
+                counts.save(folder / name, result.cells[0].to_pylist())
     result.files.extend([path, *(path.with_name(name) for name in names)])

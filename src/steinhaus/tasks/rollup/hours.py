@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steinhaus.base.errors import option
 from steinhaus.tables.read.times import DAY
 from steinhaus.tasks.rollup.log import EventLog
 
@@ -10,8 +11,8 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 _FIRST_WEEKDAY = 3  # 1970 began on a Thursday
 
 
-def hours(log: EventLog, clock: np.ndarray) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Shares of each ID's events, so that they say when and not again how much."""
+def time_shares(log: EventLog, clock: np.ndarray) -> tuple[dict[str, np.ndarray], list[str]]:
+    """Return shares of each ID's events, as counts would only repeat the frequency."""
     is_dated = ~np.isnan(clock)
     days, seconds = np.divmod(clock[is_dated], DAY)
 
@@ -24,5 +25,7 @@ def hours(log: EventLog, clock: np.ndarray) -> tuple[dict[str, np.ndarray], list
 
     weekdays = shares(WEEKDAYS, (days + _FIRST_WEEKDAY) % 7)
     if not seconds.any():
-        return weekdays, ["The dates have no time of day, so --hours gives only the weekdays."]
+        return weekdays, [
+            f"The dates have no time of day, so {option('hours')} adds only weekdays."
+        ]
     return shares(PARTS_OF_DAY, np.minimum(seconds // (DAY / 4), 3)) | weekdays, []

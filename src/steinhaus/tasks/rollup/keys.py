@@ -14,13 +14,13 @@ from steinhaus.tables.store.table import Column
 
 @dataclass(frozen=True)
 class Keys:
-    codes: np.ndarray  # each row's place among the names; -1 where it has none
+    codes: np.ndarray  # each row's index among the names; -1 where it has none
     names: pa.Array  # in order, numbers by size
     blanks: list[str]  # the words that were taken for "none"
 
 
 def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
-    """Keys are compared as text, so long numbers keep their digits and 007 is not 7.
+    """Read keys as text, so long numbers keep their digits and 007 is not 7.
 
     Only spaces around them are dropped, and the ".0" that programs append to whole numbers.
     """
@@ -44,7 +44,7 @@ def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
 
 
 def match_keys(wanted: pa.Array, offered: pa.Array) -> np.ndarray:
-    """The place of each wanted key among those offered, or -1.
+    """Return the index of each wanted key among those offered, or -1.
 
     Spreadsheets drop leading zeros, so these are ignored where that confuses no two keys.
     """

@@ -1,4 +1,4 @@
-"""The rows of a log that count, each with its owner and its time."""
+"""The rows of a log that count, each with its ID and its time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.tables.read.times import DAY, TimeOptions, Times, read_moment, read_times
 from steinhaus.tables.store.table import Column, Table
 from steinhaus.tables.wording import listed, percent
@@ -17,8 +17,8 @@ from steinhaus.tasks.rollup.keys import read_keys
 @dataclass(frozen=True)
 class EventLog:
     table: Table
-    rows: np.ndarray  # the events' places in the table
-    owners: np.ndarray  # each event's place among the IDs
+    rows: np.ndarray  # the events' indices in the table
+    owners: np.ndarray  # each event's index among the IDs
     ids: pa.Array
     times: Times | None  # of the events
     now: float  # the instant from which recency is counted
@@ -26,7 +26,7 @@ class EventLog:
     notes: list[str]
 
     def sums(self, values: np.ndarray | None = None) -> np.ndarray:
-        """By ID; without values, the number of events."""
+        """Return the sum of the values for each ID, or without values its number of events."""
         return np.bincount(self.owners, values, len(self.ids))
 
 
@@ -38,56 +38,64 @@ def read_log(
     as_of: str | None,
     missing: Sequence[str],
 ) -> EventLog:
-    keys, notes, name = read_keys(table[by], missing), [], table[by].name
-    counts = (keys.codes >= 0) & ~table.subtotals
-    if not counts.any():
-        raise InputError(f"column {quoted(name)} holds no ID; give --by another")
+    keys = read_keys(table[by], missing)
+    name = table[by].name
+    notes = []
+    is_used = (keys.codes >= 0) & ~table.subtotals
+    if not is_used.any():
+        raise InputError(f"column {quoted(name)} holds no ID; give {option('by')} another")
     if without_id := int(np.count_nonzero((keys.codes < 0) & ~table.subtotals)):
         words = f" (empty, or {listed(map(quoted, keys.blanks))})" * bool(keys.blanks)
         share = percent(without_id / len(table))
         notes.append(f"Left out {counted(without_id, 'row')} ({share}) without {name}{words}.")
 
-    times, now = None, np.nan
+    times = None
+    now = np.nan
     if time is not None:
-        times = read_times(_time_column(table, time, missing, counts), table.row_numbers, options)
+        times = read_times(_time_column(table, time, missing, is_used), table.row_numbers, options)
         notes += times.notes
-        if undated := int(np.count_nonzero(counts & np.isnan(times.clock))):
-            notes.append(f"No time in {counted(undated, 'row')}; they count in all but that.")
-        if undated == np.count_nonzero(counts):
-            raise InputError(f"no row with an ID has a time in {quoted(time)}; check --time")
-        latest = np.nanargmax(np.where(counts, times.instants, np.nan))
+        if undated := int(np.count_nonzero(is_used & np.isnan(times.clock))):
+            notes.append(f"No time in {counted(undated, 'row')}; they count in all other columns.")
+        if undated == np.count_nonzero(is_used):
+            raise InputError(
+                f"no row with an ID has a time in {quoted(time)}; check {option('time')}"
+            )
+        latest = np.nanargmax(np.where(is_used, times.instants, np.nan))
         now, shown = times.instants[latest], times.clock[latest]
         if as_of is not None:
-            end = read_moment(as_of, "--as-of")
+            end = read_moment(as_of, option("as_of"))
             is_late = times.clock >= end + DAY if end % DAY == 0 else times.clock > end
-            if late := int(np.count_nonzero(counts & is_late)):
-                notes.append(f"Left out {counted(late, 'row')} after {as_of} (--as-of).")
-            counts &= ~is_late
-            if not (counts & ~np.isnan(times.clock)).any():
-                raise InputError(f"all events are after {quoted(as_of)}; give --as-of a later date")
+            if late := int(np.count_nonzero(is_used & is_late)):
+                notes.append(f"Left out {counted(late, 'row')} after {as_of} ({option('as_of')}).")
+            is_used &= ~is_late
+            if not (is_used & ~np.isnan(times.clock)).any():
+                raise InputError(
+                    f"all events are after {quoted(as_of)}; give a later {option('as_of')}"
+                )
             end += (DAY - 1) * bool(end % DAY == 0 and (times.clock % DAY > 0).any())
             now, shown = end + now - shown, end
         moment = str(np.datetime64(int(shown), "s")).replace("T", " ").removesuffix(" 00:00:00")
-        notes.append(f"Recency is in days before {moment} (--as-of).")
-        times = Times(times.clock[counts], times.instants[counts], [])
+        notes.append(f"Recency is in days before {moment} ({option('as_of')}).")
+        times = Times(times.clock[is_used], times.instants[is_used], [])
 
-    is_active = np.bincount(keys.codes[counts], minlength=len(keys.names)) > 0
-    owners = (is_active.cumsum() - 1)[keys.codes[counts]]
+    is_active = np.bincount(keys.codes[is_used], minlength=len(keys.names)) > 0
+    owners = (is_active.cumsum() - 1)[keys.codes[is_used]]
     ids = keys.names.filter(is_active)
-    return EventLog(table, np.flatnonzero(counts), owners, ids, times, now, without_id, notes)
+    return EventLog(table, np.flatnonzero(is_used), owners, ids, times, now, without_id, notes)
 
 
-def _time_column(table: Table, name: str, missing: Sequence[str], counts: np.ndarray) -> Column:
-    """One column, or `DATE,TIME` joined. Cells of rows that do not count are blanked."""
+def _time_column(table: Table, name: str, missing: Sequence[str], is_used: np.ndarray) -> Column:
+    """Return one column, or `DATE,TIME` joined, with empty cells in the rows that are not used."""
     first, comma, second = name.partition(",")
     column = table[name if table.has(name) or not comma else first.strip()]
     if comma and not table.has(name):
-        dates, clocks = (own.cells.cast(pa.string()) for own in (column, table[second.strip()]))
+        dates = column.cells.cast(pa.string())
+        clocks = table[second.strip()].cells.cast(pa.string())
         dates = pc.replace_substring_regex(dates, r"^\s+|[ T]00:00(:00(\.0+)?)?$|\s+$", "")
         joined = pc.binary_join_element_wise(dates, clocks.fill_null(""), " ")
         column = Column(name, "date", pc.if_else(pc.equal(dates, ""), None, joined))
     if column.kind in ("number", "empty"):
         return column
     cells = column.cells.cast(pa.string())
-    is_blank = pc.or_(pc.is_in(cells, pa.array(["", *missing])), pa.array(~counts))
+    is_blank = pc.or_(pc.is_in(cells, pa.array(["", *missing])), pa.array(~is_used))
     return replace(column, cells=pc.if_else(is_blank, None, cells))

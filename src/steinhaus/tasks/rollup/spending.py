@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steinhaus.base.errors import InputError, counted
+from steinhaus.base.errors import InputError, counted, option
 from steinhaus.tables.read.times import DAY
 from steinhaus.tables.wording import exact
 from steinhaus.tasks.rollup.keys import read_keys
@@ -18,7 +18,7 @@ def spending(
     order: str | None,
     missing: Sequence[str],
 ) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The columns that the options allow, and notes. A return lowers the total, and is no visit."""
+    """Return the columns and notes. A returned purchase lowers the total, and is no visit."""
     values, notes = _values(log, amount, quantity)
     is_visit = np.ones(len(log.rows), bool) if values is None else ~_are_returns(values)
     if order is None:
@@ -28,8 +28,8 @@ def spending(
         pairs = (log.owners * len(log.table) + orders)[is_visit & (orders >= 0)]
         frequency = np.bincount(np.unique(pairs) // len(log.table), minlength=len(log.ids))
         frequency += log.sums(is_visit & (orders < 0)).astype(np.int64)
-        if loose := int(np.count_nonzero(orders < 0)):
-            notes.append(f"No {log.table[order].name} in {counted(loose, 'row')}: each is one.")
+        if n_rows := int(np.count_nonzero(orders < 0)):
+            notes.append(f"No {log.table[order].name} in {counted(n_rows, 'row')}: one visit each.")
 
     columns: dict[str, np.ndarray] = {}
     if log.times is None:
@@ -43,9 +43,9 @@ def spending(
     if values is not None:
         known = np.nan_to_num(values)
         gross = log.sums(np.abs(known))
-        columns["total"] = total = _tidy(log.sums(known), gross)
+        columns["total"] = total = _rounded(log.sums(known), gross)
         basket = np.where(frequency > 0, total / np.maximum(frequency, 1), np.nan)
-        columns["basket"] = _tidy(basket, 1e4 * np.abs(basket))
+        columns["basket"] = _rounded(basket, 1e4 * np.abs(basket))
     return columns, notes
 
 
@@ -55,13 +55,15 @@ def _values(
     factors = [log.table[name].numbers()[log.rows] for name in (amount, quantity) if name]
     if not factors:
         return None, []
+    either = f"{option('amount')} or {option('quantity')}"
     if any((np.abs(factor) > 1e100).any() for factor in factors):
-        raise InputError("--amount or --quantity has values beyond 1e100; rescale them")
+        raise InputError(f"{either} has values beyond 1e100; rescale them")
     # Some systems give a return's quantity and its price a minus each.
     values = np.abs(np.prod(factors, axis=0)) * np.where(np.min(factors, axis=0) < 0, -1, 1)
     if np.isnan(values).all():
-        raise InputError("no event has an amount; give --amount or --quantity another column")
-    notes, returns = [], values[_are_returns(values)]
+        raise InputError(f"no event has an amount; give {either} another column")
+    notes = []
+    returns = values[_are_returns(values)]
     if not len(returns) and (values < 0).any():
         notes.append("Most amounts are negative, so none of them is taken for a return.")
     elif len(returns):
@@ -70,14 +72,15 @@ def _values(
             f"{exact(round(returns.sum(), 6))} in all; they add nothing to the frequency."
         )
         if len(returns) > 2 and np.ptp(returns) == 0:
-            notes[-1] += f" If that number is only a mark, use --missing {returns[0]:g}."
-    if gaps := int(np.isnan(values).sum()):
-        notes.append(f"No amount in {counted(gaps, 'row')}; they count, but add nothing.")
+            fix = option("missing", f"{returns[0]:g}")
+            notes[-1] += f" If that number stands for a missing value, use {fix}."
+    if missing := int(np.isnan(values).sum()):
+        notes.append(f"No amount in {counted(missing, 'row')}; they count, but add nothing.")
     return values, notes
 
 
 def _are_returns(values: np.ndarray) -> np.ndarray:
-    """On a bank statement a minus is the rule."""
+    """Mark negative values, unless most are negative, as on a bank statement."""
     return np.asarray((values < 0) & (np.mean(values < 0) <= 0.5))
 
 
@@ -87,7 +90,7 @@ def _latest(log: EventLog, instants: np.ndarray) -> np.ndarray:
     return latest
 
 
-def _tidy(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Rounded at the 13th digit of their sizes, so that 0.1 + 0.2 - 0.3 is 0."""
+def _rounded(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Round at the 13th digit of their sizes, so that 0.1 + 0.2 - 0.3 is 0."""
     decimals = np.clip(12 - np.floor(np.log10(np.fmax(sizes, 1e-200))), 0, 200)
     return np.asarray(np.round(values * 10**decimals) / 10**decimals + 0.0)
