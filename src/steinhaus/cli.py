@@ -13,7 +13,7 @@ import typer
 
 from steinhaus import __version__
 from steinhaus.base.errors import InputError, command_line, quoted
-from steinhaus.console.declare import command
+from steinhaus.console.declare import add_commands
 from steinhaus.console.output import fail
 from steinhaus.tasks.anchors.command import anchors
 from steinhaus.tasks.animate.command import animate
@@ -35,14 +35,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_ON_TABLES = cluster, text, predict, rollup, outliers, reduce, compare, animate
-for function in (*_ON_TABLES, palettize, quantize, segment, anchors):
-    command(app, function)
+add_commands(app, cluster, text, predict, rollup, outliers, reduce, compare, animate)
+add_commands(app, palettize, quantize, segment, anchors)
 _codebook = typer.Typer(
     rich_markup_mode=None, help="Store vectors as indices of centres, or find similar images."
 )
-for function in train, encode, decode, words:
-    command(_codebook, function)
+add_commands(_codebook, train, encode, decode, words)
 app.add_typer(_codebook, name="codebook")
 
 

@@ -28,8 +28,13 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def command(app: typer.Typer, function: Callable[..., Printout]) -> None:
-    """Add the function to the program, with `--seed` and `--json`, and print what it returns.
+def add_commands(app: typer.Typer, *functions: Callable[..., Printout]) -> None:
+    for function in functions:
+        app.command(cls=Command)(_declare(function))
+
+
+def _declare(function: Callable[..., Printout]) -> Callable[..., None]:
+    """Return a command that also has `--seed` and `--json`, and prints what the function returns.
 
     A parameter whose type is a `TypedDict` stands for that group of options, and receives their
     values as keywords for the Python call.
@@ -62,4 +67,4 @@ def command(app: typer.Typer, function: Callable[..., Printout]) -> None:
         for name, (_, default) in declared.items()
     ]
     vars(run)["__signature__"] = Signature(options)
-    app.command(cls=Command)(run)
+    return run

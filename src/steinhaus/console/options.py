@@ -1,6 +1,6 @@
 """The options that several commands have, so that each means the same everywhere.
 
-A `TypedDict` is a group of options, which `console.declare.command` adds to a command.
+A `TypedDict` is a group of options, which a command takes as one parameter; see `declare.py`.
 """
 
 from pathlib import Path

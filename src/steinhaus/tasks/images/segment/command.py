@@ -41,7 +41,7 @@ def segment(
             progress=progress,
             **common,
         )
-    summary = result.summary() | {"out": str(out)}
+    summary = result.summary()
     lines: list[str] = []
     if superpixels is None:
         regions = enumerate(summary["regions"])
@@ -52,4 +52,5 @@ def segment(
     if foreground:
         lines.append(f"The foreground is {summary['foreground_share']:.1%} of the image")
     others = ", overlay.png and foreground.png" if foreground else " and overlay.png"
-    return Printout(result.notes, summary, lines, [f"Wrote labels.png{others} to {out}"])
+    wrote = f"Wrote labels.png{others} to {out}"
+    return Printout(result.notes, {**summary, "out": str(out)}, lines, [wrote])
