@@ -18,7 +18,7 @@ from steinhaus.core.cuda.labellers import Screen, new_labeller
 
 
 def seconds(task: Callable[[], Any], options: Options, calls: int = 1) -> float:
-    """Of one call, warm, until the card is done."""
+    """Of one call, warm, until the GPU is done."""
 
     def finish(_: int) -> None:
         for _ in range(calls):
@@ -28,7 +28,7 @@ def seconds(task: Callable[[], Any], options: Options, calls: int = 1) -> float:
     return race({OURS: finish}, options)[OURS].seconds / calls
 
 
-def measure_card(side: int, options: Options, calls: int) -> tuple[float, float]:
+def measure_gpu(side: int, options: Options, calls: int) -> tuple[float, float]:
     """Float16 multiply-adds per second, and bytes read or written per second."""
     square = torch.randn((side, side), device=open_gpu()).half()
     source, target = square.new_zeros((2, 8 * side * side))
@@ -83,10 +83,10 @@ def tables(
     side: int = 8192,
     calls: int = 10,
 ) -> Iterator[Table]:
-    matrix_rate, bandwidth = measure_card(side, options, calls)
-    card = Table("gpu-card", ["Card", "PyTorch", "Triton", "Float16 matrix rate", "Bandwidth"])
+    matrix_rate, bandwidth = measure_gpu(side, options, calls)
+    gpu = Table("gpu-device", ["GPU", "PyTorch", "Triton", "Float16 matrix rate", "Bandwidth"])
     rates = f"{2 * matrix_rate / 1e12:.3g} TFLOP/s", f"{bandwidth / 1e12:.3g} TB/s"
-    card.add(torch.cuda.get_device_name(), torch.__version__, triton.__version__, *rates)
+    gpu.add(torch.cuda.get_device_name(), torch.__version__, triton.__version__, *rates)
     speeds = Table("gpu-iterations", ["Data", "Iterations", OURS, *RIVALS])
     wrong = Table("gpu-labels", ["Data", OURS, *RIVALS])
     header = ["Data", "One assignment", "Limit", "Share of it", "Default fit", "Its inertia"]
@@ -99,9 +99,9 @@ def tables(
         speeds.add(name, model.n_iter_, duration(ours), *cells)
 
         centers = upload(model.cluster_centers_, X.device)
-        own = share_wrong(X, centers, upload(model.labels_, X.device, torch.int64))
+        mine = share_wrong(X, centers, upload(model.labels_, X.device, torch.int64))
         cells = [f"{theirs[rival][1]:.4%}" if rival in theirs else "not run" for rival in RIVALS]
-        wrong.add(name, f"{own:.4%}", *cells)
+        wrong.add(name, f"{mine:.4%}", *cells)
 
         taken, n_bytes = time_assignment(X, centers, options, calls)
         least, limit = max(
@@ -113,4 +113,4 @@ def tables(
         passes.add(name, duration(taken), limit, f"{least / taken:.0%}", fit, gain)
     means = (times(geometric_mean(found)) if found else "" for found in ratios.values())
     speeds.add("Geometric mean", "", "", *means)
-    yield from (card, speeds, wrong, passes)
+    yield from (gpu, speeds, wrong, passes)

@@ -1,4 +1,4 @@
-"""The rows on which a GPU is timed. They are made on the card."""
+"""The rows on which a GPU is timed. They are made on the GPU."""
 
 import functools
 
@@ -24,8 +24,8 @@ _VALUES_AT_ONCE = 2**26
 
 def clustered(n_rows: int, n_columns: int, k: int) -> torch.Tensor:
     """k normal groups of unit variance, whose centres have three times their spread."""
-    card = open_gpu()
-    random = {"generator": torch.Generator(card).manual_seed(0), "device": card}
+    gpu = open_gpu()
+    random = {"generator": torch.Generator(gpu).manual_seed(0), "device": gpu}
     centers = 3 * torch.randn((k, n_columns), **random)
     return torch.randn((n_rows, n_columns), **random).add_(
         centers[torch.randint(k, (n_rows,), **random)]
@@ -36,16 +36,16 @@ def patches(n_rows: int, n_columns: int, k: int) -> torch.Tensor:
     """From two photos and their mirror images, with values from 0 to 1 so that float16 copes."""
     photos = np.stack([load_sample_image(name) for name in ("china.jpg", "flower.jpg")])
     photos = np.concatenate([photos, photos[:, ::-1], photos[:, :, ::-1], photos[:, ::-1, ::-1]])
-    size, rng, card = _PATCHES[n_columns], np.random.default_rng(0), open_gpu()
+    size, rng, gpu = _PATCHES[n_columns], np.random.default_rng(0), open_gpu()
     corners = [
-        rng.integers(room + 1, size=n_rows) for room in np.subtract(photos.shape, (1, *size))
+        rng.integers(last + 1, size=n_rows) for last in np.subtract(photos.shape, (1, *size))
     ]
     offsets = np.indices((1, *size)).reshape(4, -1)
     corners, offsets = (
-        upload(np.ravel_multi_index(tuple(part), photos.shape), card, torch.int64)
+        upload(np.ravel_multi_index(tuple(part), photos.shape), gpu, torch.int64)
         for part in (corners, offsets)
     )
-    values = upload(photos.ravel(), card, torch.float32) / 255
+    values = upload(photos.ravel(), gpu, torch.float32) / 255
     parts = corners.split(_VALUES_AT_ONCE // n_columns)
     return torch.cat([values[part[:, None] + offsets] for part in parts])
 

@@ -7,7 +7,7 @@ python="${PYTHON:-python3}"
 unset TRITON_INTERPRET
 export PYTHONPATH="$PWD/src${PYTHONPATH:+:$PYTHONPATH}" STEINHAUS_DATA="${STEINHAUS_DATA:-.}"
 
-"$python" -c "from steinhaus.engine.cuda.card import open_card; print('Using', open_card())"
+"$python" -c "from steinhaus.core.cuda.device import open_gpu; print('Using', open_gpu())"
 "$python" -m pytest -q -o addopts= --import-mode=importlib -ra tests/core/cuda || failed=1
 "$python" -m benchmarks gpu "$@"
 if [ -n "${failed:-}" ]; then

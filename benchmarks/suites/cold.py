@@ -47,7 +47,7 @@ def write_inputs(folder: Path) -> None:
     }
     pd.DataFrame(events).to_csv(folder / "events.csv", index=False)
     words = rng.zipf(1.3, (2000, 100)) % 5000 + 50 * rng.integers(6, size=(2000, 1))
-    (folder / "texts.txt").write_text("\n".join(" ".join(f"w{n}" for n in own) for own in words))
+    (folder / "texts.txt").write_text("\n".join(" ".join(f"w{n}" for n in text) for text in words))
     Image.fromarray(load_sample_image("china.jpg")).save(folder / "photo.png")
     np.save(folder / "vectors.npy", workloads.patches(6, 20_000))
     np.savetxt(folder / "boxes.txt", rng.beta(1.5, 4, (10_000, 4)), "0 %f %f %f %f")

@@ -59,7 +59,9 @@ def reduction(data: Path, options: Options) -> Table:
             few = sh.reduce_table(rows, 1000, real=real)
             found = sh.cluster_table(few.frame, k, weights="weight")
             features = whole.preparation.features
-            centers = np.column_stack([own.prepared(found.centers[own.column]) for own in features])
+            centers = np.column_stack(
+                [each.prepared(found.centers[each.column]) for each in features]
+            )
             inertia = np.square(whole.prepared.rows.matrix - centers[found.predict(rows)]).sum()
             kind = "real rows" if real else "means"
             table.add(name, k, kind, f"{few.lost:.1%}", percent(inertia / whole.inertia))
@@ -79,7 +81,7 @@ def prototypes(data: Path, options: Options) -> Table:
         models[f"{OURS}: {k:,} prototypes"] = KNeighborsClassifier(1).fit(
             few.points, few.classes.astype(float)
         )
-    calls = {name: lambda _, own=model: own.predict(rows[test]) for name, model in models.items()}
+    calls = {name: lambda _, each=model: each.predict(rows[test]) for name, model in models.items()}
     timings = race(calls, options)
     slowest = next(iter(timings.values())).seconds
     table = Table("prototypes", ["Neighbours among", "Accuracy", "Time to classify", "Speed-up"])

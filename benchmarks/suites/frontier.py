@@ -106,9 +106,11 @@ def run(options: Options) -> Iterator[Table]:
         default = next(cost for _, cost, setting in curves[OURS] if setting == "default")
         for tool in list(curves)[1:]:
             for seconds, cost, setting in curves[tool]:
-                own = min((t for t, own_cost, _ in curves[OURS] if own_cost <= cost), default=None)
-                first = OURS if own is not None and own < seconds else f"**{tool}**"
-                cells = duration(seconds), duration(own) if own else "never", first
+                our_time = min(
+                    (t for t, our_cost, _ in curves[OURS] if our_cost <= cost), default=None
+                )
+                first = OURS if our_time is not None and our_time < seconds else f"**{tool}**"
+                cells = duration(seconds), duration(our_time) if our_time else "never", first
                 table.add(name, f"{tool}, {setting}", percent(cost / default), *cells)
     if len(all_curves) == len(WIDEST) and not options.rivals:
         draw(all_curves)

@@ -14,4 +14,4 @@ def run(options: Options) -> Iterator[Table]:
 
         yield from tables(options, SHAPES)
     else:
-        print("skipped gpu: it needs the extra `gpu` and a card", file=sys.stderr)
+        print("skipped gpu: it needs the extra `gpu` and a GPU", file=sys.stderr)

@@ -45,8 +45,8 @@ def compare(job: Callable[..., Any], X: Any, k: int, options: Options) -> list[s
     kinds = {OURS: sh.MiniBatchKMeans, "scikit-learn": sklearn.cluster.MiniBatchKMeans}
     timings = race({name: job(kind, X, k) for name, kind in kinds.items()}, options).values()
     ours, theirs = (timing.seconds for timing in timings)
-    own, other = (statistics.mean(-m.score(X) for m in timing.results) for timing in timings)
-    return [duration(ours), duration(theirs), times(theirs / ours), percent(own / other)]
+    mine, other = (statistics.mean(-m.score(X) for m in timing.results) for timing in timings)
+    return [duration(ours), duration(theirs), times(theirs / ours), percent(mine / other)]
 
 
 def run(options: Options) -> Iterator[Table]:

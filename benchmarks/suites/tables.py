@@ -24,7 +24,7 @@ def write_table(path: Path, rows: int, columns: int, groups: int) -> None:
     for start in range(0, rows, 1_000_000):
         members = rng.integers(groups, size=min(1_000_000, rows - start))
         part = pa.table(
-            {f"x{at}": rng.normal(own[members]).round(4) for at, own in enumerate(centers)}
+            {f"x{at}": rng.normal(means[members]).round(4) for at, means in enumerate(centers)}
         )
         writer = writer or pyarrow.csv.CSVWriter(path, part.schema)
         writer.write(part)

@@ -84,7 +84,7 @@ def logs(data: Path, options: Options) -> Table:
         lines, truth = frame["Content"], frame["EventId"]
         given = [sh.cluster_texts(lines, truth.nunique(), logs=True, seed=at) for at in range(3)]
         auto = sh.cluster_texts(lines, logs=True)
-        *scores, last = (adjusted_rand_score(truth, own.labels) for own in (*given, auto))
+        *scores, last = (adjusted_rand_score(truth, result.labels) for result in (*given, auto))
         table.add(name, truth.nunique(), spread(scores), auto.k, f"{last:.3f}")
     return table
 

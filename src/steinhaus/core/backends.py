@@ -3,19 +3,15 @@
 import importlib.util
 import os
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from steinhaus.base.checks import check_choice
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
 from steinhaus.base.gpu_arrays import is_on_gpu
 
 #: Everything runs on rows in memory. These are the other places, as messages name them.
 PLACES = {"file": "a file", "dask": "a Dask collection", "cuda": "a GPU"}
-_FIXES = {
-    "file": "load the rows into an array",
-    "dask": "call .compute() on it",
-    "cuda": 'device="cpu"',
-}
+_FIXES = {"file": "load the rows into an array", "dask": "call .compute() on it"}
 DEVICES = "auto", "cpu", "cuda"
 
 _IN_BLOCKS = frozenset({"file", "dask"})
@@ -37,8 +33,8 @@ RUNS_ON: dict[str, dict[str, frozenset[str]]] = {
 }
 
 
-def place_of(X: Any) -> str | None:
-    """Where the rows live, if not in memory. It imports nothing, as X would have done so."""
+def place_of(X: object) -> str | None:
+    """Return where the rows are stored, or None for memory, without importing any library."""
     if isinstance(X, str | os.PathLike):
         return "file"
     if "dask" in sys.modules and hasattr(type(X), "__dask_graph__"):
@@ -47,16 +43,16 @@ def place_of(X: Any) -> str | None:
 
 
 def require_gpu_extra() -> None:
-    """Call this before importing a module that needs PyTorch or Triton."""
+    """Check that PyTorch and Triton are installed, before a module imports them."""
     for module, name in ("torch", "PyTorch"), ("triton", "Triton"):
         if importlib.util.find_spec(module) is None:
             raise InputError(
                 f'A GPU needs {name}: in a clone of steinhaus, run pip install ".[gpu]". '
-                'Or use device="cpu" (--device cpu).'
+                f"Or use {option('device', 'cpu')}."
             )
 
 
-def runs_on(place: str, kind: str, name: Any) -> bool:
+def runs_on(place: str, kind: str, name: object) -> bool:
     return isinstance(name, str) and place in RUNS_ON[kind].get(name, ())
 
 
@@ -64,27 +60,26 @@ def either(names: list[str]) -> str:
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def refuse(place: str, kind: str, name: Any) -> NoReturn:
-    """Say that this choice does not run there, and name those that do."""
+def refuse(place: str, kind: str, name: object) -> NoReturn:
+    """Raise an error that says this choice does not run there, and names those that do."""
     able = [each for each, places in RUNS_ON[kind].items() if place in places]
-    mend = "copy X to the host" if (place, kind) == ("cuda", "estimator") else _FIXES[place]
-    if kind == "estimator" and name in able:  # its fit runs there, so this is another method
-        raise ValueError(
-            f"This method of {name} needs its rows in memory, and cannot run on {PLACES[place]}. "
-            f"Use fit, or {mend}."
-        )
+    fix = _FIXES.get(
+        place, "copy X to the host" if kind == "estimator" else option("device", "cpu")
+    )
     if kind != "estimator":
         name = f"{kind}={name!r}" if isinstance(name, str) else f"A function as {kind}"
         able = list(map(repr, able))
-    raise ValueError(
+    elif name in able:  # its fit runs there, so this is another method
+        name = f"This method of {name}"
+        able = ["fit"]
+    raise InputError(
         f"{name} needs its rows in memory, and cannot run on {PLACES[place]}. "
-        f"Use {either(able)}, or {mend}."
+        f"Use {either(able)}, or {fix}."
     )
 
 
-def check_device(device: Any) -> str:
-    """Either "cpu" or "cuda". A missing extra or card is reported before any input is read."""
-
+def check_device(device: object) -> str:
+    """Return "cpu" or "cuda". A missing extra or GPU is reported before any input is read."""
     if check_choice("device", device, DEVICES, any_case=True) != "cuda":
         return "cpu"
     require_gpu_extra()

@@ -20,34 +20,34 @@ from steinhaus.core.units import Units
 class RemoteDataset(Units, ABC):
     """Dense rows. Their labels stay with them, and the algorithms pass on only a handle."""
 
-    #: The key of its column in `backends.RUNS_ON`.
+    #: A key of `backends.PLACES`.
     place: str
 
     @abstractmethod
     def points(self, rows: Array) -> Array:
-        """Fetch some rows."""
+        """Return the values of the given rows."""
 
     @abstractmethod
     def partition(self, centers: CenterSet, algorithm: str) -> LloydSteps:
-        """The state of one run of the loop, which moves these centres."""
+        """Return the state of one run of the loop, which moves these centres."""
 
     @abstractmethod
-    def draw(self, lottery: SampleRequest, labels: Any = None) -> Draw:
-        """`labels`, if given, are those of the lottery's points."""
+    def draw(self, request: SampleRequest, labels: Any = None) -> Draw:
+        """Draw a weighted sample. `labels`, if given, are those of the request's points."""
 
     @abstractmethod
     def export_labels(self, points: Array, labels: Any = None, order: Array | None = None) -> Any:
-        """Each row's nearest point, in the form that users get.
+        """Return the index of each row's nearest point, in the form that users get.
 
-        If `labels` are given, they are that already, once cluster `order[i]` is called i.
+        Given `labels` are used in place of a new pass, with cluster `order[i]` renumbered to i.
         """
 
     @abstractmethod
     def checksum(self) -> int:
-        """A number that changes with any value or weight."""
+        """Return a number that changes with any value or weight."""
 
     def covering(self, points: Array) -> Self:
-        """These rows in a frame that also holds the points."""
+        """Return these rows in a frame that also holds the points."""
         largest = measure_magnitudes(points)[0]
         if largest <= self.survey.largest:
             return self
@@ -66,14 +66,14 @@ def new_partition(centers: CenterSet, algorithm: str, hints: Array | None = None
     return Partition(centers, algorithm, hints)
 
 
-def draw_rows(data: AnyDataset, lottery: SampleRequest, labels: Any = None) -> Draw:
+def draw_rows(data: AnyDataset, request: SampleRequest, labels: Any = None) -> Draw:
     if isinstance(data, RemoteDataset):
-        return data.draw(lottery, labels)
-    return close_lottery(lottery, *enter_rows(data, lottery, labels))
+        return data.draw(request, labels)
+    return close_lottery(request, *enter_rows(data, request, labels))
 
 
 def export_labels(data: AnyDataset, points: Array, labels: Any, order: Array | None) -> Any:
-    """See `RemoteDataset.export_labels`."""
+    """Return what `RemoteDataset.export_labels` does, also for rows in memory."""
     if isinstance(data, RemoteDataset):
         return data.export_labels(points, labels, order)
     if labels is None:
@@ -91,7 +91,7 @@ def checksum(data: AnyDataset) -> int:
 
 
 def stand_in(data: AnyDataset, points: Array, weights: Array | None) -> Dataset:
-    """Weighted points in memory that take the place of the rows."""
+    """Return weighted points as a dataset in memory, with the settings of `data`."""
     return Dataset(
         points, weights, n_threads=data.n_threads, memory=data.memory, on_sphere=data.on_sphere
     )

@@ -58,7 +58,7 @@ def test_a_fit_that_is_stopped_again_and_again_gives_the_same_bits(
     assert [file.name for file in tmp_path.iterdir() if file.suffix != ".npy"] == []
 
 
-def test_a_fit_without_a_seed_goes_on_with_its_own_luck(tmp_path, monkeypatch):
+def test_a_fit_without_a_seed_resumes_with_the_saved_random_state(tmp_path, monkeypatch):
     X, model = blobs(), sh.KMeans(12, n_init=3, checkpoint=tmp_path / "fit")
     model.random_state = np.random.default_rng(5)
     assert not fit_until(model, X, 4, monkeypatch)
@@ -94,11 +94,11 @@ def test_the_file_of_another_fit_is_refused_and_kept(tmp_path, monkeypatch):
         with pytest.raises(sh.InputError, match="other rows or other settings"):
             sh.KMeans(k, random_state=seed, checkpoint=path).fit(rows, sample_weight=weights)
     assert path.read_bytes() == content
-    for stranger in b"my notes", content[:-40]:
-        path.write_bytes(stranger)
+    for invalid in b"my notes", content[:-40]:
+        path.write_bytes(invalid)
         with pytest.raises(sh.InputError, match="damaged or no checkpoint"):
             sh.KMeans(9, random_state=0, checkpoint=path).fit(X)
-        assert path.read_bytes() == stranger
+        assert path.read_bytes() == invalid
 
 
 def test_what_cannot_be_kept_is_refused_before_the_work(tmp_path):

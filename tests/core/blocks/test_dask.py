@@ -3,7 +3,6 @@ import os
 import pickle
 import signal
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -136,10 +135,9 @@ def test_only_summaries_travel_and_nothing_is_left_on_the_workers(client):
     # One of the eight blocks may move once, if Dask has placed them unevenly.
     assert 0 < sum(client.run(count_sent).values()) - before < X.nbytes * (1 / 8 + 1 / 10)
     gc.collect()
-    deadline = time.monotonic() + 30
-    while len(client.who_has()) > X.npartitions and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert len(client.who_has()) == X.npartitions
+    # The scheduler handles a client's messages in order, so the releases come before this task.
+    (marker := client.submit(int, pure=False)).result()
+    assert len(set(client.who_has()) - {marker.key}) == X.npartitions
 
 
 def test_blocks_that_all_lie_on_one_worker_are_shared_out(client):
@@ -159,7 +157,9 @@ def test_weights_join_their_rows(client):
     rows = client.persist(da.from_array(X, -1) + 0, workers=first)
     weights, seen = client.persist(da.ones(3000, chunks=-1), workers=second), []
     sh.KMeans(3, callback=lambda _: seen.append(client.who_has())).fit(rows, sample_weight=weights)
-    homes = [own for key, own in seen[0].items() if str(key).startswith("steinhaus-weights")]
+    homes = [
+        workers for key, workers in seen[0].items() if str(key).startswith("steinhaus-weights")
+    ]
     assert list(map(list, homes)) == [[first]]
 
 
@@ -183,10 +183,10 @@ def test_a_worker_that_joins_in_mid_fit_gets_its_share():
 def test_blocks_past_a_workers_memory_take_turns(client, monkeypatch):
     from steinhaus.core.blocks import workers as module
 
-    assert module.plan_shifts([10] * 4, 100, 1) == [0] * 4
-    assert module.plan_shifts([7] * 6, 100, 1) == [0, 0, 1, 1, 2, 2]
+    assert module.plan_tasks([10] * 4, 100, 1) == [0] * 4
+    assert module.plan_tasks([7] * 6, 100, 1) == [0, 0, 1, 1, 2, 2]
     X = blobs()
-    monkeypatch.setattr(module, "plan_shifts", lambda sizes, *_: np.arange(len(sizes)) // 2)
+    monkeypatch.setattr(module, "plan_tasks", lambda sizes, *_: np.arange(len(sizes)) // 2)
     model = sh.KMeans(7, init=X[:7]).fit(da.from_array(X, (300, -1)))
     assert_same_fit(model, sh.KMeans(7, init=X[:7]).fit(X))
 

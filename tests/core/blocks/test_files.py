@@ -197,7 +197,7 @@ def test_each_format_gives_the_arrays_result(tmp_path, write, memory):
 
 
 @pytest.mark.parametrize("n_columns", [1, 3, 70])
-def test_rows_with_gaps_between_them_are_read_in_place(tmp_path, n_columns):
+def test_strided_rows_are_read_in_place(tmp_path, n_columns):
     X = blobs(n_columns=n_columns).astype(np.float32)
     fits = [sh.KMeans(40, init=X[:40]).fit(rows) for rows in (as_fvecs(tmp_path, X), X)]
     assert_same_fit(*fits)
@@ -299,11 +299,12 @@ def overwrite(path):
 
 
 @pytest.mark.parametrize(
-    ("harm", "message"), [(lambda path: os.truncate(path, 5000), "cut off"), (overwrite, "changed")]
+    ("change", "message"),
+    [(lambda path: os.truncate(path, 5000), "cut off"), (overwrite, "changed")],
 )
-def test_a_file_that_is_harmed_in_mid_fit_leaves_no_model(saved, harm, message):
+def test_a_file_that_is_changed_in_mid_fit_leaves_no_model(saved, change, message):
     path = saved(blobs())
-    model = sh.KMeans(20, init="random", callback=lambda _: harm(path))
+    model = sh.KMeans(20, init="random", callback=lambda _: change(path))
     with pytest.raises(sh.InputError, match=f"{message} while in use"):
         model.fit(path)
     assert not hasattr(model, "cluster_centers_")
@@ -397,7 +398,7 @@ def test_wide_files_that_lie_by_columns_are_read_in_bands(tmp_path, saved, monke
     assert_array_equal(model.predict(path), model.labels_)
 
 
-def test_partial_fit_does_not_send_users_in_a_circle(saved):
+def test_partial_fit_on_a_file_points_to_fit(saved):
     with pytest.raises(ValueError, match=r"This method of MiniBatchKMeans .* Use fit, or load"):
         sh.MiniBatchKMeans(3).partial_fit(saved(blobs()))
 

@@ -1,9 +1,9 @@
-"""Compile, with no card, what the host code launches, and print each kernel's needs as JSON.
+"""Compile, with no GPU, what the host code launches, and print each kernel's needs as JSON.
 
     python -m tests.core.cuda.compile_ahead 90 float32:3:weighted float16:768
 
 The real host code runs on tensors in host memory. Its launches are compiled and not run, so the
-types, constants and alignments are those that Triton would see on that card.
+types, constants and alignments are those that Triton would see on that GPU.
 """
 
 import json
@@ -26,7 +26,7 @@ from steinhaus.core.cuda.device import upload
 HOST = torch.device("cpu")
 
 
-class AbsentCard:
+class AbsentGpu:
     def __init__(self, capability):
         self.target = GPUTarget("cuda", capability, 32)
 
@@ -44,7 +44,7 @@ def launch_everything(dtype, n_columns, is_weighted, n_rows, n_centers, first_ro
     rows = torch.rand((first_row + n_rows, n_columns)).to(dtype)[first_row:]
     with mock.patch.object(CudaDataset, "_measure_magnitudes", return_value=(1.0, 0.1)):
         data = CudaDataset(rows, HOST, np.full(n_rows, 0.3) if is_weighted else None)
-    with mock.patch("steinhaus.core.cuda.dataset.measure_magnitudes", return_value=(1, 1)):
+    with mock.patch("steinhaus.core.cuda.rows.measure_magnitudes", return_value=(1, 1)):
         data._measure_magnitudes()
     points = data.points(np.arange(n_centers))
     partition = data.partition(CenterSet.at(data, points), "auto")
@@ -75,7 +75,7 @@ def describe(kernel):
 
 
 def compile_all(capability, cases):
-    triton.runtime.driver.set_active(AbsentCard(capability))
+    triton.runtime.driver.set_active(AbsentGpu(capability))
     compiled, run = {}, triton.JITFunction.run
 
     def compile_only(self, *arguments, warmup, **options):

@@ -5,7 +5,7 @@ from steinhaus.core.cuda.dataset import CudaDataset
 from steinhaus.core.cuda.device import open_gpu
 
 
-def on_card(array, dtype=None):
+def on_gpu(array, dtype=None):
     return torch.from_numpy(np.array(array)).to(open_gpu()).to(dtype)
 
 
@@ -18,4 +18,4 @@ def on_host(tensor):
 
 
 def dataset(X, weights=None, **options):
-    return CudaDataset(on_card(X), open_gpu(), weights, **options)
+    return CudaDataset(on_gpu(X), open_gpu(), weights, **options)

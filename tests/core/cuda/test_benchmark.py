@@ -3,18 +3,18 @@ import pytest
 
 from benchmarks import gpu_races, gpu_rivals, gpu_workloads
 from benchmarks.harness import Options
-from tests.core.cuda.rows import on_card, on_host
+from tests.core.cuda.rows import on_gpu, on_host
 
 
 def test_the_suite_runs_at_a_tiny_size(monkeypatch):
     monkeypatch.setattr("benchmarks.harness._PAUSE", 0)
     monkeypatch.setattr("benchmarks.harness.gc.collect", lambda: None)
     options = Options(["clustered-3-2"], ["PyTorch"], repeats=1)
-    card, speeds, wrong, passes = gpu_races.tables(options, [(40, 3, 2)], 5, side=16, calls=1)
+    gpu, speeds, wrong, passes = gpu_races.tables(options, [(40, 3, 2)], 5, side=16, calls=1)
     assert speeds.rows[0][-1].endswith("x")
     assert speeds.rows[0][3] == "not run"
     assert wrong.rows[0][1] == "0.0000%"
-    assert (len(card.rows), passes.rows[0][2]) in [(1, "bandwidth"), (1, "matrix rate")]
+    assert (len(gpu.rows), passes.rows[0][2]) in [(1, "bandwidth"), (1, "matrix rate")]
 
 
 @pytest.mark.parametrize("n_columns", [3, 32, 128, 768])
@@ -26,5 +26,5 @@ def test_patches_are_smooth_pieces_of_the_photos(n_columns):
 
 
 def test_wrong_labels_are_counted_and_ties_are_not():
-    X, centers = on_card(np.float32([[0], [1], [2], [2]])), on_card(np.float32([[0], [2]]))
-    assert gpu_rivals.share_wrong(X, centers, on_card([0, 1, 1, 0])) == 0.25
+    X, centers = on_gpu(np.float32([[0], [1], [2], [2]])), on_gpu(np.float32([[0], [2]]))
+    assert gpu_rivals.share_wrong(X, centers, on_gpu([0, 1, 1, 0])) == 0.25

@@ -18,15 +18,15 @@ TABLE = pd.DataFrame(X, columns=list("abcd")).assign(w=1 + GROUPS)
 
 
 @pytest.fixture
-def on_gpu(monkeypatch):
-    """Runs a command, and sees to it that all the rows went to the card."""
+def run_on_gpu(monkeypatch):
+    """Runs a command, and sees to it that all the rows went to the GPU."""
     sizes, build = [], CudaDataset.__init__
 
     def note_size(self, rows, *arguments, **options):
         sizes.append(len(rows))
         build(self, rows, *arguments, **options)
 
-    def run_on_gpu(*arguments):
+    def run_and_check(*arguments):
         sizes.clear()
         status, out, err = run(*arguments, "--device", "cuda", "--json")
         assert (status, set(sizes)) == (0, {len(X)}), err
@@ -34,29 +34,29 @@ def on_gpu(monkeypatch):
 
     monkeypatch.setattr(CudaDataset, "__init__", note_size)
     TABLE.to_csv("table.csv", index=False)
-    return run_on_gpu
+    return run_and_check
 
 
 @pytest.mark.parametrize("method", ["kmeans", "spherical"])
-def test_cluster_and_predict(on_gpu, method):
+def test_cluster_and_predict(run_on_gpu, method):
     quick = "--param", "n_init=1", "--param", "effort=quick", "--scale", "none"
-    on_gpu("cluster", "table.csv", "-k", 3, "--method", method, "--weights", "w", *quick)
-    on_gpu("predict", "table-clusters", "table.csv", "--out", "gpu.csv")
+    run_on_gpu("cluster", "table.csv", "-k", 3, "--method", method, "--weights", "w", *quick)
+    run_on_gpu("predict", "table-clusters", "table.csv", "--out", "gpu.csv")
     assert run("predict", "table-clusters", "table.csv", "--out", "cpu.csv")[0] == 0
     for name in "table-clusters/clustered.csv", "gpu.csv", "cpu.csv":
         np.testing.assert_array_equal(pd.read_csv(name)["cluster"], 2 - GROUPS)
     assert sh.load("table-clusters/model.npz").estimator.device == "auto"
 
 
-def test_reduce(on_gpu):
-    on_gpu("reduce", "table.csv", "-k", 3, "--ignore", "w", "--scale", "none")
+def test_reduce(run_on_gpu):
+    run_on_gpu("reduce", "table.csv", "-k", 3, "--ignore", "w", "--scale", "none")
     assert pd.read_csv("table-reduced.csv")["weight"].tolist() == [20, 20, 20]
 
 
-def test_codebook(on_gpu):
+def test_codebook(run_on_gpu):
     np.save("rows.npy", X.astype(np.float32))
-    trained = on_gpu("codebook", "train", "rows.npy", "-k", 3, "--subspaces", 2)
-    encoded = on_gpu("codebook", "encode", "rows-codebook.npz", "rows.npy")
+    trained = run_on_gpu("codebook", "train", "rows.npy", "-k", 3, "--subspaces", 2)
+    encoded = run_on_gpu("codebook", "encode", "rows-codebook.npz", "rows.npy")
     expected = sh.encode_vectors("rows-codebook.npz", "rows.npy")
     np.testing.assert_array_equal(np.load("rows-codes.npy"), expected.codes, strict=True)
     for summary in trained, encoded:
@@ -83,10 +83,10 @@ def test_a_model_with_no_gpu_path_is_refused():
     assert "leave out --device" in refusal("predict", "model.npz", "absent", "--device", "cuda")
 
 
-def test_a_table_that_is_too_large_for_memory(on_gpu, monkeypatch):
+def test_a_table_that_is_too_large_for_memory(run_on_gpu, monkeypatch):
     monkeypatch.setattr("steinhaus.tables.options._AUTO_MEMORY", 2**14)
     quick = "--param", "n_init=1", "--param", "effort=quick", "--scale", "none"
-    summary = on_gpu("cluster", "table.csv", "-k", 3, "--weights", "w", *quick)
+    summary = run_on_gpu("cluster", "table.csv", "-k", 3, "--weights", "w", *quick)
     assert summary["streamed"]
     np.testing.assert_array_equal(
         pd.read_csv("table-clusters/clustered.csv")["cluster"], 2 - GROUPS

@@ -1,4 +1,4 @@
-"""What the compiler makes of the kernels, which the interpreter cannot show. It needs no card."""
+"""What the compiler makes of the kernels, which the interpreter cannot show. It needs no GPU."""
 
 import functools
 import json
@@ -65,7 +65,7 @@ def test_products_run_on_tensor_cores_with_float32_sums(capability, product):
 
 
 @pytest.mark.parametrize("capability", CASES)
-def test_kernels_fit_the_card(capability):
+def test_kernels_fit_the_gpu(capability):
     for kernel in compiled(capability):
         assert kernel["shared"] <= SHARED_BYTES[capability], kernel
         # Elsewhere ptxas may trade a few words of stack for more programs at once.

@@ -8,7 +8,7 @@ from steinhaus.core.cuda import labellers, passes
 from steinhaus.core.cuda.dataset import CudaDataset
 from steinhaus.core.cuda.device import open_gpu, upload
 from tests import oracles
-from tests.core.cuda.rows import dataset, on_card, on_host
+from tests.core.cuda.rows import dataset, on_gpu, on_host
 from tests.problems import KINDS, make_rows
 
 
@@ -16,8 +16,8 @@ def label_with_margins(X, centers):
     """Labels, margins in the data's units, and whether any row tied."""
     data = dataset(X, also_cover=centers)
     labeller, (block,) = labellers.new_labeller(data, len(centers)), data.blocks
-    labels, has_ties = on_card(np.full(len(X), -1, np.int32)), on_card([0.0])
-    labeller.turn_to(upload(centers, data.card))
+    labels, has_ties = on_gpu(np.full(len(X), -1, np.int32)), on_gpu([0.0])
+    labeller.turn_to(upload(centers, data.gpu))
     order, found = map(on_host, labeller.label(block, block.rows(), labels, has_ties))
     margins = np.empty(len(X))
     margins[order[order >= 0]] = found[order >= 0].astype(np.float64) / data.frame.scale
@@ -96,7 +96,7 @@ def test_rows_whose_squares_underflow_float32_beside_an_outlier(n_columns):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("n_columns", [3, 20])
 def test_half_precision_rows_count_as_stored(dtype, n_columns):
-    rows = on_card(make_rows(np.random.default_rng(0), "blobs", 100, n_columns), dtype)
+    rows = on_gpu(make_rows(np.random.default_rng(0), "blobs", 100, n_columns), dtype)
     X = on_host(rows)
     centers = X[:9] + np.float32(1e-3)
     data = CudaDataset(rows, open_gpu(), also_cover=centers)
@@ -119,7 +119,7 @@ def test_contenders_are_listed_in_batches_when_memory_is_short(monkeypatch):
 def test_distances_have_the_bits_of_their_definition(n_columns):
     X = make_rows(np.random.default_rng(0), "uneven columns", 40, n_columns)
     data, labels = dataset(X), np.arange(40, dtype=np.int32) % 3
-    found = on_host(passes.own_distances(data, on_card(X[-3:]), on_card(labels)))
+    found = on_host(passes.own_distances(data, on_gpu(X[-3:]), on_gpu(labels)))
     expected = oracles.squared_distances(X, X[-3:])[np.arange(40), labels]
     np.testing.assert_array_equal(found / data.frame.scale**2, expected)
 

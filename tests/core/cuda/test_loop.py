@@ -1,19 +1,20 @@
-"""The loop on the card gives the CPU's labels and centres, to the last bit."""
+"""The loop on the GPU gives the CPU's labels and centres, to the last bit."""
 
 import numpy as np
 import pytest
 import torch
 
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.cuda import dataset as cuda_dataset
 from steinhaus.core.cuda import labellers
+from steinhaus.core.cuda import rows as cuda_rows
+from steinhaus.core.cuda.dataset import CudaDataset
 from steinhaus.core.cuda.device import open_gpu
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.lloyd import run_lloyd
 from steinhaus.core.remote import new_partition
 from steinhaus.core.sampling.priority import SampleRequest
 from tests import oracles
-from tests.core.cuda.rows import dataset, on_card, on_host
+from tests.core.cuda.rows import dataset, on_gpu, on_host
 from tests.problems import KINDS, make_rows
 
 
@@ -79,26 +80,31 @@ def test_rows_that_do_not_fit_give_the_same_bits(n_columns, free, is_on_host, mo
     rng = np.random.default_rng(0)
     X, weights = make_rows(rng, "blobs", 1100, n_columns).astype("f4"), rng.random(1100)
     _, whole_run = converge(dataset(X, weights), X[:3], 2)
-    monkeypatch.setattr(cuda_dataset, "free_bytes", lambda card: free)
-    rows = torch.from_numpy(X) if is_on_host else on_card(X)
-    data = cuda_dataset.CudaDataset(rows, open_gpu(), weights)
+    monkeypatch.setattr(cuda_rows, "free_bytes", lambda gpu: free)
+    rows = torch.from_numpy(X) if is_on_host else on_gpu(X)
+    data = CudaDataset(rows, open_gpu(), weights)
     assert [block.is_kept for block in data.blocks[::2]] == [True, False]
     assert assert_as_on_the_cpu(data, X, weights, X[:3], 2)[1] == whole_run
 
 
+def test_too_many_rows_are_refused():
+    with pytest.raises(ValueError, match="rows"):
+        CudaDataset(torch.zeros((1, 2)).expand(2**31, 2), open_gpu())
+
+
 def test_too_little_memory_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(cuda_dataset, "free_bytes", lambda card: 1000)
+    monkeypatch.setattr(cuda_rows, "free_bytes", lambda gpu: 1000)
     with pytest.raises(ValueError, match="GB free"):
         dataset(np.zeros((100, 2)))
 
 
 @pytest.mark.parametrize("n_columns", [2, 6])
-def test_an_iteration_waits_for_the_card_once(mock_card, n_columns):
+def test_an_iteration_waits_for_the_gpu_once(mock_gpu, n_columns):
     X = make_rows(np.random.default_rng(0), "blobs", 100, n_columns)
     partition = new_partition(CenterSet.at(dataset(X), X[:9]), "auto")
-    mock_card.waits = 0
+    mock_gpu.waits = 0
     assert len(run_lloyd(partition, 2, tol=0).history) == 2
-    assert mock_card.waits == 3
+    assert mock_gpu.waits == 3
 
 
 def test_a_draw_follows_the_chances():

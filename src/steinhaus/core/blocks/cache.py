@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,20 +10,18 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.io.spool import ScratchFile
 
 #: Overwrites a block's labels with those that follow from its rows.
-Writer = Callable[[Dataset, Array], Any]
+Writer = Callable[[Dataset, Array], object]
 
 
 class Labels:
-    """Stands for the labels of all blocks. It holds only the way to make them again.
+    """A handle on the labels of all blocks, which holds only the way to compute them again.
 
     Without a writer, no row has a label yet.
     """
 
     def __init__(self, writer: Writer | None = None) -> None:
-        self.writer, self.stamp = writer, uuid.uuid4().int
-
-    def become(self, other: "Labels") -> None:
-        self.writer, self.stamp = other.writer, other.stamp
+        self.writer = writer
+        self.version = uuid.uuid4().int
 
 
 class Cache:
@@ -35,21 +32,21 @@ class Cache:
 
     def __init__(self, memory: int) -> None:
         self.memory = memory
-        self.sweep: Any = None
-        self._stamps: dict[int, int] = {}
+        self.lloyd_pass: object = None
+        self._versions: dict[int, int] = {}
         self._held: dict[int, Array] = {}
-        self._spilled: dict[int, tuple[int, np.dtype[Any]]] = {}
+        self._spilled: dict[int, tuple[int, np.dtype]] = {}
         self._file = ScratchFile()
-        self._room = memory / 2
+        self._free_bytes = memory / 2
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy in another process starts empty."""
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        """Pickle as an empty cache, since its contents belong to this process."""
         return Cache, (self.memory,)
 
     def labels_of(self, block: Dataset, labels: Labels) -> Array:
-        """The array may be the cache's own: whoever changes it must `take` it instead."""
+        """Return the block's labels. The cache may share the array: to change it, use `take`."""
         key = block.first_row
-        if self._stamps.get(key) != labels.stamp:
+        if self._versions.get(key) != labels.version:
             made = np.full(block.n_rows, -1, np.int32)
             if labels.writer is not None:
                 labels.writer(block, made)
@@ -61,21 +58,21 @@ class Cache:
 
     def take(self, block: Dataset, labels: Labels) -> Array:
         values = self.labels_of(block, labels)
-        self._stamps.pop(block.first_row, None)
+        self._versions.pop(block.first_row, None)
         return values
 
-    def put(self, block: Dataset, stamp: int, values: Array) -> None:
+    def put(self, block: Dataset, version: int, values: Array) -> None:
         key = block.first_row
-        if key not in self._held and values.nbytes > self._room:
+        if key not in self._held and values.nbytes > self._free_bytes:
             self._spill(key, values)
         else:
-            self._room -= values.nbytes * (key not in self._held)
+            self._free_bytes -= values.nbytes * (key not in self._held)
             self._held[key] = values
-        self._stamps[key] = stamp
+        self._versions[key] = version
 
     def _spill(self, key: int, values: Array) -> None:
         # Rows of no weight may keep the label -1.
         narrow = values.astype(np.min_scalar_type(-int(values.max()) - 2))
-        # Each block has its place, with room for the widest labels.
+        # Each block has a fixed offset, with space for the widest labels.
         self._file.write(offset := key * values.itemsize, narrow)
         self._spilled[key] = offset, narrow.dtype

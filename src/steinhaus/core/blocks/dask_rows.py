@@ -1,38 +1,47 @@
 """A Dask array or DataFrame as blocks of rows."""
 
-import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.array as da
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.core.blocks.cache import Cache
-from steinhaus.core.blocks.files import HELD_SHARE, store_of_copy
-from steinhaus.core.blocks.shard import RawBlock, Shard
+from steinhaus.core.blocks.files import HELD_SHARE, MappedStore, store_of_copy
+from steinhaus.core.blocks.shard import RawBlock, Shard, Task
 from steinhaus.core.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.core.sphere import unit_rows
 from steinhaus.io.spool import Spool
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+    from distributed import Client, Future
+
+    from steinhaus.core.blocks.workers import Workers
+
+#: A function of the values of a block and of its number.
+BlockFunction = Callable[[Array, int], Array]
 
 # In each pass, a block costs about as much as reading a tiny one.
 _TINY_BYTES, _ENOUGH_BLOCKS = 2**19, 128
 _NOT_DENSE = "The blocks of a Dask array must be dense NumPy arrays."
 
 
-def _numbers_of(frame: Any, dtype: np.dtype[Any]) -> Array:
+def _numbers_of(frame: "pd.DataFrame", dtype: np.dtype) -> Array:
     return np.ascontiguousarray(frame.to_numpy(dtype, na_value=np.nan))
 
 
-def _from_frame(frame: Any) -> Any:
+def _from_frame(frame: "dd.DataFrame") -> da.Array:
     types = [getattr(dtype, "numpy_dtype", dtype) for dtype in frame.dtypes]
     for name, dtype in zip(frame.columns, types, strict=True):
         if getattr(dtype, "kind", "O") not in "biuf":
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} is of type {frame.dtypes[name]}, not numbers. "
                 "Leave the column out, or encode it as numbers."
             )
@@ -45,31 +54,30 @@ def _from_frame(frame: Any) -> Any:
     return da.concatenate(parts, allow_unknown_chunksizes=True)
 
 
-def _as_declared(dtype: np.dtype[Any], n_columns: int, values: Any) -> Array:
-    """Dask does not check that a block is what its array declares."""
+def _as_declared(dtype: np.dtype, n_columns: int, values: object) -> Array:
+    """Return the block in the declared type, and check its width, since Dask does neither."""
     if not isinstance(values, np.ndarray):
-        raise ValueError(_NOT_DENSE)
+        raise InputError(_NOT_DENSE)
     if values.shape[1:] != (n_columns,):
-        raise ValueError(
+        raise InputError(
             f"A block has shape {values.shape}, but its Dask array declares {n_columns} columns."
         )
     if np.ma.is_masked(values):
         values = np.ma.filled(values.astype(dtype), np.nan)
-    layout: Any = "C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"
-    return np.require(values, dtype, layout)
+    return np.require(values, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
 
 
-def _inspect(conform: Callable[[Any], Array], values: Any) -> tuple[int, bool]:
-    """The block's length, and whether the kernels take it as it is."""
+def _inspect(conform: Callable[[object], Array], values: object) -> tuple[int, bool]:
+    """Return the block's length, and whether the kernels take it as it is."""
     return len(matrix := conform(values)), matrix is values
 
 
-def _joined(conform: Callable[[Any], Array], *blocks: Any) -> Array:
+def _joined(conform: Callable[[object], Array], *blocks: object) -> Array:
     return np.concatenate([conform(block) for block in blocks])
 
 
 def _runs_of(lengths: list[int], row_bytes: int) -> list[list[int]]:
-    """The blocks that have rows. Where there are many tiny ones, neighbours share a run."""
+    """Group the numbers of the blocks that have rows. Many tiny neighbours share a group."""
     least = min(sum(lengths) / _ENOUGH_BLOCKS, _TINY_BYTES / row_bytes)
     runs: list[list[int]] = []
     n_rows = math.inf
@@ -85,7 +93,7 @@ def _runs_of(lengths: list[int], row_bytes: int) -> list[list[int]]:
 
 def _put(spool: Spool, first_row: int, length: int, values: Array) -> None:
     if len(values) != length:
-        raise ValueError(
+        raise InputError(
             f"A block has {len(values)} rows, but its Dask array declares {length}. "
             "Call compute_chunk_sizes() on it."
         )
@@ -96,12 +104,16 @@ def _on_sphere(values: Array) -> Array:
     return unit_rows(values)[0] if len(values) else values
 
 
-def _with_lengths(array: Any, lengths: list[int]) -> Any:
-    return da.Array(array.dask, array.name, (tuple(lengths), *array.chunks[1:]), meta=array._meta)
+def _map_blocks(array: da.Array, function: BlockFunction, like: Array) -> da.Array:
+    """Lazily call `function(values, number)` on each block that has rows."""
+    on_block = partial(_on_block, function, like)
+    chunks = array.chunks[0], *((width,) for width in like.shape[1:])
+    dropped = {"drop_axis": 1} if like.ndim == 1 else {}
+    return array.map_blocks(on_block, chunks=chunks, meta=like, dtype=like.dtype, **dropped)
 
 
 def _on_block(
-    function: Callable[[Array, int], Array], like: Array, values: Array, block_id: Any = (0,)
+    function: BlockFunction, like: Array, values: Array, block_id: Sequence[int] = (0,)
 ) -> Array:
     return function(values, block_id[0]) if len(values) else like
 
@@ -114,12 +126,8 @@ def _numbering_rows(
     return function(values, int(first_rows[number]))
 
 
-def _map_blocks(array: Any, function: Callable[[Array, int], Array], like: Array) -> Any:
-    """Lazily call `function(values, number)` on each block that has rows."""
-    on_block = functools.partial(_on_block, function, like)
-    chunks = array.chunks[0], *((width,) for width in like.shape[1:])
-    dropped = {"drop_axis": 1} if like.ndim == 1 else {}
-    return array.map_blocks(on_block, chunks=chunks, meta=like, dtype=like.dtype, **dropped)
+def _with_known_chunks(array: da.Array, axis: int = 0) -> da.Array:
+    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[axis]) else array
 
 
 class DaskStore:
@@ -127,45 +135,41 @@ class DaskStore:
 
     place = "dask"
 
-    def __init__(self, array: Any, runner: Any, memory: int) -> None:
-        self._array, self._runner, self._memory, self.n_rows = array, runner, memory, len(array)
+    def __init__(self, array: da.Array, runner: "MappedStore | Workers", memory: int) -> None:
+        self._array, self._memory = array, memory
+        self.n_rows = len(array)
+        self.run = runner.run
 
-    def run(self, task: Callable[[Shard], T], merge: Callable[[T, T], T]) -> T:
-        summary: T = self._runner.run(task, merge)
-        return summary
-
-    def collect(self, task: Callable[[Shard], Iterator[Array]], like: Array) -> Any:
-        return _map_blocks(self._array, functools.partial(_run_alone, task, self._memory), like)
+    def collect(self, task: Task[Iterator[Array]], like: Array) -> da.Array:
+        return _map_blocks(self._array, partial(_run_alone, task, self._memory), like)
 
 
-def _run_alone(
-    task: Callable[[Shard], Iterator[Array]], memory: int, values: Array, _: int
-) -> Array:
+def _run_alone(task: Task[Iterator[Array]], memory: int, values: Array, _: int) -> Array:
     return next(task(Shard([RawBlock(0, 0, values, None)], Cache(memory), 1)))
 
 
 class DaskRows:
     """With a `distributed` client the blocks stay on its workers; else they are computed here."""
 
-    def __init__(self, X: Any, n_threads: int | None, memory: int) -> None:
+    def __init__(self, X: "da.Array | dd.DataFrame", n_threads: int | None, memory: int) -> None:
         self._n_threads, self._memory = n_threads, memory
         if not isinstance(X, da.Array) and not hasattr(type(X), "to_dask_array"):
-            raise ValueError(f"X is a Dask {type(X).__name__}, and not a Dask array or DataFrame.")
+            raise InputError(f"X is a Dask {type(X).__name__}, and not a Dask array or DataFrame.")
         if X.ndim == 1 and not isinstance(X, da.Array):
-            raise ValueError("X is a Series, but it needs rows and columns. Use X.to_frame().")
+            raise InputError("X is a Series, but it needs rows and columns. Use X.to_frame().")
         self.names = None if isinstance(X, da.Array) else list(X.columns)
         if self.names is None:
             check_table_shape(X.shape)
             if not isinstance(X._meta, np.ndarray):
-                raise ValueError(_NOT_DENSE)
-            if math.isnan(X.shape[1]):
-                X = X.copy().compute_chunk_sizes()
+                raise InputError(_NOT_DENSE)
+            X = _with_known_chunks(X, axis=1)
         self._array = X.rechunk({1: -1}) if self.names is None else _from_frame(X)
-        self.shape, self.dtype = self._array.shape, working_type(self._array.dtype)
+        self.shape = self._array.shape
+        self.dtype = working_type(self._array.dtype)
 
-    def store(self, sample_weight: Any, on_sphere: bool) -> DaskStore:
+    def store(self, sample_weight: object, on_sphere: bool) -> DaskStore:
         like = np.empty((0, 0), self.dtype)
-        conform = functools.partial(_as_declared, self.dtype, self.shape[1])
+        conform = partial(_as_declared, self.dtype, self.shape[1])
         array = self._array.map_blocks(conform, meta=like)
         if on_sphere:
             array = array.map_blocks(_on_sphere, meta=like)
@@ -176,42 +180,47 @@ class DaskRows:
         # Dask would count the memory of persisted blocks again under the keys of `array`.
         is_other = on_sphere or self._array.dtype != self.dtype
         values = _persisted(client, array if is_other else self._array)
-        found = client.gather(client.map(functools.partial(_inspect, conform), values, pure=False))
+        found = client.gather(client.map(partial(_inspect, conform), values, pure=False))
         lengths = [length for length, _ in found]
         check_table_shape((sum(lengths), self.shape[1]))
-        runs, ready = _runs_of(lengths, row_bytes := self.shape[1] * self.dtype.itemsize), []
-        for run in runs:
-            if len(run) == 1 and found[run[0]][1]:
-                ready.append(values[run[0]])
-            else:
-                parts = (values[number] for number in run)
-                ready.append(client.submit(_joined, conform, *parts, pure=False))
-        sizes, weights = [sum(lengths[number] for number in run) for run in runs], None
-        if sample_weight is not None:
-            weights = _persisted(client, _weights_like(sample_weight, sizes))
-        workers = Workers(client, ready, weights, sizes, row_bytes, self._n_threads, self._memory)
-        return DaskStore(_with_lengths(array, lengths), workers, self._memory)
-
-    def map_rows(self, function: Callable[..., Array], like: Array) -> Any:
-        first_rows = np.cumsum([0, *self._array.chunks[0]]).tolist()
-        return _map_blocks(
-            self._array, functools.partial(_numbering_rows, function, first_rows), like
+        row_bytes = self.shape[1] * self.dtype.itemsize
+        runs = _runs_of(lengths, row_bytes)
+        ready = [
+            values[run[0]]
+            if len(run) == 1 and found[run[0]][1]
+            else client.submit(_joined, conform, *(values[number] for number in run), pure=False)
+            for run in runs
+        ]
+        sizes = [sum(lengths[number] for number in run) for run in runs]
+        weights = (
+            [] if sample_weight is None else _persisted(client, _chunked(sample_weight, sizes))
         )
+        workers = Workers(client, ready, weights, sizes, row_bytes, self._n_threads, self._memory)
+        array = da.Array(
+            array.dask, array.name, (tuple(lengths), array.chunks[1]), meta=array._meta
+        )
+        return DaskStore(array, workers, self._memory)
 
-    def _spooled(self, array: Any, sample_weight: Any) -> DaskStore:
-        array = array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
+    def map_rows(self, function: Callable[..., Array], like: Array) -> da.Array:
+        first_rows = np.cumsum([0, *self._array.chunks[0]]).tolist()
+        return _map_blocks(self._array, partial(_numbering_rows, function, first_rows), like)
+
+    def _spooled(self, array: da.Array, sample_weight: object) -> DaskStore:
+        array = _with_known_chunks(array)
         check_table_shape(array.shape)
         weights = check_weights_shape(sample_weight, len(array))
-        spool, lengths = Spool(array.shape, self.dtype, HELD_SHARE * self._memory), array.chunks[0]
-        put = dask.delayed(functools.partial(_put, spool), name="steinhaus-spool", pure=False)
-        starts = np.cumsum([0, *lengths]).tolist()
+        spool = Spool(array.shape, self.dtype, HELD_SHARE * self._memory)
+        put = dask.delayed(partial(_put, spool), name="steinhaus-spool", pure=False)
+        starts = np.cumsum([0, *array.chunks[0]]).tolist()
         # In one graph, what the blocks have in common is computed once. Threads share the spool.
-        dask.compute(*map(put, starts, lengths, array.to_delayed().ravel()), scheduler="threads")
+        dask.compute(
+            *map(put, starts, array.chunks[0], array.to_delayed().ravel()), scheduler="threads"
+        )
         runner = store_of_copy(spool.result(), weights, self._n_threads, self._memory)
         return DaskStore(array, runner, self._memory)
 
 
-def _current_client() -> Any:
+def _current_client() -> "Client | None":
     try:
         from distributed import get_client
 
@@ -220,14 +229,14 @@ def _current_client() -> Any:
         return None
 
 
-def _persisted(client: Any, array: Any) -> list[Any]:
-    """The futures of the blocks, in order."""
+def _persisted(client: "Client", array: da.Array) -> list["Future"]:
+    """Persist the array, and return the futures of its blocks in order."""
     kept = client.persist(array)
     futures = {future.key[1]: future for future in client.futures_of(kept)}
     return [futures[number] for number in range(kept.numblocks[0])]
 
 
-def _weights_like(sample_weight: Any, lengths: list[int]) -> Any:
+def _chunked(sample_weight: Any, lengths: list[int]) -> da.Array:
     if hasattr(sample_weight, "to_dask_array"):
         sample_weight = sample_weight.astype(np.float64).to_dask_array(lengths=True)
     if not isinstance(sample_weight, da.Array) or sample_weight.ndim == 0:

@@ -12,9 +12,9 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.blocks import passes
 from steinhaus.core.blocks.cache import Labels
-from steinhaus.core.blocks.lloyd_pass import Changes, Request, sweep_shard
+from steinhaus.core.blocks.lloyd_pass import Changes, PassRequest, run_lloyd_pass
 from steinhaus.core.blocks.shard import BlockStore, DatasetInfo
-from steinhaus.core.blocks.summary import survey_blocks
+from steinhaus.core.blocks.summary import Names, summarize_blocks
 from steinhaus.core.blocks.tree_sum import TreeSum
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.means.update import Means
@@ -28,23 +28,25 @@ def nearest_labels(points: Array) -> Labels:
 
 
 class BlockDataset(RemoteDataset):
-    """On the sphere, the store's rows must have unit length or be zero."""
+    """Rows in a `BlockStore`. On the sphere, the store's rows must have unit length or be zero."""
 
     def __init__(
-        self, store: BlockStore, names: Any, on_sphere: bool, n_threads: int | None, memory: int
+        self, store: BlockStore, names: Names, on_sphere: bool, n_threads: int | None, memory: int
     ) -> None:
-        self.store, self.place = store, store.place
-        self._layout, self._shares = survey_blocks(store, names, on_sphere)
-        super().__init__(self._layout.survey, n_threads, memory)
+        self.store = store
+        self.place = store.place
+        self._info, self._shares = summarize_blocks(store, names, on_sphere)
+        super().__init__(self._info.summary, n_threads, memory)
 
     @property
-    def layout(self) -> DatasetInfo:
-        return self._layout._replace(survey=self.survey)
+    def info(self) -> DatasetInfo:
+        return self._info._replace(summary=self.survey)
 
     def points(self, rows: Array) -> Array:
         order = np.argsort(rows)
         found = self.store.run(partial(passes.fetch_rows, rows[order]), operator.or_)
-        points, done = np.empty((len(rows), self.n_columns), self.dtype), 0
+        points = np.empty((len(rows), self.n_columns), self.dtype)
+        done = 0
         for number in sorted(found):
             part = found.pop(number)
             points[order[done : done + len(part)]] = part
@@ -54,20 +56,20 @@ class BlockDataset(RemoteDataset):
     def partition(self, centers: CenterSet, algorithm: str) -> LloydSteps:
         return BlockPartition(centers, algorithm)
 
-    def draw(self, lottery: SampleRequest, labels: Labels | None = None) -> Draw:
-        enter = partial(passes.enter_blocks, self.layout, lottery, labels)
-        tickets, totals = self.store.run(enter, partial(_merge_entries, lottery.size))
-        return close_lottery(lottery, tickets, totals.total()[0])
+    def draw(self, request: SampleRequest, labels: Labels | None = None) -> Draw:
+        task = partial(passes.sample_blocks, self.info, request, labels)
+        sample, totals = self.store.run(task, partial(passes.merge_samples, request.size))
+        return close_lottery(request, sample, totals.total()[0])
 
     def export_labels(
         self, points: Array, labels: Labels | None = None, order: Array | None = None
     ) -> Any:
         if labels is None:
-            labels, order = nearest_labels(points), None
+            return self.list_labels(nearest_labels(points))
         return self.list_labels(labels, order)
 
     def list_labels(self, labels: Labels, order: Array | None = None) -> Any:
-        task = partial(passes.list_labels, self.layout, labels, order)
+        task = partial(passes.list_labels, self.info, labels, order)
         return self.store.collect(task, np.empty(0, np.int32))
 
     def checksum(self) -> int:
@@ -77,23 +79,23 @@ class BlockDataset(RemoteDataset):
     def sum_blocks(
         self, summarize: passes.Summarizer, labels: Labels, relabels: bool = False
     ) -> Sequence[Array]:
-        """If the summarizer `relabels` the rows, `labels` then stands for what it wrote."""
+        """Sum a summary over all blocks. If it `relabels` the rows, `labels` is updated."""
         after = Labels(summarize)
         task = partial(
-            passes.sum_blocks, self.layout, summarize, labels, after.stamp if relabels else None
+            passes.sum_blocks, self.info, summarize, labels, after.version if relabels else None
         )
         total = self.store.run(task, TreeSum.merged).total()
         if relabels:
-            labels.become(after)
+            labels.writer, labels.version = after.writer, after.version
         return total
 
     def farthest_rows(self, points: Array, labels: Labels, count: int) -> Array:
-        find = partial(passes.find_farthest, self.layout, points, labels, count)
+        find = partial(passes.find_farthest, self.info, points, labels, count)
         return self.store.run(find, partial(passes.keep_farthest, count))[0]
 
     def average_batch(self, points: Array, size: int, seed: int) -> tuple[Array, Array, float]:
-        """The means and weights of a random batch's clusters, and its cost."""
-        task = partial(passes.sum_batch, self.layout, points, self._shares, size, seed)
+        """Return the means and weights of a random batch's clusters, and its cost."""
+        task = partial(passes.sum_batch, self.info, points, self._shares, size, seed)
         changes = self.store.run(task, Changes.merged)
         means = Means(CenterSet.at(self, points, screen=False), in_blocks=True)
         means.add_sums(changes.clusters, changes.limbs)
@@ -101,30 +103,29 @@ class BlockDataset(RemoteDataset):
         return means.centers.values, weights, math.fsum(changes.costs)
 
 
-def _merge_entries(size: int, first: Any, second: Any) -> Any:
-    return first[0].merged(second[0], size), first[1].merged(second[1])
-
-
 class BlockPartition(LloydSteps):
-    """The sums are kept here. Each pass brings only what the rows that moved did to them."""
+    """Lloyd's steps on blocks. The sums stay here, and each pass returns only their changes."""
 
     data: BlockDataset
     labels: Labels
 
     def __init__(self, centers: CenterSet, algorithm: str) -> None:
         super().__init__(centers, Means(centers, in_blocks=True))
-        self.labels, self._algorithm, self._method = Labels(), algorithm, algorithm
+        self.labels = Labels()
+        self._algorithm = self._method = algorithm
 
     @property
     def method(self) -> str:
         return self._method
 
     def assign(self) -> int:
-        points, after = self.centers.values, nearest_labels(self.centers.values)
-        request = Request(self.data.layout, self._algorithm, points, self.labels, after.stamp)
-        changes = self.data.store.run(partial(sweep_shard, request), Changes.merged)
-        self.labels, self.moved, self.ties = after, changes.moved, changes.ties
-        self._method = changes.method
+        after = nearest_labels(self.centers.values)
+        request = PassRequest(
+            self.data.info, self._algorithm, self.centers.values, self.labels, after.version
+        )
+        changes = self.data.store.run(partial(run_lloyd_pass, request), Changes.merged)
+        self.labels = after
+        self.moved, self.ties, self._method = changes.moved, changes.ties, changes.method
         self.means.add_sums(changes.clusters, changes.limbs)
         self._add_cost(math.fsum(changes.costs))
         return self.moved
@@ -137,4 +138,4 @@ class BlockPartition(LloydSteps):
         return float(self.data.sum_blocks(summarize, self.labels)[0])
 
     def _note_shifts(self, centers: Array | slice, squared_shifts: Array) -> None:
-        """Each sweep measures them itself."""
+        """Do nothing, since each pass measures the shifts itself."""

@@ -3,27 +3,24 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.errors import InputError
 from steinhaus.base.threads import default_thread_count
 from steinhaus.core.blocks.cache import Cache
-from steinhaus.core.blocks.shard import RawBlock, Shard, as_matrix, is_by_columns
+from steinhaus.core.blocks.shard import RawBlock, Shard, T, Task, as_matrix, is_by_columns
 from steinhaus.core.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.core.sphere import unit_rows
 from steinhaus.io.spool import gather_rows
 from steinhaus.io.vectors import map_vectors
 
-T = TypeVar("T")
-
-# Borders depend on the shape alone.
+# The borders of the blocks depend on the shape alone.
 BLOCK_BYTES, BLOCK_ROWS = 2**25, 2**20
-#: A copy of the rows stays in memory if it takes no more of it than this.
+#: A copy of the rows stays in memory if it takes at most this share of the memory budget.
 HELD_SHARE = 0.25
-_PARQUET_MAGIC = b"PAR1"
 
 
 class MappedStore:
@@ -32,35 +29,35 @@ class MappedStore:
     place = "file"
 
     def __init__(self, array: Array, weights: Array | None, n_threads: int | None, memory: int):
-        self.n_rows, self._memory = len(array), memory
+        self.n_rows = len(array)
+        self._memory = memory
         row_bytes = array.shape[1] * working_type(array.dtype).itemsize
         step = min(BLOCK_BYTES // row_bytes + 1, BLOCK_ROWS)
         spans = (slice(first, first + step) for first in range(0, len(array), step))
-        stored = [
+        raw = [
             RawBlock(number, span.start, array[span], None if weights is None else weights[span])
             for number, span in enumerate(spans)
         ]
-        self.shard = Shard(
-            stored, Cache(memory), n_threads or default_thread_count(), is_mapped=True
-        )
+        self.shard = Shard(raw, Cache(memory), n_threads or default_thread_count(), is_mapped=True)
 
-    def run(self, task: Callable[[Shard], T], merge: Callable[[T, T], T]) -> T:
+    def run(self, task: Task[T], merge: Callable[[T, T], T]) -> T:
         return task(self.shard)
 
-    def collect(self, task: Callable[[Shard], Iterator[Array]], like: Array) -> Any:
-        # The cache still holds its own labels.
+    def collect(self, task: Task[Iterator[Array]], like: Array) -> Array:
+        # The cache still holds a copy of the labels.
         return gather_rows(task(self.shard), self.n_rows, self._memory / 8)
 
 
 class FileRows:
     """A path or a memmap. Rows that cannot be mapped as they are go to a scratch file first."""
 
-    def __init__(self, X: Any, n_threads: int | None, memory: int) -> None:
+    def __init__(self, X: PathLike | Array, n_threads: int | None, memory: int) -> None:
         self._n_threads, self._memory = n_threads, memory
         self._source = _open(Path(X)) if isinstance(X, str | os.PathLike) else np.asarray(X)
         if isinstance(self._source, np.ndarray):
             check_table_shape(self._source.shape)
-            self.shape, self.names = self._source.shape, None
+            self.shape = self._source.shape
+            self.names = None
             self.dtype = working_type(self._source.dtype)
         else:
             self.shape = self._source.n_rows, self._source.n_columns
@@ -72,7 +69,7 @@ class FileRows:
         shard = MappedStore(self._source, None, 1, 0).shard
         return (as_matrix(matrix) for _, matrix in shard.matrices())
 
-    def store(self, sample_weight: Any, on_sphere: bool) -> MappedStore:
+    def store(self, sample_weight: object, on_sphere: bool) -> MappedStore:
         weights = check_weights_shape(sample_weight, self.shape[0])
         source = self._source
         if isinstance(source, np.ndarray) and not on_sphere and not is_by_columns(source):
@@ -83,9 +80,10 @@ class FileRows:
         array = gather_rows(chunks, self.shape[0], HELD_SHARE * self._memory)
         return store_of_copy(array, weights, self._n_threads, self._memory)
 
-    def map_rows(self, function: Callable[..., Array], like: Array) -> Any:
+    def map_rows(self, function: Callable[[Array, int], Array], like: Array) -> Array:
         def results() -> Iterator[Array]:
-            done, step = 0, BLOCK_BYTES // (like.itemsize * like.shape[-1] or 1) + 1
+            done = 0
+            step = BLOCK_BYTES // (like.itemsize * like.shape[-1] or 1) + 1
             for chunk in self.chunks():
                 for first in range(0, len(chunk), step):
                     yield function(chunk[first : first + step], done + first)
@@ -97,7 +95,7 @@ class FileRows:
 def store_of_copy(
     array: Array, weights: Array | None, n_threads: int | None, memory: int
 ) -> MappedStore:
-    """A copy that was made for the fit counts against its memory, unless it is a scratch file."""
+    """Store a copy of the rows. Unless it is in a scratch file, it counts against `memory`."""
     held = 0 if isinstance(array, np.memmap) else array.nbytes
     return MappedStore(np.asarray(array), weights, n_threads, memory - held)
 
@@ -107,7 +105,7 @@ def _open(path: Path) -> Any:
     if not path.is_dir():
         if (array := map_vectors(path)) is not None:
             return array
-        if not path.is_file() or _start_of(path) != _PARQUET_MAGIC:
+        if not path.is_file() or np.fromfile(path, np.uint8, 4).tobytes() != b"PAR1":
             raise InputError(
                 f"{str(path)!r} is not .npy, .fvecs, .bvecs or Parquet; "
                 "for other tables use cluster_table"
@@ -115,8 +113,3 @@ def _open(path: Path) -> Any:
     from steinhaus.io.parquet_rows import ParquetRows
 
     return ParquetRows(path)
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(len(_PARQUET_MAGIC))

@@ -2,7 +2,7 @@
 
 import functools
 import mmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from steinhaus.core.means.update import Means
 from steinhaus.core.units import Units
 
 _NO_LABELS = np.empty(0, np.int32)
-_OWN_PAGES_FROM = 2**18  # bytes
+_OFF_HEAP_BYTES = 2**18
 
 
 class Changes(NamedTuple):
@@ -38,93 +38,95 @@ class Changes(NamedTuple):
         return Changes(clusters, limbs, self.costs + other.costs, *counts, self.method)
 
 
-class Request(NamedTuple):
-    layout: DatasetInfo
+class PassRequest(NamedTuple):
+    info: DatasetInfo
     algorithm: str
     points: Array
     before: Labels  # under which the rows are summed
-    stamp: int  # of the labels that the pass makes
+    version: int  # of the labels that the pass makes
 
 
-def _on_own_pages(bounds: Array) -> Array:
-    """On the heap, freed bounds would stay in the process, between the labels."""
-    if bounds.nbytes < _OWN_PAGES_FROM:
+def _off_heap(bounds: Array) -> Array:
+    """Move large bounds to mapped pages, since the heap would keep their memory once freed."""
+    if bounds.nbytes < _OFF_HEAP_BYTES:
         return bounds
-    own = np.ndarray(
-        bounds.shape, bounds.dtype, mmap.mmap(-1, bounds.nbytes, access=mmap.ACCESS_COPY)
-    )
-    own[...] = bounds
-    return own
+    pages = mmap.mmap(-1, bounds.nbytes, access=mmap.ACCESS_COPY)
+    copy = np.ndarray(bounds.shape, bounds.dtype, pages)
+    copy[...] = bounds
+    return copy
 
 
 class ShardPass:
-    """The assigner of one run, and the bounds of as many blocks as there is room for."""
+    """The assigner of one run, and the bounds of as many blocks as the memory budget allows."""
 
-    def __init__(self, units: Units, request: Request) -> None:
+    def __init__(self, units: Units, request: PassRequest) -> None:
         self.centers = CenterSet(units, len(request.points))
         self.choice = Choice(self.centers, request.algorithm, in_blocks=True)
         self.assigner: Assigner = self.choice.method(self.centers, _NO_LABELS)
         self.plain = Assigner(self.centers, _NO_LABELS)
         self.means = Means(self.centers, in_blocks=True)
         self.bounds: dict[int, tuple[Array, ...]] = {}
-        self.stamp: int | None = None
+        self.version: int | None = None
 
-    def run(self, shard: Shard, request: Request) -> Changes:
+    def run(self, shard: Shard, request: PassRequest) -> Changes:
         if type(self.assigner) is not self.choice.method:
-            self.assigner, self.bounds = self.choice.method(self.centers, _NO_LABELS), {}
-        cache, assigner, means = shard.cache, self.assigner, self.means
+            self.assigner = self.choice.method(self.centers, _NO_LABELS)
+            self.bounds = {}
+        assigner, means = self.assigner, self.means
         assigner.prepare(self._move_centers(request.points))
         # A block that misses a pass must lose its bounds.
         earlier, self.bounds = self.bounds, {}
-        room = cache.memory - min(4 * shard.n_rows, cache.memory / 2) - shard.buffer_bytes
-        counts, costs = {own: np.zeros(5, np.int64) for own in (assigner, self.plain)}, []
-        for block in shard.blocks(request.layout):
-            tallied = cache.take(block, request.before)
+        free = (
+            shard.cache.memory - min(4 * shard.n_rows, shard.cache.memory / 2) - shard.buffer_bytes
+        )
+        counts = {each: np.zeros(5, np.int64) for each in (assigner, self.plain)}
+        costs = []
+        for block in shard.blocks(request.info):
+            tallied = shard.cache.take(block, request.before)
             labels = np.maximum(tallied, 0)
             known = earlier.pop(block.number, None)
             bounds = known or assigner.new_row_bounds(block.n_rows)
-            has_room = (room := room - sum(part.nbytes for part in bounds)) >= 0
+            fits = (free := free - sum(part.nbytes for part in bounds)) >= 0
             # Bounds that are not kept are not worth finding.
-            own = assigner if has_room or assigner.prunes_by_labels else self.plain
-            own.turn_to(block, labels, bounds)
+            chosen = assigner if fits or assigner.prunes_by_labels else self.plain
+            chosen.turn_to(block, labels, bounds)
             means.turn_to(block, tallied)
-            counts[own] += block.n_rows, *own.sweep(functools.partial(means.tally, labels))
+            counts[chosen] += block.n_rows, *chosen.sweep(functools.partial(means.tally, labels))
             costs.append(means.take_cost_change())
             # The tallied labels have become the new ones.
-            cache.put(block, request.stamp, tallied)
-            if has_room:
-                self.bounds[block.number] = known or tuple(map(_on_own_pages, bounds))
-        self._let_go()
+            shard.cache.put(block, request.version, tallied)
+            if fits:
+                self.bounds[block.number] = known or tuple(map(_off_heap, bounds))
+        # Drop all references to the last block, so that its memory is freed.
+        for each in assigner, self.plain:
+            each.turn_to(self.centers.data, _NO_LABELS, each.new_row_bounds(0))
+        means.turn_to(self.centers.data, _NO_LABELS)
         _, ties, _, _, moved = (counts[assigner] + counts[self.plain]).tolist()
         n_rows, _, n_loaded, pairs, _ = counts[assigner].tolist()
         if n_rows:
             assigner.record_work(n_rows, n_loaded, pairs)
             self.choice.review(assigner, moved)
-        self.stamp = request.stamp
+        self.version = request.version
         return Changes(*means.take_sums(), tuple(costs), moved, ties, self.choice.main_name)
 
     def _move_centers(self, points: Array) -> Array | None:
-        """Return at least how far each went, or None in the first pass."""
+        """Move the centres, and return upper bounds on their shifts, or None in the first pass."""
         centers = self.centers
-        gaps = np.subtract(points, centers.values, dtype=np.float64) * centers.data.frame.scale
-        is_first = self.stamp is None
-        changed = np.flatnonzero(gaps.any(axis=1) | is_first)
+        differences = (
+            np.subtract(points, centers.values, dtype=np.float64) * centers.data.frame.scale
+        )
+        is_first = self.version is None
+        changed = np.flatnonzero(differences.any(axis=1) | is_first)
         centers.place(changed, points[changed])
-        shifts = np.sqrt(np.einsum("ij,ij->i", gaps, gaps)) * (1 + 1e-6)
+        shifts = np.sqrt(np.einsum("ij,ij->i", differences, differences)) * (1 + 1e-6)
         return None if is_first else shifts.astype(np.float32)
 
-    def _let_go(self) -> None:
-        """Keep no hold on the last block."""
-        whole: Any = self.centers.data
-        for assigner in self.assigner, self.plain:
-            assigner.turn_to(whole, _NO_LABELS, assigner.new_row_bounds(0))
-        self.means.turn_to(whole, _NO_LABELS)
 
-
-def sweep_shard(request: Request, shard: Shard) -> Changes:
-    sweep, shard.cache.sweep = shard.cache.sweep, None
-    if sweep is None or sweep.stamp != request.before.stamp:
-        sweep = ShardPass(shard.units(request.layout), request)
-    changes: Changes = sweep.run(shard, request)
-    shard.cache.sweep = sweep
+def run_lloyd_pass(request: PassRequest, shard: Shard) -> Changes:
+    # The state is out of the cache during the pass, so that a failed pass leaves none behind.
+    state, shard.cache.lloyd_pass = shard.cache.lloyd_pass, None
+    if not isinstance(state, ShardPass) or state.version != request.before.version:
+        state = ShardPass(shard.units(request.info), request)
+    changes = state.run(shard, request)
+    shard.cache.lloyd_pass = state
     return changes

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.core import passes as in_memory
 from steinhaus.core.blocks.cache import Labels
 from steinhaus.core.blocks.lloyd_pass import Changes
 from steinhaus.core.blocks.shard import Block, DatasetInfo, Shard, as_matrix, weights_of
@@ -14,17 +15,12 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.labelling import label_rows
 from steinhaus.core.means.update import Means
-from steinhaus.core.passes import (
-    farthest_distinct,
-    own_distances,
-    refill_distances,
-    renumber,
-    total_cost,
-)
 from steinhaus.core.sampling.priority import PrioritySample, SampleRequest, enter_rows
 
 #: Sums something over a block, given its labels, which it may overwrite.
 Summarizer = Callable[[Dataset, Array], Sequence[Array]]
+#: A sample of some blocks, and the sums of their sizes and costs.
+Sampled = tuple[PrioritySample, TreeSum]
 
 
 def write_nearest(points: Array, block: Dataset, labels: Array) -> None:
@@ -32,109 +28,117 @@ def write_nearest(points: Array, block: Dataset, labels: Array) -> None:
 
 
 def cost_of(points: Array, block: Dataset, labels: Array) -> Sequence[Array]:
-    return (np.array(total_cost(CenterSet.at(block, points), labels)),)
+    return (np.array(in_memory.total_cost(CenterSet.at(block, points), labels)),)
 
 
 def sum_blocks(
-    layout: DatasetInfo, summarize: Summarizer, labels: Labels, stamp: int | None, shard: Shard
+    info: DatasetInfo, summarize: Summarizer, labels: Labels, version: int | None, shard: Shard
 ) -> TreeSum:
-    """With a stamp, the labels are overwritten and then kept under it."""
-    total, cache = TreeSum(), shard.cache
-    for block in shard.blocks(layout):
-        own = cache.labels_of(block, labels) if stamp is None else cache.take(block, labels)
-        total.add(block.number, summarize(block, own))
-        if stamp is not None:
-            cache.put(block, stamp, own)
+    """Sum the blocks' summaries. With a `version`, cache the overwritten labels under it."""
+    total = TreeSum()
+    cache = shard.cache
+    for block in shard.blocks(info):
+        values = cache.labels_of(block, labels) if version is None else cache.take(block, labels)
+        total.add(block.number, summarize(block, values))
+        if version is not None:
+            cache.put(block, version, values)
     return total
 
 
 def fetch_rows(rows: Array, shard: Shard) -> dict[int, Array]:
-    """Per block, the values of those of the sorted rows that it has."""
+    """Return, by block number, the values of those of the sorted rows that lie in each block."""
     found = {}
-    for stored in shard.visit():
-        start, stop = rows.searchsorted([stored.first_row, stored.first_row + len(stored.values)])
+    for raw in shard.visit():
+        start, stop = rows.searchsorted([raw.first_row, raw.first_row + len(raw.values)])
         if start < stop:
-            found[stored.number] = as_matrix(stored.values[rows[start:stop] - stored.first_row])
+            found[raw.number] = as_matrix(raw.values[rows[start:stop] - raw.first_row])
     return found
 
 
-def enter_blocks(
-    layout: DatasetInfo, lottery: SampleRequest, labels: Labels | None, shard: Shard
-) -> tuple[PrioritySample, TreeSum]:
-    shard.cache.sweep = None  # no run is under way, and the sample may need the room
-    best, totals = PrioritySample(np.empty(0, np.intp), *np.empty((3, 0))), TreeSum()
-    for block in shard.blocks(layout):
+def sample_blocks(
+    info: DatasetInfo, request: SampleRequest, labels: Labels | None, shard: Shard
+) -> Sampled:
+    shard.cache.lloyd_pass = None  # no run is under way, and the sample may need the memory
+    best = PrioritySample(np.empty(0, np.intp), *np.empty((3, 0)))
+    totals = TreeSum()
+    for block in shard.blocks(info):
         known = None if labels is None else shard.cache.labels_of(block, labels)
-        tickets, own = enter_rows(block, lottery, known, best.bar(lottery.size))
-        best = best.merged(tickets, lottery.size)
-        totals.add(block.number, (own,))
+        sample, total = enter_rows(block, request, known, best.bar(request.size))
+        best = best.merged(sample, request.size)
+        totals.add(block.number, (total,))
     return best, totals
 
 
+def merge_samples(size: int, first: Sampled, second: Sampled) -> Sampled:
+    return first[0].merged(second[0], size), first[1].merged(second[1])
+
+
 def keep_farthest(count: int, *found: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Of several lists of rows and their distances, what `farthest_distinct` would keep."""
+    """Merge lists of rows and their distances, keeping what `farthest_distinct` would keep."""
     rows, distances = map(np.concatenate, zip(*found, strict=True))
     order = rows.argsort()
-    kept = order[farthest_distinct(distances[order], count)]
+    kept = order[in_memory.farthest_distinct(distances[order], count)]
     return rows[kept], distances[kept]
 
 
 def find_farthest(
-    layout: DatasetInfo, points: Array, labels: Labels, count: int, shard: Shard
+    info: DatasetInfo, points: Array, labels: Labels, count: int, shard: Shard
 ) -> tuple[Array, Array]:
     best = np.empty(0, np.intp), np.empty(0)
-    for block in shard.blocks(layout):
-        own = shard.cache.labels_of(block, labels)
-        distances = refill_distances(CenterSet.at(block, points), own)
+    for block in shard.blocks(info):
+        values = shard.cache.labels_of(block, labels)
+        distances = in_memory.refill_distances(CenterSet.at(block, points), values)
         rows = np.flatnonzero(distances > (best[1][-1] if len(best[1]) == count else 0))
         best = keep_farthest(count, best, (rows + block.first_row, distances[rows]))
     return best
 
 
 def list_labels(
-    layout: DatasetInfo, labels: Labels, order: Array | None, shard: Shard
+    info: DatasetInfo, labels: Labels, order: Array | None, shard: Shard
 ) -> Iterator[Array]:
-    shard.cache.sweep = None
-    for block in shard.blocks(layout):
-        own = shard.cache.labels_of(block, labels)
-        own = own if order is None else renumber(own, order)
-        if layout.with_zero_rows:
-            own = np.where(block.matrix.any(axis=1), own, 0)
-        yield own
+    shard.cache.lloyd_pass = None
+    for block in shard.blocks(info):
+        values = shard.cache.labels_of(block, labels)
+        values = values if order is None else in_memory.renumber(values, order)
+        if info.with_zero_rows:
+            values = np.where(block.matrix.any(axis=1), values, 0)
+        yield values
 
 
 def checksums(shard: Shard) -> dict[int, int]:
     found = {}
-    for stored, matrix in shard.matrices():
-        weights = weights_of(stored, has_zero_rows=False)
+    for raw, matrix in shard.matrices():
+        weights = weights_of(raw, has_zero_rows=False)
         start = 0 if weights is None else zlib.crc32(np.ascontiguousarray(weights).data)
-        found[stored.number] = zlib.crc32(as_matrix(matrix).data, start)
+        found[raw.number] = zlib.crc32(as_matrix(matrix).data, start)
     return found
 
 
 def sum_batch(
-    layout: DatasetInfo, points: Array, shares: Array, size: int, seed: int, shard: Shard
+    info: DatasetInfo, points: Array, shares: Array, size: int, seed: int, shard: Shard
 ) -> Changes:
-    """The sums of one row from each of `size` stretches of equal weight, by nearest point."""
-    units, borders = shard.units(layout), np.append(0, shares.cumsum())
-    places = (np.arange(size) + np.random.default_rng(seed).random(size)) * (borders[-1] / size)
+    """Draw one row from each of `size` strata of equal weight, and sum them by nearest point."""
+    units = shard.units(info)
+    borders = np.append(0, shares.cumsum())
+    targets = (np.arange(size) + np.random.default_rng(seed).random(size)) * (borders[-1] / size)
     parts = [np.empty((0, units.n_columns), units.dtype)]
-    for stored in shard.visit():
-        low, high = borders[stored.number : stored.number + 2]
-        if len(own := places[slice(*places.searchsorted([low, high]))]):
-            weights = weights_of(stored, stored.number in layout.with_zero_rows)
-            rows = _rows_at((own - low) / (high - low), weights, len(stored.values))
-            parts.append(as_matrix(stored.values[rows]))
+    for raw in shard.visit():
+        low, high = borders[raw.number : raw.number + 2]
+        if len(inside := targets[slice(*targets.searchsorted([low, high]))]):
+            weights = weights_of(raw, raw.number in info.with_zero_rows)
+            rows = _rows_at((inside - low) / (high - low), weights, len(raw.values))
+            parts.append(as_matrix(raw.values[rows]))
     matrix = np.concatenate(parts)
     # The rows were drawn by weight, so they weigh the same: a power of two that the sums can hold.
-    weight = np.ldexp(0.5, units.weight_exponent) if layout.survey.weights else None
+    weight = np.ldexp(0.5, units.weight_exponent) if info.summary.weights else None
     weights = None if weight is None else np.full(len(matrix), weight)
-    batch = Block(units, matrix, weights, shard.stored[0])
-    means, costs = Means(CenterSet.at(batch, points)), []
+    batch = Block(units, matrix, weights, shard.raw_blocks[0])
+    means = Means(CenterSet.at(batch, points))
+    costs = []
     if len(matrix):
         labels = label_rows(means.centers)
         batch.over_rows(lambda *span: means.tally(labels, *span), 30 * batch.row_work)
-        distances = batch.weigh(own_distances(means.centers, labels))
+        distances = batch.weigh(in_memory.own_distances(means.centers, labels))
         costs = np.add.reduceat(distances, np.cumsum([len(part) for part in parts[:-1]])).tolist()
     return Changes(*means.take_sums(), tuple(costs), len(matrix), 0, "lloyd")
 

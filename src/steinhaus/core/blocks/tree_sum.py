@@ -30,5 +30,5 @@ class TreeSum:
         return both
 
     def total(self) -> Sequence[Array]:
-        """Once all blocks are in."""
+        """Return the sum, once all blocks have been added."""
         return functools.reduce(_add, (self._nodes[node] for node in sorted(self._nodes)))

@@ -1,4 +1,4 @@
-"""Distances by float64 differences, and the survey that sets their scale."""
+"""Distances by float64 differences, and the magnitudes that set their scale."""
 
 import triton
 import triton.language as tl
@@ -6,32 +6,34 @@ import triton.language as tl
 from steinhaus.core.cuda.kernels.jit import INF, Kernel, load_double
 
 #: Rows per program, where eight threads share a row.
-STRANDED_ROWS = tl.constexpr(16)
-SURVEYED_VALUES = tl.constexpr(2**14)
+DISTANCE_ROWS = tl.constexpr(16)
+SCANNED_VALUES = tl.constexpr(2**14)
 TABLE_SIDE = tl.constexpr(32)
 
 
 @triton.jit
 def exact_distances(
-    own: tl.tensor, others: tl.tensor, wanted: tl.tensor, n_columns: tl.tensor, scale: tl.tensor
+    vectors: tl.tensor, others: tl.tensor, wanted: tl.tensor, n_columns: tl.tensor, scale: tl.tensor
 ) -> tl.tensor:
-    """The very bits of `scoring.distance.dense_distance`, for pairs of pointers to vectors."""
-    strand = tl.arange(0, 8)[None, :]
+    """Return the bits of the CPU's `dense_distance`, for pairs of pointers to vectors."""
+    lane = tl.arange(0, 8)[None, :]
     in_octets = n_columns // 8 * 8
-    strands = tl.zeros((STRANDED_ROWS, 8), tl.float64)
+    partials = tl.zeros((DISTANCE_ROWS, 8), tl.float64)
     for first in range(0, in_octets, 32):
         # Four octets' loads are in flight at once. Those past the end add zeros.
         for octet in tl.static_range(4):
-            columns = first + 8 * octet + strand
+            columns = first + 8 * octet + lane
             inside = wanted[:, None] & (columns < in_octets)
-            values = load_double(own[:, None] + columns, inside)
-            gaps = (values - tl.load(others[:, None] + columns, inside, 0.0)) * scale
-            strands += gaps * gaps
-    fours = tl.sum(tl.reshape(strands, (STRANDED_ROWS, 4, 2)), 2)
-    total = tl.sum(tl.sum(tl.reshape(fours, (STRANDED_ROWS, 2, 2)), 2), 1)
+            values = load_double(vectors[:, None] + columns, inside)
+            diffs = (values - tl.load(others[:, None] + columns, inside, 0.0)) * scale
+            partials += diffs * diffs
+    fours = tl.sum(tl.reshape(partials, (DISTANCE_ROWS, 4, 2)), 2)
+    total = tl.sum(tl.sum(tl.reshape(fours, (DISTANCE_ROWS, 2, 2)), 2), 1)
     for column in range(in_octets, n_columns):
-        gap = (load_double(own + column, wanted) - tl.load(others + column, wanted, 0.0)) * scale
-        total += gap * gap
+        diff = (
+            load_double(vectors + column, wanted) - tl.load(others + column, wanted, 0.0)
+        ) * scale
+        total += diff * diff
     return total
 
 
@@ -46,11 +48,11 @@ def distances_to_own(
     distances: tl.tensor,
 ) -> None:
     """Fill `distances` with each row's squared distance to its centre."""
-    row = tl.program_id(0).to(tl.int64) * STRANDED_ROWS + tl.arange(0, STRANDED_ROWS)
+    row = tl.program_id(0).to(tl.int64) * DISTANCE_ROWS + tl.arange(0, DISTANCE_ROWS)
     inside = row < n_rows
-    own_centers = centers + tl.load(labels + row, inside, 0).to(tl.int64) * n_columns
+    assigned = centers + tl.load(labels + row, inside, 0).to(tl.int64) * n_columns
     scale = tl.load(frame_scale)
-    found = exact_distances(rows + row * n_columns, own_centers, inside, n_columns, scale)
+    found = exact_distances(rows + row * n_columns, assigned, inside, n_columns, scale)
     tl.store(distances + row, found, inside)
 
 
@@ -68,13 +70,15 @@ def all_distances(
     n_across = tl.cdiv(n_centers, TABLE_SIDE)
     row = (tl.program_id(0) // n_across).to(tl.int64) * TABLE_SIDE + tl.arange(0, TABLE_SIDE)
     center = (tl.program_id(0) % n_across).to(tl.int64) * TABLE_SIDE + tl.arange(0, TABLE_SIDE)
-    is_row, is_center, scale = row < n_rows, center < n_centers, tl.load(frame_scale)
+    is_row = row < n_rows
+    is_center = center < n_centers
+    scale = tl.load(frame_scale)
     total = tl.zeros((TABLE_SIDE, TABLE_SIDE), tl.float64)
     for column in range(n_columns):
         values = load_double(rows + row * n_columns + column, is_row) * scale
         others = tl.load(centers + center * n_columns + column, is_center, 0.0) * scale
-        gaps = values[:, None] - others[None, :]
-        total = tl.fma(gaps, gaps, total)
+        diffs = values[:, None] - others[None, :]
+        total = tl.fma(diffs, diffs, total)
     found = (tl.sqrt(total) * (1.0 / scale)).to(distances.dtype.element_ty)
     places = distances + row[:, None] * n_centers + center[None, :]
     tl.store(places, found, is_row[:, None] & is_center[None, :])
@@ -84,11 +88,11 @@ def all_distances(
 def magnitudes(
     rows: tl.tensor, n_values: tl.int64, largest: tl.tensor, smallest: tl.tensor
 ) -> None:
-    """Per program, the largest magnitude, with NaN as infinite, and the smallest above zero."""
-    places = tl.program_id(0).to(tl.int64) * SURVEYED_VALUES + tl.arange(0, 2048)
+    """Store each program's largest magnitude (NaN is infinite) and its smallest above zero."""
+    places = tl.program_id(0).to(tl.int64) * SCANNED_VALUES + tl.arange(0, 2048)
     highs = tl.zeros((2048,), tl.float64)
     lows = highs + INF
-    for first in range(0, SURVEYED_VALUES, 2048):
+    for first in range(0, SCANNED_VALUES, 2048):
         sizes = tl.abs(load_double(rows + places + first, places + first < n_values))
         highs = tl.maximum(highs, tl.where(sizes < INF, sizes, INF))
         lows = tl.minimum(lows, tl.where(sizes > 0, sizes, INF))

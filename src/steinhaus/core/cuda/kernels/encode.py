@@ -17,7 +17,7 @@ _SMALLEST_HALF = tl.constexpr(2.0**-14)
 
 
 def tolerance_for(n_products: int) -> float:
-    """The share of a vector's squared length that goes into its slack."""
+    """Return the share of a vector's squared length that goes into its slack."""
     # Tensor cores align their addends to the largest and cut them off; they do not round.
     accumulation = n_products * 2.0**-22
     return 1.01 * (float(BALANCE.value) + accumulation) + 2.0**-19
@@ -25,7 +25,7 @@ def tolerance_for(n_products: int) -> float:
 
 @triton.jit
 def _offsets(
-    own: tl.tensor,
+    vectors: tl.tensor,
     is_real: tl.tensor,
     anchor: tl.tensor,
     columns: tl.tensor,
@@ -34,7 +34,7 @@ def _offsets(
 ) -> tl.tensor:
     inside = is_real[:, None] & (columns < n_columns)
     origin = tl.load(anchor + columns, columns < n_columns, 0.0)
-    return tl.where(inside, (load_double(own[:, None] + columns, inside) - origin) * scale, 0.0)
+    return tl.where(inside, (load_double(vectors[:, None] + columns, inside) - origin) * scale, 0.0)
 
 
 @Kernel
@@ -61,14 +61,17 @@ def encode(
     """
     first = tl.program_id(0) * ENCODED_ROWS
     places = first + tl.arange(0, ENCODED_ROWS)
-    row, scale, width = tl.load(order + places), tl.load(frame_scale), n_steps * COLUMNS
-    own, is_real = rows + row.to(tl.int64) * n_columns, row >= 0
+    row = tl.load(order + places)
+    scale = tl.load(frame_scale)
+    width = n_steps * COLUMNS
+    vectors = rows + row.to(tl.int64) * n_columns
+    is_real = row >= 0
     anchor = anchors + tl.load(owners + first // places_per_owner).to(tl.int64) * n_columns
     lanes = tl.arange(0, COLUMNS)[None, :]
 
     squares = tl.zeros((ENCODED_ROWS, COLUMNS), tl.float64)
     for column in range(0, width, COLUMNS):
-        offsets = _offsets(own, is_real, anchor, column + lanes, n_columns, scale)
+        offsets = _offsets(vectors, is_real, anchor, column + lanes, n_columns, scale)
         squares = tl.fma(offsets, offsets, squares)
     norm = tl.sum(squares, 1)
     # The power of two that brings the length below 2^15, and so every code into range.
@@ -78,9 +81,8 @@ def encode(
 
     squares = tl.zeros((ENCODED_ROWS, COLUMNS), tl.float64)
     for column in range(0, width, COLUMNS):
-        wanted = (
-            _offsets(own, is_real, anchor, column + lanes, n_columns, scale) * per_step[:, None]
-        )
+        offsets = _offsets(vectors, is_real, anchor, column + lanes, n_columns, scale)
+        wanted = offsets * per_step[:, None]
         # What tensor cores do with subnormal inputs is not specified.
         code = tl.where(tl.abs(wanted) < _SMALLEST_HALF, 0.0, wanted).to(tl.float32).to(tl.float16)
         missed = wanted - code.to(tl.float32).to(tl.float64)

@@ -10,11 +10,11 @@ MOST_COLUMNS = 4
 
 
 @triton.jit
-def _coordinates(own: tl.tensor, n_columns: tl.tensor) -> tuple[tl.tensor, ...]:
-    """Padded with zeros, which change no sum of squares."""
+def _coordinates(vectors: tl.tensor, n_columns: tl.tensor) -> tuple[tl.tensor, ...]:
+    """Load four columns, padded with zeros, which change no sum of squares."""
     widths = tl.zeros((SPAN,), tl.int32) + n_columns
-    x, y = load_double(own, widths > 0), load_double(own + 1, widths > 1)
-    return x, y, load_double(own + 2, widths > 2), load_double(own + 3, widths > 3)
+    x, y = load_double(vectors, widths > 0), load_double(vectors + 1, widths > 1)
+    return x, y, load_double(vectors + 2, widths > 2), load_double(vectors + 3, widths > 3)
 
 
 @triton.jit
@@ -28,10 +28,14 @@ def _rank(
 
 @triton.jit
 def _rank_roughly(
-    own: tl.tensor, n_columns: tl.tensor, scale: tl.tensor, scaled: tl.tensor, n_centers: tl.tensor
+    vectors: tl.tensor,
+    n_columns: tl.tensor,
+    scale: tl.tensor,
+    scaled: tl.tensor,
+    n_centers: tl.tensor,
 ) -> tuple[tl.tensor, ...]:
-    """In float32, against centres that are scaled and padded to four columns."""
-    x, y, z, w = _coordinates(own, n_columns)
+    """Rank in float32, against centres that are scaled and padded to four columns."""
+    x, y, z, w = _coordinates(vectors, n_columns)
     x, y = (x * scale).to(tl.float32), (y * scale).to(tl.float32)
     z, w = (z * scale).to(tl.float32), (w * scale).to(tl.float32)
     label, best = tl.zeros((SPAN,), tl.int32), tl.full((SPAN,), INF, tl.float32)
@@ -47,9 +51,13 @@ def _rank_roughly(
 
 @triton.jit
 def _rank_exactly(
-    own: tl.tensor, n_columns: tl.tensor, scale: tl.tensor, centers: tl.tensor, n_centers: tl.tensor
+    vectors: tl.tensor,
+    n_columns: tl.tensor,
+    scale: tl.tensor,
+    centers: tl.tensor,
+    n_centers: tl.tensor,
 ) -> tuple[tl.tensor, ...]:
-    x, y, z, w = _coordinates(own, n_columns)
+    x, y, z, w = _coordinates(vectors, n_columns)
     label, best = tl.zeros((SPAN,), tl.int32), tl.full((SPAN,), INF, tl.float64)
     second = best
     for center in range(n_centers):
@@ -79,17 +87,20 @@ def label_few_columns(
     has_ties: tl.tensor,
 ) -> None:
     """Label the queued rows. Float32 ranks them if `is_single` says that it holds all values."""
-    n_queued, first = tl.load(length), tl.program_id(0) * SPAN
+    n_queued = tl.load(length)
+    first = tl.program_id(0) * SPAN
     if first < n_queued:
         # Spare lanes repeat the last row.
         row = tl.load(queue + tl.minimum(first + tl.arange(0, SPAN), n_queued - 1))
-        own, scale = rows + row.to(tl.int64) * n_columns, tl.load(frame_scale)
-        label, margin = tl.zeros((SPAN,), tl.int32), tl.zeros((SPAN,), tl.float32)
+        vectors = rows + row.to(tl.int64) * n_columns
+        scale = tl.load(frame_scale)
+        label = tl.zeros((SPAN,), tl.int32)
+        margin = tl.zeros((SPAN,), tl.float32)
         if is_single != 0:
-            label, best, second = _rank_roughly(own, n_columns, scale, scaled, n_centers)
+            label, best, second = _rank_roughly(vectors, n_columns, scale, scaled, n_centers)
             margin = margin_between(best, tl.sqrt(second))
         if tl.min(margin) <= 0:
-            label, least, runner_up = _rank_exactly(own, n_columns, scale, centers, n_centers)
+            label, least, runner_up = _rank_exactly(vectors, n_columns, scale, centers, n_centers)
             margin = margin_between(least.to(tl.float32), tl.sqrt(runner_up.to(tl.float32)))
             tl.store(has_ties, 1.0, tl.max((least == runner_up).to(tl.int32)) > 0)
         tl.store(labels + row, label)

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import triton
@@ -23,8 +22,8 @@ class Kernel:
             function, do_not_specialize=sizes, do_not_specialize_on_alignment=["rows"]
         )
 
-    def __call__(self, n_programs: int, *arguments: Any, **options: Any) -> None:
-        # Triton launches on the current card, whichever the tensors are on.
+    def __call__(self, n_programs: int, *arguments: object, **options: object) -> None:
+        # Triton launches on the current GPU, whichever the tensors are on.
         with torch.cuda.device_of(next(filter(torch.is_tensor, arguments))):
             # Fusing a product into a sum would change the bits of exact distances and limbs.
             self.compiled[(n_programs,)](*arguments, enable_fp_fusion=False, **options)
@@ -32,7 +31,7 @@ class Kernel:
 
 @triton.jit
 def load_double(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
-    """Values of any floating type as float64; zero outside the mask."""
+    """Load values of any floating type as float64, and zero outside the mask."""
     values = tl.load(pointers, mask, 0.0)
     if values.dtype != tl.float64:
         values = values.to(tl.float32).to(tl.float64)

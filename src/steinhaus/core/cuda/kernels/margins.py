@@ -8,15 +8,15 @@ import triton.language as tl
 
 from steinhaus.core.cuda.kernels.jit import SPAN, Kernel
 
-#: Relative room for a few float32 roundings and an approximate square root.
+#: Relative allowance for a few float32 roundings and an approximate square root.
 SPARE = tl.constexpr(2.0**-19)
 #: More than any distance whose square underflows float32.
 TINY = tl.constexpr(2.0**-50)
 
 
 @triton.jit
-def margin_between(own_square: tl.tensor, other_distance: tl.tensor) -> tl.tensor:
-    return other_distance * (1 - SPARE) - tl.sqrt(own_square) * (1 + SPARE) - TINY
+def margin_between(best_square: tl.tensor, other_distance: tl.tensor) -> tl.tensor:
+    return other_distance * (1 - SPARE) - tl.sqrt(best_square) * (1 + SPARE) - TINY
 
 
 @triton.jit
@@ -47,8 +47,8 @@ def queue_unsettled(
     row = tl.load(order + places)
     unsettled = row >= 0
     if is_fresh == 0:
-        own_shift = tl.load(squared_shifts + tl.load(labels + row, unsettled, 0)).to(tl.float32)
-        drift = (tl.sqrt(own_shift) + largest_shift) * (1 + SPARE) + TINY
+        shift = tl.load(squared_shifts + tl.load(labels + row, unsettled, 0)).to(tl.float32)
+        drift = (tl.sqrt(shift) + largest_shift) * (1 + SPARE) + TINY
         left = (tl.load(margins + places) - drift) * (1 - SPARE)
         tl.store(margins + places, left)
         unsettled &= left <= 0

@@ -7,7 +7,7 @@ anchor has its own codes of the centres, in `n_slots` slots that are sorted by d
 import triton
 import triton.language as tl
 
-from steinhaus.core.cuda.kernels.distance import STRANDED_ROWS, exact_distances
+from steinhaus.core.cuda.kernels.distance import DISTANCE_ROWS, exact_distances
 from steinhaus.core.cuda.kernels.encode import FLOOR
 from steinhaus.core.cuda.kernels.jit import INF, SPAN, Kernel
 from steinhaus.core.cuda.kernels.margins import SPARE, TINY, enqueue, margin_between
@@ -25,7 +25,7 @@ _REACHED_SLOTS = tl.constexpr(1024)
 def _tile_of_queue(
     tile: tl.tensor, owners: tl.tensor, starts: tl.tensor, lengths: tl.tensor
 ) -> tuple[tl.tensor, ...]:
-    """The tile's anchor, where that one's queue starts, and how many rows are left for the tile."""
+    """Return the tile's anchor, the start of its queue, and the rows left for the tile."""
     anchor = tl.load(owners + tile * TILE_ROWS // SPAN)
     start = tl.load(starts + anchor)
     return anchor, start, start + tl.load(lengths + anchor) - tile * TILE_ROWS
@@ -33,7 +33,7 @@ def _tile_of_queue(
 
 @triton.jit
 def _slots_within(reach: tl.tensor, center_norms: tl.tensor, n_slots: tl.tensor) -> tl.tensor:
-    """How many leading slots hold all the centres that are within reach of the anchor."""
+    """Return how many leading slots hold all the centres that are within reach of the anchor."""
     ends = tl.zeros((_REACHED_SLOTS,), tl.int32)
     for first in range(0, n_slots, _REACHED_SLOTS):
         slots = first + tl.arange(0, _REACHED_SLOTS)
@@ -44,7 +44,7 @@ def _slots_within(reach: tl.tensor, center_norms: tl.tensor, n_slots: tl.tensor)
 
 @triton.jit
 def _scores(
-    own: tl.tensor,
+    vectors: tl.tensor,
     held: tl.tensor,
     factors: tl.tensor,
     slots: tl.tensor,
@@ -55,18 +55,18 @@ def _scores(
     COLUMNS: tl.constexpr,
     IS_WIDE: tl.constexpr,
 ) -> tl.tensor:
-    """Narrow rows are `held`. Wide ones are read from `own`, in `n_steps` steps of COLUMNS."""
+    """Score rows against slots. Narrow rows are `held`; wide ones are read from `vectors`."""
     steps, bases = tl.load(center_steps + slots), tl.load(center_bases + slots)
     lanes = tl.arange(0, COLUMNS)[None, :]
     if IS_WIDE:
         others = center_codes + slots.to(tl.int64)[:, None] * n_steps * COLUMNS + lanes
         dots = tl.zeros((TILE_ROWS, slots.shape[0]), tl.float32)
         for step in range(n_steps):
-            theirs = tl.load(others + step * COLUMNS)
-            dots = tl.dot(tl.load(own + step * COLUMNS), tl.trans(theirs), dots)
+            block = tl.load(others + step * COLUMNS)
+            dots = tl.dot(tl.load(vectors + step * COLUMNS), tl.trans(block), dots)
     else:
-        theirs = tl.load(center_codes + slots.to(tl.int64)[:, None] * COLUMNS + lanes)
-        dots = tl.dot(held, tl.trans(theirs))
+        block = tl.load(center_codes + slots.to(tl.int64)[:, None] * COLUMNS + lanes)
+        dots = tl.dot(held, tl.trans(block))
     return tl.fma(dots * factors[:, None], steps[None, :], bases[None, :])
 
 
@@ -78,16 +78,18 @@ def _row_codes(
     COLUMNS: tl.constexpr,
     IS_WIDE: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    own = codes + places.to(tl.int64)[:, None] * n_steps * COLUMNS + tl.arange(0, COLUMNS)[None, :]
-    held = own if IS_WIDE else tl.load(own)
-    return own, held
+    vectors = (
+        codes + places.to(tl.int64)[:, None] * n_steps * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    )
+    held = vectors if IS_WIDE else tl.load(vectors)
+    return vectors, held
 
 
 @triton.jit
 def _largest_slack(
     norm: tl.tensor, slack: tl.tensor, score: tl.tensor, tolerance: tl.tensor
 ) -> tl.tensor:
-    """The most slack that any centre with this score can have."""
+    """Return the most slack that any centre with this score can have."""
     share = tolerance + 2.0**-9
     most = 2 * share * (4 * norm + 2 * slack + 2 * score) + 4 * FLOOR
     return tl.where(share < 0.125, most, INF)
@@ -116,7 +118,7 @@ def rank(
     stretch: tl.float32,
     labels: tl.tensor,
     margins: tl.tensor,
-    bars: tl.tensor,
+    cutoffs: tl.tensor,
     doubts: tl.tensor,
     n_doubts: tl.tensor,
     COLUMNS: tl.constexpr,
@@ -125,15 +127,16 @@ def rank(
 ) -> None:
     """Label the queued rows by their lowest scores, and queue as doubts those that may be wrong.
 
-    Only a centre whose score is at most the row's bar can be its nearest. A `stretch` just above 1
+    Only a centre that scores at most the row's cutoff can be its nearest. A `stretch` just above 1
     skips the centres that are too far from the anchor; an infinite one skips none.
     """
     anchor, start, n_left = _tile_of_queue(tl.program_id(0), owners, starts, lengths)
     if n_left > 0:
         lanes = tl.arange(0, TILE_ROWS)
         places = tl.load(queue + tl.program_id(0) * TILE_ROWS + tl.minimum(lanes, n_left - 1))
-        own, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
-        factors, norm = tl.load(steps + places) * -2, tl.load(norms + places)
+        vectors, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
+        factors = tl.load(steps + places) * -2
+        norm = tl.load(norms + places)
         base = tl.multiple_of(anchor * n_slots, SLOTS)
         # A row is at most its radius plus the first centre's from that centre.
         reach = (2 * tl.sqrt(tl.max(norm)) + tl.sqrt(tl.load(center_norms + base)) + TINY) * stretch
@@ -143,11 +146,12 @@ def rank(
         # minima per score find both, and their places, with no index carried along.
         lane_lows = tl.full((TILE_ROWS, SLOTS), INF, tl.float32)
         best = tl.full((TILE_ROWS,), INF, tl.float32)
-        second, best_tile = best, tl.zeros((TILE_ROWS,), tl.int32)
+        second = best
+        best_tile = tl.zeros((TILE_ROWS,), tl.int32)
         across = tl.arange(0, SLOTS)
         for first in range(0, n_near, SLOTS):
             scores = _scores(
-                own, held, factors, base + first + across,
+                vectors, held, factors, base + first + across,
                 center_codes, center_steps, center_bases, n_steps, COLUMNS, IS_WIDE,
             )  # fmt: skip
             lane_lows = tl.minimum(lane_lows, scores)
@@ -159,17 +163,21 @@ def rank(
         others = tl.where(across[None, :] == best_lane[:, None], INF, lane_lows)
         second = tl.minimum(second, tl.min(others, 1))
 
-        slot, slack = base + best_tile + best_lane, tl.load(slacks + places)
+        slot = base + best_tile + best_lane
+        slack = tl.load(slacks + places)
         # Of equal scores, the tile and the lane may name different ones.
         any_slack = _largest_slack(norm, slack, best, tolerance)
-        bar = best + 2 * (slack + tl.where(second > best, tl.load(center_slacks + slot), any_slack))
+        cutoff = best + 2 * (
+            slack + tl.where(second > best, tl.load(center_slacks + slot), any_slack)
+        )
         lowest = tl.sqrt(tl.maximum(norm - slack + second, 0.0))
         skipped = reach * (1 - SPARE) - tl.sqrt(norm) * (1 + SPARE)
-        margin = margin_between(tl.maximum(norm - slack + bar, 0.0), tl.minimum(lowest, skipped))
-        inside, is_sure = lanes < n_left, second > bar
+        margin = margin_between(tl.maximum(norm - slack + cutoff, 0.0), tl.minimum(lowest, skipped))
+        inside = lanes < n_left
+        is_sure = second > cutoff
         tl.store(labels + tl.load(order + places), tl.load(center_order + slot), inside)
         tl.store(margins + places, tl.where(is_sure, margin, 0.0), inside)
-        tl.store(bars + places, bar, inside & ~is_sure)
+        tl.store(cutoffs + places, cutoff, inside & ~is_sure)
         enqueue(doubts + start, n_doubts + anchor, places, inside & ~is_sure)
 
 
@@ -184,7 +192,7 @@ def list_contenders(
     codes: tl.tensor,
     norms: tl.tensor,
     steps: tl.tensor,
-    bars: tl.tensor,
+    cutoffs: tl.tensor,
     center_codes: tl.tensor,
     center_norms: tl.tensor,
     center_steps: tl.tensor,
@@ -198,30 +206,34 @@ def list_contenders(
     COLUMNS: tl.constexpr,
     IS_WIDE: tl.constexpr,
 ) -> None:
-    """Open a case for each doubtful row, with the slots whose scores are at most its bar."""
+    """Open a case for each doubtful row, with the slots whose scores are at most its cutoff."""
     tile = first_tile + tl.program_id(0)
     anchor, _, n_left = _tile_of_queue(tile, owners, starts, n_doubts)
     if n_left > 0:
         lanes = tl.arange(0, TILE_ROWS)
         inside = lanes < n_left
         places = tl.load(doubts + tile * TILE_ROWS + tl.minimum(lanes, n_left - 1))
-        own, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
-        factors, norm = tl.load(steps + places) * -2, tl.load(norms + places)
-        bar, base = tl.load(bars + places), tl.multiple_of(anchor * n_slots, _LISTED_SLOTS)
-        reach = tl.max(tl.sqrt(norm) + tl.sqrt(tl.maximum(norm + bar, 0.0))) * (1 + SPARE) + TINY
+        vectors, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
+        factors = tl.load(steps + places) * -2
+        norm = tl.load(norms + places)
+        cutoff = tl.load(cutoffs + places)
+        base = tl.multiple_of(anchor * n_slots, _LISTED_SLOTS)
+        reach = tl.max(tl.sqrt(norm) + tl.sqrt(tl.maximum(norm + cutoff, 0.0))) * (1 + SPARE) + TINY
         n_near = _slots_within(reach, center_norms + base, n_slots)
 
         cases = tl.atomic_add(n_cases, tl.minimum(n_left, TILE_ROWS), sem="relaxed") + lanes
-        words, length = case_words + cases.to(tl.int64) * (n_slots // WORD), tl.zeros_like(lanes)
+        words = case_words + cases.to(tl.int64) * (n_slots // WORD)
+        length = tl.zeros_like(lanes)
         across = tl.arange(0, _LISTED_SLOTS)
         # Slots that only pad have infinite scores.
-        bits, finite_bar = (1 << (across % WORD))[None, :], tl.minimum(bar, 2.0**127)[:, None]
+        bits = (1 << (across % WORD))[None, :]
+        finite_cutoff = tl.minimum(cutoff, 2.0**127)[:, None]
         for first in range(0, n_near, _LISTED_SLOTS):
             scores = _scores(
-                own, held, factors, base + first + across,
+                vectors, held, factors, base + first + across,
                 center_codes, center_steps, center_bases, n_steps, COLUMNS, IS_WIDE,
             )  # fmt: skip
-            hits = tl.where(scores <= finite_bar, bits, 0)
+            hits = tl.where(scores <= finite_cutoff, bits, 0)
             for half in tl.static_range(_LISTED_SLOTS // WORD):
                 word = tl.sum(tl.where(across[None, :] // WORD == half, hits, 0), 1)
                 number = ((base + first) // WORD + half).to(tl.int64)
@@ -248,31 +260,34 @@ def recheck(
     has_ties: tl.tensor,
 ) -> None:
     """Give each case's row the nearest of its contenders, by the definition of distance."""
-    count, scale = tl.load(n_cases), tl.load(frame_scale)
-    for first in range(tl.program_id(0) * STRANDED_ROWS, count, tl.num_programs(0) * STRANDED_ROWS):
-        cases = first + tl.arange(0, STRANDED_ROWS)
+    count = tl.load(n_cases)
+    scale = tl.load(frame_scale)
+    for first in range(tl.program_id(0) * DISTANCE_ROWS, count, tl.num_programs(0) * DISTANCE_ROWS):
+        cases = first + tl.arange(0, DISTANCE_ROWS)
         inside = cases < count
-        row, length = (
-            tl.load(case_rows + cases, inside, 0),
-            tl.load(case_lengths + cases, inside, 0),
-        )
-        own = rows + row.to(tl.int64) * n_columns
+        row = tl.load(case_rows + cases, inside, 0)
+        length = tl.load(case_lengths + cases, inside, 0)
+        vectors = rows + row.to(tl.int64) * n_columns
         words = case_words + cases.to(tl.int64) * (n_slots // WORD)
-        label, best = tl.zeros_like(cases), tl.full((STRANDED_ROWS,), INF, tl.float64)
-        is_tied, n_read = cases < 0, tl.full((STRANDED_ROWS,), 1, tl.int32)
+        label, best = tl.zeros_like(cases), tl.full((DISTANCE_ROWS,), INF, tl.float64)
+        is_tied = cases < 0
+        n_read = tl.full((DISTANCE_ROWS,), 1, tl.int32)
         entry = tl.load(words, length > 0, 0)
         while tl.max(entry) > 0:
-            is_open, lowest_bit = entry > 0, entry & -entry
+            is_open = entry > 0
+            lowest_bit = entry & -entry
             bit = (lowest_bit.to(tl.float32).to(tl.int32, bitcast=True) >> 23) - 127
             center = tl.load(center_order + (entry >> WORD) * WORD + bit, is_open, 0)
             others = centers + center.to(tl.int64) * n_columns
-            distance = exact_distances(own, others, is_open, n_columns, scale)
+            distance = exact_distances(vectors, others, is_open, n_columns, scale)
             is_nearer, is_equal = is_open & (distance < best), is_open & (distance == best)
             label = tl.where(is_nearer | (is_equal & (center < label)), center, label)
-            best, is_tied = tl.where(is_nearer, distance, best), is_equal | (is_tied & ~is_nearer)
+            best = tl.where(is_nearer, distance, best)
+            is_tied = is_equal | (is_tied & ~is_nearer)
             entry -= lowest_bit
             is_spent = entry << WORD == 0
             following = tl.load(words + n_read, is_spent & (n_read < length), 0)
-            entry, n_read = tl.where(is_spent, following, entry), n_read + is_spent.to(tl.int32)
+            entry = tl.where(is_spent, following, entry)
+            n_read = n_read + is_spent.to(tl.int32)
         tl.store(labels + row, label, inside)
         tl.store(has_ties, 1.0, tl.max(is_tied.to(tl.int32)) > 0)

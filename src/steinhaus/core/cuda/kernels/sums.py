@@ -26,7 +26,7 @@ def _halves(value: tl.tensor) -> tuple[tl.tensor, ...]:
 
 @triton.jit
 def _two_product(left: tl.tensor, right: tl.tensor) -> tuple[tl.tensor, ...]:
-    """A product and its rounding error (Dekker, 1971). The interpreter has no true `tl.fma`."""
+    """Return a product and its rounding error (Dekker, 1971), as the interpreter has no FMA."""
     product = left * right
     left_high, left_low = _halves(left)
     right_high, right_low = _halves(right)
@@ -36,7 +36,7 @@ def _two_product(left: tl.tensor, right: tl.tensor) -> tuple[tl.tensor, ...]:
 
 @triton.jit
 def _cut(values: tl.tensor, rounder: tl.tensor) -> tuple[tl.tensor, ...]:
-    """The values in whole units of the rounder's last place, and what is left of them."""
+    """Return the values in whole units of the rounder's last place, and what is left of them."""
     lifted = values + rounder
     units = lifted.to(tl.int64, bitcast=True) - rounder.to(tl.int64, bitcast=True)
     return units, values - (lifted - rounder)
@@ -78,8 +78,9 @@ def tally_moves(
     tl.store(movers + span * SPAN + tl.cumsum(flags, 0) - 1, spanned, flags > 0)
     tl.debug_barrier()
 
-    scale, limb_size = tl.load(frame_scale), n_columns.to(tl.int64) + 1
-    own_copy = limbs + (span % n_copies).to(tl.int64) * n_centers * n_limbs * limb_size
+    scale = tl.load(frame_scale)
+    limb_size = n_columns.to(tl.int64) + 1
+    copy_start = limbs + (span % n_copies).to(tl.int64) * n_centers * n_limbs * limb_size
     cost_changes = tl.zeros((ROWS, COLUMNS), tl.float64)
     for first in range(0, n_moved, ROWS):
         at = first + tl.arange(0, ROWS)[:, None]
@@ -94,12 +95,11 @@ def tally_moves(
             columns = column + tl.arange(0, COLUMNS)[None, :]
             inside = columns < n_columns
             values = load_double(rows + row * n_columns + columns, joins & inside) * scale
-            gaps = (
-                values - tl.load(centers + new * n_columns + columns, joins & inside, 0.0) * scale
-            )
+            current = tl.load(centers + new * n_columns + columns, joins & inside, 0.0) * scale
+            diffs = values - current
             former = tl.load(centers + old * n_columns + columns, leaves & inside, 0.0) * scale
-            former_gaps = tl.where(leaves, values - former, 0.0)
-            change = gaps * gaps - former_gaps * former_gaps
+            old_diffs = tl.where(leaves, values - former, 0.0)
+            change = diffs * diffs - old_diffs * old_diffs
             # A row's weight is summed as a column that holds UNIT.
             values = tl.where(joins & (columns == n_columns), UNIT, values)
             if IS_WEIGHTED:
@@ -112,7 +112,7 @@ def tally_moves(
                 if IS_WEIGHTED:
                     more, errors = _cut(errors, rounder)
                     units += more
-                places = own_copy + limb * limb_size + columns
+                places = copy_start + limb * limb_size + columns
                 tl.atomic_add(places + new * n_limbs * limb_size, units, units != 0, sem="relaxed")
                 is_due = leaves & (units != 0)
                 tl.atomic_add(places + old * n_limbs * limb_size, -units, is_due, sem="relaxed")
@@ -130,7 +130,7 @@ def _total(
     rounders: tl.tensor,
     n_limbs: tl.tensor,
 ) -> tuple[tl.tensor, ...]:
-    """The sum of the limbs as a rounded value and what that misses (Knuth's two-sum)."""
+    """Return the sum of the limbs as a rounded value and what that misses (Knuth's two-sum)."""
     total = tl.zeros(places.shape, tl.float64)
     missed = total
     for limb in range(n_limbs):
@@ -162,9 +162,12 @@ def find_means(
     The three rows of `moves` get the squared shifts, the savings in cost, and the weights.
     """
     center = tl.program_id(0).to(tl.int64) * MOVED_CENTERS + tl.arange(0, MOVED_CENTERS)[:, None]
-    is_center, scale, limb_size = center < n_centers, tl.load(frame_scale), n_columns + 1
-    own, lanes = limbs + center * n_limbs * limb_size, tl.arange(0, _MOVED_COLUMNS)[None, :]
-    weight, weight_missed = _total(own + n_columns, is_center, limb_size, rounders, n_limbs)
+    is_center = center < n_centers
+    scale = tl.load(frame_scale)
+    limb_size = n_columns + 1
+    sums = limbs + center * n_limbs * limb_size
+    lanes = tl.arange(0, _MOVED_COLUMNS)[None, :]
+    weight, weight_missed = _total(sums + n_columns, is_center, limb_size, rounders, n_limbs)
     weight, weight_missed = weight / UNIT, weight_missed / UNIT
     tl.store(moves + 2 * n_centers + center, weight + weight_missed, is_center)
 
@@ -174,7 +177,7 @@ def find_means(
         squares = shifts
         for column in range(0, n_columns, _MOVED_COLUMNS):
             inside = is_center & (column + lanes < n_columns)
-            total, missed = _total(own + column + lanes, inside, limb_size, rounders, n_limbs)
+            total, missed = _total(sums + column + lanes, inside, limb_size, rounders, n_limbs)
             squares += total * total
         weight = tl.sqrt(tl.sum(squares, 1, keep_dims=True)) / scale
         weight_missed = tl.zeros_like(weight)
@@ -183,7 +186,7 @@ def find_means(
     per_weight = 1.0 / tl.where(has_rows, weight, 1.0)
     for column in range(0, n_columns, _MOVED_COLUMNS):
         inside = is_center & (column + lanes < n_columns)
-        total, missed = _total(own + column + lanes, inside, limb_size, rounders, n_limbs)
+        total, missed = _total(sums + column + lanes, inside, limb_size, rounders, n_limbs)
         mean = total * per_weight
         # A second division step makes the mean of equal rows that very row.
         product, error = _two_product(mean, weight)

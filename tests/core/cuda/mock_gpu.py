@@ -1,4 +1,4 @@
-"""A card for machines without one, which objects to much that Triton's interpreter lets pass.
+"""A GPU for machines without one, which objects to much that Triton's interpreter lets pass.
 
 - Its tensors cannot be mixed with the host's or read as NumPy arrays, and kernels take no others.
 - Every load, store and atomic must fall inside a tensor that the kernel was given.
@@ -17,23 +17,23 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 from triton.runtime import interpreter
 
-CARD = torch.device("cuda", 0)
+GPU = torch.device("cuda", 0)
 _UNINITIALISED = {"empty", "empty_like", "new_empty"}
 # The same for each step of a long product, so that its errors add up.
 _SIGNS = np.random.default_rng(0).choice([-1, 1], (128, 128))
 _READS = {"item", "tolist", "nonzero", "__bool__", "__int__", "__float__", "__index__"}
 
 
-class OnCard(torch.Tensor):
+class OnGpu(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
-    device, is_cuda = CARD, True
+    device, is_cuda = GPU, True
 
 
 def _is_device(value):
     return isinstance(value, torch.device) or (isinstance(value, str) and value in ("cpu", "cuda"))
 
 
-class MockCard(TorchFunctionMode):
+class MockGpu(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.free_bytes, self.waits, self.bytes_to_host = 2**30, 0, 0
@@ -42,12 +42,12 @@ class MockCard(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
-        was_there = any(isinstance(tensor, OnCard) for tensor in tensors)
+        was_there = any(isinstance(tensor, OnGpu) for tensor in tensors)
         if name == "copy_":
-            was_there = isinstance(args[0], OnCard)
+            was_there = isinstance(args[0], OnGpu)
         elif was_there:
-            assert all(isinstance(tensor, OnCard) for tensor in tensors), f"{name} mixes devices"
-            assert name not in ("numpy", "__array__", "pin_memory"), f"{name} on the card"
+            assert all(isinstance(tensor, OnGpu) for tensor in tensors), f"{name} mixes devices"
+            assert name not in ("numpy", "__array__", "pin_memory"), f"{name} on the GPU"
         if name == "pin_memory":
             return args[0].clone()
         target = "cpu" if name == "cpu" else kwargs.pop("device", None)
@@ -63,13 +63,13 @@ class MockCard(TorchFunctionMode):
             result = result.clone()
         if name in _UNINITIALISED:
             result.fill_(float("nan") if result.is_floating_point() else 2**30)
-        kind = OnCard if is_there else torch.Tensor
+        kind = OnGpu if is_there else torch.Tensor
         return tree_map_only(torch.Tensor, lambda tensor: tensor.as_subclass(kind), result)
 
     def _launcher(self, run):
         def launch(kernel, *arguments, **options):
             tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
-            assert all(type(each) in (OnCard, int, float) for each in arguments)
+            assert all(type(each) in (OnGpu, int, float) for each in arguments)
             assert options["grid"][0] > 0
             with torch._C.DisableTorchFunction(), np.errstate(all="ignore"):
                 assert all(each.is_contiguous() for each in tensors)
@@ -105,17 +105,17 @@ class MockCard(TorchFunctionMode):
         return interpreter.TensorHandle(total.astype(np.float32), sums.dtype.scalar)
 
     @contextlib.contextmanager
-    def plugged_in(self):
+    def installed(self):
         builder, kernel = interpreter.interpreter_builder, interpreter.InterpretedFunction
         generator = torch.Generator
         cuda = {
             "is_available": lambda: True,
             "current_device": lambda: 0,
-            "get_device_capability": lambda card: (9, 0),
-            "mem_get_info": lambda card: (self.free_bytes, self.free_bytes),
-            "get_per_process_memory_fraction": lambda card: 1.0,
-            "memory_reserved": lambda card: 0,
-            "memory_allocated": lambda card: 0,
+            "get_device_capability": lambda gpu: (9, 0),
+            "mem_get_info": lambda gpu: (self.free_bytes, self.free_bytes),
+            "get_per_process_memory_fraction": lambda gpu: 1.0,
+            "memory_reserved": lambda gpu: 0,
+            "memory_allocated": lambda gpu: 0,
             "device_of": contextlib.nullcontext,
             "synchronize": lambda: None,
             "get_device_name": lambda: "A mock",
@@ -124,7 +124,7 @@ class MockCard(TorchFunctionMode):
             mock.patch.dict(os.environ, TRITON_INTERPRET="1"),
             mock.patch.multiple(torch.cuda, **cuda),
             mock.patch.object(torch.version, "cuda", "13.0"),
-            mock.patch.object(torch, "Generator", lambda card: generator()),
+            mock.patch.object(torch, "Generator", lambda gpu: generator()),
             mock.patch.object(torch, "autocast", lambda *_, **__: contextlib.nullcontext()),
             mock.patch.object(kernel, "run", self._launcher(kernel.run)),
             mock.patch.object(kernel, "__call__", lambda *a, **k: self._call_quickly(*a, **k)),
