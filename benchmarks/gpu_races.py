@@ -99,9 +99,9 @@ def tables(
         speeds.add(name, model.n_iter_, duration(ours), *cells)
 
         centers = upload(model.cluster_centers_, X.device)
-        mine = share_wrong(X, centers, upload(model.labels_, X.device, torch.int64))
+        our_share = share_wrong(X, centers, upload(model.labels_, X.device, torch.int64))
         cells = [f"{theirs[rival][1]:.4%}" if rival in theirs else "not run" for rival in RIVALS]
-        wrong.add(name, f"{mine:.4%}", *cells)
+        wrong.add(name, f"{our_share:.4%}", *cells)
 
         taken, n_bytes = time_assignment(X, centers, options, calls)
         least, limit = max(

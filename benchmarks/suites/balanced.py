@@ -24,13 +24,13 @@ def compare(X: np.ndarray, k: int) -> list[str]:
     }
     ours, theirs = race(contenders, Options(repeats=1)).values()
     models = ours.results[0], theirs.results[0]
-    mine, other = (((X - m.cluster_centers_[m.labels_]) ** 2).sum() for m in models)
+    our_cost, their_cost = (((X - m.cluster_centers_[m.labels_]) ** 2).sum() for m in models)
     seconds = [
         duration(ours.seconds),
         duration(theirs.seconds),
         times(theirs.seconds / ours.seconds),
     ]
-    return [*seconds, f"{models[0].n_iter_} / {models[1].n_iter_}", percent(mine / other)]
+    return [*seconds, f"{models[0].n_iter_} / {models[1].n_iter_}", percent(our_cost / their_cost)]
 
 
 def run(options: Options) -> Iterator[Table]:

@@ -48,7 +48,7 @@ def compare(X: np.ndarray, subspaces: int, options: Options) -> list[str]:
     ours, theirs = race(contenders, options).values()
     pairs = list(zip(ours.results, theirs.results, strict=True))
     errors = [
-        percent(statistics.mean(error(rows, mine) / error(rows, other) for mine, other in some))
+        percent(statistics.mean(error(rows, book) / error(rows, other) for book, other in some))
         for rows, some in ((seen, pairs[:1]), (new, pairs))
     ]
     speed = times(theirs.seconds / ours.seconds)

@@ -46,10 +46,12 @@ def compare_palettes(photo: np.ndarray, k: int, options: Options) -> list[str]:
     indices, entries = theirs.results[0]
     other = np.array(entries, np.uint8).reshape(-1, 4)[np.frombuffer(indices, np.uint8), :3]
     other = other.reshape(photo.shape)
-    mine, mine_rgb = (np.asarray(run.results[0].image.convert("RGB")) for run in (ours, in_rgb))
+    our_image, our_rgb = (np.asarray(run.results[0].image.convert("RGB")) for run in (ours, in_rgb))
     lab = color.rgb2lab(photo)
-    errors = [color.deltaE_ciede2000(lab, color.rgb2lab(shown)).mean() for shown in (mine, other)]
-    psnrs = [metrics.peak_signal_noise_ratio(photo, shown) for shown in (mine_rgb, other)]
+    errors = [
+        color.deltaE_ciede2000(lab, color.rgb2lab(shown)).mean() for shown in (our_image, other)
+    ]
+    psnrs = [metrics.peak_signal_noise_ratio(photo, shown) for shown in (our_rgb, other)]
     return [
         duration(ours.seconds),
         duration(theirs.seconds),
@@ -78,14 +80,14 @@ def compare_superpixels(photo: np.ndarray, options: Options) -> list[str]:
         SLIC: lambda _: rival(),
     }
     ours, theirs = race(contenders, options).values()
-    lab, mine, other = color.rgb2lab(photo), ours.results[0], theirs.results[0]
+    lab, found, other = color.rgb2lab(photo), ours.results[0], theirs.results[0]
     return [
         str(count),
         duration(ours.seconds),
         duration(theirs.seconds),
         times(theirs.seconds / ours.seconds),
-        f"{color_error(lab, mine):.2f} / {color_error(lab, other):.2f}",
-        percent(border_length(mine) / border_length(other)),
+        f"{color_error(lab, found):.2f} / {color_error(lab, other):.2f}",
+        percent(border_length(found) / border_length(other)),
     ]
 
 

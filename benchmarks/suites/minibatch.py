@@ -45,8 +45,10 @@ def compare(job: Callable[..., Any], X: Any, k: int, options: Options) -> list[s
     kinds = {OURS: sh.MiniBatchKMeans, "scikit-learn": sklearn.cluster.MiniBatchKMeans}
     timings = race({name: job(kind, X, k) for name, kind in kinds.items()}, options).values()
     ours, theirs = (timing.seconds for timing in timings)
-    mine, other = (statistics.mean(-m.score(X) for m in timing.results) for timing in timings)
-    return [duration(ours), duration(theirs), times(theirs / ours), percent(mine / other)]
+    our_cost, their_cost = (
+        statistics.mean(-m.score(X) for m in timing.results) for timing in timings
+    )
+    return [duration(ours), duration(theirs), times(theirs / ours), percent(our_cost / their_cost)]
 
 
 def run(options: Options) -> Iterator[Table]:

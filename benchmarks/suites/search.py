@@ -38,13 +38,15 @@ def against_breathing(X: Any, k: int, options: Options) -> tuple[float, list[str
         "bkmeans": lambda seed: BKMeans(n_clusters=k, random_state=seed).fit(X).cluster_centers_,
     }
     ours, theirs = race(contenders, options, repeats=10 if len(X) < 10_000 else 3).values()
-    mine, other = (statistics.mean(inertia(X, c) for c in t.results) for t in (ours, theirs))
+    our_cost, their_cost = (
+        statistics.mean(inertia(X, c) for c in t.results) for t in (ours, theirs)
+    )
     speed = theirs.seconds / ours.seconds
     return speed, [
         duration(ours.seconds),
         duration(theirs.seconds),
         times(speed),
-        percent(mine / other),
+        percent(our_cost / their_cost),
     ]
 
 
@@ -79,10 +81,10 @@ def best(options: Options) -> Iterator[Table]:
     table = Table("search-best", ["Data", "k", "Highest inertia", "Lowest", "Longest time"])
     published = (row for row in rows if row["status"] != "hg_means_run")
     for name, group in itertools.groupby(published, lambda row: row["instance"]):
-        X, mine = points(name), list(group)
-        ratios, seconds = zip(*(fit_best(X, row) for row in mine), strict=True)
+        X, cases = points(name), list(group)
+        ratios, seconds = zip(*(fit_best(X, row) for row in cases), strict=True)
         gaps = (f"{ratio - 1:+.3%}" for ratio in (max(ratios), min(ratios)))
-        table.add(name, f"{mine[0]['k']} to {mine[-1]['k']}", *gaps, duration(max(seconds)))
+        table.add(name, f"{cases[0]['k']} to {cases[-1]['k']}", *gaps, duration(max(seconds)))
     yield table
     table = Table("search-hg-means", ["Data", "k", "Inertia", OURS, "HG-means, recorded"])
     for row in rows:

@@ -20,7 +20,7 @@ def run(options: Options) -> Iterator[Table]:
             "faiss": lambda _, X=X, start=start: rivals.faiss_on_all_rows(X, start, 25, True),
         }
         ours, theirs = race(contenders, options).values()
-        mine, other = (
+        our_cost, their_cost = (
             (1 - (X @ t.results[0].T).max(axis=1)).sum(dtype=float) for t in (ours, theirs)
         )
         cells = (
@@ -28,5 +28,5 @@ def run(options: Options) -> Iterator[Table]:
             duration(theirs.seconds),
             times(theirs.seconds / ours.seconds),
         )
-        table.add(name, *cells, percent(mine / other))
+        table.add(name, *cells, percent(our_cost / their_cost))
     yield table

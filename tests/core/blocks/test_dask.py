@@ -135,9 +135,8 @@ def test_only_summaries_travel_and_nothing_is_left_on_the_workers(client):
     # One of the eight blocks may move once, if Dask has placed them unevenly.
     assert 0 < sum(client.run(count_sent).values()) - before < X.nbytes * (1 / 8 + 1 / 10)
     gc.collect()
-    # The scheduler handles a client's messages in order, so the releases come before this task.
-    (marker := client.submit(int, pure=False)).result()
-    assert len(set(client.who_has()) - {marker.key}) == X.npartitions
+    # The scheduler learns of released futures asynchronously, so allow it some round trips.
+    assert any(len(client.who_has()) == X.npartitions for _ in range(5000))
 
 
 def test_blocks_that_all_lie_on_one_worker_are_shared_out(client):

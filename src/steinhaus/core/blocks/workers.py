@@ -156,8 +156,8 @@ class Workers:
         # Dask drops spare copies, so weights that lay elsewhere would travel again and again.
         holders = self._client.who_has(self._weights) if self._weights else {}
         for number, future in enumerate(self._weights):
-            if (home := self._homes[number]) not in holders.get(future.key, ()):
-                self._weights[number] = self._submit("weights", _identity, future, home=home)
+            if (target := self._homes[number]) not in holders.get(future.key, ()):
+                self._weights[number] = self._submit("weights", _identity, future, home=target)
         self._limits = self._client.gather(
             {home: self._submit("limit", _memory_limit, home=home) for home in self._threads}
         )

@@ -13,7 +13,7 @@ TABLE_SIDE = tl.constexpr(32)
 
 @triton.jit
 def exact_distances(
-    vectors: tl.tensor, others: tl.tensor, wanted: tl.tensor, n_columns: tl.tensor, scale: tl.tensor
+    ptrs: tl.tensor, others: tl.tensor, wanted: tl.tensor, n_columns: tl.tensor, scale: tl.tensor
 ) -> tl.tensor:
     """Return the bits of the CPU's `dense_distance`, for pairs of pointers to vectors."""
     lane = tl.arange(0, 8)[None, :]
@@ -24,15 +24,13 @@ def exact_distances(
         for octet in tl.static_range(4):
             columns = first + 8 * octet + lane
             inside = wanted[:, None] & (columns < in_octets)
-            values = load_double(vectors[:, None] + columns, inside)
+            values = load_double(ptrs[:, None] + columns, inside)
             diffs = (values - tl.load(others[:, None] + columns, inside, 0.0)) * scale
             partials += diffs * diffs
     fours = tl.sum(tl.reshape(partials, (DISTANCE_ROWS, 4, 2)), 2)
     total = tl.sum(tl.sum(tl.reshape(fours, (DISTANCE_ROWS, 2, 2)), 2), 1)
     for column in range(in_octets, n_columns):
-        diff = (
-            load_double(vectors + column, wanted) - tl.load(others + column, wanted, 0.0)
-        ) * scale
+        diff = (load_double(ptrs + column, wanted) - tl.load(others + column, wanted, 0.0)) * scale
         total += diff * diff
     return total
 

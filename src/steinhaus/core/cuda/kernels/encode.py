@@ -25,7 +25,7 @@ def tolerance_for(n_products: int) -> float:
 
 @triton.jit
 def _offsets(
-    vectors: tl.tensor,
+    ptrs: tl.tensor,
     is_real: tl.tensor,
     anchor: tl.tensor,
     columns: tl.tensor,
@@ -34,7 +34,7 @@ def _offsets(
 ) -> tl.tensor:
     inside = is_real[:, None] & (columns < n_columns)
     origin = tl.load(anchor + columns, columns < n_columns, 0.0)
-    return tl.where(inside, (load_double(vectors[:, None] + columns, inside) - origin) * scale, 0.0)
+    return tl.where(inside, (load_double(ptrs[:, None] + columns, inside) - origin) * scale, 0.0)
 
 
 @Kernel
@@ -64,14 +64,14 @@ def encode(
     row = tl.load(order + places)
     scale = tl.load(frame_scale)
     width = n_steps * COLUMNS
-    vectors = rows + row.to(tl.int64) * n_columns
+    ptrs = rows + row.to(tl.int64) * n_columns
     is_real = row >= 0
     anchor = anchors + tl.load(owners + first // places_per_owner).to(tl.int64) * n_columns
     lanes = tl.arange(0, COLUMNS)[None, :]
 
     squares = tl.zeros((ENCODED_ROWS, COLUMNS), tl.float64)
     for column in range(0, width, COLUMNS):
-        offsets = _offsets(vectors, is_real, anchor, column + lanes, n_columns, scale)
+        offsets = _offsets(ptrs, is_real, anchor, column + lanes, n_columns, scale)
         squares = tl.fma(offsets, offsets, squares)
     norm = tl.sum(squares, 1)
     # The power of two that brings the length below 2^15, and so every code into range.
@@ -81,7 +81,7 @@ def encode(
 
     squares = tl.zeros((ENCODED_ROWS, COLUMNS), tl.float64)
     for column in range(0, width, COLUMNS):
-        offsets = _offsets(vectors, is_real, anchor, column + lanes, n_columns, scale)
+        offsets = _offsets(ptrs, is_real, anchor, column + lanes, n_columns, scale)
         wanted = offsets * per_step[:, None]
         # What tensor cores do with subnormal inputs is not specified.
         code = tl.where(tl.abs(wanted) < _SMALLEST_HALF, 0.0, wanted).to(tl.float32).to(tl.float16)

@@ -10,11 +10,11 @@ MOST_COLUMNS = 4
 
 
 @triton.jit
-def _coordinates(vectors: tl.tensor, n_columns: tl.tensor) -> tuple[tl.tensor, ...]:
+def _coordinates(ptrs: tl.tensor, n_columns: tl.tensor) -> tuple[tl.tensor, ...]:
     """Load four columns, padded with zeros, which change no sum of squares."""
     widths = tl.zeros((SPAN,), tl.int32) + n_columns
-    x, y = load_double(vectors, widths > 0), load_double(vectors + 1, widths > 1)
-    return x, y, load_double(vectors + 2, widths > 2), load_double(vectors + 3, widths > 3)
+    x, y = load_double(ptrs, widths > 0), load_double(ptrs + 1, widths > 1)
+    return x, y, load_double(ptrs + 2, widths > 2), load_double(ptrs + 3, widths > 3)
 
 
 @triton.jit
@@ -28,19 +28,15 @@ def _rank(
 
 @triton.jit
 def _rank_roughly(
-    vectors: tl.tensor,
-    n_columns: tl.tensor,
-    scale: tl.tensor,
-    scaled: tl.tensor,
-    n_centers: tl.tensor,
+    ptrs: tl.tensor, n_columns: tl.tensor, scale: tl.tensor, scaled: tl.tensor, k: tl.tensor
 ) -> tuple[tl.tensor, ...]:
     """Rank in float32, against centres that are scaled and padded to four columns."""
-    x, y, z, w = _coordinates(vectors, n_columns)
+    x, y, z, w = _coordinates(ptrs, n_columns)
     x, y = (x * scale).to(tl.float32), (y * scale).to(tl.float32)
     z, w = (z * scale).to(tl.float32), (w * scale).to(tl.float32)
     label, best = tl.zeros((SPAN,), tl.int32), tl.full((SPAN,), INF, tl.float32)
     second = best
-    for center in tl.range(n_centers, loop_unroll_factor=4):
+    for center in tl.range(k, loop_unroll_factor=4):
         point = scaled + 4 * center
         dx, dy = x - tl.load(point), y - tl.load(point + 1)
         dz, dw = z - tl.load(point + 2), w - tl.load(point + 3)
@@ -51,16 +47,12 @@ def _rank_roughly(
 
 @triton.jit
 def _rank_exactly(
-    vectors: tl.tensor,
-    n_columns: tl.tensor,
-    scale: tl.tensor,
-    centers: tl.tensor,
-    n_centers: tl.tensor,
+    ptrs: tl.tensor, n_columns: tl.tensor, scale: tl.tensor, centers: tl.tensor, k: tl.tensor
 ) -> tuple[tl.tensor, ...]:
-    x, y, z, w = _coordinates(vectors, n_columns)
+    x, y, z, w = _coordinates(ptrs, n_columns)
     label, best = tl.zeros((SPAN,), tl.int32), tl.full((SPAN,), INF, tl.float64)
     second = best
-    for center in range(n_centers):
+    for center in range(k):
         point = centers + n_columns * center
         dx = (x - tl.load(point)) * scale
         dy = (y - tl.load(point + 1, n_columns > 1, 0.0)) * scale
@@ -92,15 +84,15 @@ def label_few_columns(
     if first < n_queued:
         # Spare lanes repeat the last row.
         row = tl.load(queue + tl.minimum(first + tl.arange(0, SPAN), n_queued - 1))
-        vectors = rows + row.to(tl.int64) * n_columns
+        ptrs = rows + row.to(tl.int64) * n_columns
         scale = tl.load(frame_scale)
         label = tl.zeros((SPAN,), tl.int32)
         margin = tl.zeros((SPAN,), tl.float32)
         if is_single != 0:
-            label, best, second = _rank_roughly(vectors, n_columns, scale, scaled, n_centers)
+            label, best, second = _rank_roughly(ptrs, n_columns, scale, scaled, n_centers)
             margin = margin_between(best, tl.sqrt(second))
         if tl.min(margin) <= 0:
-            label, least, runner_up = _rank_exactly(vectors, n_columns, scale, centers, n_centers)
+            label, least, runner_up = _rank_exactly(ptrs, n_columns, scale, centers, n_centers)
             margin = margin_between(least.to(tl.float32), tl.sqrt(runner_up.to(tl.float32)))
             tl.store(has_ties, 1.0, tl.max((least == runner_up).to(tl.int32)) > 0)
         tl.store(labels + row, label)

@@ -44,7 +44,7 @@ def _slots_within(reach: tl.tensor, center_norms: tl.tensor, n_slots: tl.tensor)
 
 @triton.jit
 def _scores(
-    vectors: tl.tensor,
+    ptrs: tl.tensor,
     held: tl.tensor,
     factors: tl.tensor,
     slots: tl.tensor,
@@ -55,7 +55,7 @@ def _scores(
     COLUMNS: tl.constexpr,
     IS_WIDE: tl.constexpr,
 ) -> tl.tensor:
-    """Score rows against slots. Narrow rows are `held`; wide ones are read from `vectors`."""
+    """Score rows against slots. Narrow rows are `held`; wide ones are read from `ptrs`."""
     steps, bases = tl.load(center_steps + slots), tl.load(center_bases + slots)
     lanes = tl.arange(0, COLUMNS)[None, :]
     if IS_WIDE:
@@ -63,7 +63,7 @@ def _scores(
         dots = tl.zeros((TILE_ROWS, slots.shape[0]), tl.float32)
         for step in range(n_steps):
             block = tl.load(others + step * COLUMNS)
-            dots = tl.dot(tl.load(vectors + step * COLUMNS), tl.trans(block), dots)
+            dots = tl.dot(tl.load(ptrs + step * COLUMNS), tl.trans(block), dots)
     else:
         block = tl.load(center_codes + slots.to(tl.int64)[:, None] * COLUMNS + lanes)
         dots = tl.dot(held, tl.trans(block))
@@ -78,11 +78,9 @@ def _row_codes(
     COLUMNS: tl.constexpr,
     IS_WIDE: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    vectors = (
-        codes + places.to(tl.int64)[:, None] * n_steps * COLUMNS + tl.arange(0, COLUMNS)[None, :]
-    )
-    held = vectors if IS_WIDE else tl.load(vectors)
-    return vectors, held
+    ptrs = codes + places.to(tl.int64)[:, None] * n_steps * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    held = ptrs if IS_WIDE else tl.load(ptrs)
+    return ptrs, held
 
 
 @triton.jit
@@ -134,7 +132,7 @@ def rank(
     if n_left > 0:
         lanes = tl.arange(0, TILE_ROWS)
         places = tl.load(queue + tl.program_id(0) * TILE_ROWS + tl.minimum(lanes, n_left - 1))
-        vectors, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
+        ptrs, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
         factors = tl.load(steps + places) * -2
         norm = tl.load(norms + places)
         base = tl.multiple_of(anchor * n_slots, SLOTS)
@@ -151,7 +149,7 @@ def rank(
         across = tl.arange(0, SLOTS)
         for first in range(0, n_near, SLOTS):
             scores = _scores(
-                vectors, held, factors, base + first + across,
+                ptrs, held, factors, base + first + across,
                 center_codes, center_steps, center_bases, n_steps, COLUMNS, IS_WIDE,
             )  # fmt: skip
             lane_lows = tl.minimum(lane_lows, scores)
@@ -167,9 +165,8 @@ def rank(
         slack = tl.load(slacks + places)
         # Of equal scores, the tile and the lane may name different ones.
         any_slack = _largest_slack(norm, slack, best, tolerance)
-        cutoff = best + 2 * (
-            slack + tl.where(second > best, tl.load(center_slacks + slot), any_slack)
-        )
+        best_slack = tl.where(second > best, tl.load(center_slacks + slot), any_slack)
+        cutoff = best + 2 * (slack + best_slack)
         lowest = tl.sqrt(tl.maximum(norm - slack + second, 0.0))
         skipped = reach * (1 - SPARE) - tl.sqrt(norm) * (1 + SPARE)
         margin = margin_between(tl.maximum(norm - slack + cutoff, 0.0), tl.minimum(lowest, skipped))
@@ -213,7 +210,7 @@ def list_contenders(
         lanes = tl.arange(0, TILE_ROWS)
         inside = lanes < n_left
         places = tl.load(doubts + tile * TILE_ROWS + tl.minimum(lanes, n_left - 1))
-        vectors, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
+        ptrs, held = _row_codes(codes, places, n_steps, COLUMNS, IS_WIDE)
         factors = tl.load(steps + places) * -2
         norm = tl.load(norms + places)
         cutoff = tl.load(cutoffs + places)
@@ -230,7 +227,7 @@ def list_contenders(
         finite_cutoff = tl.minimum(cutoff, 2.0**127)[:, None]
         for first in range(0, n_near, _LISTED_SLOTS):
             scores = _scores(
-                vectors, held, factors, base + first + across,
+                ptrs, held, factors, base + first + across,
                 center_codes, center_steps, center_bases, n_steps, COLUMNS, IS_WIDE,
             )  # fmt: skip
             hits = tl.where(scores <= finite_cutoff, bits, 0)
@@ -267,7 +264,7 @@ def recheck(
         inside = cases < count
         row = tl.load(case_rows + cases, inside, 0)
         length = tl.load(case_lengths + cases, inside, 0)
-        vectors = rows + row.to(tl.int64) * n_columns
+        ptrs = rows + row.to(tl.int64) * n_columns
         words = case_words + cases.to(tl.int64) * (n_slots // WORD)
         label, best = tl.zeros_like(cases), tl.full((DISTANCE_ROWS,), INF, tl.float64)
         is_tied = cases < 0
@@ -279,7 +276,7 @@ def recheck(
             bit = (lowest_bit.to(tl.float32).to(tl.int32, bitcast=True) >> 23) - 127
             center = tl.load(center_order + (entry >> WORD) * WORD + bit, is_open, 0)
             others = centers + center.to(tl.int64) * n_columns
-            distance = exact_distances(vectors, others, is_open, n_columns, scale)
+            distance = exact_distances(ptrs, others, is_open, n_columns, scale)
             is_nearer, is_equal = is_open & (distance < best), is_open & (distance == best)
             label = tl.where(is_nearer | (is_equal & (center < label)), center, label)
             best = tl.where(is_nearer, distance, best)
