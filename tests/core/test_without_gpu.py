@@ -51,4 +51,4 @@ def test_breathing_finds_every_group_from_a_bad_start(seed, effort):
 def test_commands_check_the_device_before_they_read(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert ".[gpu]" in refusal(*command, "absent.csv", "--device", "CUDA")
-    assert "auto, cpu, cuda" in refusal(*command, "absent.csv", "--device", "gpu")
+    assert "'auto', 'cpu', 'cuda'" in refusal(*command, "absent.csv", "--device", "gpu")
