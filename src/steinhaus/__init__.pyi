@@ -22,8 +22,8 @@ from .tables.fit.model import TableModel as TableModel
 from .tasks.anchors.api import design_anchors as design_anchors
 from .tasks.anchors.design import Anchors as Anchors
 from .tasks.animate.api import animate_table as animate_table
-from .tasks.cluster.api import TableClusters as TableClusters
 from .tasks.cluster.api import cluster_table as cluster_table
+from .tasks.cluster.clustering import TableClusters as TableClusters
 from .tasks.codebooks.api import decode_vectors as decode_vectors
 from .tasks.codebooks.api import encode_vectors as encode_vectors
 from .tasks.codebooks.api import train_codebook as train_codebook
@@ -42,8 +42,8 @@ from .tasks.outliers.result import TableOutliers as TableOutliers
 from .tasks.palettize.api import WeightsReport as WeightsReport
 from .tasks.palettize.api import palettize as palettize
 from .tasks.palettize.api import restore_weights as restore_weights
-from .tasks.places.api import PlaceClusters as PlaceClusters
 from .tasks.places.api import cluster_places as cluster_places
+from .tasks.places.clustering import PlaceClusters as PlaceClusters
 from .tasks.places.model import PlaceModel as PlaceModel
 from .tasks.predict.api import predict_table as predict_table
 from .tasks.reduce.api import reduce_table as reduce_table

@@ -110,7 +110,7 @@ def test_which_of_two_values_is_counted(cells, counted):
         ({"target": "status=lost"}, "never holds 'lost'"),
         ({"target": "frau"}, "did you mean 'fraud'"),
         ({"target": "days", "columns": "days,amount"}, "name it once"),
-        ({"focus": True}, "add --target"),
+        ({"focus": True}, "add target"),
         ({"focus": True, "target": "status=paid"}, "beyond chance"),
     ],
 )
@@ -119,7 +119,7 @@ def test_bad_targets(options, message):
         sh.cluster_table(claims(), 3, **options)
 
 
-def test_focus_drops_noise_and_echoes():
+def test_focus_drops_noise_and_redundant_columns():
     frame, rng = claims(2000).drop(columns="days"), np.random.default_rng(1)
     frame["band"] = np.array(list("abc"))[(frame["amount"] / 10).round().astype(int)]
     frame[[f"noise{at}" for at in range(10)]] = rng.normal(size=(2000, 10))

@@ -69,10 +69,10 @@ def test_options_overrule_the_choice(frame, options, used, encoded):
     ("options", "message"),
     [
         ({"columns": "spent"}, "did you mean 'spend'"),
-        ({"columns": "plan"}, "--encode"),
+        ({"columns": "plan"}, "encode=.plan."),
         ({"columns": "paid", "weights": "paid"}, "name it once"),
         ({"ignore": "paid,spend,Number of visits"}, "no column of measurements"),
-        ({"scale": "log"}, "--scale"),
+        ({"scale": "log"}, "scale must be one of"),
     ],
 )
 def test_bad_options(frame, options, message):

@@ -50,7 +50,7 @@ def test_a_single_repeat_is_found():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_lowest_lots_and_keys_win(seed):
+def test_the_rows_with_the_lowest_keys_are_chosen(seed):
     rng = np.random.default_rng(seed + 100)
     labels = rng.choice(4, 2000, p=[0.05, 0.9, 0.048, 0.002]) - 1
     weights, keys = rng.integers(3, size=2000), rng.random(2000).round(2)
@@ -78,4 +78,4 @@ def test_k_for_nothing_but_categories_is_the_number_of_groups(monkeypatch, k, n_
     if noise < 1:
         assert (result.k, adjusted_rand_score(groups, result.labels) > 0.7) == (k, True)
     else:
-        assert (result.k, result.survey.has_clusters) == (2, False)
+        assert (result.k, result.k_scores.has_clusters) == (2, False)

@@ -50,7 +50,7 @@ def test_weights_pull_the_centre():
     assert center[["longitude", "weight"]].tolist() == pytest.approx([10.1, 4], abs=1e-4)
 
 
-def test_density_leaves_strays_out():
+def test_density_leaves_noise_out():
     frame, _ = places([(10, 10), (10.1, 10)], 0.001)
     frame.loc[0, "lat"] = 11
     result = sh.cluster_places(frame, "lat,lon", method="dbscan", params={"eps": 0.5})

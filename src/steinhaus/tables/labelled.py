@@ -13,15 +13,14 @@ from steinhaus.tables.write import write_csv
 
 
 def write_rows(result: LabelledTable, path: Path, with_expected: bool = False) -> str:
-    """Returns the name that the column of clusters got."""
+    """Write the labelled rows, and return the name that the column of clusters got."""
     cells = result.cells()
     added = list(cells)[-2:]
     if added != ["cluster", "distance"]:
         result.notes.append(f"To keep the table's own, the new columns are {' and '.join(added)}.")
     for name, values in result.expected.items() if with_expected else ():
-        cells[unique_names([*cells, f"expected_{name}"])[-1]] = spans.derived(
-            lambda own: pa.chunked_array([own]), values
-        )
+        unique = unique_names([*cells, f"expected_{name}"])[-1]
+        cells[unique] = spans.derived(lambda part: pa.chunked_array([part]), values)
     write_csv(path, cells, result.table.dialect)
     return added[0]
 
@@ -29,11 +28,11 @@ def write_rows(result: LabelledTable, path: Path, with_expected: bool = False) -
 def write_clusters(
     result: LabelledTable, frame: pd.DataFrame, path: Path, cluster_column: str
 ) -> None:
-    """A frame with one row a cluster, and the outcomes after it."""
-    own = [*frame.items(), *(pair for each in result.outcomes for pair in each.columns().items())]
-    *names, number = unique_names([*(name for name, _ in own), cluster_column])
+    """Write a frame that has one row for each cluster, followed by the outcomes' columns."""
+    pairs = [*frame.items(), *(pair for o in result.outcomes for pair in o.columns().items())]
+    *names, number = unique_names([*(name for name, _ in pairs), cluster_column])
     columns = {number: pa.chunked_array([np.arange(result.k)])}
-    for name, (_, values) in zip(names, own, strict=True):
+    for name, (_, values) in zip(names, pairs, strict=True):
         cells = pa.chunked_array([pa.array(np.asarray(values))])
         columns[name] = cells.cast(pa.date32()) if values.dtype.kind == "M" else cells
     write_csv(path, columns, result.table.dialect)

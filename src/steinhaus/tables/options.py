@@ -1,13 +1,13 @@
 """The options that all jobs on a table share, and the steps that follow from them."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_memory, check_seed
-from steinhaus.base.errors import InputError, quoted
 from steinhaus.io.folders import parquet_files
+from steinhaus.io.outputs import check_outputs
 from steinhaus.tables.fit.focus import focus_columns
 from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
@@ -18,7 +18,7 @@ from steinhaus.tables.store.table import ReadOptions, Table
 
 _AUTO_MEMORY = 2 * 2**30
 # Python, the libraries, the kernels' compiler, and the spans and samples that are being worked on.
-_OWN_MEMORY = 620 * 2**20
+_BASE_MEMORY = 620 * 2**20
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -38,21 +38,18 @@ class TableOptions(ReadingOptions, total=False):
     scale: str
 
 
-def check_options(options: ReadingOptions, kind: type, seed: int = 0) -> None:
+def check_options(options: ReadingOptions, kind: type, seed: int = 0) -> int:
+    """Refuse unknown options, and return the seed as a plain integer."""
     if unknown := [name for name in options if name not in kind.__annotations__]:
         raise TypeError(f"There is no option {unknown[0]!r}; see docs/commands.md.")
-    check_seed(seed)
+    return check_seed(seed)
 
 
-def memory_budget(memory: int | str, out: str | os.PathLike[str] | None) -> MemoryBudget:
-    """The table, its prepared rows and the method each get a third of what the program leaves."""
-    try:
-        size = _AUTO_MEMORY if memory == "auto" else check_memory(memory)
-    except ValueError:
-        raise InputError(f"--memory takes auto or a size like 1GB, not {quoted(memory)}") from None
-    return MemoryBudget(
-        max(size - _OWN_MEMORY, size / 8) / 3, scratch_folder(out), memory != "auto"
-    )
+def memory_budget(memory: int | str, out: PathLike | None) -> MemoryBudget:
+    """Return a third of the usable memory, for each of the table, its rows and the method."""
+    size = _AUTO_MEMORY if memory == "auto" else check_memory(memory)
+    share = max(size - _BASE_MEMORY, size / 8) / 3
+    return MemoryBudget(share, scratch_folder(out), memory != "auto")
 
 
 def missing_words(options: ReadingOptions) -> list[str]:
@@ -103,6 +100,14 @@ def prepare(
     if focus:
         choice = focus_columns(table, choice, list(targets))
     return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)
+
+
+def checked_inputs(table: Table, out: PathLike | None, outputs: Sequence[str]) -> list[Path]:
+    """Return the table's files, and refuse an output folder in which they would be replaced."""
+    inputs = input_paths(table)
+    if out is not None:
+        check_outputs(Path(out), outputs, inputs)
+    return inputs
 
 
 def input_paths(table: Table) -> list[Path]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 
 def rounded(values: Iterable[float]) -> list[str]:
-    """With equal decimals, and enough of them to tell the values apart.
+    """Format values with equal decimals, and enough of them to tell the values apart.
 
     >>> rounded([12345.6, 7.0]), rounded([0.5, float("nan")])
     (['12,346', '7'], ['0.50', ''])
@@ -30,7 +30,7 @@ def exact(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Never 0% for some, nor 100% for not all.
+    """Format a share as a percentage, but never as 0% for some, nor as 100% for not all.
 
     >>> [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)]
     ['0%', '<1%', '50%', '>99%', '100%']
@@ -40,25 +40,25 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
 
 
-def shortened(name: str, budget: int = 44) -> str:
-    """Long names of one table tend to differ at their start or their end.
+def shortened(name: str, width: int = 44) -> str:
+    """Drop the middle of a long name, as a table's names tend to differ at the start or the end.
 
     >>> shortened("Population by age, under 18", 25)
     'Population … age, under 18'
     """
     name = " ".join(name.split())
-    if len(name) <= budget:
+    if len(name) <= width:
         return name
-    head, tail = name[: 2 * budget // 5 + 1], name[-(3 * budget // 5) :]
+    head, tail = name[: 2 * width // 5 + 1], name[-(3 * width // 5) :]
     return f"{head.rpartition(' ')[0] or head[:-1]} … {tail.partition(' ')[2] or tail[1:]}"
 
 
-def listed(names: Iterable[object], budget: int = 200) -> str:
+def listed(names: Iterable[object], width: int = 200) -> str:
     """
     >>> listed(["north", "south", "west"], 10)
     'north, south and 1 more'
     """
     texts = list(map(str, names))
-    shown = max(1, sum(length <= budget for length in accumulate(map(len, texts))))
+    shown = max(1, sum(length <= width for length in accumulate(map(len, texts))))
     more = f" and {len(texts) - shown:,} more" if len(texts) > shown else ""
     return ", ".join(texts[:shown]) + more

@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 import steinhaus
 from steinhaus.tables.explain import profiles
 from steinhaus.tables.fit import backend as backend
-from steinhaus.tables.fit import workers
+from steinhaus.tables.fit import dask_cluster
 from steinhaus.tables.prepare import distribution
 from steinhaus.tables.store import disk_array as scratch
 from steinhaus.tables.store import spans
@@ -54,7 +54,7 @@ def customers(n_rows=3000):
 def path(monkeypatch):
     monkeypatch.setattr(spans, "SPAN_ROWS", 700)
     monkeypatch.setattr(distribution, "_SORTED_AT_ONCE", 1000)
-    monkeypatch.setattr(backend, "_LEAST_WORKING_BYTES", 0)
+    monkeypatch.setattr(backend, "_MIN_WORKING_BYTES", 0)
     text = customers().to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
     Path("a.csv").write_text(f"Customers\n\n{text}\nSource: CRM\n")
     return Path("a.csv")
@@ -180,7 +180,7 @@ def test_a_scheduler_gives_the_same_clusters_even_if_a_worker_dies(path, monkeyp
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
-        victims, send = [cluster.workers[0].pid], workers._send_rows
+        victims, send = [cluster.workers[0].pid], dask_cluster._send_rows
 
         def send_and_kill(*arguments):
             sent = send(*arguments)
@@ -188,7 +188,7 @@ def test_a_scheduler_gives_the_same_clusters_even_if_a_worker_dies(path, monkeyp
                 os.kill(victims.pop(), signal.SIGTERM)
             return sent
 
-        monkeypatch.setattr(workers, "_send_rows", send_and_kill)
+        monkeypatch.setattr(dask_cluster, "_send_rows", send_and_kill)
         assert run(*command, "--scheduler", cluster.scheduler_address, "--memory", SMALL)[0] == 0
     assert files("a-clusters") == files("here")
     assert steinhaus.load("a-clusters/model.npz").predict(path).max() == 2

@@ -53,13 +53,13 @@ def test_auto_looks_beyond_ten_clear_clusters():
 
 
 @pytest.mark.parametrize("method", ["kmeans", "hierarchical"])
-def test_one_stray_row_does_not_use_up_the_split(method):
+def test_one_outlier_does_not_use_up_the_split(method):
     result = sh.cluster_table(np.r_[BLOBS, [[-3000, 0]]], method=method, scale="none")
     assert result.sizes == [150, 150, 150, 150, 1]
 
 
-def test_a_sampled_survey_sees_a_rare_far_group(monkeypatch):
-    monkeypatch.setattr(counts, "_MOST_ROWS", 300)
+def test_choosing_k_on_a_sample_sees_a_rare_far_group(monkeypatch):
+    monkeypatch.setattr(counts, "_MAX_ROWS", 300)
     rows = np.r_[make_blobs(20_000, centers=4, random_state=7)[0], [[-3000, 0], [-3001, 1]]]
     result = sh.cluster_table(rows, scale="none")
     assert (result.k, result.sizes[-1]) == (5, 2)

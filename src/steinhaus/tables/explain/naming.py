@@ -10,19 +10,19 @@ from steinhaus.tables.store import spans
 from steinhaus.tables.wording import shortened
 
 _NOTABLE, _STRIKING = 0.35, 2.0  # in standard deviations
-_MOST_PHRASES = 3
-_ECHO = 0.9  # a column that correlates this well with one in the name adds nothing to it
+_MAX_PHRASES = 3
+_REDUNDANT = 0.9  # a column that correlates this well with one in the name adds nothing to it
 
 
 def cluster_names(profiles: list[Profile], sample: Rows, groups: ClusterRows) -> list[str]:
-    """Two phrases each. Clusters that would share a name get more, or else their figures."""
+    """Name each cluster by two phrases. Those that would share a name get more, or figures."""
     if groups.k == 1:
         has_others = spans.anywhere(lambda labels: labels < 0, groups.labels)
         return ["the main body" if has_others else "all rows"]
     scores = standard_scores(sample.matrix)
     traits = [_traits(profiles, cluster, scores) for cluster in range(groups.k)]
     lengths = [2] * groups.k
-    for longest in range(2, _MOST_PHRASES + 1):
+    for longest in range(2, _MAX_PHRASES + 1):
         keys = [
             frozenset(_phrase(profile, cluster) for profile in traits[cluster][:length])
             for cluster, length in enumerate(lengths)
@@ -45,7 +45,7 @@ def cluster_names(profiles: list[Profile], sample: Rows, groups: ClusterRows) ->
 
 
 def standard_scores(matrix: np.ndarray) -> np.ndarray:
-    """Scaled so that the product of two columns is their correlation."""
+    """Scale the columns so that the dot product of two is their correlation."""
     offsets = matrix - matrix.mean(axis=0)
     offsets /= np.maximum(np.abs(offsets).max(axis=0), np.finfo(float).tiny)
     return np.asarray(offsets / np.maximum(np.linalg.norm(offsets, axis=0), 1))
@@ -55,26 +55,26 @@ def _traits(profiles: list[Profile], cluster: int, scores: np.ndarray) -> list[P
     ranked = sorted(profiles, key=lambda profile: -abs(profile.effects[cluster]))
     chosen: list[Profile] = []
     for profile in ranked:
-        if abs(profile.effects[cluster]) < _NOTABLE or len(chosen) == 2 * _MOST_PHRASES:
+        if abs(profile.effects[cluster]) < _NOTABLE or len(chosen) == 2 * _MAX_PHRASES:
             break
-        is_echo = any(
+        is_redundant = any(
             other.column == profile.column
-            or abs((scores[:, other.position] * scores[:, profile.position]).sum()) > _ECHO
+            or abs((scores[:, other.position] * scores[:, profile.position]).sum()) > _REDUNDANT
             for other in chosen
         )
-        if _phrase(profile, cluster) and not is_echo:
+        if _phrase(profile, cluster) and not is_redundant:
             chosen.append(profile)
     # One high and one low trait say more than two of a kind, if the contrast is strong enough.
     for at, profile in enumerate(chosen[2:], 2):
-        first, second, own = (p.effects[cluster] for p in (*chosen[:2], profile))
-        if first * second > 0 > first * own and abs(own) > 0.6 * abs(second):
+        first, second, effect = (p.effects[cluster] for p in (*chosen[:2], profile))
+        if first * second > 0 > first * effect and abs(effect) > 0.6 * abs(second):
             chosen.insert(1, chosen.pop(at))
             break
     return chosen
 
 
 def _phrase(profile: Profile, cluster: int) -> str:
-    """Empty where the figures in the table's own units would not bear the phrase out."""
+    """Return the phrase for a trait, or "" if the figures in the table's units contradict it."""
     effect, value = profile.effects[cluster], profile.values[cluster]
     name = shortened(profile.column)
     if not effect * (value - profile.values[-1]) > 0:

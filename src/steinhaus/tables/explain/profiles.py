@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, repeat
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from steinhaus.tables.prepare.preparation import (
     NumericFeature,
     Preparation,
 )
+from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.prepare.sampling import random_rows
 from steinhaus.tables.read.dates import day_text
 from steinhaus.tables.store import spans
@@ -21,7 +23,7 @@ from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 from steinhaus.tables.wording import percent, rounded
 
-_MEDIAN_ROWS, _LEAST_MEDIAN_ROWS = 200_000, 50
+_MEDIAN_ROWS, _MIN_MEDIAN_ROWS = 200_000, 50
 
 
 @dataclass(frozen=True)
@@ -42,63 +44,58 @@ class ClusterRows:
 
     @cached_property
     def members(self) -> list[np.ndarray]:
-        """The rows that count. Of stored rows, these are random ones: see `n_sampled`."""
+        """Return the rows of positive weight, or a sample of them if the table is on disk."""
         if spans.room_of(self.labels) is None:
             rows = np.flatnonzero(self.weights)
             return [*self._by_cluster(rows), rows]
-        each = max(_LEAST_MEDIAN_ROWS, _MEDIAN_ROWS // self.k)
+        each = max(_MIN_MEDIAN_ROWS, _MEDIAN_ROWS // self.k)
         rows = random_rows(self.labels, self.weights, _MEDIAN_ROWS, 0, self.labels, each)
         return [*self._by_cluster(rows), random_rows(self.labels, self.weights, _MEDIAN_ROWS, 0)]
 
     @property
     def n_sampled(self) -> int | None:
-        """The rows from which the medians come, unless that is all."""
-        count = len(self.members[-1]) if spans.room_of(self.labels) else self.counts[-1]
-        return count if count < self.counts[-1] else None
+        """Return the size of the sample for the medians, or None if they use all rows."""
+        size = len(self.members[-1]) if spans.room_of(self.labels) else self.counts[-1]
+        return size if size < self.counts[-1] else None
 
     @cached_property
     def counts(self) -> list[int]:
-        """The number of rows that count."""
-        return self._tally(
-            lambda bins, weights: np.bincount(bins[weights > 0], None, self.k + 1)
-        ).tolist()
+        """Return the number of rows of positive weight."""
+        return self._tally(lambda bins, w: np.bincount(bins[w > 0], None, self.k + 1)).tolist()
+
+    def counted(self, values: Source) -> Source:
+        """Return the values, with NaN in the rows of weight 0."""
+        return spans.derived(lambda part, w: np.where(w > 0, part, np.nan), values, self.weights)
 
     def _tally(self, tally: Callable[..., np.ndarray], *sources: Source) -> np.ndarray:
-        """`tally` gives one entry a cluster, then one for the noise."""
-        sums = spans.total(
-            lambda labels, *own: tally(self._bins(labels), *own),
-            self.labels,
-            self.weights,
-            *sources,
-        )
+        """Sum a tally over all spans, and replace its last entry, the noise, by the total."""
+        sources = self.labels, self.weights, *sources
+        sums = spans.total(lambda labels, *parts: tally(self._bins(labels), *parts), *sources)
         sums[-1] = sums.sum(axis=0)
         return sums
 
-    def sums(self, values: Source | float) -> np.ndarray:
-        if np.isscalar(values):
-            return self._tally(
-                lambda bins, weights: np.bincount(bins, weights * values, self.k + 1)
-            )
-        return self._tally(
-            lambda bins, weights, own: np.bincount(bins, weights * own, self.k + 1), values
-        )
+    def sums(self, value: float = 1.0) -> np.ndarray:
+        """Return the total weight, times `value`."""
+        return self._tally(lambda bins, weights: np.bincount(bins, weights * value, self.k + 1))
 
     def means(self, values: Source) -> np.ndarray:
-        def tally(bins: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
-            if (is_missing := np.isnan(own)).any():
-                weights, own = np.where(is_missing, 0, weights), np.where(is_missing, 0, own)
-            return np.stack([np.bincount(bins, w, self.k + 1) for w in (weights * own, weights)], 1)
+        def tally(bins: np.ndarray, weights: np.ndarray, part: np.ndarray) -> np.ndarray:
+            if (is_missing := np.isnan(part)).any():
+                weights, part = np.where(is_missing, 0, weights), np.where(is_missing, 0, part)
+            return np.stack(
+                [np.bincount(bins, w, self.k + 1) for w in (weights * part, weights)], 1
+            )
 
         sums, totals = self._tally(tally, values).T
         return np.asarray(sums / np.where(totals > 0, totals, np.nan))
 
     def shares(self, places: Source, n_categories: int) -> np.ndarray:
-        """A column for each category, given each row's place among them; NaN is an empty cell."""
+        """Return each category's share, given each row's category index or NaN if missing."""
         width = n_categories + 1  # the last is for all other values
 
-        def tally(bins: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
-            known = ~np.isnan(own)
-            cells = bins[known] * width + own[known].clip(max=n_categories).astype(np.intp)
+        def tally(bins: np.ndarray, weights: np.ndarray, part: np.ndarray) -> np.ndarray:
+            known = ~np.isnan(part)
+            cells = bins[known] * width + part[known].clip(max=n_categories).astype(np.intp)
             sums = np.bincount(cells, weights[known], (self.k + 1) * width)
             return sums.reshape(-1, width).astype(float)
 
@@ -108,24 +105,31 @@ class ClusterRows:
 
     def medians(self, values: Source) -> np.ndarray:
         rows = np.concatenate(self.members)
-        own, weights = values[rows], self.weights[rows]
+        part, weights = values[rows], self.weights[rows]
         is_weighted = (weights != 1).any()
         ends = np.cumsum([len(members) for members in self.members])[:-1]
         medians = []
-        for numbers, weight in zip(np.split(own, ends), np.split(weights, ends), strict=True):
+        for numbers, weight in zip(np.split(part, ends), np.split(weights, ends), strict=True):
             known = ~np.isnan(numbers)
             counted = weight[known] if is_weighted else None
             medians.append(quantile(numbers[known], 0.5, counted) if known.any() else np.nan)
         return np.array(medians)
 
     def effects(self, values: Source) -> np.ndarray:
-        """How far each cluster's mean is from that of all rows, in standard deviations."""
+        """Return how far each cluster's mean is from the overall mean, in standard deviations."""
         whole = Distribution(values, self.weights)
         if not whole.low < whole.high:
             return np.zeros(self.k)
         mean, deviation = whole.mean_and_deviation
-        offsets = self.means(spans.derived(lambda own: own - mean, values))
+        offsets = self.means(spans.derived(lambda part: part - mean, values))
         return np.asarray(np.nan_to_num(offsets[:-1] / (deviation or np.inf)))
+
+
+def group_rows(rows: Rows, labels: Source, distances: Source, k: int) -> ClusterRows:
+    """Group a table's rows by their labels. Those that are not among `rows` get weight 0."""
+    if rows.weights is None:
+        return ClusterRows(labels, spans.derived(lambda part: 1.0 - np.isnan(part), distances), k)
+    return ClusterRows(labels, spans.scattered(rows.weights, rows.places, len(labels), 0.0), k)
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,7 @@ class Profile:
 
 
 def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -> list[Profile]:
-    """One for each column of the prepared matrix."""
+    """Return one profile for each column of the prepared matrix."""
     profiles: list[Profile] = []
     for feature in preparation.features:
         values = feature.read(table[feature.column])
@@ -167,32 +171,25 @@ def category_profiles(
 ) -> list[Profile]:
     shares = groups.shares(places, len(feature.categories))
     deviations = np.sqrt(shares[-1] * (1 - shares[-1]))
-    effects = np.nan_to_num(
-        (shares[:-1] - shares[-1]) / np.where(deviations > 0, deviations, np.inf)
-    )
+    deviations = np.where(deviations > 0, deviations, np.inf)
+    effects = np.nan_to_num((shares[:-1] - shares[-1]) / deviations)
+    positions = repeat(None) if position is None else count(position)
     return [
-        Profile(
-            feature.column,
-            "share",
-            shares[:, at],
-            effects[:, at],
-            None if position is None else position + at,
-            category,
-        )
-        for at, category in enumerate(feature.categories)
+        Profile(feature.column, "share", *fields)
+        for fields in zip(shares.T, effects.T, positions, feature.categories, strict=False)
     ]
 
 
 def numeric_profile(
     feature: NumericFeature, values: Source, groups: ClusterRows, position: int | None = None
 ) -> Profile:
-    """The mean of a heavy-tailed column is that of its few largest rows, so it gets its median."""
+    """Profile a numeric column by its mean, or by its median if a heavy tail would skew that."""
     effects = groups.effects(spans.derived(feature.logged, values))
     if isinstance(feature, DateFeature):
         return Profile(feature.column, "date", groups.medians(values), effects, position)
     if feature.log_unit is not None and feature.median > 0:
         return Profile(feature.column, "median", groups.medians(values), effects, position)
-    is_flag = Distribution(values).all(lambda own: (own == 0) | (own == 1))
+    is_flag = Distribution(values).all(lambda part: (part == 0) | (part == 1))
     return Profile(
         feature.column, "share" if is_flag else "mean", groups.means(values), effects, position
     )

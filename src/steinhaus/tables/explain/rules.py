@@ -12,9 +12,9 @@ from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.wording import exact
 
-MOST_COLUMNS = 12
-_MOST_CONDITIONS = 3
-_LEAST_GAIN = 0.015  # in the F score, for one more condition
+MAX_COLUMNS = 12
+_MAX_CONDITIONS = 3
+_MIN_GAIN = 0.015  # in the F score, for one more condition
 _LEVELS = np.linspace(0, 1, 33)
 
 
@@ -59,7 +59,8 @@ def find_rule(
 
     Each column has its values in all rows, and in the sample, whose members are marked.
     """
-    size, n_counted = groups.counts[cluster], groups.counts[-1]
+    size = groups.counts[cluster]
+    n_counted = groups.counts[-1]
     candidates = [
         (Condition(profile, threshold, is_above), values, sampled)
         for profile, values, sampled in columns
@@ -81,12 +82,12 @@ def find_rule(
 
     chosen: list[int] = []
     score = 0.0
-    while len(chosen) < _MOST_CONDITIONS:
+    while len(chosen) < _MAX_CONDITIONS:
         trial = [*chosen, best_beside(chosen)[0]]
         for _ in range(2 * len(trial)):
             revised, trial_score = best_beside(trial[1:])
             trial = [*trial[1:], revised]
-        if chosen and trial_score < score + _LEAST_GAIN:
+        if chosen and trial_score < score + _MIN_GAIN:
             break
         chosen, score = trial, trial_score
 
@@ -106,7 +107,7 @@ def find_rule(
 
 
 def _thresholds(profile: Profile, values: np.ndarray, is_member: np.ndarray) -> list[float]:
-    """Round numbers all over the cluster and the rest, the roundest first so that it wins a tie."""
+    """Return round thresholds across all values, the roundest first so that it wins a tie."""
     if profile.statistic == "share":
         return [1.0]
     parts = [part[~np.isnan(part)] for part in (values[is_member], values[~is_member])]
@@ -116,13 +117,11 @@ def _thresholds(profile: Profile, values: np.ndarray, is_member: np.ndarray) -> 
     ranked = np.unique(np.concatenate(marks)).tolist()
     found = [_roundest(low, high) for low, high in pairwise(ranked)]
     simplest = [value for _, value in sorted(found, key=lambda pair: -pair[0])]
-    return (
-        [float(math.ceil(value)) for value in simplest] if profile.statistic == "date" else simplest
-    )
+    return np.ceil(simplest).tolist() if profile.statistic == "date" else simplest
 
 
 def _roundest(low: float, high: float) -> tuple[int, float]:
-    """The number with most zeros that is above `low` and at most `high`, after its power of 10.
+    """Return the power of 10 and the value of the roundest number in (`low`, `high`].
 
     >>> _roundest(3712, 4250), _roundest(0.31, 0.34), _roundest(2, 3)
     ((3, 4000.0), (-2, 0.33), (0, 3.0))

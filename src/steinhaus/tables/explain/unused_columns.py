@@ -1,7 +1,6 @@
 """What the columns that took no part say about the clusters."""
 
 import contextlib
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -14,34 +13,25 @@ from steinhaus.tables.explain.profiles import (
     category_profiles,
     numeric_profile,
 )
-from steinhaus.tables.prepare.categories import (
-    MOST_SPELLINGS,
-    TooManyValuesError,
-    categories_of,
-    count_filled,
-)
+from steinhaus.tables.prepare import categories
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.preparation import CategoryFeature, fit_date, fit_numeric
 from steinhaus.tables.prepare.selection import ColumnChoice, reason_to_leave_out
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Column, Table
 
-_MOST_COLUMNS = 60
-_MOST_CATEGORIES = 200
+_MAX_COLUMNS = 60
+_MAX_CATEGORIES = 200
 
 
-@dataclass
-class Bystanders:
-    profiles: list[Profile] = field(default_factory=list)
-    identifier: Column | None = None  # by which a reader knows a row
-
-
-def describe_bystanders(table: Table, choice: ColumnChoice, groups: ClusterRows) -> Bystanders:
-    """An ignored column is summed up if it can be, but it never names a row."""
-    found = Bystanders()
+def describe_unused(
+    table: Table, choice: ColumnChoice, groups: ClusterRows
+) -> tuple[list[Profile], Column | None]:
+    """Return their profiles, and a column that identifies the rows but is not an ignored one."""
+    found: list[Profile] = []
     left_out = [item for item in choice.left_out.items() if item[1] not in ("constant", "empty")]
     keys: list[Column] = []
-    for name, reason in left_out[:_MOST_COLUMNS]:
+    for name, reason in left_out[:_MAX_COLUMNS]:
         column = table[name]
         nature = reason
         if reason in ("ignored", "not chosen", "weights", "truth"):
@@ -49,33 +39,32 @@ def describe_bystanders(table: Table, choice: ColumnChoice, groups: ClusterRows)
         is_key = nature in ("identifier", "running number")
         if nature in ("text", "code"):
             is_key, profiles = _as_categories(column, groups)
-            found.profiles += profiles
+            found += profiles
         elif nature == "number" or column.kind == "date":
-            with contextlib.suppress(InputError):  # an unused column's strays harm nobody
+            with contextlib.suppress(InputError):  # bad cells of an unused column do no harm
                 fit = fit_date if column.kind == "date" else fit_numeric
                 feature = fit(column, "auto", None)
-                found.profiles.append(numeric_profile(feature, feature.read(column), groups))
+                found.append(numeric_profile(feature, feature.read(column), groups))
         if is_key and reason != "ignored":
             keys.append(column)
-    found.identifier = min(keys, key=lambda key: key.kind != "text", default=None)
-    return found
+    return found, min(keys, key=lambda key: key.kind != "text", default=None)
 
 
 def _kind_of_numbers(column: Column) -> str:
-    """A few whole numbers may be codes, whose mean says nothing. That of 0 and 1 is a rate."""
+    """Return "code" for a few integers, whose mean says nothing; that of 0 and 1 is a rate."""
     distinct = Distribution(np.empty(0) if column.values is None else column.values).distinct(11)
     return "code" if 2 < len(distinct) <= 10 and (distinct % 1 == 0).all() else "number"
 
 
 def _as_categories(column: Column, groups: ClusterRows) -> tuple[bool, list[Profile]]:
-    """Whether nearly each row has a value of its own, and the profiles if values recur."""
+    """Return whether nearly all values are distinct, and the profiles if they recur."""
     try:
-        codes, labels = categories_of(column, MOST_SPELLINGS)
-    except TooManyValuesError:
+        codes, labels = categories.categories_of(column, categories.MAX_SPELLINGS)
+    except categories.TooManyValuesError:
         (first,) = next(spans.parts(column.cells))
         return pc.count_distinct(first.cast(pa.string())).as_py() > 0.9 * len(first), []
-    if not 1 < len(labels) <= count_filled(codes) / 3:
+    if not 1 < len(labels) <= categories.count_filled(codes) / 3:
         return len(labels) > 0.9 * len(codes), []
-    places = spans.derived(lambda own: np.where(own < 0, np.nan, own), codes)
-    feature = CategoryFeature(column.name, labels[:_MOST_CATEGORIES])
+    places = spans.derived(lambda part: np.where(part < 0, np.nan, part), codes)
+    feature = CategoryFeature(column.name, labels[:_MAX_CATEGORIES])
     return False, category_profiles(feature, places, groups)

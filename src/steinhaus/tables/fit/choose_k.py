@@ -1,4 +1,4 @@
-"""How many clusters: the `-k` option, and the survey that settles `auto` and ranges."""
+"""Choosing the number of clusters of a table, for `k="auto"` or a range."""
 
 import re
 import warnings
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.kmeans.base.voting import are_tiny
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.silhouette import silhouette_score
@@ -26,15 +26,16 @@ from steinhaus.tables.prepare.sampling import random_rows
 from steinhaus.tables.store import spans
 
 AUTO = range(2, 11)
-_MOST_COUNTS = 100
-_SURVEY_CELLS, _LEAST_ROWS, _MOST_ROWS = 400_000, 2_000, 20_000
+_MAX_COUNTS = 100
+_SAMPLE_CELLS = 400_000
+_MIN_ROWS, _MAX_ROWS = 2_000, 20_000
 _SMALL_SPLITS = 5
-_REMOTE = 3  # times the distance from the middle that 99% of the rows keep to
+_REMOTE = 3  # times the 99th percentile of the distances from the median
 _CLEARLY_APART = 0.5  # the silhouette from which it is worth looking beyond AUTO
 
 
 def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
-    """The counts to choose from; None for "auto".
+    """Return the numbers of clusters to choose from, or None for "auto".
 
     >>> parse_counts("auto"), parse_counts("5"), parse_counts("2..4"), parse_counts(range(3, 5))
     (None, [5], [2, 3, 4], [3, 4])
@@ -47,11 +48,13 @@ def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
         counts = match and range(int(match[1]), int(match[2] or match[1]) + 1)
     found = []
     if isinstance(counts, Iterable):
-        found = [count for count, _ in zip(counts, range(_MOST_COUNTS + 1), strict=False)]
+        found = [count for count, _ in zip(counts, range(_MAX_COUNTS + 1), strict=False)]
     if not found or not all(isinstance(count, Integral) and int(count) >= 1 for count in found):
-        raise InputError(f"-k takes auto, a number from 1, or a range like 2..12, not {quoted(k)}")
-    if len(found) > _MOST_COUNTS:
-        raise InputError(f"-k takes a range of at most {_MOST_COUNTS} numbers; narrow it")
+        raise InputError(
+            f"{option('k')} takes auto, a number from 1, or a range like 2..12, not {quoted(k)}"
+        )
+    if len(found) > _MAX_COUNTS:
+        raise InputError(f"{option('k')} takes a range of at most {_MAX_COUNTS} numbers; narrow it")
     return sorted({int(count) for count in found})
 
 
@@ -61,29 +64,28 @@ class KScores(KChoice):
 
     n_sampled: int | None  # if not all rows were looked at
 
-    @property
-    def note(self) -> str:
-        sampled = f", judged on {self.n_sampled:,} random rows" if self.n_sampled else ""
-        return f"Number of clusters (-k){sampled}: {self.reason}"
+
+def k_note(reason: str, n_sampled: int | None = None) -> str:
+    sampled = f", judged on {n_sampled:,} random rows" if n_sampled else ""
+    return f"Number of clusters ({option('k')}){sampled}: {reason}"
 
 
-def survey_counts(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KScores:
-    """By k-means, unless the method has another distance. `auto` always offers a split."""
+def score_ks(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KScores:
+    """Score each k by k-means, or by the method if it is not Euclidean. "auto" never picks 1."""
     is_euclidean = method.metric == "euclidean"
-    limit = np.clip(_SURVEY_CELLS // rows.matrix.shape[1], _LEAST_ROWS, _MOST_ROWS)
-    sample = rows.sample(int(limit) if is_euclidean else _LEAST_ROWS, seed)
+    limit = np.clip(_SAMPLE_CELLS // rows.matrix.shape[1], _MIN_ROWS, _MAX_ROWS)
+    sample = rows.sample(int(limit) if is_euclidean else _MIN_ROWS, seed)
     n_sampled = len(sample) if len(sample) < rows.n_counted else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about fits that the user never sees
         if {*map(type, rows.preparation.features)} == {CategoryFeature}:
             return _by_classes(sample, ks, seed, n_sampled)
         if not is_euclidean:
-            k, table, has_clusters, reason = _by_silhouette(sample, method, ks or [*AUTO], seed)
-            return KScores(k, k, {"silhouette": k}, has_clusters, reason, table, {}, n_sampled)
-        sample = _with_remote_rows(sample, rows, seed) if n_sampled else sample
+            return _by_silhouette(sample, method, ks or [*AUTO], seed, n_sampled)
+        sample = _with_outliers(sample, rows, seed) if n_sampled else sample
         choice = _choose(sample, ks, seed)
         k, reason, has_clusters = choice.k, choice.reason, choice.has_clusters
-        # Every criterion admires a stray row in a cluster of its own, but that divides nothing.
+        # Every criterion favours an outlier in a cluster of its own, but that divides nothing.
         labels = choice.models[k].labels_
         is_tiny = are_tiny(np.bincount(labels, sample.weights, k))
         if ks is None and np.count_nonzero(~is_tiny) == 1 < k:
@@ -111,13 +113,13 @@ def _by_classes(rows: Rows, ks: list[int] | None, seed: int, n_sampled: int | No
     return KScores(k, k, {}, has_clusters, reason, choice.table, {}, n_sampled)
 
 
-def _with_remote_rows(sample: Rows, rows: Rows, seed: int) -> Rows:
-    """The fit to all rows will spend clusters on these, so the survey must see them too."""
+def _with_outliers(sample: Rows, rows: Rows, seed: int) -> Rows:
+    """Add outliers to the sample, because the fit to all rows will spend clusters on them."""
     middle = np.median(sample.matrix, axis=0, keepdims=True)
     distances = spans.recorded(lambda matrix: cdist(matrix, middle)[:, 0], rows.matrix)
     border = _REMOTE * Distribution(distances).quantile(0.99)
     is_remote = spans.derived(
-        lambda own, weights: (own > border) & (weights is None or weights > 0),
+        lambda part, weights: (part > border) & (weights is None or weights > 0),
         distances,
         rows.weights,
     )
@@ -144,7 +146,7 @@ def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:
         return choice
     # Without a grouping the criteria pick by chance. A useful split is small, and repeats.
     small = [k for k in choice.models if 1 < k <= len(rows) / 2][:_SMALL_SPLITS]
-    sample = rows.sample(_LEAST_ROWS, seed)
+    sample = rows.sample(_MIN_ROWS, seed)
     if k := next((k for k in reversed(small) if _is_stable(sample, k, seed)), 0):
         quality = "the finest small one that comes back when the rows are drawn again"
     else:
@@ -166,12 +168,12 @@ def _is_stable(rows: Rows, k: int, seed: int) -> bool:
 
 
 def _by_silhouette(
-    rows: Rows, method: Method, ks: list[int], seed: int
-) -> tuple[int, pd.DataFrame, bool, str]:
+    rows: Rows, method: Method, ks: list[int], seed: int, n_sampled: int | None
+) -> KScores:
     most = rows.count_distinct(ks[-1])
     records = {}
     for k in [k for k in ks if k <= most] or [most]:
-        model = rows.fit(method, [k], seed)
+        model = method.fit(rows, [k], seed)
         silhouette = np.nan
         if 1 < len(np.unique(model.labels_)) <= max(len(rows) // 2, 2) < len(rows):
             silhouette = silhouette_score(
@@ -182,4 +184,5 @@ def _by_silhouette(
     k = int(table["silhouette"].fillna(-1).idxmax())
     has_clusters = bool(table["silhouette"][k] > WEAK_SILHOUETTE)
     reason = f"k={k} is best by the silhouette, with the {method.metric} distance"
-    return k, table, has_clusters, reason + ("." if has_clusters else ", but no k is clear-cut.")
+    reason += "." if has_clusters else ", but no k is clear-cut."
+    return KScores(k, k, {"silhouette": k}, has_clusters, reason, table, {}, n_sampled)

@@ -1,11 +1,12 @@
 """The few columns that bear on an outcome. Among many others, they would hardly shape a cluster."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import fdtrc
 
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
 from steinhaus.tables.prepare.outcomes import Target
@@ -16,9 +17,9 @@ from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store.table import Column, Table
 
 _BANDS = 8
-_MOST_COLUMNS = 8
+_MAX_COLUMNS = 8
 _CHANCE = 0.01  # that any unrelated column is taken at a step
-_LEAST_GAIN = 0.1  # of what the best column explains
+_MIN_GAIN = 0.1  # of what the best column explains
 _COUNTS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32]
 _SAMPLED_ROWS = 20_000
 _FOCUS_CELLS = 4_000_000  # of a stored table
@@ -27,7 +28,7 @@ _NEARLY = 0.95
 
 def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> ColumnChoice:
     if not targets:
-        raise InputError("--focus picks the columns that bear on an outcome; add --target COLUMN")
+        raise InputError(f"{option('focus')} picks columns by an outcome; add {option('target')}")
     if table.is_stored:
         rows = random_rows(table.row_numbers, None, focus_size(table), 0)
         targets = [replace(target, values=target.values[rows]) for target in targets]
@@ -37,9 +38,9 @@ def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> 
     kept: set[str] = set()
     for target in targets:
         known = ~np.isnan(target.values) & ~table.subtotals
-        kept |= _select({name: own[known] for name, own in bands.items()}, target.values[known])
+        kept |= _select({name: bins[known] for name, bins in bands.items()}, target.values[known])
     if not kept:
-        raise InputError("no column bears on the --target beyond chance; leave out --focus")
+        raise InputError(f"no column predicts the target beyond chance; drop {option('focus')}")
     return ColumnChoice(
         [name for name in choice.used if name in kept],
         [name for name in choice.encoded if name in kept],
@@ -48,33 +49,33 @@ def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> 
 
 
 def focus_size(table: Table) -> int:
-    """The number of random rows on which the columns are chosen."""
+    """Return the number of random rows on which the columns are chosen."""
     size = max(_SAMPLED_ROWS, _FOCUS_CELLS // len(table.columns))
     return min(size, len(table)) if table.is_stored else len(table)
 
 
 def focus_count(
-    rows: Rows, targets: list[Target], ks: list[int] | None, seed: int
+    rows: Rows, targets: Sequence[Target], ks: list[int] | None, seed: int
 ) -> tuple[int, str]:
-    """The fewest k-means clusters that explain the outcomes nearly as well as any, and why."""
+    """Return the least k that explains the outcomes nearly as well as any, and the reason."""
+    rows.check_count(ks[0] if ks else 1)
     sample = rows.sample(_SAMPLED_ROWS, seed)
     most = sample.count_distinct(max(ks or _COUNTS))
     shares = dict.fromkeys(sorted({min(k, most) for k in ks or _COUNTS}), 0.0)
     for k in shares:
-        labels = (
-            KMeans(k, random_state=seed).fit(sample.matrix, sample_weight=sample.weights).labels_
-        )
+        model = KMeans(k, random_state=seed).fit(sample.matrix, sample_weight=sample.weights)
         for values in (target.values[sample.places] for target in targets):
             known = ~np.isnan(values)
-            if known.any() and (rest := values[known] - values[known].mean()).any():
-                shares[k] += max(0, _explained(labels[known], rest)[0]) / np.square(rest).sum()
+            if known.any() and (residuals := values[known] - values[known].mean()).any():
+                explained = _explained(model.labels_[known], residuals)[0]
+                shares[k] += max(0, explained) / np.square(residuals).sum()
     k = next(k for k, share in shares.items() if share >= _NEARLY * max(shares.values()))
     quality = f"tell the target apart nearly as well as any up to {max(shares)}"
     return k, f"k={k} is the fewest that {quality}."
 
 
 def _bands(column: Column, is_category: bool) -> np.ndarray:
-    """Each row's category or quantile band, from 1; 0 for an empty cell."""
+    """Return each row's category or quantile bin, from 1, or 0 for a missing value."""
     if is_category:
         return categories_of(column)[0].clip(max=MAX_CATEGORIES) + 1
     values = read_days(column)[0] if column.kind == "date" else column.numbers()
@@ -86,28 +87,30 @@ def _bands(column: Column, is_category: bool) -> np.ndarray:
 
 
 def _select(bands: dict[str, np.ndarray], outcome: np.ndarray) -> set[str]:
-    """Forward selection on what is still unexplained, so that a column's echo is not taken too."""
+    """Select columns one by one on the residuals, so that a redundant column is not taken."""
     gains: dict[str, float] = {}
-    rest = outcome - outcome.mean() if len(outcome) else outcome
-    while len(gains) < min(_MOST_COLUMNS, len(bands)):
-        fits = {name: _explained(own, rest) for name, own in bands.items() if name not in gains}
+    residuals = outcome - outcome.mean() if len(outcome) else outcome
+    while len(gains) < min(_MAX_COLUMNS, len(bands)):
+        fits = {
+            name: _explained(bins, residuals) for name, bins in bands.items() if name not in gains
+        }
         significant = [name for name in fits if fits[name][1] < _CHANCE / len(bands)]
         best = max(significant, key=lambda name: fits[name][0], default=None)
-        if best is None or fits[best][0] < _LEAST_GAIN * max(gains.values(), default=0):
+        if best is None or fits[best][0] < _MIN_GAIN * max(gains.values(), default=0):
             break
         gains[best], _, means = fits[best]
-        rest = rest - means[bands[best]]
+        residuals = residuals - means[bands[best]]
     return set(gains)
 
 
-def _explained(bands: np.ndarray, rest: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """The sum of squares that the bands explain beyond chance, its p-value, and their means."""
+def _explained(bands: np.ndarray, residuals: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """Return the sum of squares that the bins explain beyond chance, its p-value and the means."""
     sizes = np.bincount(bands)
-    means = np.bincount(bands, rest) / np.maximum(sizes, 1)
+    means = np.bincount(bands, residuals) / np.maximum(sizes, 1)
     used = int(np.count_nonzero(sizes))
     between = float((sizes * means**2).sum())
-    if not 1 < used < len(rest) or not between:
+    if not 1 < used < len(residuals) or not between:
         return 0, 1, means
-    within = float(np.square(rest - means[bands]).sum()) / (len(rest) - used)
-    chance = fdtrc(used - 1, len(rest) - used, between / (used - 1) / within) if within else 0
+    within = float(np.square(residuals - means[bands]).sum()) / (len(residuals) - used)
+    chance = fdtrc(used - 1, len(residuals) - used, between / (used - 1) / within) if within else 0
     return between - (used - 1) * within, float(chance), means

@@ -1,6 +1,6 @@
 """How many groups there are in a table of nothing but categories.
 
-Its rows lie on a lattice, where every measure of distance admires one cluster for each combination
+Its rows lie on a lattice, where every measure of distance favours one cluster for each combination
 of values. A group is rather what makes the columns depend on each other: a latent class.
 
 Goodman, "Exploratory latent structure analysis using both identifiable and unidentifiable models",
@@ -15,11 +15,11 @@ from steinhaus.tables.prepare.rows import Rows
 
 _STEPS = 40
 _PRIOR = 0.01  # rows of each value in each class, which keeps the logarithms finite
-_LEAST_GAIN = 0.04  # of the best gain, for one more class; in many rows, any trifle is significant
+_MIN_GAIN = 0.04  # of the best gain, for one more class; in many rows, any gain is significant
 
 
 def count_classes(rows: Rows, starts: dict[int, np.ndarray]) -> int:
-    """The best of these numbers by BIC, each fitted from its labels; 1 if none beats one class."""
+    """Return the best k by BIC, starting each from its labels, or 1 if none beats one class."""
     places = rows.preparation.mixed(rows.matrix).apply(lambda column: column.cat.codes).to_numpy()
     widths = np.array([len(feature.names) + 1 for feature in rows.preparation.features])
     cells = (places + (widths.cumsum() - widths)).ravel()
@@ -35,7 +35,8 @@ def count_classes(rows: Rows, starts: dict[int, np.ndarray]) -> int:
     def score(k: int, labels: np.ndarray) -> float:
         members = np.eye(k)[labels] * weights[:, None]
         for _ in range(_STEPS if k > 1 else 1):
-            counts, sizes = indicators.T @ members + _PRIOR, members.sum(axis=0) + _PRIOR
+            counts = indicators.T @ members + _PRIOR
+            sizes = members.sum(axis=0) + _PRIOR
             shares = counts / np.add.reduceat(counts, widths.cumsum() - widths).repeat(widths, 0)
             joint = indicators @ np.log(shares) + np.log(sizes / sizes.sum())
             likelihoods = logsumexp(joint, axis=1, keepdims=True)
@@ -47,4 +48,4 @@ def count_classes(rows: Rows, starts: dict[int, np.ndarray]) -> int:
     gains = {k: score(k, labels) - single for k, labels in starts.items() if k > 1}
     if (best := max(gains.values(), default=0)) <= 0:
         return 1
-    return max(gains, key=lambda k: gains[k] - _LEAST_GAIN * best * k)
+    return max(gains, key=lambda k: gains[k] - _MIN_GAIN * best * k)

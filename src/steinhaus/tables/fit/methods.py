@@ -6,25 +6,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any
 
-from steinhaus.base.errors import InputError, quoted
+from sklearn.base import BaseEstimator
+
+from steinhaus.base.checks import check_choice
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.methods.density.estimator import Dbscan, Optics
 from steinhaus.methods.hierarchical.estimator import Hierarchical
+from steinhaus.tables.prepare.rows import Rows
 
 _VOTING = {kind.__name__: kind for kind in (Dbscan, Optics, Hierarchical)}
 _CHEAP_FIT = 10**7  # rows x columns x clusters, below which restarts take no time worth saving
 # Parameters that have options of their own, or that only Python can give.
-_RESERVED = (
-    "n_clusters",
-    "n_components",
-    "min_clusters",
-    "max_clusters",
-    "random_state",
-    "callback",
-    "checkpoint",
-    "device",
-)
+_RESERVED = {"n_clusters", "n_components", "min_clusters", "max_clusters", "random_state"}
+_RESERVED |= {"callback", "checkpoint", "device"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +29,10 @@ class Method:
     kind: str  # the estimator's class
     metric: str = "euclidean"
     finds_k: bool = False  # it takes a list of counts, and picks one
-    parameters: Mapping[str, Any] = field(default_factory=dict)
+    parameters: Mapping[str, object] = field(default_factory=dict)
 
     @property
-    def estimator_class(self) -> Any:
+    def estimator_class(self) -> type[BaseEstimator]:
         # The package imports an estimator only when it is asked for it.
         return _VOTING.get(self.kind) or getattr(import_module("steinhaus"), self.kind)
 
@@ -47,17 +42,17 @@ class Method:
 
     @property
     def votes(self) -> bool:
-        """Whether its clusters have any shape, and new rows join them by a vote."""
+        """Return whether its clusters have any shape, so that new rows join them by a vote."""
         return self.kind in _VOTING
 
     @property
     def by_density(self) -> bool:
         return self.kind in ("Dbscan", "Optics")
 
-    def build(self, ks: Sequence[int] | None, seed: int, n_cells: int) -> Any:
-        """An estimator for one of `ks`. None leaves the count to a density method."""
+    def build(self, ks: Sequence[int] | None, seed: int, n_cells: int) -> BaseEstimator:
+        """Return an estimator for one of `ks`. None leaves the choice to a density method."""
         known = self.known_parameters
-        arguments: dict[str, Any] = {"random_state": seed}
+        arguments: dict[str, object] = {"random_state": seed}
         if self.votes:
             arguments["n_clusters"] = ks and list(ks)
         elif ks and "max_clusters" in known:
@@ -67,6 +62,12 @@ class Method:
             if self.name in _RESTARTS and n_cells * ks[0] <= _CHEAP_FIT:
                 arguments["n_init"] = _RESTARTS[self.name]
         return self.estimator_class(**arguments | dict(self.parameters))
+
+    def fit(self, rows: Rows, ks: Sequence[int] | None, seed: int) -> BaseEstimator:
+        """Return an estimator fitted to rows that are in memory."""
+        with as_input_error(self):
+            estimator = self.build(ks, seed, rows.matrix.size)
+            return estimator.fit(rows.input, sample_weight=rows.weights)
 
 
 METHODS = {
@@ -93,39 +94,45 @@ _RESTARTS |= {"minibatch": 3, "fuzzy": 3, "gmm": 3, "balanced": 3}
 
 
 def find_method(
-    name: str, metric: str | None = None, parameters: Mapping[str, Any] | None = None
+    name: str, metric: str | None = None, parameters: Mapping[str, object] | None = None
 ) -> Method:
-    """The method of that name or class name, in any spelling, with the user's parameters."""
+    """Return the method of that name or class name, in any spelling, with the parameters."""
     key = re.sub(r"[-_ ]", "", str(name).lower())
     matches = [m for m in METHODS.values() if key in (m.name, m.kind.lower())]
-    if not matches:
-        raise InputError(f"--method takes one of {', '.join(METHODS)}, not {quoted(name)}")
-    method, parameters = matches[0], dict(parameters or {})
-    if metric := metric or parameters.get("metric"):
+    method = matches[0] if matches else METHODS[check_choice("method", name, METHODS)]
+    parameters = dict(parameters or {})
+    if given := metric or parameters.get("metric"):
         if method.name != "kmedoids":
-            raise InputError("only k-medoids takes a --metric; add --method kmedoids")
-        if not isinstance(metric, str) or metric == "precomputed":
-            raise InputError("--metric takes the name of a distance between rows, such as gower")
-        parameters["metric"] = metric
+            kmedoids = option("method", "kmedoids")
+            raise InputError(f"only k-medoids takes a {option('metric')}; add {kmedoids}")
+        if not isinstance(given, str) or given == "precomputed":
+            raise InputError(f"{option('metric')} takes the name of a distance, such as gower")
+        parameters["metric"] = metric = given
     known = [p for p in method.known_parameters if p not in _RESERVED]
     if unknown := [parameter for parameter in parameters if parameter not in known]:
         raise InputError(
-            f"--param for {method.name} takes one of {', '.join(known)}, not {quoted(unknown[0])}"
+            f"{params_option()} for {method.name} takes one of {', '.join(known)}, "
+            f"not {quoted(unknown[0])}"
         )
     return replace(method, metric=metric or method.metric, parameters=parameters)
 
 
+def params_option() -> str:
+    return option("params", flag="--param")
+
+
 @contextlib.contextmanager
-def blaming(method: Method) -> Iterator[None]:
+def as_input_error(method: Method) -> Iterator[None]:
     """Report an estimator's refusal of a parameter or of the rows as bad input."""
     try:
         yield
-    except InputError:
-        raise
     except (ValueError, TypeError) as error:
-        if isinstance(error, TypeError) and not method.parameters:
-            raise
         cause = " ".join(str(error).split()).rstrip(".")
-        raise InputError(
-            f"{method.name}: {cause}; check --param, or use another --method"
-        ) from error
+        # An estimator's parameter has no flag of its own on the command line.
+        name = next((p for p in method.parameters if cause.startswith(f"{option(p)} ")), None)
+        if name:
+            cause = name + cause.removeprefix(option(name))
+        elif isinstance(error, InputError if method.parameters else (InputError, TypeError)):
+            raise
+        fix = f"check {params_option()}, or use another {option('method')}"
+        raise InputError(f"{method.name}: {cause}; {fix}") from error

@@ -3,9 +3,9 @@
 import copy
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from steinhaus.metrics.silhouette import silhouette_samples
 from steinhaus.metrics.stability import cluster_stability
@@ -15,7 +15,7 @@ from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 
 WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw, "Finding groups in data", 1990
-STABLE, DISSOLVED = 0.75, 0.5  # Hennig's marks for the Jaccard similarity
+STABLE, DISSOLVED = 0.75, 0.5  # Hennig's thresholds for the Jaccard similarity
 _SILHOUETTE_WORK = 1e10  # rows x rows x columns
 _STABILITY_CELLS = 100_000
 
@@ -30,61 +30,65 @@ class Silhouettes:
 
 
 def measure_silhouettes(rows: Rows, labels: Source, metric: str, seed: int) -> Silhouettes | None:
-    """`labels` are the table's. Noise takes no part. None unless there are clusters to compare."""
+    """Return the silhouettes of the table's labels without noise, or None for a single cluster."""
     size = int(np.clip((_SILHOUETTE_WORK / rows.matrix.shape[1]) ** 0.5, 2_000, 20_000))
     sample = rows.sample(size if metric == "euclidean" else min(size, 5_000), seed, labels)
     n_sampled = len(sample) if len(sample) < rows.n_counted else None
     sample = sample.take(labels[sample.places] >= 0)
-    own = labels[sample.places]
-    if not 1 < len(np.unique(own)) < len(own):
+    sampled = labels[sample.places]
+    if not 1 < len(np.unique(sampled)) < len(sampled):
         return None
-    values = silhouette_samples(sample.input, own, metric=metric, sample_weight=sample.weights)
-    weights = np.ones(len(own)) if sample.weights is None else sample.weights
+    values = silhouette_samples(sample.input, sampled, metric=metric, sample_weight=sample.weights)
+    weights = np.ones(len(sampled)) if sample.weights is None else sample.weights
     # Small clusters have more than their share of a sample, so the true sizes weigh them.
     k = 1 + max(part.max() for (part,) in spans.parts(labels))
     sizes = spans.total(
-        lambda part, weights: np.bincount(part + 1, weights, k + 1), rows.own(labels), rows.weights
+        lambda part, weights: np.bincount(part + 1, weights, k + 1),
+        rows.from_table(labels),
+        rows.weights,
     )[1:]
-    totals = np.bincount(own, weights, len(sizes))
-    means = np.bincount(own, weights * values, len(sizes)) / np.where(totals > 0, totals, np.nan)
-    return Silhouettes(float(np.nansum(means * sizes) / sizes.sum()), means, values, own, n_sampled)
+    totals = np.bincount(sampled, weights, len(sizes))
+    means = np.bincount(sampled, weights * values, len(sizes)) / np.where(
+        totals > 0, totals, np.nan
+    )
+    return Silhouettes(
+        float(np.nansum(means * sizes) / sizes.sum()), means, values, sampled, n_sampled
+    )
 
 
 def measure_stability(
-    rows: Rows, labels: Source, estimator: Any, method: Method, k: int, seed: int
+    rows: Rows, labels: Source, estimator: BaseEstimator, method: Method, k: int, seed: int
 ) -> tuple[np.ndarray, int]:
-    """By cluster, and the number of rows that it is judged on.
+    """Return each cluster's stability, and the number of rows that it is measured on.
 
     It is NaN where the method's settings, such as sizes, do not suit a resample.
     """
     stability = np.full(k, np.nan)
     size = int(np.clip(_STABILITY_CELLS // rows.matrix.shape[1], 1_000, 5_000))
-    stand_in, n_resamples = copy.copy(estimator), 20
+    model = copy.copy(estimator)
+    n_resamples = 20
     if method.by_density:  # it needs rows as dense as those that it saw
-        size, n_resamples = estimator.n_sampled_, 3 if method.name == "optics" else 10
-        stand_in.eps, stand_in.min_samples = estimator.eps_, estimator.min_samples_
+        size = estimator.n_sampled_
+        n_resamples = 3 if method.name == "optics" else 10
+        model.eps, model.min_samples = estimator.eps_, estimator.min_samples_
     elif method.name != "kmeans" or k > 30:
-        size, n_resamples = min(size, 2_000), 10
+        size = min(size, 2_000)
+        n_resamples = 10
     if method.votes:
-        stand_in.n_clusters = k
-    if isinstance(getattr(stand_in, "n_init", None), int):
-        stand_in.n_init = min(stand_in.n_init, 3)
+        model.n_clusters = k
+    if isinstance(getattr(model, "n_init", None), int):
+        model.n_init = min(model.n_init, 3)
     sample = rows.sample(size, seed, labels)
-    stand_in.labels_ = labels[sample.places]
+    model.labels_ = labels[sample.places]
     if k == 1 or len(sample) < 2 * k:
         return stability, 0
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about fits that the user never sees
-        try:
+    settings = {"n_resamples": n_resamples, "sample_size": len(sample), "random_state": seed}
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about fits that the user never sees
             scores = cluster_stability(
-                stand_in,
-                sample.input,
-                sample_weight=sample.weights,
-                n_resamples=n_resamples,
-                sample_size=len(sample),
-                random_state=seed,
+                model, sample.input, sample_weight=sample.weights, **settings
             )
-        except ValueError:
-            return stability, 0
+    except ValueError:
+        return stability, 0
     stability[: len(scores)] = scores.round(2)  # so that a figure and its verdict agree
     return stability, len(sample)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.disk_array import Recorder
@@ -14,16 +14,17 @@ from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column, folded
 
 MAX_CATEGORIES = 50
-MOST_SPELLINGS = 100_000  # that are told apart in a stored column, or in one that nobody asked for
-_SPELLING_BYTES, _USUAL_LENGTH = 800, 100
+MAX_SPELLINGS = 100_000  # that are told apart in a stored column, or in one that nobody asked for
+_SPELLING_BYTES = 800
+_USUAL_LENGTH = 100
 
 
 class TooManyValuesError(InputError):
     pass
 
 
-def categories_of(column: Column, most: int | None = None) -> tuple[Source, list[str]]:
-    """Each row's category (-1 for an empty cell), and the categories, the most frequent first.
+def categories_of(column: Column, limit: int | None = None) -> tuple[Source, list[str]]:
+    """Return each row's category (-1 if missing) and the categories, the most frequent first.
 
     Spellings that differ in case, spacing or Unicode form are one category, named by its most
     frequent spelling.
@@ -31,28 +32,31 @@ def categories_of(column: Column, most: int | None = None) -> tuple[Source, list
     if "categories" in column.memo:
         return column.memo["categories"]
     budget = spans.room_of(column.cells)
-    if budget and not most:
-        most = max(MOST_SPELLINGS, int(budget.share // _SPELLING_BYTES))
+    if budget and not limit:
+        limit = max(MAX_SPELLINGS, int(budget.share // _SPELLING_BYTES))
     is_numeric = column.values is not None and not column.problem  # 2 and 2.0 are the same code
     places: dict[object, int] = {}
-    counts, n_bytes, recorder = Counter[int](), 0, Recorder(budget, len(column.cells))
+    counts = Counter[int]()
+    n_bytes = 0
+    recorder = Recorder(budget, len(column.cells))
     for (cells,) in spans.parts(column.values if is_numeric else column.cells):
         if is_numeric:
             encoded = pa.array(cells, from_pandas=True).dictionary_encode()
         else:
             encoded = cells.cast(pa.string()).combine_chunks().dictionary_encode()
-        values, n_known = encoded.dictionary.to_pylist(), len(places)
-        own = [places.setdefault(value, len(places)) for value in values]
+        values = encoded.dictionary.to_pylist()
+        n_known = len(places)
+        ids = [places.setdefault(value, len(places)) for value in values]
         n_bytes += (len(places) - n_known) * encoded.dictionary.nbytes // max(len(values), 1)
-        if most and max(len(places), n_bytes / _USUAL_LENGTH) > most:
+        if limit and max(len(places), n_bytes / _USUAL_LENGTH) > limit:
             raise TooManyValuesError(
                 f"column {quoted(column.name)} has at least {len(places):,} different values, too "
-                "many or too long for categories; leave it out, or raise --memory"
+                f"many or too long for categories; leave it out, or raise {option('memory')}"
             )
-        indices = pc.fill_null(encoded.indices, len(own)).to_numpy()
-        for place, count in zip(own, np.bincount(indices).tolist(), strict=False):
+        indices = pc.fill_null(encoded.indices, len(ids)).to_numpy()
+        for place, count in zip(ids, np.bincount(indices).tolist(), strict=False):
             counts[place] += count
-        recorder.add(np.array([*own, -1], np.int32)[indices])
+        recorder.add(np.array([*ids, -1], np.int32)[indices])
 
     spellings = [printed(value).strip() for value in places]
     groups: dict[str, list[int]] = {}
@@ -71,4 +75,4 @@ def categories_of(column: Column, most: int | None = None) -> tuple[Source, list
 
 
 def count_filled(codes: Source) -> int:
-    return spans.count(lambda own: own >= 0, codes)
+    return spans.count(lambda part: part >= 0, codes)

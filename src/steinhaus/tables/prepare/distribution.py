@@ -10,6 +10,7 @@ import numpy as np
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 
+MAX_VALUE = 1e150  # in a table; squares of larger values overflow
 _SORTED_AT_ONCE = 2**19
 _BIN_BITS = 16
 _HASHED_AT_ONCE = 2**22
@@ -78,7 +79,7 @@ class Distribution:
         return mean, size * self.mean(lambda values: ((values - mean) / size) ** 2) ** 0.5
 
     def distinct(self, enough: int) -> np.ndarray:
-        """All distinct values, unless there are enough."""
+        """Return the distinct values, stopping once there are `enough`."""
         found = np.empty(0)
         for values, _ in self:
             if len(found := np.union1d(found, values)) >= enough:
@@ -86,21 +87,21 @@ class Distribution:
         return found
 
     def has_repeats(self) -> bool:
-        """Each pass looks at the values of one hash, which fit into memory."""
+        """Return whether a value repeats. To save memory, each pass reads one hash's values."""
         n_passes = self.count // _HASHED_AT_ONCE + 1
         for wanted in range(n_passes):
             found = []
             for values, _ in self:
                 hashes = (values + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 40
-                found.append(own := values[hashes % n_passes == wanted])
-                if len(np.unique(own)) < len(own):
+                found.append(chosen := values[hashes % n_passes == wanted])
+                if len(np.unique(chosen)) < len(chosen):
                     return True
             if found and not np.diff(np.sort(np.concatenate(found))).all():
                 return True
         return False
 
     def quantile(self, share: float) -> float:
-        """Exactly, as the function of this name defines it."""
+        """Return the exact quantile, as the function `quantile` defines it."""
         if self.count <= _SORTED_AT_ONCE:
             values, weights = zip(*self, strict=True)
             joined = None if self.weights is None else np.concatenate(weights)
@@ -113,7 +114,7 @@ class Distribution:
         return (lowest + float(above)) / 2
 
     def _first_to_reach(self, wanted: float) -> tuple[float, float]:
-        """The lowest value with that much weight up to it, and that weight.
+        """Return the lowest value whose cumulative weight reaches `wanted`, and that weight.
 
         Each pass narrows the range to one bin of a histogram over the values' bits.
         """
@@ -126,8 +127,8 @@ class Distribution:
                 ranks = _ranks(values)
                 inside = (ranks >= low) & (ranks <= high)
                 bins = ((ranks[inside] - np.uint64(low)) >> shift).astype(np.intp)
-                own = np.bincount(bins, None if weights is None else weights[inside])
-                totals[: len(own)] += own
+                sums = np.bincount(bins, None if weights is None else weights[inside])
+                totals[: len(sums)] += sums
             filled = np.flatnonzero(totals)
             reached = below + totals[filled].cumsum()
             at = min(int(reached.searchsorted(wanted)), len(filled) - 1)
@@ -140,13 +141,13 @@ class Distribution:
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """Whole numbers that are in the order of the values."""
+    """Return integers that are in the same order as the values."""
     bits = (values + 0.0).view(np.int64)  # adding 0 turns -0 into 0
     return (bits ^ (bits >> 63 | np.int64(-(2**63)))).view(np.uint64)
 
 
 def quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
-    """The middle of the lowest and the highest value that split the weight at that share."""
+    """Return the mean of the lowest and the highest value that split the weight at that share."""
     if weights is None:
         return float(np.quantile(values, share, method="averaged_inverted_cdf"))
     lowest = np.quantile(values, share, weights=weights, method="inverted_cdf")

@@ -1,23 +1,24 @@
 """The preparation's decisions in words, each with the option that overrules it."""
 
-from steinhaus.base.errors import counted
+from steinhaus.base.errors import counted, option
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES
 from steinhaus.tables.prepare.preparation import CategoryFeature, Preparation, Prepared
 from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.store import spans
 from steinhaus.tables.wording import listed
 
+# By reason, the note's words and the options that overrule it.
 _LEFT_OUT = {
-    "identifier": "Left out as identifiers (--columns)",
-    "running number": "Left out as running numbers (--columns)",
-    "code": "Left out as codes for categories (--encode, --columns)",
-    "text": "Left out as text (--encode)",
-    "date": "Left out as dates (--encode)",
-    "constant": "Left out as constant",
-    "empty": "Left out as empty",
-    "earlier result": "Left out as an earlier result (--columns)",
-    "unrelated": "Left out as adding little about the target (--focus)",
-    "weights": "Rows are weighted by",
+    "identifier": ("Left out as identifiers", ["columns"]),
+    "running number": ("Left out as running numbers", ["columns"]),
+    "code": ("Left out as codes for categories", ["encode", "columns"]),
+    "text": ("Left out as text", ["encode"]),
+    "date": ("Left out as dates", ["encode"]),
+    "constant": ("Left out as constant", []),
+    "empty": ("Left out as empty", []),
+    "earlier result": ("Left out as an earlier result", ["columns"]),
+    "unrelated": ("Left out as adding little about the target", ["focus"]),
+    "weights": ("Rows are weighted by", []),
 }
 _SCALED = {
     "auto": "Standardised the numbers",
@@ -32,9 +33,10 @@ def preparation_notes(
     choice: ColumnChoice, preparation: Preparation, prepared: Prepared
 ) -> list[str]:
     notes = [f"Using {counted(len(choice.used), 'column')}: {listed(choice.used)}."]
-    for reason, words in _LEFT_OUT.items():
+    for reason, (words, keywords) in _LEFT_OUT.items():
         if names := [name for name, why in choice.left_out.items() if why == reason]:
-            notes.append(f"{words}: {listed(names)}.")
+            hint = f" ({', '.join(map(option, keywords))})" if keywords else ""
+            notes.append(f"{words}{hint}: {listed(names)}.")
 
     logged, encoded = [], []
     for feature in preparation.features:
@@ -48,14 +50,14 @@ def preparation_notes(
         notes.append(f"Encoded as categories: {listed(encoded)}.")
     if len(encoded) < len(preparation.features):
         after = f", after a logarithm of the heavy-tailed {listed(logged)}" if logged else ""
-        notes.append(f"{_SCALED[preparation.scale]}{after} (--scale).")
-    return notes + gap_notes(preparation, prepared)
+        notes.append(f"{_SCALED[preparation.scale]}{after} ({option('scale')}).")
+    return notes + missing_value_notes(preparation, prepared)
 
 
-def gap_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
+def missing_value_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
     notes = []
     if spans.room_of(prepared.matrix):
-        notes.append("The table is large, so it was streamed through a scratch file (--memory).")
+        notes.append(f"The large table was streamed through a scratch file ({option('memory')}).")
     encoded = {f.column for f in preparation.features if isinstance(f, CategoryFeature)}
     filled = {name: count for name, count in prepared.missing.items() if name not in encoded}
     if filled:

@@ -8,21 +8,20 @@ schweizerischer Versicherungsmathematiker 70, 1970.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.prepare.categories import categories_of
-from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table, folded
 from steinhaus.tables.wording import listed, rounded
 
 _UPPER_TAIL = 0.975
-_LARGEST = 1e150  # squares of larger values overflow
 _ENOUGH_ROWS = 5  # for a cluster to show its own spread
 _YES = ("yes", "y", "true", "t", "ja", "j", "wahr")
 _NO = ("no", "n", "false", "f", "nein", "falsch")
@@ -68,10 +67,11 @@ class Outcome:
     highs: np.ndarray
     expected: np.ndarray
 
-    def __post_init__(self) -> None:
-        arrays = self.counts, self.means, self.lows, self.highs, self.expected
-        if {array.shape for array in arrays} != {(len(self.expected),)}:
-            raise ValueError("an outcome does not fit the rest")
+    def _check_stored(self) -> None:
+        require(math.isfinite(self.overall), "an outcome's overall value is not finite")
+        for name in "counts", "means", "lows", "highs", "expected":
+            array, shape = getattr(self, name), (self.expected.size,)
+            require_array(array, shape, f"an outcome's {name}", finite=name == "counts")
 
     @property
     def name(self) -> str:
@@ -79,11 +79,11 @@ class Outcome:
 
     @property
     def ranking(self) -> list[int]:
-        """The clusters from the highest rate or mean to the lowest."""
+        """Return the clusters from the highest rate or mean to the lowest."""
         return np.lexsort((-self.expected[:-1], -self.means[:-1])).tolist()
 
     def texts(self, *values: float) -> list[str]:
-        """Values on this outcome's scale, in one style for all clusters."""
+        """Format values on this outcome's scale, in one style for all clusters."""
         if self.is_rate:
             style = ".1%" if self.overall >= 0.005 else ".3%"
             return ["" if math.isnan(value) else format(value, style) for value in values]
@@ -93,7 +93,7 @@ class Outcome:
         return " to ".join(filter(None, self.texts(self.lows[cluster], self.highs[cluster])))
 
     def columns(self) -> dict[str, np.ndarray]:
-        """By cluster, for a spreadsheet."""
+        """Return the columns that the clusters' CSV file gains."""
         stem = f"{self.name}_{'rate' if self.is_rate else 'mean'}"
         return {
             stem: self.means[:-1],
@@ -102,28 +102,20 @@ class Outcome:
             f"{stem}_rank": np.argsort(self.ranking) + 1,
         }
 
-    def summary(self) -> dict[str, Any]:
-        figures = {"value": self.means, "low": self.lows, "high": self.highs}
-        figures["expected"] = self.expected
+    def summary(self) -> dict[str, object]:
+        keys = "value", "low", "high", "expected"
+        figures = np.c_[self.means, self.lows, self.highs, self.expected]
+        cells = np.where(np.isfinite(figures), figures.astype(object), np.array(None)).tolist()
         ranked = [
-            {"cluster": at, "rows": int(self.counts[at])}
-            | {
-                key: float(own[at]) if np.isfinite(own[at]) else None
-                for key, own in figures.items()
-            }
+            {"cluster": at, "rows": int(self.counts[at]), **dict(zip(keys, cells[at], strict=True))}
             for at in self.ranking
         ]
         kind = "rate" if self.is_rate else "mean"
         return {"target": self.name, "kind": kind, "overall": self.overall, "ranking": ranked}
 
 
-def check_outcomes(outcomes: Sequence[Outcome], k: int) -> None:
-    if any(len(outcome.expected) != k + 1 for outcome in outcomes):
-        raise ValueError("an outcome does not fit the rest")
-
-
 def read_targets(table: Table, names: str | Sequence[str] | None) -> list[Target]:
-    """Each name is COLUMN or COLUMN=VALUE, or several columns joined by commas."""
+    """Read the targets. Each name is COLUMN, COLUMN=VALUE, or several joined by commas."""
     targets = {}
     for text in [names] if isinstance(names, str) else map(str, names or ()):
         is_one = table.has(text) or table.has(text.partition("=")[0])
@@ -136,21 +128,22 @@ def read_targets(table: Table, names: str | Sequence[str] | None) -> list[Target
 
 def _read_target(table: Table, name: str, value: str | None) -> Target:
     column = table[name]
+    target = option("target")
     if column.kind == "number" and value is None:
         values = Distribution(column.numbers())
-        if max(values.high, -values.low) > _LARGEST:
-            raise InputError(f"--target {quoted(name)} has values beyond {_LARGEST:g}; rescale it")
-        is_rate = values.all(lambda own: (own == 0) | (own == 1))
+        if max(values.high, -values.low) > MAX_VALUE:
+            raise InputError(f"{target} {quoted(name)} has values beyond {MAX_VALUE:g}; rescale it")
+        is_rate = values.all(lambda part: (part == 0) | (part == 1))
         return Target(column.name, None, is_rate, values.values)
     codes, labels = categories_of(column)
     keys = list(map(folded, labels))
     if not labels:
-        raise InputError(f"column {quoted(name)} is empty; give --target another")
+        raise InputError(f"column {quoted(name)} is empty; give {target} another")
     if value is not None:
         if folded(value) not in keys:
             raise InputError(
                 f"column {quoted(name)} never holds {quoted(value)}; "
-                f"give --target one of {listed(map(quoted, labels), 120)}"
+                f"give {target} one of {listed(map(quoted, labels), 120)}"
             )
         code = keys.index(folded(value))
     elif len(labels) == 2:
@@ -158,23 +151,24 @@ def _read_target(table: Table, name: str, value: str | None) -> Target:
         code = 0 if keys[0] in _YES or keys[1] in _NO else 1
     else:
         raise InputError(
-            f"--target takes numbers or two values, but {quoted(name)} has "
+            f"{target} takes numbers or two values, but {quoted(name)} has "
             f"{counted(len(labels), 'value')} ({listed(map(quoted, labels), 80)}); "
-            f"name the one to count, as in --target {quoted(f'{column.name}={labels[0]}')}"
+            f"name the one to count, as in {option('target', f'{column.name}={labels[0]}')}"
         )
-    hits = spans.derived(lambda own: np.where(own < 0, np.nan, own == code), codes)
+    hits = spans.derived(lambda part: np.where(part < 0, np.nan, part == code), codes)
     return Target(column.name, labels[code], True, hits)
 
 
 def measure_outcome(target: Target, labels: Source, weights: Source, k: int) -> Outcome:
-    """Rows of weight 0 are left out. Unequal weights count by Kish's effective number of rows."""
+    """Measure a target by cluster. Unequal weights count by Kish's effective number of rows."""
     whole = Distribution(target.values, weights)
     if not whole.count:
-        raise InputError(f"no clustered row has a value in {quoted(target.column)}; check --target")
-    heaviest, overall = Distribution(weights).high, whole.mean()
+        raise InputError(f"the target {quoted(target.column)} has no value in any clustered row")
+    heaviest = Distribution(weights).high
+    overall = whole.mean()
 
     def sums(term: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        """By cluster, of a term in the known rows' clusters, weights and values."""
+        """Sum by cluster a term in the clusters, weights and values of the known rows."""
 
         def tally(labels: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
             known = ~np.isnan(values) & (weights > 0)
@@ -183,7 +177,8 @@ def measure_outcome(target: Target, labels: Source, weights: Source, k: int) -> 
 
         return np.asarray(spans.total(tally, labels, weights, target.values))
 
-    counts, totals = sums(lambda _, w, x: w > 0).astype(int), sums(lambda _, w, x: w)
+    counts = sums(lambda _, w, x: w > 0).astype(int)
+    totals = sums(lambda _, w, x: w)
     with np.errstate(invalid="ignore", divide="ignore"):  # a cluster may have no known outcome
         means = sums(lambda _, w, x: w * x) / totals
         sizes = totals**2 / sums(lambda _, w, x: w**2)
@@ -194,20 +189,12 @@ def measure_outcome(target: Target, labels: Source, weights: Source, k: int) -> 
             margins = stdtrit(sizes - 1, _UPPER_TAIL) * np.sqrt(variances / (sizes - 1))
             lows, highs = means - margins, means + margins
             lows = np.maximum(lows, 0) if whole.low >= 0 else lows
-    expected, has_rows = np.full(k + 1, overall), totals > 0
+    expected = np.full(k + 1, overall)
+    has_rows = totals > 0
     trust = _credibility(means[has_rows], variances[has_rows], sizes[has_rows], target.is_rate)
     expected[has_rows] = trust * means[has_rows] + (1 - trust) * overall
-    return Outcome(
-        target.column,
-        target.category,
-        target.is_rate,
-        overall,
-        counts,
-        means,
-        lows,
-        highs,
-        expected,
-    )
+    figures = counts, means, lows, highs, expected
+    return Outcome(target.column, target.category, target.is_rate, overall, *figures)
 
 
 def _wilson_interval(rates: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -220,7 +207,7 @@ def _wilson_interval(rates: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, 
 def _credibility(
     means: np.ndarray, variances: np.ndarray, sizes: np.ndarray, is_rate: bool
 ) -> np.ndarray:
-    """The share of each cluster's deviation that should come back in new rows."""
+    """Return the share of each cluster's deviation that should come back in new rows."""
     total, k = sizes.sum(), len(sizes)
     if k < 2 or total <= k:
         return np.zeros(k)
@@ -228,19 +215,19 @@ def _credibility(
     excess = (sizes * (means - np.average(means, weights=sizes)) ** 2).sum() - (k - 1) * within
     between = excess / (total - (sizes**2).sum() / total)
     # One erratic cluster must not cast doubt on a steady one.
-    has_own = (sizes >= _ENOUGH_ROWS) & (not is_rate)
-    errors = np.where(has_own, variances / np.maximum(sizes - 1, 1), within / sizes)
+    has_spread = (sizes >= _ENOUGH_ROWS) & (not is_rate)
+    errors = np.where(has_spread, variances / np.maximum(sizes - 1, 1), within / sizes)
     return np.asarray(between / (between + errors)) if between > 0 else np.zeros(k)
 
 
 def outcome_notes(outcomes: Sequence[Outcome], n_rows: int) -> list[str]:
     notes = []
     for outcome in outcomes:
-        unknown = n_rows - int(outcome.counts.sum())
+        measure = f"{'rate' if outcome.is_rate else 'mean'} of {outcome.name}"
         notes.append(
-            f"Kept {outcome.column} out of the clustering, and measured the "
-            f"{'rate' if outcome.is_rate else 'mean'} of {outcome.name} by cluster (--target)."
-            + f" It is unknown in {counted(unknown, 'row')}."
-            * (unknown > 0)
+            f"Kept {outcome.column} out of the clustering, and measured the {measure} by cluster "
+            f"({option('target')})."
         )
+        if (unknown := n_rows - int(outcome.counts.sum())) > 0:
+            notes[-1] += f" It is unknown in {counted(unknown, 'row')}."
     return notes

@@ -1,13 +1,16 @@
 """From a table's columns to the matrix that is clustered, in a way that can be saved and reused."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.checks import check_choice
+from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.io.model_checks import require
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
-from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store import spans
@@ -19,7 +22,6 @@ SCALES = ("auto", "standard", "robust", "minmax", "none")
 _HEAVY_SKEW = 2.0  # that of the exponential distribution, the border of heavy tails
 _FEW_NEGATIVE = 0.02  # as when some customers have returned more than they bought
 _ROW_BYTES = 50  # for a row's label, distance, weight and place
-_LARGEST = 1e150  # squares of larger values overflow
 
 
 @dataclass(frozen=True)
@@ -32,20 +34,26 @@ class NumericFeature:
     offset: float
     spread: float
 
+    def _check_stored(self) -> None:
+        divisors = [self.spread, 1 if self.log_unit is None else self.log_unit]
+        is_finite = all(map(math.isfinite, [self.median, self.offset, *divisors]))
+        message = f"the scaling of {quoted(self.column)} must be finite, with positive divisors"
+        require(is_finite and min(divisors) > 0, message)
+
     @property
     def names(self) -> list[str]:
         return [self.column]
 
     def read(self, column: Column) -> Source:
-        """One number for each row; NaN where missing."""
+        """Return one number for each row, or NaN where it is missing."""
         return _bounded(column)
 
-    def spread_out(self, numbers: np.ndarray) -> np.ndarray:
+    def as_columns(self, numbers: np.ndarray) -> np.ndarray:
         return numbers[:, None]
 
     def original(self, column: Column) -> np.ndarray:
-        """The values in the table's units, one column per name; NaN where missing."""
-        return self.spread_out(self.read(column))
+        """Return the values in the table's units, with one column per name and NaN if missing."""
+        return self.as_columns(self.read(column))
 
     def logged(self, values: np.ndarray) -> np.ndarray:
         return _logged(values, self.log_unit)
@@ -82,24 +90,27 @@ class CategoryFeature:
     column: str
     categories: list[str]
 
+    def _check_stored(self) -> None:
+        require(self.categories, f"column {quoted(self.column)} has no categories")
+
     @property
     def names(self) -> list[str]:
         return [f"{self.column}={category}" for category in self.categories]
 
     def read(self, column: Column) -> Source:
-        """Each row's place among the categories, or past them for another; NaN where empty."""
+        """Return each row's category index: one past the last if unknown, and NaN if missing."""
         codes, labels = categories_of(column)
         known = {folded(category): place for place, category in enumerate(self.categories)}
         places = [known.get(folded(label), len(self.categories)) for label in labels]
         return spans.derived(np.array([*places, np.nan]).take, codes)
 
-    def spread_out(self, places: np.ndarray) -> np.ndarray:
+    def as_columns(self, places: np.ndarray) -> np.ndarray:
         indicators = (places[:, None] == np.arange(len(self.categories))).astype(np.float32)
         indicators[np.isnan(places)] = np.nan
         return indicators
 
     def original(self, column: Column) -> np.ndarray:
-        return self.spread_out(self.read(column))
+        return self.as_columns(self.read(column))
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
         return np.nan_to_num(original)
@@ -131,36 +142,36 @@ class Preparation:
 
     @property
     def names(self) -> list[str]:
-        """One name per column of the matrix."""
+        """Return one name for each column of the matrix."""
         return [name for feature in self.features for name in feature.names]
 
     def apply(self, table: Table) -> Prepared:
-        """The result is stored if the table is, or if it would exceed the table's room."""
-        row_bytes, budget = 8 * len(self.names), table.budget
+        """Prepare a table. The result is on disk if the table is, or if it exceeds the budget."""
+        row_bytes = 8 * len(self.names)
+        budget = table.budget
         if budget and not table.is_stored and len(table) * (row_bytes + _ROW_BYTES) <= budget.share:
             budget = None
         readings = [feature.read(table[feature.column]) for feature in self.features]
         matrix, usable = Recorder(budget, len(table)), Recorder(budget, len(table))
-        gaps = np.zeros(len(readings), int)
+        n_missing = np.zeros(len(readings), int)
         for span in spans.spans(len(table), row_bytes):
-            own = [reading[span] for reading in readings]
-            is_missing = np.isnan(own)
+            parts = [reading[span] for reading in readings]
+            is_missing = np.isnan(parts)
             is_usable = np.asarray(~is_missing.all(axis=0))
-            gaps += np.count_nonzero(is_missing & is_usable, axis=1)
+            n_missing += np.count_nonzero(is_missing & is_usable, axis=1)
             by_column = [
-                feature.prepared(feature.spread_out(numbers)).T
-                for feature, numbers in zip(self.features, own, strict=True)
+                feature.prepared(feature.as_columns(numbers)).T
+                for feature, numbers in zip(self.features, parts, strict=True)
             ]
             matrix.add(np.concatenate(by_column, dtype=float).T[is_usable])
             usable.add(is_usable)
-        missing = {
-            name: int(count) for name, count in zip(self.columns, gaps, strict=True) if count
-        }
+        missing = {name: int(n) for name, n in zip(self.columns, n_missing, strict=True) if n}
         return Prepared(matrix.result(), usable.result(), missing)
 
     def mixed(self, matrix: np.ndarray) -> pd.DataFrame:
-        """Prepared rows with one column for each of the table's, and categories by their place."""
-        columns, start = {}, 0
+        """Return prepared rows as a frame with one column per feature, for the Gower distance."""
+        columns = {}
+        start = 0
         for feature in self.features:
             block = matrix[:, start : start + len(feature.names)]
             columns[feature.column] = block[:, 0]
@@ -177,8 +188,7 @@ def fit_preparation(
     table: Table, choice: ColumnChoice, scale: str = "auto", weights: Source | None = None
 ) -> Preparation:
     """Learn medians, logarithms and scales. A row of weight 2 counts as two rows."""
-    if scale not in SCALES:
-        raise InputError(f"--scale takes one of {', '.join(SCALES)}, not {quoted(scale)}")
+    check_choice("scale", scale, SCALES)
     features: list[NumericFeature | CategoryFeature] = []
     for name in choice.used:
         if name not in choice.encoded:
@@ -187,7 +197,7 @@ def fit_preparation(
         elif labels := categories_of(table[name])[1]:
             features.append(CategoryFeature(name, labels[:MAX_CATEGORIES]))
         else:
-            raise InputError(f"column {quoted(name)} is empty; drop it from --encode")
+            raise InputError(f"column {quoted(name)} is empty; drop it from {option('encode')}")
     return Preparation(scale, features)
 
 
@@ -201,11 +211,13 @@ def fit_date(column: Column, scale: str, weights: Source | None) -> NumericFeatu
 def fit_numeric(column: Column, scale: str, weights: Source | None) -> NumericFeature:
     values = Distribution(_bounded(column), weights)
     if not values.count:
-        raise InputError(f"column {quoted(column.name)} has no usable value; use --ignore")
+        raise InputError(
+            f"column {quoted(column.name)} has no usable value; use {option('ignore')}"
+        )
     median = values.quantile(0.5)
     log_unit = _log_unit(values) if scale == "auto" else None
     if log_unit is not None:
-        values = values.map(lambda own: _logged(own, log_unit))
+        values = values.map(lambda part: _logged(part, log_unit))
 
     offset, spread = values.mean_and_deviation
     if scale == "robust":
@@ -221,22 +233,23 @@ def fit_numeric(column: Column, scale: str, weights: Source | None) -> NumericFe
 
 def _bounded(column: Column) -> Source:
     values = column.numbers()
-    if "bounded" not in column.memo and spans.anywhere(lambda own: np.abs(own) > _LARGEST, values):
-        raise InputError(
-            f"column {quoted(column.name)} has values beyond {_LARGEST:g}; rescale or --ignore it"
-        )
+    if "bounded" not in column.memo and spans.anywhere(
+        lambda part: np.abs(part) > MAX_VALUE, values
+    ):
+        fix = f"rescale or {option('ignore')} it"
+        raise InputError(f"column {quoted(column.name)} has values beyond {MAX_VALUE:g}; {fix}")
     column.memo["bounded"] = True
     return values
 
 
 def _log_unit(values: Distribution) -> float | None:
-    """The unit for a logarithm if the column is heavy-tailed, and hardly ever negative."""
-    if values.mean(lambda own: own < 0) > _FEW_NEGATIVE or _skewness(values) <= _HEAVY_SKEW:
+    """Return the unit of a logarithm if the column is heavy-tailed and hardly ever negative."""
+    if values.mean(lambda part: part < 0) > _FEW_NEGATIVE or _skewness(values) <= _HEAVY_SKEW:
         return None
     if len(values.distinct(11)) <= 10:  # flags and grades have no tail
         return None
     # log(1 + x) would do nothing to small fractions.
-    positive = values.map(lambda own: np.where(own > 0, own, np.nan))
+    positive = values.map(lambda part: np.where(part > 0, part, np.nan))
     return min(1.0, positive.quantile(0.01)) if positive.count else None
 
 
@@ -248,8 +261,8 @@ def _logged(values: np.ndarray, unit: float | None) -> np.ndarray:
 def _skewness(values: Distribution) -> float:
     mean, deviation = values.mean_and_deviation
 
-    def cubed(own: np.ndarray) -> np.ndarray:
-        scores = (own - mean) / (deviation or 1.0)
+    def cubed(part: np.ndarray) -> np.ndarray:
+        scores = (part - mean) / (deviation or 1.0)
         return scores * scores * scores
 
     return values.mean(cubed)

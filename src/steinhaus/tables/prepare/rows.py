@@ -1,14 +1,14 @@
-"""A table's usable rows, prepared and weighed: what a method is fitted to."""
+"""A table's usable rows, prepared and weighted: what a method is fitted to."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 
-from steinhaus.base.errors import InputError, counted, quoted
-from steinhaus.tables.fit.methods import Method, blaming
+from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.tables.prepare.notes import preparation_notes
 from steinhaus.tables.prepare.preparation import Preparation, fit_preparation
 from steinhaus.tables.prepare.sampling import random_rows
@@ -17,12 +17,12 @@ from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 
-_LEAST_SAMPLED = 20  # rows of each cluster
+_MIN_SAMPLED = 20  # rows of each cluster
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Those of a large table are stored. What `take` and `sample` give is in memory."""
+    """Prepared rows, which are on disk for a large table. `take` and `sample` load them."""
 
     matrix: Source
     weights: Source | None
@@ -34,8 +34,8 @@ class Rows:
         return len(self.matrix)
 
     @property
-    def input(self) -> Any:
-        """What the estimator takes."""
+    def input(self) -> np.ndarray | pd.DataFrame:
+        """Return the rows as the estimator takes them."""
         return self.preparation.mixed(self.matrix) if self.is_mixed else self.matrix
 
     @property
@@ -46,30 +46,35 @@ class Rows:
     def n_counted(self) -> int:
         return len(self) if self.weights is None else spans.count(np.asarray, self.weights)
 
-    def over_table(self, values: Source, table: Table, fill: float) -> Source:
-        """These rows' values in their places among all of the table's rows."""
-        return spans.scattered(values, self.places, len(table), fill)
+    def over_table(self, table: Table, labels: Source, distances: Source) -> tuple[Source, Source]:
+        """Spread these rows' results over the table, with -1 and NaN in its other rows."""
+        labels = spans.scattered(labels, self.places, len(table), -1)
+        return labels, spans.scattered(distances, self.places, len(table), np.nan)
 
-    def predicted(self, estimator: Any) -> Source:
+    def predicted(self, estimator: BaseEstimator) -> Source:
         def predict(matrix: np.ndarray) -> np.ndarray:
             return np.asarray(estimator.predict(replace(self, matrix=matrix).input))
 
-        return spans.recorded(predict, self.matrix) if self.is_stored else predict(self.matrix)
+        if not len(self):
+            return np.empty(0, int)
+        try:
+            return spans.recorded(predict, self.matrix) if self.is_stored else predict(self.matrix)
+        except ValueError as error:
+            raise InputError(f"the model cannot label these rows: {error}") from error
 
     def take(self, chosen: np.ndarray | slice) -> Self:
         weights = None if self.weights is None else self.weights[chosen]
-        return replace(
-            self, matrix=self.matrix[chosen], weights=weights, places=self.places[chosen]
-        )
+        matrix, places = self.matrix[chosen], self.places[chosen]
+        return replace(self, matrix=matrix, weights=weights, places=places)
 
     def sample(self, size: int, seed: int, labels: Source | None = None) -> Self:
-        """Random rows that have weight. Given the table's labels, some of every cluster too."""
-        own, least = (None, 0) if labels is None else (self.own(labels), _LEAST_SAMPLED)
-        rows = random_rows(self.places, self.weights, size, seed, own, least)
+        """Return random rows of positive weight; given the table's labels, from every cluster."""
+        strata = () if labels is None else (self.from_table(labels), _MIN_SAMPLED)
+        rows = random_rows(self.places, self.weights, size, seed, *strata)
         return self if len(rows) == len(self) and not self.is_stored else self.take(rows)
 
-    def own(self, values: Source) -> Source:
-        """Of a value for each of the table's rows, those for these."""
+    def from_table(self, values: Source) -> Source:
+        """Return these rows' entries of an array that has one for each row of the table."""
         return values[self.places] if not self.is_stored else spans.picked(values, self.places)
 
     def count_distinct(self, enough: int) -> int:
@@ -85,14 +90,9 @@ class Rows:
     def check_count(self, k: int) -> None:
         if (distinct := self.count_distinct(k)) < k:
             raise InputError(
-                f"-k {k} is more than the table's {counted(distinct, 'distinct usable row')}; "
-                "ask for fewer clusters"
+                f"{option('k', k)} is more than the table's "
+                f"{counted(distinct, 'distinct usable row')}; ask for fewer clusters"
             )
-
-    def fit(self, method: Method, ks: Sequence[int] | None, seed: int) -> Any:
-        with blaming(method):
-            estimator = method.build(ks, seed, self.matrix.size)
-            return estimator.fit(self.input, sample_weight=self.weights)
 
 
 @dataclass(frozen=True)
@@ -110,10 +110,10 @@ def prepare_table(
     row_weights = read_weights(table, weights)
     preparation = fit_preparation(table, choice, scale, row_weights)
     prepared = preparation.apply(table)
-    places, own_weights = spans.places(np.asarray, prepared.usable), None
+    places = spans.places(np.asarray, prepared.usable)
     if row_weights is not None:
-        own_weights = spans.recorded(np.compress, prepared.usable, row_weights)
-    rows = Rows(prepared.matrix, own_weights, places, preparation, is_mixed)
+        row_weights = spans.recorded(np.compress, prepared.usable, row_weights)
+    rows = Rows(prepared.matrix, row_weights, places, preparation, is_mixed)
     notes = table.notes + preparation_notes(choice, preparation, prepared)
     return PreparedTable(table, choice, rows, prepared.missing, notes)
 
@@ -124,13 +124,14 @@ def read_weights(table: Table, name: str | None) -> Source | None:
         return spans.derived(lambda totals: 1.0 - totals, table.subtotals) if has_totals else None
     column = table[name]
     weights = spans.derived(
-        lambda totals, own: np.where(totals, 0.0, own), table.subtotals, column.numbers()
+        lambda totals, part: np.where(totals, 0.0, part), table.subtotals, column.numbers()
     )
-    if (row := spans.first(lambda own: ~(own >= 0), weights)) is not None:
+    if (row := spans.first(lambda part: ~(part >= 0), weights)) is not None:
         raise InputError(
-            f"--weights needs a number of at least 0 in every row, but row {table.row_numbers[row]}"
-            f" of {quoted(column.name)} has {quoted(column.cells[row].as_py())}; mend that cell"
+            f"{option('weights')} needs a number of at least 0 in every row, but row "
+            f"{table.row_numbers[row]} of {quoted(column.name)} has "
+            f"{quoted(column.cells[row].as_py())}; fix that cell"
         )
     if not spans.anywhere(np.asarray, weights):
-        raise InputError(f"column {quoted(column.name)} is all 0; give --weights another")
+        raise InputError(f"column {quoted(column.name)} is all 0; give {option('weights')} another")
     return weights

@@ -8,14 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.errors import InputError, quoted
-from steinhaus.tables.prepare.categories import (
-    MAX_CATEGORIES,
-    MOST_SPELLINGS,
-    TooManyValuesError,
-    categories_of,
-    count_filled,
-)
+from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.tables.prepare import categories
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Column, Table
@@ -58,7 +52,8 @@ def choose_columns(
 
     With `is_mixed`, for the Gower distance, categories and dates take part too.
     """
-    wanted, ignored = resolve_names(table, columns or ()), resolve_names(table, ignore)
+    wanted = resolve_names(table, columns or ())
+    ignored = resolve_names(table, ignore)
     encoded = set() if isinstance(encode, bool) else resolve_names(table, encode)
     reserved = dict.fromkeys(ignored, "ignored") | dict.fromkeys(targets, "target")
     if weights:
@@ -68,30 +63,31 @@ def choose_columns(
     if is_mixed and not encode:
         encode = True
     if clashes := sorted((wanted | encoded) & set(reserved)):
+        others = ", ".join(map(option, ["ignore", "weights", "target"]))
         raise InputError(
-            f"column {quoted(clashes[0])} cannot both take part and be given to --ignore, "
-            "--weights, --target or --truth; name it once"
+            f"column {quoted(clashes[0])} cannot both take part and be given to {others} or "
+            f"{option('truth')}; name it once"
         )
 
     choice = ColumnChoice()
     for column in table.columns:
         name = column.name
-        if name in reserved:
-            reason: str | None = reserved[name]
-        elif name in encoded:
-            reason = None
+        reason = reserved.get(name)
+        if reason or name in encoded:
+            pass
         elif wanted and name not in wanted:
             reason = "not chosen"
         elif is_mixed and column.kind == "date":
-            reason = None
+            pass
         elif wanted:
-            reason = None
             if column.kind == "empty":
-                raise InputError(f"column {quoted(name)} is empty; drop it from --columns")
+                raise InputError(
+                    f"column {quoted(name)} is empty; drop it from {option('columns')}"
+                )
             if column.kind != "number" and encode is not True and not is_mixed:
                 raise InputError(
                     f"column {quoted(name)} holds {column.kind}, which cannot be averaged; "
-                    f"add --encode {quoted(name)} to use it as categories"
+                    f"add {option('encode', name)} to use it as categories"
                 )
             if column.kind != "number":
                 encoded.add(name)
@@ -108,14 +104,14 @@ def choose_columns(
     if not choice.used:
         seen = ", ".join(f"{quoted(n)}: {why}" for n, why in list(choice.left_out.items())[:5])
         raise InputError(
-            f"no column of measurements was found ({seen}); name some with --columns or --encode, "
-            "or check --sep and --header-row"
+            f"no column of measurements was found ({seen}); name some with {option('columns')} or "
+            f"{option('encode')}, or check {option('sep')} and {option('header_row')}"
         )
     return choice
 
 
 def resolve_names(table: Table, names: str | Sequence[str]) -> set[str]:
-    """The table's own spelling of names, which may be joined by commas."""
+    """Return the table's spelling of the names, which may be joined by commas."""
     resolved = set()
     for text in [names] if isinstance(names, str) else map(str, names):
         try:
@@ -132,10 +128,10 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return "earlier result"
     values = Distribution(column.values)
     if not values.count:
-        return None  # all strays: using the column reports them
+        return None  # no cell is a number, which using the column reports
     if values.low == values.high and not column.problem:
         return "constant"
-    if not values.all(lambda own: np.floor(own) == own):
+    if not values.all(lambda part: np.floor(part) == part):
         return None
 
     if "=" in column.name:  # a count of `rollup`, whatever its category is called
@@ -159,7 +155,7 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
 
 
 def _earlier_result(table: Table) -> list[str]:
-    """The columns that an earlier run added at the end."""
+    """Return the columns that an earlier run added at the end."""
     end = len(table.columns)
     while end and table.columns[end - 1].name.startswith("expected_"):
         end -= 1
@@ -176,13 +172,11 @@ def _words(name: str) -> str:
 
 
 def _is_running(values: Distribution) -> bool:
-    """Whether the values count the rows: in order, starting again per group, or shuffled."""
+    """Return whether the values number the rows: in order, anew in each group, or shuffled."""
     if values.count < 5:
         return False
-    steps = (np.diff(own) for own, _ in values)
-    ups, downs, total = np.sum(
-        [((own == 1).sum(), (own == -1).sum(), len(own)) for own in steps], 0
-    )
+    steps = (np.diff(part) for part, _ in values)
+    ups, downs, total = np.sum([((s == 1).sum(), (s == -1).sum(), len(s)) for s in steps], 0)
     fills_range = values.count >= 20 and values.high - values.low == values.count - 1
     return bool(max(ups, downs) >= 0.9 * total > 0 or (fills_range and not values.has_repeats()))
 
@@ -205,7 +199,7 @@ def _has_leading_zeros(column: Column) -> bool:
 
 def _is_categorical(column: Column) -> bool:
     try:
-        codes, labels = categories_of(column, MOST_SPELLINGS)
-    except TooManyValuesError:
+        codes, labels = categories.categories_of(column, categories.MAX_SPELLINGS)
+    except categories.TooManyValuesError:
         return False
-    return 2 <= len(labels) <= min(MAX_CATEGORIES, count_filled(codes) / 2)
+    return 2 <= len(labels) <= min(categories.MAX_CATEGORIES, categories.count_filled(codes) / 2)

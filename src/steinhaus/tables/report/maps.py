@@ -5,24 +5,24 @@ from matplotlib.axes import Axes
 
 from steinhaus.plot.points import clusters
 from steinhaus.plot.style import INK, cluster_colors
-from steinhaus.tables.explain.view import View
+from steinhaus.tables.explain.projection import View
+from steinhaus.tables.store.spans import Source
 
-_MOST_BADGES = 30
+_MAX_BADGES = 30
 
 
-def cluster_map(
-    ax: Axes, view: View, points: np.ndarray, labels: np.ndarray, badges: bool = True
-) -> None:
-    """The points by cluster, each cluster's number on the point nearest to its middle."""
-    clusters(points[:, : min(2, len(view.directions))], labels, ax)
+def cluster_map(ax: Axes, view: View, labels: Source, badges: bool = True) -> None:
+    """Draw the view's points by the table's labels, with each cluster's number near its middle."""
+    points, labels = view.points, labels[view.places]
+    clusters(points[:, : view.n_columns], labels, ax)
     ax.set_aspect("auto")
     name_axes(ax, view)
     numbers = np.unique(labels[labels >= 0])
-    if badges and 0 < len(numbers) <= _MOST_BADGES:
+    if badges and 0 < len(numbers) <= _MAX_BADGES:
         spots = []
         for number in numbers:
-            own = points[labels == number]
-            spots.append(own[np.hypot(*(own - own.mean(axis=0)).T).argmin()])
+            members = points[labels == number]
+            spots.append(members[np.hypot(*(members - members.mean(axis=0)).T).argmin()])
         mark_numbers(ax, np.array(spots), numbers)
 
 

@@ -4,7 +4,7 @@ import base64
 import functools
 import io
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
@@ -28,18 +28,16 @@ class ReportFigure(NamedTuple):
 def picture(
     title: str, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (4.2, 2.9)
 ) -> ReportFigure:
-    """As an image, an SVG can neither run a script nor clash with the page around it."""
+    """Draw a figure as an SVG image, which can neither run a script nor clash with the page."""
+    svg = io.BytesIO()
     with canvas(*size) as (figure, ax):
         draw(ax)
-        figure.savefig(
-            svg := io.BytesIO(), format="svg", dpi=170, metadata={"Date": None, "Creator": None}
-        )
+        figure.savefig(svg, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
     content = svg.getvalue().replace(b"'DejaVu Sans'", b"system-ui")
     # XML has no control characters.
     content = content.translate(None, bytes(set(range(32)) - set(b"\t\n\r")))
-    return ReportFigure(
-        title, caption, "data:image/svg+xml;base64," + base64.b64encode(content).decode()
-    )
+    encoded = base64.b64encode(content).decode()
+    return ReportFigure(title, caption, f"data:image/svg+xml;base64,{encoded}")
 
 
 def color(cluster: int) -> str:
@@ -47,43 +45,34 @@ def color(cluster: int) -> str:
 
 
 def source_name(table: Table) -> str:
-    """Never the folder, which may say more about the author than they want to pass on."""
+    """Return the file's name without its folder, which may reveal more than the author wants."""
     return table.path.name if table.path else "the table"
 
 
-def _ruler(outcome: Outcome) -> Callable[[float], float]:
-    """From an outcome's values to percent of a bar. The widest intervals may run off its ends."""
+def ruler(outcome: Outcome) -> Callable[[float], float]:
+    """Return a map from an outcome's values to percent of a bar. Wide intervals are clipped."""
     low, high = np.nanmin(outcome.means), np.nanmax(outcome.means)
-    room = (high - low) / 2
-    low = max(low - room, np.nanmin([low, *outcome.lows]))
-    high = min(high + room, np.nanmax([high, *outcome.highs]))
+    margin = (high - low) / 2
+    low = max(low - margin, np.nanmin([low, *outcome.lows]))
+    high = min(high + margin, np.nanmax([high, *outcome.highs]))
     return lambda value: round(float(np.clip(100 * (value - low) / (high - low or 1), 0, 100)), 1)
 
 
 @functools.cache
 def _templates() -> jinja2.Environment:
+    shared = jinja2.PackageLoader("steinhaus.tables.report")
     templates = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [
-                jinja2.PackageLoader("steinhaus.tables.report"),
-                jinja2.PackageLoader("steinhaus", "tasks"),
-            ]
-        ),
+        loader=jinja2.ChoiceLoader([shared, jinja2.PackageLoader("steinhaus", "tasks")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "percent": percent,
-        "shortened": shortened,
-        "counted": counted,
-        "color": color,
-        "ruler": _ruler,
-    }
+    filters = percent, shortened, counted, color, ruler
+    templates.filters |= {function.__name__: function for function in filters}
     return templates
 
 
-def render(template: str, is_page: bool, **values: Any) -> str:
-    """A whole page, or a fragment for a notebook."""
+def render(template: str, is_page: bool, **values: object) -> str:
+    """Return a whole page, or a fragment for a notebook."""
     return _templates().get_template(template).render(is_page=is_page, **values)

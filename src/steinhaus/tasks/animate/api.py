@@ -1,23 +1,28 @@
 """An animation of k-means on a table in one call."""
 
 import base64
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Unpack
 
-from steinhaus.base.errors import InputError
+import numpy as np
+
+from steinhaus.base.arrays import PathLike
+from steinhaus.base.checks import check_choice, check_integer
+from steinhaus.base.errors import InputError, option
 from steinhaus.io.outputs import check_output_file, staged_file
+from steinhaus.kmeans.seeding import starts
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.animate.plot import steps_gif
-from steinhaus.tasks.animate.steps import MOST_CLUSTERS, Recording, record_steps
+from steinhaus.tasks.animate.steps import AnimationStep, record_steps
+
+_MAX_CLUSTERS = 50
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Animation(Recording):
+class Animation:
     """The steps of one run of Lloyd's algorithm. A notebook plays it.
 
     Attributes
@@ -32,6 +37,20 @@ class Animation(Recording):
     """
 
     gif: bytes
+    points: np.ndarray
+    steps: list[AnimationStep]
+    notes: list[str]
+
+    def summary(self) -> dict[str, object]:
+        last = self.steps[-1]
+        return {
+            "k": len(last.centers),
+            "rows": len(self.points),
+            "iterations": last.iteration,
+            "frames": len(self.steps),
+            "inertia": last.inertia,
+            "notes": self.notes,
+        }
 
     def _repr_html_(self) -> str:
         content = base64.b64encode(self.gif).decode()
@@ -44,7 +63,7 @@ def animate_table(
     *,
     init: str = "random",
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
 ) -> Animation:
@@ -67,18 +86,18 @@ def animate_table(
     >>> [step.kind for step in animate_table(frame, k=2, init="farthest").steps]
     ['start', 'assign', 'update', 'end']
     """
-    shared.check_options(options, shared.TableOptions, seed)
-    if not isinstance(k, Integral) or not 1 <= int(k) <= MOST_CLUSTERS:
-        raise InputError(f"-k takes a number from 1 to {MOST_CLUSTERS} here, not {k!r}")
+    seed = shared.check_options(options, shared.TableOptions, seed)
+    k = check_integer("k", k, most=_MAX_CLUSTERS)
+    check_choice("init", init, starts.METHODS)
     if out is not None and Path(out).suffix.lower() != ".gif":
-        raise InputError(f"the animation is a GIF, so give --out a name in .gif, not {str(out)!r}")
+        raise InputError(f"the animation is a GIF, so {option('out', str(out))} must end in .gif")
     progress("Reading")
     data = shared.read(table, options)
     if out is not None:
         check_output_file(Path(out), shared.input_paths(data))
-    recording = record_steps(shared.prepare(data, options), int(k), init, int(seed))
+    view, steps, notes = record_steps(shared.prepare(data, options), k, init, seed)
     progress("Drawing")
-    result = Animation(**vars(recording), gif=steps_gif(recording))
+    result = Animation(steps_gif(view, steps), view.points, steps, notes)
     if out is not None:
         with staged_file(Path(out), shared.input_paths(data)) as scratch:
             scratch.write_bytes(result.gif)

@@ -11,26 +11,28 @@ from steinhaus.base.errors import counted
 from steinhaus.plot.canvas import canvas
 from steinhaus.plot.points import draw_cells
 from steinhaus.plot.style import INK, axes, cluster_colors
+from steinhaus.tables.explain.projection import View
 from steinhaus.tables.report.maps import mark_numbers, name_axes
-from steinhaus.tasks.animate.steps import AnimationStep, Recording
+from steinhaus.tasks.animate.steps import AnimationStep
 
 _MILLISECONDS = {"start": 1500, "assign": 900, "update": 900, "end": 3500}
 _SLOW_ITERATIONS = 4  # later ones change little, and pass twice as fast
 
 
-def steps_gif(recording: Recording) -> bytes:
-    points, frames = recording.points, []
-    if len(recording.view.directions) == 1:
+def steps_gif(view: View, steps: list[AnimationStep]) -> bytes:
+    points = view.points
+    frames = []
+    if view.n_columns == 1:
         points = np.c_[points[:, 0], np.random.default_rng(0).uniform(-1, 1, len(points))]
     margins = np.where(np.ptp(points, axis=0) > 0, 0.07 * np.ptp(points, axis=0), 1)
     limits = np.c_[points.min(axis=0) - margins, points.max(axis=0) + margins]
     with canvas(7.2, 5.4) as (figure, ax):
         screen = FigureCanvasAgg(figure)
-        for at, step in enumerate(recording.steps):
+        for at, step in enumerate(steps):
             ax.clear()
-            name_axes(axes(ax), recording.view)
+            name_axes(axes(ax), view)
             ax.set(xlim=limits[0], ylim=limits[1])
-            _draw(ax, points, step, np.array([s.centers for s in recording.steps[: at + 1]]))
+            _draw(ax, points, step, np.array([s.centers for s in steps[: at + 1]]))
             screen.draw()
             figure.set_layout_engine("none")  # the frames must not jump
             frame = Image.fromarray(np.asarray(screen.buffer_rgba())).convert("RGB")
@@ -40,7 +42,7 @@ def steps_gif(recording: Recording) -> bytes:
     durations = [
         _MILLISECONDS[step.kind]
         // (2 if step.iteration > _SLOW_ITERATIONS and step.kind != "end" else 1)
-        for step in recording.steps
+        for step in steps
     ]
     gif = io.BytesIO()
     frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
@@ -48,8 +50,8 @@ def steps_gif(recording: Recording) -> bytes:
 
 
 def _draw(ax: Axes, points: np.ndarray, step: AnimationStep, trails: np.ndarray) -> None:
-    size, colors = float(np.clip(8000 / len(points), 4, 28)), cluster_colors(step.labels)
-    ax.scatter(points[:, 0], points[:, 1], size, colors, linewidths=0)
+    size = float(np.clip(8000 / len(points), 4, 28))
+    ax.scatter(points[:, 0], points[:, 1], size, cluster_colors(step.labels), linewidths=0)
     if step.kind == "assign" and step.iteration > 1:
         moved = points[step.moved]
         ax.scatter(moved[:, 0], moved[:, 1], 2 * size, "none", edgecolors=INK, linewidths=0.8)
@@ -59,11 +61,8 @@ def _draw(ax: Axes, points: np.ndarray, step: AnimationStep, trails: np.ndarray)
     ax.plot(trails[:, :, 0], trails[:, :, 1], color=INK, linewidth=1.2, marker=".", markersize=4)
     mark_numbers(ax, step.centers, np.arange(len(step.centers)))
 
-    changed = (
-        f"{counted(int(step.moved.sum()), 'row')} changed"
-        if step.iteration > 1
-        else "first assignment"
-    )
+    n_moved = counted(int(step.moved.sum()), "row")
+    changed = f"{n_moved} changed" if step.iteration > 1 else "first assignment"
     title = {
         "start": f"Start: {counted(len(step.centers), 'centre')}",
         "assign": f"{step.iteration}. Assign rows to the nearest centre ({changed})",

@@ -13,15 +13,15 @@ _BRANCHES = 40
 
 
 def dendrogram(model: Hierarchical, ax: Axes) -> None:
-    """The top of the tree, with the cut, and each cluster's number under its branches."""
+    """Draw the top of the tree, with the cut and each cluster's number under its branches."""
     from scipy.cluster import hierarchy
 
-    tree, k = model.tree_, model.n_clusters_
+    tree = model.tree_
+    k = model.n_clusters_
     label_of_node = model.leaf_labels_.tolist()
     for left, right in tree[:, :2].astype(int).tolist():
-        label_of_node.append(
-            label_of_node[left] if label_of_node[left] == label_of_node[right] else -1
-        )
+        label = label_of_node[left]
+        label_of_node.append(label if label == label_of_node[right] else -1)
     drawn = hierarchy.dendrogram(
         tree,
         p=max(2, min(_BRANCHES, 1 + int(np.count_nonzero(tree[:, 2])))),
@@ -43,27 +43,24 @@ def dendrogram(model: Hierarchical, ax: Axes) -> None:
 
 
 def reachability(model: Optics, ax: Axes) -> None:
-    """The rows in OPTICS' order. Clusters are valleys."""
+    """Draw the rows' reachability in the order of OPTICS. Clusters are valleys."""
     heights, labels = model.reachability_, model.voter_labels_
     finite = heights[np.isfinite(heights)]
     top = 1.5 * max(float(np.quantile(finite, 0.99)), model.reach_) or 1.0
-    ax, starts = axes(ax), np.flatnonzero(np.diff(labels, prepend=-2))
+    ax = axes(ax)
+    starts = np.flatnonzero(np.diff(labels, prepend=-2))
     for start, stop in zip(starts, [*starts[1:], len(labels)], strict=True):
         color = cluster_colors(labels[start : start + 1])[0]
         edges = np.arange(start, stop + 1)
         ax.stairs(heights[start:stop].clip(max=top), edges, fill=True, color=color, rasterized=True)
     if model.eps_ is not None:
         ax.axhline(model.eps_, color=INK, linestyle="--", linewidth=1)
-    ax.set(
-        xlabel="rows, in the order visited",
-        ylabel="reachability",
-        xlim=(0, len(labels)),
-        ylim=(0, top),
-    )
+    ax.set(xlabel="rows, in the order visited", ylabel="reachability")
+    ax.set(xlim=(0, len(labels)), ylim=(0, top))
 
 
 def counts_by_radius(model: Dbscan, ax: Axes) -> None:
-    """The number of clusters as DBSCAN's radius grows, with the radius that was chosen."""
+    """Draw the number of clusters as DBSCAN's radius grows, and mark the chosen radius."""
     low, high, counts = model.counts_by_radius_.T
     start = int((counts > 0).argmax())
     ax = axes(ax)

@@ -3,24 +3,26 @@
 import math
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus import plot
-from steinhaus.tables.explain.explanation import Explanation, Segment
 from steinhaus.tables.explain.profiles import Profile
-from steinhaus.tables.fit.clustering import Clustering
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
 from steinhaus.tables.wording import percent, shortened
 from steinhaus.tasks.cluster import plot as trees
+from steinhaus.tasks.cluster.clustering import TableClusters
+from steinhaus.tasks.cluster.explanation import Explanation, Segment
 
 _COMPARED_COLUMNS, _COMPARED_SEGMENTS = 24, 12
-_SHOWN_CELLS, _SHOWN_CHARACTERS = 4, 38
+_SHOWN_CELLS = 4
+_SHOWN_CHARACTERS = 38
 _FULL_BAR = 2.0  # standard deviations
 _SAMPLED = {
     "columns": "the choice of columns",
@@ -38,7 +40,9 @@ class Grid(NamedTuple):
     rows: list[list[str]]
 
 
-def segments_report(result: Clustering, explanation: Explanation, is_page: bool = True) -> str:
+def segments_report(result: TableClusters, is_page: bool) -> str:
+    explanation = result.explanation
+    sampled = explanation.sampled
     ranked = sorted(result.profiles, key=lambda profile: -np.abs(profile.effects).max())
     return render(
         "cluster/report.html",
@@ -54,135 +58,108 @@ def segments_report(result: Clustering, explanation: Explanation, is_page: bool 
         reasons=_reasons(result, explanation),
         views=_views(result, explanation),
         typical_rows=lambda segment: _typical_rows(result, explanation, segment),
-        sampled={
-            words: explanation.sampled[key]
-            for key, words in _SAMPLED.items()
-            if key in explanation.sampled
-        },
-        steadiness=_steadiness,
+        sampled={_SAMPLED[key]: sampled[key] for key in _SAMPLED if key in sampled},
+        stability_word=_stability_word,
         strength=_strength,
     )
 
 
 def _strength(profile: Profile, cluster: int) -> float:
-    """From -1 to 1."""
+    """Return the length of a profile's bar, from -1 to 1."""
     return float(np.clip(profile.effects[cluster] / _FULL_BAR, -1, 1))
 
 
-def _steadiness(stability: float) -> str:
+def _stability_word(stability: float) -> str:
     if math.isnan(stability):
         return ""
     return "stable" if stability >= STABLE else "shaky" if stability >= DISSOLVED else "unstable"
 
 
-def _separation(result: Clustering, explanation: Explanation) -> str:
-    """Kaufman and Rousseeuw's words for the silhouette, which suit only round clusters."""
+def _separation(result: TableClusters, explanation: Explanation) -> str:
+    """Return Kaufman and Rousseeuw's word for the silhouette; it suits only round clusters."""
     if result.silhouette is None or result.method.by_density:
         return ""
-    if explanation.survey and not explanation.survey.has_clusters:
+    if explanation.k_scores and not explanation.k_scores.has_clusters:
         return "gradual"
     marks = {0.7: "strong", 0.5: "clear", WEAK_SILHOUETTE: "moderate", -2: "weak"}
     return next(word for mark, word in marks.items() if round(result.silhouette, 2) > mark)
 
 
-def _why(result: Clustering, explanation: Explanation) -> str:
-    survey = explanation.survey
-    if result.reason:
-        return (
-            result.reason
-            if result.reason[:2] == "k="
-            else result.reason[0].upper() + result.reason[1:]
-        )
-    if survey is None:
+def _why(result: TableClusters, explanation: Explanation) -> str:
+    k_scores = explanation.k_scores
+    if reason := result.reason:
+        return reason if reason.startswith("k=") else reason[0].upper() + reason[1:]
+    if k_scores is None:
         return f"k={result.k} was asked for."
-    if survey.k == result.k and survey.has_clusters:
-        return f"k={result.k} was asked for, and the data agree: {survey.reason}"
-    return f"k={result.k} was asked for. Left to the data: {survey.reason}"
+    if k_scores.k == result.k and k_scores.has_clusters:
+        return f"k={result.k} was asked for, and the data agree: {k_scores.reason}"
+    return f"k={result.k} was asked for. Left to the data: {k_scores.reason}"
 
 
-def _reasons(result: Clustering, explanation: Explanation) -> list[ReportFigure]:
-    model, name = result.estimator, result.method.name
+def _reasons(result: TableClusters, explanation: Explanation) -> list[ReportFigure]:
+    model = result.estimator
+    name = result.method.name
+    wide = 6, 3.2
     if name == "hierarchical" and model.tree_[:, 2].any():
-        caption = (
-            "Branches that join high up are far apart. The dashed line is the cut; -k moves it."
-        )
+        caption = "Branches that join high up are far apart. The dashed line is the cut for this k."
         return [picture("Dendrogram", caption, lambda ax: trees.dendrogram(model, ax), (6, 3.4))]
     if name == "optics":
         caption = "Each valley is a dense region, and the deeper the denser. Grey rows are noise."
-        return [
-            picture("Reachability", caption, lambda ax: trees.reachability(model, ax), (6, 3.2))
-        ]
+        return [picture("Reachability", caption, lambda ax: trees.reachability(model, ax), wide)]
     if name == "dbscan" and len(getattr(model, "counts_by_radius_", ())):
         caption = "A long step is a number of clusters that does not depend on the exact radius."
-        return [picture("Radius", caption, lambda ax: trees.counts_by_radius(model, ax), (6, 3.2))]
-    if explanation.survey is None or explanation.survey.table["silhouette"].isna().all():
+        return [picture("Radius", caption, lambda ax: trees.counts_by_radius(model, ax), wide)]
+    if explanation.k_scores is None or explanation.k_scores.table["silhouette"].isna().all():
         return []
-    survey = explanation.survey
+    k_scores = explanation.k_scores
     # A bend too gentle to have counted gets no mark.
-    picks = {c: k for c, k in survey.picks.items() if c != "elbow" or "elbow" in survey.reason}
-    survey = replace(survey, k=result.k, picks=picks)
-    by = " Measured with k-means." * (name != "kmeans" and "bic" in survey.table)
+    picks = {c: k for c, k in k_scores.picks.items() if c != "elbow" or "elbow" in k_scores.reason}
+    k_scores = replace(k_scores, k=result.k, picks=picks)
+    by = " Measured with k-means." * (name != "kmeans" and "bic" in k_scores.table)
+    elbow = f"The spread left within the segments. Past a bend, more segments gain little.{by}"
+    fit = f"How much nearer rows are to their own segment than to the next, from -1 to 1.{by}"
     return [
-        picture(
-            "Elbow",
-            f"The spread left within the segments. Past a bend, more segments gain little.{by}",
-            lambda ax: plot.elbow(survey, ax),
-        ),
-        picture(
-            "Silhouette",
-            f"How much nearer rows are to their own segment than to the next, from -1 to 1.{by}",
-            lambda ax: plot.criteria(survey, ax, names="silhouette"),
-        ),
+        picture("Elbow", elbow, partial(plot.elbow, k_scores)),
+        picture("Silhouette", fit, partial(plot.criteria, k_scores, names="silhouette")),
     ]
 
 
-def _views(result: Clustering, explanation: Explanation) -> list[ReportFigure]:
-    view, points, labels = explanation.view, explanation.points, explanation.point_labels
-    is_sampled = len(points) < result.prepared.rows.n_counted
-    caption = (
-        f"Each dot is one of {len(points):,} random rows." if is_sampled else "Each dot is a row."
-    )
+def _views(result: TableClusters, explanation: Explanation) -> list[ReportFigure]:
+    view = explanation.view
+    caption = "Each dot is a row."
+    if len(view.points) < result.prepared.rows.n_counted:
+        caption = f"Each dot is one of {len(view.points):,} random rows."
     if not view.is_exact:
         caption += (
-            f" This flat view shows {percent(min(view.share, 1))} of the variation, so segments "
+            f" This flat view shows {percent(view.share)} of the variation, so segments "
             "may overlap here more than they do."
         )
     caption += " Grey rows are noise." * bool(result.noise)
     size = (4.2, 3.6)
-    views = [picture("Map", caption, lambda ax: cluster_map(ax, view, points, labels), size)]
+    views = [picture("Map", caption, lambda ax: cluster_map(ax, view, result.labels), size)]
     if (measured := result.silhouettes) and not result.method.by_density:
         caption = (
             "Each row's silhouette. Near 0 it lies on a border; below 0 another segment is nearer."
         )
-        views.append(
-            picture(
-                "Fit of each row",
-                caption,
-                lambda ax: plot.silhouette(measured.values, measured.labels, ax),
-                size,
-            )
-        )
+        draw = partial(plot.silhouette, measured.values, measured.labels)
+        views.append(picture("Fit of each row", caption, draw, size))
     return views
 
 
-def _typical_rows(result: Clustering, explanation: Explanation, segment: Segment) -> Grid:
-    """The cells as they were, in the columns that set the segment apart most."""
+def _typical_rows(result: TableClusters, explanation: Explanation, segment: Segment) -> Grid:
+    """Return the typical rows' cells as they were, in the columns that set the segment apart."""
     table = result.table
     ranked = sorted(result.profiles, key=lambda profile: -abs(profile.effects[segment.number]))
     columns = [table[name] for name in [*dict.fromkeys(p.column for p in ranked)][:_SHOWN_CELLS]]
     words = (re.split("[ _]", shortened(column.name, 36)) for column in columns)
-    widths = accumulate(max(7, *map(len, own)) for own in words)
+    widths = accumulate(max(7, *map(len, parts)) for parts in words)
     columns = columns[: max(1, sum(width <= _SHOWN_CHARACTERS for width in widths))]
     key = explanation.identifier
-    rows = [
-        [
-            shortened(printed(key.cells[place].as_py()), 30)
-            if key
-            else str(table.row_numbers[place]),
-            *(_cell(column.cells[place].as_py()) for column in columns),
-        ]
-        for place in segment.typical_rows
-    ]
+    rows = []
+    for place in segment.typical_rows:
+        name = printed(key.cells[place].as_py()) if key else str(table.row_numbers[place])
+        cells = (_cell(column.cells[place].as_py()) for column in columns)
+        rows.append([shortened(name, 30), *cells])
     return Grid([key.name if key else "Row", *(column.name for column in columns)], rows)
 
 

@@ -1,6 +1,7 @@
 """The report of `steinhaus compare`."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,18 +9,13 @@ from steinhaus.base.errors import counted
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
 from steinhaus.tables.wording import percent
-from steinhaus.tasks.compare.comparison import Comparison
+from steinhaus.tasks.compare.comparison import MethodComparison
 
 
-def comparison_report(result: Comparison, is_page: bool = True) -> str:
+def comparison_report(result: MethodComparison, is_page: bool) -> str:
     def drawn(title: str, caption: str, labels: np.ndarray) -> ReportFigure:
-        own = labels[result.point_places]
-        return picture(
-            title,
-            caption,
-            lambda ax: cluster_map(ax, result.view, result.points, own, badges=False),
-            (3.8, 3.2),
-        )
+        draw = partial(cluster_map, view=result.view, labels=labels, badges=False)
+        return picture(title, caption, draw, (3.8, 3.2))
 
     pictures = []
     if result.classes is not None:
@@ -31,19 +27,12 @@ def comparison_report(result: Comparison, is_page: bool = True) -> str:
         pictures.append(drawn(name, " · ".join(facts), result.labels[name].to_numpy()))
     header, rows = score_table(result)
     source = source_name(result.prepared.table)
-    return render(
-        "compare/report.html",
-        is_page,
-        source=source,
-        result=result,
-        header=header,
-        rows=rows,
-        pictures=pictures,
-    )
+    values = {"result": result, "header": header, "rows": rows, "pictures": pictures}
+    return render("compare/report.html", is_page, source=source, **values)
 
 
-def score_table(result: Comparison) -> tuple[list[str], list[list[str]]]:
-    """The scores as text, one row a method."""
+def score_table(result: MethodComparison) -> tuple[list[str], list[list[str]]]:
+    """Return the header and one row of text for each method."""
 
     def text(column: str, value: float) -> str:
         if column == "noise":

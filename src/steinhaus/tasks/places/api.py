@@ -1,18 +1,14 @@
 """From a table of places to its hot spots in one call."""
 
 import json
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
-import numpy as np
-
-from steinhaus.base.public import public
-from steinhaus.io.display import Reported, write_report
+from steinhaus.base.arrays import PathLike
+from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
-from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.io.outputs import staged_outputs
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import find_method
@@ -21,41 +17,9 @@ from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.prepare.rows import read_weights
 from steinhaus.tables.prepare.selection import resolve_names
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tasks.places.clustering import PlaceClustering, find_coordinates, fit_places
+from steinhaus.tasks.places.clustering import PlaceClusters, find_coordinates, fit_places
 
 OUTPUTS = ("clustered.csv", "centers.csv", "clusters.geojson", "model.npz", "report.html")
-
-
-@public
-@dataclass(frozen=True, repr=False, eq=False)
-class PlaceClusters(PlaceClustering, Reported):
-    """The clusters of places. A notebook displays it as the report.
-
-    Attributes
-    ----------
-    labels : ndarray of shape (rows,)
-        Each row's cluster; -1 for noise, and for a row without a position.
-    distances : ndarray of shape (rows,)
-        Each row's kilometres to its centre along the great circle; NaN without a position.
-    centers : DataFrame
-        Each cluster's `latitude`, `longitude`, `rows`, the `radius_km` that holds 90% of them,
-        `farthest_km`, and the density `per_km2` within that radius.
-    mixes : list of Mix
-        Each cluster's shares of the categories in other columns.
-    k, names, sizes, outcomes, notes
-        As in `TableClusters`.
-    model : PlaceModel
-        Labels other places, through `predict_table` too. `steinhaus.save` writes it.
-    """
-
-    def predict(self, table: TableSource) -> np.ndarray:
-        """The cluster of each row of another file or frame."""
-        return self.model.predict(table)
-
-    def report(self, is_page: bool = True) -> str:
-        from steinhaus.tasks.places.report import places_report
-
-        return places_report(self, is_page)
 
 
 def cluster_places(
@@ -64,13 +28,13 @@ def cluster_places(
     k: int | str | Iterable[int] = "auto",
     *,
     method: str = "kmeans",
-    params: Mapping[str, Any] | None = None,
+    params: Mapping[str, object] | None = None,
     columns: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] = (),
     weights: str | None = None,
     target: str | Sequence[str] | None = None,
     seed: int = 0,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> PlaceClusters:
@@ -95,17 +59,17 @@ def cluster_places(
     >>> cluster_places(ports, "lat,lon", k=2).names
     ['17.0°S 179.5°W', '54.0°N 10.0°E']
     """
-    shared.check_options(options, shared.ReadingOptions, seed)
-    ks, chosen = parse_counts(k), find_method(method, None, params)
+    seed = shared.check_options(options, shared.ReadingOptions, seed)
+    ks = parse_counts(k)
+    chosen = find_method(method, None, params)
     progress("Reading")
     data = shared.read(table, options)
-    inputs = shared.input_paths(data)
-    if out is not None:
-        check_outputs(Path(out), OUTPUTS, inputs)
-    coordinates, targets = find_coordinates(data, geo), read_targets(data, target)
-    taken = {*coordinates, *resolve_names(data, ignore or ()), *(own.column for own in targets)}
+    inputs = shared.checked_inputs(data, out, OUTPUTS)
+    coordinates = find_coordinates(data, geo)
+    targets = read_targets(data, target)
+    taken = {*coordinates, *resolve_names(data, ignore or ()), *(t.column for t in targets)}
     described = (resolve_names(data, columns or ()) or set(data.names)) - taken
-    fit = fit_places(
+    result = fit_places(
         data,
         coordinates,
         ks,
@@ -115,10 +79,9 @@ def cluster_places(
         are_given=bool(columns),
         targets=targets,
         missing=shared.missing_words(options),
-        seed=int(seed),
+        seed=seed,
         progress=progress,
     )
-    result = PlaceClusters(**vars(fit))
     if out is not None:
         progress("Writing")
         with staged_outputs(Path(out), inputs) as folder:

@@ -1,35 +1,55 @@
-"""Cluster places on the sphere, and sum up the hot spots in degrees and kilometres."""
+"""Cluster places on the sphere, and summarise the hot spots in degrees and kilometres."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steinhaus.base.errors import InputError, counted, quoted
-from steinhaus.tables.explain.profiles import ClusterRows
+from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.base.public import public
+from steinhaus.io.display import Reported
+from steinhaus.tables.explain.profiles import ClusterRows, group_rows
+from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import KScores
-from steinhaus.tables.fit.clustering import PER_ROW, find_centers, fit_rows
+from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
 from steinhaus.tables.fit.methods import METHODS, Method
 from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tables.prepare.distribution import quantile
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import Table
 from steinhaus.tasks.places import globe
 from steinhaus.tasks.places.mixes import Mix, find_mixes
 from steinhaus.tasks.places.model import PlaceModel, to_centers, unplaced_notes
 
 RADIUS_SHARE = 0.9
-_LEAST_RADIUS_KM = 0.01  # rows at one address would be infinitely dense
+_MIN_RADIUS_KM = 0.01  # rows at one address would be infinitely dense
 
 
+@public
 @dataclass(frozen=True, repr=False, eq=False)
-class PlaceClustering(LabelledTable):
-    """The fields are described at `PlaceClusters`."""
+class PlaceClusters(LabelledTable, Reported):
+    """The clusters of places. A notebook displays it as the report.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (rows,)
+        Each row's cluster; -1 for noise, and for a row without a position.
+    distances : ndarray of shape (rows,)
+        Each row's kilometres to its centre along the great circle; NaN without a position.
+    centers : DataFrame
+        Each cluster's `latitude`, `longitude`, `rows`, the `radius_km` that holds 90% of them,
+        `farthest_km`, and the density `per_km2` within that radius.
+    mixes : list of Mix
+        Each cluster's shares of the categories in other columns.
+    k, names, sizes, outcomes, notes
+        As in `TableClusters`.
+    model : PlaceModel
+        Labels other places, through `predict_table` too. `steinhaus.save` writes it.
+    """
 
     centers: pd.DataFrame
     mixes: list[Mix]
@@ -38,15 +58,24 @@ class PlaceClustering(LabelledTable):
     method: Method
     rows: Rows
 
-    def spots(self) -> list[dict[str, Any]]:
-        """Each cluster in plain values."""
+    def predict(self, table: TableSource) -> np.ndarray:
+        """Return the cluster of each row of another file or frame."""
+        return self.model.predict(table)
+
+    def report(self, is_page: bool = True) -> str:
+        from steinhaus.tasks.places.report import places_report
+
+        return places_report(self, is_page)
+
+    def spots(self) -> list[dict[str, object]]:
+        """Return each cluster as a dict of plain values."""
         spots = self.centers.reset_index().to_dict("records")
         for at, spot in enumerate(spots):
             spot["name"] = self.names[at]
             spot["mix"] = {
                 mix.column: {
-                    mix.categories[own]: round(float(mix.shares[at, own]), 4)
-                    for own in mix.notable(at, spot["rows"])
+                    mix.categories[category]: round(float(mix.shares[at, category]), 4)
+                    for category in mix.notable(at, spot["rows"])
                 }
                 for mix in self.mixes
             }
@@ -56,8 +85,8 @@ class PlaceClustering(LabelledTable):
                     spot[name] = value if np.isfinite(value) else None
         return list(spots)
 
-    def geojson(self) -> dict[str, Any]:
-        """A point for each centre, as RFC 7946 has it."""
+    def geojson(self) -> dict[str, object]:
+        """Return a GeoJSON (RFC 7946) collection with a point for each centre."""
         features = [
             {
                 "type": "Feature",
@@ -68,19 +97,20 @@ class PlaceClustering(LabelledTable):
         ]
         return {"type": "FeatureCollection", "features": features}
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, object]:
         columns = [self.model.latitude, self.model.longitude]
-        own = {"columns": columns, "method": self.method.name, "centers": self.spots()}
-        return super().summary() | own | {"warnings": self.cautions}
+        more = {"columns": columns, "method": self.method.name, "centers": self.spots()}
+        return super().summary() | more | {"warnings": self.cautions}
 
 
 def find_coordinates(table: Table, geo: str | Sequence[str]) -> tuple[str, str]:
     names = geo.split(",") if isinstance(geo, str) else list(map(str, geo))
     if len(names) != 2 or table[names[0]] is table[names[1]]:
-        raise InputError(f"--geo takes two columns, as in --geo lat,lon, not {quoted(geo)}")
+        example = option("geo", "lat,lon")
+        raise InputError(f"{option('geo')} takes two columns, as in {example}, not {quoted(geo)}")
     latitude, longitude = (table[name].name for name in names)
     if latitude.lower().startswith(("lon", "lng")) and longitude.lower().startswith("lat"):
-        raise InputError(f"--geo takes the latitude first: {quoted(f'{longitude},{latitude}')}")
+        raise InputError(f"give the latitude first: {option('geo', f'{longitude},{latitude}')}")
     return latitude, longitude
 
 
@@ -94,75 +124,62 @@ def fit_places(
     described: Sequence[str],
     are_given: bool,
     targets: Sequence[Target],
-    missing: Sequence[str],
+    missing: list[str],
     seed: int,
     progress: Callable[[str], object],
-) -> PlaceClustering:
-    """Straight lines through the Earth rank neighbours as great circles do."""
+) -> PlaceClusters:
+    """Cluster points in space, as straight lines rank neighbours as great circles do."""
     if method.name in ("kmeans", "spherical"):
-        # Its count is surveyed with straight lines, which keep their digits within a town.
+        # k is chosen with straight lines, which keep their precision within a town.
         method = replace(METHODS["spherical"], metric="euclidean", parameters=method.parameters)
     if method.metric != "euclidean":
-        raise InputError(f"--geo cannot use the {method.metric} distance; try --method kmedoids")
+        fix = f"try {option('method', 'kmedoids')}"
+        raise InputError(f"places cannot use the {method.metric} distance; {fix}")
     points, places = globe.read_places(table, *coordinates)
-    rows = Rows(
-        points, None if weights is None else weights[places], places, Preparation("none", [])
-    )
+    weights = None if weights is None else weights[places]
+    rows = Rows(points, weights, places, Preparation("none", []))
     if not rows.n_counted:
-        raise InputError("no row that counts has both coordinates; check --geo")
-    estimator, survey, _, notes = fit_rows(rows, method, ks, seed, progress)
+        raise InputError(f"no row that counts has both coordinates; check {option('geo')}")
+    estimator, k_scores, _, fit_notes = fit_rows(rows, method, ks, seed, progress, Backend())
 
-    progress("Summing up")
+    progress("Summarising")
     centers = np.array(find_centers(estimator, rows), float)
     centers[~centers.any(axis=1)] = points[0]  # places that cancel out have no middle
     centers /= np.linalg.norm(centers, axis=1, keepdims=True)
-    labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
-    labels[places] = estimator.labels_
-    distances[places] = to_centers(points, labels[places], centers)
-    counted_weights = np.where(np.isnan(distances), 0.0, 1.0 if weights is None else weights)
-    groups = ClusterRows(labels, counted_weights, len(centers))
-    frame = _sum_up(centers, groups, distances, weights is not None)
+    distances = to_centers(points, estimator.labels_, centers)
+    labels, distances = rows.over_table(table, estimator.labels_, distances)
+    groups = group_rows(rows, labels, distances, len(centers))
+    frame = _summarize(centers, groups, distances, weights is not None)
     decimals = 3 if frame["radius_km"].median() < 20 else 1
-    names = [
-        globe.position_text(*own, decimals) for own in zip(*globe.in_degrees(centers), strict=True)
-    ]
+    names = [globe.position_text(*at, decimals) for at in np.transpose(globe.in_degrees(centers))]
     outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
     mixes = find_mixes(table, described, groups, are_given)
 
-    own_notes = [f"Clustered {' and '.join(coordinates)} on the sphere, in kilometres (--geo)."]
+    how = f"Clustered {' and '.join(coordinates)} on the sphere, in kilometres ({option('geo')})."
+    notes = [*table.notes, how]
     if mixes:
-        own_notes.append(f"Gave the mix of {', '.join(mix.column for mix in mixes)} (--columns).")
-    notes = table.notes + own_notes + unplaced_notes(len(table) - len(rows)) + notes
-    portable = copy.copy(estimator)
-    for name in PER_ROW:
-        vars(portable).pop(name, None)
+        columns = ", ".join(mix.column for mix in mixes)
+        notes.append(f"Gave the mix of {columns} ({option('columns')}).")
+    notes += unplaced_notes(len(table) - len(rows)) + fit_notes
+    notes += outcome_notes(outcomes, rows.n_counted)
     far = float(distances[groups.members[-1]].max())
-    return PlaceClustering(
-        table,
-        labels,
-        distances,
-        names,
-        notes + outcome_notes(outcomes, rows.n_counted),
-        frame,
-        mixes,
-        _cautions(rows, survey),
-        PlaceModel(*coordinates, portable, centers, names, far, [*missing], outcomes),
-        method,
-        rows,
-        outcomes=outcomes,
-    )
+    saved = without_training_rows(estimator)
+    model = PlaceModel(*coordinates, saved, centers, names, far, missing, outcomes)
+    details = frame, mixes, _cautions(rows, k_scores), model, method, rows
+    return PlaceClusters(table, labels, distances, names, notes, *details, outcomes=outcomes)
 
 
-def _sum_up(
+def _summarize(
     centers: np.ndarray, groups: ClusterRows, distances: np.ndarray, is_weighted: bool
 ) -> pd.DataFrame:
     latitudes, longitudes = globe.in_degrees(centers)
-    radii, farthest, totals = np.zeros(groups.k), np.zeros(groups.k), groups.sums(1.0)[:-1]
+    radii, farthest = np.zeros((2, groups.k))
+    totals = groups.sums()[:-1]
     for at, members in enumerate(groups.members[:-1]):
         if len(members):
             radii[at] = quantile(distances[members], RADIUS_SHARE, groups.weights[members])
             farthest[at] = distances[members].max()
-    areas = [globe.area_km2(max(radius, _LEAST_RADIUS_KM)) for radius in radii]
+    areas = [globe.area_km2(max(radius, _MIN_RADIUS_KM)) for radius in radii]
     columns = {
         "latitude": latitudes.round(7),
         "longitude": longitudes.round(7),
@@ -175,16 +192,16 @@ def _sum_up(
     return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))
 
 
-def _cautions(rows: Rows, survey: KScores | None) -> list[str]:
+def _cautions(rows: Rows, k_scores: KScores | None) -> list[str]:
     cautions = []
     if count := int(np.count_nonzero(~rows.matrix[:, 1:].any(axis=1))):
         cautions.append(
             f"0°N 0°E, which often stands for an unknown place, has {counted(count, 'row')}. "
-            "If so, add --missing 0."
+            f"If so, add {option('missing', '0')}."
         )
-    if survey and not survey.has_clusters:
+    if k_scores and not k_scores.has_clusters:
         cautions.append(
             "No clear gaps divide the places, so the clusters are districts more than hot spots. "
-            "A larger -k gives smaller ones, and --method dbscan finds only the dense ones."
+            f"A larger k gives smaller ones; {option('method', 'dbscan')} finds only dense ones."
         )
     return cautions

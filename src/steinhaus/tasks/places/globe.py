@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.store.table import Table
 
 EARTH_KM = 6371.0088  # the mean radius
 
 
 def in_space(latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
-    """In kilometres from the Earth's centre."""
+    """Return x, y and z in kilometres from the Earth's centre."""
     north, east = np.radians(latitudes), np.radians(np.where(longitudes == -180, 180, longitudes))
-    return (
-        EARTH_KM * np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    )
+    radius = np.cos(north)
+    return EARTH_KM * np.c_[radius * np.cos(east), radius * np.sin(east), np.sin(north)]
 
 
 def in_degrees(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +21,7 @@ def in_degrees(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def kilometres(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Along the great circle, row by row. Unlike a cosine, this is exact for near points too."""
+    """Return great-circle distances by row. Unlike a cosine, this is exact for near points."""
     across = np.linalg.norm(np.cross(points, others), axis=-1)
     return np.asarray(EARTH_KM * np.arctan2(across, (points * others).sum(axis=-1)))
 
@@ -31,7 +30,8 @@ def circle(center: np.ndarray, radius_km: float) -> np.ndarray:
     up = center / np.linalg.norm(center)
     first = np.cross(up, np.eye(3)[np.abs(up).argmin()])
     first /= np.linalg.norm(first)
-    turns, angle = np.linspace(0, 2 * np.pi, 91)[:, None], radius_km / EARTH_KM
+    turns = np.linspace(0, 2 * np.pi, 91)[:, None]
+    angle = radius_km / EARTH_KM
     ring = np.cos(turns) * first + np.sin(turns) * np.cross(up, first)
     return np.asarray(np.cos(angle) * up + np.sin(angle) * ring)
 
@@ -50,7 +50,7 @@ def position_text(latitude: float, longitude: float, decimals: int = 3) -> str:
 
 
 def read_places(table: Table, latitude: str, longitude: str) -> tuple[np.ndarray, np.ndarray]:
-    """The points of the rows that have both coordinates, and those rows."""
+    """Return the points of the rows that have both coordinates, and those rows' positions."""
     north, east = table[latitude].numbers(), table[longitude].numbers()
     for name, values, is_bad, span in [
         (latitude, north, np.abs(north) > 90, "latitude lies from -90 to 90"),
@@ -60,7 +60,7 @@ def read_places(table: Table, latitude: str, longitude: str) -> tuple[np.ndarray
             row = int(is_bad.argmax())
             raise InputError(
                 f"row {table.row_numbers[row]} of {quoted(name)} has {values[row]:g}, but a {span} "
-                "degrees; give --geo the latitude first, or name a placeholder with --missing"
+                f"degrees; give the latitude first, or name a placeholder with {option('missing')}"
             )
     rows = np.flatnonzero(~np.isnan(north) & ~np.isnan(east) & ~table.subtotals)
     return in_space(north[rows], east[rows]), rows

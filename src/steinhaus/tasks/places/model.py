@@ -1,15 +1,18 @@
-"""All that is needed to label other places."""
+"""The model that labels other places."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator
 
-from steinhaus.base.errors import InputError, counted
+from steinhaus.base.errors import counted
 from steinhaus.base.public import public
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.io.model_checks import are_within, require, require_array
+from steinhaus.tables.fit.model import LabelledTable, check_cluster_count
 from steinhaus.tables.prepare.outcomes import Outcome
+from steinhaus.tables.prepare.preparation import Preparation
+from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store.table import ReadOptions, Table
 from steinhaus.tasks.places.globe import kilometres, read_places
@@ -34,26 +37,29 @@ class PlaceModel:
 
     latitude: str
     longitude: str
-    estimator: Any
+    estimator: BaseEstimator
     centers: np.ndarray
     names: list[str]
     far: float
     missing: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
 
+    def _check_stored(self) -> None:
+        k = check_cluster_count(self.estimator, self.names, self.outcomes)
+        taken = self.estimator.n_features_in_
+        require(taken == 3, f"the estimator takes {taken} columns, expected 3")
+        require_array(self.centers, (k, 3), "centers")
+        require(are_within([self.centers], 2), "centers must have unit length")
+
     def predict(self, table: TableSource) -> np.ndarray:
-        """The cluster of each row of a file or frame, whose columns are matched by name."""
+        """Return the cluster of each row of a file or frame. Columns are matched by name."""
         return self.label(read_table(table, ReadOptions(missing=self.missing))).labels
 
     def label(self, table: Table) -> LabelledTable:
-        points, rows = read_places(table, self.latitude, self.longitude)
-        labels, distances = np.full(len(table), -1), np.full(len(table), np.nan)
-        if len(rows):
-            try:
-                labels[rows] = self.estimator.predict(points)
-            except ValueError as error:
-                raise InputError(f"the model cannot label these rows: {error}") from error
-            distances[rows] = to_centers(points, labels[rows], self.centers)
+        points, places = read_places(table, self.latitude, self.longitude)
+        rows = Rows(points, None, places, Preparation("none", []))
+        labels = rows.predicted(self.estimator)
+        labels, distances = rows.over_table(table, labels, to_centers(points, labels, self.centers))
         notes = table.notes + unplaced_notes(len(table) - len(rows))
         if count := int(np.count_nonzero(distances > 2 * self.far + 0.1)):
             notes.append(
@@ -67,8 +73,9 @@ class PlaceModel:
 
 
 def to_centers(points: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Each point's kilometres to its own centre, or for noise to the nearest one."""
-    labels, is_noise = labels.copy(), labels < 0
+    """Return each point's kilometres to its cluster's centre, or for noise to the nearest one."""
+    labels = labels.copy()
+    is_noise = labels < 0
     noise = points[is_noise]
     labels[is_noise] = KDTree(centers).query(noise / np.linalg.norm(noise, axis=1)[:, None])[1]
     return kilometres(points, centers[labels]).round(6)

@@ -10,30 +10,33 @@ from steinhaus.plot.style import axes, cluster_colors
 from steinhaus.tables.report.maps import mark_numbers
 from steinhaus.tables.wording import shortened
 from steinhaus.tasks.places import globe
-from steinhaus.tasks.places.clustering import PlaceClustering
+from steinhaus.tasks.places.clustering import PlaceClusters
 from steinhaus.tasks.places.mixes import Mix
 
-_MOST_POINTS, _MOST_CIRCLES, _MOST_BADGES = 20_000, 200, 40
+_MAX_POINTS = 20_000
+_MAX_CIRCLES = 200
+_MAX_BADGES = 40
 _MIX_COLORS = colormaps["Set2"](range(7))
 _REST_COLOR = "#e6e6e6"
 
 
-def hot_spots(ax: Axes, result: PlaceClustering) -> None:
-    """The places by cluster, and each cluster's circle."""
-    sample = result.rows.sample(_MOST_POINTS, 0, result.labels)
+def hot_spots(ax: Axes, result: PlaceClusters) -> None:
+    """Draw the places by cluster, and each cluster's circle."""
+    sample = result.rows.sample(_MAX_POINTS, 0, result.labels)
     north, east = globe.in_degrees(sample.matrix)
     edge = _western_edge(east)
-    east, size = (east - edge) % 360 + edge, float(np.clip(25_000 / len(sample), 2, 20))
+    east = (east - edge) % 360 + edge
+    size = float(np.clip(25_000 / len(sample), 2, 20))
     colors = cluster_colors(result.labels[sample.places])
     axes(ax).scatter(east, north, size, colors, linewidths=0, alpha=0.6, rasterized=True)
     spots = result.centers[["longitude", "latitude"]].to_numpy(copy=True)
     spots[:, 0] = (spots[:, 0] - edge) % 360 + edge
-    for at, radius in enumerate(result.centers["radius_km"][:_MOST_CIRCLES]):
+    for at, radius in enumerate(result.centers["radius_km"][:_MAX_CIRCLES]):
         latitudes, longitudes = globe.in_degrees(globe.circle(result.model.centers[at], radius))
         turns = (longitudes - spots[at, 0] + 180) % 360 - 180
         turns[1:][np.abs(np.diff(turns)) > 180] = np.nan  # a circle around a pole
         ax.plot(spots[at, 0] + turns, latitudes, color=cluster_colors([at])[0], linewidth=1)
-    if len(spots) <= _MOST_BADGES:
+    if len(spots) <= _MAX_BADGES:
         mark_numbers(ax, spots, np.arange(len(spots)))
     middle = np.radians((north.min() + north.max()) / 2)
     ax.set_aspect(1 / max(np.cos(middle), 0.2), adjustable="datalim")
@@ -44,7 +47,7 @@ def hot_spots(ax: Axes, result: PlaceClustering) -> None:
 
 
 def _western_edge(longitudes: np.ndarray) -> float:
-    """The map is cut in the middle of the widest gap, which need not hold the date line."""
+    """Return the middle of the widest empty range of longitudes, where the map is cut."""
     ranked = np.sort(longitudes)
     gaps = np.diff(ranked, append=ranked[0] + 360)
     return float(ranked[gaps.argmax()] + gaps.max() / 2 - 360)
@@ -56,9 +59,11 @@ def _tick(degrees: float, sides: str) -> str:
 
 
 def mix_bars(ax: Axes, mix: Mix, clusters: list[int]) -> None:
-    """A bar for each of these clusters and one for all rows, split by the commonest categories."""
-    shares, heights = mix.shares[[*clusters, -1], : len(_MIX_COLORS)], np.arange(len(clusters) + 1)
-    starts, keys = np.cumsum(shares, axis=1) - shares, []
+    """Draw a bar for each of these clusters and for all rows, split by category."""
+    shares = mix.shares[[*clusters, -1], : len(_MIX_COLORS)]
+    heights = np.arange(len(clusters) + 1)
+    starts = np.cumsum(shares, axis=1) - shares
+    keys = []
     axes(ax).barh(heights, 1, color=_REST_COLOR)
     for at, (category, color) in enumerate(zip(mix.categories, _MIX_COLORS, strict=False)):
         ax.barh(heights, shares[:, at], left=starts[:, at], color=color)

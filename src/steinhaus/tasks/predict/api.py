@@ -4,9 +4,12 @@ import copy
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
-from steinhaus.base.errors import InputError
+from sklearn.base import BaseEstimator
+
+from steinhaus.base.arrays import PathLike
+from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
 from steinhaus.io.model_file import load
 from steinhaus.io.outputs import check_output_file, staged_file
@@ -22,12 +25,12 @@ from steinhaus.tasks.text.model import TextModel
 
 
 def predict_table(
-    model: TableModel | LabelledTable | OutlierModel | PlaceModel | str | os.PathLike[str],
+    model: TableModel | LabelledTable | OutlierModel | PlaceModel | TextModel | PathLike,
     table: TableSource,
     *,
     memory: int | str = "auto",
     device: str = "auto",
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     **options: Unpack[shared.ReadingOptions],
 ) -> LabelledTable | ScoredTable:
     """Label a table's rows with the clusters of an earlier one, as `steinhaus predict` does.
@@ -61,8 +64,8 @@ def predict_table(
     streams = not isinstance(found, OutlierModel | PlaceModel | TextModel)
     if budget.is_strict and not streams:
         raise InputError(
-            "only a model of steinhaus cluster without --geo streams its table; "
-            "leave out --memory, and split the table if it is too large"
+            "only a table's model can stream its rows, not one of places, texts or outliers; "
+            f"leave out {option('memory')}, and split the table if it is too large"
         )
     if check_device(device) == "cuda":
         check_for_gpu(None, budget, has_scheduler=False)
@@ -70,7 +73,7 @@ def predict_table(
     if isinstance(found, TextModel):
         from steinhaus.tasks.text.api import predict_texts
 
-        return predict_texts(cast(Any, model), table, out=out, **options)
+        return predict_texts(inputs[0] if inputs else found, table, out=out, **options)
     data = shared.read(table, options, getattr(found, "missing", ()), budget if streams else None)
     inputs += shared.input_paths(data)
     if out is not None:
@@ -78,7 +81,7 @@ def predict_table(
     if not isinstance(found, TableModel | OutlierModel | PlaceModel):
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
-        found = TableModel.around(found, data)
+        found = TableModel.from_estimator(found, data)
     result = found.label(data)
     if out is not None:
         with staged_file(Path(out), inputs) as scratch:
@@ -89,13 +92,11 @@ def predict_table(
     return result if isinstance(result, ScoredTable) else with_arrays(result)
 
 
-def _on_gpu(model: Any) -> Any:
-    """A copy of a table's model or of an estimator that predicts there."""
+def _on_gpu(model: TableModel | BaseEstimator) -> TableModel | BaseEstimator:
+    """Return a copy of a table's model or of an estimator that predicts on the GPU."""
     if isinstance(model, TableModel):
         return replace(model, estimator=_on_gpu(model.estimator))
     if not hasattr(model, "device"):
-        raise InputError(
-            "only a table's model of kmeans or spherical, without --geo, runs on a GPU; "
-            "leave out --device"
-        )
+        fix = f"leave out {option('device')}"
+        raise InputError(f"only a table's model of kmeans or spherical runs on a GPU; {fix}")
     return copy.copy(model).set_params(device="cuda")

@@ -5,23 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steinhaus.tables.explain.cautions import Caution, find_cautions
 from steinhaus.tables.explain.profiles import Profile
-from steinhaus.tables.explain.rules import MOST_COLUMNS, Rule, find_rule
-from steinhaus.tables.explain.unused_columns import describe_bystanders
-from steinhaus.tables.explain.view import View, find_view
-from steinhaus.tables.fit.choose_k import AUTO, KScores, survey_counts
-from steinhaus.tables.fit.clustering import Clustering
+from steinhaus.tables.explain.projection import View, find_view
+from steinhaus.tables.explain.rules import MAX_COLUMNS, Rule, find_rule
+from steinhaus.tables.explain.unused_columns import describe_unused
+from steinhaus.tables.fit.choose_k import AUTO, KScores, score_ks
 from steinhaus.tables.fit.quality import measure_stability
 from steinhaus.tables.prepare.sampling import lowest_rows
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column
+from steinhaus.tasks.cluster.cautions import Caution, find_cautions
+from steinhaus.tasks.cluster.clustering import TableClusters
 
-MOST_SEGMENTS = 24  # that are explained one by one; the largest come first
+MAX_SEGMENTS = 24  # that are explained one by one; the largest come first
 _SAMPLED_ROWS = 4_000
-_MOST_SURVEYED = 30
-_TRAITS, _CATEGORIES, _TYPICAL_ROWS = 8, 4, 3
+_MAX_SCORED = 30  # the largest given k that is compared with others
+_TRAITS = 8
+_CATEGORIES = 4
+_TYPICAL_ROWS = 3
 # In standard errors. It is high, as each segment is tried against every category.
 _NO_CHANCE = 3.5
 
@@ -45,29 +47,27 @@ class Explanation:
     segments: list[Segment]
     stability: np.ndarray
     cautions: list[Caution]
-    survey: KScores | None
-    bystanders: list[Profile]
+    k_scores: KScores | None
+    unused: list[Profile]  # of the columns that took no part
     identifier: Column | None
     view: View
-    points: np.ndarray  # a sample of the rows in that view
-    point_labels: np.ndarray
     sampled: dict[str, int]  # the figures that come from random rows, with the number of those
 
 
-def explain(result: Clustering) -> Explanation:
+def explain(result: TableClusters) -> Explanation:
     rows, method, seed = result.prepared.rows, result.method, result.seed
-    survey = result.survey
-    if survey is None and not method.votes and result.k <= _MOST_SURVEYED:
-        survey = survey_counts(rows, method, list(range(1, max(AUTO[-1], result.k + 3) + 1)), seed)
+    k_scores = result.k_scores
+    if k_scores is None and not method.votes and result.k <= _MAX_SCORED:
+        k_scores = score_ks(rows, method, list(range(1, max(AUTO[-1], result.k + 3) + 1)), seed)
     stability, n_resampled = measure_stability(
         rows, result.labels, result.estimator, method, result.k, seed
     )
 
     sample = rows.sample(_SAMPLED_ROWS, seed, result.labels)
-    bystanders = describe_bystanders(result.table, result.prepared.choice, result.groups)
+    unused, identifier = describe_unused(result.table, result.prepared.choice, result.groups)
     features = {feature.column: feature for feature in result.preparation.features}
 
-    @functools.lru_cache(MOST_COLUMNS)
+    @functools.lru_cache(MAX_COLUMNS)
     def values_of(position: int) -> Source:
         profile = result.profiles[position]
         feature = features[profile.column]
@@ -75,65 +75,54 @@ def explain(result: Clustering) -> Explanation:
         if profile.category is None:
             return values
         place = feature.names.index(result.preparation.names[position])
-        return spans.derived(lambda own: np.where(np.isnan(own), np.nan, own == place), values)
+        return spans.derived(lambda part: np.where(np.isnan(part), np.nan, part == place), values)
 
     @functools.cache
     def sampled_values_of(position: int) -> np.ndarray:
         return values_of(position)[sample.places]
 
-    groups, sample_labels = result.groups, result.labels[sample.places]
-    counted_distances = spans.derived(
-        lambda own, weights: np.where(weights > 0, own, np.nan), result.distances, groups.weights
-    )
-    nearest = lowest_rows(counted_distances, result.labels, _TYPICAL_ROWS)
-    segments, sizes = [], result.sizes
-    for number in range(min(result.k, MOST_SEGMENTS)):
+    groups = result.groups
+    sample_labels = result.labels[sample.places]
+    nearest = lowest_rows(groups.counted(result.distances), result.labels, _TYPICAL_ROWS)
+    others = [profile for profile in result.profiles if profile.category is not None] + unused
+    sizes = result.sizes
+    segments = []
+    for number in range(min(result.k, MAX_SEGMENTS)):
         if not groups.counts[number]:
             continue
         ranked = sorted(result.profiles, key=lambda profile: -abs(profile.effects[number]))
         columns = [
             (profile, values_of(profile.position), sampled_values_of(profile.position))
-            for profile in ranked[:MOST_COLUMNS]
+            for profile in ranked[:MAX_COLUMNS]
         ]
-        others = [p for p in result.profiles if p.category is not None] + bystanders.profiles
         segments.append(
             Segment(
                 number,
                 result.names[number],
                 sizes[number],
                 traits=[profile for profile in ranked if profile.category is None][:_TRAITS],
-                categories=_telling(others, number, groups.counts[number]),
+                categories=_distinctive(others, number, groups.counts[number]),
                 typical_rows=nearest.get(number, np.empty(0, int)),
                 rule=find_rule(columns, groups, number, sample_labels == number),
                 stability=float(stability[number]),
             )
         )
-    view = find_view(sample)
-    has_medians = any(p.statistic in ("median", "date") for p in bystanders.profiles)
+    has_medians = any(p.statistic in ("median", "date") for p in unused)
     counts = {
-        "k": survey and survey.n_sampled,
+        "k": k_scores and k_scores.n_sampled,
         "medians": groups.n_sampled if has_medians else None,
         "stability": n_resampled,
         "rules": len(sample),
         "map": len(sample),
     }
     sampled = result.sampled | {name: n for name, n in counts.items() if n and n < rows.n_counted}
-    return Explanation(
-        segments,
-        stability,
-        find_cautions(result, survey, stability, sample),
-        survey,
-        bystanders.profiles,
-        bystanders.identifier,
-        view,
-        view.of(sample.matrix),
-        sample_labels,
-        sampled,
-    )
+    cautions = find_cautions(result, k_scores, stability, sample)
+    view = find_view(sample)
+    return Explanation(segments, stability, cautions, k_scores, unused, identifier, view, sampled)
 
 
-def _telling(profiles: list[Profile], cluster: int, size: int) -> list[Profile]:
-    """One for each column: those that stand out beyond chance, or else the commonest values."""
+def _distinctive(profiles: list[Profile], cluster: int, size: int) -> list[Profile]:
+    """Return the profiles that stand out beyond chance, or else the commonest values."""
 
     def excess(profile: Profile) -> float:
         effect = profile.effects[cluster]

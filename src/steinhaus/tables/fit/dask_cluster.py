@@ -1,36 +1,45 @@
-"""A Dask cluster, and how a table's rows get there. Its workers need not see our disk."""
+"""Connecting to a Dask cluster and sending it a table's rows. Its workers need not see our disk."""
 
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
-from steinhaus.base.errors import InputError, quoted
+from sklearn.base import BaseEstimator
+
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.store.spans import Source
 
-_WAITED_SECONDS, _ATTEMPTS = 10, 3
+if TYPE_CHECKING:
+    from dask.array import Array
+    from distributed import Client
+
+_WAITED_SECONDS = 10
+_ATTEMPTS = 3
 _BLOCK_BYTES = 2**25
-_LEAST_BLOCKS, _LEAST_BLOCK_ROWS = 16, 10_000
+_MIN_BLOCKS = 16
+_MIN_BLOCK_ROWS = 10_000
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """The current client for that scheduler; None without an address."""
+def connected(address: str | None) -> Iterator["Client | None"]:
+    """Yield a client for that scheduler, or None without an address."""
     if address is None:
         yield None
         return
     try:
         import distributed
     except ImportError:
-        mend = 'in a clone of steinhaus, run pip install ".[dask]"'
-        raise InputError(f"--scheduler needs Dask; {mend}") from None
+        fix = 'in a clone of steinhaus, run pip install ".[dask]"'
+        raise InputError(f"{option('scheduler')} needs Dask; {fix}") from None
     try:
         if not address.strip():  # Dask would start a cluster of its own
             raise ValueError("it is empty")
         client = distributed.Client(address, timeout=_WAITED_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"no Dask scheduler answers at {quoted(address)} ({error}); check --scheduler"
+            f"no Dask scheduler answers at {quoted(address)} ({error}); check {option('scheduler')}"
         ) from error
     with client:
         try:
@@ -40,8 +49,8 @@ def connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def fit_on(client: Any, estimator: Any, rows: Rows) -> None:
-    """A worker's rows are lost with it, so then all are sent again. The result is the same."""
+def fit_on(client: "Client", estimator: BaseEstimator, rows: Rows) -> None:
+    """Fit on the cluster. If a worker is lost, send all rows again; the result is the same."""
     import distributed
 
     for _ in range(_ATTEMPTS):
@@ -55,19 +64,19 @@ def fit_on(client: Any, estimator: Any, rows: Rows) -> None:
                 break
     raise InputError(
         "the Dask cluster keeps losing workers, or has gone; check that they have the memory for "
-        "the rows, and add --checkpoint to keep the progress"
+        f"the rows, and add {option('checkpoint')} to keep the progress"
     ) from failure
 
 
-def _send_rows(client: Any, rows: Rows) -> dict[str, Any]:
-    """The arguments of `fit` as Dask arrays, whose blocks are dealt to the workers in turn."""
+def _send_rows(client: "Client", rows: Rows) -> dict[str, "Array | None"]:
+    """Return the arguments of `fit` as Dask arrays, whose blocks go to the workers in turn."""
     import dask.array
 
     most = max(1, _BLOCK_BYTES // (8 * rows.matrix.shape[1]))
-    step = min(most, max(_LEAST_BLOCK_ROWS, -(-len(rows) // _LEAST_BLOCKS)))
+    step = min(most, max(_MIN_BLOCK_ROWS, -(-len(rows) // _MIN_BLOCKS)))
     workers = sorted(client.nthreads())
 
-    def sent(source: Any) -> Any:
+    def sent(source: Source) -> "Array":
         blocks = []
         for turn, start in enumerate(range(0, len(rows), step)):
             block = source[start : start + step]

@@ -1,4 +1,4 @@
-"""The prepared rows in two dimensions."""
+"""The projection of prepared rows to two dimensions, for plots."""
 
 import math
 from dataclasses import dataclass, field
@@ -20,30 +20,31 @@ class Axis:
 
 @dataclass(frozen=True)
 class View:
-    """The columns themselves if there are at most two, else the first principal components."""
+    """Rows in the columns themselves if there are at most two, else in principal components."""
 
-    origin: np.ndarray
-    directions: np.ndarray  # of shape (columns, 2)
+    points: np.ndarray  # of shape (rows, 2)
+    places: np.ndarray  # the rows' positions in the table
+    n_columns: int
     axes: tuple[Axis, Axis]
     share: float  # of the variance
 
     @property
     def is_exact(self) -> bool:
-        return len(self.directions) <= 2
-
-    def of(self, matrix: np.ndarray) -> np.ndarray:
-        return np.asarray(np.einsum("ij,jk->ik", matrix - self.origin, self.directions))
+        return self.n_columns <= 2
 
 
 def find_view(sample: Rows) -> View:
-    matrix, features = sample.matrix, sample.preparation.features
-    names, width = sample.preparation.names, matrix.shape[1]
+    matrix = sample.matrix
+    features = sample.preparation.features
+    names = sample.preparation.names
+    width = matrix.shape[1]
     if width <= 2:
         axes = [Axis(shortened(name)) for name in [*names, ""]]
         for at, feature in enumerate(features if len(features) == width else []):
             if isinstance(feature, NumericFeature) and not isinstance(feature, DateFeature):
                 axes[at] = Axis(axes[at].title, _ticks(feature, matrix[:, at]))
-        return View(np.zeros(width), np.eye(width, 2), (axes[0], axes[1]), 1.0)
+        points = np.einsum("ij,jk->ik", matrix, np.eye(width, 2))
+        return View(points, sample.places, width, (axes[0], axes[1]), 1.0)
 
     from sklearn.utils.extmath import randomized_svd
 
@@ -61,15 +62,14 @@ def find_view(sample: Rows) -> View:
     correlations = np.einsum("ij,ik->kj", standard_scores(matrix), standard_scores(points))
     first, second = (Axis(_title(names, row)) for row in correlations)
     share = float(np.square(sizes).sum() / (np.square(offsets).sum() or 1))
-    return View(origin, directions, (first, second), share)
+    return View(points, sample.places, width, (first, second), min(share, 1))
 
 
 def _title(names: list[str], correlations: np.ndarray) -> str:
-    """The columns that an axis follows most closely."""
+    """Return an axis title from the columns that correlate with the axis most."""
     strength = np.abs(correlations)
-    best = [
-        at for at in (-strength).argsort(kind="stable")[:2] if strength[at] >= 0.7 * strength.max()
-    ]
+    top = (-strength).argsort(kind="stable")[:2]
+    best = [at for at in top if strength[at] >= 0.7 * strength.max()]
     best = best if sum(len(names[at]) for at in best) <= 26 else best[:1]
     words = (
         f"{'more' if correlations[at] > 0 else 'less'} {shortened(names[at], 32)}" for at in best

@@ -1,0 +1,223 @@
+"""Cluster a prepared table, and summarise the clusters in the table's units."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from steinhaus.base.public import public
+from steinhaus.io.display import Reported
+from steinhaus.tables.explain.naming import cluster_names
+from steinhaus.tables.explain.profiles import ClusterRows, Profile, group_rows, used_profiles
+from steinhaus.tables.fit.backend import Backend
+from steinhaus.tables.fit.choose_k import KScores, k_note
+from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
+from steinhaus.tables.fit.focus import focus_count, focus_size
+from steinhaus.tables.fit.methods import Method
+from steinhaus.tables.fit.model import FAR_QUANTILE, LabelledTable, TableModel, center_distances
+from steinhaus.tables.fit.quality import Silhouettes, measure_silhouettes
+from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
+from steinhaus.tables.prepare.preparation import CategoryFeature, DateFeature, Preparation
+from steinhaus.tables.prepare.rows import PreparedTable
+from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.table import Table, unique_names
+
+if TYPE_CHECKING:
+    from steinhaus.tasks.cluster.explanation import Explanation, Segment
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class TableClusters(LabelledTable, Reported):
+    """The clusters of a table's rows. A notebook displays it as the report.
+
+    Attributes
+    ----------
+    k : int
+    labels : ndarray of shape (rows,)
+        Each row's cluster; -1 for noise, and for a row with no usable value.
+    distances : ndarray of shape (rows,)
+        Each row's distance to its centre after preparation; NaN for a row with no usable value.
+    names, sizes : list
+        By cluster.
+    centers : DataFrame
+        Each cluster's mean in the table's units, and its share of each encoded category.
+    inertia : float
+        The estimator's own, or else the weighted sum of squared distances.
+    silhouette : float or None
+        None unless there are at least two clusters, and fewer than rows.
+    segments : list of Segment
+        The largest clusters, each with its traits, typical rows, rule and stability.
+    columns : list of str
+        Those that took part, in the table's order.
+    left_out, missing : dict
+        The other columns, each with the reason; the number of cells filled in, by column.
+    notes : list of str
+        What was decided.
+    outcomes : list of Outcome
+        The rate or mean of each target by cluster, with intervals and a ranking.
+    model : TableModel
+        Labels other tables. `steinhaus.save` writes it.
+    estimator
+        As fitted to the prepared rows.
+    """
+
+    centers: pd.DataFrame
+    inertia: float
+    estimator: BaseEstimator
+    model: TableModel
+    method: Method
+    prepared: PreparedTable
+    groups: ClusterRows
+    profiles: list[Profile]
+    reason: str  # for the number of clusters; empty if it was given
+    k_scores: KScores | None
+    seed: int
+
+    @property
+    def preparation(self) -> Preparation:
+        return self.model.preparation
+
+    @property
+    def columns(self) -> list[str]:
+        return self.preparation.columns
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return self.prepared.choice.left_out
+
+    @property
+    def missing(self) -> dict[str, int]:
+        return self.prepared.missing
+
+    @cached_property
+    def silhouettes(self) -> Silhouettes | None:
+        return measure_silhouettes(self.prepared.rows, self.labels, self.method.metric, self.seed)
+
+    @property
+    def silhouette(self) -> float | None:
+        return self.silhouettes.mean if self.silhouettes else None
+
+    @property
+    def sampled(self) -> dict[str, int]:
+        """Return the figures that come from a sample, each with the size of that sample."""
+        has_medians = any(profile.statistic in ("median", "date") for profile in self.profiles)
+        is_focused = "unrelated" in self.left_out.values() and self.table.is_stored
+        counts = {
+            "columns": focus_size(self.table) if is_focused else None,
+            "k": self.k_scores and self.k_scores.n_sampled,
+            "medians": self.groups.n_sampled if has_medians else None,
+            "silhouette": self.silhouettes and self.silhouettes.n_sampled,
+        }
+        return {name: count for name, count in counts.items() if count and count < len(self.table)}
+
+    def summary(self) -> dict[str, object]:
+        return super().summary() | {
+            "columns": self.columns,
+            "inertia": self.inertia,
+            "silhouette": self.silhouette,
+            "method": self.method.name,
+            "scale": self.preparation.scale,
+            "left_out": self.left_out,
+            "missing": self.missing,
+            "streamed": self.prepared.rows.is_stored,
+            "sampled": self.sampled,
+        }
+
+    @cached_property
+    def explanation(self) -> "Explanation":
+        from steinhaus.tasks.cluster.explanation import explain
+
+        return explain(self)
+
+    @property
+    def segments(self) -> "list[Segment]":
+        return self.explanation.segments
+
+    def predict(self, table: TableSource) -> np.ndarray:
+        """Return the cluster of each row of another file or frame. Columns are matched by name."""
+        return self.model.predict(table)
+
+    def report(self, is_page: bool = True) -> str:
+        from steinhaus.tasks.cluster.report import segments_report
+
+        return segments_report(self, is_page)
+
+
+def fit_table(
+    prepared: PreparedTable,
+    method: Method,
+    ks: list[int] | None,
+    seed: int,
+    missing: list[str],
+    progress: Callable[[str], object],
+    targets: Sequence[Target],
+    focus: bool,
+    backend: Backend,
+) -> TableClusters:
+    """Cluster into one of `ks` clusters; None is "auto". With `focus`, the targets choose."""
+    table, rows = prepared.table, prepared.rows
+    focus_reason = ""
+    if focus and not method.finds_k and (ks is None or len(ks) > 1):
+        progress("Choosing the number of clusters")
+        k, focus_reason = focus_count(rows, targets, ks, seed)
+        prepared.notes.append(k_note(focus_reason))
+        ks = [k]
+    estimator, k_scores, reason, fit_notes = fit_rows(rows, method, ks, seed, progress, backend)
+    centers = find_centers(estimator, rows)
+    distances = center_distances(rows, estimator.labels_, estimator, centers, method.metric)
+    labels, distances = rows.over_table(table, estimator.labels_, distances)
+    groups = group_rows(rows, labels, distances, len(centers))
+
+    progress("Summarising")
+    profiles = used_profiles(table, rows.preparation, groups)
+    names = cluster_names(profiles, rows.sample(2_000, seed), groups)
+    far = Distribution(groups.counted(distances)).quantile(FAR_QUANTILE)
+    squares = spans.total(
+        lambda ids, d, w: (w * d**2)[ids >= 0].sum(), labels, distances, groups.weights
+    )
+    outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
+    saved = without_training_rows(estimator)
+    model = TableModel(
+        rows.preparation, method.name, method.metric, saved, centers, names, far, missing, outcomes
+    )
+    return TableClusters(
+        table=table,
+        labels=labels,
+        distances=distances,
+        names=names,
+        notes=prepared.notes + fit_notes + outcome_notes(outcomes, groups.counts[-1]),
+        outcomes=outcomes,
+        centers=_means(table, rows.preparation, groups),
+        inertia=float(getattr(estimator, "inertia_", squares)),
+        estimator=estimator,
+        model=model,
+        method=method,
+        prepared=prepared,
+        groups=groups,
+        profiles=profiles,
+        reason=focus_reason or reason,
+        k_scores=k_scores,
+        seed=seed,
+    )
+
+
+def _means(table: Table, preparation: Preparation, groups: ClusterRows) -> pd.DataFrame:
+    """Return the means without missing values, as a pivot table of the labelled rows would."""
+    means = []
+    for feature in preparation.features:
+        values = feature.read(table[feature.column])
+        if isinstance(feature, CategoryFeature):
+            means += list(groups.shares(values, len(feature.categories))[:-1].T)
+        elif isinstance(feature, DateFeature):
+            means.append(pd.to_datetime(np.floor(groups.means(values)[:-1]), unit="D"))
+        else:
+            means.append(groups.means(values)[:-1])
+    columns = dict(zip(unique_names(preparation.names), means, strict=True))
+    return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))
