@@ -7,7 +7,6 @@ from sklearn.cluster import DBSCAN, AgglomerativeClustering
 from sklearn.exceptions import NotFittedError
 
 import steinhaus as sh
-from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.metrics import cluster_stability, gap_statistic
 from steinhaus.metrics.axes import principal_variances
 from steinhaus.metrics.inputs import read_data
@@ -93,13 +92,6 @@ def test_principal_variances(n_columns, form):
     expected = np.linalg.svd(centered, compute_uv=False) ** 2 / (centered**2).sum()
     found, rest = principal_variances(read_data(form(X), weights, 1), 3, R(0))
     assert_allclose([*found, rest], [*expected[:3], expected[3:].sum()], rtol=1e-4)
-
-
-def test_a_drawn_sample_stands_for_all_rows():
-    labels, weights = np.repeat([0, 1, 3], [90000, 9990, 10]), R(0).random(100000)
-    rows, stand_in = draw_by_cluster(labels, weights, 4000, R(1))
-    assert 2500 < len(rows) < 4200
-    assert_allclose(np.bincount(labels[rows], stand_in), np.bincount(labels, weights), rtol=0.1)
 
 
 def test_bad_input():

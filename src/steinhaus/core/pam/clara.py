@@ -2,8 +2,7 @@
 
 Kaufman and Rousseeuw, "Finding Groups in Data", 1990 (CLARA). As there, each sample holds the best
 medoids so far and is judged on all rows. Here it also favours the rows that those medoids serve
-badly, at a lower weight, so that small and distant groups are seen (Bachem, Lucic and Krause,
-"Practical coreset constructions for machine learning", 2017).
+badly, at a lower weight, so that small and distant groups are seen.
 """
 
 import numpy as np
@@ -13,6 +12,8 @@ from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
 from steinhaus.core.pam.starts import Starter
 from steinhaus.core.pam.swaps import Iterations, descend
 from steinhaus.core.passes import group_rows
+from steinhaus.core.sampling.priority import draw_by_priority
+from steinhaus.core.sampling.rare_groups import importance
 
 _MAX_PASSES = 100
 _WORTH_A_ROUND = 3e-4
@@ -20,17 +21,15 @@ _FIRST_JUDGES, _FINALISTS = 32, 7
 
 
 def draw_sample(
-    sites: Sites, odds: Array, size: int, rng: np.random.Generator, also: Array
+    sites: Sites, chances: Array, size: int, rng: np.random.Generator, also: Array
 ) -> tuple[Array, Sites]:
-    """Some sites whose weights make them stand for all, and `also`, if only at weight 0."""
+    """Return a weighted sample of the sites that includes `also`, if only at weight 0."""
     if size >= len(sites):
         return np.arange(len(sites)), sites
-    drawn = draw(odds, size, rng)
+    drawn, weights = draw_by_priority(chances, sites.weights, size, rng)
     members = np.union1d(drawn, also)
-    weights = np.bincount(
-        members.searchsorted(drawn), sites.weights[drawn] / odds[drawn], len(members)
-    )
-    return members, Sites(sites.distances, sites.rows[members], weights / weights.max())
+    weights = np.bincount(members.searchsorted(drawn), weights / weights.max(), len(members))
+    return members, Sites(sites.distances, sites.rows[members], weights)
 
 
 def on_a_sample(starter: Starter, size: int, memory: int) -> Starter:
@@ -41,15 +40,11 @@ def on_a_sample(starter: Starter, size: int, memory: int) -> Starter:
     return start
 
 
-def importance(medoids: MedoidSet) -> Array:
-    """A site's share of the cost, plus its shares of its cluster's weight and of all weight."""
-    weights, labels = medoids.sites.weights, medoids.labels
-    totals = medoids.cluster_weights()
-    odds: Array = weights / totals.sum()
-    odds += weights / np.where(totals > 0, totals * np.count_nonzero(totals), 1)[labels]
-    if (costs := weights * np.minimum(medoids.nearest, medoids.cap)).any():
-        odds += costs / costs.sum()
-    return odds
+def sample_around(medoids: MedoidSet, size: int, rng: np.random.Generator) -> tuple[Array, Sites]:
+    """Return a sample that holds the medoids and favours the sites that they serve badly."""
+    costs = np.minimum(medoids.nearest, medoids.cap)
+    chances = importance(medoids.sites.weights, medoids.labels, costs)
+    return draw_sample(medoids.sites, chances, size, rng, medoids.chosen)
 
 
 def sampled_swaps(
@@ -61,7 +56,7 @@ def sampled_swaps(
     """
     sites = medoids.sites
     for done in range(1, n_samples + 1):
-        members, sample = draw_sample(sites, importance(medoids), size, rng, medoids.chosen)
+        members, sample = sample_around(medoids, size, rng)
         local = MedoidSet(sample.stored(memory), members.searchsorted(medoids.chosen))
         descend(local, rng, _MAX_PASSES)
         medoids.keep_better(MedoidSet(sites, members[local.chosen]))

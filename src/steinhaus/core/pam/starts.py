@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
+from steinhaus.core.sampling.priority import weighted_order
 
 Starter = Callable[[Sites, int, np.random.Generator], MedoidSet]
 
@@ -65,9 +66,7 @@ def plusplus(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSe
 
 def random_sites(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
     """Different sites, drawn in proportion to their weights."""
-    with np.errstate(divide="ignore"):
-        keys = np.log(rng.exponential(size=len(sites))) - np.log(sites.weights)
-    return MedoidSet(sites, keys.argsort()[:n_medoids])
+    return MedoidSet(sites, weighted_order(sites.weights, rng)[:n_medoids])
 
 
 STARTERS: dict[str, Starter] = {"build": build, "k-medoids++": plusplus, "random": random_sites}

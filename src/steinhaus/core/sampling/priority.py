@@ -1,7 +1,8 @@
-"""Drawing rows by priority: one pass, whose results merge in any order.
+"""Priority sampling: distinct rows with given chances, in one pass whose results merge.
 
 A row's priority is its chance divided by a uniform number, and the highest are kept (Duffield, Lund
-and Thorup, "Priority sampling for estimation of arbitrary subset sums", JACM 54, 2007).
+and Thorup, "Priority sampling for estimation of arbitrary subset sums", JACM 54, 2007). Weighted
+sums over the sample are unbiased estimates of those over all rows that had a chance.
 """
 
 from typing import NamedTuple
@@ -25,7 +26,7 @@ class SampleRequest(NamedTuple):
 
 
 class PrioritySample(NamedTuple):
-    """The rows of highest priority, by number. There is one to spare, which sets the bar."""
+    """The rows of highest priority. One more than the sample's size sets the threshold."""
 
     rows: Array
     priorities: Array
@@ -38,21 +39,28 @@ class PrioritySample(NamedTuple):
             order = order[np.sort((-self.priorities[order]).argsort(kind="stable")[: size + 1])]
         return PrioritySample(*(part[order] for part in self))
 
+    def joined(self, other: "PrioritySample") -> "PrioritySample":
+        return PrioritySample(*map(np.concatenate, zip(self, other, strict=True)))
+
     def merged(self, other: "PrioritySample", size: int) -> "PrioritySample":
-        return PrioritySample(*map(np.concatenate, zip(self, other, strict=True))).best(size)
+        return self.joined(other).best(size)
 
     def bar(self, size: int) -> float:
-        """What a further row's priority must pass."""
+        """Return the threshold that a further row's priority must exceed."""
         return float(self.priorities.min()) if len(self.rows) > size else 0.0
 
-    def winners(self, size: int) -> tuple[Array, Array]:
-        """The rows, and weights with which they stand for all those that had a chance."""
-        won = self.priorities > (bar := self.bar(size))
-        return self.rows[won], self.weights[won] * np.maximum(bar / self.chances[won], 1)
+    def weighted_rows(self, size: int) -> tuple[Array, Array]:
+        """Return the sampled rows and their unbiased weights."""
+        threshold = self.bar(size)
+        kept = self.priorities > threshold
+        return self.rows[kept], self.weights[kept] * np.maximum(threshold / self.chances[kept], 1)
+
+
+EMPTY_SAMPLE = PrioritySample(np.empty(0, np.intp), *np.empty((3, 0)))
 
 
 class Draw(NamedTuple):
-    """The result of a lottery over all the rows, in the frame's units."""
+    """The answer to a `SampleRequest`, in the frame's units."""
 
     rows: Array
     weights: Array  # with which these rows stand for all
@@ -60,30 +68,53 @@ class Draw(NamedTuple):
     cost: float  # the inertia of the points
 
 
-def issue_tickets(
-    chances: Array, weights: Array, uniforms: Array, size: int, bar: float = 0.0
+def new_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+def prioritize(
+    chances: Array, weights: Array, uniforms: Array, size: int, threshold: float = 0, first: int = 0
 ) -> PrioritySample:
-    """Empty weights stand for ones. The uniforms are overwritten."""
+    """Sample a block that begins at row `first`. Empty weights are ones. Overwrites `uniforms`."""
     priorities = np.divide(chances, np.subtract(1, uniforms, out=uniforms), out=uniforms)
-    rows = np.flatnonzero(priorities > bar)
+    rows = np.flatnonzero(priorities > threshold)
     if len(rows) > size + 1:
         passed = priorities if len(rows) == len(priorities) else priorities[rows]
         rows = rows[passed >= np.partition(passed, -size - 1)[-size - 1]]
-    own = weights[rows] if len(weights) else np.ones(len(rows))
-    return PrioritySample(rows, priorities[rows], chances[rows], own)
+    weights = weights[rows] if len(weights) else np.ones(len(rows))
+    return PrioritySample(rows + first, priorities[rows], chances[rows], weights)
+
+
+def draw_by_priority(
+    chances: Array, weights: Array, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return up to `size` distinct rows in order, and their unbiased weights."""
+    if chances.all():
+        uniforms = rng.random(len(chances))
+    else:
+        # Rows without a chance take no random number, so they change no other row's draw.
+        uniforms = np.zeros(len(chances))
+        uniforms[chances > 0] = rng.random(np.count_nonzero(chances))
+    return prioritize(chances, weights, uniforms, size).weighted_rows(size)
+
+
+def weighted_order(weights: Array, rng: np.random.Generator) -> Array:
+    """Return all indices, in the order of draws by weight without replacement."""
+    with np.errstate(divide="ignore"):
+        return np.argsort(np.log(rng.exponential(size=len(weights))) - np.log(weights))
 
 
 def enter_rows(
-    data: Dataset, lottery: SampleRequest, labels: Array | None = None, bar: float = 0.0
+    data: Dataset, request: SampleRequest, labels: Array | None = None, threshold: float = 0.0
 ) -> tuple[PrioritySample, Array]:
-    """The tickets of rows in memory, and the points' sizes followed by their cost.
+    """Return the sample of rows in memory, and the points' sizes followed by their cost.
 
-    A row's luck depends on the seed and its number alone, and so not on the borders of blocks.
+    A row's uniform number depends on the seed and its index alone, not on the borders of blocks.
     """
-    if lottery.points is None:
+    if request.points is None:
         chances, totals = data.weigh(np.ones(data.n_rows)), np.zeros(1)
     else:
-        centers = CenterSet.at(data, lottery.points)
+        centers = CenterSet.at(data, request.points)
         labels = label_rows(centers) if labels is None else labels
         distances = own_distances(centers, labels)
         if data.noise:
@@ -91,13 +122,13 @@ def enter_rows(
         sizes = np.bincount(labels, data.weights if len(data.weights) else None, len(centers))
         chances = data.weigh(distances)
         totals = np.append(sizes, chances.sum())
-        if lottery.floors is not None:
-            chances += data.weigh(lottery.floors[labels])
-    stream = np.random.PCG64(lottery.seed).advance(data.first_row)
+        if request.floors is not None:
+            chances += data.weigh(request.floors[labels])
+    stream = np.random.PCG64(request.seed).advance(data.first_row)
     uniforms = np.random.Generator(stream).random(data.n_rows)
-    tickets = issue_tickets(chances, data.weights, uniforms, lottery.size, bar)
-    return tickets._replace(rows=tickets.rows + data.first_row), totals
+    sample = prioritize(chances, data.weights, uniforms, request.size, threshold, data.first_row)
+    return sample, totals
 
 
-def close_lottery(lottery: SampleRequest, tickets: PrioritySample, totals: Array) -> Draw:
-    return Draw(*tickets.winners(lottery.size), totals[:-1], float(totals[-1]))
+def close_lottery(request: SampleRequest, sample: PrioritySample, totals: Array) -> Draw:
+    return Draw(*sample.weighted_rows(request.size), totals[:-1], float(totals[-1]))

@@ -9,9 +9,10 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import own_distances
 from steinhaus.core.remote import AnyDataset
-from steinhaus.core.sampling.priority import issue_tickets
+from steinhaus.core.sampling.priority import draw_by_priority
+from steinhaus.core.sampling.rare_groups import importance
 
-_ROWS_FOR_THE_MIDDLE = 64
+_ROWS_FOR_THE_MEAN = 64
 
 
 def row_weights(data: Dataset) -> Array:
@@ -19,33 +20,26 @@ def row_weights(data: Dataset) -> Array:
 
 
 def count_rows(data: AnyDataset) -> int:
-    """Those of positive weight, or all if they are remote."""
+    """Count the rows of positive weight, or all rows if they are remote."""
     if not isinstance(data, Dataset):
         return data.n_rows
     return int(np.count_nonzero(data.weights)) or data.n_rows
 
 
 def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Distinct rows, and weights with which they stand for all. Small, far groups are not missed.
-
-    Half of a row's chance follows its weight, and half its part in the variance (Bachem, Lucic and
-    Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018).
-    """
+    """Return distinct rows and their unbiased weights. Small, far groups are not missed."""
     weights = row_weights(data)
     if count_rows(data) <= size:
         rows = np.flatnonzero(weights)
         return rows, weights[rows]
-    some = next(stratified_batches(data, _ROWS_FOR_THE_MIDDLE, rng))
-    middle = CenterSet.at(data, data.points(some).mean(axis=0, dtype=np.float64, keepdims=True))
-    costs = own_distances(middle, np.zeros(data.n_rows, np.int32))
-    chances = data.weigh(costs + (data.weigh(costs).sum() / data.total_weight or 1.0))
-    uniforms = np.zeros(data.n_rows)
-    uniforms[weights > 0 if len(data.weights) else slice(None)] = rng.random(count_rows(data))
-    return issue_tickets(chances, data.weights, uniforms, size).winners(size)
+    some = next(stratified_batches(data, _ROWS_FOR_THE_MEAN, rng))
+    mean = CenterSet.at(data, data.points(some).mean(axis=0, dtype=np.float64, keepdims=True))
+    costs = own_distances(mean, np.zeros(data.n_rows, np.int32))
+    return draw_by_priority(importance(weights, costs=costs), weights, size, rng)
 
 
 def stratified_batches(data: Dataset, size: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Endless batches of rows, drawn in proportion to their weights.
+    """Yield endless batches of rows, drawn in proportion to their weights.
 
     A batch has one row from each of `size` equal stretches, and each round of batches covers the
     stretches evenly. That is about as good as shuffling all rows, and takes no time to prepare.

@@ -12,7 +12,7 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.lloyd import run_lloyd
 from steinhaus.core.partition import Partition
 from steinhaus.core.remote import AnyDataset, draw_rows, stand_in
-from steinhaus.core.sampling.priority import SampleRequest
+from steinhaus.core.sampling.priority import SampleRequest, new_seed
 from steinhaus.kmeans.search.swaps import short_search
 from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
 
@@ -21,10 +21,6 @@ _LEAST_PER_ROUND = 64
 # While a round leaves less than this share of the cost, whole groups may still lack a candidate.
 _STILL_FALLING = 0.4
 _MOST_ROUNDS = 8
-
-
-def new_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**63))
 
 
 def seed_in_parallel(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> Array:
@@ -44,5 +40,5 @@ def seed_in_parallel(data: AnyDataset, n_centers: int, rng: np.random.Generator)
     run_lloyd(partition, max_iter=20, tol=1e-4)
     if n_centers == 1:
         return partition.centers.values
-    # A fault that is mended among the candidates costs no pass.
+    # A fault that is fixed among the candidates costs no pass.
     return short_search(partition.centers, partition.labels, rng).centers().values

@@ -11,7 +11,8 @@ from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
-from steinhaus.core.passes import nearest_centers, own_distances
+from steinhaus.core.passes import nearest_centers
+from steinhaus.core.sampling.subsets import sample_with_far_rows
 from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
 
 _SEEDING_ROWS_PER_CENTER, _LEAST_SEEDING_ROWS = 8, 2048
@@ -45,15 +46,8 @@ def start_with_momentum(data: Dataset, n_centers: int, rng: np.random.Generator)
 
 
 def _seeds(data: Dataset, n_centers: int, rng: np.random.Generator) -> Array:
-    """k-means++ on a sample that favours remote rows, so that a rare, far group is in it.
-
-    Bachem, Lucic and Krause, "Scalable k-means clustering via lightweight coresets", KDD 2018.
-    """
+    """Run k-means++ on a sample that favours far rows, so that a rare, far group is in it."""
     size = max(_SEEDING_ROWS_PER_CENTER * n_centers, _LEAST_SEEDING_ROWS)
     if data.n_rows > 4 * size:
-        middle = data.matrix[rng.integers(data.n_rows, size=size)].mean(0, np.float64)
-        distances = own_distances(CenterSet.at(data, middle[None]), np.zeros(data.n_rows, np.int32))
-        odds = (distances + distances.mean()).cumsum()
-        rows = odds.searchsorted((np.arange(size) + rng.random(size)) * (odds[-1] / size))
-        data = data.subset(rows.clip(max=data.n_rows - 1))
+        data = data.subset(sample_with_far_rows(data, size, rng)[0])
     return greedy_plusplus(data, n_centers, rng).centers.values

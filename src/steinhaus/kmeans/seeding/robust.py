@@ -13,7 +13,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.distances.geometric import geometric_distances
-from steinhaus.core.pam.clara import draw_sample, importance
+from steinhaus.core.pam.clara import draw_sample, sample_around
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
 from steinhaus.core.pam.starts import add_best_of_draws, odds_of_joining
 from steinhaus.core.pam.swaps import swap_in_any
@@ -42,7 +42,7 @@ def robust_rows(
     if sample is not sites:
         everywhere = MedoidSet(sites, members[medoids.chosen])
         _cap(everywhere, trim)
-        members, sample = draw_sample(sites, importance(everywhere), size, rng, everywhere.chosen)
+        members, sample = sample_around(everywhere, size, rng)
         medoids = MedoidSet(sample, members.searchsorted(everywhere.chosen))
         _exchange(medoids, share, rng)
     rows: Array = sample.rows[medoids.chosen]

@@ -13,8 +13,8 @@ from steinhaus.core.means.update import Means
 from steinhaus.core.partition import Partition
 from steinhaus.core.passes import nearest_centers, own_distances
 from steinhaus.core.remote import AnyDataset, RemoteDataset, stand_in
-from steinhaus.core.sampling.priority import SampleRequest
-from steinhaus.kmeans.seeding.kmeans_parallel import new_seed, seed_in_parallel
+from steinhaus.core.sampling.priority import SampleRequest, new_seed, weighted_order
+from steinhaus.kmeans.seeding.kmeans_parallel import seed_in_parallel
 from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
 from steinhaus.kmeans.seeding.seeder import Seeder
 from steinhaus.kmeans.splitting.tree import bisected
@@ -87,8 +87,7 @@ def random_rows(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> S
         return Start(CenterSet.at(data, random_rows(sample, n_centers, rng).centers.values))
     order = _counting_rows(data)
     if len(data.weights):
-        keys = np.log(rng.exponential(size=len(order))) - np.log(data.weights[order])
-        order = order[keys.argsort()]
+        order = order[weighted_order(data.weights[order], rng)]
     else:
         rng.shuffle(order)
     return Start(CenterSet.on_rows(data, _first_distinct(data, order, n_centers)))
