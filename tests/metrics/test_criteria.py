@@ -110,7 +110,7 @@ def test_same_bits_on_any_threads(score):
         (lambda: metrics.bic_score(B, y, variance="full"), "'shared', 'separate'"),
         (lambda: metrics.aic_score(B * [1, np.nan], y), "NaN in row 0, column 1"),
         (lambda: metrics.aic_score(B, y, sample_weight=-y), "not negative"),
-        (lambda: metrics.find_elbow([2, 1, 3], [3, 2, 1]), "rising"),
+        (lambda: metrics.find_elbow([2, 1, 3], [3, 2, 1]), "increasing"),
         (lambda: metrics.find_elbow([1, 2, 3], [3, np.nan, 1]), "finite"),
     ],
 )

@@ -21,13 +21,14 @@ _libraries = functools.cache(ThreadpoolController)
 def principal_variances(
     data: Dataset, n_axes: int, rng: np.random.Generator
 ) -> tuple[Array, float]:
-    """The shares of the variance on up to `n_axes` leading axes, and the share that is left."""
+    """Return the shares of the variance on up to `n_axes` leading axes, and the rest."""
     shares = data.weigh(np.ones(data.n_rows)) / data.total_weight
     # BLAS adds in another order on more threads.
     with _libraries().limit(limits=1, user_api="blas"):
         if data.n_columns <= max(_MOST_COLUMNS, 2 * n_axes):
             covariance = _covariance(data, shares)
-            variances, total = np.linalg.eigvalsh(covariance)[-n_axes:], covariance.trace()
+            variances = np.linalg.eigvalsh(covariance)[-n_axes:]
+            total = covariance.trace()
         else:
             variances, total = _leading_variances(data, shares, n_axes, rng)
     variances = variances[variances > _LEAST_SHARE * total][::-1] / (total or 1)

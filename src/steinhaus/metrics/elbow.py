@@ -1,18 +1,18 @@
 """The elbow of the curve of inertia against k."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 
 # Keeps a flat stretch, or an inertia of 0, from giving a ratio without bound.
 _LEAST_SLOPE = 1e-3
 _LEAST_INERTIA = 1e-30
 
 
-def find_elbow(ks: Any, inertias: Any) -> int | None:
-    """The k after which the inertia's fall slows down the most; None if it never does.
+def find_elbow(ks: ArrayLike, inertias: ArrayLike) -> int | None:
+    """Return the k after which the inertia's fall slows down the most; None if it never does.
 
     Slopes are taken on logarithmic axes, where data without clusters gives a straight line and the
     data's scale plays no part. The first and the last k cannot be the elbow.
@@ -25,15 +25,15 @@ def find_elbow(ks: Any, inertias: Any) -> int | None:
     """
     ks, inertias = np.asarray(ks), np.asarray(inertias, np.float64)
     if ks.ndim != 1 or ks.shape != inertias.shape or not (np.diff(ks, prepend=0) > 0).all():
-        raise ValueError("ks must be positive and rising, with one of inertias for each.")
+        raise InputError("ks must be positive and increasing, and as long as inertias.")
     if not ((inertias >= 0) & (inertias < np.inf)).all():
-        raise ValueError("inertias must be finite and not negative.")
+        raise InputError("inertias must be finite and not negative.")
     sharpness = np.nan_to_num(measure_bends(ks, inertias))
     return int(ks[sharpness.argmax()]) if len(ks) and sharpness.max() > 1 + 1e-9 else None
 
 
 def measure_bends(ks: Array, inertias: Array) -> Array:
-    """How many times steeper the curve is before each k than after it; NaN at both ends."""
+    """Return how many times steeper the curve is before each k than after it; NaN at both ends."""
     bends = np.full(len(ks), np.nan)
     if len(ks) > 2 and inertias[0] > 0:
         heights = np.log(np.maximum(np.minimum.accumulate(inertias) / inertias[0], _LEAST_INERTIA))

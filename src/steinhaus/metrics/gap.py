@@ -8,13 +8,14 @@ spans the data's range instead, so that one outlier stretches it and a rotated b
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import Seed, check_integer, check_rng
 from steinhaus.core.dataset import Dataset
 from steinhaus.metrics.axes import principal_variances
@@ -46,7 +47,7 @@ class GapStatistic(NamedTuple):
 
     @property
     def k(self) -> int:
-        """The least k within a standard error of the largest clear gap, or 1 if none is clear."""
+        """Return the smallest k within a standard error of the largest clear gap, or else 1."""
         if not self.is_clear.any():
             return 1
         best = np.where(self.is_clear, self.gaps, -np.inf).argmax()
@@ -56,14 +57,14 @@ class GapStatistic(NamedTuple):
 
 def gap_statistic(
     model: Any,
-    X: Any,
-    ks: Any = range(1, 11),
+    X: MatrixLike,
+    ks: Iterable[int] = range(1, 11),
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     n_references: int = 10,
     random_state: Seed = None,
 ) -> GapStatistic:
-    """For each k, the log of the inertia on uniform reference data minus that on X.
+    """Return, for each k, the log of the inertia on uniform reference data minus that on X.
 
     It is 0 at k=1, near or below 0 throughout if X has no clusters, and highest at a good k.
 
@@ -75,7 +76,7 @@ def gap_statistic(
     ks : iterable of int, default=range(1, 11)
     sample_weight : array of shape (n_rows,), optional
     n_references : int, default=10
-        The number of reference sets; it doubles up to 40 while the verdict is close. Each has at
+        The number of reference sets; it doubles up to 40 while the result is unclear. Each has at
         most 2,000 rows, or 50 for each cluster.
     random_state : int, RandomState or Generator, optional
 
@@ -93,7 +94,8 @@ def gap_statistic(
     4
     """
     check_model(model)
-    n_references, rng = check_integer("n_references", n_references, 2), check_rng(random_state)
+    n_references = check_integer("n_references", n_references, 2)
+    rng = check_rng(random_state)
     data = read_data(X, sample_weight, getattr(model, "n_threads", None))
     if data.given_weights is not None:
         data = data.subset(data.given_weights > 0)
@@ -121,13 +123,14 @@ def measure_gaps(
     n_references: int,
     rng: np.random.Generator,
 ) -> GapStatistic:
-    """Set the data's `shares`, as `curve` would give them, against those of references."""
+    """Compare the data's `shares`, as `curve` would give them, with those of reference sets."""
     counts = np.array(ks)
     variances, rest = principal_variances(data, max(_LEAST_AXES, ks[-1]), rng)
     if not len(variances):
         return GapStatistic(counts, np.zeros(len(ks)), np.zeros(len(ks)), np.zeros(len(ks), bool))
     reference = _Reference(data, variances, rest)
-    observed, falls = -np.log(np.maximum(shares, _LEAST_SHARE)), np.empty((0, len(ks)))
+    observed = -np.log(np.maximum(shares, _LEAST_SHARE))
+    falls = np.empty((0, len(ks)))
     is_testable = (counts > 1) & (2 * counts <= reference.n_rows)
     while True:
         more = [reference.fall(ks, curve, rng) for _ in range(len(falls) or n_references)]
@@ -136,12 +139,12 @@ def measure_gaps(
         errors = falls.std(axis=0, ddof=1) * math.sqrt(1 + 1 / len(falls))
         gaps = np.where(counts > 1, observed - expected, 0)
         excess = np.where(is_testable, gaps - _SEARCH_NOISE * expected, -np.inf)
-        bars = stdtrit(len(falls) - 1, 1 - _CHANCE) * errors
+        thresholds = stdtrit(len(falls) - 1, 1 - _CHANCE) * errors
         # With few rows in a cluster, the log of the inertia has a longer tail than Student's t.
-        bars *= 1 + counts / reference.n_rows
-        is_settled = (excess > 2 * bars).any() or (excess <= errors).all()
+        thresholds *= 1 + counts / reference.n_rows
+        is_settled = (excess > 2 * thresholds).any() or (excess <= errors).all()
         if is_settled or len(falls) >= _REFERENCES_IN_DOUBT:
-            return GapStatistic(counts, gaps, errors, excess > bars)
+            return GapStatistic(counts, gaps, errors, excess > thresholds)
 
 
 class _Reference:
@@ -158,13 +161,14 @@ class _Reference:
         self.variances /= max(self.variances.sum(), 1)
 
     def fall(self, ks: Sequence[int], curve: Curve, rng: np.random.Generator) -> Array:
-        """By how much the log of a new box's inertia falls from one cluster to each k."""
+        """Return by how much the log of a new box's inertia falls from one cluster to each k."""
         size = min(self.n_rows, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * ks[-1]))
         weights = None if self.weights is None else rng.choice(self.weights, size, replace=False)
         points = rng.random((size, len(self.variances)))
         points -= np.average(points, axis=0, weights=weights)
         points *= np.sqrt(self.variances / np.average(points**2, axis=0, weights=weights))
-        knots, packed = _knots(ks), self.variances.sum()
+        knots = _knots(ks)
+        packed = self.variances.sum()
         left = packed * curve(Dataset(points, weights, n_threads=self.n_threads), knots)
         # What is not packed shrinks as it does under any partition.
         left += (1 - packed) * (self.n_rows - np.array(knots)) / (self.n_rows - 1)

@@ -5,10 +5,11 @@ ICML 2000.
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from steinhaus.base.arrays import MatrixLike
 from steinhaus.base.checks import check_choice
 from steinhaus.core.dataset import Dataset
 from steinhaus.metrics.inputs import number_labels, read_data
@@ -22,14 +23,14 @@ _LEAST_VARIANCE = 1e-30
 
 
 def bic_score(
-    X: Any,
-    labels: Any,
+    X: MatrixLike,
+    labels: ArrayLike,
     *,
     variance: str = "shared",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> float:
-    """The Bayesian information criterion. Lower is better, and a single cluster is allowed.
+    """Return the Bayesian information criterion. Lower is better, and a single cluster is allowed.
 
     It is -2 log L + p log n for n rows and p parameters. Only differences on the same data mean
     anything, and they do not depend on its scale, its origin or constant columns. It is infinite if
@@ -53,14 +54,14 @@ def bic_score(
 
 
 def aic_score(
-    X: Any,
-    labels: Any,
+    X: MatrixLike,
+    labels: ArrayLike,
     *,
     variance: str = "shared",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> float:
-    """Akaike's information criterion, -2 log L + 2 p: `bic_score` with a milder penalty.
+    """Return Akaike's information criterion, -2 log L + 2 p: `bic_score` with a milder penalty.
 
     Examples
     --------
@@ -72,21 +73,23 @@ def aic_score(
     return _score("aic", read_data(X, sample_weight, n_threads), labels, variance)
 
 
-def _score(name: str, data: Dataset, labels: Any, variance: str) -> float:
+def _score(name: str, data: Dataset, labels: ArrayLike, variance: str) -> float:
     check_choice("variance", variance, VARIANCES)
     scatter = measure_scatter(data, number_labels(labels, data.n_rows))
     return information(name, scatter, count_dimensions(data), variance)
 
 
 def count_dimensions(data: Dataset) -> int:
-    """The columns that vary. A constant one would seem to fit better with every split."""
+    """Return the columns that vary. A constant one would seem to fit better with every split."""
     rows = data.matrix if data.given_weights is None else data.matrix[data.given_weights > 0]
     return max(int((rows.max(axis=0) != rows.min(axis=0)).sum()), 1)
 
 
 def information(name: str, scatter: Scatter, n_dimensions: int, variance: str = "shared") -> float:
-    """The criterion called "aic" or "bic"."""
-    n, k, counts = scatter.n_observations, len(scatter.shares), scatter.counts
+    """Return the criterion called "aic" or "bic"."""
+    n = scatter.n_observations
+    k = len(scatter.shares)
+    counts = scatter.counts
     if k >= n:
         return math.inf if k > 1 else 0.0
     floor = _LEAST_VARIANCE * (scatter.within + scatter.between) or 1.0

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 
 
-def check_model(model: Any) -> None:
+def check_model(model: object) -> None:
     if isinstance(model, type) or not hasattr(model, "fit_predict"):
         raise TypeError(
             "The first argument must be a clustering estimator, such as KMeans(3), "
@@ -20,9 +20,9 @@ def check_model(model: Any) -> None:
 
 
 def fit_afresh(
-    model: Any, X: Any, weights: Array | None, rng: np.random.Generator, **changes: Any
+    model: Any, X: MatrixLike, weights: Array | None, rng: np.random.Generator, **changes: int
 ) -> Array:
-    """The labels from a silent copy of the model with a new seed, and without given centres."""
+    """Return the labels from a silent copy of the model, with a new seed and no given centres."""
     params = model.get_params(deep=False)
     fresh = {"random_state": int(rng.integers(2**31)), "callback": None, "verbose": 0}
     fresh["checkpoint"] = None

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
 from steinhaus.core.passes import own_distances
-from steinhaus.metrics.inputs import number_labels, read_data
 
 # Centres are stored in the rows' type. Rounding may move one by this share of a typical distance.
 _HARMLESS_ROUNDING = 1e-4
@@ -34,7 +32,7 @@ class Scatter:
 
     @property
     def within(self) -> float:
-        """The part of the variance that lies within the clusters."""
+        """Return the part of the variance that lies within the clusters."""
         return float((self.shares * self.variances).sum())
 
     @property
@@ -44,24 +42,19 @@ class Scatter:
 
     @property
     def is_proper(self) -> bool:
-        """Whether there is more than one cluster, and more than one row in some cluster."""
+        """Return whether there is more than one cluster, and more than one row in some cluster."""
         return 2 <= len(self.shares) < self.n_observations
 
 
 def count_observations(data: Dataset) -> float:
-    """Weights count as repeats, but shares that add up to 1 do not make a single observation."""
+    """Count weights as repeats, but never fewer observations than rows with weight."""
     if data.given_weights is None:
         return data.n_rows
     return max(float(data.given_weights.sum()), float(np.count_nonzero(data.given_weights)))
 
 
-def read_scatter(X: Any, labels: Any, sample_weight: Any, n_threads: Any) -> Scatter:
-    data = read_data(X, sample_weight, n_threads)
-    return measure_scatter(data, number_labels(labels, data.n_rows))
-
-
 def measure_scatter(data: Dataset, labels: Array) -> Scatter:
-    """`labels` are int32 from 0. Sums are exact, and distances come from differences."""
+    """Return the scatter for int32 labels from 0, from exact sums and from differences."""
     n_clusters = int(labels.max()) + 1
     means = Means(CenterSet(data, n_clusters, screen=False))
     means.tally_all(labels)
@@ -72,14 +65,14 @@ def measure_scatter(data: Dataset, labels: Array) -> Scatter:
         np.bincount(labels, data.weigh(per_row), n_clusters)[used] / weights[used]
         for per_row in (squares, np.sqrt(squares))
     )
-    scale, shares = data.frame.scale, weights[used] / weights.sum()
+    scale = data.frame.scale
+    shares = weights[used] / weights.sum()
     points = means.centers.values[used].astype(np.float64) * scale
     scatter = Scatter(shares, points - points[0], variances, radii, count_observations(data), scale)
     rounding = np.finfo(np.float32).eps * np.abs(points).max()
     typical = math.sqrt(min(scatter.within, scatter.between if len(shares) > 1 else math.inf))
     if data.dtype == np.float32 and scatter.within and rounding > _HARMLESS_ROUNDING * typical:
         precise = data.matrix.astype(np.float64)
-        return measure_scatter(
-            Dataset(precise, data.given_weights, n_threads=data.n_threads), labels
-        )
+        data = Dataset(precise, data.given_weights, n_threads=data.n_threads)
+        return measure_scatter(data, labels)
     return scatter

@@ -1,20 +1,27 @@
 """Indices that set the distances between clusters against the spread inside them."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from steinhaus.metrics.scatter import Scatter, read_scatter
+from steinhaus.base.arrays import MatrixLike
+from steinhaus.base.errors import InputError
+from steinhaus.metrics.inputs import number_labels, read_data
+from steinhaus.metrics.scatter import Scatter, measure_scatter
 
 _BLOCK = 256
 
 
 def calinski_harabasz_score(
-    X: Any, labels: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    X: MatrixLike,
+    labels: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    n_threads: int | None = None,
 ) -> float:
-    """The variance between clusters over that within them. Higher is better.
+    """Return the variance between clusters over that within them. Higher is better.
 
     It is infinite if each cluster is a single point. X is an array, a DataFrame or a sparse matrix,
     and the other parameters are those of `silhouette_samples`.
@@ -32,9 +39,13 @@ def calinski_harabasz_score(
 
 
 def davies_bouldin_score(
-    X: Any, labels: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    X: MatrixLike,
+    labels: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    n_threads: int | None = None,
 ) -> float:
-    """How much the average cluster overlaps its closest rival. Lower is better, and 0 is least.
+    """Return the mean overlap of each cluster with the most similar one. Lower is better.
 
     The overlap of two clusters is the sum of their mean radii over the distance of their means, so
     it is infinite if the means coincide. The parameters are those of `calinski_harabasz_score`.
@@ -51,10 +62,13 @@ def davies_bouldin_score(
     return davies_bouldin(_read(X, labels, sample_weight, n_threads))
 
 
-def _read(X: Any, labels: Any, sample_weight: Any, n_threads: Any) -> Scatter:
-    scatter = read_scatter(X, labels, sample_weight, n_threads)
+def _read(
+    X: MatrixLike, labels: ArrayLike, sample_weight: ArrayLike | None, n_threads: int | None
+) -> Scatter:
+    data = read_data(X, sample_weight, n_threads)
+    scatter = measure_scatter(data, number_labels(labels, data.n_rows))
     if not scatter.is_proper:
-        raise ValueError(
+        raise InputError(
             f"Number of labels is {len(scatter.counts)}. This index needs at least 2 clusters, "
             f"and fewer clusters than rows ({scatter.n_observations:.0f})."
         )
@@ -72,10 +86,9 @@ def davies_bouldin(scatter: Scatter) -> float:
     means, radii, worst = scatter.means, scatter.radii, []
     for first in range(0, len(means), _BLOCK):
         block = slice(first, first + _BLOCK)
-        gaps = cdist(means[block], means)
-        overlaps = np.divide(
-            radii[block, None] + radii, gaps, out=np.full(gaps.shape, np.inf), where=gaps > 0
-        )
+        apart = cdist(means[block], means)
+        overlaps = np.full(apart.shape, np.inf)
+        np.divide(radii[block, None] + radii, apart, out=overlaps, where=apart > 0)
         np.fill_diagonal(overlaps[:, first:], 0)
         worst.append(overlaps.max(axis=1))
     return float(np.concatenate(worst).mean())

@@ -5,12 +5,15 @@ Journal of Computational and Applied Mathematics 20, 1987.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import check_integer, check_rng, check_threads
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed, check_integer, check_rng, check_threads
+from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import PerThread, aligned_zeros
 from steinhaus.base.threads import run_tasks
 from steinhaus.core.distances.base import BLOCK_PAIRS, Distances, padded
@@ -18,6 +21,8 @@ from steinhaus.core.distances.metric import Metric
 from steinhaus.core.inputs import check_weights, naming_bad_values
 from steinhaus.metrics.inputs import number_labels
 from steinhaus.metrics.silhouette_kernels import LABEL, N_STATES, OTHER, OWN, fold_clusters
+
+MetricLike = str | Callable[[Array, Array], float]
 
 
 class SampledSilhouette(NamedTuple):
@@ -29,15 +34,15 @@ class SampledSilhouette(NamedTuple):
 
 
 def silhouette_samples(
-    X: Any,
-    labels: Any,
+    X: MatrixLike,
+    labels: ArrayLike,
     *,
-    metric: Any = "euclidean",
-    sample_weight: Any = None,
+    metric: MetricLike = "euclidean",
+    sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
-    **metric_params: Any,
+    **metric_params: object,
 ) -> Array:
-    """Each row's silhouette, from -1 (in the wrong cluster) to 1 (well apart from the others).
+    """Return each row's silhouette, from -1 (in the wrong cluster) to 1 (well separated).
 
     It is (b - a) / max(a, b), where a is the row's mean distance to the rest of its cluster and b
     that to the nearest other cluster. A row alone in its cluster gets 0. The time grows with the
@@ -50,8 +55,8 @@ def silhouette_samples(
     labels : array of shape (n_rows,)
         Numbers or strings. Each value is a cluster, -1 too.
     metric : str or callable, default="euclidean"
-        Any name that SciPy or scikit-learn knows, "gower" for a table with categories and gaps,
-        "precomputed", or a function of two rows. Further keywords go to it.
+        Any name that SciPy or scikit-learn knows, "gower" for a table with categories and missing
+        values, "precomputed", or a function of two rows. Further keywords go to it.
     sample_weight : array of shape (n_rows,), optional
         A row of weight 3 counts as three equal rows.
     n_threads : int, optional
@@ -68,17 +73,17 @@ def silhouette_samples(
 
 
 def silhouette_score(
-    X: Any,
-    labels: Any,
+    X: MatrixLike,
+    labels: ArrayLike,
     *,
-    metric: Any = "euclidean",
-    sample_weight: Any = None,
+    metric: MetricLike = "euclidean",
+    sample_weight: ArrayLike | None = None,
     sample_size: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
     n_threads: int | None = None,
-    **metric_params: Any,
+    **metric_params: object,
 ) -> float:
-    """The weighted mean of `silhouette_samples`, whose parameters it takes.
+    """Return the weighted mean of `silhouette_samples`, whose parameters it takes.
 
     With `sample_size` it is the score of `sampled_silhouette` instead.
 
@@ -95,15 +100,15 @@ def silhouette_score(
 
 
 def sampled_silhouette(
-    X: Any,
-    labels: Any,
+    X: MatrixLike,
+    labels: ArrayLike,
     *,
-    metric: Any = "euclidean",
-    sample_weight: Any = None,
+    metric: MetricLike = "euclidean",
+    sample_weight: ArrayLike | None = None,
     sample_size: int = 2000,
-    random_state: Any = None,
+    random_state: Seed = None,
     n_threads: int | None = None,
-    **metric_params: Any,
+    **metric_params: object,
 ) -> SampledSilhouette:
     """Estimate `silhouette_score` from `sample_size` random rows, in time linear in the rows.
 
@@ -129,8 +134,13 @@ def sampled_silhouette(
 
 
 def _read(
-    X: Any, labels: Any, name: Any, params: dict[str, Any], sample_weight: Any, n_threads: Any
-) -> "_Clusters":
+    X: MatrixLike,
+    labels: ArrayLike,
+    name: MetricLike,
+    params: dict[str, object],
+    sample_weight: ArrayLike | None,
+    n_threads: int | None,
+) -> "_SortedRows":
     n_threads = check_threads(n_threads)
     metric = Metric(name, params)
     rows = metric.read(X)
@@ -141,30 +151,32 @@ def _read(
     if name == "precomputed":
         # Rounding leaves a little on the diagonal of, say, a matrix of cosine distances.
         if (diagonal := rows.diagonal()).max() > 1e-3 * rows.max():
-            raise ValueError(
+            raise InputError(
                 f"Row {diagonal.argmax()} is at distance {diagonal.max()} from itself. With "
                 "metric='precomputed' X must hold distances, with zeros on the diagonal."
             )
         # The rows whose silhouettes are measured serve as targets.
         distances.rows = rows.T
-    return _Clusters(distances, number_labels(labels, rows.shape[0]), weights)
+    return _SortedRows(distances, number_labels(labels, rows.shape[0]), weights)
 
 
-class _Clusters:
+class _SortedRows:
     """The rows in the order of their labels, so that each cluster's sum is one stretch."""
 
     def __init__(self, distances: Distances, labels: Array, weights: Array | None) -> None:
         self.distances, self.is_weighted = distances, weights is not None
         weights = np.ones(len(labels)) if weights is None else weights
-        self.weights, self.order = weights / weights.max(), np.argsort(labels, kind="stable")
+        self.weights = weights / weights.max()
+        self.order = np.argsort(labels, kind="stable")
         self.labels, self.sorted_weights = labels[self.order], self.weights[self.order]
         self.ends = np.bincount(labels).cumsum()
         self.totals = np.bincount(labels, self.weights)
         # A row leaves out one copy of itself, or all of itself if it weighs less than that.
         self.selves = np.minimum(weights[self.order], 1) / weights.max()
-        n_clusters, n_rows = np.count_nonzero(self.totals), np.maximum(weights, weights > 0).sum()
+        n_clusters = np.count_nonzero(self.totals)
+        n_rows = np.maximum(weights, weights > 0).sum()
         if not 2 <= n_clusters < n_rows:
-            raise ValueError(
+            raise InputError(
                 f"Number of labels is {n_clusters}. The silhouette needs at least 2 clusters, "
                 f"and fewer clusters than rows ({n_rows:.0f})."
             )
@@ -173,7 +185,7 @@ class _Clusters:
         rows = np.flatnonzero(self.weights)
         return float(np.average(self.silhouettes(rows), weights=self.weights[rows]))
 
-    def estimate(self, size: int, random_state: Any) -> SampledSilhouette:
+    def estimate(self, size: int, random_state: Seed) -> SampledSilhouette:
         check_integer("sample_size", size, 2)
         n_rows = int(np.count_nonzero(self.weights))
         if size >= n_rows:
@@ -181,9 +193,11 @@ class _Clusters:
         rng = check_rng(random_state)
         if self.is_weighted:
             shares = self.weights / self.weights.sum()
-            rows, unseen = rng.choice(len(shares), size, p=shares), 1.0
+            rows = rng.choice(len(shares), size, p=shares)
+            unseen = 1.0
         else:
-            rows, unseen = rng.choice(n_rows, size, replace=False), 1 - size / n_rows
+            rows = rng.choice(n_rows, size, replace=False)
+            unseen = 1 - size / n_rows
         values = self.silhouettes(rows)
         error = math.sqrt(values.var(ddof=1) / size * unseen)
         return SampledSilhouette(float(values.mean()), error, int(size))
@@ -199,19 +213,20 @@ class _Clusters:
             -(-len(rows) // batch),
             self.distances.n_threads,
         )
-        own, other = np.concatenate(sums, axis=1)
-        if not np.isfinite(own + other).all():
-            raise ValueError("The sums of distances exceed float64. Rescale the data.")
-        company = self.totals[self.labels[places]] - self.selves[places]
-        own /= np.where(company > 0, company, 1)
-        larger = np.maximum(own, other)
-        is_defined = (company > 0) & (larger > 0)
-        values: Array = np.divide(other - own, larger, out=np.zeros(len(rows)), where=is_defined)
+        within, other = np.concatenate(sums, axis=1)
+        if not np.isfinite(within + other).all():
+            raise InputError("The sums of distances exceed float64. Rescale the data.")
+        peers = self.totals[self.labels[places]] - self.selves[places]
+        within /= np.where(peers > 0, peers, 1)
+        larger = np.maximum(within, other)
+        is_defined = (peers > 0) & (larger > 0)
+        values: Array = np.divide(other - within, larger, out=np.zeros(len(rows)), where=is_defined)
         return values
 
     def _sum(self, places: Array, step: int, scratch: Array) -> Array:
-        """For these rows: the sum of distances in their own cluster, and the least other mean."""
-        fill, width = self.distances.toward(self.order[places]), padded(len(places))
+        """Return these rows' sums of distances in their own cluster, and least means to another."""
+        fill = self.distances.toward(self.order[places])
+        width = padded(len(places))
         state = aligned_zeros((N_STATES, width), np.float64)
         state[LABEL, : len(places)], state[OTHER] = self.labels[places], np.inf
         clusters = self.labels, self.sorted_weights, self.ends, self.totals

@@ -44,12 +44,15 @@ def fold_clusters(
         for target in range(0, distances.shape[1], WIDTH):
             sums = load(state, (RUNNING, target), WIDTH)
             for row in range(start, end):
-                gaps = load(distances, (row - first, target), WIDTH)
-                sums = multiply_add(gaps, weights[row], sums)
+                lengths = load(distances, (row - first, target), WIDTH)
+                sums = multiply_add(lengths, weights[row], sums)
             if end == ends[label]:
                 is_own = load(state, (LABEL, target), WIDTH) == np.float64(label)
-                own, other = load(state, (OWN, target), WIDTH), load(state, (OTHER, target), WIDTH)
-                store(state, (OWN, target), where(is_own, sums, own))
+                within, other = (
+                    load(state, (OWN, target), WIDTH),
+                    load(state, (OTHER, target), WIDTH),
+                )
+                store(state, (OWN, target), where(is_own, sums, within))
                 # A cluster without weight gives NaN, which `minimum` passes over.
                 least = minimum(sums / totals[label], other)
                 store(state, (OTHER, target), where(is_own, other, least))

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import Seed, check_integer, check_rng
+from steinhaus.base.errors import InputError
 from steinhaus.core.distances.metric import Metric
 from steinhaus.core.inputs import check_rows, check_weights
 from steinhaus.core.sampling.rare_groups import draw_by_cluster
@@ -20,14 +22,14 @@ from steinhaus.metrics.refitting import check_model, fit_afresh
 
 def cluster_stability(
     model: Any,
-    X: Any,
+    X: MatrixLike,
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     n_resamples: int = 20,
     sample_size: int = 10_000,
     random_state: Seed = None,
 ) -> Array:
-    """For each cluster, from 0 to 1, how well fits to resampled rows find it again.
+    """Return for each cluster, from 0 to 1, how well fits to resampled rows find it again.
 
     A copy of the model is fitted to each bootstrap sample. A cluster's score is its Jaccard
     similarity to the most similar new cluster, averaged over the samples that have rows of it.
@@ -63,12 +65,14 @@ def cluster_stability(
     """
     check_model(model)
     check_is_fitted(model, "labels_")
-    n_resamples, rng = check_integer("n_resamples", n_resamples), check_rng(random_state)
-    sample_size, labels = check_integer("sample_size", sample_size, 2), np.asarray(model.labels_)
+    n_resamples = check_integer("n_resamples", n_resamples)
+    rng = check_rng(random_state)
+    sample_size = check_integer("sample_size", sample_size, 2)
+    labels = np.asarray(model.labels_)
     metric = getattr(model, "metric", None)
     table = Metric(metric).read(X) if metric == "gower" else check_rows(X)
     if table.shape[0] != len(labels):
-        raise ValueError(f"The model was fitted to {len(labels)} rows, but X has {table.shape[0]}.")
+        raise InputError(f"The model was fitted to {len(labels)} rows, but X has {table.shape[0]}.")
     weights = check_weights(sample_weight, len(labels))
     n_clusters = max(len(getattr(model, "cluster_centers_", ())), labels.max() + 1)
     sums, counts = np.zeros((2, n_clusters))

@@ -6,7 +6,7 @@ from steinhaus.base.arrays import Array
 
 
 def voronoi_cells(centers: Array, low: Array, high: Array) -> list[Array]:
-    """Each centre's part of a rectangle, as a polygon that may be empty.
+    """Return each centre's part of a rectangle, as a polygon that may be empty.
 
     Cutting by half-planes, unlike Qhull, also takes one, two, collinear or repeated centres.
     """
@@ -14,20 +14,20 @@ def voronoi_cells(centers: Array, low: Array, high: Array) -> list[Array]:
     for index, center in enumerate(centers):
         cell = np.array([low, [high[0], low[1]], high, [low[0], high[1]]]) - center
         offsets = centers - center
-        gaps = np.hypot(*offsets.T)
-        if (gaps[:index] == 0).any():
+        distances = np.hypot(*offsets.T)
+        if (distances[:index] == 0).any():
             cell = cell[:0]
-        for other in gaps.argsort():
-            if gaps[other] > 2 * np.hypot(*cell.T).max(initial=0):
+        for other in distances.argsort():
+            if distances[other] > 2 * np.hypot(*cell.T).max(initial=0):
                 break
-            if gaps[other] > 0:
-                cell = _cut(cell, cell @ (offsets[other] / gaps[other]) - gaps[other] / 2)
+            if distances[other] > 0:
+                cell = _cut(cell, cell @ (offsets[other] / distances[other]) - distances[other] / 2)
         cells.append(cell + center)
     return cells
 
 
 def _cut(polygon: Array, excess: Array) -> Array:
-    """The part where `excess`, which is linear and given at the corners, is not positive."""
+    """Return the part where `excess`, which is linear and given at the corners, is not positive."""
     corners = []
     for here in range(len(polygon)):
         if (excess[here - 1] > 0) != (excess[here] > 0):

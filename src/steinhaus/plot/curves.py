@@ -4,18 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.plot.style import ACCENT, INK, MUTED, axes
 from steinhaus.selection.choose import KChoice
 from steinhaus.selection.verdict import CRITERIA
 
 _MOST_MARKERS = 30
+_USUAL_CRITERIA = "silhouette", "calinski_harabasz", "davies_bouldin", "gap", "bic"
+_LEGEND_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3}
 
 
 def elbow(choice: KChoice, ax: Axes | None = None, *, log: bool = False) -> Axes:
-    """The inertia against k, with the elbow and the chosen k marked.
+    """Plot the inertia against k, with the elbow and the chosen k marked.
 
     Parameters
     ----------
@@ -24,7 +29,8 @@ def elbow(choice: KChoice, ax: Axes | None = None, *, log: bool = False) -> Axes
     log : bool, default=False
         A logarithmic axis shows an elbow that lies far below the first inertia.
     """
-    ax, inertia = axes(ax), choice.table["inertia"]
+    ax = axes(ax)
+    inertia = choice.table["inertia"]
     _curve(ax, inertia.index, inertia, color=INK)
     if choice.has_clusters and "elbow" in choice.picks:
         k = choice.picks["elbow"]
@@ -40,18 +46,9 @@ def elbow(choice: KChoice, ax: Axes | None = None, *, log: bool = False) -> Axes
 
 
 def criteria(
-    choice: KChoice,
-    ax: Axes | None = None,
-    *,
-    names: str | Sequence[str] = (
-        "silhouette",
-        "calinski_harabasz",
-        "davies_bouldin",
-        "gap",
-        "bic",
-    ),
+    choice: KChoice, ax: Axes | None = None, *, names: str | Sequence[str] = _USUAL_CRITERIA
 ) -> Axes:
-    """Criteria against k, each with a ring at its own best k.
+    """Plot criteria against k, each with a ring at its own best k.
 
     Parameters
     ----------
@@ -63,11 +60,14 @@ def criteria(
     """
     names = [names] if isinstance(names, str) else list(names)
     if not names or set(names) - set(CRITERIA):
-        raise ValueError(f"names must be some of {', '.join(map(repr, CRITERIA))}, not {names}.")
-    ax, table = axes(ax), choice.table
+        raise InputError(f"names must be some of {', '.join(map(repr, CRITERIA))}, not {names}.")
+    ax = axes(ax)
+    table = choice.table
     for name in names:
-        title, sign = CRITERIA[name].title.removeprefix("the "), CRITERIA[name].sign
-        values, color = table[name], f"C{names.index(name)}"
+        title = CRITERIA[name].title.removeprefix("the ")
+        sign = CRITERIA[name].sign
+        values = table[name]
+        color = f"C{names.index(name)}"
         if len(names) > 1:
             values = _stretched(sign * values)
         else:
@@ -80,19 +80,20 @@ def criteria(
     _mark_choice(ax, choice)
     if len(names) > 1:
         ax.set_yticks([0, 1], ["worst", "best"])
-        above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3}
-        ax.legend(frameon=False, fontsize="small", columnspacing=1, **above)
+        ax.legend(**_LEGEND_ABOVE, frameon=False, fontsize="small", columnspacing=1)
     else:
         ax.legend(frameon=False)
     return ax
 
 
-def convergence(model: Any, ax: Axes | None = None) -> Axes:
-    """A fitted model's objective after each iteration, and the rows that changed cluster in it."""
+def convergence(model: object, ax: Axes | None = None) -> Axes:
+    """Plot a fitted model's objective and the rows that changed cluster, by iteration."""
     if not hasattr(model, "history_"):
-        raise ValueError("convergence needs a fitted estimator, which has a history_.")
-    ax, history = axes(ax), model.history_
-    objective, steps = history.dtype.names[0], np.arange(1, len(history) + 1)
+        raise InputError("convergence needs a fitted estimator, which has a history_.")
+    ax = axes(ax)
+    history = model.history_
+    objective = history.dtype.names[0]
+    steps = np.arange(1, len(history) + 1)
     _curve(ax, steps, history[objective], color=INK)
     final = getattr(model, f"{objective}_", None)
     if final is not None and len(history) and final < history[objective][-1] * (1 - 1e-3):
@@ -110,17 +111,18 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _stretched(values: Any) -> Any:
+def _stretched(values: pd.Series) -> pd.Series:
     finite = values[np.isfinite(values)]
     return ((values - finite.min()) / (finite.max() - finite.min() or 1)).clip(0, 1)
 
 
-def _curve(ax: Axes, x: Any, y: Any, **style: Any) -> None:
-    ax.plot(x, y, marker="o" if len(x) <= _MOST_MARKERS else None, markersize=4, **style)
+def _curve(ax: Axes, x: Array, y: Array, color: str, label: str | None = None) -> None:
+    marker = "o" if len(x) <= _MOST_MARKERS else None
+    ax.plot(x, y, marker=marker, markersize=4, color=color, label=label)
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1))
 
 
-def _ring(ax: Axes, x: float, y: float, color: Any, label: str | None = None) -> None:
+def _ring(ax: Axes, x: float, y: float, color: str, label: str | None = None) -> None:
     ax.plot(x, y, "o", markersize=11, fillstyle="none", color=color, label=label, clip_on=False)
 
 

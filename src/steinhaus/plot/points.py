@@ -8,10 +8,12 @@ import scipy.sparse
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.patheffects import withStroke
+from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import check_integer
+from steinhaus.base.errors import InputError
 from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.metrics.inputs import read_data
 from steinhaus.plot.cells import voronoi_cells
@@ -25,16 +27,16 @@ _MOST_STRETCH = 4
 
 
 def clusters(
-    X: Any,
+    X: MatrixLike,
     model: Any,
     ax: Axes | None = None,
     *,
-    labels: Any = None,
+    labels: ArrayLike | None = None,
     cells: bool = True,
     names: Sequence[str] | None = None,
     max_points: int = 10_000,
 ) -> Axes:
-    """The rows coloured by cluster, with the centres and their Voronoi cells.
+    """Plot the rows coloured by cluster, with the centres and their Voronoi cells.
 
     Two columns are drawn as they are. One is spread out at random, and more are projected on their
     first two principal components.
@@ -54,7 +56,8 @@ def clusters(
     max_points : int, default=10_000
         Of more rows a fixed sample is drawn, in which small clusters stay visible.
     """
-    data, rng = read_data(X, None, 1), np.random.default_rng(0)
+    data = read_data(X, None, 1)
+    rng = np.random.default_rng(0)
     labels, centers = _read_model(model, X, labels, data.n_columns)
     _, colors, places = number_clusters(labels, data.n_rows)
     rows = np.arange(data.n_rows)
@@ -65,7 +68,8 @@ def clusters(
     names = list(getattr(X, "columns", ["column 0", "column 1"]) if names is None else names)
     points, spots, titles = _flatten(data.matrix[rows].astype(np.float64), centers, names, rng)
 
-    ax, size = axes(ax), float(np.clip(6000 / max(len(rows), 1), 2, 20))
+    ax = axes(ax)
+    size = float(np.clip(6000 / max(len(rows), 1), 2, 20))
     is_many = len(rows) > _MOST_SHAPES
     x, y = points.T
     ax.scatter(x, y, size, colors[places[rows]], linewidths=0, alpha=0.8, rasterized=is_many)
@@ -81,7 +85,9 @@ def clusters(
     return ax
 
 
-def _read_model(model: Any, X: Any, labels: Any, n_columns: int) -> tuple[Array, Array]:
+def _read_model(
+    model: Any, X: MatrixLike, labels: ArrayLike | None, n_columns: int
+) -> tuple[Array, Array]:
     centers = np.empty((0, n_columns))
     if not hasattr(model, "fit"):
         return np.asarray(model), centers
@@ -89,16 +95,16 @@ def _read_model(model: Any, X: Any, labels: Any, n_columns: int) -> tuple[Array,
     if found is not None:
         centers = np.asarray(found.toarray() if scipy.sparse.issparse(found) else found, np.float64)
     if centers.shape[1] != n_columns:
-        raise ValueError(f"The model has {centers.shape[1]} columns, but X has {n_columns}.")
+        raise InputError(f"The model has {centers.shape[1]} columns, but X has {n_columns}.")
     if labels is None:
         labels = model.predict(X) if hasattr(model, "predict") else model.labels_
     return np.asarray(labels), centers
 
 
 def _flatten(
-    points: Any, centers: Array, names: list[Any], rng: np.random.Generator
+    points: Any, centers: Array, names: list[str], rng: np.random.Generator
 ) -> tuple[Array, Array, list[str]]:
-    """The points and the centres in the plane, and the titles of its axes."""
+    """Return the points and the centres in the plane, and the titles of its axes."""
     is_sparse = scipy.sparse.issparse(points)
     if points.shape[1] > 2 and points.shape[0] > 2 and (points.max(0) != points.min(0)).sum():
         # Some solvers square the values before they take off the mean.
@@ -122,8 +128,8 @@ def _is_nearest(points: Array, centers: Array, labels: Array) -> bool:
     points, labels = points[counted], labels[counted]
     if not centers[:, 1].any():
         points = points * [1, 0]
-    own = np.hypot(*(points - centers[labels]).T)
-    return all((own <= np.hypot(*(points - center).T) * (1 + 1e-6)).all() for center in centers)
+    radii = np.hypot(*(points - centers[labels]).T)
+    return all((radii <= np.hypot(*(points - center).T) * (1 + 1e-6)).all() for center in centers)
 
 
 def _mark_centers(ax: Axes, spots: Array) -> None:

@@ -1,10 +1,10 @@
 """The silhouette plot."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
+from steinhaus.base.errors import InputError
 from steinhaus.core.inputs import check_weights
 from steinhaus.plot.style import INK, axes, number_clusters
 
@@ -13,9 +13,13 @@ _MOST_NAMES = 25
 
 
 def silhouette(
-    values: Any, labels: Any, ax: Axes | None = None, *, sample_weight: Any = None
+    values: ArrayLike,
+    labels: ArrayLike,
+    ax: Axes | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> Axes:
-    """Each cluster's silhouettes in falling order, as a band as thick as the cluster is large.
+    """Plot each cluster's sorted silhouettes, as a band as thick as the cluster is large.
 
     Parameters
     ----------
@@ -26,7 +30,7 @@ def silhouette(
     """
     values = np.asarray(values, np.float64)
     if values.ndim != 1 or not len(values) or not (np.abs(values) <= 1).all():
-        raise ValueError(
+        raise InputError(
             "values must hold one silhouette for each row: pass "
             "metrics.silhouette_samples(X, labels)."
         )
@@ -34,7 +38,9 @@ def silhouette(
     weights = check_weights(sample_weight, len(values))
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     order = np.lexsort((-values, places))
-    ax, top, middles = axes(ax), 0.0, []
+    ax = axes(ax)
+    top = 0.0
+    middles = []
     for rows, color in zip(np.split(order, np.bincount(places).cumsum()[:-1]), colors, strict=True):
         shown = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_STEPS)).astype(int)
         edges = top + np.append(0, shares[rows].cumsum()[shown])
@@ -43,13 +49,8 @@ def silhouette(
         top = edges[-1] + 0.1 / len(names)
     mean = float((values * shares).sum())
     ax.axvline(mean, color=INK, linestyle="--", linewidth=1)
-    ax.annotate(
-        f"mean {mean:.3f}",
-        (mean, 1.01),
-        xycoords=("data", "axes fraction"),
-        ha="center",
-        va="bottom",
-    )
+    above = "data", "axes fraction"
+    ax.annotate(f"mean {mean:.3f}", (mean, 1.01), xycoords=above, ha="center", va="bottom")
     every = slice(None, None, -(-len(names) // _MOST_NAMES))
     ax.set_yticks(middles[every], [str(name) for name in names[every]], parse_math=False)
     ax.set(xlim=(min(values.min(), 0) - 0.02, 1), ylim=(top, -0.02))

@@ -1,13 +1,13 @@
 """What the figures have in common."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
+from numpy.typing import ArrayLike
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 
 INK, MUTED, ACCENT = "#222222", "#999999", "#d62728"
 # Matplotlib's usual colours without their grey, which marks outliers.
@@ -24,8 +24,8 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def cluster_colors(labels: Any) -> Array:
-    """The RGB colour of each label, the same in every figure. Negative labels are grey."""
+def cluster_colors(labels: ArrayLike) -> Array:
+    """Return the RGB colour of each label, the same in every figure. Negative labels are grey."""
     labels = np.asarray(labels)
     # Steps of the golden ratio keep any number of hues apart.
     shades = [labels * 0.618034 % 1, 0.5 + 0.2 * (labels % 3), 0.9 - 0.25 * (labels % 2)]
@@ -36,10 +36,10 @@ def cluster_colors(labels: Any) -> Array:
     return colors
 
 
-def number_clusters(labels: Any, n_rows: int) -> tuple[Array, Array, Array]:
-    """The clusters' names, their colours, and each row's place among them."""
+def number_clusters(labels: ArrayLike, n_rows: int) -> tuple[Array, Array, Array]:
+    """Return the clusters' names, their colours, and each row's place among them."""
     labels = np.asarray(labels)
     if labels.shape != (n_rows,):
-        raise ValueError(f"labels has shape {labels.shape}, but there are {n_rows} rows.")
+        raise InputError(f"labels has shape {labels.shape}, but there are {n_rows} rows.")
     names, places = np.unique(labels, return_inverse=True)
     return names, cluster_colors(names if names.dtype.kind in "iu" else range(len(names))), places

@@ -1,19 +1,22 @@
 """Choosing k in one call."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from steinhaus.base.arrays import MatrixLike
 from steinhaus.base.checks import Seed, check_choice, check_rng
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.backends import place_of, refuse
 from steinhaus.core.sampling.subsets import count_rows
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.inputs import check_ks
 from steinhaus.selection.criteria import measure_fits
-from steinhaus.selection.sweep import draw_stand_in, finish_on, sweep
+from steinhaus.selection.sweep import draw_weighted_sample, finish_on, sweep
 from steinhaus.selection.verdict import CRITERIA, decide
 
 
@@ -61,11 +64,11 @@ class KChoice:
 
 
 def choose_k(
-    X: Any,
-    ks: Any = range(1, 11),
+    X: MatrixLike,
+    ks: Iterable[int] = range(1, 11),
     *,
     criterion: str = "auto",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     random_state: Seed = 0,
     n_threads: int | None = None,
 ) -> KChoice:
@@ -102,17 +105,18 @@ def choose_k(
     check_choice("criterion", criterion, ["auto", *CRITERIA])
     if place := place_of(X):
         refuse(place, "estimator", "choose_k")
-    rng, template = check_rng(random_state), KMeans(random_state=random_state, n_threads=n_threads)
+    rng = check_rng(random_state)
+    template = KMeans(random_state=random_state, n_threads=n_threads)
     data = template._training_data(X, sample_weight, n_clusters=1)
     n_rows = count_rows(data)
     wanted = check_ks(ks, n_rows)
-    rows, stand_in = draw_stand_in(data, wanted[-1], rng)
+    rows, sample = draw_weighted_sample(data, wanted[-1], rng)
     # Every criterion's baseline is a single cluster.
-    starts = sweep(stand_in, sorted({1, *wanted}), rng)
+    starts = sweep(sample, sorted({1, *wanted}), rng)
     fits = {k: finish_on(data, fit) for k, fit in starts.items()}
     if max(fits) < wanted[0]:
-        raise ValueError(f"X has fewer distinct rows than the least of ks, {wanted[0]}.")
-    table, gap = measure_fits(fits, rows, stand_in, rng)
+        raise InputError(f"X has fewer distinct rows than the smallest of ks, {wanted[0]}.")
+    table, gap = measure_fits(fits, rows, sample, rng)
     table = table.loc[wanted[0] :]
     models = {
         int(k): copy.copy(template).set_params(n_clusters=int(k))._adopt(fits[k])

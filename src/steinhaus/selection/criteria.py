@@ -23,18 +23,20 @@ _SILHOUETTE_WORK, _LEAST_SILHOUETTES = 1e9, 1000
 
 
 def measure_fits(
-    fits: Mapping[int, Fit], rows: Array | slice, stand_in: Dataset, rng: np.random.Generator
+    fits: Mapping[int, Fit], rows: Array | slice, sample: Dataset, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, GapStatistic]:
-    """The fits, which include k=1, are to all rows. `stand_in` holds `rows` of them."""
+    """Return the table and the gaps for fits to all rows, from k=1 up. `sample` holds `rows`."""
     data = fits[1].solution.centers.data
-    n_dimensions, seed, records = count_dimensions(data), int(rng.integers(2**31)), []
+    n_dimensions = count_dimensions(data)
+    seed = int(rng.integers(2**31))
+    records = []
     for fit in fits.values():
         scatter = measure_scatter(data, fit.solution.labels)
         record = {name: information(name, scatter, n_dimensions) for name in ("bic", "aic")}
         if scatter.is_proper:
             record["calinski_harabasz"] = calinski_harabasz(scatter)
             record["davies_bouldin"] = davies_bouldin(scatter)
-            record |= _silhouette(stand_in, fit.solution.labels[rows], seed)
+            record |= _silhouette(sample, fit.solution.labels[rows], seed)
         records.append(record)
 
     def curve(reference: Dataset, ks: list[int]) -> Array:
@@ -43,7 +45,7 @@ def measure_fits(
 
     ks = list(fits)
     shares = _shares(fits, ks)
-    gap = measure_gaps(stand_in, ks, shares, curve, _N_REFERENCES, rng)
+    gap = measure_gaps(sample, ks, shares, curve, _N_REFERENCES, rng)
     table = pd.DataFrame(records, pd.Index(ks, name="k")).assign(
         inertia=[data.true_cost(fit.solution.cost) for fit in fits.values()],
         elbow=measure_bends(gap.ks, shares),
@@ -60,7 +62,7 @@ def _shares(fits: Mapping[int, Fit], ks: list[int]) -> Array:
 
 
 def _silhouette(data: Dataset, labels: Array, seed: int) -> dict[str, float]:
-    """One seed for all k measures the same rows, so differences are surer than the errors say."""
+    """Estimate the silhouette. One seed measures the same rows for all k, to steady differences."""
     size = max(_LEAST_SILHOUETTES, math.ceil(_SILHOUETTE_WORK / data.n_rows / (data.row_work + 8)))
     score, error, _ = sampled_silhouette(
         data.matrix,

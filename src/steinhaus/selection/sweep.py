@@ -21,7 +21,7 @@ _LONGEST_STEP = 5
 
 
 def sweep(data: Dataset, ks: Sequence[int], rng: np.random.Generator) -> dict[int, Fit]:
-    """A fit for each of the rising ks, as far as the data has that many distinct rows."""
+    """Return a fit for each of the rising ks, as far as the data has that many distinct rows."""
     fits: dict[int, Fit] = {}
     for smaller, k in zip([-_LONGEST_STEP, *ks], ks, strict=False):
         if k - smaller <= _LONGEST_STEP:
@@ -40,10 +40,10 @@ def sweep(data: Dataset, ks: Sequence[int], rng: np.random.Generator) -> dict[in
     return fits
 
 
-def draw_stand_in(
+def draw_weighted_sample(
     data: Dataset, largest_k: int, rng: np.random.Generator
 ) -> tuple[Array | slice, Dataset]:
-    """The rows on which to look for starts: all of them, or a weighted sample of very many."""
+    """Return the rows on which to look for starts: all, or a weighted sample of very many."""
     size = max(_LEAST_ROWS, _ROWS_PER_CLUSTER * largest_k)
     if data.n_rows <= 2 * size:
         return slice(None), data
@@ -54,7 +54,7 @@ def draw_stand_in(
 
 
 def finish_on(data: Dataset, fit: Fit) -> Fit:
-    """Run a fit to the stand-in on until it has converged on all rows."""
+    """Run a fit to the sample on until it has converged on all rows."""
     if fit.solution.centers.data is data:
         return fit
     return fit_from_starts([Start(CenterSet.at(data, fit.solution.centers.values))])

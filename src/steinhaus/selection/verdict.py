@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from steinhaus.base.errors import InputError, option
 from steinhaus.metrics.gap import GapStatistic
 
 
@@ -46,25 +47,27 @@ class Verdict(NamedTuple):
 def decide(
     table: pd.DataFrame, gap: GapStatistic, criterion: str, n_rows: int, exact_k: int | None
 ) -> Verdict:
-    """`n_rows` counts the rows that have weight, and `exact_k` is a k that leaves no error."""
-    # Every criterion admires a partition into nearly single rows.
+    """Choose k. `n_rows` counts the rows with weight, and `exact_k` is a k with zero inertia."""
+    # Every criterion favours a partition into nearly single rows.
     judged = table.loc[: max(n_rows // 2, 2, table.index[0])]
     picks = _pick_each(judged, gap)
     splits = judged.loc[2:]
-    has_clusters, last = bool(gap.is_clear.any()), int(judged.index[-1])
+    has_clusters = bool(gap.is_clear.any())
+    last = int(judged.index[-1])
     if criterion == "auto":
-        ballots = _ballots(judged, picks)
-        best_split = _count(splits, ballots)
+        votes = _votes(judged, picks)
+        best_split = _winner(splits, votes)
         k = best_split if best_split and (has_clusters or 1 not in table.index) else 1
     else:
         if criterion not in picks:
-            raise ValueError(
-                f"criterion={criterion!r} has no answer among k={', '.join(map(str, judged.index))}"
-                ". Give a wider range of ks, or criterion='auto'."
+            raise InputError(
+                f"{option('criterion', criterion)} has no answer among "
+                f"k={', '.join(map(str, judged.index))}. "
+                f"Give a wider range of k, or {option('criterion', 'auto')}."
             )
         k = picks[criterion]
-        ballots = {criterion: k}
-        best_split = k if k > 1 else _count(splits, {criterion: _best(splits, criterion) or 1})
+        votes = {criterion: k}
+        best_split = k if k > 1 else _winner(splits, {criterion: _best(splits, criterion) or 1})
 
     if k == exact_k == 1:
         reason = "k=1: there are no clusters, as all rows are equal"
@@ -77,7 +80,7 @@ def decide(
             "than it fits evenly spread points"
         )
     else:
-        reason = _explain(k, ballots) + _caveats(table, k, last, exact_k, has_clusters)
+        reason = _explain(k, votes) + _caveats(table, k, last, exact_k, has_clusters)
     return Verdict(k, best_split, picks, has_clusters, reason + ".")
 
 
@@ -94,34 +97,35 @@ def _pick_each(table: pd.DataFrame, gap: GapStatistic) -> dict[str, int]:
     return {name: k for name, k in picks.items() if k}
 
 
-def _ballots(table: pd.DataFrame, picks: dict[str, int]) -> dict[str, int]:
-    ballots = {name: k for name, k in picks.items() if CRITERIA[name].votes}
+def _votes(table: pd.DataFrame, picks: dict[str, int]) -> dict[str, int]:
+    votes = {name: k for name, k in picks.items() if CRITERIA[name].votes}
     if table["elbow"].max() < _CLEAR_BEND:
-        del ballots["elbow"]
-    return ballots
+        del votes["elbow"]
+    return votes
 
 
-def _count(splits: pd.DataFrame, ballots: dict[str, int]) -> int | None:
-    """The k above 1 with the most votes; of several, that with the highest silhouette."""
+def _winner(splits: pd.DataFrame, votes: dict[str, int]) -> int | None:
+    """Return the k above 1 with the most votes; of several, that with the highest silhouette."""
     if splits.empty:
         return None
-    votes, last = Counter(ballots.values()), splits.index[-1]
-    if all(CRITERIA[name].drifts for name, k in ballots.items() if k == last):
-        votes[last] = 0
+    counts = Counter(votes.values())
+    last = splits.index[-1]
+    if all(CRITERIA[name].drifts for name, k in votes.items() if k == last):
+        counts[last] = 0
     silhouettes = splits["silhouette"].fillna(-1)
-    return int(max(splits.index, key=lambda k: (votes[k], silhouettes[k])))
+    return int(max(splits.index, key=lambda k: (counts[k], silhouettes[k])))
 
 
-def _explain(k: int, ballots: dict[str, int]) -> str:
-    backers = _titles(ballots, k)
-    text = f"k={k} is best by {_listed(backers or ['default'])}"
+def _explain(k: int, votes: dict[str, int]) -> str:
+    in_favor = _titles(votes, k)
+    text = f"k={k} is best by {_listed(in_favor or ['default'])}"
     others = [
-        f"{other} by {_listed(_titles(ballots, other))}"
-        for other in sorted(set(ballots.values()) - {k})
+        f"{other} by {_listed(_titles(votes, other))}"
+        for other in sorted(set(votes.values()) - {k})
     ]
     if not others:
         return text
-    doubt = ", but the criteria disagree" if 2 * len(backers) < len(ballots) else ""
+    doubt = ", but the criteria disagree" if 2 * len(in_favor) < len(votes) else ""
     return f"{text}{doubt} ({'; '.join(others)})"
 
 
@@ -142,8 +146,8 @@ def _caveats(
     return "; " + ", and ".join(caveats) if caveats else ""
 
 
-def _titles(ballots: dict[str, int], k: int) -> list[str]:
-    return [CRITERIA[name].title for name, pick in ballots.items() if pick == k]
+def _titles(votes: dict[str, int], k: int) -> list[str]:
+    return [CRITERIA[name].title for name, pick in votes.items() if pick == k]
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ from steinhaus.core.sampling.rare_groups import importance
 
 _MAX_PASSES = 100
 _WORTH_A_ROUND = 3e-4
-_FIRST_JUDGES, _FINALISTS = 32, 7
+_FIRST_REFERENCES, _FINALISTS = 32, 7
 
 
 def draw_sample(
@@ -50,7 +50,7 @@ def sample_around(medoids: MedoidSet, size: int, rng: np.random.Generator) -> tu
 def sampled_swaps(
     medoids: MedoidSet, rng: np.random.Generator, n_samples: int, size: int, memory: int
 ) -> Iterations:
-    """An iteration runs FasterPAM on a sample, and keeps the result if it is better on all rows.
+    """In each iteration, run FasterPAM on a sample, and keep the result if it is better overall.
 
     The last one also looks beyond the samples.
     """
@@ -69,38 +69,36 @@ def _polish(medoids: MedoidSet, n_rounds: int, rng: np.random.Generator) -> None
     """Move each medoid to a better one among all the rows of its cluster, while that pays."""
     sites = medoids.sites
     for _ in range(n_rounds):
-        before, (members, starts) = medoids.cost, group_rows(medoids.labels, len(medoids.chosen))
-        chosen = [
-            _middle_of(medoids, members[start:stop], site, rng)
-            for site, start, stop in zip(
-                medoids.chosen.tolist(), starts[:-1], starts[1:], strict=True
-            )
-        ]
+        before = medoids.cost
+        members, starts = group_rows(medoids.labels, len(medoids.chosen))
+        clusters = zip(np.split(members, starts[1:-1]), medoids.chosen.tolist(), strict=True)
+        chosen = [_best_medoid(medoids, cluster, site, rng) for cluster, site in clusters]
         medoids.keep_better(MedoidSet(sites, np.array(chosen, np.intp)))
         if medoids.cost >= before * (1 - _WORTH_A_ROUND):
             return
 
 
-def _middle_of(medoids: MedoidSet, members: Array, holder: int, rng: np.random.Generator) -> int:
-    """The best medoid for some sites that a tournament finds, in which ever more of them judge.
+def _best_medoid(medoids: MedoidSet, members: Array, medoid: int, rng: np.random.Generator) -> int:
+    """Return a good medoid for some sites, testing ever fewer candidates on ever more of them.
 
     Baharav and Tse, "Ultra fast medoid identification via correlated sequential halving", NeurIPS
     2019.
     """
     rows, weights = medoids.sites.rows, medoids.sites.weights
     between = medoids.sites.distances.between
-    rivals = members[medoids.nearest[members] > 0]
-    rivals = rivals[~np.isin(rivals, medoids.chosen)]
-    if not len(rivals) or not weights[members].any():
-        return holder
-    scores, n_judges = medoids.nearest[rivals], _FIRST_JUDGES
+    candidates = members[medoids.nearest[members] > 0]
+    candidates = candidates[~np.isin(candidates, medoids.chosen)]
+    if not len(candidates) or not weights[members].any():
+        return medoid
+    scores, n_references = medoids.nearest[candidates], _FIRST_REFERENCES
     while True:
-        n_kept = max(len(rivals) // 4, min(len(rivals), _FINALISTS))
-        rivals = rivals[np.sort(scores.argpartition(n_kept - 1)[:n_kept])]
+        n_kept = max(len(candidates) // 4, min(len(candidates), _FINALISTS))
+        candidates = candidates[np.sort(scores.argpartition(n_kept - 1)[:n_kept])]
         if n_kept <= _FINALISTS:
             break
-        judges = members[draw(weights[members], n_judges, rng)]
-        scores, n_judges = between(rows[rivals], rows[judges]).sum(axis=1), 4 * n_judges
-    finalists = np.r_[holder, rivals]
+        references = members[draw(weights[members], n_references, rng)]
+        scores = between(rows[candidates], rows[references]).sum(axis=1)
+        n_references = 4 * n_references
+    finalists = np.r_[medoid, candidates]
     costs = np.einsum("i,ij->j", weights[members], between(rows[members], rows[finalists]))
     return int(finalists[costs.argmin()])

@@ -38,14 +38,19 @@ def add_swap_terms(
     gains = len(sums) - 1
     for place in range(len(distances)):
         row = first + place
-        weight, own, nearest = weights[row], ranks[NEAREST, row], min(reaches[NEAREST, row], cap)
+        weight = weights[row]
+        label = ranks[NEAREST, row]
+        nearest = min(reaches[NEAREST, row], cap)
         detour = min(reaches[SECOND, row], cap) - nearest
         for candidate in range(0, distances.shape[1], WIDTH):
             extra = load(distances, (place, candidate), WIDTH) - nearest
-            gain, loss = load(sums, (gains, candidate), WIDTH), load(sums, (own, candidate), WIDTH)
+            gain, loss = (
+                load(sums, (gains, candidate), WIDTH),
+                load(sums, (label, candidate), WIDTH),
+            )
             store(sums, (gains, candidate), multiply_add(minimum(extra, 0.0), -weight, gain))
             extra = minimum(maximum(extra, 0.0), detour)
-            store(sums, (own, candidate), multiply_add(extra, weight, loss))
+            store(sums, (label, candidate), multiply_add(extra, weight, loss))
 
 
 @kernel
@@ -56,7 +61,8 @@ def cheapest_removals(sums: Array, prices: Array) -> None:
         least, slots = splat(np.inf, WIDTH), splat(0.0, WIDTH)
         for medoid in range(gains):
             loss = load(sums, (medoid, candidate), WIDTH)
-            slots, least = where(loss < least, np.float64(medoid), slots), minimum(loss, least)
+            slots = where(loss < least, np.float64(medoid), slots)
+            least = minimum(loss, least)
         store(prices, (GAIN, candidate), load(sums, (gains, candidate), WIDTH))
         store(prices, (LOSS, candidate), least)
         store(prices, (SLOT, candidate), slots)
@@ -64,22 +70,22 @@ def cheapest_removals(sums: Array, prices: Array) -> None:
 
 @kernel
 def admit(
-    distances: Array, candidate: int, slot: int, ranks: Array, reaches: Array, orphans: Array
+    distances: Array, candidate: int, slot: int, ranks: Array, reaches: Array, stale: Array
 ) -> int:
     """Make a column of `distances` the medoid in `slot`.
 
-    Lists in `orphans` the rows that must look at all medoids again, and returns their number.
+    Lists in `stale` the rows that must look at all medoids again, and returns their number.
     """
     count = 0
     for row in range(len(distances)):
-        distance, own = distances[row, candidate], ranks[NEAREST, row]
+        distance, label = distances[row, candidate], ranks[NEAREST, row]
         if distance > reaches[SECOND, row]:
-            orphans[count] = row
-            count += (own == slot) | (ranks[SECOND, row] == slot)
-        elif own == slot:
+            stale[count] = row
+            count += (label == slot) | (ranks[SECOND, row] == slot)
+        elif label == slot:
             reaches[NEAREST, row] = distance
         elif distance < reaches[NEAREST, row]:
-            ranks[SECOND, row], reaches[SECOND, row] = own, reaches[NEAREST, row]
+            ranks[SECOND, row], reaches[SECOND, row] = label, reaches[NEAREST, row]
             ranks[NEAREST, row], reaches[NEAREST, row] = slot, distance
         else:
             ranks[SECOND, row], reaches[SECOND, row] = slot, distance

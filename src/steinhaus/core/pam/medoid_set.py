@@ -39,7 +39,7 @@ class Sites:
 
     @classmethod
     def of(cls, distances: Distances, weights: Array, at_least: int) -> "Sites":
-        """The rows that have weight, and as many others as it takes to have enough."""
+        """Return the rows that have weight, and as many others as it takes to have enough."""
         counts = weights > 0
         counts[np.flatnonzero(~counts)[: max(at_least - int(counts.sum()), 0)]] = True
         return cls(distances, np.flatnonzero(counts), weights[counts])
@@ -48,8 +48,9 @@ class Sites:
         return len(self.rows)
 
     def stored(self, memory: int) -> "Sites":
-        """The same sites, with all their distances at hand if that pays and fits the memory."""
-        distances, count = self.distances, len(self)
+        """Return the same sites, with their distances stored if that pays and fits in memory."""
+        distances = self.distances
+        count = len(self)
         pays = distances.pair_work > _WORTH_STORING or count <= _CACHED_ROWS
         if not pays or 8 * count**2 > memory or isinstance(distances, GivenDistances):
             return self
@@ -57,19 +58,19 @@ class Sites:
         return Sites(GivenDistances(matrix, distances.n_threads), np.arange(count), self.weights)
 
     def columns(self, candidates: Array) -> Array:
-        """The distances from all sites to a few, with spare columns."""
+        """Return the distances from all sites to a few, with spare columns."""
         return self.distances.between(self.rows, self.rows[candidates], padded(len(candidates)))
 
 
-def draw(odds: Array, count: int, rng: np.random.Generator) -> Array:
-    """Indices in proportion to their odds, with repeats; none if all odds are zero."""
-    edges = np.cumsum(odds)
+def draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
+    """Draw indices in proportion to their chances, with repeats; none if all chances are zero."""
+    edges = np.cumsum(chances)
     if edges[-1] == 0:
         return np.empty(0, np.intp)
-    return edges.searchsorted(edges[-1] * (1 - rng.random(count))).clip(max=len(odds) - 1)
+    return edges.searchsorted(edges[-1] * (1 - rng.random(count))).clip(max=len(chances) - 1)
 
 
-class Offers(NamedTuple):
+class SwapValues(NamedTuple):
     """What each of some candidates would do to the cost."""
 
     gains: Array  # of adding it
@@ -90,14 +91,17 @@ class MedoidSet:
     """
 
     def __init__(self, sites: Sites, chosen: Array | None = None) -> None:
-        self.sites, self.ranking, self.cap = sites, Ranking.blank(len(sites)), math.inf
+        self.sites = sites
+        self.ranking = Ranking.blank(len(sites))
+        self.cap = math.inf
         self.chosen = np.empty(0, np.intp) if chosen is None else chosen.copy()
         self._rank(np.arange(len(sites)))
 
     def copy(self) -> "MedoidSet":
-        twin = copy.copy(self)
-        twin.chosen, twin.ranking = self.chosen.copy(), copy.deepcopy(self.ranking)
-        return twin
+        other = copy.copy(self)
+        other.chosen = self.chosen.copy()
+        other.ranking = copy.deepcopy(self.ranking)
+        return other
 
     def take_over(self, other: "MedoidSet") -> None:
         self.chosen, self.ranking = other.chosen, other.ranking
@@ -114,7 +118,7 @@ class MedoidSet:
 
     @property
     def nearest(self) -> Array:
-        """Each site's distance to its medoid."""
+        """Return each site's distance to its medoid."""
         nearest: Array = self.ranking.reaches[NEAREST]
         return nearest
 
@@ -126,7 +130,7 @@ class MedoidSet:
         return np.bincount(self.labels, self.sites.weights, len(self.chosen))
 
     def spare_site(self) -> int:
-        """The first site that is no medoid."""
+        """Return the first site that is no medoid."""
         return int(np.isin(np.arange(len(self.chosen) + 1), self.chosen).argmin())
 
     def put(self, slot: int, site: int, columns: Array | None = None, column: int = 0) -> None:
@@ -136,18 +140,19 @@ class MedoidSet:
         self.chosen[slot] = site
         if columns is None:
             columns = self.sites.columns(self.chosen[slot : slot + 1])
-        orphans = np.empty(len(self.sites), np.intp)
-        if count := admit(columns, column, slot, *self.ranking, orphans):
-            self._rank(orphans[:count])
+        stale = np.empty(len(self.sites), np.intp)
+        if count := admit(columns, column, slot, *self.ranking, stale):
+            self._rank(stale[:count])
 
     def _rank(self, places: Array) -> None:
         rows = self.sites.rows
         self.sites.distances.rank(rows[places], rows[self.chosen], places, self.ranking)
 
-    def appraise(self, candidates: Array) -> Offers:
+    def evaluate(self, candidates: Array) -> SwapValues:
         """Price any number of candidates, on threads. With no medoids yet, a loss is the cost."""
         sites, distances = self.sites, self.sites.distances
-        prices, ranking = np.empty((3, len(candidates))), self._priced_ranking()
+        prices = np.empty((3, len(candidates)))
+        ranking = self._priced_ranking()
         batch_size = min(distances.batch, 128)
 
         def price_span(start: int, stop: int, _: int) -> None:
@@ -164,13 +169,13 @@ class MedoidSet:
 
         work = len(candidates) * len(sites) * (distances.pair_work + 20)
         run_spans(price_span, len(candidates), work, distances.n_threads, _NARROWEST_TASK)
-        return self._offers(prices)
+        return self._swap_values(prices)
 
-    def appraise_columns(self, columns: Array, count: int) -> Offers:
+    def evaluate_columns(self, columns: Array, count: int) -> SwapValues:
         """Price `count` candidates whose distances `Sites.columns` has given."""
         sums = self._new_sums(count)
         add_swap_terms(columns, 0, self.sites.weights, *self._priced_ranking(), self.cap, sums)
-        return self._offers(_prices(sums)[:, :count])
+        return self._swap_values(_prices(sums)[:, :count])
 
     def _priced_ranking(self) -> Ranking:
         if len(self.chosen):
@@ -182,12 +187,12 @@ class MedoidSet:
     def _new_sums(self, n_candidates: int) -> Array:
         return aligned_zeros((max(len(self.chosen), 1) + 1, padded(n_candidates)), np.float64)
 
-    def _offers(self, prices: Array) -> Offers:
+    def _swap_values(self, prices: Array) -> SwapValues:
         gains, losses = prices[GAIN], prices[LOSS]
         savings = gains - losses
         # Each swap must truly lower the cost, or rounding could lead round in a circle.
         savings[~(savings > (len(self.sites) + 2) * 2.0**-52 * gains)] = 0
-        return Offers(gains, losses, prices[SLOT].astype(np.intp), savings)
+        return SwapValues(gains, losses, prices[SLOT].astype(np.intp), savings)
 
 
 def _prices(sums: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from steinhaus.base.arrays import Array
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
 from steinhaus.core.sampling.priority import weighted_order
 
@@ -14,47 +15,51 @@ _FIRST_BATCH = 32
 
 
 def build(sites: Sites, n_medoids: int, _: np.random.Generator) -> MedoidSet:
-    """PAM's BUILD: add the site that lowers the cost most, the first of equals, again and again.
+    """Run PAM's BUILD, which keeps adding the site that lowers the cost most, the first of equals.
 
     Kaufman and Rousseeuw, "Finding Groups in Data", 1990. Gains only fall as medoids are added, so
     an old one is an upper bound (Minoux, "Accelerated greedy algorithms for maximizing submodular
     set functions", 1978).
     """
-    medoids, bounds = MedoidSet(sites), np.full(len(sites), np.inf)
-    medoids.put(0, int(medoids.appraise(np.arange(len(sites))).losses.argmin()))
+    medoids = MedoidSet(sites)
+    bounds = np.full(len(sites), np.inf)
+    medoids.put(0, int(medoids.evaluate(np.arange(len(sites))).losses.argmin()))
     for slot in range(1, n_medoids):
         bounds[medoids.chosen] = -1
         stale, size = np.argsort(-bounds, kind="stable")[: len(sites) - slot], _FIRST_BATCH
         while (stale == bounds.argmax()).any():
-            batch, stale, size = np.sort(stale[:size]), stale[size:], 2 * size
-            bounds[batch] = medoids.appraise(batch).gains
+            batch = np.sort(stale[:size])
+            stale = stale[size:]
+            size = 2 * size
+            bounds[batch] = medoids.evaluate(batch).gains
         medoids.put(slot, int(bounds.argmax()))
     return medoids
 
 
 def add_best_of_draws(medoids: MedoidSet, n_medoids: int, rng: np.random.Generator) -> None:
-    """One step of greedy k-means++, with the sites' own distances in the place of squared ones.
+    """Take one step of greedy k-means++, with the sites' distances in place of squared ones.
 
     Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", SODA 2007.
     """
-    sites, slot = medoids.sites, len(medoids.chosen)
+    sites = medoids.sites
+    slot = len(medoids.chosen)
     drawn = draw(odds_of_joining(medoids), 2 + int(math.log(n_medoids)), rng)
     if not len(drawn):
         medoids.put(slot, medoids.spare_site())
         return
     columns = sites.columns(drawn)
-    offers = medoids.appraise_columns(columns, len(drawn))
-    best = int(offers.gains.argmax() if slot else offers.losses.argmin())
+    values = medoids.evaluate_columns(columns, len(drawn))
+    best = int(values.gains.argmax() if slot else values.losses.argmin())
     medoids.put(slot, drawn[best], columns, best)
 
 
-def odds_of_joining(medoids: MedoidSet) -> np.ndarray:
-    """What each site that is no medoid adds to the cost."""
+def odds_of_joining(medoids: MedoidSet) -> Array:
+    """Return what each site that is no medoid adds to the cost."""
     if not len(medoids.chosen):
         return medoids.sites.weights
-    odds: np.ndarray = medoids.sites.weights * np.minimum(medoids.nearest, medoids.cap)
-    odds[medoids.chosen] = 0
-    return odds
+    chances: Array = medoids.sites.weights * np.minimum(medoids.nearest, medoids.cap)
+    chances[medoids.chosen] = 0
+    return chances
 
 
 def plusplus(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
@@ -65,7 +70,7 @@ def plusplus(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSe
 
 
 def random_sites(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
-    """Different sites, drawn in proportion to their weights."""
+    """Return different sites, drawn in proportion to their weights."""
     return MedoidSet(sites, weighted_order(sites.weights, rng)[:n_medoids])
 
 

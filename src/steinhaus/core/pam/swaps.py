@@ -28,7 +28,8 @@ def follow(
     medoids: MedoidSet, iterations: Iterations, max_iter: int, observe: Observer | None = None
 ) -> Run:
     """Let a method run, and keep its history. In the first iteration all rows count as moved."""
-    run, counts = Run(), medoids.sites.weights > 0
+    run = Run()
+    counts = medoids.sites.weights > 0
     before = np.full(len(counts), -1)
     for is_last in iterations:
         moved = int(np.count_nonzero((medoids.labels != before) & counts))
@@ -44,32 +45,33 @@ def follow(
 
 
 def best_swaps(medoids: MedoidSet, _: np.random.Generator) -> Iterations:
-    """PAM. An iteration makes the best of all exchanges, the first of equals."""
+    """Run PAM. An iteration makes the best of all exchanges, the first of equals."""
     candidates = np.arange(len(medoids.sites))
-    while (offers := medoids.appraise(candidates)).savings.any():
-        best = int(offers.savings.argmax())
-        medoids.put(offers.slots[best], best)
+    while (values := medoids.evaluate(candidates)).savings.any():
+        best = int(values.savings.argmax())
+        medoids.put(values.slots[best], best)
         yield False
     yield True
 
 
 def eager_swaps(medoids: MedoidSet, rng: np.random.Generator) -> Iterations:
-    """FasterPAM. An iteration goes once through the sites, and makes exchanges as it finds them.
+    """Run FasterPAM. An iteration goes through the sites, and makes exchanges as it finds them.
 
     Once all have been seen, the near misses are tried again after each exchange, as most of the
     later ones come from them. That saves whole passes.
     """
     count = len(medoids.sites)
     order = (rng.permutation(-(-count // _RUN))[:, None] * _RUN + np.arange(_RUN)).ravel()
-    windows, deficits = _windows(order[order < count]), np.full(count, np.inf)
-    in_vain = 0
+    windows = _windows(order[order < count])
+    deficits = np.full(count, np.inf)
+    n_failures = 0
     for turn, window in enumerate(itertools.cycle(windows), 1):
-        in_vain = 0 if swap_in_any(medoids, window, deficits) else in_vain + 1
-        if in_vain == len(windows):
+        n_failures = 0 if swap_in_any(medoids, window, deficits) else n_failures + 1
+        if n_failures == len(windows):
             break
-        is_due = turn == len(windows) or (turn > len(windows) and not in_vain)
+        is_due = turn == len(windows) or (turn > len(windows) and not n_failures)
         if is_due and len(windows) > 1 and _exhaust_near_misses(medoids, deficits):
-            in_vain = 0
+            n_failures = 0
         if turn % len(windows) == 0:
             yield False
     yield True
@@ -94,7 +96,7 @@ def swap_in_any(medoids: MedoidSet, candidates: Array, deficits: Array | None = 
 
     Notes in `deficits` by how much each candidate fell short of paying.
     """
-    gains, losses, _, savings = medoids.appraise(candidates)
+    gains, losses, _, savings = medoids.evaluate(candidates)
     if deficits is not None:
         deficits[candidates] = losses - gains
     promising = candidates[np.argsort(-savings, kind="stable")[: np.count_nonzero(savings)]]
@@ -107,15 +109,15 @@ def swap_in_any(medoids: MedoidSet, candidates: Array, deficits: Array | None = 
 def _swap_in_best(medoids: MedoidSet, candidates: Array) -> bool:
     columns = medoids.sites.columns(candidates)
     for n_swaps in range(len(candidates)):
-        offers = medoids.appraise_columns(columns, len(candidates))
-        best = int(offers.savings.argmax())
-        if not offers.savings[best]:
+        values = medoids.evaluate_columns(columns, len(candidates))
+        best = int(values.savings.argmax())
+        if not values.savings[best]:
             return n_swaps > 0
-        medoids.put(offers.slots[best], candidates[best], columns, best)
+        medoids.put(values.slots[best], candidates[best], columns, best)
     return True
 
 
 def descend(medoids: MedoidSet, rng: np.random.Generator, max_iter: int) -> None:
-    """FasterPAM without a history."""
+    """Run FasterPAM without a history."""
     for _ in zip(range(max_iter), eager_swaps(medoids, rng), strict=False):
         pass

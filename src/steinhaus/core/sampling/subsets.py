@@ -44,8 +44,10 @@ def stratified_batches(data: Dataset, size: int, rng: np.random.Generator) -> It
     A batch has one row from each of `size` equal stretches, and each round of batches covers the
     stretches evenly. That is about as good as shuffling all rows, and takes no time to prepare.
     """
-    n_phases, stretch = max(round(count_rows(data) / size), 1), data.total_weight / size
-    ends, beginnings = np.cumsum(data.weights), np.arange(size) * stretch
+    n_phases = max(round(count_rows(data) / size), 1)
+    stretch = data.total_weight / size
+    ends = np.cumsum(data.weights)
+    beginnings = np.arange(size) * stretch
     last = np.flatnonzero(data.weights)[-1] if len(ends) else data.n_rows - 1
     while True:
         offsets = rng.random(size) * stretch

@@ -2,10 +2,10 @@
 
 A row of weight w at squared distance d from the mean of a cluster of weight W adds w d W / (W + w)
 to the cost by joining it, and saves w d W / (W - w) by leaving it (Hartigan, "Clustering
-Algorithms", 1975). These running sums are not exact: the loop has the last word on every result.
+Algorithms", 1975). These running sums are not exact: the Lloyd loop finishes every fit.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import OCTET, Csr
 from steinhaus.core.means.sums import weight_of
 from steinhaus.core.scoring.distance import is_dense
-from steinhaus.jit.compiler import by_type, inline, kernel, subroutine
+from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.simd import convert, lane_sum, load, load_first, multiply_add, splat, store
 
 # Per cluster:
@@ -22,7 +22,7 @@ COUNT = 1  # rows of positive weight
 SCATTER = 2  # the sum of squared distances to the mean
 TRAVEL = 3  # the length of the mean's path
 SQUARED_SUM = 4  # sparse rows only
-N_FACTS = 5
+N_STATS = 5
 
 # A transfer must save this share, which outweighs rounding, so that no row goes round in circles.
 _CLEARLY_LESS = 1 - 1e-10
@@ -31,7 +31,7 @@ _CLEARLY_LESS = 1 - 1e-10
 class Clusters(NamedTuple):
     sums: Array  # [cluster, column], padded to OCTET
     means: Array  # dense rows only
-    facts: Array  # [cluster, fact]
+    stats: Array  # [cluster, statistic]
     point: Array  # the loaded row; of a sparse one, its squared length
     origin: Array
     scale: float
@@ -57,7 +57,7 @@ def _load_sparse(rows: Csr, row: int, clusters: Clusters) -> float:
 
 
 @by_type
-def load_point(rows: Any, *_: Any) -> Any:
+def load_point(rows: object, *_: object) -> Function:
     """Load a row for the functions below, and return the rounding noise in its distances."""
     return _load_dense if is_dense(rows) else _load_sparse
 
@@ -65,30 +65,30 @@ def load_point(rows: Any, *_: Any) -> Any:
 def _dense_distance(rows: Array, row: int, clusters: Clusters, cluster: int) -> float:
     squares = splat(0.0, OCTET)
     for column in range(0, rows.shape[1], OCTET):
-        gaps = load(clusters.point, column, OCTET) - load(clusters.means, (cluster, column), OCTET)
-        squares = multiply_add(gaps, gaps, squares)
+        diffs = load(clusters.point, column, OCTET) - load(clusters.means, (cluster, column), OCTET)
+        squares = multiply_add(diffs, diffs, squares)
     return lane_sum(squares)
 
 
 def _sparse_distance(rows: Csr, row: int, clusters: Clusters, cluster: int) -> float:
-    sums, facts, product = clusters.sums[cluster], clusters.facts[cluster], 0.0
+    sums, stats, product = clusters.sums[cluster], clusters.stats[cluster], 0.0
     for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
         product += rows.data[entry] * sums[np.uint32(rows.indices[entry])]
-    if facts[COUNT] == 0:
+    if stats[COUNT] == 0:
         return clusters.point[0]
-    rest = (facts[SQUARED_SUM] / facts[WEIGHT] - 2 * clusters.scale * product) / facts[WEIGHT]
+    rest = (stats[SQUARED_SUM] / stats[WEIGHT] - 2 * clusters.scale * product) / stats[WEIGHT]
     return max(clusters.point[0] + rest, 0.0)
 
 
 @by_type
-def distance_to(rows: Any, *_: Any) -> Any:
-    """The squared distance from the loaded row to a cluster's mean."""
+def distance_to(rows: object, *_: object) -> Function:
+    """Return the squared distance from the loaded row to a cluster's mean."""
     return _dense_distance if is_dense(rows) else _sparse_distance
 
 
 def _add_dense(rows: Array, row: int, weight: float, clusters: Clusters, cluster: int) -> None:
-    facts = clusters.facts[cluster]
-    kept, per_weight = (1.0, 1 / facts[WEIGHT]) if facts[COUNT] else (0.0, 0.0)
+    stats = clusters.stats[cluster]
+    kept, per_weight = (1.0, 1 / stats[WEIGHT]) if stats[COUNT] else (0.0, 0.0)
     for column in range(0, rows.shape[1], OCTET):
         sums = load(clusters.sums, (cluster, column), OCTET)
         sums = multiply_add(load(clusters.point, column, OCTET), weight, sums) * kept
@@ -99,56 +99,62 @@ def _add_dense(rows: Array, row: int, weight: float, clusters: Clusters, cluster
 def _add_sparse(rows: Csr, row: int, weight: float, clusters: Clusters, cluster: int) -> None:
     sums, growth = clusters.sums[cluster], 0.0
     for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-        column, value = np.uint32(rows.indices[entry]), rows.data[entry] * clusters.scale * weight
+        column = np.uint32(rows.indices[entry])
+        value = rows.data[entry] * clusters.scale * weight
         growth += value * (2 * sums[column] + value)
         sums[column] += value
-    clusters.facts[cluster, SQUARED_SUM] += growth
+    clusters.stats[cluster, SQUARED_SUM] += growth
 
 
 @by_type
-def _add(rows: Any, *_: Any) -> Any:
+def _add(rows: object, *_: object) -> Function:
     return _add_dense if is_dense(rows) else _add_sparse
 
 
 @inline
 def _spherical_cost(weight: float, scatter: float, radius: float) -> float:
-    """The cost around the mean's projection onto the sphere, from the scatter around the mean."""
+    """Return the cost around the mean's projection onto the sphere, given that around the mean."""
     mean_length = np.sqrt(max(radius**2 - scatter / weight, 0.0)) if weight > 0 else radius
     return 2 * radius * scatter / (radius + mean_length)
 
 
 @subroutine
 def _spherical_change(clusters: Clusters, cluster: int, weight: float, scatter: float) -> float:
-    facts = clusters.facts[cluster]
-    after = _spherical_cost(facts[WEIGHT] + weight, facts[SCATTER] + scatter, clusters.scale)
-    change = after - _spherical_cost(facts[WEIGHT], facts[SCATTER], clusters.scale)
+    stats = clusters.stats[cluster]
+    after = _spherical_cost(stats[WEIGHT] + weight, stats[SCATTER] + scatter, clusters.scale)
+    change = after - _spherical_cost(stats[WEIGHT], stats[SCATTER], clusters.scale)
     return change if change * weight > 0 else 0.0
 
 
 @subroutine
-def add_point(rows: Any, row: int, weight: float, clusters: Clusters, cluster: int) -> float:
+def add_point(
+    rows: Array | Csr, row: int, weight: float, clusters: Clusters, cluster: int
+) -> float:
     """Add the loaded row to a cluster, or take it out with a negative weight.
 
     Returns the change in cost.
     """
-    facts, distance = clusters.facts[cluster], distance_to(rows, row, clusters, cluster)
-    facts[COUNT] += 1 if weight > 0 else -1
-    scatter, after = -facts[SCATTER], 0.0
-    if facts[COUNT]:
+    stats = clusters.stats[cluster]
+    distance = distance_to(rows, row, clusters, cluster)
+    stats[COUNT] += 1 if weight > 0 else -1
+    scatter, after = -stats[SCATTER], 0.0
+    if stats[COUNT]:
         # Where the weights span too many digits, the cluster may seem to have none left.
-        after = max(facts[WEIGHT] + weight, 1e-16 * facts[WEIGHT])
-        scatter = weight * distance * (facts[WEIGHT] / after)
-        facts[TRAVEL] += np.sqrt(distance) * abs(weight) / after
-    change = (
-        _spherical_change(clusters, cluster, weight, scatter) if clusters.on_sphere else scatter
-    )
-    facts[WEIGHT], facts[SCATTER] = after, facts[SCATTER] + scatter
+        after = max(stats[WEIGHT] + weight, 1e-16 * stats[WEIGHT])
+        scatter = weight * distance * (stats[WEIGHT] / after)
+        stats[TRAVEL] += np.sqrt(distance) * abs(weight) / after
+    change = scatter
+    if clusters.on_sphere:
+        change = _spherical_change(clusters, cluster, weight, scatter)
+    stats[WEIGHT], stats[SCATTER] = after, stats[SCATTER] + scatter
     _add(rows, row, weight, clusters, cluster)
     return change
 
 
 @inline
-def transfer(rows: Any, row: int, weight: float, clusters: Clusters, old: int, new: int) -> float:
+def transfer(
+    rows: Array | Csr, row: int, weight: float, clusters: Clusters, old: int, new: int
+) -> float:
     """Move the loaded row, and return the change in cost."""
     change = add_point(rows, row, -weight, clusters, old)
     return change + add_point(rows, row, weight, clusters, new)
@@ -156,8 +162,8 @@ def transfer(rows: Any, row: int, weight: float, clusters: Clusters, old: int, n
 
 @inline
 def joining_price(clusters: Clusters, cluster: int, weight: float, distance: float) -> float:
-    """By how much the cost would rise, per weight."""
-    total = clusters.facts[cluster, WEIGHT]
+    """Return by how much the cost would rise, per weight."""
+    total = clusters.stats[cluster, WEIGHT]
     scatter = distance * (total / (total + weight))
     if clusters.on_sphere:
         return _spherical_change(clusters, cluster, weight, weight * scatter) / weight
@@ -166,9 +172,9 @@ def joining_price(clusters: Clusters, cluster: int, weight: float, distance: flo
 
 @inline
 def leaving_price(clusters: Clusters, cluster: int, weight: float, distance: float) -> float:
-    """By how much the cost would fall, per weight. Zero for a cluster's last row: it must stay."""
-    total = clusters.facts[cluster, WEIGHT]
-    if clusters.facts[cluster, COUNT] <= 1 or total - weight <= 1e-6 * total:
+    """Return the fall in cost per weight, or 0 for a cluster's last row, which must stay."""
+    total = clusters.stats[cluster, WEIGHT]
+    if clusters.stats[cluster, COUNT] <= 1 or total - weight <= 1e-6 * total:
         return 0.0
     scatter = distance * (total / (total - weight))
     if clusters.on_sphere:
@@ -183,7 +189,7 @@ def is_clearly_less(joining: float, leaving: float, noise: float) -> bool:
 
 @kernel
 def add_rows(
-    rows: Any, start: int, stop: int, weights: Array, labels: Array, clusters: Clusters
+    rows: Array | Csr, start: int, stop: int, weights: Array, labels: Array, clusters: Clusters
 ) -> None:
     for row in range(start, stop):
         if weight_of(weights, row) > 0:

@@ -24,14 +24,19 @@ def run_one_by_one(
     start: Start, method: str, max_iter: int, tol: float, observe: Observer | None
 ) -> tuple[Partition, Run]:
     """Iterate until no row moves or, in MacQueen's method, the centres move less than `tol`."""
-    state, centers = _first_state(start, method), start.centers
-    data, run, means = state.data, Run(), centers.values
+    state = _first_state(start, method)
+    centers = start.centers
+    data = state.data
+    run = Run()
+    means = centers.values
     while len(run.history) < max_iter and run.ending == "max_iter":
-        moved, cost = state.iterate(), state.cost
+        moved = state.iterate()
+        cost = state.cost
         run.history.append(Step(cost, moved))
         is_settled = moved == 0
         if method == "macqueen" and not is_settled:
-            previous, means = means, state.means()
+            previous = means
+            means = state.means()
             shifts = np.subtract(means, previous, dtype=np.float64) * data.frame.scale
             is_settled = np.square(shifts).sum() <= tol * cost / data.total_weight
         if observe is not None and observe(state, run.history):

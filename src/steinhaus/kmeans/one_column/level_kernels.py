@@ -6,39 +6,31 @@
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.jit import simd
 from steinhaus.jit.compiler import kernel
-from steinhaus.jit.simd import (
-    convert,
-    gather,
-    lane_numbers,
-    lane_sum,
-    load_first,
-    splat,
-    store_first,
-    where,
-)
 
 _LANES = 8
 
 
 @kernel
 def spread_onto_knots(ordered: Array, knots: Array, places: Array, masses: Array) -> float:
-    """Share each value between the knots around it, so that its mean stays. Return the variance
-    that this adds. `places` says where each knot first occurs among the values.
+    """Share each value between the knots around it, keeping its mean; return the added variance.
+
+    `places` says where each knot first occurs among the values.
     """
     variance, masses[0] = 0.0, 0.0
     for knot in range(len(knots) - 1):
         low, high, stop = knots[knot], knots[knot + 1], places[knot + 1]
-        offsets = products = splat(0.0, _LANES)
+        offsets = products = simd.splat(0.0, _LANES)
         for first in range(places[knot], stop, _LANES):
             count = min(_LANES, stop - first)
-            values = convert(load_first(ordered, first, _LANES, count), np.float64)
-            offset = where(lane_numbers(_LANES) < count, values - low, 0.0)
+            values = simd.convert(simd.load_first(ordered, first, _LANES, count), np.float64)
+            offset = simd.where(simd.lane_numbers(_LANES) < count, values - low, 0.0)
             offsets = offsets + offset
             products = products + offset * (high - values)
-        masses[knot + 1] = lane_sum(offsets) / (high - low)
+        masses[knot + 1] = simd.lane_sum(offsets) / (high - low)
         masses[knot] += stop - places[knot] - masses[knot + 1]
-        variance += lane_sum(products)
+        variance += simd.lane_sum(products)
     masses[len(knots) - 1] += len(ordered) - places[len(knots) - 1]
     return variance
 
@@ -49,18 +41,21 @@ def index_values(values: Array, levels: Array, limits: Array, indices: Array) ->
 
     The number of levels is a power of two.
     """
-    errors = splat(0.0, _LANES)
+    errors = simd.splat(0.0, _LANES)
     for first in range(0, len(values), _LANES):
         count = min(_LANES, len(values) - first)
-        some = load_first(values, first, _LANES, count)
-        index, stride = splat(np.int32(0), _LANES), len(levels) >> 1
+        some = simd.load_first(values, first, _LANES, count)
+        index = simd.splat(np.int32(0), _LANES)
+        stride = len(levels) >> 1
         while stride:
-            index = where(some > gather(limits, index + (stride - 1)), index + stride, index)
+            index = simd.where(
+                some > simd.gather(limits, index + (stride - 1)), index + stride, index
+            )
             stride >>= 1
-        store_first(indices, first, convert(index, np.uint8), count)
-        error = convert(some, np.float64) - gather(levels, index)
-        errors = errors + where(lane_numbers(_LANES) < count, error * error, 0.0)
-    return lane_sum(errors)
+        simd.store_first(indices, first, simd.convert(index, np.uint8), count)
+        error = simd.convert(some, np.float64) - simd.gather(levels, index)
+        errors = errors + simd.where(simd.lane_numbers(_LANES) < count, error * error, 0.0)
+    return simd.lane_sum(errors)
 
 
 @kernel

@@ -32,7 +32,8 @@ def fit_levels(
     values: Array, bits: int, rounding: Rounding, indices: Array, n_threads: int = 1
 ) -> Levels:
     """Choose 2^bits levels for finite values, and put each one's nearest level into `indices`."""
-    n_levels, ordered = 2**bits, np.sort(values)
+    n_levels = 2**bits
+    ordered = np.sort(values)
     knots, n_knots = ordered[[0, -1]], _KNOTS_PER_LEVEL * n_levels
     for count in n_knots // 256, n_knots // 16:
         knots = _refine(ordered, knots, count) if count > 2 else knots
@@ -52,27 +53,30 @@ def _distinct(ordered: Array) -> Array:
 
 
 def _refine(ordered: Array, knots: Array, count: int) -> Array:
-    """About `count` knots, all among the values, that add about the same variance each."""
+    """Return about `count` knots, all among the values, that add about the same variance each."""
     firsts, stops = ordered.searchsorted(knots[:-1], "right"), ordered.searchsorted(knots[1:])
     widths = np.diff(knots.astype(np.float64))
     shares = np.cbrt(np.maximum(stops - firsts, 0) * widths**2)
     if not shares.any():
         return _distinct(knots)
     n_cuts = np.maximum(np.rint(shares * (count / shares.sum())).astype(np.intp) - 1, 0)
-    gaps = np.arange(len(widths)).repeat(n_cuts)
-    ranks = np.arange(1, len(gaps) + 1) - (n_cuts.cumsum() - n_cuts)[gaps]
-    cuts = (knots[gaps] + widths[gaps] * ranks / (n_cuts[gaps] + 1)).astype(ordered.dtype)
+    intervals = np.arange(len(widths)).repeat(n_cuts)
+    ranks = np.arange(1, len(intervals) + 1) - (n_cuts.cumsum() - n_cuts)[intervals]
+    cuts = (knots[intervals] + widths[intervals] * ranks / (n_cuts[intervals] + 1)).astype(
+        ordered.dtype
+    )
     above = ordered.searchsorted(cuts).clip(1, len(ordered) - 1)
     nearest = above - (ordered[above] / 2 + ordered[above - 1] / 2 > cuts)
-    added = ordered[nearest.clip(firsts[gaps], stops[gaps] - 1)]
+    added = ordered[nearest.clip(firsts[intervals], stops[intervals] - 1)]
     return _distinct(np.sort(np.concatenate([knots, added])))
 
 
 def _best_table(
     ordered: Array, knots: Array, n_levels: int, rounding: Rounding
 ) -> tuple[Array, float]:
-    """The best table for the knots, and an error below which no table for the values can go."""
-    points, masses = knots.astype(np.float64), np.empty(len(knots))
+    """Return the best table for the knots, and a lower bound on any table's error on the values."""
+    points = knots.astype(np.float64)
+    masses = np.empty(len(knots))
     variance = spread_onto_knots(ordered, points, ordered.searchsorted(knots), masses)
     if len(points) <= n_levels:
         return np.pad(points, (0, n_levels - len(points)), "edge"), 0.0

@@ -8,7 +8,7 @@ divergence clustering in 1D", arXiv:1701.07204, 2017.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class _Cut(NamedTuple):
 
 
 def distinct_values(data: Dataset) -> tuple[Array, Array]:
-    """The values of positive weight in order, with their total weights."""
+    """Return the values of positive weight in order, with their total weights."""
     column = data.points(slice(None))[:, 0]
     if not len(data.weights):
         values, counts = np.unique(column, return_counts=True)
@@ -50,7 +50,7 @@ def distinct_values(data: Dataset) -> tuple[Array, Array]:
 def optimal_centers(
     values: Array, weights: Array, scale: float, n_centers: int, known_cost: float
 ) -> Array:
-    """The best centres for more than `n_centers` distinct values, given some solution's cost."""
+    """Return the best centres for more than `n_centers` distinct values, given a known cost."""
     framed = np.multiply(values, scale, dtype=np.float64)
     borders = optimal_borders(framed, weights, n_centers, known_cost)
     centers: Array = (run_means(framed, weights, borders) / scale).astype(values.dtype)[:, None]
@@ -64,8 +64,8 @@ def run_means(values: Array, weights: Array, borders: Array) -> Array:
     return means
 
 
-def rounded(values: Any, rounding: Rounding) -> Any:
-    """The nearest numbers that a centre may be."""
+def rounded(values: Array, rounding: Rounding) -> Array:
+    """Return the nearest numbers that a centre may be."""
     splitter, least_normal = rounding
     exponents = np.frexp(np.maximum(np.abs(values), least_normal))[1]
     spacing = np.ldexp(splitter - 1, exponents - 53)
@@ -75,9 +75,10 @@ def rounded(values: Any, rounding: Rounding) -> Any:
 def optimal_borders(
     values: Array, weights: Array, n_runs: int, known_cost: float, rounding: Rounding = UNROUNDED
 ) -> Array:
-    """Where the best runs of sorted float64 values start, and where the last one ends."""
+    """Return where the best runs of sorted float64 values start, and where the last one ends."""
     size = len(values) + 1
-    moments, totals = np.zeros((size, N_MOMENTS)), np.empty(size)
+    moments = np.zeros((size, N_MOMENTS))
+    totals = np.empty(size)
     links, run = np.empty((3, size), np.int32), np.empty(N_MOMENTS)
     sum_moments(values, weights, int(values.searchsorted(0)), moments)
 

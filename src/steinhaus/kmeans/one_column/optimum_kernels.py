@@ -54,7 +54,7 @@ def sum_moments(values: Array, weights: Array, zero: int, moments: Array) -> Non
 
 @inline
 def _rounding_error(mean: float, rounding: Rounding) -> float:
-    """By Veltkamp's splitting, or by adding a large number where the spacing is even."""
+    """Use Veltkamp's splitting, or add a large number where the spacing is even."""
     splitter, least_normal = rounding
     if abs(mean) < least_normal:
         large = 1.5 * least_normal * splitter
@@ -105,38 +105,42 @@ def cut_at_price(
 ) -> tuple[int, float]:
     """Return the best number of runs and their cost; `links[0]` then begins with their ends.
 
-    `starts[head:tail]` are the starts that are best for some end, each from its reign on.
+    `starts[head:tail]` are the starts that are best for some end, each from `best_from` on.
     """
-    previous, starts, reigns = links[2], links[0], links[1]
-    n_values, head, tail = len(moments) - 1, 0, 1
-    totals[0], starts[0], reigns[0] = 0.0, 0, 1
+    previous, starts, best_from = links[2], links[0], links[1]
+    n_values = len(moments) - 1
+    head = 0
+    tail = 1
+    totals[0], starts[0], best_from[0] = 0.0, 0, 1
     for end in range(1, n_values + 1):
-        while head + 1 < tail and reigns[head + 1] <= end:
+        while head + 1 < tail and best_from[head + 1] <= end:
             head += 1
         previous[end] = start = np.int64(starts[head])
         totals[end] = totals[start] + _run_cost(moments, start, end, run, rounding) + price
-        reign = end + 1
+        since = end + 1
         while head < tail and end < n_values:
-            rival, low = np.int64(starts[tail - 1]), int(max(reigns[tail - 1], end + 1))
+            rival = np.int64(starts[tail - 1])
+            low = int(max(best_from[tail - 1], end + 1))
             if _beats(moments, totals, end, rival, low, run, rounding):
                 tail -= 1
-                reign = low
+                since = low
                 continue
-            # Gallop, then halve: the reign usually begins just after the rival's.
-            reign, stride = n_values + 1, 1
-            while reign - low > 1:
-                probe = min(low + stride, (low + reign) // 2)
+            # Gallop, then halve: a start usually becomes best just after the one before it.
+            since, stride = n_values + 1, 1
+            while since - low > 1:
+                probe = min(low + stride, (low + since) // 2)
                 if _beats(moments, totals, end, rival, probe, run, rounding):
-                    reign = probe
+                    since = probe
                 else:
                     low, stride = probe, 2 * stride
             break
-        if reign <= n_values:
-            starts[tail], reigns[tail] = end, reign
+        if since <= n_values:
+            starts[tail], best_from[tail] = end, since
             tail += 1
     n_runs, cost, end = 0, 0.0, n_values
     while end:
         cost += _run_cost(moments, np.int64(previous[end]), end, run, rounding)
-        starts[n_runs], end = end, np.int64(previous[end])
+        starts[n_runs] = end
+        end = np.int64(previous[end])
         n_runs += 1
     return n_runs, cost

@@ -18,7 +18,7 @@ from steinhaus.core.remote import AnyDataset, new_partition
 from steinhaus.kmeans.fit import Solution
 
 #: Per centre: the cost of its rows, and how much more they would cost without it.
-Appraiser = Callable[[Array], tuple[Array, Array]]
+Evaluator = Callable[[Array], tuple[Array, Array]]
 
 
 class SearchBudget(NamedTuple):
@@ -28,47 +28,47 @@ class SearchBudget(NamedTuple):
     breaths: int  # at most
 
 
-STAMINA = {"normal": SearchBudget(10, 2e-3, 0.4, 30), "best": SearchBudget(40, 1e-4, 0.85, 300)}
+_BUDGETS = {"normal": SearchBudget(10, 2e-3, 0.4, 30), "best": SearchBudget(40, 1e-4, 0.85, 300)}
 _LEAST_DEPTH, _CENTERS_PER_DEPTH = 8, 10
 # A new centre starts this share of the typical distance from the one that it splits.
 _NUDGE = 0.05
 
 
 def breathe(
-    solution: Solution, appraise: Appraiser, effort: str, rng: np.random.Generator
+    solution: Solution, evaluate: Evaluator, effort: str, rng: np.random.Generator
 ) -> Array | None:
-    """Centres of a lower cost, if any are found."""
-    data, stamina, found = solution.centers.data, STAMINA[effort], None
+    """Return centres of a lower cost, if any are found."""
+    data, budget, found = solution.centers.data, _BUDGETS[effort], None
     points, cost = solution.centers.values, solution.cost
     depth = min(max(_LEAST_DEPTH, len(points) // _CENTERS_PER_DEPTH), len(points))
-    errors = appraise(points)[0]
-    for _ in range(stamina.breaths):
+    errors = evaluate(points)[0]
+    for _ in range(budget.breaths):
         costliest = points[np.argsort(-errors, kind="stable")[:depth]]
         spread = math.sqrt(cost / data.total_weight / data.n_columns) / data.frame.scale
-        twins = costliest + _NUDGE * spread * rng.standard_normal(costliest.shape)
+        added = costliest + _NUDGE * spread * rng.standard_normal(costliest.shape)
         # Past the largest value a centre could leave the frame, or its type's range.
-        twins = twins.clip(-data.survey.largest, data.survey.largest).astype(points.dtype)
-        more = _settle(data, np.vstack([points, twins]), stamina.iterations)[0]
-        spare = _least_useful(data, more, appraise(more)[1], depth)
-        fewer, new_cost = _settle(data, np.delete(more, spare, axis=0), stamina.iterations)
-        if new_cost >= cost * (1 - stamina.worthwhile):
-            depth = int(depth * stamina.decay)
+        added = added.clip(-data.survey.largest, data.survey.largest).astype(points.dtype)
+        more = _converge(data, np.vstack([points, added]), budget.iterations)[0]
+        spare = _least_useful(data, more, evaluate(more)[1], depth)
+        fewer, new_cost = _converge(data, np.delete(more, spare, axis=0), budget.iterations)
+        if new_cost >= cost * (1 - budget.worthwhile):
+            depth = int(depth * budget.decay)
         if new_cost < cost:
             found, points, cost = fewer, fewer, new_cost
-            errors = appraise(points)[0] if depth else errors
+            errors = evaluate(points)[0] if depth else errors
         if depth == 0 or cost == 0:
             break
     return found
 
 
-def _settle(data: AnyDataset, points: Array, max_iter: int) -> tuple[Array, float]:
+def _converge(data: AnyDataset, points: Array, max_iter: int) -> tuple[Array, float]:
     partition = new_partition(CenterSet.at(data, points), "auto")
     run_lloyd(partition, max_iter, tol=1e-4)
     return partition.centers.values, partition.measure_cost()
 
 
 def _least_useful(data: AnyDataset, points: Array, utilities: Array, count: int) -> list[int]:
-    """Two close centres each seem needless, so the neighbour of one that goes is kept."""
+    """Return the centres to remove. Two close ones each seem needless, so one of them stays."""
     ranked = np.argsort(utilities, kind="stable")[: 2 * count].astype(np.int32)
     candidates = Dataset(points[ranked], n_threads=data.n_threads, also_cover=points)
     neighbours = runners_up(CenterSet.at(candidates, points), ranked)

@@ -38,38 +38,29 @@ def improve_fit(
     is_optimal = len(solution.centers) == 1 or solution.cost == 0
     if effort == "quick" or is_optimal or fit.run.ending == "callback":
         return fit
-    if getattr(data, "place", None) == "cuda" and data.n_columns > 1:
-        start = _search_on_the_card(fit, effort, rng)
-    elif isinstance(data, RemoteDataset):
-        start = _search_on_a_sample(fit, effort, rng)
-    elif (start := _optimum_on_a_line(fit, effort)) is not None:
+    is_remote = isinstance(data, RemoteDataset)
+    if not is_remote and (start := _optimum_of_one_column(fit, effort)) is not None:
         tol = 0
-    elif fit.run.ending == "converged":
-        start = _search(fit, effort, rng)
+    elif fit.run.ending != "converged":
+        return fit
+    elif getattr(data, "place", None) == "cuda" and data.n_columns > 1:
+        points = breathe(solution, data.errors_and_utilities, effort, rng)
+        start = None if points is None else Start(CenterSet.at(data, points))
+    else:
+        start = (_search_on_a_sample if is_remote else _search)(fit, effort, rng)
     if start is None:
         return fit
     if checkpoint is not None:
         start = checkpoint.resumed(data) or start
-    final = fit_from_starts(
-        [start], algorithm, max(max_iter, _LEAST_ITERATIONS), tol, log=checkpoint
-    )
+    max_iter = max(max_iter, _LEAST_ITERATIONS)
+    final = fit_from_starts([start], algorithm, max_iter, tol, log=checkpoint)
     if solution.beats(final.solution):
         return fit
     return Fit(final.solution, Run(fit.run.history, final.run.ending), fit.algorithm)
 
 
-def _search_on_the_card(fit: Fit, effort: str, rng: np.random.Generator) -> Start | None:
-    if fit.run.ending != "converged":
-        return None
-    data = fit.solution.centers.data
-    points = breathe(fit.solution, data.errors_and_utilities, effort, rng)
-    return None if points is None else Start(CenterSet.at(data, points))
-
-
 def _search_on_a_sample(fit: Fit, effort: str, rng: np.random.Generator) -> Start | None:
-    """The searches move single rows, so for remote ones they work on a weighted summary."""
-    if fit.run.ending != "converged":
-        return None
+    """Search on a coreset, as the searches move single rows and so need them in memory."""
     centers = fit.solution.centers
     sample = summarize(fit.solution, rng)
     draft = fit_from_starts([Start(CenterSet.at(sample, centers.values))])
@@ -77,14 +68,15 @@ def _search_on_a_sample(fit: Fit, effort: str, rng: np.random.Generator) -> Star
     # k-means|| saw few rows of a large group. A second start makes up for that, and costs no pass.
     if effort == "normal" and sample.n_columns > 1 and sample.n_rows > len(centers):
         fresh = fit_from_starts([METHODS["k-means++"].start(sample, len(centers), rng)])
-        better = min(better, improve_fit(fresh, effort, rng).solution, key=lambda own: own.rank)
+        better = min(better, improve_fit(fresh, effort, rng).solution, key=lambda found: found.rank)
     if not better.beats(draft.solution):
         return None
     return Start(CenterSet.at(centers.data, better.centers.values))
 
 
-def _optimum_on_a_line(fit: Fit, effort: str) -> Start | None:
-    data, n_centers = fit.solution.centers.data, len(fit.solution.centers)
+def _optimum_of_one_column(fit: Fit, effort: str) -> Start | None:
+    data = fit.solution.centers.data
+    n_centers = len(fit.solution.centers)
     if data.n_columns > 1 or data.on_sphere:
         return None
     values, weights = run_interruptibly(lambda: distinct_values(data), _SORTING_WORK * data.n_rows)

@@ -20,8 +20,8 @@ from steinhaus.kmeans.search.swaps import normal_budget, search_swaps
 from steinhaus.kmeans.seeding.starts import greedy_plusplus
 
 _POPULATION = 40
-_BROOD = 8
-_STALE_BROODS = 30
+_OFFSPRING = 8
+_STALE_GENERATIONS = 30
 _NORMAL_BUDGETS = 60
 _LEAST_BUDGET = 2e10
 _FAILURES_PER_CENTER = 0.5
@@ -49,7 +49,8 @@ def _recombine(first: Array, second: Array, rng: np.random.Generator) -> Array:
         mates = nearest_centers(others)
     if rng.random() < 0.25:
         rng.shuffle(order)
-    taken, child = order[: int(rng.uniform(0.2, 0.8) * len(first)) + 1], first.copy()
+    taken = order[: int(rng.uniform(0.2, 0.8) * len(first)) + 1]
+    child = first.copy()
     child[taken] = second[mates[taken]]
     return child
 
@@ -68,7 +69,7 @@ def _improve(start: CenterSet, labels: Array, rng: np.random.Generator) -> _Memb
 
 
 def _breed(data: Dataset, n_centers: int, parents: list[_Member], seeds: Array) -> list[_Member]:
-    """One child for each seed: of two of the parents, or afresh if there are too few."""
+    """Return a child of two parents for each seed, or a new solution if there are too few."""
 
     def child(index: int, _: int) -> _Member:
         rng = np.random.default_rng(seeds[index])
@@ -85,16 +86,19 @@ def _breed(data: Dataset, n_centers: int, parents: list[_Member], seeds: Array) 
 
 
 def evolve(centers: CenterSet, labels: Array, rng: np.random.Generator) -> Array:
-    """The best centres found from this solution and from fresh ones."""
-    data, n_centers = centers.data, len(centers)
-    population, n_stale = [_improve(centers, labels, rng)], 0
+    """Return the best centres found from this solution and from fresh ones."""
+    data = centers.data
+    n_centers = len(centers)
+    population = [_improve(centers, labels, rng)]
+    n_stale = 0
     left = max(_LEAST_BUDGET, _NORMAL_BUDGETS * normal_budget(data, n_centers))
     for generation in itertools.count():
-        if left <= 0 or n_stale == _STALE_BROODS:
+        if left <= 0 or n_stale == _STALE_GENERATIONS:
             break
-        parents = population if generation >= _POPULATION / _BROOD else []
-        brood = _breed(data, n_centers, parents, rng.integers(2**63, size=_BROOD))
-        left -= sum(member.work for member in brood)
-        record, population = population[0].cost, _fittest(population + brood)
+        parents = population if generation >= _POPULATION / _OFFSPRING else []
+        offspring = _breed(data, n_centers, parents, rng.integers(2**63, size=_OFFSPRING))
+        left -= sum(member.work for member in offspring)
+        record = population[0].cost
+        population = _fittest(population + offspring)
         n_stale = 0 if population[0].cost < record * (1 - _SAME) else n_stale + 1
     return population[0].centers

@@ -12,16 +12,8 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import runners_up
 from steinhaus.kmeans.hartigan.cluster_kernels import TRAVEL
 from steinhaus.kmeans.hartigan.clusters import clusters_of, means_of, total_cost_of
-from steinhaus.kmeans.search.kernels import (
-    LIMIT,
-    N_NOTES,
-    N_TALLIES,
-    OWN,
-    RUNNER_UP,
-    WORK,
-    SearchState,
-    try_swaps,
-)
+from steinhaus.kmeans.search import kernels
+from steinhaus.kmeans.search.kernels import OWN, RUNNER_UP, SearchState, try_swaps
 
 BYTES_PER_ROW = 50
 # Vectorised multiply-adds that take as long as one unit of the search's work.
@@ -43,11 +35,12 @@ class SwapSearch:
     """Improves on labels. Work is counted from the data alone, so that searches repeat."""
 
     def __init__(self, centers: CenterSet, labels: Array) -> None:
-        data, n_centers = centers.data, len(centers)
+        data = centers.data
+        n_centers = len(centers)
         self.data, self._first_values = data, centers.values
         self._centers, self._is_current = centers, True
         self._clusters = clusters_of(data, labels, n_centers)
-        self._board = SearchState(
+        self._state = SearchState(
             weights=data.weights,
             clusters=np.empty((2, data.n_rows, 2), np.int32),
             measures=np.empty((2, data.n_rows, 2), np.float32),
@@ -55,23 +48,23 @@ class SwapSearch:
             touched=np.empty(data.n_rows, np.int32),
             queue=np.empty(data.n_rows + 1, np.int32),
             rivals=np.empty(n_centers + 2, np.int32),
-            notes=np.zeros((n_centers, N_NOTES)),
-            tallies=np.zeros(N_TALLIES),
+            notes=np.zeros((n_centers, kernels.N_NOTES)),
+            counts=np.zeros(kernels.N_COUNTS),
             distance_work=distance_work(data),
         )
-        self._board.clusters[0] = labels[:, None]
+        self._state.clusters[0] = labels[:, None]
         self._first_limits = np.where(data.weights > 0, -1, np.inf) if len(data.weights) else -1
 
     @property
     def work(self) -> float:
-        return float(self._board.tallies[WORK])
+        return float(self._state.counts[kernels.WORK])
 
     @property
     def cost(self) -> float:
         return total_cost_of(self._clusters)
 
     def labels(self) -> Array:
-        labels: Array = self._board.clusters[0, :, OWN].copy()
+        labels: Array = self._state.clusters[0, :, OWN].copy()
         return labels
 
     def centers(self) -> CenterSet:
@@ -85,20 +78,23 @@ class SwapSearch:
 
     def play_round(self, uniforms: Array, negligible: float, allowance: float) -> Round:
         """Renew the runners-up, settle the rows, and try a swap for each of the uniforms."""
-        data, board, gains = self.data, self._board, np.zeros(len(uniforms) + 1)
-        n_centers, n_rivals = len(board.notes), 0
+        data = self.data
+        state = self._state
+        gains = np.zeros(len(uniforms) + 1)
+        n_centers = len(state.notes)
+        n_rivals = 0
         pass_work = data.n_rows * n_centers * data.row_work / _UNIT
-        if data.n_rows * n_centers * board.distance_work < _ROUND_WORK:
+        if data.n_rows * n_centers * state.distance_work < _ROUND_WORK:
             # Not worth a pass of its own.
-            board.rivals[:n_centers], n_rivals = np.arange(n_centers), n_centers
+            state.rivals[:n_centers] = np.arange(n_centers)
+            n_rivals = n_centers
         else:
-            board.clusters[0, :, RUNNER_UP] = runners_up(self.centers(), self.labels())
-        board.measures[0, :, LIMIT] = self._first_limits
-        self._clusters.facts[:, TRAVEL] = 0
-        board.tallies[WORK] += _ROUND_WORK + pass_work / 4
-        state = data.rows, self._clusters, board
-        arguments = *state, n_rivals, uniforms, negligible, self.work + allowance
-        trials = functools.partial(try_swaps, *arguments, gains)
+            state.clusters[0, :, RUNNER_UP] = runners_up(self.centers(), self.labels())
+        state.measures[0, :, kernels.LIMIT] = self._first_limits
+        self._clusters.stats[:, TRAVEL] = 0
+        state.counts[kernels.WORK] += _ROUND_WORK + pass_work / 4
+        settings = n_rivals, uniforms, negligible, self.work + allowance, gains
+        trials = functools.partial(try_swaps, data.rows, self._clusters, state, *settings)
         n_trials, is_exhausted = run_interruptibly(trials, _UNIT * (allowance + pass_work))
         self._is_current = self._is_current and not gains.any()
         return Round(gains[0], gains[1 : n_trials + 1], is_exhausted)

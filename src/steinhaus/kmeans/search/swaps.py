@@ -13,7 +13,7 @@ from steinhaus.kmeans.search.swap_state import SwapSearch, distance_work
 _LEAST_BUDGET = 7e7
 _DISTANCES_PER_ROW_AND_CENTER = 2
 _MOST_DISTANCES_PER_ROW = 100
-# Cutting the cost by this share doubles the budget, as more large faults are then likely.
+# Cutting the cost by this share doubles the budget, as more large gains are then likely.
 _WORTH_A_BUDGET = 0.03
 # Shares of one cluster's cost: a swap must gain the first, a round's transfers the second.
 _NEGLIGIBLE, _WORTH_A_ROUND = 5e-4, 5e-3
@@ -21,7 +21,7 @@ _FAILURES_PER_CENTER = 3
 
 
 def normal_budget(data: Dataset, n_centers: int) -> float:
-    """About the work of the run that the search follows, and more where that is tiny."""
+    """Return about the work of the run that the search follows, and more where that is tiny."""
     per_row = min(_DISTANCES_PER_ROW_AND_CENTER * n_centers, _MOST_DISTANCES_PER_ROW)
     return max(_LEAST_BUDGET, data.n_rows * per_row * (distance_work(data) + 15))
 
@@ -30,19 +30,21 @@ def search_swaps(
     centers: CenterSet, labels: Array, rng: np.random.Generator, budget: float, patience: float
 ) -> SwapSearch:
     """Search until the budget is spent, or `patience` swaps per centre have failed in a row."""
-    search, n_centers = SwapSearch(centers, labels), len(centers)
+    search = SwapSearch(centers, labels)
+    n_centers = len(centers)
     first_cost, failures = search.cost, 0
     while (cost := search.cost) > 0:
         left = budget * (1 + min((1 - cost / first_cost) / _WORTH_A_BUDGET, 8)) - search.work
         if not left > 0:
             break
         n_trials = min(max(n_centers // 2, 16), math.ceil(patience * n_centers) - failures)
-        uniforms, share = rng.random(max(n_trials, 0)), cost / n_centers
-        played = search.play_round(uniforms, _NEGLIGIBLE * share, min(left, budget / 3))
-        kept = played.gains.nonzero()[0]
-        failures = len(played.gains) - 1 - kept[-1] if len(kept) else failures + len(played.gains)
-        is_over = played.is_exhausted or failures >= patience * n_centers
-        if is_over and played.settled <= _WORTH_A_ROUND * share and not len(kept):
+        uniforms = rng.random(max(n_trials, 0))
+        share = cost / n_centers
+        result = search.play_round(uniforms, _NEGLIGIBLE * share, min(left, budget / 3))
+        kept = result.gains.nonzero()[0]
+        failures = len(result.gains) - 1 - kept[-1] if len(kept) else failures + len(result.gains)
+        is_over = result.is_exhausted or failures >= patience * n_centers
+        if is_over and result.settled <= _WORTH_A_ROUND * share and not len(kept):
             break
     return search
 

@@ -1,8 +1,8 @@
 """k-means++ as a function of its own."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import Seed, check_integer, check_rng
 from steinhaus.core.inputs import as_dataset, check_rows
 from steinhaus.kmeans.base.inputs import check_enough_rows
@@ -10,11 +10,11 @@ from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
 
 
 def kmeans_plusplus(
-    X: Any,
+    X: MatrixLike,
     n_clusters: int,
     *,
-    sample_weight: Any = None,
-    x_squared_norms: Any = None,
+    sample_weight: ArrayLike | None = None,
+    x_squared_norms: object = None,
     random_state: Seed = None,
     n_local_trials: int | None = None,
     n_threads: int | None = None,

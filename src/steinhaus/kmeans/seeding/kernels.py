@@ -2,47 +2,35 @@
 
 A pool of candidates is drawn at once, in proportion to the squared distances of that moment. One
 pass lists, for each candidate, the rows that it would bring nearer. A candidate stays valid for
-as long as its own distance is above a bar drawn uniformly below the first one: that is rejection
-sampling from the current distances, so the centres follow the textbook distribution.
+as long as its own distance is above a cutoff drawn uniformly below the first one: that is
+rejection sampling from the current distances, so the centres follow the textbook distribution.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import FLOOR, NORM, OCTET, ZERO, Workspace
+from steinhaus.core.layouts import FLOOR, NORM, OCTET, ZERO, Centers, Csr, SparseCenters, Workspace
 from steinhaus.core.means.sums import RUN, weight_of
 from steinhaus.core.scoring.distance import is_dense, rough_distance
 from steinhaus.core.scoring.encode import is_screen
 from steinhaus.core.scoring.nearby import list_nearby
 from steinhaus.core.scoring.scores import announce, list_all_centers, load_batch, score_batch
-from steinhaus.jit.compiler import by_type, inline, kernel, subroutine
+from steinhaus.jit import simd
+from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
-from steinhaus.jit.simd import (
-    bits,
-    convert,
-    gather,
-    lane_max,
-    lane_numbers,
-    lane_sum,
-    load,
-    load_first,
-    lowest_bit,
-    maximum,
-    multiply_add,
-    prefetch,
-    splat,
-    store,
-    store_selected,
-    where,
-)
+from steinhaus.jit.simd import Vector
 
 #: Entries in a page of a list.
 PAGE = 8 * LANES
 # An estimate stands in for the distance if it is certain to this share. Most are far closer.
 _PRECISION = 2.0**-10
 _TINY = np.finfo(np.float32).tiny
+
+#: A tile's squared distances to a candidate, and a mask of the lanes in which they are precise.
+Estimate = tuple[Vector, int]
 
 
 class Lists(NamedTuple):
@@ -60,16 +48,19 @@ def draw_rows(closest: Array, weights: Array, uniforms: Array, totals: Array, dr
     """Draw rows in proportion to weight times `closest`; return False if all of that is zero."""
     total = 0.0
     for run in range(len(totals)):
-        shares, stop = splat(0.0, OCTET), min(len(closest), (run + 1) * RUN)
+        shares = simd.splat(0.0, OCTET)
+        stop = min(len(closest), (run + 1) * RUN)
         for first in range(run * RUN, stop, OCTET):
-            share = convert(load_first(closest, first, OCTET, stop - first), np.float64)
+            share = simd.convert(simd.load_first(closest, first, OCTET, stop - first), np.float64)
             if len(weights):
-                share = share * load_first(weights, first, OCTET, stop - first)
+                share = share * simd.load_first(weights, first, OCTET, stop - first)
             shares = shares + share
-        total += lane_sum(shares)
+        total += simd.lane_sum(shares)
         totals[run] = total
     for index in range(len(drawn) if total > 0 else 0):
-        target, run, last = min(uniforms[index], 1 - 2.0**-52) * total, 0, len(totals) - 1
+        target = min(uniforms[index], 1 - 2.0**-52) * total
+        run = 0
+        last = len(totals) - 1
         while run < last:
             middle = (run + last) // 2
             run, last = (run, middle) if totals[middle] > target else (middle + 1, last)
@@ -83,42 +74,46 @@ def draw_rows(closest: Array, weights: Array, uniforms: Array, totals: Array, dr
     return total > 0
 
 
-def _from_differences(rows: Array, scores: Any, pool: Any, candidate: int, work: Workspace) -> Any:
-    distances = splat(ZERO, LANES)
+def _from_differences(
+    rows: Array, scores: Vector, pool: Centers, candidate: int, work: Workspace
+) -> Estimate:
+    distances = simd.splat(ZERO, LANES)
     for column in range(np.uint64(rows.shape[1])):
-        gaps = load(work.tile_words, (0, column, 0), LANES) - pool.words[candidate, column]
-        distances = multiply_add(gaps, gaps, distances)
+        diffs = simd.load(work.tile_words, (0, column, 0), LANES) - pool.words[candidate, column]
+        distances = simd.multiply_add(diffs, diffs, distances)
     # Moving into the frame rounded each coordinate, which matters only to very near rows.
-    norms = load(work.tile_terms, (0, NORM, 0), LANES) + pool.terms[candidate, NORM]
-    return distances, bits(distances > multiply_add(norms, 2.0**-24, 2**12 * FLOOR))
+    norms = simd.load(work.tile_terms, (0, NORM, 0), LANES) + pool.terms[candidate, NORM]
+    return distances, simd.bits(distances > simd.multiply_add(norms, 2.0**-24, 2**12 * FLOOR))
 
 
-def _from_scores(rows: Any, scores: Any, pool: Any, candidate: int, work: Workspace) -> Any:
-    error = (
-        load(work.tile_terms, (0, NORM, 0), LANES) + pool.norms[candidate]
-    ) * pool.frame.tolerance
-    return scores + error, bits(error + FLOOR < scores * _PRECISION)
+def _from_scores(
+    rows: Csr, scores: Vector, pool: SparseCenters, candidate: int, work: Workspace
+) -> Estimate:
+    norms = simd.load(work.tile_terms, (0, NORM, 0), LANES) + pool.norms[candidate]
+    error = norms * pool.frame.tolerance
+    return scores + error, simd.bits(error + FLOOR < scores * _PRECISION)
+
+
+def _unknown(
+    rows: Array, scores: Vector, pool: Centers, candidate: int, work: Workspace
+) -> Estimate:
+    return scores, 0
 
 
 @by_type
-def _estimate(rows: Any, scores: Any, pool: Any, *_: Any) -> Any:
-    """The tile's squared distances to a candidate, and the lanes in which they are good enough."""
+def _estimate(rows: object, scores: object, pool: Sequence[object], *_: object) -> Function:
     if not is_dense(rows):
         return _from_scores
-    return (
-        (lambda rows, scores, pool, candidate, work: (scores, 0))
-        if is_screen(pool[1])
-        else _from_differences
-    )
+    return _unknown if is_screen(pool[1]) else _from_differences
 
 
 @subroutine
 def _list_tile(
-    rows: Any,
-    pool: Any,
+    rows: Array | Csr,
+    pool: Centers | SparseCenters,
     n_candidates: int,
     n_trials: int,
-    current: Any,
+    current: Vector,
     weights: Array,
     lists: Lists,
     block: int,
@@ -126,27 +121,27 @@ def _list_tile(
     work: Workspace,
 ) -> int:
     """Add the scored tile to the lists and gains; return the number of pages wanted so far."""
-    picked = load(work.picked, 0, LANES)
-    row_weights = gather(weights, picked) if len(weights) else splat(1.0, LANES)
+    picked = simd.load(work.picked, 0, LANES)
+    row_weights = simd.gather(weights, picked) if len(weights) else simd.splat(1.0, LANES)
     for position in range(np.uint64(n_candidates)):
-        scores = load(work.scores, (0, position, 0), LANES)
-        contested = bits(scores < current)
+        scores = simd.load(work.scores, (0, position, 0), LANES)
+        contested = simd.bits(scores < current)
         if not contested:
             continue
         candidate = np.uint32(work.candidates[position])
         distances, precise = _estimate(rows, scores, pool, candidate, work)
         loose = contested & ~precise
         if loose:
-            store(work.second, 0, distances)
+            simd.store(work.second, 0, distances)
             while loose:
-                lane = lowest_bit(loose)
+                lane = simd.lowest_bit(loose)
                 loose &= loose - 1
                 distance = rough_distance(rows, work.picked[lane], pool, candidate)
                 work.second[lane] = max(distance, _TINY) if distance > 0 else 0.0
-            distances = load(work.second, 0, LANES)
+            distances = simd.load(work.second, 0, LANES)
         if candidate < n_trials:
-            gains = convert(maximum(current - distances, 0), np.float64) * row_weights
-            lists.gains[block, candidate] += lane_sum(gains)
+            gains = simd.convert(simd.maximum(current - distances, 0), np.float64) * row_weights
+            lists.gains[block, candidate] += simd.lane_sum(gains)
         end = lists.ends[block, candidate]
         if end == 0 or (end - 1) % PAGE >= PAGE - LANES:
             n_pages += 1
@@ -154,34 +149,34 @@ def _list_tile(
                 continue
             lists.chains[block, n_pages - 1], end = end, (n_pages - 1) * PAGE
         # The first contested lane is listed in any case, so that no page is empty.
-        listed = bits(distances < current) | (contested & -contested)
-        store_selected(lists.rows, (block, end), picked, listed)
-        end += store_selected(lists.distances, (block, end), distances, listed)
+        listed = simd.bits(distances < current) | (contested & -contested)
+        simd.store_selected(lists.rows, (block, end), picked, listed)
+        end += simd.store_selected(lists.distances, (block, end), distances, listed)
         lists.ends[block, candidate] = end
     return n_pages
 
 
 @kernel
 def list_improvements(
-    rows: Any,
+    rows: Array | Csr,
     start: int,
     stop: int,
-    pool: Any,
+    pool: Centers | SparseCenters,
     pool_size: int,
     n_trials: int,
     closest: Array,
     weights: Array,
     by_label: Array,
     starts: Array,
-    gaps: Array,
+    to_pool: Array,
     lists: Lists,
     block: int,
     work: Workspace,
 ) -> int:
     """Fill one block's lists and gains. If it wants more pages than there are, only gains count.
 
-    Given the rows in order `by_label`, and the `gaps` from their centres to the candidates, each
-    tile meets only the candidates within twice its radius.
+    Given the rows in order `by_label`, and the distances from their centres to the candidates,
+    each tile meets only the candidates within twice its radius.
     """
     for candidate in range(pool_size):
         lists.ends[block, candidate], lists.gains[block, candidate] = 0, 0.0
@@ -193,24 +188,25 @@ def list_improvements(
             while starts[home + 1] <= first:
                 home += 1
             count = min(count, starts[home + 1] - first)
-            picked = load_first(by_label, first, LANES, count)
-            picked = where(lane_numbers(LANES) < count, picked, by_label[first])
-            current = gather(closest, picked)
-            reach = np.float32(2 * np.sqrt(lane_max(current)) * (1 + _PRECISION))
-            n_candidates = list_nearby(gaps, home, pool_size, reach, work)[0]
-            for ahead in range(
-                np.uint64(first + LANES), np.uint64(min(first + LANES + count, stop))
-            ):
+            picked = simd.load_first(by_label, first, LANES, count)
+            picked = simd.where(simd.lane_numbers(LANES) < count, picked, by_label[first])
+            current = simd.gather(closest, picked)
+            reach = np.float32(2 * np.sqrt(simd.lane_max(current)) * (1 + _PRECISION))
+            n_candidates = list_nearby(to_pool, home, pool_size, reach, work)[0]
+            last = min(first + LANES + count, stop)
+            for ahead in range(np.uint64(first + LANES), np.uint64(last)):
                 announce(rows, by_label[ahead], work)
-                prefetch(closest, by_label[ahead])
+                simd.prefetch(closest, by_label[ahead])
         else:
-            picked = where(lane_numbers(LANES) < count, lane_numbers(LANES) + first, first)
-            current = load_first(closest, first, LANES, count)
+            picked = simd.where(
+                simd.lane_numbers(LANES) < count, simd.lane_numbers(LANES) + first, first
+            )
+            current = simd.load_first(closest, first, LANES, count)
         if n_candidates:
-            store(work.picked, 0, picked)
+            simd.store(work.picked, 0, picked)
             load_batch(rows, np.int64(LANES), pool, work)
             score_batch(rows, count, pool, n_candidates, work)
-            current = where(lane_numbers(LANES) < count, current, -np.inf)
+            current = simd.where(simd.lane_numbers(LANES) < count, current, -np.inf)
             n_pages = _list_tile(
                 rows, pool, n_candidates, n_trials, current, weights, lists, block, n_pages, work
             )
@@ -240,7 +236,8 @@ def _adopt(lists: Lists, candidate: int, closest: Array, labels: Array, label: i
         while end:
             page = (end - 1) // PAGE
             for entry in range(np.uint64(page * PAGE), np.uint64(end)):
-                row, distance = np.uint32(lists.rows[block, entry]), lists.distances[block, entry]
+                row = np.uint32(lists.rows[block, entry])
+                distance = lists.distances[block, entry]
                 labels[row] = label if distance < closest[row] else labels[row]
                 closest[row] = min(distance, closest[row])
             end = lists.chains[block, page]
@@ -249,7 +246,7 @@ def _adopt(lists: Lists, candidate: int, closest: Array, labels: Array, label: i
 @kernel
 def choose_from_pool(
     drawn: Array,
-    bars: Array,
+    cutoffs: Array,
     n_trials: int,
     lists: Lists,
     closest: Array,
@@ -265,7 +262,7 @@ def choose_from_pool(
     used = trials = best = 0
     best_gain = -1.0
     for candidate in range(len(drawn)):
-        if n_chosen == len(chosen) or not closest[drawn[candidate]] > bars[candidate]:
+        if n_chosen == len(chosen) or not closest[drawn[candidate]] > cutoffs[candidate]:
             continue
         gain = 0.0
         if used == 0:

@@ -18,7 +18,7 @@ _CHEAP_PASS = 1e6
 def seed_plusplus(
     data: Dataset, n_centers: int, rng: np.random.Generator, n_trials: int | None = None
 ) -> Seeder:
-    """Each centre is the best of `n_trials` rows drawn in proportion to squared distance.
+    """Return each centre is the best of `n_trials` rows drawn in proportion to squared distance.
 
     With fewer distinct rows than centres, the rest repeat the first centre.
     """
@@ -29,7 +29,9 @@ def seed_plusplus(
     largest = max(n_trials, min(limit, max(least, n_trials * n_centers // 3)))
     seeder = Seeder(data, n_centers, largest)
     seeder.add(seeder.draw(rng.random(1))[0])
-    candidates, bars, affordable = np.empty(0, np.intp), np.empty(0), float(largest)
+    candidates = np.empty(0, np.intp)
+    cutoffs = np.empty(0)
+    affordable = float(largest)
     while seeder.n_chosen < n_centers:
         # Distances shrink as centres are added, so a pool serves only so many of them.
         steps = min(seeder.n_chosen // 2 + 1, 1.25 * (n_centers - seeder.n_chosen))
@@ -39,11 +41,11 @@ def seed_plusplus(
         if len(drawn) < len(uniforms[0]):
             break
         candidates = np.concatenate([candidates, drawn])
-        bars = np.concatenate([bars, uniforms[1] * seeder.closest[drawn]])
+        cutoffs = np.concatenate([cutoffs, uniforms[1] * seeder.closest[drawn]])
         before = seeder.n_chosen
-        used = seeder.choose(candidates[:size], bars[:size], n_trials)
+        used = seeder.choose(candidates[:size], cutoffs[:size], n_trials)
         affordable = 0.8 * size / max(seeder.fullness, 1e-9) * seeder.n_chosen / before
-        valid = used + np.flatnonzero(seeder.closest[candidates[used:]] > bars[used:])
-        candidates, bars = candidates[valid], bars[valid]
+        valid = used + np.flatnonzero(seeder.closest[candidates[used:]] > cutoffs[used:])
+        candidates, cutoffs = candidates[valid], cutoffs[valid]
     seeder.chosen[seeder.n_chosen :] = seeder.chosen[0]
     return seeder

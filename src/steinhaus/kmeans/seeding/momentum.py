@@ -19,7 +19,7 @@ _SEEDING_ROWS_PER_CENTER, _LEAST_SEEDING_ROWS = 8, 2048
 
 
 def _pace(data: Dataset, n_centers: int) -> tuple[int, float, float]:
-    """Passes, stride and momentum that do as well as 25 plain iterations.
+    """Return the passes, stride and momentum that do as well as 25 plain iterations.
 
     A stride is stable below 2 (1 + momentum). With many columns, centres wobble long before that.
     """
@@ -31,11 +31,13 @@ def _pace(data: Dataset, n_centers: int) -> tuple[int, float, float]:
 
 
 def start_with_momentum(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
-    """The means after a few passes over dense, unweighted rows."""
+    """Return the means after a few passes over dense, unweighted rows."""
     n_passes, stride, momentum = _pace(data, n_centers)
     start = _seeds(data, n_centers, rng)
-    means, probes = Means(CenterSet.at(data, start)), CenterSet.at(data, start)
-    slots, velocity = np.arange(n_centers), np.zeros_like(start)
+    means = Means(CenterSet.at(data, start))
+    probes = CenterSet.at(data, start)
+    slots = np.arange(n_centers)
+    velocity = np.zeros_like(start)
     for done in range(1, n_passes + 1):
         labels = nearest_centers(probes)
         means.move_centers(means.tally_all(labels))

@@ -19,8 +19,8 @@ def grown(solution: Solution, n_centers: int, rng: np.random.Generator) -> Start
         if not (costs := data.weigh(closest)).any():
             break
         rows = rng.choice(data.n_rows, _TRIALS, p=costs / costs.sum())
-        gaps = distance_matrix(CenterSet.on_rows(data, rows)).T.astype(np.float64)
-        options = np.minimum(np.square(gaps * data.frame.scale), closest)
+        distances = distance_matrix(CenterSet.on_rows(data, rows)).T.astype(np.float64)
+        options = np.minimum(np.square(distances * data.frame.scale), closest)
         best = data.weigh(options).sum(axis=1).argmin()
         closest = options[best]
         points.append(data.points(rows[[best]]))

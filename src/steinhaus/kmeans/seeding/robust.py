@@ -25,7 +25,7 @@ _ROUNDS = 3
 def robust_rows(
     data: Dataset, n_centers: int, rng: np.random.Generator, metric: str, trim: float = 0
 ) -> Array:
-    """The rows on which to start. `metric` is what the fit sums."""
+    """Return the rows on which to start. `metric` is what the fit sums."""
     distances = geometric_distances(
         metric, data.matrix, data.matrix, data.n_threads, data.frame.scale
     )

@@ -34,7 +34,7 @@ class Seeder:
     closest, labels : arrays
         Per row: the squared distance to the nearest of them, to float32 precision, and its index.
     fullness : float
-        The share of the lists' room that the last pool wanted.
+        The share of the lists' capacity that the last pool needed.
     """
 
     def __init__(self, data: Dataset, n_centers: int, pool_size: int) -> None:
@@ -61,7 +61,7 @@ class Seeder:
         )
 
     def draw(self, uniforms: Array) -> Array:
-        """Rows in proportion to weight times squared distance; none if all lie on centres."""
+        """Draw rows in proportion to weight times squared distance; none if all lie on centres."""
         drawn = np.empty(len(uniforms), np.intp)
         found = draw_rows(self.closest, self.data.weights, uniforms, self._totals, drawn)
         return drawn if found else drawn[:0]
@@ -69,70 +69,49 @@ class Seeder:
     def add(self, row: int) -> None:
         self.choose(np.array([row]), np.full(1, -1.0), 1)
 
-    def choose(self, candidates: Array, bars: Array, n_trials: int) -> int:
-        """Add the best of each `n_trials` candidates whose distances are still above their bars.
+    def choose(self, candidates: Array, cutoffs: Array, n_trials: int) -> int:
+        """Add the best of each `n_trials` candidates whose distances are still above their cutoffs.
 
         The first `n_trials` must be. Returns how many candidates were used up.
         """
         self._list_improvements(candidates, n_trials)
         if self.fullness > 1:
-            fullness, gains = self.fullness, self._lists.gains[:, :n_trials].sum(axis=0)
+            fullness = self.fullness
+            gains = self._lists.gains[:, :n_trials].sum(axis=0)
             self.add(candidates[gains.argmax()])
             self.fullness = fullness
             return n_trials
-        self.n_chosen, used = choose_from_pool(
-            candidates,
-            bars,
-            n_trials,
-            self._lists,
-            self.closest,
-            self.data.weights,
-            self.labels,
-            self.chosen,
-            self.n_chosen,
-        )
+        state = self.closest, self.data.weights, self.labels, self.chosen, self.n_chosen
+        self.n_chosen, used = choose_from_pool(candidates, cutoffs, n_trials, self._lists, *state)
         return int(used)
 
     def _list_improvements(self, candidates: Array, n_trials: int) -> None:
         data, pool = self.data, self._pool
         pool.place_on_rows(np.arange(len(candidates)), candidates)
-        by_label, starts, gaps = self._plan_pruning(len(candidates))
+        trials = pool.encoded, len(candidates), n_trials
+        state = self.closest, data.weights, *self._plan_pruning(len(candidates)), self._lists
 
         def list_block(block: int, thread: int) -> int:
             start = block * self._block_rows
-            n_pages: int = list_improvements(
-                data.rows,
-                start,
-                min(start + self._block_rows, data.n_rows),
-                pool.encoded,
-                len(candidates),
-                n_trials,
-                self.closest,
-                data.weights,
-                by_label,
-                starts,
-                gaps,
-                self._lists,
-                block,
-                pool.workspaces[thread],
-            )
-            return n_pages
+            stop = min(start + self._block_rows, data.n_rows)
+            work = pool.workspaces[thread]
+            return int(list_improvements(data.rows, start, stop, *trials, *state, block, work))
 
         n_blocks, n_pages = self._lists.chains.shape
         self.fullness = max(run_tasks(list_block, n_blocks, data.n_threads)) / n_pages
 
     def _plan_pruning(self, n_candidates: int) -> tuple[Array, Array, Array]:
-        """The rows by label and the gaps from centres to candidates, if a sample says that pays."""
+        """Return the rows by label and the centres' distances to the candidates, if that pays."""
         data, pool = self.data, self._pool
         scan_work = n_candidates * pool.pair_work
         is_cheap = scan_work < 1000 or scan_work * data.n_rows < 1e7
         if data.is_sparse or is_cheap or not 4 <= self.n_chosen < data.n_rows / LANES:
             return _NO_PRUNING
         centers = CenterSet.at(data, data.points(self.chosen[: self.n_chosen]), pool.screened)
-        gaps = aligned_zeros((self.n_chosen, round_up(n_candidates, LANES)))
-        centers.measure_gaps(pool.values[:n_candidates], gaps)
+        to_pool = aligned_zeros((self.n_chosen, round_up(n_candidates, LANES)))
+        centers.measure_gaps(pool.values[:n_candidates], to_pool)
         sample = slice(None, None, data.n_rows // 128 + 1)
         reaches = 2.5 * np.sqrt(self.closest[sample, None])
-        if np.mean(gaps[self.labels[sample], :n_candidates] <= reaches) > 0.6:
+        if np.mean(to_pool[self.labels[sample], :n_candidates] <= reaches) > 0.6:
             return _NO_PRUNING
-        return *group_rows(self.labels, self.n_chosen), gaps
+        return *group_rows(self.labels, self.n_chosen), to_pool

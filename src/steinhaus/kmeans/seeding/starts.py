@@ -26,9 +26,6 @@ class Start(NamedTuple):
     are_first_rows: bool = False
 
 
-Starter = Callable[[Any, int, np.random.Generator], Start]
-
-
 def _from_seeder(seeder: Seeder) -> Start:
     return Start(CenterSet.on_rows(seeder.data, seeder.chosen), seeder.labels)
 
@@ -44,7 +41,10 @@ def greedy_plusplus(data: AnyDataset, n_centers: int, rng: np.random.Generator) 
 
 
 def farthest_first(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
-    """Gonzalez, "Clustering to minimize the maximum intercluster distance", TCS 38, 1985."""
+    """Add the row that is farthest from the centres so far, again and again.
+
+    Gonzalez, "Clustering to minimize the maximum intercluster distance", TCS 38, 1985.
+    """
     seeder = Seeder(data, n_centers, 1)
     seeder.add(seeder.draw(rng.random(1))[0])
     counts = data.weights > 0 if len(data.weights) else True
@@ -54,38 +54,38 @@ def farthest_first(data: Dataset, n_centers: int, rng: np.random.Generator) -> S
 
 
 def _first_distinct(data: Dataset, order: Array, count: int) -> Array:
-    """The first rows in this order that differ from all before them; then repeats, if need be."""
+    """Return the first distinct rows in this order, and then repeats if need be."""
     chosen = order[:0]
     while len(chosen) < count and len(order):
         head = np.concatenate([chosen, order[: count - len(chosen)]])
         # Among equal centres the first wins, so a row that is not its own nearest is a repeat.
         among_themselves = Dataset(data.matrix[head], n_threads=data.n_threads)
-        own = np.arange(len(head))
-        chosen = head[nearest_centers(CenterSet.on_rows(among_themselves, own)) == own]
+        positions = np.arange(len(head))
+        chosen = head[nearest_centers(CenterSet.on_rows(among_themselves, positions)) == positions]
         if len(chosen) < count:
             centers = CenterSet.on_rows(data, chosen)
             order = order[own_distances(centers, nearest_centers(centers))[order] > 0]
     return np.resize(chosen, count)
 
 
-def _counting_rows(data: Dataset) -> Array:
+def _rows_with_weight(data: Dataset) -> Array:
     return np.flatnonzero(data.weights) if len(data.weights) else np.arange(data.n_rows)
 
 
 def first_rows(data: Dataset, n_centers: int, _: np.random.Generator) -> Start:
-    """The start of MacQueen's method (Berkeley Symposium, 1967), without repeated rows."""
-    rows = _first_distinct(data, _counting_rows(data), n_centers)
+    """Return the start of MacQueen's method (Berkeley Symposium, 1967), without repeated rows."""
+    rows = _first_distinct(data, _rows_with_weight(data), n_centers)
     return Start(CenterSet.on_rows(data, rows), are_first_rows=True)
 
 
 def random_rows(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> Start:
-    """Forgy's start: distinct rows, drawn in proportion to their weights."""
+    """Return Forgy's start: distinct rows, drawn in proportion to their weights."""
     if isinstance(data, RemoteDataset):
         # If these hold too few distinct rows, the loop refills the clusters that stay empty.
         drawn = data.draw(SampleRequest(4 * n_centers, new_seed(rng)))
         sample = stand_in(data, data.points(drawn.rows), drawn.weights)
         return Start(CenterSet.at(data, random_rows(sample, n_centers, rng).centers.values))
-    order = _counting_rows(data)
+    order = _rows_with_weight(data)
     if len(data.weights):
         order = order[weighted_order(data.weights[order], rng)]
     else:
@@ -94,8 +94,8 @@ def random_rows(data: AnyDataset, n_centers: int, rng: np.random.Generator) -> S
 
 
 def random_partition(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
-    """The means of clusters to which the rows are dealt at random."""
-    rows = rng.permutation(_counting_rows(data))
+    """Return the means of clusters to which the rows are dealt at random."""
+    rows = rng.permutation(_rows_with_weight(data))
     labels = np.zeros(data.n_rows, np.int32)
     labels[rows] = np.arange(len(rows)) % n_centers
     means = Means(CenterSet.on_rows(data, np.resize(rows, n_centers)))
@@ -118,7 +118,8 @@ def refined_on_subsamples(data: Dataset, n_centers: int, rng: np.random.Generato
         run_lloyd(partition, max_iter=100, tol=1e-4)
         return partition
 
-    start, rows = random_rows(data, n_centers, rng).centers.values, _counting_rows(data)
+    start = random_rows(data, n_centers, rng).centers.values
+    rows = _rows_with_weight(data)
     size = min(len(rows), max(20 * n_centers, len(rows) // 100))
     solutions = [
         converge(data.subset(rng.choice(rows, size, replace=False), start), start).centers.values
@@ -135,7 +136,7 @@ def bisecting(data: Dataset, n_centers: int, rng: np.random.Generator) -> Start:
 
 
 class InitMethod(NamedTuple):
-    start: Starter
+    start: Callable[[Any, int, np.random.Generator], Start]  # not all take remote rows
     restarts: int  # what `n_init="auto"` means
 
 

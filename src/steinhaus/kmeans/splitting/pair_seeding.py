@@ -1,14 +1,12 @@
 """The two rows on which a split starts."""
 
-from typing import Any
-
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import Csr
 from steinhaus.core.means.sums import weight_of
 from steinhaus.core.scoring.distance import exact_distance, is_dense
-from steinhaus.jit.compiler import by_type, inline, subroutine
+from steinhaus.jit.compiler import Function, by_type, inline, subroutine
 from steinhaus.jit.cpu import LANES
 from steinhaus.jit.simd import convert, lane_sum, load
 from steinhaus.kmeans.splitting.planes import Pair, index_for_sparse
@@ -26,7 +24,7 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 @inline
 def _uniform(key: int, index: int) -> float:
-    """SplitMix64: Steele, Lea and Flood, "Fast splittable pseudorandom number generators", 2014."""
+    """Return a SplitMix64 number (Steele, Lea and Flood, OOPSLA 2014)."""
     bits = _mix(_mix(np.uint64(key)) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15))
     return np.float64(bits >> np.uint64(11)) * 2.0**-53
 
@@ -35,7 +33,7 @@ def _uniform(key: int, index: int) -> float:
 def _draw(
     picked: Array, radii: Array, weights: Array, cost: float, weight: float, pull: float, at: float
 ) -> int:
-    """A member in proportion to its weight times `pull` plus its squared radius, if `cost`."""
+    """Draw a member by its weight times `pull`, to which a `cost` adds its squared radius."""
     left = at * (cost + pull * weight)
     if not cost and not len(weights):
         return min(int(at * len(picked)), len(picked) - 1)
@@ -68,13 +66,13 @@ def _copy_sparse(rows: Csr, row: int, pair: Pair, center: int) -> None:
 
 
 @by_type
-def _copy_row(rows: Any, *_: Any) -> Any:
+def _copy_row(rows: object, *_: object) -> Function:
     return _copy_dense if is_dense(rows) else _copy_sparse
 
 
 @subroutine
 def seed_pair(
-    rows: Any,
+    rows: Array | Csr,
     weights: Array,
     members: Members,
     cost: float,
@@ -94,14 +92,15 @@ def seed_pair(
     pull = np.float64(radii[first]) ** 2 if cost else 1.0
     # If the draws find nothing, any row that differs will do.
     for attempt in range(_DRAWS + len(picked)):
-        second, bar = attempt - _DRAWS, 0.0
+        second, cutoff = attempt - _DRAWS, 0.0
         if attempt < _DRAWS:
-            second = _draw(
-                picked, radii, weights, cost, weight, pull, _uniform(key, 2 * attempt + 1)
-            )
+            uniform = _uniform(key, 2 * attempt + 1)
+            second = _draw(picked, radii, weights, cost, weight, pull, uniform)
             if cost:
-                bar = 2 * (pull + np.float64(radii[second]) ** 2) * _uniform(key, 2 * attempt + 2)
-        if exact_distance(rows, np.uint32(picked[second]), pair, 0) > bar:
+                cutoff = (
+                    2 * (pull + np.float64(radii[second]) ** 2) * _uniform(key, 2 * attempt + 2)
+                )
+        if exact_distance(rows, np.uint32(picked[second]), pair, 0) > cutoff:
             _copy_row(rows, picked[second], pair, 1)
             return True
     return False

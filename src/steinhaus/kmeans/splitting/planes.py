@@ -3,16 +3,17 @@
 # Numba unifies the numeric types of a variable.
 # mypy: disable-error-code="assignment"
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import FLOOR, OCTET, Csr, Frame
 from steinhaus.core.scoring.distance import entries_and_values, is_dense
-from steinhaus.jit.compiler import by_type, inline, kernel, subroutine
+from steinhaus.jit import simd
+from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES, WIDTH
-from steinhaus.jit.simd import bits, convert, lane_sum, load, load_first, multiply_add, splat, store
+from steinhaus.jit.simd import Vector
 
 #: The third of a pair's centres is that of the cluster which they split.
 PARENT = 2
@@ -45,26 +46,26 @@ class Plane(NamedTuple):
 
 
 @inline
-def _octet(pair: Pair, center: int, column: int) -> Any:
+def _octet(pair: Pair, center: int, column: int) -> Vector:
     count = pair.values.shape[1] - column
     if count >= OCTET:
-        values = load(pair.values, (center, column), OCTET)
+        values = simd.load(pair.values, (center, column), OCTET)
     else:
-        values = load_first(pair.values, (center, column), OCTET, count)
-    return convert(values, np.float64) * pair.frame.scale
+        values = simd.load_first(pair.values, (center, column), OCTET, count)
+    return simd.convert(values, np.float64) * pair.frame.scale
 
 
 @subroutine
 def index_for_sparse(pair: Pair, center: int) -> None:
-    squares = splat(0.0, OCTET)
+    squares = simd.splat(0.0, OCTET)
     for word in range(pair.occupied.shape[1]):
         first, octets = word * 64 * OCTET, 0
         for column in range(first, min(first + 64 * OCTET, pair.values.shape[1]), OCTET):
             values = _octet(pair, center, column)
-            squares = multiply_add(values, values, squares)
-            octets |= np.int64(bits(values != 0) != 0) << (column - first) // OCTET
+            squares = simd.multiply_add(values, values, squares)
+            octets |= np.int64(simd.bits(values != 0) != 0) << (column - first) // OCTET
         pair.occupied[center, word] = octets
-    pair.norms[center] = lane_sum(squares)
+    pair.norms[center] = simd.lane_sum(squares)
 
 
 @subroutine
@@ -74,69 +75,77 @@ def aim(pair: Pair, plane: Plane) -> None:
     # Few rows need an exact distance, so it costs less to let those read every column.
     for word in range(pair.occupied.shape[1]):
         pair.occupied[0, word] = pair.occupied[1, word] = -1
-    lengths = spreads = offsets = bases = turns = parents = splat(0.0, OCTET)
+    lengths = spreads = offsets = bases = turns = parents = simd.splat(0.0, OCTET)
     for column in range(0, n_columns, OCTET):
-        gaps = _octet(pair, 1, column) - _octet(pair, 0, column)
-        lengths = multiply_add(gaps, gaps, lengths)
+        diffs = _octet(pair, 1, column) - _octet(pair, 0, column)
+        lengths = simd.multiply_add(diffs, diffs, lengths)
     # Centres too close to give a direction leave every row in doubt.
-    per_length = 1 / np.sqrt(max(lane_sum(lengths), 1e-250))
+    per_length = 1 / np.sqrt(max(simd.lane_sum(lengths), 1e-250))
     for column in range(0, n_columns, OCTET):
         first, second = _octet(pair, 0, column), _octet(pair, 1, column)
-        parent, normal = _octet(pair, PARENT, column), (second - first) * per_length
+        parent = _octet(pair, PARENT, column)
+        normal = (second - first) * per_length
         first, second = first - parent, second - parent
-        offsets = multiply_add(first + second, normal, offsets)
+        offsets = simd.multiply_add(first + second, normal, offsets)
         spreads = spreads + first * first + second * second
-        old = convert(load(plane.normal, column, OCTET), np.float64)
-        store(plane.normal, column, convert(normal, plane.normal.dtype))
+        old = simd.convert(simd.load(plane.normal, column, OCTET), np.float64)
+        simd.store(plane.normal, column, simd.convert(normal, plane.normal.dtype))
         if len(plane.anchor):
-            store(plane.anchor, column, convert(parent * -1, plane.anchor.dtype))
-        new = convert(load(plane.normal, column, OCTET), np.float64)
-        turns, bases = multiply_add(new - old, new - old, turns), multiply_add(new, parent, bases)
-        parents = multiply_add(parent, parent, parents)
-    offset, spread = lane_sum(offsets) / 2, lane_sum(spreads)
+            simd.store(plane.anchor, column, simd.convert(parent * -1, plane.anchor.dtype))
+        new = simd.convert(simd.load(plane.normal, column, OCTET), np.float64)
+        turns, bases = (
+            simd.multiply_add(new - old, new - old, turns),
+            simd.multiply_add(new, parent, bases),
+        )
+        parents = simd.multiply_add(parent, parent, parents)
+    offset = simd.lane_sum(offsets) / 2
+    spread = simd.lane_sum(spreads)
     # A height is off by float32 rounding, and the distances that define the sides by float64's.
     # Sparse rows have no anchor, and their heights are summed in float64.
-    coarse, fine = (len(plane.anchor) / 4 + 32) * 2.0**-23, (n_columns + 8) * 2.0**-50
+    coarse = (len(plane.anchor) / 4 + 32) * 2.0**-23
+    fine = (n_columns + 8) * 2.0**-50
     coarse += fine
     terms[TILT] = coarse + fine * terms[REACH] * per_length
     terms[BLUR] = coarse * np.sqrt(spread) + fine * spread * per_length + FLOOR
-    terms[BLUR] += fine * np.sqrt(lane_sum(parents))
-    terms[TURN] = np.sqrt(lane_sum(turns)) + terms[TILT]
+    terms[BLUR] += fine * np.sqrt(simd.lane_sum(parents))
+    terms[TURN] = np.sqrt(simd.lane_sum(turns)) + terms[TILT]
     terms[SLIDE] = abs(offset - terms[OFFSET]) + terms[BLUR]
-    terms[OFFSET], terms[_BASE] = offset, lane_sum(bases)
+    terms[OFFSET] = offset
+    terms[_BASE] = simd.lane_sum(bases)
 
 
 @inline
-def _lift(values: Any, scale: Any, plane: Plane, column: int, heights: Any) -> Any:
-    gaps = multiply_add(values, scale, load(plane.anchor, column, WIDTH))
-    return multiply_add(gaps, load(plane.normal, column, WIDTH), heights)
+def _lift(values: Vector, scale: float, plane: Plane, column: int, heights: Vector) -> Vector:
+    diffs = simd.multiply_add(values, scale, simd.load(plane.anchor, column, WIDTH))
+    return simd.multiply_add(diffs, simd.load(plane.normal, column, WIDTH), heights)
 
 
 def _dense_height(rows: Array, row: int, scale: float, plane: Plane) -> float:
-    own_scale, n_columns = rows.dtype.type(scale), rows.shape[1]
-    heights = others = splat(rows.dtype.type(0), WIDTH)
+    factor = rows.dtype.type(scale)
+    n_columns = rows.shape[1]
+    heights = others = simd.splat(rows.dtype.type(0), WIDTH)
     whole = n_columns - n_columns % LANES
     for column in range(0, whole, LANES):
-        heights = _lift(load(rows, (row, column), WIDTH), own_scale, plane, column, heights)
+        heights = _lift(simd.load(rows, (row, column), WIDTH), factor, plane, column, heights)
         onward = column + WIDTH
-        others = _lift(load(rows, (row, onward), WIDTH), own_scale, plane, onward, others)
+        others = _lift(simd.load(rows, (row, onward), WIDTH), factor, plane, onward, others)
     for column in range(whole, n_columns, WIDTH):
-        values = load_first(rows, (row, column), WIDTH, n_columns - column)
-        heights = _lift(values, own_scale, plane, column, heights)
-    return np.float64(lane_sum(heights + others))
+        values = simd.load_first(rows, (row, column), WIDTH, n_columns - column)
+        heights = _lift(values, factor, plane, column, heights)
+    return np.float64(simd.lane_sum(heights + others))
 
 
 def _sparse_height(rows: Csr, row: int, scale: float, plane: Plane) -> float:
     start, stop = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
-    heights = splat(0.0, OCTET)
+    heights = simd.splat(0.0, OCTET)
     for entry in range(start, stop, OCTET):
-        own, normal = entries_and_values(rows, entry, stop, plane.normal)
-        heights = multiply_add(own * scale, normal, heights)
-    return lane_sum(heights) - plane.terms[_BASE]
+        values, normal = entries_and_values(rows, entry, stop, plane.normal)
+        heights = simd.multiply_add(values * scale, normal, heights)
+    return simd.lane_sum(heights) - plane.terms[_BASE]
 
 
 @by_type
-def height_of(rows: Any, *_: Any) -> Any:
+def height_of(rows: object, *_: object) -> Function:
     return _dense_height if is_dense(rows) else _sparse_height
 
 

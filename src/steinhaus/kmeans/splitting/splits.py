@@ -1,32 +1,19 @@
 """A whole split of a cluster: its runs of two-means, the choice of the best, and the two new nodes.
 
-`split_clusters` takes these steps for many small clusters at once. For a large one the engine takes
+`split_clusters` takes these steps for many small clusters at once. For a large one `Splitter` takes
 them one by one, so that threads can share each.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import FLOOR, OCTET, Sums
+from steinhaus.core.layouts import FLOOR, OCTET, Csr, Sums
 from steinhaus.core.means.sums import weight_of
 from steinhaus.core.scoring.distance import measure_members
+from steinhaus.jit import simd
 from steinhaus.jit.compiler import inline, kernel
-from steinhaus.jit.simd import (
-    convert,
-    lane_max,
-    lane_numbers,
-    lane_sum,
-    load_first,
-    maximum,
-    multiply_add,
-    splat,
-    sqrt,
-    store,
-    store_first,
-    where,
-)
 from steinhaus.kmeans.splitting.pair_seeding import seed_pair
 from steinhaus.kmeans.splitting.planes import PARENT, REACH, Pair, Plane, aim
 from steinhaus.kmeans.splitting.two_means import Members, add_members, advance, index_pair
@@ -35,7 +22,7 @@ from steinhaus.kmeans.splitting.two_means import Members, add_members, advance, 
 COST, WEIGHT, LARGEST_RADIUS = range(3)
 
 # The entries of `Nodes.states`.
-UNBORN, CONVERGED, UNFINISHED = range(3)
+UNUSED, CONVERGED, UNFINISHED = range(3)
 
 # Where a run starts.
 PLUSPLUS, RANDOM, GIVEN = range(3)
@@ -53,15 +40,13 @@ class Nodes(NamedTuple):
 
 
 class SplitWorkspace(NamedTuple):
-    """One thread's scratch. The last five have room for a cluster's rows, and LANES more."""
+    """One thread's scratch. The last five hold a cluster's rows, and LANES more."""
 
     pair: Pair
     plane: Plane
     sums: Sums  # of the second side
     whole: Sums
-    sources: (
-        Array  # for each column of the pair, that of the nodes or -1; empty if they are the same
-    )
+    sources: Array  # for each column of the pair, that of the nodes or -1; empty if the same
     queue: Array
     slacks: Array
     sides: Array
@@ -80,7 +65,7 @@ def _copy(target: Array, source: Array) -> None:
 def _clear(limbs: Array) -> None:
     for limb in range(len(limbs)):
         for column in range(0, limbs.shape[1], OCTET):
-            store(limbs, (limb, column), splat(0.0, OCTET))
+            simd.store(limbs, (limb, column), simd.splat(0.0, OCTET))
 
 
 @inline
@@ -101,22 +86,30 @@ def _store_center(center: Array, point: Array, sources: Array) -> None:
 
 
 @inline
-def _members(nodes: Nodes, node: int, bench: SplitWorkspace) -> Members:
+def _members(nodes: Nodes, node: int, work: SplitWorkspace) -> Members:
     start, stop = nodes.spans[node, 0], nodes.spans[node, 1]
-    return Members(nodes.order[start:stop], nodes.radii[start:stop], bench.slacks, bench.sides)
+    return Members(nodes.order[start:stop], nodes.radii[start:stop], work.slacks, work.sides)
 
 
 @kernel
 def begin_run(
-    rows: Any, weights: Array, nodes: Nodes, node: int, start: int, key: int, bench: SplitWorkspace
+    rows: Array | Csr,
+    weights: Array,
+    nodes: Nodes,
+    node: int,
+    start: int,
+    key: int,
+    work: SplitWorkspace,
 ) -> bool:
-    """Clear the bench and choose two centres, unless they are GIVEN; return whether there are two.
+    """Clear the scratch and choose two centres, unless GIVEN; return whether there are two.
 
     The draws depend on `key` and on the node's span alone.
     """
-    pair, members, amounts = bench.pair, _members(nodes, node, bench), nodes.amounts[node]
-    _fetch_center(pair.values[PARENT], nodes.centers[node], bench.sources)
-    _clear(bench.sums.limbs[0, 0])
+    pair = work.pair
+    members = _members(nodes, node, work)
+    amounts = nodes.amounts[node]
+    _fetch_center(pair.values[PARENT], nodes.centers[node], work.sources)
+    _clear(work.sums.limbs[0, 0])
     for member in range(np.uint64(len(members.rows))):
         members.slacks[member] = members.sides[member] = 0
     if start != GIVEN:
@@ -124,36 +117,39 @@ def begin_run(
         key ^= nodes.spans[node, 0] << 31 | nodes.spans[node, 1]
         if not seed_pair(rows, weights, members, cost, amounts[WEIGHT], key, pair):
             return False
-    bench.plane.terms[REACH] = amounts[LARGEST_RADIUS]
-    aim(pair, bench.plane)
+    work.plane.terms[REACH] = amounts[LARGEST_RADIUS]
+    aim(pair, work.plane)
     return True
 
 
 @kernel
-def judge_run(
-    weights: Array, nodes: Nodes, node: int, child: int, converged: bool, bench: SplitWorkspace
+def keep_best_run(
+    weights: Array, nodes: Nodes, node: int, child: int, converged: bool, work: SplitWorkspace
 ) -> bool:
-    """If both sides have rows and `bench.squares` add up to less than before, keep the run."""
-    picked, sides, squares = _members(nodes, node, bench).rows, bench.sides, bench.squares
-    count, cut, cost = np.uint64(len(picked)), np.uint64(len(picked)), 0.0
+    """If both sides have rows and `work.squares` add up to less than before, keep the run."""
+    picked = _members(nodes, node, work).rows
+    sides = work.sides
+    squares = work.squares
+    count = np.uint64(len(picked))
+    cut = np.uint64(len(picked))
+    cost = 0.0
     for member in range(count):
         cut -= np.uint64(sides[member])
         cost += weight_of(weights, picked[member]) * squares[member]
-    if not 0 < cut < count or (
-        nodes.states[child] != UNBORN and cost >= nodes.amounts[child, COST]
-    ):
+    is_worse = nodes.states[child] != UNUSED and cost >= nodes.amounts[child, COST]
+    if is_worse or not 0 < cut < count:
         return False
     seconds = np.uint64(0)
     for member in range(count):
         side = np.uint64(sides[member])
         place = member - seconds + side * (cut + seconds + seconds - member)
-        bench.best_rows[place], bench.best_squares[place] = picked[member], squares[member]
+        work.best_rows[place], work.best_squares[place] = picked[member], squares[member]
         seconds += side
     spans = nodes.spans
     spans[child, 0], spans[child + 1, 1] = spans[node, 0], spans[node, 1]
     spans[child, 1] = spans[child + 1, 0] = spans[node, 0] + np.int64(cut)
-    for own in range(2):
-        _store_center(nodes.centers[child + own], bench.pair.values[own], bench.sources)
+    for half in range(2):
+        _store_center(nodes.centers[child + half], work.pair.values[half], work.sources)
     nodes.amounts[child, COST], nodes.states[child] = cost, CONVERGED if converged else UNFINISHED
     return True
 
@@ -163,66 +159,57 @@ def describe_node(weights: Array, nodes: Nodes, node: int, rows: Array, squares:
     """Give a node these rows, and their radii and amounts from their squared distances."""
     start, stop = nodes.spans[node, 0], nodes.spans[node, 1]
     _copy(nodes.order[start:], rows[: stop - start])
-    costs = totals = reaches = splat(0.0, OCTET)
+    costs = totals = reaches = simd.splat(0.0, OCTET)
     for first in range(0, stop - start, OCTET):
         count = min(OCTET, stop - start - first)
-        own = load_first(squares, first, OCTET, count)
-        lengths = multiply_add(sqrt(own), 1 + 1e-6, FLOOR)
-        store_first(nodes.radii, start + first, convert(lengths, np.float32), count)
-        masses = where(lane_numbers(OCTET) < count, splat(1.0, OCTET), 0)
+        squared = simd.load_first(squares, first, OCTET, count)
+        lengths = simd.multiply_add(simd.sqrt(squared), 1 + 1e-6, FLOOR)
+        simd.store_first(nodes.radii, start + first, simd.convert(lengths, np.float32), count)
+        masses = simd.where(simd.lane_numbers(OCTET) < count, simd.splat(1.0, OCTET), 0)
         for lane in range(count if len(weights) else 0):
-            masses = where(lane_numbers(OCTET) == lane, weights[rows[first + lane]], masses)
-        costs, totals = multiply_add(own, masses, costs), totals + masses
-        reaches = maximum(lengths, reaches)
+            masses = simd.where(
+                simd.lane_numbers(OCTET) == lane, weights[rows[first + lane]], masses
+            )
+        costs = simd.multiply_add(squared, masses, costs)
+        totals = totals + masses
+        reaches = simd.maximum(lengths, reaches)
     amounts = nodes.amounts[node]
-    amounts[COST], amounts[WEIGHT] = lane_sum(costs), lane_sum(totals)
-    amounts[LARGEST_RADIUS] = lane_max(reaches)
+    amounts[COST], amounts[WEIGHT] = simd.lane_sum(costs), simd.lane_sum(totals)
+    amounts[LARGEST_RADIUS] = simd.lane_max(reaches)
 
 
 @kernel
 def split_clusters(
-    rows: Any,
+    rows: Array | Csr,
     weights: Array,
     nodes: Nodes,
     jobs: Array,
     runs: Array,
     tol: float,
-    bench: SplitWorkspace,
+    work: SplitWorkspace,
 ) -> None:
-    """A job is a node, its first child to be, and the number of `runs` that it takes in any case.
+    """Split many small clusters.
 
+    A job is a node, its first child to be, and the number of `runs` that it takes in any case.
     A run is a kind of start, a key and the most iterations. The last two are for when all failed.
     """
     for job in range(len(jobs)):
         node, child, n_runs = jobs[job, 0], jobs[job, 1], jobs[job, 2]
-        members, whole = _members(nodes, node, bench), bench.whole.limbs[0, 0]
+        members = _members(nodes, node, work)
+        whole = work.whole.limbs[0, 0]
         enough = tol * nodes.amounts[node, COST] / nodes.amounts[node, WEIGHT]
         _clear(whole)
-        add_members(rows, weights, members.rows, bench.pair, bench.whole, np.int64(0))
+        add_members(rows, weights, members.rows, work.pair, work.whole, np.int64(0))
         for run in range(len(runs)):
-            is_needed = run < n_runs or (run >= len(runs) - 2 and nodes.states[child] == UNBORN)
-            if is_needed and begin_run(
-                rows, weights, nodes, node, runs[run, 0], runs[run, 1], bench
-            ):
-                zero, max_iter = np.int64(0), runs[run, 2]
-                shift = advance(
-                    rows,
-                    weights,
-                    members,
-                    zero,
-                    len(members.rows),
-                    bench.pair,
-                    bench.plane,
-                    bench.sums,
-                    zero,
-                    bench.queue,
-                    whole,
-                    max_iter,
-                    enough,
-                )
-                index_pair(bench.pair)
-                measure_members(rows, members.rows, bench.sides, bench.pair, bench.squares)
-                judge_run(weights, nodes, node, child, shift <= enough or max_iter == 0, bench)
-        for own in range(child, child + 2 * (nodes.states[child] != UNBORN)):
-            first = nodes.spans[own, 0] - nodes.spans[node, 0]
-            describe_node(weights, nodes, own, bench.best_rows[first:], bench.best_squares[first:])
+            is_needed = run < n_runs or (run >= len(runs) - 2 and nodes.states[child] == UNUSED)
+            start, key, max_iter = runs[run, 0], runs[run, 1], runs[run, 2]
+            if is_needed and begin_run(rows, weights, nodes, node, start, key, work):
+                zero = np.int64(0)
+                given = rows, weights, members, zero, len(members.rows), work.pair, work.plane
+                shift = advance(*given, work.sums, zero, work.queue, whole, max_iter, enough)
+                index_pair(work.pair)
+                measure_members(rows, members.rows, work.sides, work.pair, work.squares)
+                keep_best_run(weights, nodes, node, child, shift <= enough or max_iter == 0, work)
+        for half in range(child, child + 2 * (nodes.states[child] != UNUSED)):
+            first = nodes.spans[half, 0] - nodes.spans[node, 0]
+            describe_node(weights, nodes, half, work.best_rows[first:], work.best_squares[first:])

@@ -21,7 +21,7 @@ from steinhaus.kmeans.splitting.splits import (
     GIVEN,
     PLUSPLUS,
     RANDOM,
-    UNBORN,
+    UNUSED,
     WEIGHT,
     Nodes,
     SplitWorkspace,
@@ -56,7 +56,7 @@ def _new_sums(data: Dataset, n_copies: int, n_columns: int = 0) -> Sums:
     return Sums(np.zeros(shape), _UNTRACKED, data.rounders)
 
 
-def _new_bench(data: Dataset, n_rows: int, sources: Array = _ALL_COLUMNS) -> SplitWorkspace:
+def _new_workspace(data: Dataset, n_rows: int, sources: Array = _ALL_COLUMNS) -> SplitWorkspace:
     n_columns = len(sources) or data.n_columns
     n_words = -(-n_columns // (64 * OCTET)) * data.is_sparse
     values, occupied = np.zeros((3, n_columns), data.dtype), np.zeros((2, n_words), np.int64)
@@ -91,37 +91,35 @@ class Splitter:
             spans=np.zeros((capacity, 2), np.int64),
             centers=np.zeros((capacity, data.n_columns), data.dtype),
             amounts=np.zeros((capacity, 3)),
-            states=np.full(capacity, UNBORN, np.int8),
+            states=np.full(capacity, UNUSED, np.int8),
         )
         start = GIVEN if callable(how.init) else RANDOM if how.init == "random" else PLUSPLUS
         # A given start, or means that round to one point, can leave a side empty. Two rows cannot.
-        runs = [(start, how.max_iter)] * (how.n_runs + 1) + [
-            (PLUSPLUS, how.max_iter),
-            (PLUSPLUS, 0),
-        ]
+        runs = [(start, how.max_iter)] * (how.n_runs + 1)
+        runs += [(PLUSPLUS, how.max_iter), (PLUSPLUS, 0)]
         keys = np.random.default_rng(rng.integers(2**63)).integers(2**63, size=len(runs))
-        self._runs = np.array(
-            [(kind, key, most) for (kind, most), key in zip(runs, keys, strict=True)]
-        )
+        kinds, max_iters = zip(*runs, strict=True)
+        self._runs = np.column_stack([kinds, keys, max_iters])
         self._row_work = 4 * data.row_work + 100
-        self._benches: dict[int, SplitWorkspace] = {}
+        self._workspaces: dict[int, SplitWorkspace] = {}
         #: The exact sums of the larger nodes that are still to be split.
         self._sums: dict[int, Array] = {}
         self._narrows = data.is_sparse and data.n_columns >= _WIDE and not callable(how.init)
         # Clusters share no rows, so all threads can write theirs here.
         self._narrow_indices = np.empty_like(data.rows.indices) if self._narrows else _ALL_COLUMNS
-        self._plant()
+        self._make_root()
 
     def rows_of(self, node: int) -> Array:
         return self.nodes.order[slice(*self.nodes.spans[node])]
 
-    def _bench(self, thread: int, n_rows: int) -> SplitWorkspace:
-        if thread not in self._benches or len(self._benches[thread].sides) < n_rows + LANES:
-            self._benches[thread] = _new_bench(self.data, n_rows)
-        return self._benches[thread]
+    def _workspace(self, thread: int, n_rows: int) -> SplitWorkspace:
+        if thread not in self._workspaces or len(self._workspaces[thread].sides) < n_rows + LANES:
+            self._workspaces[thread] = _new_workspace(self.data, n_rows)
+        return self._workspaces[thread]
 
     def _add_up(self, rows: Array, pair: Pair) -> Sums:
-        data, work = self.data, 30 * self.data.row_work * len(rows)
+        data = self.data
+        work = 30 * self.data.row_work * len(rows)
         sums = _new_sums(data, data.n_threads)
 
         def add(start: int, stop: int, thread: int) -> None:
@@ -130,35 +128,34 @@ class Splitter:
         run_spans(add, len(rows), work, data.n_threads)
         return sums
 
-    def _plant(self) -> None:
+    def _make_root(self) -> None:
         data, nodes, rows = self.data, self.nodes, self.nodes.order
-        bench = self._bench(0, len(rows))
-        sums = self._add_up(rows, bench.pair)
+        work = self._workspace(0, len(rows))
+        sums = self._add_up(rows, work.pair)
         self._sums[0] = sums.limbs.sum(axis=(0, 1))
-        two_means.move_pair(self._sums[0], sums, bench.pair)
-        two_means.index_pair(bench.pair)
-        nodes.spans[0], nodes.centers[0] = (0, len(rows)), bench.pair.values[1]
-        squares = member_distances(data, rows, np.ones(len(rows), np.uint8), bench.pair)
+        two_means.move_pair(self._sums[0], sums, work.pair)
+        two_means.index_pair(work.pair)
+        nodes.spans[0] = (0, len(rows))
+        nodes.centers[0] = work.pair.values[1]
+        squares = member_distances(data, rows, np.ones(len(rows), np.uint8), work.pair)
         splits.describe_node(data.weights, nodes, 0, rows, squares)
 
     def split(self, parents: Array) -> Array:
-        """Split these nodes; return each one's first child, which stays UNBORN for equal rows."""
+        """Split these nodes; return each one's first child, which stays UNUSED for equal rows."""
         data, nodes, how = self.data, self.nodes, self.how
         children = self.n_nodes + 2 * np.arange(len(parents))
         self.n_nodes += 2 * len(parents)
         n_runs = how.n_runs + (nodes.amounts[parents, WEIGHT] < how.retry_below * data.total_weight)
-        jobs, sizes = (
-            np.column_stack([parents, children, n_runs]),
-            np.diff(nodes.spans[parents])[:, 0],
-        )
-        is_small = (sizes * self._row_work <= _SMALL) & (
-            not callable(how.init) and not self._narrows
-        )
-        singles, small = jobs[~is_small][np.argsort(-sizes[~is_small])].tolist(), jobs[is_small]
+        jobs = np.column_stack([parents, children, n_runs])
+        sizes = np.diff(nodes.spans[parents])[:, 0]
+        can_batch = not callable(how.init) and not self._narrows
+        is_small = (sizes * self._row_work <= _SMALL) & can_batch
+        singles = jobs[~is_small][np.argsort(-sizes[~is_small])].tolist()
+        small = jobs[is_small]
         loads = np.cumsum(sizes[is_small] * self._row_work + 8 * data.n_columns) // _BATCH
         batches = np.split(small, np.flatnonzero(np.diff(loads)) + 1) if len(small) else []
 
-        def work(task: int, thread: int) -> None:
+        def split_task(task: int, thread: int) -> None:
             if task < len(singles):
                 size = len(self.rows_of(singles[task][0]))
                 if self._narrows and size * self._row_work <= _LARGE:
@@ -166,64 +163,72 @@ class Splitter:
                 else:
                     self._split_in_steps(*singles[task], thread=thread)
                 return
-            bench = self._bench(thread, int(_SMALL / self._row_work))
+            work = self._workspace(thread, int(_SMALL / self._row_work))
             batch = batches[task - len(singles)]
-            splits.split_clusters(data.rows, data.weights, nodes, batch, self._runs, how.tol, bench)
+            splits.split_clusters(data.rows, data.weights, nodes, batch, self._runs, how.tol, work)
 
         # A user's function may not be safe on threads.
-        run_tasks(work, len(singles) + len(batches), 1 if callable(how.init) else data.n_threads)
+        n_threads = 1 if callable(how.init) else data.n_threads
+        run_tasks(split_task, len(singles) + len(batches), n_threads)
         return children
 
     def _split_narrowed(self, job: list[int]) -> None:
-        data, picked = self.data, self.rows_of(job[0])
+        data = self.data
+        picked = self.rows_of(job[0])
         self._sums.pop(job[0], None)
         places, sources = np.empty((2, data.n_columns), np.int32)
         width = narrow_columns(data.rows, picked, places, self._narrow_indices, sources)
         rows = data.rows._replace(indices=read_only(self._narrow_indices))
-        bench, jobs = _new_bench(data, len(picked), sources[:width]), np.array([job])
-        splits.split_clusters(rows, data.weights, self.nodes, jobs, self._runs, self.how.tol, bench)
+        work = _new_workspace(data, len(picked), sources[:width])
+        jobs = np.array([job])
+        splits.split_clusters(rows, data.weights, self.nodes, jobs, self._runs, self.how.tol, work)
 
     def _split_in_steps(self, node: int, child: int, n_runs: int, *, thread: int) -> None:
-        data, nodes, rows = self.data, self.nodes, self.rows_of(node)
-        bench, second = self._bench(thread, len(rows)), None
+        data = self.data
+        nodes = self.nodes
+        rows = self.rows_of(node)
+        work = self._workspace(thread, len(rows))
+        second = None
         if (whole := self._sums.pop(node, None)) is None:
-            whole = self._add_up(rows, bench.pair).limbs.sum(axis=(0, 1))
+            whole = self._add_up(rows, work.pair).limbs.sum(axis=(0, 1))
         runs = self._runs.tolist()
         for run, (start, key, max_iter) in enumerate(runs[:n_runs] + runs[-2:]):
             if run >= n_runs and second is not None:
                 break
             if callable(self.how.init) and start == GIVEN:
                 rng = np.random.default_rng([key, *nodes.spans[node]])
-                bench.pair.values[:2] = self.how.init(rows, rng)
-            if splits.begin_run(data.rows, data.weights, nodes, node, start, key, bench):
-                sums, converged = self._iterate(node, whole, max_iter, bench)
-                two_means.index_pair(bench.pair)
-                measured = bench._replace(
-                    squares=member_distances(data, rows, bench.sides, bench.pair)
-                )
-                if splits.judge_run(data.weights, nodes, node, child, converged, measured):
+                work.pair.values[:2] = self.how.init(rows, rng)
+            if splits.begin_run(data.rows, data.weights, nodes, node, start, key, work):
+                sums, converged = self._iterate(node, whole, max_iter, work)
+                two_means.index_pair(work.pair)
+                squares = member_distances(data, rows, work.sides, work.pair)
+                measured = work._replace(squares=squares)
+                if splits.keep_best_run(data.weights, nodes, node, child, converged, measured):
                     second = sums.limbs.sum(axis=(0, 1))
         if second is not None:
-            for own, own_sums in (child, whole - second), (child + 1, second):
-                first = slice(nodes.spans[own, 0] - nodes.spans[node, 0], None)
-                best = bench.best_rows[first], bench.best_squares[first]
-                splits.describe_node(data.weights, nodes, own, *best)
-                if len(self.rows_of(own)) * self._row_work > max(_SMALL, 16 * whole.size):
-                    self._sums[own] = own_sums
+            for half, sums_of_half in (child, whole - second), (child + 1, second):
+                first = slice(nodes.spans[half, 0] - nodes.spans[node, 0], None)
+                best = work.best_rows[first], work.best_squares[first]
+                splits.describe_node(data.weights, nodes, half, *best)
+                if len(self.rows_of(half)) * self._row_work > max(_SMALL, 16 * whole.size):
+                    self._sums[half] = sums_of_half
 
     def _iterate(
-        self, node: int, whole: Array, max_iter: int, bench: SplitWorkspace
+        self, node: int, whole: Array, max_iter: int, work: SplitWorkspace
     ) -> tuple[Sums, bool]:
-        """Returns the second side's sums, and whether the run converged."""
-        data, span, amounts = self.data, slice(*self.nodes.spans[node]), self.nodes.amounts[node]
-        members = Members(self.nodes.order[span], self.nodes.radii[span], bench.slacks, bench.sides)
-        count, enough = len(members.rows), self.how.tol * amounts[COST] / amounts[WEIGHT]
+        """Return the second side's sums, and whether the run converged."""
+        data = self.data
+        span = slice(*self.nodes.spans[node])
+        amounts = self.nodes.amounts[node]
+        members = Members(self.nodes.order[span], self.nodes.radii[span], work.slacks, work.sides)
+        count = len(members.rows)
+        enough = self.how.tol * amounts[COST] / amounts[WEIGHT]
         is_shared = count * self._row_work > _LARGE
-        sums = _new_sums(data, data.n_threads) if is_shared else bench.sums
+        sums = _new_sums(data, data.n_threads) if is_shared else work.sums
 
         def advance(start: int, stop: int, thread: int, n_moves: int = 0) -> float:
-            given = data.rows, data.weights, members, start, stop, bench.pair, bench.plane
-            scratch = sums, thread, np.empty_like(bench.queue), whole
+            given = data.rows, data.weights, members, start, stop, work.pair, work.plane
+            scratch = sums, thread, np.empty_like(work.queue), whole
             return float(two_means.advance(*given, *scratch, n_moves, enough))
 
         if not is_shared:
@@ -231,8 +236,8 @@ class Splitter:
         shift = np.inf
         for done in range(max_iter + 1):
             if done:
-                shift = two_means.move_pair(whole, sums, bench.pair)
-                aim_plane(bench.pair, bench.plane)
+                shift = two_means.move_pair(whole, sums, work.pair)
+                aim_plane(work.pair, work.plane)
             moved = any(run_spans(advance, count, count * self._row_work, data.n_threads, STRETCH))
             if done and (shift <= enough or not moved):
                 return sums, True
@@ -240,7 +245,7 @@ class Splitter:
 
 
 def find_leaves(nodes: CenterSet, lefts: Array, depth: float) -> Array:
-    """The leaf at which each row ends, if it always goes to the nearer child."""
+    """Return the leaf at which each row ends, if it always goes to the nearer child."""
     data = nodes.data
     leaves = np.empty(data.n_rows, np.int32)
 

@@ -13,10 +13,10 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.lloyd import Step
-from steinhaus.kmeans.splitting.splits import COST, UNBORN, UNFINISHED, WEIGHT, Nodes
+from steinhaus.kmeans.splitting.splits import COST, UNFINISHED, UNUSED, WEIGHT, Nodes
 from steinhaus.kmeans.splitting.splitter import Splitter, Splitting
 
-# Clusters that are nearly as urgent as the next one are split with it, ahead of their turn.
+# Clusters whose priority is near that of the next one are split with it, ahead of their turn.
 _NEARLY = 1 / 4
 # Every float64 is a whole number of 2^-1074, so a running cost in that unit never rounds.
 _FINEST = 1074
@@ -28,11 +28,11 @@ def _exactly(cost: float) -> int:
 
 
 class _Candidate(NamedTuple):
-    """A cluster that may be split. These sort by falling urgency, then by their place."""
+    """A cluster that may be split. These sort by falling priority, then by their place."""
 
     rank: float
     start: int
-    node: int  # of the splitter, which also holds those that the tree never takes
+    node: int  # of the splitter, which also holds nodes that the tree never uses
     cost: float
     size: int
 
@@ -77,7 +77,7 @@ class BisectingTree:
             if parent.node not in self._children:
                 self._split_ahead()
             children = self._children.pop(parent.node)
-            if (state := self.nodes.states[children[0].node]) != UNBORN:
+            if (state := self.nodes.states[children[0].node]) != UNUSED:
                 self.converged &= state != UNFINISHED
                 self._cost -= _exactly(parent.cost)
                 yield self._add(children, self.leaves.pop(parent.node))
@@ -111,19 +111,20 @@ class BisectingTree:
             self._children[parent.node] = children[2 * index : 2 * index + 2]
 
     def centers(self) -> Array:
-        """The leaves' centres, in the order of their positions."""
+        """Return the leaves' centres, in the order of their positions."""
         return self.nodes.centers[list(self.leaves)]
 
     def labels(self) -> Array:
-        """The index among those of each row's leaf; 0 for rows without weight."""
-        labels, spans = np.zeros(self.data.n_rows, np.int32), self.nodes.spans[list(self.leaves)]
+        """Return the index among those of each row's leaf; 0 for rows without weight."""
+        labels = np.zeros(self.data.n_rows, np.int32)
+        spans = self.nodes.spans[list(self.leaves)]
         by_start = spans[:, 0].argsort()
         labels[self.nodes.order] = by_start.repeat(np.diff(spans)[by_start, 0])
         return labels
 
 
 def bisected(data: Dataset, n_centers: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Starting centres and their rows' labels, in a time that grows with the logarithm of k.
+    """Return starting centres and their rows' labels, in a time that grows with the logarithm of k.
 
     With fewer distinct rows than centres, some are repeated.
     """
