@@ -104,7 +104,7 @@ def ascend(
                 if total > best:
                     anchors[at] = trial[at]
                 if gradient[at] * previous[at] < 0:
-                    steps[at] = steps[at] * _SHRINKAGE
+                    steps[at] *= _SHRINKAGE
                     gradient[at] = 0
                 elif gradient[at] * previous[at] > 0:
                     steps[at] = min(steps[at] * _GROWTH, _LONGEST_STEP)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from steinhaus.base.arrays import MAX_MAGNITUDE, Array
 from steinhaus.base.errors import InputError
@@ -188,7 +187,7 @@ def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Arr
     return codes, Loss.total(losses)
 
 
-def checked_codes(codebook: Codebook, given: ArrayLike) -> Array:
+def checked_codes(codebook: Codebook, given: object) -> Array:
     codes = np.asarray(given)
     codes = codes[:, None] if codes.ndim == 1 and codebook.subspaces == 1 else codes
     if codes.dtype.kind not in "iu" or codes.shape[1:] != (codebook.subspaces,):

@@ -35,7 +35,8 @@ def read_vectors(
     """Return the vectors, their columns' names if they have any, and notes."""
     columns, ignore = options.get("columns"), options.get("ignore") or ()
     rows = map_vectors(Path(source)) if is_path(source) else source
-    if isinstance(rows, list | tuple | np.ndarray) and not (rows := np.asarray(rows)).dtype.names:
+    if isinstance(rows, list | tuple | np.ndarray) and not np.asarray(rows).dtype.names:
+        rows = np.asarray(rows)
         if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "biuf":
             raise InputError(
                 f"the vectors are {rows.dtype} of shape {rows.shape}; give numbers with one row "

@@ -55,8 +55,8 @@ def _with_progress(file: TensorFile, progress: Callable[[str], object]) -> Itera
     for entry in file.entries.values():
         if (tenths := 10 * done // (total + 1)) > shown:
             progress(f"{10 * tenths}% of the weights")
-        done = done + entry.n_bytes
-        shown = tenths
+            shown = tenths
+        done += entry.n_bytes
         yield entry
 
 

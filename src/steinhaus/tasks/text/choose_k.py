@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
+from steinhaus.base.arrays import Matrix
 from steinhaus.base.errors import counted
-from steinhaus.tasks.text.fitting import Points, fit_directions
+from steinhaus.tasks.text.fitting import fit_directions
 
 SAME_KIND = 0.85  # the cosine of two lines of seven terms that differ in one
 MOST_KINDS = 1_000
@@ -30,7 +31,7 @@ class ChosenK:
     starts: list[int] = field(default_factory=list)  # rows from which the clusters can grow
 
 
-def count_topics(units: Points, weights: np.ndarray, ks: list[int] | None, seed: int) -> ChosenK:
+def count_topics(units: Matrix, weights: np.ndarray, ks: list[int] | None, seed: int) -> ChosenK:
     """Choose the last k whose cluster gains clearly more than any later one."""
     n_rows = units.shape[0]
     most = n_rows if ks else min(n_rows, max(2, int(weights.sum()) // 3))
@@ -61,7 +62,7 @@ def count_topics(units: Points, weights: np.ndarray, ks: list[int] | None, seed:
     return ChosenK(k, reason, False, gains)
 
 
-def _common_terms(sample: Points) -> Points:
+def _common_terms(sample: Matrix) -> Matrix:
     """Drop the rare terms, which cost most of the time and hardly affect the choice of k."""
     if isinstance(sample, np.ndarray):
         return sample

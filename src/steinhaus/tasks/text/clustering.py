@@ -7,12 +7,13 @@ from hashlib import blake2b
 import numpy as np
 from scipy.sparse import csr_array
 
+from steinhaus.base.arrays import Matrix
 from steinhaus.base.errors import InputError, counted, option
 from steinhaus.core.sphere import unit_rows
 from steinhaus.tables.explain.profiles import ClusterRows
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tasks.text import choose_k, topics
-from steinhaus.tasks.text.fitting import Points, best_fit
+from steinhaus.tasks.text.fitting import best_fit
 from steinhaus.tasks.text.model import TextModel, assign, blank_notes, has_direction
 from steinhaus.tasks.text.reader import Documents
 from steinhaus.tasks.text.result import TextClusters
@@ -67,9 +68,7 @@ def fit_texts(
 
     progress("Naming the clusters")
     groups = ClusterRows(labels, (labels >= 0).astype(float), k)
-    found = _describe_topics(
-        documents, counts, vocabulary, weighted, groups, distances, point_of_row
-    )
+    found = _topics(documents, counts, vocabulary, weighted, groups, distances, point_of_row)
     names = [topic.name for topic in found]
     outcomes = [measure_outcome(target, labels, groups.weights, k) for target in targets]
     portable = copy.copy(estimator)
@@ -86,7 +85,7 @@ def fit_texts(
     )
 
 
-def _distinct_rows(matrix: Points, rows: np.ndarray) -> tuple[Points, np.ndarray]:
+def _distinct_rows(matrix: Matrix, rows: np.ndarray) -> tuple[Matrix, np.ndarray]:
     """Return the distinct nonzero rows, and the index among them of each of `rows`, or -1."""
     indices = np.full(matrix.shape[0], -1)
     firsts: list[int] = []
@@ -123,7 +122,7 @@ def _check_k(k: int, copies: np.ndarray, width: int, by_terms: bool) -> None:
         )
 
 
-def _describe_topics(
+def _topics(
     documents: Documents,
     counts: Counts,
     vocabulary: Vocabulary,
@@ -133,10 +132,8 @@ def _describe_topics(
     point_of_row: np.ndarray,
 ) -> list[Topic]:
     rows = groups.members[-1]
-    members = csr_array(
-        (np.ones(len(rows)), (groups.labels[rows], counts.rows[rows])),
-        (groups.k, weighted.shape[0]),
-    )
+    entries = np.ones(len(rows)), (groups.labels[rows], counts.rows[rows])
+    members = csr_array(entries, (groups.k, weighted.shape[0]))
     statistics = topics.TermStatistics(members, unit_rows(weighted)[0], vocabulary.terms)
     cohesion = np.nan_to_num(1 - groups.means(distances)).tolist()
     found = []

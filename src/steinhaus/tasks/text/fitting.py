@@ -1,14 +1,10 @@
 """Spherical k-means, set up for texts."""
 
-from typing import TypeAlias
-
 import numpy as np
 from scipy.sparse import csr_array
 
+from steinhaus.base.arrays import Matrix
 from steinhaus.kmeans.spherical import SphericalKMeans
-
-#: Embeddings, or term weights.
-Points: TypeAlias = np.ndarray | csr_array
 
 _MOST_SEARCHES = 4
 _SEARCH_WORK = 5e7  # values x clusters that all searches together may cost per pass
@@ -17,7 +13,7 @@ _SMALL_PASS = 2e7
 
 
 def fit_directions(
-    points: Points, weights: np.ndarray | None, k: int, seed: int, n_init: int = 1
+    points: Matrix, weights: np.ndarray | None, k: int, seed: int, n_init: int = 1
 ) -> SphericalKMeans:
     algorithm = "lloyd" if points.size * k < _SMALL_PASS else "auto"
     estimator = SphericalKMeans(
@@ -27,7 +23,7 @@ def fit_directions(
 
 
 def best_fit(
-    points: Points, copies: np.ndarray, k: int, starts: list[int], seed: int
+    points: Matrix, copies: np.ndarray, k: int, starts: list[int], seed: int
 ) -> SphericalKMeans:
     """Return the best of several whole fits, as on texts a good start says little about the end."""
     weights = copies if copies.max() > 1 else None

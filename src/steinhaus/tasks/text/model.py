@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from steinhaus.base.arrays import Matrix
 from steinhaus.base.errors import InputError, counted, option
 from steinhaus.base.public import public
 from steinhaus.io.model_checks import are_within, require, require_array
 from steinhaus.kmeans.spherical import SphericalKMeans
 from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tables.prepare.outcomes import Outcome
-from steinhaus.tasks.text.fitting import Points
 from steinhaus.tasks.text.reader import (
     Documents,
     Embeddings,
@@ -104,13 +104,13 @@ class TextModel:
         return f"TextModel(k={len(self.names)}, width={self.estimator.n_features_in_})"
 
 
-def has_direction(matrix: Points) -> np.ndarray:
+def has_direction(matrix: Matrix) -> np.ndarray:
     if isinstance(matrix, np.ndarray):
         return np.asarray(matrix.any(axis=1))
     return np.diff(matrix.indptr) > 0
 
 
-def assign(estimator: SphericalKMeans, matrix: Points) -> tuple[np.ndarray, np.ndarray]:
+def assign(estimator: SphericalKMeans, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's cluster and cosine distance, or -1 and NaN for a row of zeros."""
     labels, distances = np.full(matrix.shape[0], -1), np.full(matrix.shape[0], np.nan)
     nonzero = np.flatnonzero(has_direction(matrix))

@@ -72,15 +72,11 @@ class TextClusters(LabelledTable, Reported):
         from steinhaus.tasks.text.plot import CAPTION, TITLE, gain_bars
 
         reasons = []
-        if gains := self.count and self.count.gains:
-            reasons.append(
-                picture(TITLE, CAPTION, lambda ax: gain_bars(ax, gains, self.k), (6, 2.8))
-            )
+        if gains := self.count.gains if self.count else None:
+            reasons = [picture(TITLE, CAPTION, lambda ax: gain_bars(ax, gains, self.k), (6, 2.8))]
         source = self.table.path.absolute().name if self.table.path else "the texts"
-        helpers = {"origin": self._origin, "excerpt": _excerpt}
-        return render(
-            "text/report.html", is_page, source=source, result=self, reasons=reasons, **helpers
-        )
+        values = {"source": source, "origin": self._origin, "excerpt": _excerpt}
+        return render("text/report.html", is_page, result=self, reasons=reasons, **values)
 
     def _origin(self, row: int) -> str:
         if self.documents.files:

@@ -59,8 +59,9 @@ def merge_pieces(
     n_queued: int,
     owners: Array,
 ) -> None:
-    """Working outward from the queued pieces, which own themselves, give each further piece to
-    the adjacent owner of the nearest colour. Islands stay UNOWNED.
+    """Give each piece to the adjacent owner of the nearest colour.
+
+    The work spreads outward from the queued pieces, which own themselves. Islands stay UNOWNED.
     """
     visited = 0
     while visited < n_queued:

@@ -88,13 +88,8 @@ def assign_pixels(
             continue
         left, right = windows[center, 2], windows[center, 3]
         point = centers[center]
-        lightness, red, yellow, center_y, center_x = (
-            point[0],
-            point[1],
-            point[2],
-            point[3],
-            point[4],
-        )
+        lightness, red, yellow = point[0], point[1], point[2]
+        center_y, center_x = point[3], point[4]
         for y in range(top, bottom):
             down = (y - center_y) * (y - center_y)
             for x in range(left, right, WIDTH):
