@@ -2,7 +2,7 @@
 
 import functools
 import mmap
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from steinhaus.core.assign.choice import Choice
 from steinhaus.core.blocks.cache import Labels
 from steinhaus.core.blocks.shard import DatasetInfo, Shard
 from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
 from steinhaus.core.units import Units
 
@@ -98,9 +99,10 @@ class ShardPass:
             if fits:
                 self.bounds[block.number] = known or tuple(map(_off_heap, bounds))
         # Drop all references to the last block, so that its memory is freed.
+        no_rows = cast(Dataset, self.centers.data)
         for each in assigner, self.plain:
-            each.turn_to(self.centers.data, _NO_LABELS, each.new_row_bounds(0))
-        means.turn_to(self.centers.data, _NO_LABELS)
+            each.turn_to(no_rows, _NO_LABELS, each.new_row_bounds(0))
+        means.turn_to(no_rows, _NO_LABELS)
         _, ties, _, _, moved = (counts[assigner] + counts[self.plain]).tolist()
         n_rows, _, n_loaded, pairs, _ = counts[assigner].tolist()
         if n_rows:
