@@ -3,7 +3,7 @@
 import json
 import math
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,14 +14,14 @@ from steinhaus.base.errors import InputError
 from steinhaus.io.members import describe_array, open_npz, read_array, write_array
 
 _HEADER = "header"
-# We write without compression. This leaves room for a file that NumPy has saved again with it.
+# We write without compression. This allows for a file that NumPy has saved again with it.
 _MOST_GROWTH = 64 << 20
 _MOST_HEADER_GROWTH = 4 << 20  # as Python objects, JSON takes up to 30 times its size
 _MOST_EMPTY_CELLS = 1 << 20  # a loop over an array without bytes must end, too
 
 
-def write_archive(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> None:
-    """The same content gives the same bytes."""
+def write_archive(path: Path, header: object, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write the header and the arrays. The same content gives the same bytes."""
     text = json.dumps(header, allow_nan=False, indent=1)
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in {_HEADER: np.array(text.encode("ascii")), **arrays}.items():
@@ -29,7 +29,7 @@ def write_archive(path: Path, header: Any, arrays: Mapping[str, np.ndarray]) -> 
 
 
 class Archive:
-    """Sizes are checked before anything is allocated, and checksums as it is read."""
+    """An open archive, whose sizes and checksums are verified before their use."""
 
     def __init__(self, file: IO[bytes], max_bytes: int) -> None:
         file_size = file.seek(0, 2)
@@ -53,7 +53,7 @@ class Archive:
         return json.loads(self.array(_HEADER).item())
 
     def array(self, name: str) -> np.ndarray:
-        """Each can be read once, so that a header cannot multiply the file's size."""
+        """Return an array. Each can be read once, so that a header cannot multiply the data."""
         if (entry := self._unread.pop(f"{name}.npy", None)) is None:
             raise ValueError(f"it has no {name}")
         shape, dtype, n_bytes = describe_array(self._zip, entry)
@@ -65,8 +65,10 @@ class Archive:
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def checked_csr(data: Any, indices: Any, indptr: Any, shape: Any) -> scipy.sparse.csr_array:
-    """A sparse matrix from a file. SciPy's loops trust its indices."""
+def checked_csr(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Sequence[int]
+) -> scipy.sparse.csr_array:
+    """Build a sparse matrix from a file's arrays, checking the indices that SciPy trusts."""
     matrix = scipy.sparse.csr_array((data, indices, indptr), shape)
     matrix.check_format(full_check=True)
     if (np.diff(matrix.indptr) < 0).any():  # which that check skips if the last one is 0

@@ -18,7 +18,7 @@ SavedRun = tuple[np.ndarray, np.ndarray, dict[str, Any]]
 
 
 def read_checkpoint(path: Path, identity: str, check: Callable[..., T]) -> list[T]:
-    """No runs if there is no file. Any other file than this fit's is refused, and left alone.
+    """Return the saved runs, if any. A file from another fit is refused and left alone.
 
     `check` turns the parts of a `SavedRun` into a run, and may raise anything.
     """
@@ -37,11 +37,11 @@ def read_checkpoint(path: Path, identity: str, check: Callable[..., T]) -> list[
             ]
     except Exception as error:
         raise InputError(
-            f"{str(path)!r} is damaged or no checkpoint; remove it, or name another file"
+            f"{str(path)!r} is not a valid checkpoint; remove it, or name another file"
         ) from error
     if not is_ours:
         raise InputError(
-            f"the checkpoint {str(path)!r} is of other rows or other settings; "
+            f"the checkpoint {str(path)!r} was written for different data or parameters; "
             "remove it to start afresh, or name another file"
         )
     return runs

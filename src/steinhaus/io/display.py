@@ -15,7 +15,7 @@ class Reported:
     """A result with a report, which is also what a notebook displays."""
 
     def report(self, is_page: bool = True) -> str:
-        """The content of report.html, or a fragment for another page."""
+        """Return the content of report.html, or a fragment for another page."""
         raise NotImplementedError
 
     def _repr_html_(self) -> str:
@@ -23,12 +23,12 @@ class Reported:
 
 
 def write_report(result: Reported, path: Path) -> None:
-    # A file's name may hold bytes that are no text.
+    # A file's name may hold bytes that are not valid text.
     path.write_text(result.report(), encoding="utf-8", errors="replace")
 
 
 def image_html(image: "Image.Image", description: str) -> str:
-    """A copy for a notebook, no larger than a screen."""
+    """Return an <img> element for a notebook, no larger than a screen."""
     if max(image.size) > _SHOWN_SIDE:
         image = image.convert("RGBA")
         image.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE))

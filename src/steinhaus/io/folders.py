@@ -12,8 +12,9 @@ def _refuse(error: OSError) -> None:
 
 
 def files_below(folder: Path) -> list[Path]:
-    """In a fixed order, without hidden ones. Links to folders are followed, to each folder once."""
-    files, seen = [], set()
+    """List the visible files in a fixed order, following links to each folder once."""
+    files = []
+    seen = set()
     for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         if (real := Path(parent).resolve()) in seen:
             folders.clear()
@@ -25,11 +26,11 @@ def files_below(folder: Path) -> list[Path]:
 
 
 def parquet_files(folder: Path) -> list[Path]:
-    """With part.2 before part.10, and without what Spark and others keep below `_` names."""
+    """List the Parquet files, with part.2 before part.10, skipping `_` names as Spark does."""
     paths = [
         path
         for path in files_below(folder)
         if path.suffix.lower() in (".parquet", ".parq", ".pq")
         and not any(part.startswith("_") for part in path.relative_to(folder).parts)
     ]
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda own: own[0].zfill(20), str(path)))
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.errors import InputError, quoted, reading_as
 
-ImageSource = str | os.PathLike[str] | Image.Image | Array
+ImageSource = PathLike | Image.Image | Array
 
 MOST_PIXELS = 120_000_000
 LONGEST_SIDE = 65_535
@@ -27,7 +27,7 @@ _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 
 @dataclass
 class DecodedImage:
-    """`pixels` is a uint8 array of shape (height, width, 4)."""
+    """An image whose `pixels` are a uint8 array of shape (height, width, 4)."""
 
     pixels: Array
     notes: list[str] = field(default_factory=list)
@@ -35,7 +35,7 @@ class DecodedImage:
 
 
 def paths_of(source: ImageSource) -> list[Path]:
-    """The file behind a source, if there is one."""
+    """Return the file behind a source, if there is one."""
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "filename", None)
     return [Path(name)] if name and Path(name).exists() else []
 
@@ -61,14 +61,14 @@ def read_image(source: ImageSource, stretch: bool = False) -> DecodedImage:
             image.verify()  # decoding skips a PNG's checksums
         with _open(source) as image:
             is_one = not getattr(image, "is_animated", False) or image.format == "MPO"
-            picture = _from_pillow(image, stretch)
+            decoded = _from_pillow(image, stretch)
     if not is_one:
-        picture.notes.append("The file has several frames or pages; only the first is used.")
-    return picture
+        decoded.notes.append("The file has several frames or pages; only the first is used.")
+    return decoded
 
 
 def shown_size(path: Path) -> tuple[int, int] | None:
-    """The width and height, upright, from the file's header; None if that cannot be read."""
+    """Return the upright width and height from the header, or None if it cannot be read."""
     try:
         with warnings.catch_warnings(action="ignore"), reading_as("image"), _open(path) as image:
             # A PNG would be decoded in search of its EXIF data.
@@ -79,7 +79,7 @@ def shown_size(path: Path) -> tuple[int, int] | None:
         return None
 
 
-def _open(path: str | os.PathLike[str]) -> Image.Image:
+def _open(path: PathLike) -> Image.Image:
     Image.init()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
@@ -88,7 +88,7 @@ def _open(path: str | os.PathLike[str]) -> Image.Image:
         raise InputError(f"the image has over {MOST_PIXELS:,} pixels; scale it down") from None
     except UnidentifiedImageError:
         raise InputError(
-            f"{quoted(Path(path).name)} is damaged, or no image in a known format "
+            f"{quoted(Path(path).name)} is damaged, or not an image in a known format "
             f"({', '.join(_FORMATS)}); export it as PNG"
         ) from None
     except PermissionError:
@@ -141,7 +141,8 @@ def _eight_bits(values: Array, notes: list[str], stretch: bool) -> Array:
 def _from_pillow(image: Image.Image, stretch: bool) -> DecodedImage:
     notes: list[str] = []
     image.load()
-    info, dpi = dict(image.info), image.info.get("dpi")
+    info = dict(image.info)
+    dpi = info.get("dpi")
     if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(2, 9):
         image = ImageOps.exif_transpose(image)
         dpi = dpi[::-1] if dpi and orientation > 4 else dpi
@@ -159,7 +160,9 @@ def _from_pillow(image: Image.Image, stretch: bool) -> DecodedImage:
     return DecodedImage(pixels, notes, (float(dpi[0]), float(dpi[1])) if dpi and is_sane else None)
 
 
-def _in_srgb(image: Image.Image, info: dict[Any, Any], notes: list[str]) -> Image.Image:
+def _in_srgb(
+    image: Image.Image, info: dict[str | tuple[int, int], Any], notes: list[str]
+) -> Image.Image:
     plain = image.convert("RGBA")
     if info.get("icc_profile") and image.mode != "LAB":
         try:
@@ -199,7 +202,7 @@ def _through_profile(
 
 
 def indexed_image(indices: Array, palette: Array) -> Image.Image:
-    """An image of mode "P" from uint8 indices and RGBA entries."""
+    """Return an image of mode "P" from uint8 indices and RGBA entries."""
     image = Image.fromarray(indices)
     image.putpalette(palette[:, :3].tobytes())
     alphas = palette[:, 3]

@@ -2,7 +2,7 @@
 
 import math
 import zipfile
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -15,7 +15,8 @@ _MOST_AXES = 64  # as in NumPy
 
 
 def open_npz(file: IO[bytes]) -> zipfile.ZipFile:
-    file_size, archive = file.seek(0, 2), zipfile.ZipFile(file)
+    file_size = file.seek(0, 2)
+    archive = zipfile.ZipFile(file)
     if sum(member.compress_size for member in archive.infolist()) > file_size:
         raise ValueError("its parts claim more bytes than it has")
     for member in archive.infolist():
@@ -26,7 +27,7 @@ def open_npz(file: IO[bytes]) -> zipfile.ZipFile:
     return archive
 
 
-def is_shape(shape: Any) -> bool:
+def is_shape(shape: object) -> bool:
     return (
         isinstance(shape, list | tuple)
         and len(shape) <= _MOST_AXES
@@ -37,7 +38,7 @@ def is_shape(shape: Any) -> bool:
 def describe_array(
     archive: zipfile.ZipFile, member: zipfile.ZipInfo
 ) -> tuple[tuple[int, ...], np.dtype, int]:
-    """The shape, the type and the number of bytes, without reading the values."""
+    """Return the shape, the type and the number of bytes, without reading the values."""
     with archive.open(member) as stream:
         is_first = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
@@ -54,6 +55,6 @@ def read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
 
 
 def write_array(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    """Without the time of day, so that the same content gives the same bytes."""
+    """Add a member without a timestamp, so that the same content gives the same bytes."""
     with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as stream:
         npy.write_array(stream, array, allow_pickle=False)

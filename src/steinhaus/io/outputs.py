@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all, and never replace an input or a stranger's file."""
+"""Outputs that appear whole or not at all, and never replace an input or another program's file."""
 
 import contextlib
 import os
@@ -8,11 +8,12 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.arrays import PathLike
+from steinhaus.base.errors import InputError, option, quoted
 
 # Lists the files that were written here, which are the only ones that a later run may replace.
 # After a name come its run's number and its size and time, with a tab before each.
-_LEDGER = ".steinhaus-outputs"
+_MANIFEST = ".steinhaus-outputs"
 _DRAFT = ".steinhaus-draft-"
 _OF_ANY_JOB = {"model.npz", "report.html"}
 
@@ -20,17 +21,16 @@ _OF_ANY_JOB = {"model.npz", "report.html"}
 def check_outputs(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
     """Refuse if writing these files would replace an input or a file that is not ours."""
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{str(folder)!r} is a file; give --out a folder")
-    ours, inputs = written_files(folder), list(inputs)
+        raise InputError(f"{str(folder)!r} is a file; give {option('out')} a folder")
+    ours = written_files(folder)
+    inputs = list(inputs)
     for name in names:
         target = folder / name
-        if not target.exists():
-            continue
-        if any(target.samefile(source) for source in inputs):
-            raise InputError(f"writing {str(target)!r} would replace the input; use another --out")
-        if name not in ours or target.is_dir():
+        _protect_inputs(target, inputs)
+        if target.exists() and (name not in ours or target.is_dir()):
             raise InputError(
-                f"{str(target)!r} was not written by steinhaus; move it, or use another --out"
+                f"{str(target)!r} was not written by steinhaus; "
+                f"move it, or use another {option('out')}"
             )
 
 
@@ -42,9 +42,10 @@ def staged_outputs(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """
     with _scratch_in(folder) as scratch:
         yield scratch
-        names, inputs = sorted(path.name for path in scratch.iterdir()), list(inputs)
+        names = sorted(path.name for path in scratch.iterdir())
+        inputs = list(inputs)
         check_outputs(folder, names, inputs)
-        earlier = _read_ledger(folder)
+        earlier = _read_manifest(folder)
         outdated = {earlier[name][0] for name in set(names) - _OF_ANY_JOB if name in earlier}
         stale = [
             name
@@ -56,32 +57,32 @@ def staged_outputs(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         ]
         run = str(1 + max((int(run) for run, _ in earlier.values() if run.isdecimal()), default=0))
         entries = earlier | {name: (run, _stamp(scratch / name)) for name in names}
-        _write_ledger(folder, scratch, entries)
+        _write_manifest(folder, scratch, entries)
         for name in names:
             (scratch / name).replace(folder / name)
         for name in stale:
             (folder / name).unlink()
             del entries[name]
         if stale:
-            _write_ledger(folder, scratch, entries)
+            _write_manifest(folder, scratch, entries)
 
 
 def written_files(folder: Path) -> list[str]:
-    return list(_read_ledger(folder))
+    return list(_read_manifest(folder))
 
 
-def _read_ledger(folder: Path) -> dict[str, tuple[str, str]]:
-    ledger = folder / _LEDGER
-    lines = ledger.read_text("utf-8", errors="replace").splitlines() if ledger.is_file() else []
+def _read_manifest(folder: Path) -> dict[str, tuple[str, str]]:
+    manifest = folder / _MANIFEST
+    lines = manifest.read_text("utf-8", errors="replace").splitlines() if manifest.is_file() else []
     entries = ([*line.rsplit("\t", 2), "", ""] for line in lines)
-    # A ledger may come with a downloaded folder, and must not reach beyond it.
+    # A manifest may come with a downloaded folder, and must not reach beyond it.
     return {name: (run[:9], stamp) for name, run, stamp, *_ in entries if Path(name).name == name}
 
 
-def _write_ledger(folder: Path, scratch: Path, entries: dict[str, tuple[str, str]]) -> None:
+def _write_manifest(folder: Path, scratch: Path, entries: dict[str, tuple[str, str]]) -> None:
     lines = ("\t".join([name, *entries[name]]) + "\n" for name in sorted(entries))
-    (scratch / _LEDGER).write_text("".join(lines), encoding="utf-8")
-    (scratch / _LEDGER).replace(folder / _LEDGER)
+    (scratch / _MANIFEST).write_text("".join(lines), encoding="utf-8")
+    (scratch / _MANIFEST).replace(folder / _MANIFEST)
 
 
 def _stamp(path: Path) -> str:
@@ -91,11 +92,17 @@ def _stamp(path: Path) -> str:
 
 
 def check_output_file(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """A file that the user names may be replaced, unless it is an input or no plain file."""
+    """Refuse to replace an input, or anything but a regular file."""
     if path.exists() and not path.is_file():
-        raise InputError(f"{str(path)!r} is no plain file; give the name of a file to write")
-    if path.exists() and any(path.samefile(source) for source in inputs):
-        raise InputError(f"writing {str(path)!r} would replace the input; use another --out")
+        raise InputError(f"{str(path)!r} is not a regular file; give the name of a file to write")
+    _protect_inputs(path, inputs)
+
+
+def _protect_inputs(path: Path, inputs: Iterable[Path]) -> None:
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(
+            f"writing {str(path)!r} would replace the input; use another {option('out')}"
+        )
 
 
 @contextlib.contextmanager
@@ -118,7 +125,7 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
             yield Path(scratch)
     except OSError as error:
         raise InputError(
-            f"cannot write to {str(folder)!r}: {error.strerror}; use another --out"
+            f"cannot write to {str(folder)!r}: {error.strerror}; use another {option('out')}"
         ) from error
     finally:
         for path in created:  # only succeeds where a failure left them empty
@@ -127,7 +134,7 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:
-    """Those of runs that were killed outright. An empty one may be about to be locked."""
+    """Remove the drafts of killed runs. An empty one may be about to be locked, and stays."""
     for draft in folder.glob(f"{_DRAFT}*"):
         with contextlib.suppress(OSError):
             if any(draft.iterdir()):
@@ -138,13 +145,14 @@ def _remove_abandoned_drafts(folder: Path) -> None:
 
 @contextlib.contextmanager
 def _locked(folder: str | Path) -> Iterator[bool]:
-    """Whether we hold the folder's lock, which the system drops when its holder dies."""
+    """Yield whether we hold the folder's lock, which the system drops when its holder dies."""
     if sys.platform == "win32":
         yield False
         return
     import fcntl
 
-    handle, is_ours = os.open(folder, os.O_RDONLY), False
+    handle = os.open(folder, os.O_RDONLY)
+    is_ours = False
     try:
         with contextlib.suppress(OSError):
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -157,7 +165,7 @@ def _locked(folder: str | Path) -> Iterator[bool]:
 _OTHER_FORMATS = ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".gz"
 
 
-def check_csv_name(out: str | os.PathLike[str] | None) -> None:
-    """Other programs go by the ending, and would call the file damaged."""
+def check_csv_name(out: PathLike | None) -> None:
+    """Refuse the extension of another format, as programs would find that file damaged."""
     if out is not None and (ending := Path(out).suffix.lower()) in _OTHER_FORMATS:
-        raise InputError(f"the output is CSV; end --out in .csv, not {quoted(ending)}")
+        raise InputError(f"the output is CSV; end {option('out')} in .csv, not {quoted(ending)}")

@@ -13,8 +13,8 @@ from steinhaus.base.errors import InputError
 _FAULT_BYTES = 2**17
 
 
-def memmap_under(array: Any) -> np.memmap[Any, Any] | None:
-    """The `np.memmap` of which an array is a view, if any."""
+def memmap_under(array: object) -> np.memmap | None:
+    """Return the `np.memmap` of which an array is a view, if any."""
     while isinstance(array, np.ndarray):
         if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
             return array
@@ -37,7 +37,7 @@ class Pages:
         return self._memmap.base.size(), modified
 
     def check(self) -> None:
-        """Reading past the end of a mapped file kills the process, and a change spoils the sums."""
+        """Refuse a file that has changed. Reading past its end would kill the process."""
         if (state := self._state()) is None:
             return
         name = repr(str(self._memmap.filename)) if self._memmap.filename else "the mapped file"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,30 +9,27 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from steinhaus.base.errors import InputError, quoted, reading_as
-from steinhaus.io.folders import parquet_files
+from steinhaus.io.parquet import ParquetReader, check_lengths, is_list, read_batches
 from steinhaus.io.scratch import ScratchFile
 
 _BATCH_VALUES = 2**21
 # A column that is being read takes some megabytes, or its part of the row group if that is less.
-_COLUMNS_AT_ONCE, _SMALL_GROUP_BYTES = 32, 2**26
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+_COLUMNS_AT_ONCE = 32
+_SMALL_GROUP_BYTES = 2**26
 
 
 def _used_fields(schema: pa.Schema) -> list[pa.Field]:
-    """The one column of lists, beside which others are mere ids, or else all but pandas' index."""
+    """Return the one column of lists (the others are then IDs), or all but pandas' index."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     fields = [field for field in schema if field.name not in index]
-    if len(lists := [field for field in fields if _is_list(field.type)]) > 1:
+    if len(lists := [field for field in fields if is_list(field.type)]) > 1:
         names = " and ".join(quoted(field.name) for field in lists[:2])
         raise InputError(f"both {names} hold lists; save the one to cluster in a file of its own")
     return lists or fields
 
 
-def _number_type(field: pa.Field) -> np.dtype[Any]:
-    kind = field.type.value_type if _is_list(field.type) else field.type
+def _number_type(field: pa.Field) -> np.dtype:
+    kind = field.type.value_type if is_list(field.type) else field.type
     if pa.types.is_decimal(kind):
         return np.dtype(np.float64)
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
@@ -45,7 +41,7 @@ def _number_type(field: pa.Field) -> np.dtype[Any]:
 
 
 class ParquetRows:
-    """Its numeric columns, or its one column of equally long lists.
+    """The numeric columns of a Parquet table, or its one column of equally long lists.
 
     Attributes
     ----------
@@ -54,84 +50,76 @@ class ParquetRows:
     """
 
     def __init__(self, path: Path) -> None:
-        self.n_rows, types = 0, set[np.dtype[Any]]()
+        self._reader = reader = ParquetReader(path)
         with reading_as("Parquet"):
-            self._files = parquet_files(path) if path.is_dir() else [path]
-            for position, name in enumerate(self._files):
-                with open_parquet(name) as file:
-                    fields = _used_fields(file.schema_arrow)
-                    self.n_rows += file.metadata.num_rows
-                if position == 0:
-                    self._columns = [field.name for field in fields]
-                    self._has_lists = any(_is_list(field.type) for field in fields)
-                if sorted(field.name for field in fields) != sorted(self._columns):
-                    raise InputError(
-                        f"{quoted(name.name)} has other columns than "
-                        f"{quoted(self._files[0].name)}; move one of them"
-                    )
-                if len(set(self._columns)) < len(self._columns):
-                    raise InputError("two columns have the same name; rename one of them")
-                types.update(map(_number_type, fields))
-            if self.n_rows <= 0 or not types:
-                raise InputError(f"{str(path)!r} holds no rows of Parquet; check the path")
-            self.n_columns = len(self._columns)
-            if self._has_lists:
-                self.n_columns = self._length_of_first_list()
-                if not self.n_columns:
-                    raise InputError("the first list is empty or missing; drop such rows")
+            fields = [_used_fields(schema) for schema in reader.schemas]
+            types = {_number_type(field) for part in fields for field in part}
+        self._columns = [field.name for field in fields[0]]
+        self._has_lists = any(is_list(field.type) for field in fields[0])
+        for part, others in zip(reader.parts, fields, strict=True):
+            if sorted(field.name for field in others) != sorted(self._columns):
+                name, first = (quoted(Path(file.name).name) for file in (part, reader.parts[0]))
+                raise InputError(f"{name} and {first} have different columns; move one of them")
+        if len(set(self._columns)) < len(self._columns):
+            raise InputError("two columns have the same name; rename one of them")
+        if reader.n_rows <= 0 or not types:
+            raise InputError(f"{str(path)!r} holds no rows of Parquet; check the path")
+        self.n_rows = reader.n_rows
+        self.n_columns = len(self._columns)
+        if self._has_lists:
+            self.n_columns = reader.first_lengths(self._columns[0], 1)[0] or 0
+            if not self.n_columns:
+                raise InputError("the first list is empty or missing; drop such rows")
         is_single = np.result_type(*types) in (np.float16, np.float32)
         self.dtype = np.dtype(np.float32 if is_single else np.float64)
         self.names = None if self._has_lists else self._columns
 
     def chunks(self) -> Iterator[np.ndarray]:
-        """A missing value is NaN."""
+        """Yield the rows in order, with NaN for missing values."""
         done = 0
-        with reading_as("Parquet"):
-            for name in self._files:
-                with open_parquet(name) as file:
-                    for chunk in self._chunks_of(file, done):
-                        if (done := done + len(chunk)) > self.n_rows:
-                            raise ValueError(f"it has more than the {self.n_rows:,} rows declared")
-                        yield chunk
-            if done != self.n_rows:
-                raise ValueError(f"it has {done:,} rows where it declared {self.n_rows:,}")
+        for part in self._reader.parts:
+            with self._reader.open(part) as file:
+                if done + file.metadata.num_rows > self.n_rows:
+                    raise ValueError("it has more rows than it declared")
+                yield from self._chunks_of(file, done)
+                done += file.metadata.num_rows
+        if done != self.n_rows:
+            raise InputError("the Parquet data changed while in use; run again")
         pa.default_memory_pool().release_unused()
 
-    def _length_of_first_list(self) -> int:
-        for name in self._files:
-            with open_parquet(name) as file:
-                for batch in filter(len, file.iter_batches(1, columns=self._columns)):
-                    return pc.list_value_length(batch.column(0))[0].as_py() or 0
-        return 0
-
     def _chunks_of(self, file: pq.ParquetFile, first_row: int) -> Iterator[np.ndarray]:
-        size, groups = _BATCH_VALUES // self.n_columns + 1, range(file.num_row_groups)
-        largest = max((file.metadata.row_group(at).total_byte_size for at in groups), default=0)
+        size = _BATCH_VALUES // self.n_columns + 1
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        largest = max((group.total_byte_size for group in groups), default=0)
         if len(self._columns) > _COLUMNS_AT_ONCE and largest > _SMALL_GROUP_BYTES:
+            if sum(group.num_rows for group in groups) != file.metadata.num_rows:
+                raise ValueError("its row groups do not have the rows that it declares")
             scratch = ScratchFile()
-            for group in groups:
+            for group in range(len(groups)):
                 yield from self._in_bands(file, group, size, scratch)
             return
-        for batch in filter(len, file.iter_batches(size, columns=self._columns)):
+        for row, batch in read_batches(file, self._columns, size, use_threads=True):
             if self._has_lists:
-                yield self._from_lists(batch, first_row)
+                lengths = pc.list_value_length(batch[0]).fill_null(0)
+                check_lengths(lengths, self.n_columns, self._columns[0], first_row + row)
+                yield self._numbers(batch[0].flatten()).reshape(-1, self.n_columns)
             else:
                 yield self._from_columns(batch, self._columns)
-            first_row += len(batch)
 
     def _in_bands(
         self, file: pq.ParquetFile, group: int, size: int, scratch: ScratchFile
     ) -> Iterator[np.ndarray]:
         """Decode a few columns at a time into the scratch file, and join their rows from there."""
-        n_rows, bands, end = file.metadata.row_group(group).num_rows, [], 0
+        bands = []
+        end = 0
         for at in range(0, self.n_columns, _COLUMNS_AT_ONCE):
-            names, start = self._columns[at : at + _COLUMNS_AT_ONCE], end
-            for batch in file.iter_batches(_BATCH_VALUES // _COLUMNS_AT_ONCE, [group], names):
+            names = self._columns[at : at + _COLUMNS_AT_ONCE]
+            bands.append((end, len(names) * self.dtype.itemsize))
+            batch_rows = _BATCH_VALUES // _COLUMNS_AT_ONCE
+            for _, batch in read_batches(file, names, batch_rows, group, use_threads=True):
                 scratch.write(end, values := self._from_columns(batch, names))
                 end += values.nbytes
-            if end - start != n_rows * (row_bytes := len(names) * self.dtype.itemsize):
-                raise ValueError(f"a row group has not the {n_rows:,} rows that it declares")
-            bands.append((start, row_bytes))
+        n_rows = file.metadata.row_group(group).num_rows
         for first in range(0, n_rows, size):
             count = min(size, n_rows - first)
             parts = [scratch.read(start + first * width, count * width) for start, width in bands]
@@ -144,17 +132,3 @@ class ParquetRows:
     def _from_columns(self, batch: pa.RecordBatch, names: list[str]) -> np.ndarray:
         columns = np.array([self._numbers(batch.column(name)) for name in names])
         return np.ascontiguousarray(columns.T)
-
-    def _from_lists(self, batch: pa.RecordBatch, first_row: int) -> np.ndarray:
-        lengths = pc.list_value_length(batch.column(0)).fill_null(0).to_numpy()
-        if (others := lengths != self.n_columns).any():
-            raise InputError(
-                f"the list in row {first_row + others.argmax()} has {lengths[others.argmax()]} "
-                f"values, but the first has {self.n_columns}; drop such rows"
-            )
-        return self._numbers(batch.column(0).flatten()).reshape(-1, self.n_columns)
-
-
-def open_parquet(source: Any) -> pq.ParquetFile:
-    # By default a whole row group is read at once, and that may be the whole file.
-    return pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from steinhaus.base.errors import InputError, reading_as
+from steinhaus.base.errors import InputError, option, reading_as
 from steinhaus.io.pages import Pages
 
 # Each vector is its length as an int32, then its values.
@@ -17,7 +17,7 @@ _BLOCK_VALUES = 2**23
 
 
 def map_vectors(path: Path) -> np.ndarray | None:
-    """The file's array, not yet read; None if it is of another format."""
+    """Return the file's array as a memory map, or None if it has another format."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         return None  # a pipe can be read only once
     try:
@@ -35,15 +35,16 @@ def map_vectors(path: Path) -> np.ndarray | None:
 
 
 def _map_vecs(path: Path, dtype: np.dtype, length: int) -> np.ndarray:
-    size, row_bytes = path.stat().st_size, 4 + length * dtype.itemsize
+    size = path.stat().st_size
+    row_bytes = 4 + length * dtype.itemsize
     if not length or size % row_bytes:
-        raise ValueError(f"its {size:,} bytes are no whole number of vectors of length {length:,}")
+        raise ValueError(f"its {size:,} bytes do not divide into vectors of length {length:,}")
     rows = np.asarray(np.memmap(path, [("length", "<i4"), ("values", dtype, (length,))], "r"))
     pages = Pages(rows)
     for span in blocks_of(len(rows), length):
         if (others := rows["length"][span] != length).any():
             number = span.start + others.argmax() + 1
-            raise ValueError(f"vector {number:,} has another length than the first")
+            raise ValueError(f"vector {number:,} differs in length from the first")
         pages.release(rows[span])
     return rows["values"]
 
@@ -61,12 +62,14 @@ def write_vectors(
         for block in blocks:
             if as_vecs:
                 if np.abs(block).max() > np.finfo(np.float32).max:
-                    raise InputError("the values are too large for .fvecs; end --out in .npy")
+                    raise InputError(
+                        f"the values are too large for .fvecs; end {option('out')} in .npy"
+                    )
                 block = np.insert(block.astype("<f4"), 0, length, axis=1)
             file.write(np.ascontiguousarray(block).data)
 
 
 def blocks_of(n_rows: int, row_length: int) -> Iterable[slice]:
-    """Spans of rows, of some tens of megabytes each."""
+    """Return spans of rows, of some tens of megabytes each."""
     step = math.ceil(_BLOCK_VALUES / row_length)
     return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -47,7 +47,7 @@ def _fields(cells: pa.Array, dialect: Dialect) -> pa.Array:
     if pa.types.is_integer(kind) or (is_finite and dialect.sep != dialect.decimal):
         return text
 
-    content = _bytes_of(text)  # a glance at these spares most columns the patterns below
+    content = _bytes_of(text)  # a search of the bytes spares most columns the patterns below
     if any(sign in content for sign in b"-+=@\t\r") and not _all_numbers(text, content):
         formula = pc.and_not(
             pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)

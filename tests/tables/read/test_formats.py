@@ -60,7 +60,7 @@ def test_the_data_sheet_is_found_or_asked_for(tmp_path):
     assert (table.names, table.row_numbers[0]) == (["a", "b"], 4)
 
     path = save_workbook(tmp_path / "b.xlsx", May=data, June=data[:-1])
-    with pytest.raises(InputError, match=r"'May', 'June'.*--sheet"):
+    with pytest.raises(InputError, match=r"'May', 'June'.*with sheet"):
         read_table(path)
     assert len(read_table(path, ReadOptions(sheet="june"))) == 8
     assert len(read_table(path, ReadOptions(sheet="1"))) == 9

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from steinhaus.base.errors import InputError
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.vectors import write_vectors
 from steinhaus.tables.read import delimited, files, parquet, records
-from steinhaus.tables.read.dates import read_days
+from steinhaus.tables.read.dates import day_text, read_days
 from steinhaus.tables.read.reader import read_table
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import MemoryBudget
 
 
 def content_of(table):
@@ -87,7 +87,7 @@ def lines(usual, late, n_rows=400, sep=";"):
         ("", "3", np.nan, 3),
     ],
 )
-def test_a_late_cell_has_its_say(read, usual, late, first, value):
+def test_a_late_cell_counts(read, usual, late, first, value):
     values = read(lines(usual, late))["x"].numbers()
     np.testing.assert_array_equal([values[0], values[-40]], [first, value])
 
@@ -95,7 +95,7 @@ def test_a_late_cell_has_its_say(read, usual, late, first, value):
 @pytest.mark.parametrize(
     ("usual", "late"), [("#", "ten"), ("#", "5%"), ("# kg", "5"), ("$#", "€5")]
 )
-def test_a_late_stray_is_named(read, usual, late):
+def test_a_late_invalid_cell_is_named(read, usual, late):
     with pytest.raises(InputError, match="row 362 has"):
         read(lines(usual, late))["x"].numbers()
 
@@ -109,8 +109,9 @@ def test_the_unit_is_that_of_most_rows_and_not_of_the_first(read):
 def test_a_late_date_settles_the_order(read, monkeypatch):
     column = read(lines("01/02/2024", "01/13/2024"))["x"]
     monkeypatch.setattr(spans, "SPAN_ROWS", 61)
-    assert read_days(column)[1] == "%m/%d/%Y"
-    with pytest.raises(InputError, match="one way"):
+    days, pattern = read_days(column)
+    assert (pattern, day_text(days[0])) == ("%m/%d/%Y", "2024-01-02")
+    with pytest.raises(InputError, match="two different dates"):
         read_days(read(lines("01/02/2024", "03/04/2024"))["x"])
 
 
@@ -162,6 +163,12 @@ def test_damage_far_down(read, content, message):
 def test_a_small_file_of_a_vast_table_is_refused(tmp_path, content):
     (tmp_path / "table").write_text(content)
     with pytest.raises(InputError, match=r"far fewer|different keys"):
+        read_table(tmp_path / "table")
+
+
+def test_an_endless_line_is_refused(tmp_path):
+    (tmp_path / "table").write_text("a,b\n1," + "2" * 2**24 + "\n")
+    with pytest.raises(InputError, match="a line has over 16,777,216 characters"):
         read_table(tmp_path / "table")
 
 

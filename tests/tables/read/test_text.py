@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from steinhaus.base.errors import InputError
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.read.reader import read_table
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import MemoryBudget
 from steinhaus.tables.store.table import ReadOptions
 
 NAMES = ["name", "amount", "visits"]
@@ -147,7 +147,7 @@ def test_a_stray_is_named_and_can_count_as_missing(read, usual, stray, place):
     cells = [usual.replace("12", str(at * 7 % 90)) for at in range(300)]
     cells[place] = stray
     content = "name,x\n" + "".join(f"n{at},{cell}\n" for at, cell in enumerate(cells))
-    with pytest.raises(InputError, match=f"row {place + 2} has .*--missing"):
+    with pytest.raises(InputError, match=f"row {place + 2} has .*missing="):
         read(content)["x"].numbers()
     values = read(content, missing=[stray])["x"].numbers()
     assert np.flatnonzero(np.isnan(values)).tolist() == [place]
@@ -160,7 +160,7 @@ def test_bands_are_text(read):
 
 def test_doubtful_marks(read):
     content = "a;b\n1.234;5\n12.500;7\n987;1\n"
-    with pytest.raises(InputError, match=r"'1\.234' in row 2.*--decimal"):
+    with pytest.raises(InputError, match=r"'1\.234' in row 2.*decimal"):
         read(content)["a"].numbers()
     assert read(content, decimal=",")["a"].numbers()[0] == 1234
     assert read(content, decimal=".")["a"].numbers()[0] == 1.234
@@ -169,7 +169,7 @@ def test_doubtful_marks(read):
 
 
 def test_a_wrong_decimal_option_does_not_turn_numbers_into_text(read):
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal"):
         read("a;b\n1,5;1\n2,25;4\n3,5;2\n", decimal=".")["a"].numbers()
 
 
@@ -214,15 +214,15 @@ def test_options_overrule(read):
         (CLEAN.replace("Bo", "Bo, Jr"), {}, "row 3 has more cells"),
         ("a,b\n1,5,2,5\n3,5,4,5\n7,5,1,5\n", {}, "row 2 has more cells"),
         ('x,note\n1,a\n2,"b\n3,c\n4,d\n', {}, "row 3 has a quote"),
-        ("1,2,3\n9,4,7\n5,5,1\n8,2,6\n", {}, "--header-row"),
+        ("1,2,3\n9,4,7\n5,5,1\n8,2,6\n", {}, "header_row"),
         ("x\n1,5\n2,25\n3,5\n", {}, "one number or two"),
-        ("2019,2000\n2020,1500\n2021,1700\n", {}, "--header-row"),
+        ("2019,2000\n2020,1500\n2021,1700\n", {}, "header_row"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "gzip"),
-        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
-        (CLEAN, {"encoding": "klingon"}, "--encoding"),
-        (CLEAN, {"sep": "::"}, "--sep"),
-        (CLEAN, {"header_row": 40}, "--header-row"),
-        (bytes(range(256)) * 4, {}, "--encoding"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "encoding"),
+        (CLEAN, {"encoding": "klingon"}, "encoding"),
+        (CLEAN, {"sep": "::"}, "sep takes"),
+        (CLEAN, {"header_row": 40}, "header_row"),
+        (bytes(range(256)) * 4, {}, "encoding"),
     ],
 )
 def test_refusals_name_the_cause(read, content, options, message):

@@ -70,14 +70,14 @@ def test_one_telling_date_settles_the_order():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/01/2024", "01/02/2024"], "'01/02/2024' in row 2.*--date-order dmy or .* mdy"),
-        (["24-01-15", "24-01-16"], "--date-order dmy or --date-order ymd"),
+        (["01/01/2024", "01/02/2024"], "'01/02/2024' in row 2.*date_order='dmy' or .*'mdy'"),
+        (["24-01-15", "24-01-16"], "date_order='dmy' or date_order='ymd'"),
         (["13/02/2024", "02/13/2024"], "row 2 .* order dmy"),
         (["2024-02-28", "2024-02-30"], "'2024-02-30' in row 2"),
         (["2024-02-28", "soon"], "'soon' in row 2"),
-        (["2024-02-28 25:00"], "is no date or time"),
-        (["2024-02-28", "9999-12-31"], "no plausible time"),
-        ([3, 40, 711], "--time-unit"),
+        (["2024-02-28 25:00"], "is not a date or time"),
+        (["2024-02-28", "9999-12-31"], "not a plausible time"),
+        ([3, 40, 711], "time_unit"),
     ],
 )
 def test_refusals(cells, message):

@@ -9,26 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.errors import counted, quoted
+from steinhaus.base.errors import counted, option, quoted
+from steinhaus.tables.read.dates import are_dates
 from steinhaus.tables.read.numerals import MISSING, Parsed, parse_numbers, unit_of
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Cells, Source
 from steinhaus.tables.store.table import Column, ReadOptions, Sheet, as_array
 
 _MOST_BANDS = 12
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
-DATE = re.compile(
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})|\d{4}-\d\d"
-    rf"|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}})"
-    r"(?:[T ,]+\d\d?:\d\d.*)?",
-    re.IGNORECASE,
-)
 
 
 def type_columns(
     sheet: Sheet, names: list[str], row_numbers: Source, options: ReadOptions
 ) -> tuple[list[Column], str | None]:
-    """The typed columns, and the table's decimal mark if anything shows it."""
+    """Return the typed columns, and the table's decimal mark if anything shows it."""
     columns: list[Column] = []
     readings: dict[int, tuple[str, Parsed]] = {}
     for position, (name, cells) in enumerate(zip(names, sheet.columns, strict=True)):
@@ -36,55 +30,61 @@ def type_columns(
             columns.append(_stored_column(name, cells, row_numbers))
             continue
         sample = _sample(cells, options)
-        is_date = sum(bool(DATE.fullmatch(cell)) for cell in sample) > len(sample) / 2
+        is_date = are_dates(sample)
         columns.append(Column(name, "date" if is_date else "text", cells))
         if not is_date and _may_be_numbers(sample, cells):
             decimal = "." if position in sheet.printed else options.decimal
             readings[position] = _best_reading(cells, sample, decimal, options.missing)
 
     # Text columns with a few numbers in them say nothing about the table.
-    shown = {mark for mark, parsed in readings.values() if parsed.shows_decimal and _wins(parsed)}
+    shown = {
+        mark for mark, parsed in readings.values() if parsed.shows_decimal and _is_numeric(parsed)
+    }
     table_decimal = options.decimal or (shown.pop() if len(shown) == 1 else None)
     for position, (decimal, parsed) in readings.items():
-        column, doubt = columns[position], None
+        column = columns[position]
+        ambiguity = None
         if not parsed.shows_decimal and position not in sheet.printed:
             if table_decimal is None:
-                doubt = _doubt(column, parsed, sheet.sep, row_numbers)
-            elif table_decimal != decimal and parsed.doubtful_row is not None:
+                ambiguity = _ambiguity(column, parsed, sheet.sep, row_numbers)
+            elif table_decimal != decimal and parsed.ambiguous_row is not None:
                 parsed = parse_numbers(column.cells, table_decimal, options.missing)
-        # A wrong --decimal must not quietly turn numbers into text.
-        if _wins(parsed) or _wins(parse_numbers(column.cells, "." if decimal == "," else ",")):
-            problem = doubt or _stray_problem(column, parsed, row_numbers)
+        # A wrong decimal mark must not quietly turn numbers into text.
+        if _is_numeric(parsed) or _is_numeric(
+            parse_numbers(column.cells, "." if decimal == "," else ",")
+        ):
+            problem = ambiguity or _invalid_problem(column, parsed, row_numbers)
             columns[position] = replace(
                 column, kind="number", values=parsed.values, problem=problem
             )
-        elif not parsed.n_strays:
+        elif not parsed.n_invalid:
             columns[position] = replace(column, kind="empty")
     return columns, table_decimal
 
 
 def _stored_column(name: str, cells: Cells, row_numbers: Source) -> Column:
-    """A column whose format records its type."""
+    """Return a column whose type the file format records."""
     kind = cells.type
     if not spans.anywhere(pc.is_valid, cells):
         return Column(name, "empty", cells)
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
-        return Column(name, "date" if pa.types.is_temporal(kind) else "text", cells)
-    values = spans.derived(lambda own: own.cast(pa.float64(), safe=False).to_numpy(), cells)
-    if not spans.anywhere(lambda own: ~np.isnan(own), values):
+        is_date = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        return Column(name, "date" if is_date else "text", cells)
+    values = spans.derived(lambda part: part.cast(pa.float64(), safe=False).to_numpy(), cells)
+    if not spans.anywhere(lambda part: ~np.isnan(part), values):
         return Column(name, "empty", cells)
     if (row := spans.first(np.isinf, values)) is None:
         return Column(name, "number", cells, as_array(values))
     problem = (
         f"column {quoted(name)} is infinite in row {row_numbers[row]}; "
-        "mend that cell, or leave the column out with --ignore"
+        f"fix that cell, or leave the column out with {option('ignore')}"
     )
-    finite = spans.derived(lambda own: np.where(np.isinf(own), np.nan, own), values)
+    finite = spans.derived(lambda part: np.where(np.isinf(part), np.nan, part), values)
     return Column(name, "number", cells, as_array(finite), problem)
 
 
 def _distinct(column: Cells, enough: int) -> list[str]:
-    """In the order in which they appear."""
+    """Return up to `enough` distinct cells, in the order in which they appear."""
     found: dict[str, None] = {}
     for (cells,) in spans.parts(column):
         found |= dict.fromkeys(pc.unique(cells).drop_null()[:enough].to_pylist())
@@ -94,7 +94,7 @@ def _distinct(column: Cells, enough: int) -> list[str]:
 
 
 def _sample(cells: Cells, options: ReadOptions, size: int = 200) -> list[str]:
-    """Filled cells from all over the column."""
+    """Return filled cells from all over the column."""
     missing = MISSING | {word.strip().lower() for word in options.missing}
     places = np.unique(np.linspace(0, len(cells) - 1, size).astype(int))
     sample = [(cells[place].as_py() or "").strip() for place in places.tolist()]
@@ -122,32 +122,32 @@ def _may_be_numbers(sample: list[str], cells: Cells) -> bool:
 def _best_reading(
     cells: Cells, sample: list[str], decimal: str | None, missing: Sequence[str]
 ) -> tuple[str, Parsed]:
-    """Read with the given decimal mark, or else with the one that leaves fewer strays."""
+    """Read with the given decimal mark, or else with the one that leaves fewer invalid cells."""
     likelier_first = ",." if any(re.search(r",(\d\d?|\d{4,})\b", cell) for cell in sample) else ".,"
     readings = []
     for mark in decimal or likelier_first:
         readings.append((mark, parsed := parse_numbers(cells, mark, missing)))
-        if not parsed.n_strays:
+        if not parsed.n_invalid:
             break
-    return min(readings, key=lambda reading: reading[1].n_strays)
+    return min(readings, key=lambda reading: reading[1].n_invalid)
 
 
-def _wins(parsed: Parsed) -> bool:
-    """Whether at least half of the filled cells are numbers."""
-    return parsed.n_numbers >= max(1, parsed.n_strays)
+def _is_numeric(parsed: Parsed) -> bool:
+    """Return whether at least half of the filled cells are numbers."""
+    return parsed.n_numbers >= max(1, parsed.n_invalid)
 
 
-def _doubt(column: Column, parsed: Parsed, sep: str | None, row_numbers: Source) -> str | None:
-    """The complaint if a cell such as 1,234 could well be meant the other way."""
-    if parsed.doubtful_row is None or sep == ",":
+def _ambiguity(column: Column, parsed: Parsed, sep: str | None, row_numbers: Source) -> str | None:
+    """Return an error message if a cell such as 1,234 could well be meant the other way."""
+    if parsed.ambiguous_row is None or sep == ",":
         return None
-    cell = column.cells[parsed.doubtful_row].as_py()
+    cell = column.cells[parsed.ambiguous_row].as_py()
     if sep != ";" and not spans.anywhere(_lack_points, column.cells):
         return None
     return (
-        f"{quoted(cell)} in row {row_numbers[parsed.doubtful_row]} of column "
+        f"{quoted(cell)} in row {row_numbers[parsed.ambiguous_row]} of column "
         f"{quoted(column.name)} may have a decimal mark or a thousands mark; "
-        "settle it with --decimal . or --decimal ,"
+        f"settle it with {option('decimal', '.')} or {option('decimal', ',')}"
     )
 
 
@@ -155,18 +155,20 @@ def _lack_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.invert(pc.match_substring_regex(cells, r"\.|^\D*$")).fill_null(False)
 
 
-def _stray_problem(column: Column, parsed: Parsed, row_numbers: Source) -> str | None:
-    if (row := parsed.stray_row) is None:
+def _invalid_problem(column: Column, parsed: Parsed, row_numbers: Source) -> str | None:
+    if (row := parsed.invalid_row) is None:
         return None
     cell = column.cells[row].as_py().strip()
-    others = f" (and {counted(parsed.n_strays - 1, 'other cell')})" if parsed.n_strays > 1 else ""
-    mend = "mend it"
+    others = f" (and {counted(parsed.n_invalid - 1, 'other cell')})" if parsed.n_invalid > 1 else ""
+    fix = "fix it"
     if unit_of(cell) == "" and re.search("[.,]", cell):
-        mend = "mend it, check --decimal"
+        fix = f"fix it, check {option('decimal')}"
     elif row == 0:
-        mend = "mend it, check --header-row if that row is no data"
+        fix = f"fix it, check {option('header_row')} if that row is not data"
+    # `quoted` keeps control characters and very long cells out of the message.
+    setting = option("missing", quoted(cell)[1:-1])
     return (
         f"column {quoted(column.name)} holds numbers, but row {row_numbers[row]} has "
-        f"{quoted(cell)}{others}; {mend}, count it as missing with --missing {quoted(cell)}, "
-        "or leave the column out with --ignore"
+        f"{quoted(cell)}{others}; {fix}, count it as missing with {setting}, "
+        f"or leave the column out with {option('ignore')}"
     )

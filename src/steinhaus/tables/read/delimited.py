@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Dialect, Sheet
@@ -53,17 +53,21 @@ def read_delimited(
     end_row = sep.join([_END] * usual_width) + "\n"
     size = int(np.clip(_BLOCK_CHARACTERS * usual_width // 200, _BLOCK_CHARACTERS, 2**23))
 
-    store, rest, ends_in_line = ColumnStore(budget), "".join(head), False
+    store = ColumnStore(budget)
+    rest = "".join(head)
+    ends_in_line = False
     while block := rest + (more := text.read(size) + _rest_of_line(text)):
         if ends_in_line := block[-1] not in "\r\n":
             block += "\n"
         if max(block.count("\n"), block.count("\r")) * max(widths) > _MOST_BLOCK_CELLS:
             raise InputError(
                 f"most lines from row {store.length + 1} on have far fewer than the "
-                f"{max(widths):,} cells of the widest; delete the empty lines, or check --sep"
+                f"{max(widths):,} cells of the widest; delete the empty lines, "
+                f"or check {option('sep')}"
             )
         ready = _rewritten(block + end_row, sep, quote) if is_spaced else block + end_row
-        cells, rest = _parse(ready.encode(), sep, quote, usual_width, max(widths)), ""
+        cells = _parse(ready.encode(), sep, quote, usual_width, max(widths))
+        rest = ""
         is_open = cells[0][-1].as_py() != _END
         if is_open or (quote in block and any(map(_has_line_break, cells.columns))):
             rest = _unfinished_row(block, sep, quote, store.length, is_open and bool(more))
@@ -82,10 +86,12 @@ def _rest_of_line(text: IO[str]) -> str:
 
 
 def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
-    """The separator (a space stands for any whitespace) and the quote character."""
+    """Return the separator (a space stands for any whitespace) and the quote character."""
     sep = _SEP_NAMES.get(sep or "", sep)
     if sep is not None and (len(sep) != 1 or not sep.isascii() or sep in '"\r\n'):
-        raise InputError(f"--sep takes one character, 'tab' or 'space', not {quoted(sep)}")
+        raise InputError(
+            f"{option('sep')} takes one character, 'tab' or 'space', not {quoted(sep)}"
+        )
     filled = [line.strip(" \r\n").replace("\0", "") for line in head if line.strip()]
     filled = [line for line in filled if not line.startswith("# ")] or filled
     count = max(5, _SNIFFED_CHARACTERS * len(filled) // max(1, sum(map(len, filled))))
@@ -95,14 +101,15 @@ def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
     if sep:
         return sep, quote
     if found is None:
-        raise InputError("the separator is unclear; name it with --sep")
+        raise InputError(f"the separator is unclear; name it with {option('sep')}")
     if found.delimiter != " ":
         return found.delimiter or ",", quote
     return "\t" if _is_one_text_column(list(_rows(filled, " ", quote))) else " ", quote
 
 
 def _is_one_text_column(rows: list[list[str]]) -> bool:
-    """Cells come in equal numbers. Words may too, but then under a name of a single word."""
+    """Return whether the spaces separate the words of one column, and not cells."""
+    # Cells come in equal numbers. Words may too, but then under a name of a single word.
     width, count = Counter(map(len, rows)).most_common(1)[0]
     are_words = [bool(re.search(r"[^\W\d_]{2}", cell)) for row in rows for cell in row]
     is_named_text = len(rows[0]) == 1 and sum(are_words) > 0.75 * len(are_words)
@@ -176,11 +183,14 @@ def _has_line_break(column: pa.ChunkedArray) -> bool:
 
 
 def _unfinished_row(block: str, sep: str, quote: str, rows_before: int, may_go_on: bool) -> str:
-    """Arrow lets a quote that is never closed swallow the rows after it."""
-    lines, row_number, start = _lines(block), rows_before + 1, 0
+    """Return the row that goes on in the next block. Arrow would not notice an open quote."""
+    lines = _lines(block)
+    row_number = rows_before + 1
+    start = 0
     try:
         for _ in _rows(iter(lines.readline, ""), sep, quote, strict=True):
-            row_number, start = row_number + 1, lines.tell()
+            row_number += 1
+            start = lines.tell()
     except csv.Error:
         if not may_go_on or lines.tell() < len(block) or len(block) - start > _LONGEST_ROW:
             raise _open_quote(row_number) from None
@@ -189,5 +199,5 @@ def _unfinished_row(block: str, sep: str, quote: str, rows_before: int, may_go_o
 
 def _open_quote(row_number: int) -> InputError:
     return InputError(
-        f"row {row_number} has a quote that is not closed at its cell's end; mend that row"
+        f"row {row_number} has a quote that is not closed at its cell's end; fix that row"
     )

@@ -9,20 +9,20 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from steinhaus.base.errors import InputError, quoted, reading_as
+from steinhaus.base.errors import InputError, option, reading_as
+from steinhaus.io.plain_text import UTF_16_MARKS, reading_text
 from steinhaus.io.scratch import MemoryBudget, writing_scratch
 
 _ENCODINGS = ["utf_8", "cp1252"]
-_UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")  # of UTF-8, perhaps cut in two
 _BLOCK_BYTES = 2**23
 
 
 @contextmanager
 def opened(path: Path | None, budget: MemoryBudget | None = None) -> Iterator[IO[bytes]]:
-    """The content, unpacked, as a file that can seek. None is standard input."""
+    """Yield the unpacked content as a file that can seek. None is standard input."""
     with ExitStack() as stack:
         try:
             file: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
@@ -42,8 +42,10 @@ def opened(path: Path | None, budget: MemoryBudget | None = None) -> Iterator[IO
 
 
 @contextmanager
-def _copied(source: Any, kind: str, budget: MemoryBudget | None) -> Iterator[IO[bytes]]:
-    """In memory, unless it is large and there is a room."""
+def _copied(
+    source: IO[bytes] | gzip.GzipFile, kind: str, budget: MemoryBudget | None
+) -> Iterator[IO[bytes]]:
+    """Yield a copy, which is on disk if it is large and there is a memory budget."""
     copy: IO[bytes] = io.BytesIO()
     if budget:
         copy = tempfile.SpooledTemporaryFile(_BLOCK_BYTES, dir=budget.folder)  # noqa: SIM115
@@ -62,10 +64,10 @@ def _copied(source: Any, kind: str, budget: MemoryBudget | None) -> Iterator[IO[
 
 
 @contextmanager
-def decoded(file: Any, encoding: str) -> Iterator[IO[str]]:
-    """From its start, and with the line ends as they are."""
+def decoded(file: IO[bytes], encoding: str) -> Iterator[IO[str]]:
+    """Yield the file as text from its start, with the line ends as they are."""
     file.seek(0)
-    with reading_as(f"{encoding} text; check --encoding"):
+    with reading_text(encoding):
         text = io.TextIOWrapper(file, encoding=encoding, newline="")
     try:
         yield text
@@ -79,16 +81,16 @@ def find_encoding(file: IO[bytes], named: str | None) -> str:
     try:
         encoding = codecs.lookup(named or _detect(file)).name
     except LookupError:
-        raise InputError(f"--encoding {quoted(named)} is unknown; try utf-8 or cp1252") from None
+        raise InputError(f"{option('encoding', named)} is unknown; try utf-8 or cp1252") from None
     return "utf-8-sig" if encoding == "utf-8" and has_mark else encoding
 
 
 def _detect(file: IO[bytes]) -> str:
-    """The first of our encodings that decodes all of the file."""
+    """Return the first of our encodings that decodes all of the file."""
     import charset_normalizer
 
     while block := file.read(_BLOCK_BYTES):
-        if block.startswith(_UTF_16_MARKS) and file.tell() == len(block):
+        if block.startswith(UTF_16_MARKS) and file.tell() == len(block):
             return "utf_16"
         if len(block) == _BLOCK_BYTES and (cut := _LAST_CHARACTER.search(block[-3:])):
             block = block[: -len(cut[0])]
@@ -98,7 +100,7 @@ def _detect(file: IO[bytes]) -> str:
         # All that decode, taken in our order: by its own ranking, "3 €" would be cp1252.
         matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=1e9)
         if not matches:
-            raise InputError("the file is no table, or its encoding is unusual; try --encoding")
+            raise InputError(f"the file is not a table, or needs {option('encoding')} to be read")
         if (found := min((match.encoding for match in matches), key=_ENCODINGS.index)) != "utf_8":
             return found
     return "utf_8"

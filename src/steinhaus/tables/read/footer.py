@@ -11,15 +11,15 @@ _SUMMARY = re.compile(
 
 
 def find_footer(foot: list[Row], shape: Shape) -> list[Row]:
-    """The last rows, as far as they are remarks or summaries."""
-    gaps = [at for at, row in enumerate(foot) if row.after_gap]
+    """Return the last rows, as far as they are remarks or summaries."""
+    blanks = [at for at, row in enumerate(foot) if row.after_blank]
     start = len(foot)
-    while start and _is_footer(foot[start - 1], shape, bool(gaps) and start > gaps[-1]):
+    while start and _is_footer(foot[start - 1], shape, bool(blanks) and start > blanks[-1]):
         start -= 1
     return foot[start:]
 
 
-def _is_footer(row: Row, shape: Shape, below_gap: bool) -> bool:
+def _is_footer(row: Row, shape: Shape, below_blank: bool) -> bool:
     numbers, words = shape.split(row)
     label = row.filled[0]
     position = row.cells.index(label)
@@ -28,15 +28,15 @@ def _is_footer(row: Row, shape: Shape, below_gap: bool) -> bool:
     if _SUMMARY.fullmatch(label.rstrip(": ")):
         # In a complete row, "Total" may be a company. Its sums will tell.
         incomplete = len(row.filled) < shape.usual_fill
-        return label in words or incomplete or below_gap or label.lower() != "total"
+        return label in words or incomplete or below_blank or label.lower() != "total"
     if unit_of(label) == "" or label.lower() in MISSING:
         return False
     is_remark = bool(REMARK.match(label)) or label.endswith(":")
     if len(row.filled) > max(1, shape.usual_fill / 2):
-        return is_remark and (below_gap or label.endswith(":")) and len(row.filled) == 2
+        return is_remark and (below_blank or label.endswith(":")) and len(row.filled) == 2
     if shape.usual_fill == 1:
-        return bool(words) and (is_remark or below_gap)
+        return bool(words) and (is_remark or below_blank)
     if numbers:
-        return is_remark or (below_gap and row.width < shape.usual_width)
+        return is_remark or (below_blank and row.width < shape.usual_width)
     is_sentence = label in words and " " in label
-    return is_remark or is_sentence or below_gap or row.width < shape.usual_width
+    return is_remark or is_sentence or below_blank or row.width < shape.usual_width

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.read.shape import REMARK, Row, Shape
 
 _UNIT = re.compile(r"[(\[].*[)\]]|.{0,5}")
@@ -11,15 +11,15 @@ _NO_DATA = re.compile(r"[-=:$€£%]+|[(\[]\D*[)\]]")  # an underline, a sign or
 
 
 def find_header(head: list[Row], shape: Shape) -> int | None:
-    """The header's place in `head`, if there is one."""
+    """Return the header's place in `head`, if there is one."""
     start = first_data_row(head, shape)
     if not shape.units:
         return None if _recurs(head[start], head, shape.text_columns) else start
 
-    # "Exported, 2024" above a narrow table looks like data, but a gap and the header follow it.
+    # "Exported, 2024" above a narrow table looks like data, but a blank row follows it.
     block = 0
     for at, row in enumerate(head[: min(20, len(head) // 2)]):
-        if row.after_gap and shape.is_wordy(row) and len(row.filled) >= shape.usual_fill:
+        if row.after_blank and shape.is_mostly_words(row) and len(row.filled) >= shape.usual_fill:
             if sum(_is_full_data_row(other, shape) for other in head[:at]) <= 1:
                 block = at
             break
@@ -28,7 +28,7 @@ def find_header(head: list[Row], shape: Shape) -> int | None:
         first_data += 1
 
     above = range(block, first_data if len(head) > 1 else 1)
-    wordy = [at for at in above if shape.is_wordy(head[at])]
+    wordy = [at for at in above if shape.is_mostly_words(head[at])]
     wordy = [at for at in wordy if 2 * len(head[at].filled) >= shape.usual_fill]
     wordy = [at for at in wordy if len(head[at].filled) > 1 or shape.usual_fill == 1] or [
         at for at in wordy if not head[at].cells[0] and head[at].width >= shape.usual_width
@@ -46,7 +46,7 @@ def find_header(head: list[Row], shape: Shape) -> int | None:
 
 
 def first_data_row(head: list[Row], shape: Shape) -> int:
-    """The first row that is no title."""
+    """Return the first row that is not a title."""
     for at, row in enumerate(head):
         is_comment = row.cells[0].startswith("# ")
         if not is_comment and (shape.split(row)[0] or 2 * len(row.filled) > shape.usual_fill):
@@ -55,7 +55,7 @@ def first_data_row(head: list[Row], shape: Shape) -> int:
 
 
 def column_names(header: Row, shape: Shape, sep: str | None) -> list[str] | None:
-    """None if the row is a title after all."""
+    """Return the names in the header, or None if the row is a title after all."""
     names = header.cells[: header.width]
     if sep == " " and names[0] == "#" and len(names) > shape.usual_width:  # from numpy.savetxt
         names = names[1:]
@@ -68,20 +68,20 @@ def column_names(header: Row, shape: Shape, sep: str | None) -> list[str] | None
 
 def check_lone_column(above: Row, first: Row, shape: Shape) -> None:
     all_whole = all(cell.lstrip("-").isdecimal() for row in shape.body for cell in row.filled)
-    if above.width == 1 and not first.after_gap and shape.usual_width == 2 and all_whole:
+    if above.width == 1 and not first.after_blank and shape.usual_width == 2 and all_whole:
         raise InputError(
             f"row {first.number} ({quoted(','.join(first.filled))}) may be one number or two; "
-            "use --sep ';' for one, or --header-row 0 for two"
+            f"use {option('sep', ';')} for one, or {option('header_row', 0)} for two"
         )
 
 
 def _is_full_data_row(row: Row, shape: Shape) -> bool:
     full = len(row.filled) >= shape.usual_fill and not row.cells[0].startswith("# ")
-    return full and not shape.is_wordy(row) and not shape.is_series(row)
+    return full and not shape.is_mostly_words(row) and not shape.is_series(row)
 
 
 def _best_header(candidates: list[int], head: list[Row], shape: Shape) -> int:
-    """Group names above a header, and units below it, have more blanks and repeats than it."""
+    """Return the most varied row. Group names above it and units below it repeat more."""
     width = int(shape.usual_width)  # a title with many commas is wider than the table
     variety = {
         at: len(set(head[at].cells[:width]) - {""}) - any(head[at].cells[width:])
@@ -89,7 +89,7 @@ def _best_header(candidates: list[int], head: list[Row], shape: Shape) -> int:
     }
     best, *rivals = [at for at in candidates if variety[at] == max(variety.values())]
     for rival in rivals:
-        if head[rival].after_gap or REMARK.match(head[best].filled[0]):
+        if head[rival].after_blank or REMARK.match(head[best].filled[0]):
             best = rival
         elif is_units_row(head[rival], shape) and not all(map(_UNIT.fullmatch, head[rival].cells)):
             raise _unclear_header(head[rival])
@@ -101,7 +101,7 @@ def is_units_row(row: Row, shape: Shape) -> bool:
         return True
     numbers, words = shape.split(row)
     has_text = any(row.cells[position] for position in shape.text_columns)
-    # "Bob, tbd, tbd" is a row with strays, which must not vanish.
+    # "Bob, tbd, tbd" is a row with invalid numbers, which must not vanish.
     if numbers or (has_text and (len(set(words)) < 2 or not all(map(_UNIT.fullmatch, words)))):
         return False
     return len(words) > 1 or (len(words) == 1 and bool(shape.text_columns))
@@ -125,7 +125,7 @@ def _is_category(position: int, body: list[Row]) -> bool:
 
 
 def _recurs(row: Row, head: list[Row], positions: list[int]) -> bool:
-    """Whether one of the row's cells appears again in its column, as a name would not."""
+    """Return whether a cell of the row appears again in its column, as a name would not."""
     others = [other for other in head if other is not row]
     return any(
         row.cells[at] and row.cells[at] == other.cells[at] for at in positions for other in others
@@ -135,5 +135,5 @@ def _recurs(row: Row, head: list[Row], positions: list[int]) -> bool:
 def _unclear_header(row: Row) -> InputError:
     return InputError(
         f"it is unclear whether row {row.number} ({quoted(', '.join(row.filled))}) is the header; "
-        f"settle it with --header-row {row.number}, or --header-row 0 for none"
+        f"settle it with {option('header_row', row.number)}, or {option('header_row', 0)} for none"
     )

@@ -7,15 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.errors import InputError, counted, quoted
+from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.tables.read import header as headers
 from steinhaus.tables.read.footer import find_footer
-from steinhaus.tables.read.header import (
-    check_lone_column,
-    column_names,
-    find_header,
-    first_data_row,
-    is_units_row,
-)
 from steinhaus.tables.read.shape import Row, Shape
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
@@ -23,7 +17,7 @@ from steinhaus.tables.store.table import Sheet
 
 _HEAD_ROWS = 150
 _FOOT_ROWS = 30
-_NOT_TYPED = 1_000  # rows, from which a program wrote the file
+_MANY_ROWS = 1_000  # so long a file was written by a program, which ends its last line
 
 
 def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
@@ -33,29 +27,30 @@ def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
     if not len(filled):
         raise InputError("the file is empty")
     notes = list(sheet.notes)
+    setting = option("header_row")
     if header_row:
         filled = spans.window(filled, bisect_left(filled, header_row - 1), len(filled))
         if not len(filled) or filled[0] != header_row - 1:
-            raise InputError(f"--header-row {header_row} points at an empty row")
+            raise InputError(f"{option('header_row', header_row)} points at an empty row")
     head = _rows(sheet, filled, 0, _HEAD_ROWS)
     shape = Shape(head)
 
-    header = 0 if header_row else find_header(head, shape) if header_row is None else None
-    names = None if header is None else column_names(head[header], shape, sheet.sep)
+    header = 0 if header_row else headers.find_header(head, shape) if header_row is None else None
+    names = None if header is None else headers.column_names(head[header], shape, sheet.sep)
     if header is not None and names is not None:
         start = header + 1
-        if start < len(head) - 1 and is_units_row(head[start], shape):
+        if start < len(head) - 1 and headers.is_units_row(head[start], shape):
             notes.append(f"Skipped row {head[start].number}, which holds units or an underline.")
             start += 1
         if header:
-            notes.append(f"The header is row {head[header].number} (--header-row).")
+            notes.append(f"The header is row {head[header].number} ({setting}).")
     else:
-        start = first_data_row(head, shape) if header is None else header + 1
+        start = headers.first_data_row(head, shape) if header is None else header + 1
         names = [""] * int(shape.usual_width)
         skipped = f"; skipped {counted(start, 'title row')}" if start else ""
-        notes.append(f"No header, so columns are named by position{skipped} (--header-row).")
+        notes.append(f"No header, so columns are named by position{skipped} ({setting}).")
         if start and header_row is None and sheet.sep == ",":
-            check_lone_column(head[start - 1], head[start], shape)
+            headers.check_lone_column(head[start - 1], head[start], shape)
 
     foot = _rows(sheet, filled, max(start + 1, len(filled) - _FOOT_ROWS), len(filled))
     footer = find_footer(foot, shape)
@@ -95,12 +90,12 @@ def _rows(sheet: Sheet, filled: Source, start: int, stop: int) -> list[Row]:
     places = filled[start:stop]
     if not len(places):
         return []
-    after_gap = np.diff(places, prepend=filled[start - 1] if start else places[0]) > 1
+    after_blank = np.diff(places, prepend=filled[start - 1] if start else places[0]) > 1
     columns: list[pa.ChunkedArray] = [spans.picked(column, places) for column in sheet.columns]
     rows = zip(*(column.to_pylist() for column in columns), strict=True)
     return [
-        Row(int(place) + 1, [(c or "").strip() for c in row], len(row) - row.count(None), gap)
-        for place, row, gap in zip(places, rows, after_gap, strict=True)
+        Row(int(place) + 1, [(c or "").strip() for c in row], len(row) - row.count(None), blank)
+        for place, row, blank in zip(places, rows, after_blank, strict=True)
     ]
 
 
@@ -109,14 +104,14 @@ def _check_widths(
 ) -> None:
     if columns[width:] and (row := spans.first(_are_filled, *columns[width:])) is not None:
         raise InputError(
-            f"row {row_numbers[row]} has more cells than the table's {width}; "
-            "put quotes around cells that hold the separator, or check --sep and --header-row"
+            f"row {row_numbers[row]} has more cells than the table's {width}; put quotes around "
+            f"cells that hold the separator, or check {option('sep')} and {option('header_row')}"
         )
     n_short = spans.total(lambda cells: cells.null_count, columns[width - 1])
     if not 0 < n_short < len(row_numbers):
         return
     row = spans.first(pc.is_null, columns[width - 1]) or 0
-    if ends_in_row and row == len(row_numbers) - 1 >= _NOT_TYPED:
+    if ends_in_row and row == len(row_numbers) - 1 >= _MANY_ROWS:
         raise InputError(
             f"the file is cut off in the middle of row {row_numbers[row]}; "
             "copy or export it again, or delete that row"

@@ -43,7 +43,7 @@ def _digits_pattern(decimal: str) -> str:
 
 
 def unit_of(cell: str) -> str | None:
-    """For one cell: None if it is no number, else the word after it, if any.
+    """Return the word after the number in a cell ("" if none), or None if it is not a number.
 
     >>> [unit_of(cell) for cell in ("$1,200", "12%", "12 kg", "Q1")]
     ['', '', 'kg', None]
@@ -57,14 +57,14 @@ def unit_of(cell: str) -> str | None:
 
 @dataclass
 class Parsed:
-    """A text column read as numbers. A stray is neither missing nor a finite number."""
+    """A text column read as numbers. An invalid cell is neither missing nor a finite number."""
 
-    values: np.ndarray | None = None  # NaN where a cell is missing or a stray
+    values: np.ndarray | None = None  # NaN where a cell is missing or invalid
     n_numbers: int = 0
-    n_strays: int = 0
-    stray_row: int | None = None  # the first
+    n_invalid: int = 0
+    invalid_row: int | None = None  # the first
     shows_decimal: bool = False  # some cell makes sense only with this decimal mark
-    doubtful_row: int | None = None  # a cell such as 1,234, if none shows the decimal mark
+    ambiguous_row: int | None = None  # a cell such as 1,234, if none shows the decimal mark
 
 
 def parse_numbers(cells: Source, decimal: str, missing: Sequence[str] = ()) -> Parsed:
@@ -77,8 +77,10 @@ def parse_numbers(cells: Source, decimal: str, missing: Sequence[str] = ()) -> P
 def _parse(
     column: Source, decimal: str, missing: Sequence[str], units: set[str] | None
 ) -> tuple[Parsed, Counter[str]]:
-    """With how often each unit occurs. Numbers in other `units` than those given are strays."""
-    parsed, usage, start = Parsed(), Counter[str](), 0
+    """Also return how often each unit occurs. Numbers in other than the `units` are invalid."""
+    parsed = Parsed()
+    usage = Counter[str]()
+    start = 0
     builder = ArrayBuilder(spans.room_of(column), len(column))
     words = pa.array(MISSING | {word.strip().lower() for word in missing})
     may_be_plain = units is None or "" in units
@@ -90,15 +92,16 @@ def _parse(
             values = _plain_numbers(cells, decimal) if may_be_plain else None
         if values is None:
             values, digits = _decorated_numbers(cells, decimal, units, usage)
-            strays = ~np.isfinite(values) & np.asarray(pc.is_valid(cells))
+            is_invalid = ~np.isfinite(values) & np.asarray(pc.is_valid(cells))
         else:
-            digits, strays = cells, np.isinf(values)
+            digits = cells
+            is_invalid = np.isinf(values)
             usage[""] += len(values) - int(np.count_nonzero(np.isnan(values)))
-        if strays.any():
-            values = np.where(strays, np.nan, values)
-            if not parsed.n_strays:
-                parsed.stray_row = start + int(strays.argmax())
-            parsed.n_strays += int(strays.sum())
+        if is_invalid.any():
+            values = np.where(is_invalid, np.nan, values)
+            if not parsed.n_invalid:
+                parsed.invalid_row = start + int(is_invalid.argmax())
+            parsed.n_invalid += int(is_invalid.sum())
         parsed.n_numbers += int(np.count_nonzero(~np.isnan(values)))
         if not parsed.shows_decimal:
             _note_marks(parsed, digits, start)
@@ -114,14 +117,15 @@ def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:
         if not pc.any(marked).as_py():
             continue
         if pc.any(pc.and_not(marked, pc.match_substring_regex(part, _EITHER_WAY))).as_py():
-            parsed.shows_decimal, parsed.doubtful_row = True, None
+            parsed.shows_decimal = True
+            parsed.ambiguous_row = None
             return
-        if parsed.doubtful_row is None:
-            parsed.doubtful_row = start + pc.index(marked, True).as_py()
+        if parsed.ambiguous_row is None:
+            parsed.ambiguous_row = start + pc.index(marked, True).as_py()
 
 
 def _plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
-    """The fast way, for columns with nothing but signs, digits and decimal marks."""
+    """Read cells of only signs, digits and decimal marks quickly. Return None for others."""
     try:
         for part in (cells[:100], cells):  # a failing cast is slow
             if decimal == ",":
@@ -137,7 +141,7 @@ def _plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
 def _decorated_numbers(
     cells: pa.ChunkedArray, decimal: str, accepted: set[str] | None, usage: Counter[str]
 ) -> tuple[np.ndarray, pa.Array]:
-    """The values, and the digits that each was read from. Each distinct cell is read once."""
+    """Return the values, and the digits of each. Each distinct cell is read once."""
     encoded = cells.combine_chunks().dictionary_encode()
     text = encoded.dictionary
     if not pc.all(pc.string_is_ascii(text)).as_py():
@@ -158,7 +162,8 @@ def _decorated_numbers(
     if counts.any():
         divisors = np.empty(len(counts))
         for at, affix in enumerate(affixes.dictionary.to_pylist()):
-            unit, signs = re.sub(r"[-+() ]", "", affix), re.sub(r"[^-()]", "", affix)
+            unit = re.sub(r"[-+() ]", "", affix)
+            signs = re.sub(r"[^-()]", "", affix)
             usage[unit] += int(counts[at])
             sign = {"": 1, "-": -1, "()": -1}.get(signs, np.nan)
             is_accepted = accepted is None or unit in accepted
@@ -168,7 +173,7 @@ def _decorated_numbers(
 
 
 def _accepted_units(usage: Counter[str]) -> set[str]:
-    """The column's own."""
+    """Return the units accepted for this column."""
     units = sorted(+usage, key=lambda unit: (-usage[unit], unit))
     currencies = [unit for unit in units if re.fullmatch(_CURRENCY, unit)]
     if currencies and units[0] in ("", *currencies):  # often only some cells carry the sign

@@ -10,98 +10,85 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from steinhaus.base.errors import InputError, quoted, reading_as
-from steinhaus.io.folders import parquet_files
-from steinhaus.io.parquet_rows import open_parquet
+from steinhaus.base.errors import reading_as
+from steinhaus.io.parquet import ParquetReader, check_lengths, is_list, read_batches
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.read.records import plain
 from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Sheet, unique_names
 
-_BATCH_BYTES, _BATCH_ROWS = 2**23, 2**16
+_BATCH_BYTES = 2**23
+_BATCH_ROWS = 2**16
 _COLUMNS_AT_ONCE = 16  # each takes some megabytes while it is read
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(file: IO[bytes], budget: MemoryBudget | None) -> Sheet:
+def read_parquet(source: Path | IO[bytes], budget: MemoryBudget | None) -> Sheet:
+    """Read a file or a folder. Folders named like `year=2024` give a column of categories."""
+    reader = ParquetReader(source)
+    schema = reader.schemas[0]
+    if len(reader.parts) > 1:
+        with reading_as("Parquet, as its parts have different columns"):
+            schema = pa.unify_schemas(reader.schemas, promote_options="permissive")
+    vector = _vector_column(reader)
     store = ColumnStore(budget)
-    with reading_as("Parquet"), open_parquet(file) as source:
-        _shelve(source, source.schema_arrow, _vector_column(source), store)
-    return _sheet(store)
-
-
-def read_parquet_folder(folder: Path, budget: MemoryBudget | None) -> Sheet:
-    """Folders named like `year=2024` give a column of categories."""
-    if not (paths := parquet_files(folder)):
-        raise InputError(
-            f"cannot read {str(folder)!r}: it is a folder without .parquet files; name a file"
-        )
-    schemas = []
-    for path in paths:
-        with reading_as(f"Parquet in its part {quoted(path.name)}"):
-            schemas.append(pq.read_schema(path))
-    with reading_as("Parquet, as its parts have different columns"):
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-
-    store, vector = ColumnStore(budget), None
-    for path in paths:
+    for part in reader.parts:
         start = store.length
-        with reading_as(f"Parquet in its part {quoted(path.name)}"), open_parquet(path) as source:
-            vector = vector if start else _vector_column(source)
-            _shelve(source, schema, vector, store)
-        pairs = (part.partition("=") for part in path.parent.relative_to(folder).parts)
-        keys = {key: unquote(value) for key, equals, value in pairs if equals}
-        for row in range(start, store.length, _BATCH_ROWS):
-            length = min(_BATCH_ROWS, store.length - row)
-            for key, value in keys.items():
-                if key not in schema.names and value != _NO_VALUE:
-                    cells = pa.chunked_array([pa.repeat(value, length).dictionary_encode()])
-                    store.add(row, [(key, cells)])
-    return _sheet(store)
-
-
-def _sheet(store: ColumnStore) -> Sheet:
+        with reader.open(part) as file:
+            _add_columns(file, schema, vector, store)
+        if isinstance(source, Path) and isinstance(part, Path):
+            _add_partitions(part.parent.relative_to(source), schema, start, store)
     columns = store.columns()
     return Sheet(list(columns.values()), names=list(columns))
 
 
-def _vector_column(source: pq.ParquetFile) -> tuple[str, int] | None:
-    """The name and length of a column of vectors, if all of the file's fractions are in it."""
-    schema = source.schema_arrow
+def _vector_column(reader: ParquetReader) -> tuple[str, int] | None:
+    """Return the name and length of a column of vectors, if no other column holds floats."""
+    schema = reader.schemas[0]
     lists = [
         field.name
         for field in schema
-        if pa.types.is_nested(field.type)
-        and pa.types.is_floating(getattr(field.type, "value_type", pa.null()))
+        if is_list(field.type) and pa.types.is_floating(field.type.value_type)
     ]
     if len(lists) != 1 or any(map(pa.types.is_floating, schema.types)):
         return None
-    for batch in source.iter_batches(100, columns=lists, use_threads=False):
-        lengths = pc.unique(pc.list_value_length(batch[0]).drop_null()).to_pylist()
-        return (lists[0], lengths[0]) if len(lengths) == 1 and lengths[0] else None
-    return None
+    lengths = set(reader.first_lengths(lists[0], 100)) - {None}
+    return (lists[0], length) if len(lengths) == 1 and (length := lengths.pop()) else None
 
 
-def _shelve(
-    source: pq.ParquetFile, schema: pa.Schema, vector: tuple[str, int] | None, store: ColumnStore
+def _add_columns(
+    file: pq.ParquetFile, schema: pa.Schema, vector: tuple[str, int] | None, store: ColumnStore
 ) -> None:
-    names, start = source.schema_arrow.names, store.length
+    names = file.schema_arrow.names
+    start = store.length
     step = _COLUMNS_AT_ONCE if len(set(names)) == len(names) else len(names)
     for at in range(0, len(names), step):
-        some, row = names[at : at + step], start
-        size = _batch_rows(source.metadata, some)
-        columns = some if len(names) > step else None
-        for group in range(source.num_row_groups):
-            for batch in source.iter_batches(size, [group], columns, use_threads=False):
+        some = names[at : at + step]
+        size = _batch_rows(file.metadata, some)
+        row = start
+        for group in range(file.num_row_groups):
+            for _, batch in read_batches(file, some if len(names) > step else None, size, group):
                 table = pa.Table.from_batches([batch])
-                if schema != source.schema_arrow:
+                if schema != file.schema_arrow:
                     table = table.cast(pa.schema(map(schema.field, table.column_names)))
-                store.add(row, _flat(table.flatten(), vector))
+                store.add(row, _flat(table.flatten(), vector, row))
                 row += len(table)
 
 
+def _add_partitions(folders: Path, schema: pa.Schema, start: int, store: ColumnStore) -> None:
+    pairs = (name.partition("=") for name in folders.parts)
+    keys = {key: unquote(value) for key, equals, value in pairs if equals}
+    for row in range(start, store.length, _BATCH_ROWS):
+        length = min(_BATCH_ROWS, store.length - row)
+        for key, value in keys.items():
+            if key not in schema.names and value != _NO_VALUE:
+                cells = pa.chunked_array([pa.repeat(value, length).dictionary_encode()])
+                store.add(row, [(key, cells)])
+
+
 def _batch_rows(metadata: pq.FileMetaData, names: list[str]) -> int:
-    prefixes, row_bytes = tuple(f"{name}." for name in names), 1.0
+    prefixes = tuple(f"{name}." for name in names)
+    row_bytes = 1.0
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         size = sum(
             max(chunk.total_uncompressed_size, 8 * chunk.num_values)
@@ -112,17 +99,15 @@ def _batch_rows(metadata: pq.FileMetaData, names: list[str]) -> int:
     return int(np.clip(_BATCH_BYTES / row_bytes, 1, _BATCH_ROWS))
 
 
-def _flat(table: pa.Table, vector: tuple[str, int] | None) -> Iterator[tuple[str, pa.ChunkedArray]]:
+def _flat(
+    table: pa.Table, vector: tuple[str, int] | None, row: int
+) -> Iterator[tuple[str, pa.ChunkedArray]]:
     names = table.column_names
     names = names if len(set(names)) == len(names) else unique_names(names)
     for name, cells in zip(names, table.columns, strict=True):
         if vector is None or name != vector[0]:
             yield name, plain(cells)
             continue
-        if pc.any(pc.not_equal(pc.list_value_length(cells), vector[1])).as_py():
-            raise InputError(
-                f"not all vectors in column {quoted(name)} have {vector[1]:,} values, as the "
-                "first do; drop the others"
-            )
+        check_lengths(pc.list_value_length(cells), vector[1], name, row + 1)
         for at in range(vector[1]):
             yield f"{name}.{at + 1}", plain(pc.list_element(cells, at))

@@ -1,4 +1,4 @@
-"""The one way in for tables of every format."""
+"""Read a table of any format."""
 
 import os
 import re
@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from steinhaus.base.arrays import PathLike
-from steinhaus.base.errors import InputError, counted, reading_as
+from steinhaus.base.errors import InputError, counted, option, reading_as
+from steinhaus.io.plain_text import reading_text
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.vectors import map_vectors
 from steinhaus.tables.read import records
@@ -25,8 +26,9 @@ from steinhaus.tables.store.table import ReadOptions, Sheet, Table, as_array, un
 
 TableSource: TypeAlias = PathLike | pd.DataFrame | np.ndarray
 
-# For each byte of the file, in formats whose libraries read all of it at once.
-_WORKBOOK_GROWTH, _TEXT_GROWTH = 30, 12
+# The memory taken for each byte of the file, in formats whose libraries read all of it at once.
+_WORKBOOK_GROWTH = 30
+_TEXT_GROWTH = 12
 _STREAMABLE = "save it as CSV, JSON Lines or Parquet"
 
 
@@ -35,9 +37,9 @@ def read_table(
 ) -> Table:
     """Read a file ("-" is standard input), a data frame or an array.
 
-    The format is told by the content. What is ambiguous raises an `InputError`: at once if it
+    The format is detected from the content. What is ambiguous raises an `InputError`: at once if it
     concerns the whole table, and from `Column.numbers` if it concerns one column. A file that
-    exceeds the `room` gives a table whose cells, values and row numbers are `Stored`.
+    exceeds the `budget` gives a table whose cells, values and row numbers are on disk.
     """
     options = options or ReadOptions()
     path = None
@@ -51,8 +53,8 @@ def read_table(
         path = None if source == "-" else Path(source)
         sheet = _read_path(path, options, budget)
 
-    typed_by_hand = sheet.names is None
-    if typed_by_hand:
+    is_free_form = sheet.names is None
+    if is_free_form:
         sheet = locate_table(sheet, options.header_row)
     if not sheet.columns or not len(sheet.columns[0]):
         raise InputError("the table has no rows")
@@ -64,20 +66,20 @@ def read_table(
     # Where semicolons separate, spreadsheets expect decimal commas; and the other way round.
     dialect = replace(sheet.dialect, decimal=decimal or ("," if sheet.sep == ";" else "."))
     if decimal == ",":
-        sheet.notes.append("Numbers have a decimal comma (--decimal).")
+        sheet.notes.append(f"Numbers have a decimal comma ({option('decimal')}).")
         if sheet.printed or not sheet.sep:
             dialect = replace(dialect, decimal=".")
         elif dialect.sep == "," != sheet.sep:
             dialect = replace(dialect, sep=";")
-    totals = find_totals(columns) if typed_by_hand else None
+    totals = find_totals(columns) if is_free_form else None
     if totals is None:
         totals = spans.derived(lambda rows: rows < 0, row_numbers)
     row_numbers, totals = map(as_array, (row_numbers, totals))
-    return _settle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget))
+    return _handle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget))
 
 
-def _settle_totals(table: Table) -> Table:
-    """A lone total at the end is a footer. Totals among the rows stay, marked."""
+def _handle_totals(table: Table) -> Table:
+    """Drop a lone total at the end as a footer. Totals among the rows stay, marked."""
     if (row := spans.first(np.asarray, table.subtotals)) is None:
         return table
     if row == len(table) - 1:
@@ -85,16 +87,16 @@ def _settle_totals(table: Table) -> Table:
         return table.cut(lambda source: spans.window(source, 0, row))
     table.notes.append(
         f"Found {counted(spans.count(np.asarray, table.subtotals), 'row')} of totals, the first "
-        f"being row {table.row_numbers[row]}: they have no say in the clusters."
+        f"being row {table.row_numbers[row]}: they do not affect the clusters."
     )
     return table
 
 
 def _read_path(path: Path | None, options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
     if path and os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises if a name is too long)
-        from steinhaus.tables.read.parquet import read_parquet_folder
+        from steinhaus.tables.read.parquet import read_parquet
 
-        return read_parquet_folder(path, budget)
+        return read_parquet(path, budget)
     with opened(path, budget) as file:
         if path and (vectors := map_vectors(path)) is not None:
             with reading_as(".npy"):
@@ -103,7 +105,8 @@ def _read_path(path: Path | None, options: ReadOptions, budget: MemoryBudget | N
 
 
 def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
-    magic, size = file.read(8), file.seek(0, os.SEEK_END)
+    magic = file.read(8)
+    size = file.seek(0, os.SEEK_END)
     file.seek(0)
 
     def require_all(kind: str, growth: int) -> None:
@@ -126,7 +129,7 @@ def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | Non
             return records.read_array(np.load(file, allow_pickle=False))
 
     encoding = find_encoding(file, options.encoding)
-    with reading_as(f"{encoding} text; check --encoding"), decoded(file, encoding) as text:
+    with reading_text(encoding), decoded(file, encoding) as text:
         content = (line.strip() for line in iter(lambda: text.readline(2**20), ""))
         start = "\n".join(islice((line for line in content if line and line[0] != "%"), 2))
     if not start:

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,12 +17,13 @@ from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Sheet
 
 _BATCH_CELLS = 2**21
-_BATCH_CHARACTERS, _BATCH_RECORDS = 2**21, 5_000
+_BATCH_CHARACTERS = 2**21
+_BATCH_RECORDS = 5_000
 _MOST_JSON_CELLS = 2**25  # in a batch
 
 
 def printed(value: object) -> str:
-    """A stored value as the text of a cell."""
+    """Return a stored value as the text of a cell."""
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
@@ -54,9 +54,11 @@ def read_array(array: np.ndarray) -> Sheet:
 
 
 def read_mapped(array: np.ndarray, budget: MemoryBudget | None) -> Sheet:
-    """An array on disk, of which only a little is in memory at a time."""
-    sheet, store = read_array(array[:1] if array.ndim in (1, 2) else array), ColumnStore(budget)
-    step, pages = _BATCH_CELLS // max(len(sheet.columns), 8) + 1, Pages(array)
+    """Read a memory-mapped array, a few rows at a time."""
+    sheet = read_array(array[:1] if array.ndim in (1, 2) else array)
+    store = ColumnStore(budget)
+    step = _BATCH_CELLS // max(len(sheet.columns), 8) + 1
+    pages = Pages(array)
     for start in range(0, len(array) if sheet.columns else 0, step):
         pages.check()
         rows = array[start : start + step]
@@ -84,8 +86,10 @@ def read_arff(text: str) -> Sheet:
 
 
 def read_json_lines(lines: Iterable[str], budget: MemoryBudget | None) -> Sheet:
-    """One object a line, or one array of objects. Nested keys are joined by dots."""
-    store, has_fractions, keys = ColumnStore(budget), set(), set[str]()
+    """Read one object a line, or one array of objects. Nested keys are joined by dots."""
+    store = ColumnStore(budget)
+    has_fractions = set()
+    keys = set[str]()
     for batch in _json_batches(iter(lines)):
         keys.update(*batch)
         if len(keys) * len(batch) > _MOST_JSON_CELLS:
@@ -105,8 +109,8 @@ def read_json_lines(lines: Iterable[str], budget: MemoryBudget | None) -> Sheet:
     return Sheet(list(found.values()), list(found), printed=printed)
 
 
-def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
+def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, object]]]:
+    batch: list[dict[str, object]] = []
     size = 0
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -117,7 +121,7 @@ def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, Any]]]:
             content = json.loads(text)
         except json.JSONDecodeError as error:
             raise InputError(
-                f"line {number + error.lineno - 1} is not valid JSON ({error.msg}); mend that line"
+                f"line {number + error.lineno - 1} is not valid JSON ({error.msg}); fix that line"
             ) from None
         for record in content if is_array else [content]:
             if not isinstance(record, dict):
@@ -132,8 +136,8 @@ def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, Any]]]:
     yield batch
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _flat(record: dict[str, object], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
     for key, value in record.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

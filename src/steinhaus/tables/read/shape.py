@@ -20,7 +20,7 @@ class Row:
     number: int
     cells: list[str]  # trimmed
     width: int  # fewer than the cells where a line of text ends early
-    after_gap: bool
+    after_blank: bool
 
     @property
     def filled(self) -> list[str]:
@@ -48,7 +48,7 @@ class Shape:
                     self.text_columns.append(position)
 
     def split(self, row: Row) -> tuple[list[str], list[str]]:
-        """The numbers and the words that the row has in the numeric columns."""
+        """Return the numbers and the words that the row has in the numeric columns."""
         numbers, words = [], []
         for position, unit in self.units.items():
             cell = row.cells[position]
@@ -58,12 +58,12 @@ class Shape:
                 words.append(cell)
         return numbers, words
 
-    def is_wordy(self, row: Row) -> bool:
+    def is_mostly_words(self, row: Row) -> bool:
         numbers, words = self.split(row)
         return len(words) > len(numbers) or (bool(words) and _is_series(numbers))
 
     def is_series(self, row: Row) -> bool:
-        """Whether the row counts up, as years or column numbers do, and data rows do not."""
+        """Return whether the row counts up, as years or column numbers do, and data rows do not."""
         if not _is_series(self.split(row)[0]):
             return False
         return not any(_is_series(self.split(other)[0]) for other in self.body if other is not row)

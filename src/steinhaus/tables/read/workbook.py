@@ -6,7 +6,7 @@ from itertools import islice
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from steinhaus.base.errors import InputError, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.read.numerals import unit_of
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.store.table import Dialect, Sheet, folded
@@ -23,7 +23,7 @@ def read_workbook(raw: bytes, sheet_name: str | None) -> Sheet:
         if any(isinstance(cell, float) and not cell.is_integer() for cell in cells):
             sheet.printed.add(position)
     if len(workbook.sheet_names) > 1:
-        sheet.notes.append(f"Read the sheet {quoted(name)} (--sheet).")
+        sheet.notes.append(f"Read the sheet {quoted(name)} ({option('sheet')}).")
     return sheet
 
 
@@ -39,7 +39,7 @@ def _named(workbook: CalamineWorkbook, wanted: str) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     listed = ", ".join(map(quoted, names))
-    raise InputError(f"the workbook has no sheet {quoted(wanted)}; --sheet takes one of {listed}")
+    raise InputError(f"there is no sheet {quoted(wanted)}; {option('sheet')} takes one of {listed}")
 
 
 def _data_sheet(workbook: CalamineWorkbook) -> str:
@@ -54,12 +54,12 @@ def _data_sheet(workbook: CalamineWorkbook) -> str:
     tables = [name for name in names if 5 * sizes[name] >= max(sizes.values())]
     if len(tables) > 1:
         listed = ", ".join(map(quoted, tables))
-        raise InputError(f"several sheets may hold the table ({listed}); pick one with --sheet")
+        raise InputError(f"several sheets hold a table ({listed}); pick one with {option('sheet')}")
     return tables[0]
 
 
 def _size(sheet: CalamineSheet) -> float:
-    """How much data the first rows hold. Text counts for little, as descriptions are text."""
+    """Return how much data the first rows hold. Text, as in descriptions, counts for little."""
     if not sheet.height:
         return 0
     cells = [printed(cell) for row in islice(sheet.iter_rows(), 200) for cell in row]
