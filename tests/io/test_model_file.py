@@ -104,7 +104,7 @@ def first_feature(header):
         ("KMeans", lambda h, a: a.update(cluster_centers_=np.ones((3, 1))), "cluster_centers_"),
         ("KMeans", lambda h, a: a["cluster_centers_"].fill(np.nan), "cluster_centers_"),
         ("KMeans", lambda h, a: estimator_state(h).pop("cluster_centers_"), "cluster_centers_"),
-        ("KMeans", lambda h, a: estimator_state(h).update(predict=1), "no fitted attribute"),
+        ("KMeans", lambda h, a: estimator_state(h).update(predict=1), "not a fitted"),
         ("KMeans", lambda h, a: a.update(labels_=np.zeros(10**8, bool)), "too large"),
         ("GaussianMixture", lambda h, a: a.update(precisions_cholesky_=np.ones(3)), "cholesky"),
         ("BisectingKMeans", lambda h, a: a["tree_"]["left"].fill(0), "tree_"),

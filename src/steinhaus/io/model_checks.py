@@ -1,6 +1,7 @@
-"""Whether a loaded model holds together. The kernels trust the types, shapes and indices they get.
+"""Tools with which a loaded model checks its parts, in its method `_check_stored`.
 
-No check may refuse what any version of steinhaus has written.
+The kernels trust the types, shapes and indices that they get. No check may refuse what any version
+of steinhaus has written.
 """
 
 import dataclasses
@@ -15,36 +16,13 @@ from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
 from steinhaus.base.arrays import MAX_MAGNITUDE, Array
-from steinhaus.base.checks import check_threads
 
-FLOATS, INTEGERS = (np.float32, np.float64), (np.int32, np.int64)
-# Fitted arrays by their dimensions (k clusters, d columns, v voters) and their types.
-_ARRAYS: dict[str, tuple[str, Any]] = {
-    "cluster_centers_": ("kd", FLOATS),
-    "feature_names_in_": ("d", [object]),
-    "medoid_indices_": ("k", INTEGERS),
-    "weights_": ("k", FLOATS),
-    "means_": ("kd", FLOATS),
-    "_means": ("kd", FLOATS),
-    "_counts": ("k", FLOATS),
-    "_penalty_roots": ("k", FLOATS),
-    "voters_": ("vd", FLOATS),
-    "voter_labels_": ("v", INTEGERS),
-}
-_COVARIANCES = "covariances_", "precisions_", "precisions_cholesky_"
-_COVARIANCE_SHAPES = {"full": "kdd", "tied": "dd", "diag": "kd", "spherical": "k"}
-_STATISTICS_SHAPES = {"gower": "d", "seuclidean": "d", "mahalanobis": "dd"}
-# What `predict` needs, where that is not just the centres.
-_NEEDED = {
-    "BalancedKMeans": ("cluster_centers_", "_penalty_roots"),
-    "GaussianMixture": ("weights_", "means_", *_COVARIANCES),
-    "KMedoids": ("cluster_centers_", "medoid_indices_", "_statistics", "_levels"),
-    **dict.fromkeys(["Dbscan", "Optics", "Hierarchical"], ("voters_", "voter_labels_")),
-}
+FLOATS = np.float32, np.float64
+INTEGERS = np.int32, np.int64
 _LARGEST_PEER_VALUE = 1e50  # a score divides one by another, and squares that
 
 
-def check_model(model: Any) -> None:
+def check_model(model: object) -> None:
     """Raise a ValueError, or whatever else a missing part leads to, unless the model is usable."""
     if dataclasses.is_dataclass(model):
         hints = typing.get_type_hints(type(model))
@@ -52,8 +30,6 @@ def check_model(model: Any) -> None:
             require_type(getattr(model, field.name), hints[field.name], field.name)
     if hasattr(model, "_check_stored"):
         model._check_stored()
-    elif isinstance(model, BaseEstimator):
-        _check_estimator(model)
     elif check := _CHECKS.get(type(model).__name__):
         check(model)
 
@@ -86,6 +62,18 @@ def require_array(
     require(not finite or np.isfinite(array).all(), f"{name} has values that are not finite")
 
 
+def require_floats(model: object, **shapes: tuple[int, ...]) -> None:
+    """Require each named attribute to be an array of finite floats with the given shape."""
+    for name, shape in shapes.items():
+        require_array(getattr(model, name), shape, name, FLOATS, finite=True)
+
+
+def stored_length(array: Array, name: str) -> int:
+    """Return the length of an array that must not be empty."""
+    require(isinstance(array, np.ndarray) and array.ndim and array.size, f"{name} has no values")
+    return len(array)
+
+
 def require_indices(array: Array, start: int, stop: int, name: str) -> None:
     """Require integers from `start` up to, but not including, `stop`."""
     are_valid = array.dtype.kind == "i" and ((start <= array) & (array < stop)).all()
@@ -97,7 +85,7 @@ def are_within(arrays: Iterable[Array], limit: float) -> bool:
     return all((np.abs(array) <= np.float64(limit)).all() for array in arrays)
 
 
-def _is_a(value: Any, hint: Any) -> bool:
+def _is_a(value: object, hint: Any) -> bool:
     kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if kind in (UnionType, typing.Union):
         return any(_is_a(value, part) for part in parts)
@@ -112,62 +100,6 @@ def _is_a(value: Any, hint: Any) -> bool:
     if kind is bool:  # as the caller gave it
         return isinstance(value, int | str | None)
     return isinstance(value, BaseEstimator if kind is Any else kind)
-
-
-def _check_estimator(model: Any) -> None:
-    kind, metric = type(model).__name__, getattr(model, "metric", None)
-    for name in _NEEDED.get(kind, ["cluster_centers_"]):
-        _require(isinstance(getattr(model, name, None), np.ndarray), name)
-    check_threads(getattr(model, "n_threads", None))
-    sizes, arrays = {"d": model.n_features_in_}, dict(_ARRAYS)
-    _require(type(sizes["d"]) is int, "n_features_in_")
-    if kind == "GaussianMixture":
-        arrays |= dict.fromkeys(_COVARIANCES, (_COVARIANCE_SHAPES[model._kind], FLOATS))
-    if metric in _STATISTICS_SHAPES:  # the user may have given them
-        _require(model._statistics.dtype.kind in "iuf", "_statistics")
-        arrays["_statistics"] = _STATISTICS_SHAPES[metric], [model._statistics.dtype]
-    if metric == "gower":
-        levels, records = model._levels, model.cluster_centers_.dtype
-        _require(levels.dtype.kind == "U" and levels.shape[:-1] == (sizes["d"],), "_levels")
-        if records.names:
-            kinds = [records[name].kind for name in records.names]
-            _require(len(kinds) == sizes["d"] and set(kinds) <= {"f", "U"}, "cluster_centers_")
-            arrays["cluster_centers_"] = "k", [records]
-    for name, (dimensions, dtypes) in arrays.items():
-        if hasattr(model, name):
-            array = getattr(model, name)
-            pairs = zip(dimensions, array.shape, strict=False)
-            shape = tuple(sizes.setdefault(*pair) for pair in pairs)
-            _require(array.ndim == len(dimensions) and array.shape == shape, name)
-            _require(array.size and array.dtype in dtypes, name)
-            may_have_gaps = metric is not None or array.dtype.kind != "f"
-            _require(may_have_gaps or np.isfinite(array).all(), name)
-    names = getattr(model, "feature_names_in_", ())
-    _require(all(isinstance(name, str) for name in names), "feature_names_in_")
-
-    if metric == "precomputed":
-        require_indices(model.medoid_indices_, 0, sizes["d"], "medoid_indices_")
-    if kind == "BisectingKMeans":
-        _check_tree(model.tree_, sizes["k"], sizes["d"])
-    if kind == "TrimmedKMeans":
-        _require(_is_a(model.threshold_, float), "threshold_")
-    if "v" in sizes:
-        _require(type(model.n_clusters_) is int, "n_clusters_")
-        require_indices(model.voter_labels_, -1, model.n_clusters_, "voter_labels_")
-        _require(_is_a(model.reach_, float) and model.reach_ >= 0, "reach_")
-
-
-def _check_tree(tree: np.ndarray, k: int, width: int) -> None:
-    """Children come in pairs after their parent, so every way down ends at a leaf."""
-    lefts, centers = tree["left"], tree["center"]
-    is_leaf = lefts == -1
-    _require(len(tree) and centers.shape == (len(tree), width) and centers.dtype in FLOATS, "tree_")
-    _require(
-        np.isfinite(centers).all() and lefts.shape == tree["label"].shape == (len(tree),), "tree_"
-    )
-    _require((is_leaf | (lefts > np.arange(len(tree)))).all(), "tree_")
-    require_indices(lefts, -1, len(tree) - 1, "tree_")
-    require_indices(tree["label"][is_leaf], 0, k, "tree_")
 
 
 def _count_clusters(model: Any) -> int:

@@ -3,10 +3,9 @@
 import dataclasses
 import inspect
 import math
-import os
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse
@@ -14,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import steinhaus
+from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, quoted
 from steinhaus.base.gpu_arrays import on_host
 from steinhaus.io.archive import Archive, checked_csr, write_archive
@@ -23,7 +23,7 @@ from steinhaus.io.outputs import staged_file
 VERSION = 1
 _FORMAT = "steinhaus model"
 # These steer only the fit, so a model is whole without them.
-_DISPENSABLE = ("callback", "init", "random_state")
+_FIT_ONLY = ("callback", "init", "random_state")
 # Files name these classes and their fields, so neither may be renamed.
 _PARTS = {
     "methods.density.estimator": ("Dbscan", "Optics"),
@@ -46,7 +46,7 @@ _PARTS = {
 }
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: object, path: PathLike) -> None:
     """Write a fitted estimator, or the result of `cluster_table`, to a file for `load`.
 
     The file is an .npz of arrays and JSON, without pickle, that all later versions read. It
@@ -76,7 +76,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         write_archive(scratch, header, arrays)
 
 
-def load(path: str | os.PathLike[str], *, max_bytes: int = 2**31) -> Any:
+def load(path: PathLike, *, max_bytes: int = 2**31) -> Any:
     """Read a file of `save` or of `steinhaus cluster`. Nothing in it is run as code.
 
     Returns
@@ -98,7 +98,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = 2**31) -> Any:
             archive = Archive(file, max_bytes)
             header = archive.header()
             if header["format"] != _FORMAT or not header["version"] >= 1:
-                raise ValueError("its header is of another format")
+                raise ValueError("its header names another format")
             if header["version"] > VERSION:
                 raise _newer(f"format version {header['version']:d}")
             if "kind" not in header["model"]:
@@ -109,7 +109,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = 2**31) -> Any:
     except Exception as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(
-            f"{name} is damaged or no steinhaus model ({' '.join(cause.split())[:160]}); "
+            f"{name} is not a valid steinhaus model ({' '.join(cause.split())[:160]}); "
             "give the model.npz that steinhaus wrote"
         ) from error
 
@@ -121,8 +121,8 @@ def _newer(what: str) -> InputError:
     )
 
 
-def _class_named(kind: str) -> Any:
-    """The only classes that a file can name: the public estimators and those in `_PARTS`."""
+def _class_named(kind: str) -> type | None:
+    """Return the class, if a file may name it: a public estimator or one of `_PARTS`."""
     for module, kinds in _PARTS.items():
         if kind in kinds:
             return getattr(import_module(f"steinhaus.{module}"), kind)
@@ -130,10 +130,10 @@ def _class_named(kind: str) -> Any:
     return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None
 
 
-def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
-    """The JSON for a value. Its arrays go into `arrays`, named by their place."""
+def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> object:
+    """Return the JSON for a value. Its arrays go into `arrays`, named by their place."""
 
-    def inner(part: Any, name: Any) -> Any:
+    def inner(part: object, name: str | int) -> object:
         return _encode(part, f"{place}.{name}".lstrip("."), arrays)
 
     if isinstance(value, np.generic):
@@ -158,19 +158,17 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
         arrays[place] = array
         return {"records" if isinstance(value, np.recarray) else "array": place}
 
-    kind = type(value).__name__
-    if _class_named(kind) is not type(value):
-        raise TypeError(f"{place} is a {kind}, which a model file cannot hold, as it has no code.")
+    if _class_named(kind := type(value).__name__) is not type(value):
+        raise TypeError(f"{place} is a {kind}, and a model file cannot hold code.")
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
         return {"kind": kind, "parameters": {n: inner(getattr(value, n), n) for n in names}}
     check_is_fitted(value)
-    given = value.get_params(deep=False)
+    given = cast(BaseEstimator, value).get_params(deep=False)
     parameters = {
         name: inner(on_host(parameter), name)
         for name, parameter in given.items()
-        if name not in ("checkpoint", "device")
-        and not (name in _DISPENSABLE and _is_code(parameter))
+        if name not in ("checkpoint", "device") and not (name in _FIT_ONLY and _is_code(parameter))
     }
     state = {
         name: inner(attribute, name)
@@ -182,12 +180,12 @@ def _encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     return {"kind": kind, "parameters": parameters, "state": state}
 
 
-def _is_code(value: Any) -> bool:
+def _is_code(value: object) -> bool:
     return callable(value) or type(value).__module__.startswith("numpy.random")
 
 
 def _decode(saved: Any, archive: Archive) -> Any:
-    def each(parts: dict[str, Any]) -> dict[str, Any]:
+    def each(parts: dict[str, object]) -> dict[str, Any]:
         return {name: _decode(part, archive) for name, part in parts.items()}
 
     match saved:
@@ -214,8 +212,8 @@ def _decode(saved: Any, archive: Archive) -> Any:
     return saved
 
 
-def _build(kind: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
-    """A parameter that was added after the file was written takes its default."""
+def _build(kind: str, parameters: dict[str, object], state: dict[str, object]) -> object:
+    """Make and check a model. A parameter that the file lacks takes its default."""
     if (class_ := _class_named(kind)) is None:
         raise _newer(f"the kind {quoted(kind)}")
     known = inspect.signature(class_).parameters
@@ -224,7 +222,7 @@ def _build(kind: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     model = class_(**parameters)
     for name, value in state.items():
         if hasattr(class_, name) or name in known:
-            raise ValueError(f"{quoted(name)} is no fitted attribute")
+            raise ValueError(f"{quoted(name)} is not a fitted attribute")
         setattr(model, name, value)
     check_model(model)
     return model

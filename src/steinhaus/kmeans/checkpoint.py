@@ -1,12 +1,13 @@
-"""Letting a killed fit go on to the very same result.
+"""Checkpoints, from which a killed fit resumes and reaches the same result.
 
 Labels and exact sums follow from the centres, so a run of the loop needs only those and its running
-figures. Whatever comes after the last run that was begun is repeated from the same random state.
+totals. Whatever comes after the last run that was begun is repeated from the same random state.
 """
 
 import copy
 import functools
 import hashlib
+import json
 import operator
 import os
 from collections.abc import Iterator
@@ -17,13 +18,15 @@ from typing import Any
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import measure_magnitudes
 from steinhaus.core.lloyd import Run, Step
 from steinhaus.core.partition import LloydSteps
 from steinhaus.core.remote import AnyDataset, checksum
 from steinhaus.io.checkpoint import read_checkpoint, remove_checkpoint, write_checkpoint
-from steinhaus.kmeans.base.inputs import check_centers
+from steinhaus.kmeans.base.estimator import Estimator
+from steinhaus.kmeans.base.inputs import check_init
 from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
 from steinhaus.kmeans.seeding.starts import Start
 
@@ -38,7 +41,7 @@ class _SavedRun:
 def _checked_run(
     like: Array, rng: np.random.Generator, centers: Array, history: Array, figures: dict[str, Any]
 ) -> _SavedRun:
-    """The kernels trust the centres, so a file that is not as we write it must fail here."""
+    """Check a run that was read from a file, as the kernels trust its centres."""
     copy.deepcopy(rng.bit_generator).state = figures["random_state"]
     costs = np.array([figures[name] + 0.0 for name in ("cost", "peak_cost", "largest")])
     if not (
@@ -50,47 +53,53 @@ def _checked_run(
         and history[:, 1].max(initial=operator.index(figures["moved"])) < 2**63
         and figures["ending"] in ("converged", "max_iter", "callback")
     ):
-        raise ValueError("a run is not of this fit")
+        raise ValueError("a run does not belong to this fit")
     # A mean may be rounded to just above the largest value.
     if measure_magnitudes(centers)[0] > 2 * measure_magnitudes(costs[2:].astype(like.dtype))[0]:
-        raise ValueError("the centres lie outside their frame")
+        raise ValueError("the centres are larger than the data allows")
     return _SavedRun(np.ascontiguousarray(centers), history, figures)
 
 
 class Checkpoint:
-    """The runs of one fit, in the order in which they are made. It is the loop's `Log`.
+    """The runs of one fit, in the order in which they are made. It is the loop's `RunStore`.
 
     Parameters
     ----------
-    identity : str
-        Stands for the rows and the parameters. A file of another fit is refused.
-    like : array
-        Of the shape and type of the centres.
+    estimator, data
+        A file that was written for other parameters or rows is refused.
     rng : Generator
-        The fit's own. It is put back to the state that it had when the last start was drawn.
+        The fit's generator. It is put back to the state that it had after the last start.
     """
 
-    def __init__(self, path: Path, identity: str, like: Array, rng: np.random.Generator) -> None:
-        self._path, self._identity, self._rng = path, identity, rng
-        self._runs = read_checkpoint(path, identity, functools.partial(_checked_run, like, rng))
-        self._n_begun, self._random_state = 0, _plain(rng.bit_generator.state)
+    def __init__(
+        self, path: Path, estimator: Estimator, data: AnyDataset, rng: np.random.Generator
+    ) -> None:
+        self._path = path
+        self._identity = _identity_of(estimator, data)
+        self._rng = rng
+        like = np.empty((estimator.n_clusters, data.n_columns), data.dtype)
+        self._runs = read_checkpoint(
+            path, self._identity, functools.partial(_checked_run, like, rng)
+        )
+        self._n_begun = 0
+        self._random_state = _state_of(rng)
         if not self._runs:
             self._write()  # a path that cannot be written should fail before the work
 
     def starts(self, data: AnyDataset, fresh: Iterator[Start], n_runs: int) -> Iterator[Start]:
-        """Where each run had got to, and fresh starts for those that had not begun."""
+        """Yield the saved centres of each run, and fresh starts for those that had not begun."""
         for index in range(n_runs):
             if index < len(self._runs):
                 self._rng.bit_generator.state = self._runs[index].figures["random_state"]
                 start = self.resumed(data)
             else:
                 start = next(fresh)
-            self._random_state = _plain(self._rng.bit_generator.state)
+            self._random_state = _state_of(self._rng)
             assert start is not None
             yield start
 
     def resumed(self, data: AnyDataset) -> Start | None:
-        """Where the next run had got to, if it had begun."""
+        """Return the saved centres of the next run, if it had begun."""
         if self._n_begun == len(self._runs):
             return None
         saved = self._runs[self._n_begun]
@@ -129,40 +138,31 @@ class Checkpoint:
         write_checkpoint(self._path, self._identity, runs)
 
 
-def _plain(state: Any) -> Any:
-    """A generator's state as JSON holds it."""
-    if isinstance(state, dict):
-        return {name: _plain(part) for name, part in state.items()}
-    return state.tolist() if isinstance(state, np.ndarray) else state
+def _state_of(rng: np.random.Generator) -> object:
+    """Return a generator's state in the types of JSON."""
+    return json.loads(json.dumps(rng.bit_generator.state, default=np.ndarray.tolist))
 
 
 _DECIDING = "n_clusters", "n_init", "max_iter", "tol", "effort", "algorithm"
 
 
-def check_checkpoint(checkpoint: Any, algorithm: str) -> Path | None:
+def check_checkpoint(checkpoint: object, algorithm: str) -> Path | None:
     if checkpoint is None:
         return None
     if not isinstance(checkpoint, str | os.PathLike) or not Path(checkpoint).name:
-        raise ValueError(f"checkpoint must be the path of a file or None, not {checkpoint!r}.")
+        raise InputError(f"checkpoint must be the path of a file or None, not {checkpoint!r}.")
     if algorithm in hartigan_macqueen.METHODS:
-        raise ValueError(f"algorithm={algorithm!r} keeps no checkpoint. Use 'auto' or 'lloyd'.")
+        raise InputError(f"algorithm={algorithm!r} keeps no checkpoint. Use 'auto' or 'lloyd'.")
     return Path(checkpoint).expanduser()
 
 
-def open_checkpoint(
-    path: Path, estimator: Any, data: AnyDataset, rng: np.random.Generator
-) -> Checkpoint:
-    like = np.empty((estimator.n_clusters, data.n_columns), data.dtype)
-    return Checkpoint(path, _identity_of(estimator, data), like, rng)
-
-
-def _identity_of(estimator: Any, data: AnyDataset) -> str:
-    """A hash of the rows, the weights, and the parameters that decide the result."""
+def _identity_of(estimator: Estimator, data: AnyDataset) -> str:
+    """Return a hash of the rows, the weights, and the parameters that decide the result."""
     init, seed = estimator.init, estimator.random_state
     if callable(init):
         init = "a function"
     elif not isinstance(init, str):
-        init = check_centers("init", init, estimator.n_clusters, data).tobytes().hex()
+        init = check_init(init, estimator.n_clusters, data).tobytes().hex()
     settings = [str(getattr(estimator, name)) for name in _DECIDING]
     # The state of a generator is in the checkpoint.
     seed = int(seed) if isinstance(seed, int | np.integer) else None

@@ -1,29 +1,26 @@
 """The k-means estimator."""
 
-import os
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import Seed, check_choice, check_integer, check_number, check_rng
+from steinhaus.base.arrays import Array, MatrixLike, PathLike
+from steinhaus.base.checks import Seed, check_choice
 from steinhaus.base.gpu_arrays import is_on_gpu
 from steinhaus.base.public import public
 from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.backends import refuse
-from steinhaus.core.lloyd import Step
+from steinhaus.core.lloyd import Run, Step
 from steinhaus.core.passes import nearest_centers, total_cost
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
-from steinhaus.kmeans.base.inputs import has_no_rows
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
+from steinhaus.kmeans.base.failures import all_or_nothing
+from steinhaus.kmeans.base.inputs import Weights, has_no_rows
+from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import cuda_rows, uses_gpu
-from steinhaus.kmeans.checkpoint import check_checkpoint, open_checkpoint
+from steinhaus.kmeans.checkpoint import Checkpoint, check_checkpoint
 from steinhaus.kmeans.fit import Fit, fit_from_starts
 from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
 from steinhaus.kmeans.hartigan.state import MacQueen
@@ -31,6 +28,7 @@ from steinhaus.kmeans.search.effort import EFFORTS, improve_fit
 
 
 @public
+@with_parameters
 class KMeans(CenterEstimator):
     """Minimise the sum of squared distances from the rows to their clusters' means.
 
@@ -117,64 +115,36 @@ class KMeans(CenterEstimator):
     [0, 1]
     """
 
-    _weights: Array
     _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *hartigan_macqueen.METHODS)
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        algorithm: str = "auto",
-        effort: str = "auto",
-        random_state: Seed = None,
-        n_threads: int | None = None,
-        device: str = "auto",
-        memory: int | str = "auto",
-        checkpoint: str | os.PathLike[str] | None = None,
-        callback: Callback | None = None,
-        verbose: int = 0,
-        copy_x: bool = True,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.algorithm = algorithm
-        self.effort = effort
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.device = device
-        self.memory = memory
-        self.checkpoint = checkpoint
-        self.callback = callback
-        self.verbose = verbose
-        self.copy_x = copy_x
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Init = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    algorithm: str = "auto"
+    effort: str = "auto"
+    random_state: Seed = None
+    n_threads: int | None = None
+    device: str = "auto"
+    memory: int | str = "auto"
+    checkpoint: PathLike | None = None
+    callback: Callback | None = None
+    verbose: int = 0
+    copy_x: bool = True
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X. `y` is ignored.
-
-        X is an array, a DataFrame, a SciPy sparse matrix, a Dask array or DataFrame, a CUDA
-        tensor, a CuPy array, or the path of a .npy, .fvecs or .bvecs file or of a Parquet file or
-        folder.
-        """
-        n_clusters = check_integer("n_clusters", self.n_clusters)
-        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        n_clusters, n_runs, max_iter, tol, rng = settings = self._check_settings()
         algorithm = check_choice("algorithm", self.algorithm, self._ALGORITHMS)
         effort = check_choice("effort", self.effort, ["auto", *EFFORTS])
         if effort == "auto":
             effort = "normal" if algorithm == "auto" and isinstance(self.init, str) else "quick"
-        n_runs, rng = self._count_runs(), check_rng(self.random_state)
         path = check_checkpoint(self.checkpoint, algorithm)
         data = self._training_data_anywhere(X, sample_weight, n_clusters, algorithm=algorithm)
-        checkpoint = None if path is None else open_checkpoint(path, self, data, rng)
-        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            starts = self._starts(data, n_clusters, n_runs, rng)
+        checkpoint = None if path is None else Checkpoint(path, self, data, rng)
+        with self._watching(n_runs, max_iter) as watcher:
+            starts = self._starts(data, settings)
             starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
             fit = fit_from_starts(starts, algorithm, max_iter, tol, watcher.observer(), checkpoint)
             if effort != "quick":
@@ -183,17 +153,16 @@ class KMeans(CenterEstimator):
         self._adopt(fit)
         if checkpoint:
             checkpoint.remove()
-        return self
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_predict(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> Any:
         """Fit, and return `labels_`; for rows on a GPU, in the form that `predict` would."""
         labels = super().fit_predict(X, sample_weight=sample_weight)
-        stays = is_on_gpu(X) and uses_gpu(self, X)
-        return cuda_rows().labels_beside(X, labels) if stays else labels
+        on_gpu = is_on_gpu(X) and uses_gpu(self, X)
+        return cuda_rows().labels_beside(X, labels) if on_gpu else labels
 
     @available_if(lambda self: self.algorithm == "macqueen" and "macqueen" in self._ALGORITHMS)
     @all_or_nothing
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> Self:
         """Let the rows of one chunk of a stream join their nearest clusters, one after another.
 
         The first chunk that has rows gives the starting centres. Clusters keep their numbers.
@@ -212,31 +181,31 @@ class KMeans(CenterEstimator):
                 start, means, self._weights / start.data.true_weights(np.ones(1))
             )
         else:
-            n_clusters = check_integer("n_clusters", self.n_clusters)
-            rng = check_rng(self.random_state)
-            data = self._training_data(X, sample_weight, n_clusters, self._has_given_centers())
-            self._count_runs()
-            state = MacQueen.before_any_row(next(self._starts(data, n_clusters, 1, rng)).centers)
-        moved, centers, data = state.iterate(), state.centers, state.data
-        self.cluster_centers_, self.labels_ = centers.values, nearest_centers(centers)
+            settings = self._check_settings()
+            may_be_short = self._has_given_centers()
+            data = self._training_data(X, sample_weight, settings.n_clusters, may_be_short)
+            state = MacQueen.before_any_row(next(self._starts(data, settings)).centers)
+        moved = state.iterate()
+        centers = state.centers
+        data = state.data
+        self.cluster_centers_ = centers.values
+        self.labels_ = nearest_centers(centers)
         cost = total_cost(centers, self.labels_)
-        self.inertia_, self.n_iter_ = data.true_cost(cost), 1
-        self.history_ = history_table([Step(cost, moved)], data.true_cost)
+        self.inertia_ = data.true_cost(cost)
+        self._finish(Run([Step(cost, moved)], "converged"), data.true_cost, None)
         self._stream_means = state.means(np.float64)
-        self._weights = data.true_weights(state.weights)
+        self._weights: Array = data.true_weights(state.weights)
         self.algorithm_ = "macqueen"
         return self
 
     def _adopt(self, fit: Fit) -> Self:
-        """Become the fitted model of this result."""
+        """Set the fitted attributes from this result."""
         solution = fit.solution
-        self._expose(solution, fit.run)
+        # One pass is all of MacQueen's original method.
+        is_one_pass = (fit.algorithm, self.max_iter) == ("macqueen", 1)
+        self._set_result(solution, Run(fit.run.history, "converged") if is_one_pass else fit.run)
         self.algorithm_ = fit.algorithm
         self.__dict__.pop("_stream_means", None)
         weights = solution.centers.data.true_weights(solution.weights)
-        self._weights = np.sort(weights)[::-1].copy() if isinstance(self.init, str) else weights
-        # One pass is all of MacQueen's original method.
-        if (fit.algorithm, self.max_iter) != ("macqueen", 1):
-            warn_if_unfinished(fit.run.ending, self.max_iter)
-        warn_if_clusters_are_empty(solution.weights)
+        self._weights = np.sort(weights)[::-1].copy() if self._renumbers() else weights
         return self

@@ -27,8 +27,9 @@ class Solution:
 
     @classmethod
     def of(cls, partition: LloydSteps) -> "Solution":
-        """The result of a finished partition, without its bounds and sums."""
-        cost, weights = partition.measure_cost(), partition.count_weights()
+        """Return the result of a finished partition, without its bounds and sums."""
+        cost = partition.measure_cost()
+        weights = partition.count_weights()
         return cls(partition.centers, partition.labels, cost, weights, partition.ties > 0)
 
     @property
@@ -38,16 +39,17 @@ class Solution:
     def beats(self, other: "Solution") -> bool:
         return self.rank < other.rank
 
-    def in_given_order(self) -> tuple[Array, Any]:
-        """The centres, and the labels in the form that users get."""
-        centers = self.centers.values
-        return centers, export_labels(self.centers.data, centers, self.labels, None)
+    def export(self, renumber: bool) -> tuple[Array, Any]:
+        """Return the centres, and the labels in the form that users get.
 
-    def in_standard_order(self) -> tuple[Array, Any]:
-        """The same, renumbered. A tied row goes to its lowest new number."""
-        order = standard_order(self.weights, self.centers.values)
-        centers, known = self.centers.values[order], None if self.has_ties else self.labels
-        return centers, export_labels(self.centers.data, centers, known, order)
+        If clusters are renumbered by weight, a tied row goes to its lowest new number.
+        """
+        centers, data = self.centers.values, self.centers.data
+        if not renumber:
+            return centers, export_labels(data, centers, self.labels, None)
+        order = standard_order(self.weights, centers)
+        centers = centers[order]
+        return centers, export_labels(data, centers, None if self.has_ties else self.labels, order)
 
 
 @dataclass

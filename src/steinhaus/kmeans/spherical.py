@@ -5,12 +5,13 @@ Learning 42, 2001.
 """
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.checks import check_threads
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.centers import CenterSet
@@ -18,7 +19,9 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import check_weights
 from steinhaus.core.remote import AnyDataset, draw_rows
 from steinhaus.core.sampling.priority import SampleRequest
-from steinhaus.core.sphere import check_some_direction, unit_rows, without_zero_rows
+from steinhaus.core.sphere import unit_rows, without_zero_rows
+from steinhaus.kmeans.base.inputs import Matrix, Weights
+from steinhaus.kmeans.base.parameters import RunSettings
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.kmeans.fit import Fit
 from steinhaus.kmeans.seeding.starts import Start
@@ -26,11 +29,11 @@ from steinhaus.kmeans.seeding.starts import Start
 
 @public
 class SphericalKMeans(KMeans):
-    """Cluster rows by direction: minimise the sum of one less their cosines with the centres.
+    """Cluster rows by direction: minimise the sum of one minus their cosines with the centres.
 
     The parameters are those of `KMeans`, with its pruning and its search; `algorithm` cannot be
     "hartigan-wong" or "macqueen". A fit holds one copy of the values, scaled to unit length, and a
-    row's label is the centre nearest to that copy of it. `transform` gives one less the cosines.
+    row's label is the centre nearest to that copy of it. `transform` gives one minus the cosines.
 
     A row of zeros has no direction. It moves no centre, adds nothing to the inertia, has the label
     0, and is at distance 1 from every centre.
@@ -55,20 +58,13 @@ class SphericalKMeans(KMeans):
     _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS)
     _on_sphere = True
 
-    def _weighted_rows(self, matrix: Any, sample_weight: Any) -> tuple[Any, Array | None]:
+    def _weighted_rows(self, matrix: Matrix, sample_weight: Weights) -> tuple[Matrix, Array | None]:
         units, is_zero = unit_rows(matrix, check_threads(self.n_threads))
         return units, without_zero_rows(is_zero, check_weights(sample_weight, len(is_zero)))
 
-    def _known_centers(self, n_clusters: int, matrix: Any) -> Array:
-        """Whatever `init` gives is scaled to unit length too."""
+    def _known_centers(self, n_clusters: int, matrix: Matrix) -> Array:
+        # Whatever `init` gives is scaled to unit length too.
         return np.ones(1, matrix.dtype)
-
-    def _training_data(
-        self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False
-    ) -> Dataset:
-        data = super()._training_data(X, sample_weight, n_clusters, may_be_short)
-        check_some_direction(data.given_weights)
-        return data
 
     def _nearest(self, centers: CenterSet) -> Array:
         labels = super()._nearest(centers)
@@ -81,13 +77,11 @@ class SphericalKMeans(KMeans):
         distances[_zero_rows(centers.data)] = 1
         return distances
 
-    def _starts(
-        self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
-    ) -> Iterator[Start]:
-        for start in super()._starts(data, n_clusters, n_runs, rng):
+    def _starts(self, data: AnyDataset, settings: RunSettings) -> Iterator[Start]:
+        for start in super()._starts(data, settings):
             points, is_zero = unit_rows(start.centers.values)
             if is_zero.any() and not isinstance(self.init, str):
-                raise ValueError(f"Centre {is_zero.argmax()} of init is zero: it has no direction.")
+                raise InputError(f"Centre {is_zero.argmax()} of init is zero: it has no direction.")
             if is_zero.any():
                 # Points that cancel out leave a centre on a row, from which it may be refilled.
                 points[is_zero] = data.points(draw_rows(data, SampleRequest(1, seed=0)).rows)
@@ -101,7 +95,7 @@ class SphericalKMeans(KMeans):
 
 
 def _zero_rows(data: Dataset) -> Array | slice:
-    """Those without a direction, which are among those without weight."""
+    """Return the rows without a direction, which are among those without weight."""
     if not len(data.weights):
         return slice(0)
     rows = np.flatnonzero(data.weights == 0)

@@ -1,72 +1,80 @@
 """What the estimators with centres share: reading input, starting, and using a fitted model."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import check_choice, check_integer, check_memory, check_threads, is_auto
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import (
+    check_choice,
+    check_integer,
+    check_memory,
+    check_number,
+    check_rng,
+    check_threads,
+    is_auto,
+)
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values
 from steinhaus.core.labelling import label_rows
-from steinhaus.core.lloyd import Run
+from steinhaus.core.lloyd import Run, Steps, run_lloyd
+from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import distance_matrix, total_cost
 from steinhaus.core.remote import AnyDataset
+from steinhaus.core.restarts import best_run
+from steinhaus.core.sphere import check_some_direction
+from steinhaus.io.model_checks import require_floats, stored_length
+from steinhaus.kmeans.base.estimator import Estimator
 from steinhaus.kmeans.base.failures import warn_caller
-from steinhaus.kmeans.base.inputs import call_init, check_centers, check_enough_rows
-from steinhaus.kmeans.base.progress import history_table
+from steinhaus.kmeans.base.inputs import Matrix, Weights, call_init, check_enough_rows, check_init
+from steinhaus.kmeans.base.parameters import Init, RunSettings
+from steinhaus.kmeans.base.progress import Snapshot
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows
 from steinhaus.kmeans.fit import Solution
 from steinhaus.kmeans.seeding import starts
 from steinhaus.kmeans.seeding.from_kmeans import warmed_up
+from steinhaus.kmeans.seeding.robust import robust_rows
+
+State = TypeVar("State", bound=Steps)
 
 
-class CenterEstimator(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
-):
+class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """An estimator whose rows belong to the nearest of its `cluster_centers_`."""
 
     cluster_centers_: Array
-    labels_: Array
     inertia_: float
-    init: Any
-    n_init: Any
-    n_threads: int | None
-    _on_sphere: ClassVar[bool] = False
+    init: Init
+    n_init: int | str
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return `labels_`."""
-        labels: Array = self.fit(X, sample_weight=sample_weight).labels_
-        return labels
+    # ClusterMixin comes first among the bases, and its method names no `sample_weight`.
+    fit_predict = Estimator.fit_predict
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(
+        self, X: MatrixLike, y: object = None, sample_weight: Weights = None
+    ) -> Array:
         """Fit, and return each row's distance to each centre."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
-        """The index of each row's nearest centre; the lowest one if several are equally near."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the index of each row's nearest centre; in a tie, the lowest one."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
             return self._nearest(self._centers_for(matrix, survey=False))
 
     @row_by_row
-    def transform(self, X: Any) -> Any:
-        """Each row's distance to each centre, as an array of shape (n_rows, n_clusters)."""
+    def transform(self, X: MatrixLike) -> Array:
+        """Return each row's distance to each centre, in the shape (n_rows, n_clusters)."""
         return self._distances(self._centers_for(self._check_new_rows(X)))
 
     @summed_over_rows
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X under the fitted centres, so that higher is better."""
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return minus the inertia of X under the fitted centres, so that higher is better."""
         centers = self._centers_for(self._check_new_rows(X), sample_weight)
         return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
 
@@ -76,47 +84,58 @@ class CenterEstimator(
     def _distances(self, centers: CenterSet) -> Array:
         return distance_matrix(centers)
 
-    def _weighted_rows(self, matrix: Any, sample_weight: Any) -> tuple[Any, Array | None]:
-        """The rows and weights as the engine is to see them."""
+    def _weighted_rows(self, matrix: Matrix, sample_weight: Weights) -> tuple[Matrix, Array | None]:
+        """Return the rows and weights from which the dataset is made."""
         return matrix, check_weights(sample_weight, matrix.shape[0])
 
-    def _known_centers(self, n_clusters: int, matrix: Any) -> Array | None:
-        """What the frame of a fit must hold beside the rows."""
+    def _known_centers(self, n_clusters: int, matrix: Matrix) -> Array | None:
+        """Return the starting centres, if given, as the dataset's scale must suit them too."""
         is_given = self._has_given_centers()
-        return check_centers("init", self.init, n_clusters, matrix) if is_given else None
+        return check_init(self.init, n_clusters, matrix) if is_given else None
 
     def _training_data_anywhere(
-        self, X: Any, sample_weight: Any, n_clusters: int, **choices: Any
+        self, X: MatrixLike, sample_weight: Weights, n_clusters: int, **choices: object
     ) -> AnyDataset:
-        """For the estimators that also run on remote rows."""
-        data = open_remote(self, X, sample_weight, self._on_sphere, init=self.init, **choices)
+        """Check the input of a fit that also runs on a file, on Dask or on a GPU."""
+        data = open_remote(self, X, sample_weight, {"init": self.init, **choices})
         if data is None:
             return self._training_data(X, sample_weight, n_clusters)
         check_enough_rows(n_clusters, data.n_rows)
         return data
 
     def _training_data(
-        self, X: Any, sample_weight: Any, n_clusters: int, may_be_short: bool = False
+        self, X: MatrixLike, sample_weight: Weights, n_clusters: int, may_be_short: bool = False
     ) -> Dataset:
-        """Check the input of a fit."""
+        """Check the input of a fit on rows in memory."""
         matrix = check_rows(X, self)
         if not may_be_short:
             check_enough_rows(n_clusters, matrix.shape[0])
         with self._naming_bad_values(matrix):
-            return Dataset(
+            data = Dataset(
                 *self._weighted_rows(matrix, sample_weight),
                 n_threads=check_threads(self.n_threads),
                 memory=check_memory(getattr(self, "memory", "auto")),
                 also_cover=self._known_centers(n_clusters, matrix),
                 on_sphere=self._on_sphere,
             )
+        if self._on_sphere:
+            check_some_direction(data.given_weights)
+        return data
+
+    def _check_settings(self) -> RunSettings:
+        return RunSettings(
+            check_integer("n_clusters", self.n_clusters),
+            self._count_runs(),
+            check_integer("max_iter", self.max_iter),
+            check_number("tol", self.tol),
+            check_rng(self.random_state),
+        )
 
     def _has_given_centers(self) -> bool:
-        init = getattr(self, "init", "")
-        return not isinstance(init, str) and not callable(init)
+        return not self._renumbers() and not callable(self.init)
 
     def _count_runs(self) -> int:
-        """What `n_init` comes to."""
+        """Check `init` and `n_init`, and return the number of runs."""
         asked = None if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         if isinstance(self.init, str):
             method = starts.METHODS[check_choice("init", self.init, starts.METHODS)]
@@ -128,50 +147,80 @@ class CenterEstimator(
             warn_caller(message, RuntimeWarning)
         return 1
 
-    def _starts(
-        self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
-    ) -> Iterator[starts.Start]:
-        """The start of each run, from `init`."""
-        for _ in range(n_runs):
+    def _starts(self, data: AnyDataset, settings: RunSettings) -> Iterator[starts.Start]:
+        """Yield the start of each run, from `init`."""
+        for _ in range(settings.n_runs):
             if isinstance(self.init, str):
-                yield starts.METHODS[self.init].start(data, n_clusters, rng)
+                yield starts.METHODS[self.init].start(data, settings.n_clusters, settings.rng)
                 continue
             if callable(self.init):
                 assert isinstance(data, Dataset)
                 matrix = data.matrix.copy() if data.is_sparse else data.rows
-                points = call_init(self.init, matrix, n_clusters, rng)
+                points = call_init(self.init, matrix, settings.n_clusters, settings.rng)
             else:
-                points = check_centers("init", self.init, n_clusters, data)
+                points = check_init(self.init, settings.n_clusters, data)
             yield starts.Start(CenterSet.at(data.covering(points), points))
 
-    def _warm_starts(
-        self, data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator
-    ) -> Iterator[CenterSet]:
-        """Like `_starts`, but those that `init` names are first improved by k-means."""
-        found = self._starts(data, n_clusters, n_runs, rng)
+    def _warm_starts(self, data: AnyDataset, settings: RunSettings) -> Iterator[CenterSet]:
+        """Return each run's starting centres, improved by k-means if `init` is a name."""
+        found = self._starts(data, settings)
         if isinstance(self.init, str):
-            return (solution.centers for solution in warmed_up(found, rng))
+            return (solution.centers for solution in warmed_up(found, settings.rng))
         return (start.centers for start in found)
 
-    def _expose(self, solution: Solution, run: Run) -> None:
-        """Set the fitted attributes. Centres that the user gave keep their numbers."""
-        true_cost = solution.centers.data.true_cost
-        self.history_ = history_table(run.history, true_cost)
-        self.inertia_, self.n_iter_ = true_cost(solution.cost), len(run.history)
-        if isinstance(getattr(self, "init", ""), str):
-            self.cluster_centers_, self.labels_ = solution.in_standard_order()
-        else:
-            self.cluster_centers_, self.labels_ = solution.in_given_order()
+    def _robust_starts(
+        self, data: Dataset, settings: RunSettings, metric: str, trim: float = 0
+    ) -> Iterator[CenterSet]:
+        """Return each run's starting centres. "k-means++" follows the estimator's own cost."""
+        n_clusters, n_runs, _, _, rng = settings
+        if not isinstance(self.init, str) or self.init != "k-means++":
+            return (start.centers for start in self._starts(data, settings))
+        choices = (robust_rows(data, n_clusters, rng, metric, trim) for _ in range(n_runs))
+        return (CenterSet.on_rows(data, rows) for rows in choices)
 
-    def _check_new_rows(self, X: Any) -> Any:
+    def _best_run(
+        self,
+        states: Iterable[State],
+        settings: RunSettings,
+        cost: Callable[[State], float | tuple[float, float]],
+        snapshot: Snapshot | None = None,
+        true_cost: Callable[[float], float] | None = None,
+    ) -> tuple[State, Run]:
+        """Run the loop on each state, and return that of the lowest cost with its run."""
+        _, n_runs, max_iter, tol, _ = settings
+        with self._watching(n_runs, max_iter) as watcher:
+            observe = watcher.observer(snapshot, true_cost)
+            runs = ((state, run_lloyd(state, max_iter, tol, observe)) for state in states)
+            return best_run(runs, cost)[:2]
+
+    def _renumbers(self) -> bool:
+        """Return whether clusters are numbered by weight. Given centres keep their numbers."""
+        return isinstance(getattr(self, "init", ""), str)
+
+    def _order(self, weights: Array, centers: Array) -> Array:
+        """Return the clusters in the order in which they are to be numbered."""
+        return standard_order(weights, centers) if self._renumbers() else np.arange(len(centers))
+
+    def _set_result(self, solution: Solution, run: Run, warn_if_empty: bool = True) -> None:
+        """Set the fitted attributes of a method whose labels are the nearest centres."""
+        true_cost = solution.centers.data.true_cost
+        self.inertia_ = true_cost(solution.cost)
+        self.cluster_centers_, self.labels_ = solution.export(self._renumbers())
+        self._finish(run, true_cost, solution.weights if warn_if_empty else None)
+
+    def _check_new_rows(self, X: MatrixLike) -> Matrix:
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
         return check_rows(X, self, reset=False)
 
     def _centers_for(
-        self, matrix: Any, sample_weight: Any = None, survey: bool = True, points: Any = None
+        self,
+        matrix: Matrix,
+        sample_weight: Weights = None,
+        survey: bool = True,
+        points: Array | None = None,
     ) -> CenterSet:
-        """The fitted centres or other points, ready for these rows in a type that holds both."""
+        """Prepare the fitted centres, or other points, and the rows in a type that holds both."""
         points = self.cluster_centers_ if points is None else points
         dtype = np.promote_types(matrix.dtype, points.dtype)
         points = np.ascontiguousarray(points, dtype)
@@ -187,8 +236,16 @@ class CenterEstimator(
             )
         return CenterSet.at(data, points)
 
-    def _naming_bad_values(self, matrix: Any) -> Any:
+    def _naming_bad_values(self, matrix: Matrix) -> naming_bad_values:
         return naming_bad_values(matrix, getattr(self, "feature_names_in_", None))
+
+    def _check_stored(self) -> None:
+        super()._check_stored()
+        self._check_stored_centers(stored_length(self.cluster_centers_, "cluster_centers_"))
+
+    def _check_stored_centers(self, n_clusters: int) -> None:
+        """Check the centres, and whatever else `predict` and `partial_fit` need of a cluster."""
+        require_floats(self, cluster_centers_=(n_clusters, self.n_features_in_))
 
     @property
     def _n_features_out(self) -> int:
@@ -197,8 +254,7 @@ class CenterEstimator(
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cluster_centers_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -2,12 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.core.lloyd import Observer, Step
+from steinhaus.core.partition import LloydSteps
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _HISTORY = np.dtype((np.record, [("inertia", np.float64), ("moved", np.int64)]))
 
@@ -26,37 +31,42 @@ class Iteration(NamedTuple):
     labels: Array | None  # from which they were computed; None unless the rows are in memory
 
 
-Callback = Callable[[Iteration], Any]
+Callback = Callable[[Iteration], object]
+#: Gives the centres and the labels of a method's state, whose type only that method knows.
+Snapshot = Callable[[Any], tuple[Array, object]]
 
 
 def history_table(steps: Iterable[Step], true_cost: Callable[[float], float]) -> np.recarray:
-    """The `history_` of a fit: one record of `inertia` and `moved` for each iteration."""
+    """Return a fit's `history_`, with a record of `inertia` and `moved` for each iteration."""
     return np.array([(true_cost(cost), moved) for cost, moved in steps], _HISTORY).view(np.recarray)
 
 
-def _centers_and_labels(partition: Any) -> tuple[Array, Any]:
+def _centers_and_labels(partition: LloydSteps) -> tuple[Array, object]:
     return partition.centers.values, partition.labels
 
 
 class Watcher:
     """Passes each iteration on to the callback and the progress bar, where there are any."""
 
-    def __init__(self, callback: Callback | None, bar: Any, n_runs: int | None) -> None:
-        self._callback, self._bar, self._n_runs, self._run = callback, bar, n_runs, -1
+    def __init__(
+        self, callback: Callback | None, bar: "Progress | None", n_runs: int | None
+    ) -> None:
+        self._callback = callback
+        self._bar = bar
+        self._n_runs = n_runs
+        self._run = -1
 
     def announce(self, stage: str) -> None:
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], description=stage)
 
     def observer(
-        self,
-        snapshot: Callable[[Any], tuple[Array, Any]] = _centers_and_labels,
-        true_cost: Callable[[float], float] | None = None,
+        self, snapshot: Snapshot | None = None, true_cost: Callable[[float], float] | None = None
     ) -> Observer | None:
-        """What a method calls with its state and history, or None if nobody is looking.
+        """Return the loop's observer, or None if there is neither a callback nor a bar.
 
-        `snapshot` gives a state's centres and labels. That may take a pass over the rows, so it is
-        done only for a callback. `true_cost` is by default that of the state's data.
+        `snapshot` may take a pass over the rows, so it is called only for a callback. It and
+        `true_cost` default to those of a `Partition`.
         """
         if self._callback is None and self._bar is None:
             return None
@@ -67,7 +77,7 @@ class Watcher:
             self._advance(*step)
             if self._callback is None:
                 return False
-            centers, labels = snapshot(state)
+            centers, labels = (snapshot or _centers_and_labels)(state)
             labels = labels.copy() if isinstance(labels, np.ndarray) else None
             return bool(self._callback(Iteration(self._run, *step, centers.copy(), labels)))
 
@@ -87,10 +97,12 @@ class Watcher:
 
 
 @contextlib.contextmanager
-def watching(callback: Any, verbose: int, n_runs: int | None, max_iter: int) -> Iterator[Watcher]:
-    """A watcher for the length of a fit."""
+def watching(
+    callback: Callback | None, verbose: int, n_runs: int | None, max_iter: int
+) -> Iterator[Watcher]:
+    """Yield a watcher, and show the progress bar until the fit ends."""
     if callback is not None and not callable(callback):
-        raise ValueError(f"callback must be a function or None, not {callback!r}.")
+        raise InputError(f"callback must be a function or None, not {callback!r}.")
     if not verbose:
         yield Watcher(callback, None, n_runs)
         return

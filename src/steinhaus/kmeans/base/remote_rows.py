@@ -5,77 +5,77 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import check_choice, check_memory, check_threads
-from steinhaus.core.backends import (
-    DEVICES,
-    PLACES,
-    RUNS_ON,
-    place_of,
-    refuse,
-    require_gpu_extra,
-    runs_on,
-)
+from steinhaus.base.errors import InputError
+from steinhaus.core import backends
 from steinhaus.core.blocks.dataset import BlockDataset
 from steinhaus.core.blocks.files import FileRows
 from steinhaus.core.blocks.shard import Shard, weights_of
 from steinhaus.core.inputs import check_some_weight, check_weight_values, refuse_bad_values
 from steinhaus.core.remote import RemoteDataset
 from steinhaus.io.pages import memmap_under
+from steinhaus.kmeans.base.estimator import Estimator
+from steinhaus.kmeans.base.inputs import Weights
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from steinhaus.core.blocks.dask_rows import DaskRows
+
+Method = TypeVar("Method", bound=Callable[..., object])
 
 # Attributes with a value for each row of the fit, which workers have no use for.
 _PER_ROW = "labels_", "membership_"
 
 
-def _limits(estimator: Any) -> tuple[int | None, int]:
+def _limits(estimator: Estimator) -> tuple[int | None, int]:
     return check_threads(estimator.n_threads), check_memory(getattr(estimator, "memory", "auto"))
 
 
-def uses_gpu(estimator: Any, X: Any) -> bool:
-    """Whether the estimator has a `device`, and that or the place of X asks for a GPU."""
+def uses_gpu(estimator: Estimator, X: MatrixLike) -> bool:
+    """Return whether the estimator has a `device`, and that or X asks for a GPU."""
     if not hasattr(estimator, "device"):
         return False
-    device, place = check_choice("device", estimator.device, DEVICES), place_of(X)
+    device = check_choice("device", estimator.device, backends.DEVICES)
+    place = backends.place_of(X)
     if device == "cuda" and place not in (None, "cuda"):
-        raise ValueError(
-            f"A GPU takes an array, and not {PLACES[place]}. Pass one, such as "
+        raise InputError(
+            f"A GPU takes an array, and not {backends.PLACES[place]}. Pass one, such as "
             'np.load(path, mmap_mode="r"), or use device="cpu".'
         )
     return device == "cuda" or (device == "auto" and place == "cuda")
 
 
-def cuda_rows() -> Any:
-    """The module that serves those calls."""
-    require_gpu_extra()
+def cuda_rows() -> ModuleType:
+    """Import the module that fits and predicts on a GPU."""
+    backends.require_gpu_extra()
     from steinhaus.kmeans.base import cuda_rows
 
     return cuda_rows
 
 
-def _place_for(estimator: Any, X: Any) -> str | None:
-    """A memmap counts as a file if it is larger than the estimator's `memory`."""
+def _place_for(estimator: Estimator, X: MatrixLike) -> str | None:
+    """Return where the rows are, if not in memory. A memmap above `memory` counts as a file."""
     if uses_gpu(estimator, X):
         return "cuda"
     if isinstance(X, np.ndarray):
         is_large = memmap_under(X) is not None and X.nbytes > _limits(estimator)[1]
         return "file" if is_large else None
     # `check_rows` copies from a GPU to the host, or refuses to.
-    return None if (place := place_of(X)) == "cuda" else place
+    return None if (place := backends.place_of(X)) == "cuda" else place
 
 
-def _open(estimator: Any, X: Any, place: str, reset: bool) -> Any:
-    """Also records or compares the columns' number and names."""
+def _open(estimator: Estimator, X: MatrixLike, place: str, reset: bool) -> "FileRows | DaskRows":
+    """Open the rows, and record or compare the number and names of their columns."""
     if place == "dask":
         from steinhaus.core.blocks.dask_rows import DaskRows
 
-        rows: Any = DaskRows(X, *_limits(estimator))
+        rows: FileRows | DaskRows = DaskRows(X, *_limits(estimator))
     else:
         rows = FileRows(X, *_limits(estimator))
     columns = np.empty((0, rows.shape[1]))
@@ -88,43 +88,49 @@ def _open(estimator: Any, X: Any, place: str, reset: bool) -> Any:
 
 
 def open_remote(
-    estimator: Any,
-    X: Any,
-    sample_weight: Any,
-    on_sphere: bool = False,
+    estimator: Estimator,
+    X: MatrixLike,
+    sample_weight: Weights,
+    choices: dict[str, object],
     reset: bool = True,
-    **choices: Any,
 ) -> RemoteDataset | None:
-    """The rows of a fit, or None if they are for memory. `choices` are keys of `RUNS_ON`."""
+    """Open the rows of a fit, or return None for rows in memory. `choices` is as in `RUNS_ON`."""
     if (place := _place_for(estimator, X)) is None:
         return None
     names = (kind.__name__ for kind in type(estimator).__mro__)
-    choices["estimator"] = next(name for name in names if name in RUNS_ON["estimator"])
-    for kind, name in choices.items():
-        if (isinstance(name, str) or callable(name)) and not runs_on(place, kind, name):
+    class_name = next(name for name in names if name in backends.RUNS_ON["estimator"])
+    for kind, name in (choices | {"estimator": class_name}).items():
+        if (isinstance(name, str) or callable(name)) and not backends.runs_on(place, kind, name):
             if place == "file" and isinstance(X, np.ndarray):
                 return None
-            refuse(place, kind, name)
+            backends.refuse(place, kind, name)
     if place == "cuda":
         return cast(RemoteDataset, cuda_rows().open_dataset(estimator, X, sample_weight, reset))
     rows = _open(estimator, X, place, reset)
-    store = rows.store(sample_weight, on_sphere)
-    return BlockDataset(store, rows.names, on_sphere, *_limits(estimator))
+    store = rows.store(sample_weight, estimator._on_sphere)
+    return BlockDataset(store, rows.names, estimator._on_sphere, *_limits(estimator))
 
 
-def _for_blocks(estimator: Any, n_threads: int | None) -> Any:
-    """A light copy that takes bare arrays, and holds them in memory."""
+def _for_blocks(estimator: Estimator, n_threads: int | None) -> Estimator:
+    """Return a light copy that takes bare arrays, and holds them in memory."""
     light = copy.copy(estimator)
     for name in (*_PER_ROW, "feature_names_in_"):
-        vars(light).pop(name, None)
+        light.__dict__.pop(name, None)
     for name in {"callback", "init"} & vars(light).keys():
         setattr(light, name, None)
-    light.n_threads, light._in_a_block = n_threads, True
+    light.n_threads = n_threads
+    light._in_a_block = True
     return light
 
 
 def _call(
-    light: Any, name: str, names: Any, matrix: Array, first_row: int, within: str = "", **more: Any
+    light: Estimator,
+    name: str,
+    names: list[str] | None,
+    matrix: Array,
+    first_row: int,
+    within: str = "",
+    **more: object,
 ) -> Any:
     try:
         return getattr(light, name)(matrix, **more)
@@ -133,7 +139,7 @@ def _call(
         raise
 
 
-def _open_new_rows(estimator: Any, X: Any) -> tuple[Any, str] | None:
+def _open_new_rows(estimator: Estimator, X: MatrixLike) -> "tuple[FileRows | DaskRows, str] | None":
     if "_in_a_block" in vars(estimator) or (place := _place_for(estimator, X)) is None:
         return None
     check_is_fitted(estimator)
@@ -144,7 +150,7 @@ def row_by_row(method: Method) -> Method:
     """Let a method whose result for a row depends on that row alone take remote rows too."""
 
     @functools.wraps(method)
-    def anywhere(self: Any, X: Any) -> Any:
+    def anywhere(self: Estimator, X: MatrixLike) -> object:
         if uses_gpu(self, X):
             return getattr(cuda_rows(), method.__name__)(self, X)
         if (opened := _open_new_rows(self, X)) is None:
@@ -159,8 +165,11 @@ def row_by_row(method: Method) -> Method:
     return cast(Method, anywhere)
 
 
-def _sum_shard(light: Any, name: str, names: Any, shard: Shard) -> list[Any]:
-    light, sums = copy.copy(light), []
+def _sum_shard(
+    light: Estimator, name: str, names: list[str] | None, shard: Shard
+) -> list[float | tuple[float, ...]]:
+    light = copy.copy(light)
+    sums = []
     light.n_threads = shard.n_threads
     for stored, matrix in shard.matrices():
         if (weights := weights_of(stored, has_zero_rows=False)) is not None:
@@ -171,10 +180,12 @@ def _sum_shard(light: Any, name: str, names: Any, shard: Shard) -> list[Any]:
 
 
 def summed_over_rows(method: Method) -> Method:
-    """Let a method `(X, y, sample_weight)` that returns a sum, or a tuple of them, do so too."""
+    """Let a method `(X, y, sample_weight)` that returns one or more sums take remote rows too."""
 
     @functools.wraps(method)
-    def anywhere(self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def anywhere(
+        self: Estimator, X: MatrixLike, y: object = None, sample_weight: Weights = None
+    ) -> object:
         if uses_gpu(self, X):
             return getattr(cuda_rows(), method.__name__)(self, X, sample_weight)
         if (opened := _open_new_rows(self, X)) is None:

@@ -1,33 +1,38 @@
 """The estimator of k-means with limits on the clusters' sizes."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import Seed, check_integer, check_number, check_rng
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed, check_integer
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import nearest_centers, renumber, total_cost
+from steinhaus.core.restarts import cost_rank
+from steinhaus.io.model_checks import require_floats
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.failures import all_or_nothing, warn_if_unfinished
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
-from steinhaus.methods.balanced.fit import fit_balanced
+from steinhaus.kmeans.base.inputs import Weights
+from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.progress import Callback
+from steinhaus.methods.balanced.partition import BalancedPartition
 from steinhaus.methods.balanced.transport import label_by_prices
 
 # A fit holds about a byte for each pair of a row and a cluster, and 40 for each pair of clusters.
 _MOST_PAIRS, _MOST_CLUSTERS = 2**31, 5000
 
 
-def _check_limits(size_min: Any, size_max: Any, n_rows: int, n_clusters: int) -> tuple[int, int]:
+def _check_limits(
+    size_min: object, size_max: object, n_rows: int, n_clusters: int
+) -> tuple[int, int]:
     if n_clusters > _MOST_CLUSTERS or n_rows * n_clusters > _MOST_PAIRS:
-        raise ValueError(
+        raise InputError(
             f"n_clusters={n_clusters} is too many to balance on {n_rows:,} rows: the limits are "
             f"{_MOST_CLUSTERS:,} clusters, and {_MOST_PAIRS:,} for rows times clusters."
         )
     if n_rows < n_clusters:
-        raise ValueError(
+        raise InputError(
             f"n_clusters={n_clusters} is more than the {n_rows} rows of positive weight."
         )
     even = n_rows // n_clusters, -(-n_rows // n_clusters)
@@ -37,19 +42,20 @@ def _check_limits(size_min: Any, size_max: Any, n_rows: int, n_clusters: int) ->
     most = n_rows if size_max is None else min(check_integer("size_max", size_max), n_rows)
     job = f"{n_clusters} clusters of {n_rows} rows in all"
     if least > even[0]:
-        raise ValueError(f"size_min={least} is impossible for {job}. It may be at most {even[0]}.")
+        raise InputError(f"size_min={least} is impossible for {job}. It may be at most {even[0]}.")
     if most < even[1]:
-        raise ValueError(f"size_max={most} is impossible for {job}. It must be at least {even[1]}.")
+        raise InputError(f"size_max={most} is impossible for {job}. It must be at least {even[1]}.")
     return least, most
 
 
 @public
+@with_parameters
 class BalancedKMeans(CenterEstimator):
     """K-means with clusters of equal size, or of sizes within limits.
 
     `labels_` are the cheapest for the centres among all labels that keep the limits, so a row need
     not be with its nearest centre. `predict` draws the same borders: it picks the least squared
-    distance plus `penalties_`, row by row, and so gives like shares to like data but keeps no
+    distance plus `penalties_`, row by row, and so gives similar shares to similar data but keeps no
     limit. It repeats `labels_`, except where a limit splits tied rows or the rows' weights differ.
     The same input and seed give the same bits on any number of threads.
 
@@ -90,67 +96,47 @@ class BalancedKMeans(CenterEstimator):
     [0, 1]
     """
 
-    _penalty_roots: Array  # with their signs; squares could leave the range of float64
+    n_clusters: int = 8
+    _: KW_ONLY
+    size_min: int | None = None
+    size_max: int | None = None
+    init: Init = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    random_state: Seed = None
+    n_threads: int | None = None
+    callback: Callback | None = None
+    verbose: int = 0
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        size_min: int | None = None,
-        size_max: int | None = None,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-        callback: Callback | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.size_min = size_min
-        self.size_max = size_max
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.callback = callback
-        self.verbose = verbose
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
-        n_clusters = check_integer("n_clusters", self.n_clusters)
-        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
-        n_runs, rng = self._count_runs(), check_rng(self.random_state)
-        data = self._training_data(X, sample_weight, n_clusters)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        settings = self._check_settings()
+        data = self._training_data(X, sample_weight, settings.n_clusters)
         weightless = np.flatnonzero(data.weights == 0)
         n_counted = data.n_rows - len(weightless)
-        limits = _check_limits(self.size_min, self.size_max, n_counted, n_clusters)
-        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            starts = self._warm_starts(data, n_clusters, n_runs, rng)
-            solution, run, prices = fit_balanced(starts, limits, max_iter, tol, watcher.observer())
-        centers, data = solution.centers.values, solution.centers.data
-        self.history_ = history_table(run.history, data.true_cost)
-        self.inertia_, self.n_iter_ = data.true_cost(solution.cost), len(run.history)
-        is_named = isinstance(self.init, str)
-        order = standard_order(solution.weights, centers) if is_named else np.arange(n_clusters)
-        self.cluster_centers_, self.labels_ = centers[order], renumber(solution.labels, order)
-        roots = np.copysign(np.sqrt(np.abs(prices[order])), prices[order]) / data.frame.scale
-        self._penalty_roots, self.penalties_ = roots, roots * np.abs(roots)
+        limits = _check_limits(self.size_min, self.size_max, n_counted, settings.n_clusters)
+        states = (BalancedPartition(start, *limits) for start in self._warm_starts(data, settings))
+        best, run = self._best_run(
+            states, settings, lambda state: cost_rank(state.measure_cost(), state.data)
+        )
+        data, centers = best.data, best.centers.values
+        self.inertia_ = data.true_cost(best.cost)
+        order = self._order(best.count_weights(), centers)
+        prices = best.prices_for_new_rows()[order]
+        self.cluster_centers_, self.labels_ = centers[order], renumber(best.labels, order)
+        # The signed roots are kept, as squares could leave the range of float64.
+        self._penalty_roots = np.copysign(np.sqrt(np.abs(prices)), prices) / data.frame.scale
+        self.penalties_ = self._penalty_roots * np.abs(self._penalty_roots)
         if len(weightless):
             self.labels_[weightless] = self._label(self._centers_for(data.matrix[weightless]))
-        warn_if_unfinished(run.ending, max_iter)
-        return self
+        self._finish(run, data.true_cost, None)
 
-    def predict(self, X: Any) -> Array:
-        """Each row's cluster of least squared distance plus penalty."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's cluster of least squared distance plus penalty."""
         return self._label(self._centers_for(self._check_new_rows(X)))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X under the labels of `predict`, so that higher is better."""
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return minus the inertia of X under the labels of `predict`, so that higher is better."""
         matrix = self._check_new_rows(X)
         centers = self._centers_for(matrix, sample_weight)
         return -centers.data.true_cost(total_cost(centers, self._label(self._centers_for(matrix))))
@@ -162,3 +148,7 @@ class BalancedKMeans(CenterEstimator):
         labels = np.full(centers.data.n_rows, -1, np.int32)
         label_by_prices(centers, roots * np.abs(roots), labels)
         return labels
+
+    def _check_stored_centers(self, n_clusters: int) -> None:
+        super()._check_stored_centers(n_clusters)
+        require_floats(self, _penalty_roots=(n_clusters,))

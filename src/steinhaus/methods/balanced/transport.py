@@ -13,12 +13,12 @@ from steinhaus.methods.balanced.kernels import (
     UNFINISHED,
     Costs,
     Forest,
-    Market,
-    Search,
-    grow_trees,
+    Network,
+    ShortestPaths,
+    augment_paths,
+    fill_trees,
     label_at_prices,
-    pass_rows_on,
-    seat_rows,
+    place_rows,
 )
 
 # Ctrl-C waits for one call of a kernel.
@@ -41,7 +41,8 @@ def label_by_prices(
     batches: PerThread[PairWorkspace] | None = None,
 ) -> None:
     """Put each row where weight times squared distance plus price is least. -1 is no label yet."""
-    costs, scratch = _costs(centers), batches_for(centers) if batches is None else batches
+    costs = _costs(centers)
+    scratch = batches_for(centers) if batches is None else batches
     centers.data.over_rows(
         lambda start, stop, thread: label_at_prices(
             costs, start, stop, prices, scratch[thread], labels
@@ -51,84 +52,96 @@ def label_by_prices(
 
 
 class Transport:
-    """Keeps from `least` to `most` rows of positive weight in each cluster, at the lowest cost.
+    """The cheapest labels with `least` to `most` rows of positive weight in each cluster.
 
     The prices are kept from one call to the next. Once the centres move little, they leave only a
     few rows to be passed on.
     """
 
     def __init__(self, centers: CenterSet, labels: Array, least: int, most: int) -> None:
-        self.centers, self.data, self.labels = centers, centers.data, labels
-        self.least, self.most, self._batches = least, most, batches_for(centers)
+        self.centers = centers
+        self.data = centers.data
+        self.labels = labels
+        self.least = least
+        self.most = most
+        self._batches = batches_for(centers)
         width = round_up(len(centers) + 1, WIDTH)
         self._all_prices = np.zeros(width)
         self.prices = self._all_prices[: len(centers)]
         kinds = float, float, np.int64, np.int64, float, float
-        self._search = Search(*(np.zeros(width, kind) for kind in kinds))
-        self._search.from_bank.fill(np.inf)
+        self._search = ShortestPaths(*(np.zeros(width, kind) for kind in kinds))
+        self._search.from_sink.fill(np.inf)
         self._counted = np.flatnonzero(self.data.weights) if len(self.data.weights) else slice(None)
 
     def count_sizes(self) -> Array:
         return np.bincount(self.labels[self._counted], minlength=len(self.centers))
 
     def assign(self) -> None:
-        prices, bank = self.prices, len(self.centers)
+        prices = self.prices
+        sink = len(self.centers)
         label_by_prices(self.centers, prices, self.labels, self._batches)
         sizes = self.count_sizes()
         # Only a full cluster may cost extra, and only one at its least size may offer a discount.
         quotas = np.where(prices < 0, self.least, sizes.clip(self.least, self.most))
         quotas[prices > 0] = self.most
         surpluses = np.append(sizes - quotas, quotas.sum() - sizes.sum())
-        market = Market(self._all_prices, quotas, surpluses, self.least, self.most)
+        network = Network(self._all_prices, quotas, surpluses, self.least, self.most)
         while surpluses.any():
-            self._balance(market)
-        self._all_prices[: bank + 1] -= self._all_prices[bank]
+            self._balance(network)
+        self._all_prices[: sink + 1] -= self._all_prices[sink]
         np.minimum(prices, 0, out=prices, where=quotas < self.most)
         np.maximum(prices, 0, out=prices, where=quotas > self.least)
 
     def eased_prices(self, margin: float) -> Array:
-        """Prices under which no row is torn between two clusters, unless it must be.
+        """Return prices under which no row is tied between two clusters, unless it must be.
 
         Shortest paths leave a row on every border that they crossed. Each round moves a price away
         from the nearer of its two limits, if that is within `margin`.
         """
-        sizes, bank = self.count_sizes(), len(self.centers)
-        forest = self._plant(sizes, sizes)
-        steps = np.full((bank + 1, bank + 1), np.inf)
-        steps[:bank, :bank] = forest.nodes[2 * forest.first_leaves[:-1] + 1, :bank]
-        steps[:bank, bank][sizes < self.most] = steps[bank, :bank][sizes > self.least] = 0
+        sizes = self.count_sizes()
+        sink = len(self.centers)
+        forest = self._build_forest(sizes, sizes)
+        steps = np.full((sink + 1, sink + 1), np.inf)
+        steps[:sink, :sink] = forest.nodes[2 * forest.first_leaves[:-1] + 1, :sink]
+        steps[:sink, sink][sizes < self.most] = steps[sink, :sink][sizes > self.least] = 0
         np.fill_diagonal(steps, np.inf)
-        prices = self._all_prices[: bank + 1].copy()
+        prices = self._all_prices[: sink + 1].copy()
         for _ in range(_EASING_ROUNDS):
             slack = steps + (prices - prices[:, None])
             prices += (slack.min(axis=1).clip(0, margin) - slack.min(axis=0).clip(0, margin)) / 3
-        eased: Array = prices[:bank] - prices[bank]
+        eased: Array = prices[:sink] - prices[sink]
         return eased
 
-    def _balance(self, market: Market) -> None:
-        """Pass rows on until all is well, or until some cluster needs more seats."""
-        sizes, n_clusters = market.quotas + market.surpluses[:-1], len(self.centers)
-        wanted = np.maximum(sizes, np.minimum(market.quotas, sizes + 2 * sizes.sum() // n_clusters))
-        forest = self._plant(sizes, np.maximum(wanted, np.minimum(wanted * 5 // 4, self.most)))
-        chain_work = 4 * LANES * _row_work(self.centers) + 20 * n_clusters**2
-        task = _costs(self.centers), forest, market, self._search, self._batches[0], self.labels
-        while pass_rows_on(*task, int(_WORK_PER_CALL / chain_work) + 1) == UNFINISHED:
+    def _balance(self, network: Network) -> None:
+        """Move rows until the limits hold, or until some cluster needs more slots."""
+        sizes = network.quotas + network.surpluses[:-1]
+        n_clusters = len(self.centers)
+        wanted = np.maximum(
+            sizes, np.minimum(network.quotas, sizes + 2 * sizes.sum() // n_clusters)
+        )
+        forest = self._build_forest(
+            sizes, np.maximum(wanted, np.minimum(wanted * 5 // 4, self.most))
+        )
+        path_work = 4 * LANES * _row_work(self.centers) + 20 * n_clusters**2
+        task = _costs(self.centers), forest, network, self._search, self._batches[0], self.labels
+        while augment_paths(*task, int(_WORK_PER_CALL / path_work) + 1) == UNFINISHED:
             pass
 
-    def _plant(self, sizes: Array, capacities: Array) -> Forest:
-        """Seat the rows, with more than so many seats in each cluster, and fill the trees."""
+    def _build_forest(self, sizes: Array, capacities: Array) -> Forest:
+        """Place the rows, with more than so many slots in each cluster, and fill the trees."""
         first_leaves = np.append(0, np.cumsum(capacities // LANES + 1))
-        n_leaves, costs = first_leaves[-1], _costs(self.centers)
+        n_leaves = first_leaves[-1]
+        costs = _costs(self.centers)
         forest = Forest(
             first_leaves,
-            seats=np.empty(n_leaves * LANES, np.int32),
-            vacancies=np.empty(n_leaves * LANES, np.int64),
+            slots=np.empty(n_leaves * LANES, np.int32),
+            vacant_slots=np.empty(n_leaves * LANES, np.int64),
             n_vacant=np.empty_like(sizes),
             nodes=np.empty((2 * n_leaves, len(self._all_prices))),
         )
-        seat_rows(self.labels, self.data.weights, forest)
+        place_rows(self.labels, self.data.weights, forest)
         run_spans(
-            lambda start, stop, thread: grow_trees(
+            lambda start, stop, thread: fill_trees(
                 costs, start, stop, forest, self._batches[thread]
             ),
             len(sizes),

@@ -1,33 +1,34 @@
-"""The bisecting k-means estimator."""
+"""The bisecting k-means estimator.
+
+Steinbach, Karypis and Kumar, "A comparison of document clustering techniques", KDD workshop, 2000.
+"""
 
 import math
-from typing import Any, Self
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import (
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_rng,
-    is_auto,
-)
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed, check_choice, check_integer, is_auto
 from steinhaus.base.public import public
 from steinhaus.base.threads import run_spans
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
+from steinhaus.core.lloyd import Run
 from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import renumber, total_cost
-from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
+from steinhaus.io.model_checks import (
+    FLOATS,
+    INTEGERS,
+    require,
+    require_array,
+    require_indices,
+    stored_length,
 )
-from steinhaus.kmeans.base.inputs import call_init
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
+from steinhaus.kmeans.base.center_estimator import CenterEstimator
+from steinhaus.kmeans.base.inputs import Matrix, Weights, call_init
+from steinhaus.kmeans.base.parameters import Init, RunSettings, with_parameters
+from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.splitting.splits import COST, WEIGHT
 from steinhaus.kmeans.splitting.splitter import Splitting, find_leaves
 from steinhaus.kmeans.splitting.tree import BisectingTree
@@ -38,6 +39,7 @@ _LONG_COPY = 2**13
 
 
 @public
+@with_parameters
 class BisectingKMeans(CenterEstimator):
     """Split one cluster in two with k-means, until there are enough of them.
 
@@ -61,8 +63,6 @@ class BisectingKMeans(CenterEstimator):
         `n_init`, the tree for fewer clusters is the top of the tree for more.
     max_iter : int, default=300
         The most iterations of one split. Reaching it gives a `ConvergenceWarning`.
-    verbose : int, default=0
-        If not 0, shows a progress bar on stderr.
     tol : float, default=1e-6
         A split stops when the summed squared shift of its centres is at most `tol` times the
         cluster's inertia per unit of weight. With 0 it goes on until no label changes.
@@ -73,8 +73,8 @@ class BisectingKMeans(CenterEstimator):
         Lloyd's result.
     bisecting_strategy : str, default="biggest_inertia"
         Which cluster is split next: "biggest_inertia", or "largest_cluster" by weight.
-    n_threads : int, optional
-        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
+    n_threads, verbose
+        As in `KMeans`.
     callback : callable, optional
         Called with an `Iteration` for the root and after each split. Returning True ends the fit
         with the clusters that there are.
@@ -107,48 +107,31 @@ class BisectingKMeans(CenterEstimator):
     [[5.0], [100.0]]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        random_state: Seed = None,
-        max_iter: int = 300,
-        verbose: int = 0,
-        tol: float = 1e-6,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-        bisecting_strategy: str = "biggest_inertia",
-        n_threads: int | None = None,
-        callback: Callback | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.verbose = verbose
-        self.tol = tol
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.bisecting_strategy = bisecting_strategy
-        self.n_threads = n_threads
-        self.callback = callback
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Init = "k-means++"
+    n_init: int | str = "auto"
+    random_state: Seed = None
+    max_iter: int = 300
+    verbose: int = 0
+    tol: float = 1e-6
+    copy_x: bool = True
+    algorithm: str = "lloyd"
+    bisecting_strategy: str = "biggest_inertia"
+    n_threads: int | None = None
+    callback: Callback | None = None
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
-        n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
-        if not callable(self.init):
-            check_choice("init", self.init, ["k-means++", "random"])
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        settings = self._check_settings()
+        n_clusters = settings.n_clusters
         data = self._training_data(X, sample_weight, n_clusters)
         strategy = check_choice("bisecting_strategy", self.bisecting_strategy, _STRATEGIES)
+        by_weight = strategy == "largest_cluster"
         tree = BisectingTree(
-            data, n_clusters, self._splitting(data), rng, strategy == "largest_cluster"
+            data, n_clusters, self._splitting(data, settings), settings.rng, by_weight
         )
         history = []
-        with watching(self.callback, self.verbose, 1, n_clusters) as watcher:
+        with self._watching(1, n_clusters) as watcher:
             observe = watcher.observer(lambda grown: (grown.centers(), grown.labels()))
             for step in tree.grow():
                 history.append(step)
@@ -160,51 +143,66 @@ class BisectingKMeans(CenterEstimator):
         self.tree_ = _tree_table(tree, np.array(list(tree.leaves.values()))[order])
         self.cluster_centers_ = tree.nodes.centers[np.resize(leaves[order], n_clusters)]
         self.labels_ = renumber(tree.labels(), order)
-        if len(data.weights) and len(idle := np.flatnonzero(data.weights == 0)):
-            self.labels_[idle] = self._descend(data.matrix[idle])[2]
-        self.history_, self.n_iter_ = history_table(history, data.true_cost), len(history)
+        if len(data.weights) and len(weightless := np.flatnonzero(data.weights == 0)):
+            self.labels_[weightless] = self._descend(data.matrix[weightless])[2]
         self.inertia_ = data.true_cost(history[-1].inertia)
-        warn_if_unfinished("converged" if tree.converged else "max_iter", self.max_iter)
-        warn_if_clusters_are_empty(np.arange(n_clusters) < len(order))
-        return self
+        run = Run(history, "converged" if tree.converged else "max_iter")
+        self._finish(run, data.true_cost, np.arange(n_clusters) < len(order))
 
-    def _splitting(self, data: Dataset) -> Splitting:
+    def _count_runs(self) -> int:
+        if not callable(self.init):
+            check_choice("init", self.init, ["k-means++", "random"])
+        return 1 if is_auto(self.n_init) else check_integer("n_init", self.n_init)
+
+    def _splitting(self, data: Dataset, settings: RunSettings) -> Splitting:
         def given_pair(rows: Array, rng: np.random.Generator) -> Array:
+            assert callable(self.init)
             return call_init(self.init, data.matrix[rows], 2, rng)
 
         check_choice("algorithm", self.algorithm, ["auto", "lloyd", "elkan"])
-        return Splitting(
-            given_pair if callable(self.init) else self.init,
-            1 if is_auto(self.n_init) else check_integer("n_init", self.n_init),
-            4 / self.n_clusters if is_auto(self.n_init) else 0,
-            check_integer("max_iter", self.max_iter),
-            check_number("tol", self.tol),
-        )
+        init = self.init if isinstance(self.init, str) else given_pair
+        small_share = 4 / self.n_clusters if is_auto(self.n_init) else 0
+        return Splitting(init, settings.n_runs, small_share, settings.max_iter, settings.tol)
 
-    def _descend(self, matrix: Any, weights: Any = None) -> tuple[CenterSet, Array, Array]:
-        """The nodes' centres, and each row's leaf and label."""
+    def _descend(self, matrix: Matrix, weights: Weights = None) -> tuple[CenterSet, Array, Array]:
+        """Return the nodes' centres, and each row's leaf and label."""
         nodes = self._centers_for(matrix, weights, points=self.tree_["center"])
         leaves = find_leaves(nodes, self.tree_["left"].copy(), math.log2(len(self.tree_)))
         return nodes, leaves, self.tree_["label"][leaves]
 
-    def predict(self, X: Any) -> Array:
-        """The label of the leaf at which each row ends on its way down the tree."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the label of the leaf at which each row ends on its way down the tree."""
         return self._descend(self._check_new_rows(X))[2]
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X under the labels of `predict`, so that higher is better."""
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return minus the inertia of X under the labels of `predict`, so that higher is better."""
         nodes, leaves, _ = self._descend(self._check_new_rows(X), sample_weight)
         return -nodes.data.true_cost(total_cost(nodes, leaves))
 
+    def _check_stored_centers(self, n_clusters: int) -> None:
+        super()._check_stored_centers(n_clusters)
+        tree = self.tree_
+        n_nodes = stored_length(self.tree_, "tree_")
+        require_array(tree["center"], (n_nodes, self.n_features_in_), "tree_", FLOATS, finite=True)
+        for field in "left", "label":
+            require_array(tree[field], (n_nodes,), f"tree_.{field}", INTEGERS)
+        # Children come in pairs after their parent, so every way down ends at a leaf.
+        is_leaf = tree["left"] == -1
+        require((is_leaf | (tree["left"] > np.arange(n_nodes))).all(), "tree_ has a cycle")
+        require_indices(tree["left"], -1, n_nodes - 1, "tree_.left")
+        require_indices(tree["label"][is_leaf], 0, n_clusters, "tree_.label")
+
 
 def _tree_table(tree: BisectingTree, leaves: Array) -> np.recarray:
-    """The `tree_`, given the leaves in the order of their labels."""
-    data, totals = tree.data, tree.nodes.amounts[tree.members]
+    """Return the `tree_`, given the leaves in the order of their labels."""
+    data = tree.data
+    totals = tree.nodes.amounts[tree.members]
     links = [(name, np.int32) for name in ("parent", "left", "right", "label")]
     amounts = [("weight", np.float64), ("inertia", np.float64)]
-    fields: Any = [*links, *amounts, ("center", data.dtype, (data.n_columns,))]
-    table = np.recarray(len(totals), fields)
-    table["parent"], centers = tree.parents, table["center"]
+    fields = [*links, *amounts, ("center", data.dtype, (data.n_columns,))]
+    table = np.recarray(len(totals), np.dtype(fields))
+    table["parent"] = tree.parents
+    centers = table["center"]
 
     # Those of sparse rows can be most of a fit's memory, so they are copied only once.
     def copy_centers(start: int, stop: int, _: int) -> None:

@@ -6,44 +6,39 @@ identify the clustering structure", SIGMOD 1999.
 """
 
 import math
-from typing import Any, Self
+from dataclasses import KW_ONLY
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from steinhaus.base.checks import check_integer, check_number
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
+from steinhaus.kmeans.base.parameters import with_parameters
 from steinhaus.kmeans.base.voting import NOISE, VotingClusterer
-from steinhaus.methods.density.radius import best_stretch, lasting_valleys, stretches
+from steinhaus.methods.density.radius import best_range, stable_ranges, stable_valleys
 
 
+@with_parameters
 class _DensityClusterer(VotingClusterer):
-    """`n_clusters` is a count or a list of counts to come near to; None leaves it to the data."""
+    """`n_clusters` is a count or a list of counts to aim for. None leaves it to the data."""
 
-    def __init__(
-        self,
-        n_clusters: Any = None,
-        *,
-        eps: float | None = None,
-        min_samples: int | None = None,
-        min_share: float = 0.02,
-        max_rows: int | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.eps = eps
-        self.min_samples = min_samples
-        self.min_share = min_share
-        self.max_rows = max_rows
-        self.random_state = random_state
+    n_clusters: int | list[int] | None = None
+    _: KW_ONLY
+    eps: float | None = None
+    min_samples: int | None = None
+    min_share: float = 0.02
+    max_rows: int | None = None
+    random_state: int | None = None
 
-    def _begin(self, weights: np.ndarray, max_rows: int) -> tuple[np.ndarray, int]:
-        """The rows to cluster, and the fewest of them that make a cluster."""
+    def _choose_rows(self, weights: np.ndarray, max_rows: int) -> tuple[np.ndarray, int]:
+        """Return the rows to cluster, and the fewest of them that make a cluster."""
         rows = self._sample(weights, check_integer("max_rows", self.max_rows or max_rows))
         if len(rows) < 3:
-            raise InputError("a density method needs at least 3 rows; use another --method")
+            raise InputError(
+                f"a density method needs at least 3 rows; use another {option('method')}"
+            )
         if self.eps is not None and check_number("eps", self.eps) == 0:
-            raise ValueError("eps must be above 0.")
+            raise InputError("eps must be above 0.")
         # Chance bridges between clusters get likelier with more rows, so neighbourhoods must grow.
         automatic = round(math.log2(len(rows)) ** 2 / 12)
         wanted = automatic if self.min_samples is None else self.min_samples
@@ -56,20 +51,20 @@ class _DensityClusterer(VotingClusterer):
         self, links: np.ndarray, lengths: np.ndarray, counts: np.ndarray, least: int
     ) -> float:
         wanted = None if self.n_clusters is None else np.atleast_1d(self.n_clusters).tolist()
-        candidates = stretches(links, lengths, counts, least)
+        candidates = stable_ranges(links, lengths, counts, least)
         self.counts_by_radius_ = np.array([(s.low, s.high, s.n_clusters) for s in candidates])
-        if stretch := best_stretch(candidates, wanted):
-            return stretch.radius
+        if best := best_range(candidates, wanted):
+            return best.radius
         # One cluster, with its most remote rows as noise.
         return float(np.quantile(lengths[lengths > 0], 0.98)) if lengths.any() else 1.0
 
-    def _elect(
+    def _set_voters(
         self, points: np.ndarray, labels: np.ndarray, counts: np.ndarray, least: int
     ) -> None:
         """Make the points voters. Groups that are too small become noise."""
         is_large = np.bincount(labels + 1, counts)[1:] >= least * (1 - 1e-9)
         if not is_large.any():
-            raise InputError("every row is noise; raise --param eps, or lower --param min_samples")
+            raise InputError("every row is noise; raise the parameter eps, or lower min_samples")
         numbers = np.r_[np.where(is_large, is_large.cumsum() - 1, NOISE), NOISE]
         self.voters_, self.voter_labels_ = points, numbers[labels]
 
@@ -77,11 +72,10 @@ class _DensityClusterer(VotingClusterer):
 class Dbscan(_DensityClusterer):
     """Clusters of any shape at one density: the one at which they stay apart for longest."""
 
-    def fit(self, X: np.ndarray, y: Any = None, sample_weight: Any = None) -> Self:
+    def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
         from sklearn.cluster import DBSCAN
 
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
-        rows, least = self._begin(weights, 10_000)
+        rows, least = self._choose_rows(weights, 10_000)
         points, point_of_row = np.unique(X[rows], axis=0, return_inverse=True)
         counts = np.bincount(point_of_row, weights[rows] / weights[rows].mean())
         centered = points - points.mean(axis=0)
@@ -89,9 +83,8 @@ class Dbscan(_DensityClusterer):
             *_spanning_tree(centered, counts, self.min_samples_), counts, least
         )
         search = DBSCAN(self.eps_, min_samples=self.min_samples_)
-        self._elect(points, search.fit_predict(centered, sample_weight=counts), counts, least)
-        self._settle(X, weights, rows, self.voter_labels_[point_of_row])
-        return self
+        self._set_voters(points, search.fit_predict(centered, sample_weight=counts), counts, least)
+        self._label_all(X, weights, rows, self.voter_labels_[point_of_row])
 
 
 class Optics(_DensityClusterer):
@@ -100,15 +93,18 @@ class Optics(_DensityClusterer):
     With `n_clusters` or `eps`, the plot is cut at one height instead.
     """
 
-    def fit(self, X: np.ndarray, y: Any = None, sample_weight: Any = None) -> Self:
+    def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
         from sklearn import config_context
         from sklearn.cluster import OPTICS, cluster_optics_dbscan
 
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
         if np.ptp(weights[weights > 0]):
-            raise InputError("optics cannot weigh rows; drop --weights, or use --method dbscan")
-        rows, least = self._begin(weights, 4_000)
-        points, counts = X[rows], np.ones(len(rows))
+            raise InputError(
+                f"optics cannot weigh rows; drop {option('weights')}, "
+                f"or use {option('method', 'dbscan')}"
+            )
+        rows, least = self._choose_rows(weights, 4_000)
+        points = X[rows]
+        counts = np.ones(len(rows))
         # scikit-learn rounds reachabilities to 15 decimals.
         unit = float(np.ptp(points, axis=0).max()) or 1.0
         search = OPTICS(min_samples=self.min_samples_, cluster_method="dbscan", algorithm="brute")
@@ -122,7 +118,7 @@ class Optics(_DensityClusterer):
         heights = search.reachability_[order] * unit
 
         is_free = self.n_clusters is None and self.eps is None
-        valleys = lasting_valleys(heights, least) if is_free else []
+        valleys = stable_valleys(heights, least) if is_free else []
         if sum(map(len, valleys)) > len(rows) / 2:
             labels = np.full(len(rows), NOISE)
             for number, valley in enumerate(valleys):
@@ -140,16 +136,15 @@ class Optics(_DensityClusterer):
                 ordering=order,
                 eps=self.eps_ / unit,
             )
-        self._elect(points[order], labels[order], counts, least)
+        self._set_voters(points[order], labels[order], counts, least)
         self.reachability_ = heights  # of the voters, which are in the plot's order
-        self._settle(X, weights, rows[order], self.voter_labels_)
-        return self
+        self._label_all(X, weights, rows[order], self.voter_labels_)
 
 
 def _spanning_tree(
     points: np.ndarray, counts: np.ndarray, min_samples: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The links by which DBSCAN's clusters grow, and the radius from which each holds (Prim)."""
+    """Return the links by which clusters grow, and the radius from which each holds (Prim)."""
     from scipy.spatial.distance import cdist
     from sklearn.neighbors import NearestNeighbors
 
@@ -160,8 +155,10 @@ def _spanning_tree(
     core = distances[np.arange(n_points), too_few.sum(axis=1)]
 
     # The points outside the tree stay at the front of these arrays.
-    points, ends = points.copy(), np.c_[np.arange(n_points), np.zeros(n_points, int)]
-    lengths, newest = np.full(n_points, np.inf), 0
+    points = points.copy()
+    ends = np.c_[np.arange(n_points), np.zeros(n_points, int)]
+    lengths = np.full(n_points, np.inf)
+    newest = 0
     for last in range(n_points - 1, 0, -1):
         for array in points, core, ends, lengths:
             array[[newest, last]] = array[[last, newest]]

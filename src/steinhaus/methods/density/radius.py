@@ -9,14 +9,14 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Stretch:
+class RadiusRange:
     """A range of radii over which no cluster appears or joins another."""
 
     low: float
     high: float
     n_clusters: int
     covered: float  # the share of rows in clusters, at the upper end
-    merit: float  # the share of pairs of rows in different clusters, summed over log(radius)
+    score: float  # the share of pairs of rows in different clusters, summed over log(radius)
 
     @property
     def radius(self) -> float:
@@ -24,9 +24,9 @@ class Stretch:
         return float(self.low**0.1 * self.high**0.9)
 
 
-def stretches(
+def stable_ranges(
     links: np.ndarray, lengths: np.ndarray, weights: np.ndarray, least: float
-) -> list[Stretch]:
+) -> list[RadiusRange]:
     """Join points along the links of a spanning tree, shortest first.
 
     A group counts as a cluster from the weight `least`.
@@ -36,10 +36,13 @@ def stretches(
     positive = lengths[lengths > 0]
     if not len(positive):
         return []
-    groups, shares = DisjointSet(range(len(weights))), (weights / weights.sum()).tolist()
+    groups = DisjointSet(range(len(weights)))
+    shares = (weights / weights.sum()).tolist()
     least = least / weights.sum() * (1 - 1e-9)
     large = [share for share in shares if share >= least]
-    count, covered, squares = len(large), sum(large), sum(share**2 for share in large)
+    count = len(large)
+    covered = sum(large)
+    squares = sum(share**2 for share in large)
 
     order = np.argsort(lengths, kind="stable")
     radii = np.maximum(lengths[order], positive.min()).tolist()
@@ -50,35 +53,32 @@ def stretches(
         shares[groups[a]] = sum(parts)
         for sign, share in (-1, parts[0]), (-1, parts[1]), (1, sum(parts)):
             if share >= least:
-                count, covered, squares = (
-                    count + sign,
-                    covered + sign * share,
-                    squares + sign * share**2,
-                )
+                count += sign
+                covered += sign * share
+                squares += sign * share**2
         if high > low:
-            merit = (covered**2 - squares) * math.log(high / low)
-            steps.append(Stretch(low, high, count, covered, merit))
+            score = (covered**2 - squares) * math.log(high / low)
+            steps.append(RadiusRange(low, high, count, covered, score))
     runs = [list(run) for _, run in groupby(steps, lambda step: step.n_clusters)]
-    return [replace(run[-1], low=run[0].low, merit=sum(step.merit for step in run)) for run in runs]
+    return [replace(run[-1], low=run[0].low, score=sum(step.score for step in run)) for run in runs]
 
 
-def best_stretch(candidates: list[Stretch], wanted: Collection[int] | None) -> Stretch | None:
-    """The one that keeps most rows apart for longest, among those nearest to a wanted count."""
+def best_range(candidates: list[RadiusRange], wanted: Collection[int] | None) -> RadiusRange | None:
+    """Return the range that keeps most rows apart for longest, nearest to a wanted count."""
 
-    def rank(stretch: Stretch) -> tuple[int, float]:
-        return -min(
-            abs(stretch.n_clusters - k) for k in wanted or [stretch.n_clusters]
-        ), stretch.merit
+    def rank(span: RadiusRange) -> tuple[int, float]:
+        miss = min(abs(span.n_clusters - k) for k in wanted) if wanted else 0
+        return -miss, span.score
 
     if wanted and max(wanted) == 1:
         return None
-    # Any cloud has a few dense specks, which leave most rows out.
-    real = [stretch for stretch in candidates if stretch.n_clusters > 1 and stretch.covered > 0.5]
+    # Any cloud has a few dense spots, which leave most rows out.
+    real = [span for span in candidates if span.n_clusters > 1 and span.covered > 0.5]
     return max(real, key=rank, default=None)
 
 
-def lasting_valleys(heights: np.ndarray, least: int) -> list[range]:
-    """The valleys of a reachability plot with the most mass, each at its own depth.
+def stable_valleys(heights: np.ndarray, least: int) -> list[range]:
+    """Return the valleys of a reachability plot with the most mass, each at its own depth.
 
     A valley's mass is its width summed over log(height). It is kept whole unless the valleys
     within it have more: Campello, Moulavi and Sander, "Density-based clustering based on

@@ -1,4 +1,4 @@
-"""Fuzzy c-means and Gaussian mixtures over blocks: the passes in memory, summed along the tree."""
+"""Fuzzy c-means over blocks: the passes in memory, summed in a fixed order."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,35 +1,44 @@
 """The fuzzy c-means estimator."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import Seed, check_integer, check_number, check_rng
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.blocks.dataset import BlockDataset
 from steinhaus.core.centers import CenterSet
+from steinhaus.core.remote import draw_rows
+from steinhaus.core.restarts import rank_of
+from steinhaus.core.sampling.priority import SampleRequest
 from steinhaus.core.soft.all_pairs import COST
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_caller,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
-from steinhaus.kmeans.base.progress import Callback, watching
+from steinhaus.kmeans.base.failures import warn_caller
+from steinhaus.kmeans.base.inputs import Weights
+from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import row_by_row, summed_over_rows
-from steinhaus.methods.fuzzy.blocks import partition_coefficient
-from steinhaus.methods.fuzzy.fit import fit_fuzzy
-from steinhaus.methods.fuzzy.partition import fuzzy_moments, memberships, weigh_squares
+from steinhaus.kmeans.fit import Solution
+from steinhaus.methods.fuzzy.blocks import BlockFuzzyPartition, partition_coefficient
+from steinhaus.methods.fuzzy.partition import (
+    FuzzyPartition,
+    fuzzy_moments,
+    memberships,
+    weigh_squares,
+)
 
 # A row's share in a centre is about n_clusters^-m, which must not underflow.
 _LARGEST_M = 30
 # Memberships count as all equal if the partition coefficient is within this factor of its least.
 _EVEN = 1.001
+# Memberships never stop changing in their last digits, so a tolerance of 0 means this.
+_LEAST_TOL = 1e-26
 
 
 @public
+@with_parameters
 class FuzzyCMeans(CenterEstimator):
     """Give each row a membership in every cluster.
 
@@ -85,77 +94,61 @@ class FuzzyCMeans(CenterEstimator):
            [0.65, 0.35]])
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        m: float = 2.0,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float = 1e-6,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-        memory: int | str = "auto",
-        callback: Callback | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.m = m
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.memory = memory
-        self.callback = callback
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    m: float = 2.0
+    init: Init = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float = 1e-6
+    random_state: Seed = None
+    n_threads: int | None = None
+    memory: int | str = "auto"
+    callback: Callback | None = None
+    verbose: int = 0
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X, which is what `KMeans.fit` takes. `y` is ignored."""
-        n_clusters, m = check_integer("n_clusters", self.n_clusters), self._check_m()
-        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
-        n_runs, rng = self._count_runs(), check_rng(self.random_state)
-        data = self._training_data_anywhere(X, sample_weight, n_clusters)
-        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            # A centre on a row is slow to leave it, as that row's share dwarfs all others.
-            starts = self._warm_starts(data, n_clusters, n_runs, rng)
-            fit = fit_fuzzy(starts, m, max_iter, tol, watcher.observer())
-        solution, data = fit.solution, fit.solution.centers.data
-        self._expose(solution, fit.run)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        settings = self._check_settings()
+        settings = settings._replace(tol=max(settings.tol, _LEAST_TOL))
+        m = self._check_m()
+        data = self._training_data_anywhere(X, sample_weight, settings.n_clusters)
+        new_state = BlockFuzzyPartition if isinstance(data, BlockDataset) else FuzzyPartition
+        # A centre on a row is slow to leave it, as that row's share dwarfs all others.
+        states = (new_state(centers, m) for centers in self._warm_starts(data, settings))
+        best, run = self._best_run(states, settings, rank_of)
+        data = best.data
+        # The loop also takes settled labels for convergence, but fuzzy centres go on moving.
+        is_moving = best.shift > settings.tol * run.history[-1].inertia / data.total_weight
+        if run.ending == "converged" and is_moving:
+            run.ending = "max_iter"
+        weights = draw_rows(data, SampleRequest(0, 0, best.centers.values)).sizes
+        solution = Solution(best.centers, None, best.cost, weights, has_ties=True)
+        self._set_result(solution, run, warn_if_empty=best.cost == 0)
         self.__dict__.pop("membership_", None)
         if isinstance(data, BlockDataset):
             self.partition_coefficient_ = partition_coefficient(data, self.cluster_centers_, m)
         else:
             self.membership_ = memberships(CenterSet.at(data, self.cluster_centers_), m)
             self.partition_coefficient_ = weigh_squares(data, self.membership_) / data.total_weight
-        warn_if_unfinished(fit.run.ending, max_iter)
-        if (
-            n_clusters > 1
-            and solution.cost > 0
-            and n_clusters * self.partition_coefficient_ < _EVEN
-        ):
-            message = f"With m={m:g} all rows belong equally to all clusters. Try an m nearer to 1."
-            warn_caller(message)
-        elif solution.cost == 0:
-            warn_if_clusters_are_empty(solution.weights)
-        return self
+        is_even = len(weights) > 1 and len(weights) * self.partition_coefficient_ < _EVEN
+        if is_even and best.cost > 0:
+            warn_caller(
+                f"With m={m:g} all rows belong equally to all clusters. Try an m nearer to 1."
+            )
 
     @row_by_row
-    def predict_proba(self, X: Any) -> Array:
-        """Each row's membership in each cluster. A row on a centre belongs to it alone."""
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Return each row's membership in each cluster. A row on a centre belongs to it alone."""
         return memberships(self._centers_for(self._check_new_rows(X)), self._check_m())
 
     @summed_over_rows
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the objective of X under the fitted centres, so that higher is better."""
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return minus the objective of X under the fitted centres, so that higher is better."""
         centers = self._centers_for(self._check_new_rows(X), sample_weight)
         moments = fuzzy_moments(centers, self._check_m(), np.zeros(centers.data.n_rows, np.int32))
         return -centers.data.true_cost(moments.totals[COST])
 
     def _check_m(self) -> float:
         if not isinstance(self.m, float | int | np.number) or not 1 < float(self.m) <= _LARGEST_M:
-            raise ValueError(f"m must be above 1 and at most {_LARGEST_M}, not {self.m!r}.")
+            raise InputError(f"m must be above 1 and at most {_LARGEST_M}, not {self.m!r}.")
         return float(self.m)

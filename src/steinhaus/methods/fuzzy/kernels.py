@@ -5,10 +5,8 @@ No t exceeds 1, so nothing overflows for m near 1 or for a row on a centre. A me
 power m is t (min(D) / D) sum(t)^-m, which needs no second power for each pair.
 """
 
-from typing import Any
-
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import Csr
+from steinhaus.core.layouts import Centers, Csr, SparseCenters
 from steinhaus.core.scoring.distance import is_dense
 from steinhaus.core.soft.all_pairs import (
     COST,
@@ -23,13 +21,16 @@ from steinhaus.core.soft.all_pairs import (
     record_pairs,
 )
 from steinhaus.core.soft.exp_log import LOWEST_EXPONENT, exp_above, log
-from steinhaus.jit.compiler import by_type, kernel, subroutine
+from steinhaus.jit.argument_types import ArgumentType
+from steinhaus.jit.compiler import Function, by_type, kernel, subroutine
 from steinhaus.jit.cpu import LANES
 from steinhaus.jit.simd import lane_sum, load, splat, store, where
 
 
 @subroutine
-def _share_out(count: int, n_centers: int, m: float, batch: PairWorkspace, for_sums: bool) -> float:
+def _to_memberships(
+    count: int, n_centers: int, m: float, batch: PairWorkspace, for_sums: bool
+) -> float:
     """Turn the pairs into memberships or, for sums, into weight times their m-th powers.
 
     Returns the rows' part of the objective.
@@ -37,7 +38,8 @@ def _share_out(count: int, n_centers: int, m: float, batch: PairWorkspace, for_s
     find_least(count, n_centers, batch)
     cost = 0.0
     for slot in range(0, count, LANES):
-        least, total = load(batch.least, slot, LANES), splat(0.0, LANES)
+        least = load(batch.least, slot, LANES)
+        total = splat(0.0, LANES)
         for center in range(n_centers):
             distances = load(batch.pairs, (center, slot), LANES)
             terms = ratios = where(distances > least, least / distances, 1)
@@ -65,30 +67,30 @@ def _add_dense(
 def _add_sparse(
     rows: Csr, count: int, scale: float, points: Array, batch: PairWorkspace, moments: Moments
 ) -> None:
-    """Adds the stored entries alone, and keeps their shares in `squares[center, 0, column]`."""
+    """Add the stored entries alone, and keep their shares in `squares[center, 0, column]`."""
     for center in range(len(points)):
         for slot in range(count):
             row, share = batch.picked[slot], batch.pairs[center, slot]
             moments.weights[center] += share
             for entry in range(rows.indptr[row], rows.indptr[row + 1]):
                 column = rows.indices[entry]
-                gap = rows.data[entry] * scale - points[center, column]
-                moments.sums[center, column] += share * gap
+                offset = rows.data[entry] * scale - points[center, column]
+                moments.sums[center, column] += share * offset
                 moments.squares[center, 0, column] += share
 
 
 @by_type
-def _add_rows(rows: Any, *_: Any) -> Any:
+def _add_rows(rows: ArgumentType, *_: object) -> Function:
     return _add_dense if is_dense(rows) else _add_sparse
 
 
 @kernel
 def sum_memberships(
-    rows: Any,
+    rows: Array | Csr,
     start: int,
     stop: int,
     weights: Array,
-    centers: Any,
+    centers: Centers | SparseCenters,
     points: Array,
     m: float,
     batch: PairWorkspace,
@@ -99,18 +101,18 @@ def sum_memberships(
     for first in range(start, stop, len(batch.picked)):
         count = pick_run(first, stop, weights, batch)
         measure_rows(rows, count, centers, points, batch)
-        moments.totals[COST] += _share_out(count, len(points), m, batch, True)
+        moments.totals[COST] += _to_memberships(count, len(points), m, batch, True)
         moments.totals[MOVED] += record_labels(first, count, batch, labels)
         _add_rows(rows, count, centers.frame.scale, points, batch, moments)
 
 
 @kernel
 def list_memberships(
-    rows: Any,
+    rows: Array | Csr,
     start: int,
     stop: int,
     weights: Array,
-    centers: Any,
+    centers: Centers | SparseCenters,
     points: Array,
     m: float,
     batch: PairWorkspace,
@@ -119,5 +121,5 @@ def list_memberships(
     for first in range(start, stop, len(batch.picked)):
         count = pick_run(first, stop, weights, batch)
         measure_rows(rows, count, centers, points, batch)
-        _share_out(count, len(points), m, batch, False)
+        _to_memberships(count, len(points), m, batch, False)
         record_pairs(first, count, batch, memberships)

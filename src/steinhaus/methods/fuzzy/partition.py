@@ -28,8 +28,9 @@ def _row_work(centers: CenterSet, m: float) -> float:
 def fuzzy_moments(
     centers: CenterSet, m: float, labels: Array, batches: PerThread[PairWorkspace] | None = None
 ) -> Moments:
-    """The pass of one iteration. It also overwrites the labels and counts those that change."""
-    data, points = centers.data, scaled_points(centers)
+    """Make the pass of one iteration, which also overwrites the labels and counts changes."""
+    data = centers.data
+    points = scaled_points(centers)
     scratch = batches_for(centers) if batches is None else batches
 
     def add_block(start: int, stop: int, thread: int, moments: Moments) -> None:
@@ -44,8 +45,9 @@ def fuzzy_moments(
 
 
 def memberships(centers: CenterSet, m: float) -> Array:
-    """How far each row belongs to each cluster."""
-    data, batches = centers.data, batches_for(centers)
+    """Return each row's membership in each cluster."""
+    data = centers.data
+    batches = batches_for(centers)
     table = np.empty((data.n_rows, len(centers)))
     problem = data.weights, centers.encoded, scaled_points(centers), m
     data.over_rows(
@@ -58,13 +60,14 @@ def memberships(centers: CenterSet, m: float) -> Array:
 
 
 def weigh_squares(data: Dataset, table: Array) -> float:
-    """The weighted sum of the rows' squared memberships."""
+    """Return the weighted sum of the rows' squared memberships."""
     return float(data.weigh(np.einsum("ij,ij->i", table, table)).sum())
 
 
 def sum_squared_memberships(centers: CenterSet, m: float) -> float:
-    """`weigh_squares` for dense rows, without the whole table."""
-    data, total = centers.data, 0.0
+    """Return `weigh_squares` for dense rows, without the whole table."""
+    data = centers.data
+    total = 0.0
     for first in range(0, data.n_rows, step := _TABLE_VALUES // len(centers) + 1):
         span = slice(first, first + step)
         part = Dataset(data.matrix[span], n_threads=data.n_threads, also_cover=centers.values)
@@ -88,8 +91,12 @@ class FuzzyPartition:
     moments: Moments
 
     def __init__(self, centers: CenterSet, m: float) -> None:
-        self.centers, self.data, self.m = centers, centers.data, m
-        self.labels, self.cost, self.shift = self._no_labels(), 0.0, math.inf
+        self.centers = centers
+        self.data = centers.data
+        self.m = m
+        self.labels = self._no_labels()
+        self.cost = 0.0
+        self.shift = math.inf
         self._batches = batches_for(centers)
 
     def _no_labels(self) -> Any:
@@ -109,27 +116,31 @@ class FuzzyPartition:
 
     def move_centers(self) -> float:
         """Move each centre to its weighted mean; return the sum of the squared shifts."""
-        weights, sums, old = self.moments.weights, self.moments.sums, scaled_points(self.centers)
+        weights = self.moments.weights
+        sums = self.moments.sums
+        old = scaled_points(self.centers)
         means = old + sums / np.where(weights > 0, weights, 1)[:, None]
         self.centers.place(np.arange(len(old)), means / self.data.frame.scale)
         shifts = scaled_points(self.centers) - old
         saving = float((shifts * (2 * sums - weights[:, None] * shifts)).sum())
-        self.cost, self.shift = max(self.cost - saving, 0.0), float(np.square(shifts).sum())
+        self.cost = max(self.cost - saving, 0.0)
+        self.shift = float(np.square(shifts).sum())
         return self.shift
 
     def refill_empty_clusters(self) -> bool:
         """Move to far rows the centres that have no members, or that sit on an earlier one."""
-        weights, values = self.moments.weights, self.centers.values
-        is_idle = weights == 0
+        weights = self.moments.weights
+        values = self.centers.values
+        is_unused = weights == 0
         # Equal centres have equal weights, and would stay together for ever.
         if len(np.unique(weights)) < len(weights):
             firsts: dict[bytes, int] = {}
-            is_idle |= [firsts.setdefault(v.tobytes(), i) != i for i, v in enumerate(values)]
-        if not is_idle.any():
+            is_unused |= [firsts.setdefault(v.tobytes(), i) != i for i, v in enumerate(values)]
+        if not is_unused.any():
             return False
-        idle = np.flatnonzero(is_idle)
-        rows = self._rows_for_refill(len(idle))
-        self.centers.place_on_rows(idle[: len(rows)], rows)
+        unused = np.flatnonzero(is_unused)
+        rows = self._rows_for_refill(len(unused))
+        self.centers.place_on_rows(unused[: len(rows)], rows)
         return len(rows) > 0
 
     def lost_a_cluster(self) -> bool:

@@ -4,12 +4,13 @@ Ward, "Hierarchical grouping to optimize an objective function", Journal of the 
 Statistical Association 58, 1963.
 """
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
 
 import numpy as np
 
 from steinhaus.base.checks import check_choice
-from steinhaus.base.errors import InputError
+from steinhaus.base.errors import InputError, option
+from steinhaus.kmeans.base.parameters import with_parameters
 from steinhaus.kmeans.base.voting import VotingClusterer, are_tiny
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.silhouette import silhouette_score
@@ -19,6 +20,7 @@ _MICRO_CLUSTERS = 1_000
 _TRAINING_ROWS = 100_000
 
 
+@with_parameters
 class Hierarchical(VotingClusterer):
     """Merge the nearest clusters again and again. Of a list as `n_clusters`, the best is taken.
 
@@ -26,23 +28,21 @@ class Hierarchical(VotingClusterer):
     `leaf_shares_` of the weight.
     """
 
-    def __init__(
-        self, n_clusters: Any = 2, *, linkage: str = "ward", random_state: int | None = None
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.linkage = linkage
-        self.random_state = random_state
+    n_clusters: int | list[int] = 2
+    _: KW_ONLY
+    linkage: str = "ward"
+    random_state: int | None = None
 
-    def fit(self, X: np.ndarray, y: Any = None, sample_weight: Any = None) -> Self:
+    def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
         from scipy.cluster.hierarchy import linkage
 
         method = check_choice("linkage", self.linkage, ["ward", "average", "complete", "single"])
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
         rows = np.flatnonzero(weights)
         if len(rows) < 2:
-            raise InputError("a hierarchy needs at least 2 rows; use another --method")
+            raise InputError(f"a hierarchy needs at least 2 rows; use another {option('method')}")
         if len(rows) <= _LEAVES:
-            points, point_of_row = X[rows], np.arange(len(rows))
+            points = X[rows]
+            point_of_row = np.arange(len(rows))
         else:
             points, nearest = self._micro_clusters(X, weights)
             used, point_of_row = np.unique(nearest[rows], return_inverse=True)
@@ -55,12 +55,11 @@ class Hierarchical(VotingClusterer):
         leaf_labels = _cut(self.tree_, self._best_count(leaves))
 
         self.voters_, self.voter_labels_ = points, leaf_labels[copies.cumsum() - 1]
-        self.reach_, self.on_micro_clusters_ = np.inf, len(rows) > _LEAVES
-        self.leaf_labels_ = self._settle(X, weights, rows, self.voter_labels_[point_of_row])[
-            leaf_labels
-        ]
+        self.reach_ = np.inf
+        self.on_micro_clusters_ = len(rows) > _LEAVES
+        numbers = self._label_all(X, weights, rows, self.voter_labels_[point_of_row])
+        self.leaf_labels_ = numbers[leaf_labels]
         self.leaf_shares_ = np.repeat(shares / copies, copies)
-        return self
 
     def _micro_clusters(self, X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = self._sample(weights, _TRAINING_ROWS)
@@ -71,9 +70,12 @@ class Hierarchical(VotingClusterer):
 
     def _best_count(self, leaves: np.ndarray) -> int:
         heights = self.tree_[::-1, 2]  # undoing the first k - 1 of these merges leaves k clusters
-        most, wanted = 1 + np.count_nonzero(heights), np.atleast_1d(self.n_clusters).tolist()
+        most = 1 + np.count_nonzero(heights)
+        wanted = np.atleast_1d(self.n_clusters).tolist()
         if min(wanted) > most:
-            raise InputError(f"this tree has at most {most} clusters; ask for fewer with -k")
+            raise InputError(
+                f"this tree has at most {most} clusters; ask for a lower {option('k')}"
+            )
         counts = [k for k in wanted if 1 < k <= most and k < len(leaves)]
         if len(counts) < 2:
             return int(min(counts or wanted))
@@ -86,13 +88,11 @@ class Hierarchical(VotingClusterer):
 
 
 def _cut(tree: np.ndarray, k: int) -> np.ndarray:
-    """Exactly k clusters, even where merges tie in height."""
+    """Return the labels of exactly k clusters, even where merges tie in height."""
     from scipy.cluster.hierarchy import fcluster
 
+    if k > len(tree):
+        return np.arange(k)
     ranked = tree.copy()
     ranked[:, 2] = np.arange(len(tree))
-    return (
-        np.asarray(fcluster(ranked, len(tree) - k + 0.5, "distance") - 1)
-        if k <= len(tree)
-        else np.arange(k)
-    )
+    return np.asarray(fcluster(ranked, len(tree) - k + 0.5, "distance") - 1)

@@ -1,36 +1,30 @@
 """The k-medians estimator."""
 
-from typing import Any, Self
+import operator
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import Seed, check_integer, check_number, check_rng, check_threads
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed, check_threads
 from steinhaus.base.public import public
 from steinhaus.base.threads import default_thread_count
 from steinhaus.core.distances.base import Distances
 from steinhaus.core.distances.geometric import geometric_distances
-from steinhaus.core.lloyd import Run, run_lloyd
-from steinhaus.core.numbering import standard_order
-from steinhaus.core.restarts import best_run
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
+from steinhaus.kmeans.base.inputs import Weights
 from steinhaus.kmeans.base.metric_estimator import MetricEstimator, sum_of_distances
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
-from steinhaus.kmeans.base.robust_estimator import robust_starts
-from steinhaus.kmeans.seeding.starts import Start
+from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.progress import Callback
 from steinhaus.methods.medians.partition import MedianPartition
 
 
 @public
+@with_parameters
 class KMedians(MetricEstimator):
     """Minimise the sum of Manhattan distances from the rows to their clusters' medians.
 
     A centre is the exact weighted median of each column, so wild values hardly move it. Where half
-    of the weight lies on each side of a gap, the median is the middle of that gap.
+    of the weight lies on each side of an interval, the median is its middle.
 
     Parameters
     ----------
@@ -46,14 +40,8 @@ class KMedians(MetricEstimator):
     tol : float, default=1e-4
         A run stops when the centres together move at most `tol` times the inertia per unit of
         weight. With 0 it goes on until no label changes.
-    random_state : int, RandomState or Generator, optional
-        Makes the fit repeatable, on any number of threads.
-    n_threads : int, optional
-        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
-    callback : callable, optional
-        Called with an `Iteration` after each one. Returning True ends the fit.
-    verbose : int, default=0
-        If not 0, shows a progress bar on stderr.
+    random_state, n_threads, callback, verbose
+        As in `KMeans`.
 
     Attributes
     ----------
@@ -77,61 +65,40 @@ class KMedians(MetricEstimator):
     ([[1.0, 1.5], [51.0, 52.0]], 20.0)
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-        callback: Callback | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.callback = callback
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Init = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    random_state: Seed = None
+    n_threads: int | None = None
+    callback: Callback | None = None
+    verbose: int = 0
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
-        n_clusters = check_integer("n_clusters", self.n_clusters)
-        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
-        n_runs, rng = self._count_runs(), check_rng(self.random_state)
-        data = self._training_data(X, sample_weight, n_clusters)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        settings = self._check_settings()
+        data = self._training_data(X, sample_weight, settings.n_clusters)
 
         def true_cost(cost: float) -> float:
             return float(data.true_weights(np.array(cost)))
 
-        def run_from(start: Start) -> tuple[MedianPartition, Run]:
-            state = MedianPartition(data, start.centers.values)
-            return state, run_lloyd(state, max_iter, tol, observe)
-
-        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            observe = watcher.observer(lambda state: (state.centers, state.labels), true_cost)
-            starts = robust_starts(self, data, n_clusters, n_runs, rng, "manhattan")
-            best, run, _ = best_run(map(run_from, starts), MedianPartition.measure_cost)
+        starts = self._robust_starts(data, settings, "manhattan")
+        states = (MedianPartition(data, centers.values) for centers in starts)
+        snapshot = operator.attrgetter("centers", "labels")
+        best, run = self._best_run(
+            states, settings, MedianPartition.measure_cost, snapshot, true_cost
+        )
         weights = best.count_weights()
-        if isinstance(self.init, str):
-            best.centers[:] = best.centers[standard_order(weights, best.centers)]
+        best.centers[:] = best.centers[self._order(weights, best.centers)]
+        self.cluster_centers_ = best.centers
         self.labels_, nearest = best.nearest()
         self.inertia_ = sum_of_distances(nearest, data.given_weights)
-        self.history_ = history_table(run.history, true_cost)
-        self.cluster_centers_, self.n_iter_ = best.centers, len(run.history)
-        warn_if_unfinished(run.ending, max_iter)
-        warn_if_clusters_are_empty(weights)
-        return self
+        self._finish(run, true_cost, weights)
 
-    def _distances_to_centers(self, X: Any) -> tuple[Distances, Array]:
-        rows, n_threads = self._check_new_rows(X), check_threads(self.n_threads)
+    def _distances_to_centers(self, X: MatrixLike) -> tuple[Distances, Array]:
+        rows = self._check_new_rows(X)
+        n_threads = check_threads(self.n_threads)
         with self._naming_bad_values(rows):
             distances = geometric_distances(
                 "manhattan", rows, self.cluster_centers_, n_threads or default_thread_count()

@@ -1,6 +1,6 @@
 """Exact weighted medians of each cluster's columns.
 
-Selection is by partitioning (Hoare, "Algorithm 65: Find", CACM 4, 1961), starting at the old
+MedianWorkspace is by partitioning (Hoare, "Algorithm 65: Find", CACM 4, 1961), starting at the old
 median. Weights are cut into limbs as in `core.means.sums`, so that the two sides of a value are
 compared without rounding.
 """
@@ -29,17 +29,17 @@ from steinhaus.jit.simd import (
 )
 
 _MOST_PROBES = 64
-# The rows of `Selection.tallies`: the weight on each side of the pivot among the values still in
-# play, and the weight that was set aside below them less that above them.
+# The rows of `MedianWorkspace.tallies`: the weight on each side of the pivot among the remaining
+# values, and the weight that was set aside below them less that above them.
 _LESS, _EQUAL, _MORE, _BALANCE = range(4)
 N_TALLIES = 4
 
 
-class Selection(NamedTuple):
-    """One thread's scratch. Each run of values has an OCTET of spare room."""
+class MedianWorkspace(NamedTuple):
+    """One thread's scratch. Each run of values has an OCTET of padding."""
 
-    values: Array  # [column, member]; the last row holds the values still in play
-    weights: Array  # the members' weights, and those of the values still in play
+    values: Array  # [column, member]; the last row holds the remaining values
+    weights: Array  # the members' weights, and those of the remaining values
     tallies: Array  # [tally, limb]
 
 
@@ -61,8 +61,9 @@ def _weigh_sides(
                 for higher in range(limb):
                     parts = parts - (parts + rounders[higher] - rounders[higher])
                 parts = parts + rounders[limb] - rounders[limb]
-            own = load(values, first, OCTET)
-            less, more = less + where(own < pivot, parts, 0), more + where(own > pivot, parts, 0)
+            octet = load(values, first, OCTET)
+            less = less + where(octet < pivot, parts, 0)
+            more = more + where(octet > pivot, parts, 0)
             total = total + parts
         tallies[_LESS, limb], tallies[_MORE, limb] = lane_sum(less), lane_sum(more)
         tallies[_EQUAL, limb] = lane_sum(total - less - more)
@@ -70,7 +71,7 @@ def _weigh_sides(
 
 @inline
 def _excess(tallies: Array, side: float) -> float:
-    """The weight below the pivot less that above, with the pivot's own counted `side` times.
+    """Return the weight below the pivot minus that above, with the pivot's counted `side` times.
 
     The sum rounds only once it is too large for later limbs to change its sign.
     """
@@ -83,7 +84,7 @@ def _excess(tallies: Array, side: float) -> float:
 
 @inline
 def _next_pivot(values: Array, count: int, share: float, state: int) -> tuple[float, int]:
-    """A value with about `share` of the weight below it, erring toward the middle."""
+    """Return a value with about `share` of the weight below it, erring toward the middle."""
     edge = max(min(share, 1 - share), 0.25 / _MOST_PROBES)
     least, most = np.inf, -np.inf
     for _ in range(max(min(int(0.25 / edge), count // 4), 1)):
@@ -95,10 +96,13 @@ def _next_pivot(values: Array, count: int, share: float, state: int) -> tuple[fl
 
 @subroutine
 def _lower_median(
-    column: int, count: int, pivot: float, rounders: Array, work: Selection
+    column: int, count: int, pivot: float, rounders: Array, work: MedianWorkspace
 ) -> tuple[float, bool]:
-    """The least value with half of the weight at or below it, and whether that is just half."""
-    values, weights, tallies, state = work.values[column], work.weights[0], work.tallies, count
+    """Return the least value with half of the weight up to it, and whether it is just half."""
+    values = work.values[column]
+    weights = work.weights[0]
+    tallies = work.tallies
+    state = count
     kept_values, kept_weights = work.values[-1], work.weights[1]
     for limb in range(len(rounders)):
         tallies[_BALANCE, limb] = 0
@@ -109,10 +113,11 @@ def _lower_median(
             return pivot, including == 0
         # Looking downward is looking upward among the negated values.
         sign, aside, onward = (-1.0, _MORE, _LESS) if without >= 0 else (1.0, _LESS, _MORE)
-        in_play = balance = 0.0
+        remaining = balance = 0.0
         for limb in range(len(rounders)):
             tallies[_BALANCE, limb] += sign * (tallies[aside, limb] + tallies[_EQUAL, limb])
-            in_play, balance = in_play + tallies[onward, limb], balance + tallies[_BALANCE, limb]
+            remaining = remaining + tallies[onward, limb]
+            balance = balance + tallies[_BALANCE, limb]
         kept = np.uint64(0)
         for member in range(np.uint64(count)):
             value = values[member]
@@ -120,15 +125,15 @@ def _lower_median(
             kept += np.uint64(sign * value > sign * pivot)
         values, weights, count = kept_values, kept_weights, np.int64(kept)
         _pad(values, weights, count)
-        pivot, state = _next_pivot(values, count, 0.5 - 0.5 * balance / in_play, state)
+        pivot, state = _next_pivot(values, count, 0.5 - 0.5 * balance / remaining, state)
 
 
 @inline
 def _successor(values: Array, count: int, value: float) -> float:
     least = splat(np.inf, OCTET)
     for first in range(0, count, OCTET):
-        own = load(values, first, OCTET)
-        least = minimum(where(own > value, own, np.inf), least)
+        octet = load(values, first, OCTET)
+        least = minimum(where(octet > value, octet, np.inf), least)
     return lane_min(least)
 
 
@@ -136,8 +141,8 @@ def _successor(values: Array, count: int, value: float) -> float:
 def _cost(values: Array, weights: Array, count: int, center: float) -> float:
     total = splat(0.0, OCTET)
     for first in range(0, count, OCTET):
-        gaps = absolute(load(values, first, OCTET) - center)
-        total = multiply_add(gaps, load(weights, first, OCTET), total)
+        distances = absolute(load(values, first, OCTET) - center)
+        total = multiply_add(distances, load(weights, first, OCTET), total)
     return lane_sum(total)
 
 
@@ -150,29 +155,30 @@ def move_to_medians(
     jobs: Array,
     centers: Array,
     costs: Array,
-    work: Selection,
+    work: MedianWorkspace,
 ) -> None:
     """Set `centers[cluster, column]` to the median, and `costs` to the sum of distances from it.
 
     A job is a cluster, the span of `members` that holds its rows, and a span of columns. Members
     have positive weight. Where a range of values are medians, its middle is taken.
     """
-    values, own_weights = work.values, work.weights[0]
+    values = work.values
+    member_weights = work.weights[0]
     for job in range(len(jobs)):
         cluster, start, count = jobs[job, 0], jobs[job, 1], jobs[job, 2] - jobs[job, 1]
         first, n_columns = jobs[job, 3], jobs[job, 4] - jobs[job, 3]
         for member in range(np.uint64(count)):
             row = rows[members[start + np.int64(member)], first:]
-            own_weights[member] = weight_of(weights, members[start + np.int64(member)])
+            member_weights[member] = weight_of(weights, members[start + np.int64(member)])
             for column in range(np.uint64(n_columns)):
                 values[column, member] = row[column]
         for column in range(n_columns):
             place = cluster, first + column
-            _pad(values[column], own_weights, count)
+            _pad(values[column], member_weights, count)
             median, is_half = _lower_median(
                 column, count, np.float64(centers[place]), rounders, work
             )
             if is_half:
                 median = (median + _successor(values[column], count, median)) / 2
             centers[place] = median
-            costs[place] = _cost(values[column], own_weights, count, np.float64(centers[place]))
+            costs[place] = _cost(values[column], member_weights, count, np.float64(centers[place]))

@@ -18,7 +18,7 @@ from steinhaus.core.distances.base import Ranking
 from steinhaus.core.distances.geometric import geometric_distances
 from steinhaus.core.layouts import OCTET
 from steinhaus.core.passes import farthest_distinct, group_rows
-from steinhaus.methods.medians.kernels import N_TALLIES, Selection, move_to_medians
+from steinhaus.methods.medians.kernels import N_TALLIES, MedianWorkspace, move_to_medians
 
 # The columns that one job copies: a cache line of each row, if that stays within so many values.
 _JOB_COLUMNS, _JOB_VALUES = 16, 2**21
@@ -27,7 +27,7 @@ _SELECTION_WORK = 150
 
 
 def _rounders(weights: Array, n_rows: int) -> Array:
-    """The places at which weights of at most 1 are cut, so that sums of the parts are exact."""
+    """Return the places at which weights of at most 1 are cut, so that the parts sum exactly."""
     rounders: list[float] = []
     per_limb = 50 - n_rows.bit_length()
     while not rounders or weights.any():
@@ -37,7 +37,7 @@ def _rounders(weights: Array, n_rows: int) -> Array:
 
 
 class MedianPartition:
-    """What `Partition` is to k-means. Weights are in the frame's units, and distances are not.
+    """The state of a k-medians run. Weights are in the frame's units, and distances are not.
 
     Attributes
     ----------
@@ -46,7 +46,9 @@ class MedianPartition:
     """
 
     def __init__(self, data: Dataset, centers: Array) -> None:
-        self.data, self.centers, self.cost = data, np.array(centers, data.dtype), 0.0
+        self.data = data
+        self.centers = np.array(centers, data.dtype)
+        self.cost = 0.0
         self.distances = geometric_distances("manhattan", data.matrix, self.centers, data.n_threads)
         self._ranking = Ranking.blank(data.n_rows)
         self.labels = self._ranking.ranks[0]
@@ -60,9 +62,10 @@ class MedianPartition:
 
     def assign(self) -> int:
         """Give each row its nearest centre; return how many rows of positive weight moved."""
-        is_first, rows = self._assigned_to is None, self._doubtful_rows()
+        is_first = self._assigned_to is None
+        rows = self._doubtful_rows()
         before = self.labels[rows]
-        self._aim()
+        self._update_targets()
         self.distances.rank(rows, self._slots, rows, self._ranking)
         self._assigned_to = self.centers.astype(np.float64)
         after = self.labels[rows]
@@ -70,7 +73,7 @@ class MedianPartition:
         self._touched[before[moved]] = self._touched[after[moved]] = True
         return len(moved)
 
-    def _aim(self) -> None:
+    def _update_targets(self) -> None:
         if self.data.is_sparse:
             self.distances.targets = scipy.sparse.csr_array(self.centers)
 
@@ -78,21 +81,23 @@ class MedianPartition:
         if self._assigned_to is None:
             return np.arange(self.data.n_rows)
         shifts = np.abs(self.centers - self._assigned_to).sum(axis=1) * (1 + 1e-9)
-        rivals = np.full(len(shifts), shifts.max())
-        rivals[shifts.argmax()] = np.delete(shifts, shifts.argmax()).max(initial=0)
+        other_shifts = np.full(len(shifts), shifts.max())
+        other_shifts[shifts.argmax()] = np.delete(shifts, shifts.argmax()).max(initial=0)
         rows = np.empty(self.data.n_rows, np.intp)
-        return rows[: list_doubtful(*self._ranking, shifts, rivals, rows)]
+        return rows[: list_doubtful(*self._ranking, shifts, other_shifts, rows)]
 
     def move_centers(self) -> float:
         """Move each centre to its cluster's median; return the sum of the distances they went."""
-        data, n_centers = self.data, len(self.centers)
+        data = self.data
+        n_centers = len(self.centers)
         weighs = self._row_weights > 0 if len(data.weights) else None
         labels = self.labels if weighs is None else np.where(weighs, self.labels, n_centers)
         members, starts = group_rows(labels, n_centers + 1)
         self._sizes = np.diff(starts[:-1])
         clusters = np.flatnonzero(self._touched & (self._sizes > 0))
         before = self.centers[clusters].astype(np.float64)
-        self._costs[self._touched], self._touched[:] = 0, False
+        self._costs[self._touched] = 0
+        self._touched[:] = False
         if data.is_sparse:
             for cluster in clusters.tolist():
                 self._move_sparse(cluster, members[starts[cluster] : starts[cluster + 1]])
@@ -112,7 +117,8 @@ class MedianPartition:
         costs: Array,
     ) -> None:
         """Run `move_to_medians` on all columns of each cluster and its span of members."""
-        sizes, n_columns = spans[:, 2] - spans[:, 1], rows.shape[1]
+        sizes = spans[:, 2] - spans[:, 1]
+        n_columns = rows.shape[1]
         width = min(max(_JOB_VALUES // int(sizes.max()), 1), _JOB_COLUMNS, n_columns)
         firsts = np.tile(np.arange(0, n_columns, width), len(spans))
         jobs = np.c_[
@@ -122,18 +128,18 @@ class MedianPartition:
         ]
 
         def select(start: int, stop: int, _: int) -> None:
-            own = jobs[start:stop]
+            part = jobs[start:stop]
             # Rows an odd number of cache lines long do not evict each other.
-            length = (int((own[:, 2] - own[:, 1]).max()) // OCTET + 2 | 1) * OCTET
+            length = (int((part[:, 2] - part[:, 1]).max()) // OCTET + 2 | 1) * OCTET
             tallies = np.empty((N_TALLIES, len(self._rounders)))
-            work = Selection(np.empty((width + 1, length)), np.empty((2, length)), tallies)
-            move_to_medians(rows, weights, self._rounders, members, own, centers, costs, work)
+            work = MedianWorkspace(np.empty((width + 1, length)), np.empty((2, length)), tallies)
+            move_to_medians(rows, weights, self._rounders, members, part, centers, costs, work)
 
         work = _SELECTION_WORK * float(sizes.sum()) * n_columns
         run_spans(select, len(jobs), work, self.data.n_threads)
 
     def _move_sparse(self, cluster: int, members: Array) -> None:
-        """A column that is zero in most of the cluster has the median 0, and is not made dense."""
+        """Move one centre. A mostly zero column has the median 0, and is not made dense."""
         rows, weights = self.data.matrix[members], self._row_weights[members]
         n_columns = self.data.n_columns
         entry_weights = weights.repeat(np.diff(rows.indptr))
@@ -142,11 +148,14 @@ class MedianPartition:
         filled = np.flatnonzero(
             np.bincount(rows.indices, entry_weights, n_columns) > 0.49 * weights.sum()
         )
-        own, span = np.arange(len(members), dtype=np.int32), np.array([[0, 0, len(members)]])
+        positions = np.arange(len(members), dtype=np.int32)
+        span = np.array([[0, 0, len(members)]])
         for start in range(0, len(filled), step := _JOB_VALUES // len(members) + 1):
             columns = filled[start : start + step]
             medians, costs = np.zeros((1, len(columns)), rows.dtype), np.empty((1, len(columns)))
-            self._select(read_only(rows[:, columns].toarray()), weights, own, span, medians, costs)
+            self._select(
+                read_only(rows[:, columns].toarray()), weights, positions, span, medians, costs
+            )
             self.centers[cluster, columns], self._costs[cluster, columns] = medians[0], costs[0]
 
     def refill_empty_clusters(self) -> bool:
@@ -159,20 +168,20 @@ class MedianPartition:
         return len(rows) > 0
 
     def nearest(self) -> tuple[Array, Array]:
-        """Each row's nearest centre and its distance, found without bounds."""
-        self._aim()
+        """Return each row's nearest centre and its distance, found without bounds."""
+        self._update_targets()
         return self.distances.nearest(self._slots)
 
     def measure_cost(self) -> float:
-        """The cost under the present labels, which the last assignment may have lowered."""
+        """Return the cost under the present labels, which the last assignment may have lowered."""
         if self._touched.any():
             self.cost = float((self.nearest()[1] * self._row_weights).sum())
         return self.cost
 
     def count_weights(self) -> Array:
-        """The weight of each cluster under the present labels."""
+        """Return the weight of each cluster under the present labels."""
         return np.bincount(self.labels, self._row_weights, len(self.centers))
 
     def lost_a_cluster(self) -> bool:
-        """Whether the last assignment emptied a cluster."""
+        """Return whether the last assignment emptied a cluster."""
         return bool(self._sizes[self.count_weights() == 0].any())

@@ -1,13 +1,17 @@
 """The k-medoids estimator."""
 
 import math
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import (
     Seed,
     check_choice,
@@ -17,6 +21,7 @@ from steinhaus.base.checks import (
     check_threads,
     is_auto,
 )
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.distances.base import Distances
 from steinhaus.core.distances.metric import Metric
@@ -25,19 +30,22 @@ from steinhaus.core.numbering import standard_order
 from steinhaus.core.pam import clara
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites
 from steinhaus.core.pam.starts import STARTERS, Starter
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_caller,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
-from steinhaus.kmeans.base.inputs import check_enough_rows
+from steinhaus.io.model_checks import FLOATS, INTEGERS, require, require_array, require_indices
+from steinhaus.kmeans.base.failures import warn_caller
+from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
 from steinhaus.kmeans.base.metric_estimator import MetricEstimator, sum_of_distances
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
-from steinhaus.methods.medoids import fit as kmedoids
+from steinhaus.kmeans.base.parameters import with_parameters
+from steinhaus.kmeans.base.progress import Callback
+from steinhaus.methods.medoids.fit import METHODS, MedoidSettings, fit_medoids
+
+# The most rows whose pairs "auto" goes through, and the fewest rows in a sample.
+_ALL_PAIRS_ROWS, _SAMPLE_ROWS = 20_000, 2_000
+# A distance that Python computes costs as much as this number squared of the others.
+_PYTHON_SLOWDOWN = 10
 
 
 @public
+@with_parameters
 class KMedoids(MetricEstimator):
     """Choose rows as centres, so that the sum of distances to the nearest of them is least.
 
@@ -50,8 +58,8 @@ class KMedoids(MetricEstimator):
         The number of clusters.
     metric : str or callable, default="euclidean"
         A name from SciPy or scikit-learn, such as "manhattan" or "cosine"; a function of two rows;
-        "gower" for a table with categories and gaps; or "precomputed", where `X[i, j]` is what it
-        costs to serve row i from training row j. Gower's distance is a mean over the columns that
+        "gower" for a table with categories and missing values; or "precomputed", where `X[i, j]` is
+        the distance of row i to training row j. Gower's distance is a mean over the columns that
         both rows fill, so a row with very few values can be near to many and become a medoid.
     metric_params : dict, optional
         Passed to the metric, such as `{"p": 3}` for "minkowski".
@@ -75,17 +83,11 @@ class KMedoids(MetricEstimator):
     sample_size : int, optional
         The rows that "clara" draws at a time. By default 2,000 (200 if `metric` is a function) and
         8 for each cluster.
-    random_state : int, RandomState or Generator, optional
-        Makes the fit repeatable, on any number of threads.
-    n_threads : int, optional
-        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
     memory : int or str, default="auto"
         Distances that are slow to compute are stored if they fit into this many bytes, or into a
         size such as "1GB"; "auto" is 512 MB. It changes the time, and not the result.
-    callback : callable, optional
-        Called with an `Iteration` after each one. Returning True ends the fit.
-    verbose : int, default=0
-        If not 0, shows a progress bar on stderr.
+    random_state, n_threads, callback, verbose
+        As in `KMeans`.
 
     Attributes
     ----------
@@ -117,43 +119,25 @@ class KMedoids(MetricEstimator):
     [('dog', 20.0), ('cat', 4.0)]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        metric: Any = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        method: str = "auto",
-        init: Any = "auto",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        effort: str = "auto",
-        sample_size: int | None = None,
-        random_state: Seed = None,
-        n_threads: int | None = None,
-        memory: int | str = "auto",
-        callback: Callback | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.metric_params = metric_params
-        self.method = method
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.effort = effort
-        self.sample_size = sample_size
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.memory = memory
-        self.callback = callback
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    metric: str | Callable[..., float] = "euclidean"
+    metric_params: dict[str, object] | None = None
+    method: str = "auto"
+    init: str | ArrayLike = "auto"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    effort: str = "auto"
+    sample_size: int | None = None
+    random_state: Seed = None
+    n_threads: int | None = None
+    memory: int | str = "auto"
+    callback: Callback | None = None
+    verbose: int = 0
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X. Rows of weight 0 get labels, but count for nothing else."""
-        n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        n_clusters = check_integer("n_clusters", self.n_clusters)
+        rng = check_rng(self.random_state)
         metric = Metric(self.metric, self.metric_params)
         rows = metric.read(X, self)
         check_enough_rows(n_clusters, rows.shape[0])
@@ -164,7 +148,7 @@ class KMedoids(MetricEstimator):
             distances = metric.distances(rows, n_threads=check_threads(self.n_threads))
         unit = math.ldexp(1, math.frexp(weights.max())[1] - 1)
         sites = Sites.of(distances, weights / unit, n_clusters)
-        plan = self._plan(sites, n_clusters)
+        settings = self._medoid_settings(sites, n_clusters)
 
         def true_cost(cost: float) -> float:
             return cost * unit
@@ -173,10 +157,10 @@ class KMedoids(MetricEstimator):
             indices = sites.rows[medoids.chosen]
             return _rows_at(rows, indices, metric), distances.nearest(indices)[0]
 
-        with watching(self.callback, self.verbose, plan.n_runs, plan.max_iter) as watcher:
-            stored = sites if plan.method == "clara" else sites.stored(plan.memory)
+        with self._watching(settings.n_runs, settings.max_iter) as watcher:
+            stored = sites if settings.method == "clara" else sites.stored(settings.memory)
             observe = watcher.observer(snapshot, true_cost)
-            medoids, run = kmedoids.fit_medoids(stored, plan, rng, observe)
+            medoids, run = fit_medoids(stored, settings, rng, observe)
         indices = sites.rows[medoids.chosen]
         if isinstance(self.init, str):
             is_plain = metric.name not in ("gower", "precomputed")
@@ -186,25 +170,23 @@ class KMedoids(MetricEstimator):
         self.inertia_ = sum_of_distances(nearest, given_weights)
         self.medoid_indices_, self.cluster_centers_ = indices, _rows_at(rows, indices, metric)
         self._statistics, self._levels = metric.statistics, metric.levels
-        self.history_ = history_table(run.history, true_cost)
-        self.n_iter_, self.method_ = len(run.history), plan.method
-        warn_if_unfinished(run.ending, plan.max_iter)
-        warn_if_clusters_are_empty(np.bincount(self.labels_, weights, n_clusters))
-        return self
+        self.method_ = settings.method
+        self._finish(run, true_cost, np.bincount(self.labels_, weights, n_clusters))
 
-    def _plan(self, sites: Sites, n_clusters: int) -> kmedoids.Plan:
-        method = check_choice("method", self.method, ["auto", *kmedoids.METHODS])
+    def _medoid_settings(self, sites: Sites, n_clusters: int) -> MedoidSettings:
+        method = check_choice("method", self.method, ["auto", *METHODS])
         effort = check_choice("effort", self.effort, ["auto", "quick", "normal", "best"])
-        is_named, is_python = isinstance(self.init, str), callable(self.metric)
+        is_named = isinstance(self.init, str)
         if effort == "auto":
             effort = "normal" if method == "auto" and is_named else "quick"
-        size = kmedoids.default_sample_size(n_clusters, is_python)
+        slowdown = _PYTHON_SLOWDOWN if callable(self.metric) else 1
+        size = _SAMPLE_ROWS // slowdown + 8 * n_clusters
         memory = check_memory(self.memory)
         if self.sample_size is not None:
             size = check_integer("sample_size", self.sample_size, least=n_clusters)
         if method == "auto":
-            n_rows = 0 if self.metric == "precomputed" else len(sites)
-            method = kmedoids.method_for_size(n_rows, size, is_python)
+            is_small = len(sites) <= max(_ALL_PAIRS_ROWS // slowdown, 3 * size)
+            method = "fasterpam" if is_small or self.metric == "precomputed" else "clara"
         n_runs = 1 if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         if is_named:
             init = check_choice("init", self.init, ["auto", *STARTERS])
@@ -217,9 +199,9 @@ class KMedoids(MetricEstimator):
                 warn_caller(message, RuntimeWarning)
                 n_runs = 1
         max_iter = check_integer("max_iter", self.max_iter)
-        return kmedoids.Plan(n_clusters, method, starter, n_runs, max_iter, effort, size, memory)
+        return MedoidSettings(n_clusters, method, starter, n_runs, max_iter, effort, size, memory)
 
-    def _distances_to_centers(self, X: Any) -> tuple[Distances, Array]:
+    def _distances_to_centers(self, X: MatrixLike) -> tuple[Distances, Array]:
         check_is_fitted(self)
         metric = Metric(self.metric, self.metric_params, self._statistics, self._levels)
         rows = metric.read(X, self, reset=False)
@@ -229,16 +211,36 @@ class KMedoids(MetricEstimator):
             return distances, self.medoid_indices_
         return distances, np.arange(len(self.medoid_indices_))
 
-    def __sklearn_tags__(self) -> Any:
+    def _check_stored_centers(self, n_clusters: int) -> None:
+        n_columns = self.n_features_in_
+        centers = self.cluster_centers_
+        require_array(self.medoid_indices_, (n_clusters,), "medoid_indices_", INTEGERS)
+        for name in "_statistics", "_levels":
+            require(isinstance(getattr(self, name), np.ndarray), f"{name} is not an array")
+        if n_axes := {"gower": 1, "seuclidean": 1, "mahalanobis": 2}.get(str(self.metric)):
+            statistics = self._statistics  # of any numeric type, as the user may have given them
+            require(statistics.dtype.kind in "iuf", "_statistics does not hold numbers")
+            require_array(statistics, (n_columns,) * n_axes, "_statistics", [statistics.dtype])
+        if self.metric == "precomputed":
+            require_indices(self.medoid_indices_, 0, n_columns, "medoid_indices_")
+        if self.metric == "gower":
+            are_valid = self._levels.dtype.kind == "U" and self._levels.shape[:-1] == (n_columns,)
+            require(are_valid, "_levels does not hold the categories of each column")
+        if self.metric == "gower" and centers.dtype.names:
+            kinds = [centers.dtype[name].kind for name in centers.dtype.names]
+            are_valid = centers.ndim == 1 and len(kinds) == n_columns and set(kinds) <= {"f", "U"}
+            require(are_valid, "cluster_centers_ does not hold a number or text for each column")
+        else:
+            require_array(centers, (n_clusters, n_columns), "cluster_centers_", FLOATS)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = callable(self.metric) or self.metric in _TAKE_GAPS
+        takes_nan = self.metric in ("gower", "nan_euclidean")
+        tags.input_tags.allow_nan = takes_nan or callable(self.metric)
         tags.input_tags.categorical = tags.input_tags.string = self.metric == "gower"
         tags.input_tags.sparse = self.metric not in ("gower", "precomputed")
         return tags
-
-
-_TAKE_GAPS = "gower", "nan_euclidean"
 
 
 def _rows_at(rows: Any, indices: Array, metric: Metric) -> Array:
@@ -249,15 +251,15 @@ def _rows_at(rows: Any, indices: Array, metric: Metric) -> Array:
     return rows[indices].toarray() if scipy.sparse.issparse(rows) else rows[indices]
 
 
-def _given_start(init: Any, sites: Sites, n_clusters: int) -> Starter:
+def _given_start(init: ArrayLike, sites: Sites, n_clusters: int) -> Starter:
     indices = np.asarray(init)
     if indices.shape != (n_clusters,) or indices.dtype.kind not in "iu":
-        raise ValueError(
+        raise InputError(
             f"init must be a name, or the integer indices of {n_clusters} rows, "
             f"not {indices.dtype} values of shape {indices.shape}."
         )
     if len(np.unique(indices)) < n_clusters:
-        raise ValueError("init names a row twice. Medoids must be different rows.")
-    if len(strangers := np.setdiff1d(indices, sites.rows)):
-        raise ValueError(f"init names row {strangers[0]}, which is not in X or has no weight.")
-    return lambda own, *_: MedoidSet(own, sites.rows.searchsorted(indices))
+        raise InputError("init names a row twice. Medoids must be different rows.")
+    if len(unknown := np.setdiff1d(indices, sites.rows)):
+        raise InputError(f"init names row {unknown[0]}, which is not in X or has no weight.")
+    return lambda stored, *_: MedoidSet(stored, sites.rows.searchsorted(indices))

@@ -1,4 +1,4 @@
-"""A whole k-medoids fit: the choice of a method, its restarts, and the search."""
+"""A whole k-medoids fit: the runs of the chosen method, and the search."""
 
 from dataclasses import dataclass
 
@@ -15,23 +15,10 @@ from steinhaus.methods.medoids.search import search
 METHODS = "pam", "fasterpam", "clara"
 
 _SAMPLES = {"quick": 5, "normal": 10, "best": 40}
-# The most rows whose pairs "auto" goes through, and the least rows in a sample.
-_ALL_PAIRS, _SAMPLE = 20_000, 2_000
-# A distance that Python computes costs as much as this number squared of the others.
-_PYTHON_HANDICAP = 10
-
-
-def default_sample_size(n_medoids: int, is_python: bool) -> int:
-    return _SAMPLE // (_PYTHON_HANDICAP if is_python else 1) + 8 * n_medoids
-
-
-def method_for_size(n_rows: int, sample_size: int, is_python: bool) -> str:
-    limit = max(_ALL_PAIRS // (_PYTHON_HANDICAP if is_python else 1), 3 * sample_size)
-    return "fasterpam" if n_rows <= limit else "clara"
 
 
 @dataclass
-class Plan:
+class MedoidSettings:
     n_medoids: int
     method: str
     starter: Starter
@@ -43,21 +30,26 @@ class Plan:
 
 
 def fit_medoids(
-    sites: Sites, plan: Plan, rng: np.random.Generator, observe: Observer | None = None
+    sites: Sites,
+    settings: MedoidSettings,
+    rng: np.random.Generator,
+    observe: Observer | None = None,
 ) -> tuple[MedoidSet, Run]:
-    """The best medoids of all runs, and how their run went before the search."""
+    """Return the best medoids of all runs, and the history of their run before the search."""
 
     def run_once() -> tuple[MedoidSet, Run]:
-        medoids = plan.starter(sites, plan.n_medoids, rng)
-        if plan.method == "clara":
-            size, n_samples = plan.sample_size, min(_SAMPLES[plan.effort], plan.max_iter)
-            iterations = clara.sampled_swaps(medoids, rng, n_samples, size, plan.memory)
+        medoids = settings.starter(sites, settings.n_medoids, rng)
+        if settings.method == "clara":
+            n_samples = min(_SAMPLES[settings.effort], settings.max_iter)
+            size = settings.sample_size
+            iterations = clara.sampled_swaps(medoids, rng, n_samples, size, settings.memory)
         else:
-            iterations = (pam.best_swaps if plan.method == "pam" else pam.eager_swaps)(medoids, rng)
-        return medoids, pam.follow(medoids, iterations, plan.max_iter, observe)
+            swaps = pam.best_swaps if settings.method == "pam" else pam.eager_swaps
+            iterations = swaps(medoids, rng)
+        return medoids, pam.follow(medoids, iterations, settings.max_iter, observe)
 
-    runs = (run_once() for _ in range(plan.n_runs))
+    runs = (run_once() for _ in range(settings.n_runs))
     best, run, was_stopped = best_run(runs, lambda medoids: medoids.cost)
-    if plan.method != "clara" and run.ending == "converged" and not was_stopped:
-        search(best, plan.effort, plan.max_iter, rng)
+    if settings.method != "clara" and run.ending == "converged" and not was_stopped:
+        search(best, settings.effort, settings.max_iter, rng)
     return best, run

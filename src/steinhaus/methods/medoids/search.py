@@ -22,7 +22,8 @@ def search(medoids: MedoidSet, effort: str, max_iter: int, rng: np.random.Genera
     n_shakes = min(max(int(pairs / count**2), fewest), most) if n_medoids > 1 else 0
     failures = 0
     for _ in range(n_shakes):
-        trial, strength = medoids.copy(), 2 + failures % (min(n_medoids, _HARDEST_SHAKE) - 1)
+        trial = medoids.copy()
+        strength = 2 + failures % (min(n_medoids, _HARDEST_SHAKE) - 1)
         newcomers = np.unique(draw(odds_of_joining(trial), strength, rng))
         if not len(newcomers):
             return

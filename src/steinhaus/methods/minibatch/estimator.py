@@ -1,31 +1,26 @@
 """The mini-batch k-means estimator."""
 
 import math
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Self
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import Seed, check_integer, check_number, check_rng
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed, check_integer, check_number
 from steinhaus.base.public import public
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.lloyd import Step
-from steinhaus.core.numbering import standard_order
+from steinhaus.core.lloyd import Run, Step
 from steinhaus.core.passes import total_cost
 from steinhaus.core.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.core.sampling.subsets import count_rows, sample_with_far_rows
+from steinhaus.io.model_checks import require_floats
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.failures import all_or_nothing, warn_caller, warn_if_clusters_are_empty
-from steinhaus.kmeans.base.inputs import has_no_rows
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
-from steinhaus.methods.minibatch.fit import (
-    MiniBatches,
-    absorb_chunk,
-    best_start,
-    label_all,
-    rows_before_a_plateau,
-    whole_batch,
-)
+from steinhaus.kmeans.base.failures import all_or_nothing, warn_caller
+from steinhaus.kmeans.base.inputs import Weights, has_no_rows
+from steinhaus.kmeans.base.parameters import Init, RunSettings, with_parameters
+from steinhaus.kmeans.base.progress import Callback
+from steinhaus.methods.minibatch import fit as minibatch
 from steinhaus.methods.minibatch.running_means import RunningMeans
 
 # A step visits every block, so batches of remote rows are large enough for about this many to do.
@@ -33,6 +28,7 @@ _REMOTE_STEPS = 50
 
 
 @public
+@with_parameters
 class MiniBatchKMeans(CenterEstimator):
     """Approximate k-means from small random batches, or from a stream with `partial_fit`.
 
@@ -41,7 +37,7 @@ class MiniBatchKMeans(CenterEstimator):
     exact, and the same input and seed give the same bits on any number of threads.
 
     For a file or a Dask collection the start comes from all rows, and only the centres of empty
-    clusters jump. A batch has at least a fiftieth of the rows named in `max_no_improvement`.
+    clusters move. A batch has at least a fiftieth of the rows named in `max_no_improvement`.
 
     Parameters
     ----------
@@ -67,10 +63,10 @@ class MiniBatchKMeans(CenterEstimator):
     n_init : int or "auto", default="auto"
         The number of starts, of which the best on the sample is run. "auto" is as in `KMeans`.
     reassignment_ratio : float, default=0.01
-        A centre that has had at most this share of the heaviest one's weight is starved. It moves
+        A centre that has had at most this share of the heaviest one's weight moves
         to a row of the batch if that saves more than leaving its place costs. In a stream, a chunk
         that fits twice as badly as usual may also move other centres, as may those after it while
-        that pays. With 0, no centre jumps.
+        that pays. With 0, no centre is reassigned.
     random_state, n_threads, memory, verbose
         As in `KMeans`.
     callback : callable, optional
@@ -103,92 +99,66 @@ class MiniBatchKMeans(CenterEstimator):
     [[2.0], [12.0]]
     """
 
-    n_steps_: int
-    _means: Array  # the centres in float64
-    _counts: Array  # the weight that each has taken in
-    _usual_distance: float  # the root of the recent cost per weight
-    _seed: int
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Init = "k-means++"
+    max_iter: int = 100
+    batch_size: int = 1024
+    verbose: int = 0
+    compute_labels: bool = True
+    random_state: Seed = None
+    tol: float = 0.0
+    max_no_improvement: int | None = 10
+    init_size: int | None = None
+    n_init: int | str = "auto"
+    reassignment_ratio: float = 0.01
+    n_threads: int | None = None
+    memory: int | str = "auto"
+    callback: Callback | None = None
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        max_iter: int = 100,
-        batch_size: int = 1024,
-        verbose: int = 0,
-        compute_labels: bool = True,
-        random_state: Seed = None,
-        tol: float = 0.0,
-        max_no_improvement: int | None = 10,
-        init_size: int | None = None,
-        n_init: int | str = "auto",
-        reassignment_ratio: float = 0.01,
-        n_threads: int | None = None,
-        memory: int | str = "auto",
-        callback: Callback | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.max_iter = max_iter
-        self.batch_size = batch_size
-        self.verbose = verbose
-        self.compute_labels = compute_labels
-        self.random_state = random_state
-        self.tol = tol
-        self.max_no_improvement = max_no_improvement
-        self.init_size = init_size
-        self.n_init = n_init
-        self.reassignment_ratio = reassignment_ratio
-        self.n_threads = n_threads
-        self.memory = memory
-        self.callback = callback
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X, which is what `KMeans.fit` takes. `y` is ignored."""
-        n_clusters, rng = check_integer("n_clusters", self.n_clusters), check_rng(self.random_state)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        n_clusters, _, max_iter, _, rng = settings = self._check_settings()
         data = self._training_data_anywhere(X, sample_weight, n_clusters)
         if isinstance(data, RemoteDataset):
-            least = rows_before_a_plateau(data, n_clusters) // _REMOTE_STEPS
-            settings, state = self._settings(data, least), self._start(data, data, n_clusters, rng)
-            steps = settings.steps_in_blocks(state, rng)
+            least = minibatch.rows_before_a_plateau(data, n_clusters) // _REMOTE_STEPS
+            batches = self._batches(data, settings, least)
+            state = self._start(data, data, settings)
+            steps = batches.steps_in_blocks(state, rng)
         else:
-            settings = self._settings(data)
+            batches = self._batches(data, settings)
             rows, weights = sample = sample_with_far_rows(data, self._sample_size(n_clusters), rng)
             takes_first = isinstance(self.init, str) and self.init == "first"
             is_whole = takes_first or len(rows) == data.n_rows
             source = data if is_whole else stand_in(data, data.matrix[rows], weights)
-            state = self._start(data, source, n_clusters, rng)
-            steps = settings.steps_in_memory(state, sample, rng)
+            state = self._start(data, source, settings)
+            steps = batches.steps_in_memory(state, sample, rng)
         data = state.data
-        with watching(self.callback, self.verbose, 1, settings.max_steps) as watcher:
-            settings.observe = watcher.observer(tuple, data.true_cost)
-            run, cost = settings.run(state, steps)
-        solution = label_all(state) if self.compute_labels else None
+        with self._watching(1, batches.max_steps) as watcher:
+            batches.observe = watcher.observer(tuple, data.true_cost)
+            run, cost = batches.run(state, steps)
+        solution = minibatch.label_all(state) if self.compute_labels else None
         cost = cost if solution is None else solution.cost
         sizes = state.counts if solution is None else solution.weights
         self.inertia_ = data.true_cost(cost)
-        self.history_ = history_table(run.history, data.true_cost)
-        self.n_steps_ = len(run.history)
-        n_passes = -(-self.n_steps_ * settings.batch_size // count_rows(data))
-        self.n_iter_ = min(n_passes, self.max_iter)
-        is_named = isinstance(self.init, str)
-        order = standard_order(sizes, state.centers.values) if is_named else np.arange(n_clusters)
-        self.cluster_centers_, self._means = state.centers.values[order], state.means[order]
+        # Reaching max_iter is a usual end here, and gives no warning.
+        self._finish(Run(run.history, "converged"), data.true_cost, sizes if solution else None)
+        self.n_steps_: int = len(run.history)
+        n_passes = -(-self.n_steps_ * batches.batch_size // count_rows(data))
+        self.n_iter_ = min(n_passes, max_iter)
+        order = self._order(sizes, state.centers.values)
+        self.cluster_centers_ = state.centers.values[order]
+        self._means = state.means[order]  # in float64
         # Later chunks are weighed against the rows of X, however many of them the batches held.
         self._counts = data.true_weights(sizes[order] * (data.total_weight / sizes.sum()))
+        # The root of the recent cost per unit of weight.
         self._usual_distance = math.sqrt(cost / data.total_weight) / data.frame.scale
         self._seed = int(rng.integers(2**53))
         self.__dict__.pop("labels_", None)
         if solution is not None:
-            export = solution.in_standard_order if is_named else solution.in_given_order
-            self.labels_ = export()[1]
-            warn_if_clusters_are_empty(sizes)
-        return self
+            self.labels_ = solution.export(self._renumbers())[1]
 
     @all_or_nothing
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> Self:
         """Take in one chunk of a stream. It may have any number of rows, or none."""
         ratio = check_number("reassignment_ratio", self.reassignment_ratio)
         if has_no_rows(X):
@@ -196,42 +166,51 @@ class MiniBatchKMeans(CenterEstimator):
                 self.labels_, self.inertia_ = np.empty(0, np.int32), 0.0
             return self
         if self.__sklearn_is_fitted__():
-            state, step = self._resume(X, sample_weight), self.n_steps_ + 1
-            usual, seed = (self._usual_distance * state.data.frame.scale) ** 2, self._seed
+            state = self._resume(X, sample_weight)
+            step = self.n_steps_ + 1
+            usual = (self._usual_distance * state.data.frame.scale) ** 2
+            seed = self._seed
         else:
-            n_clusters = check_integer("n_clusters", self.n_clusters)
-            data = self._training_data(X, sample_weight, n_clusters, may_be_short=True)
-            rng = check_rng(self.random_state)
-            state, step = self._start(data, data, n_clusters, rng), 1
-            usual, seed = math.inf, int(rng.integers(2**53))
-        centers, data, batch = state.centers, state.data, whole_batch(state.data)
-        cost, usual = absorb_chunk(state, batch, step, usual, ratio, seed)
-        self.history_ = history_table([Step(cost, data.n_rows)], data.true_cost)
+            settings = self._check_settings()
+            data = self._training_data(X, sample_weight, settings.n_clusters, may_be_short=True)
+            state = self._start(data, data, settings)
+            step = 1
+            usual = math.inf
+            seed = int(settings.rng.integers(2**53))
+        centers = state.centers
+        data = state.data
+        batch = minibatch.whole_batch(state.data)
+        cost, usual = minibatch.absorb_chunk(state, batch, step, usual, ratio, seed)
+        self._finish(Run([Step(cost, data.n_rows)], "converged"), data.true_cost, None)
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
             self.labels_ = state.relabel(batch)
             cost = total_cost(centers, self.labels_)
-        self._usual_distance, self._seed = math.sqrt(usual) / data.frame.scale, seed
+        self._usual_distance = math.sqrt(usual) / data.frame.scale
+        self._seed = seed
         self.cluster_centers_, self._means = centers.values, state.means
-        self._counts, self.inertia_ = data.true_weights(state.counts), data.true_cost(cost)
-        self.n_steps_, self.n_iter_ = step, 1
+        self._counts = data.true_weights(state.counts)
+        self.inertia_ = data.true_cost(cost)
+        self.n_steps_ = step
         return self
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+    def fit_predict(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> Array:
         """Fit, and return each row's label."""
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
-    def _settings(self, data: AnyDataset, least_size: int = 1) -> MiniBatches:
+    def _batches(
+        self, data: AnyDataset, settings: RunSettings, least_size: int = 1
+    ) -> minibatch.MiniBatches:
         n_rows = count_rows(data)
         size = min(max(check_integer("batch_size", self.batch_size), least_size), n_rows)
         patience = math.inf
         if self.max_no_improvement is not None:
             patience = check_integer("max_no_improvement", self.max_no_improvement, 0)
-        return MiniBatches(
+        return minibatch.MiniBatches(
             batch_size=size,
-            max_steps=check_integer("max_iter", self.max_iter) * n_rows // size,
-            tol=check_number("tol", self.tol),
+            max_steps=settings.max_iter * n_rows // size,
+            tol=settings.tol,
             patience=patience,
             ratio=check_number("reassignment_ratio", self.reassignment_ratio),
         )
@@ -244,15 +223,16 @@ class MiniBatchKMeans(CenterEstimator):
             warn_caller(message, RuntimeWarning)
         return max(size, n_clusters)
 
-    def _start(
-        self, data: AnyDataset, source: AnyDataset, n_clusters: int, rng: np.random.Generator
-    ) -> RunningMeans:
-        n_starts = self._count_runs()
-        points = best_start(self._starts(source, n_clusters, n_starts, rng), n_starts)
+    def _start(self, data: AnyDataset, source: AnyDataset, settings: RunSettings) -> RunningMeans:
+        points = minibatch.best_start(self._starts(source, settings), settings.n_runs)
         return RunningMeans(CenterSet.at(data.covering(points), points))
 
-    def _resume(self, X: Any, sample_weight: Any) -> RunningMeans:
-        """A copy of the state, so that a chunk that is refused changes nothing."""
+    def _resume(self, X: MatrixLike, sample_weight: Weights) -> RunningMeans:
+        """Return a copy of the state, so that a chunk that is refused changes nothing."""
         centers = self._centers_for(self._check_new_rows(X), sample_weight)
         counts = self._counts / centers.data.true_weights(np.ones(1))
         return RunningMeans(centers, self._means.copy(), counts)
+
+    def _check_stored_centers(self, n_clusters: int) -> None:
+        super()._check_stored_centers(n_clusters)
+        require_floats(self, _means=self.cluster_centers_.shape, _counts=(n_clusters,))

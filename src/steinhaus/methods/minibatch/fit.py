@@ -25,7 +25,7 @@ from steinhaus.kmeans.fit import Solution
 from steinhaus.kmeans.seeding.kmeans_parallel import new_seed
 from steinhaus.kmeans.seeding.starts import Start
 from steinhaus.methods.minibatch.kernels import MiniBatch
-from steinhaus.methods.minibatch.reassignment import refill_unused, revive
+from steinhaus.methods.minibatch.reassignment import reassign_small, refill_unused
 from steinhaus.methods.minibatch.running_means import RunningMeans, new_batch
 
 # Early labels are the worst, so a fit lets them fade: a row counts about as the fourth power of
@@ -34,12 +34,12 @@ _MEMORY = 1 / 5
 # Before the centres have had this many rows each, or a whole pass, a plateau is mere noise.
 _ROWS_BEFORE_A_PLATEAU = 10_000
 # A chunk that costs this many times as much per row as those before it shows a new region.
-_SURPRISE = 2.0
-_STEPS_BETWEEN_REVIVALS = 32
+_DRIFT_RATIO = 2.0
+_STEPS_BETWEEN_REASSIGNMENTS = 32
 
 
 def best_start(starts: Iterable[Start], n_starts: int) -> Array:
-    """The centres that have the lowest cost on the rows from which they were chosen."""
+    """Return the centres that have the lowest cost on the rows from which they were chosen."""
 
     def rank(centers: CenterSet) -> tuple[float, float]:
         return cost_rank(
@@ -54,50 +54,58 @@ def whole_batch(data: Dataset) -> MiniBatch:
     return new_batch(np.arange(data.n_rows), row_weights(data))
 
 
-def _is_time_to_revive(step: int) -> bool:
-    return step & (step - 1) == 0 or step % _STEPS_BETWEEN_REVIVALS == 0
+def _is_time_to_reassign(step: int) -> bool:
+    return step & (step - 1) == 0 or step % _STEPS_BETWEEN_REASSIGNMENTS == 0
 
 
-def _mend(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator) -> bool:
-    """Move unused and starved centres, and keep the batch's labels right; say if any moved."""
+def _reassign(
+    state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator
+) -> bool:
+    """Move the centres of empty and small clusters, and relabel. Return whether any moved."""
     if refilled := ratio > 0 and refill_unused(state, batch):
         state.label(batch)
-    if revived := ratio > 0 and revive(state, batch, ratio, rng):
+    if moved := ratio > 0 and reassign_small(state, batch, ratio, rng):
         state.label(batch)
-    return refilled or revived
+    return refilled or moved
 
 
 def absorb_chunk(
     state: RunningMeans, batch: MiniBatch, step: int, usual_cost: float, ratio: float, seed: int
 ) -> tuple[float, float]:
-    """One step of a stream, on all of the state's rows.
+    """Take one step of a stream, on all of the state's rows.
 
     `usual_cost` is that of a unit of weight in recent chunks. Returns the rows' cost before the
     step, and the new usual cost.
     """
-    data, cost = state.data, state.label(batch)
-    is_surprise = cost > _SURPRISE * usual_cost * data.total_weight
-    has_jumped = False
-    if is_surprise or _is_time_to_revive(step) or not state.counts.all():
+    data = state.data
+    cost = state.label(batch)
+    has_drifted = cost > _DRIFT_RATIO * usual_cost * data.total_weight
+    reassigned = False
+    if has_drifted or _is_time_to_reassign(step) or not state.counts.all():
         rng = np.random.default_rng([seed, step])
-        has_jumped = _mend(state, batch, 1.0 if ratio > 0 and is_surprise else ratio, rng)
+        reassigned = _reassign(state, batch, 1.0 if ratio > 0 and has_drifted else ratio, rng)
     state.absorb(batch)
     recent = cost / data.total_weight
-    if has_jumped:
-        # While jumps pay, the stream is on the move, and the next chunk is to count as a surprise.
+    if reassigned:
+        # While reassignments pay, the stream is drifting, so the next chunk may reassign too.
         return cost, 0.0
     if not 0 < usual_cost < math.inf:
         return cost, recent
-    # One surprise must not hide the next.
-    return cost, usual_cost + (min(recent, 2 * _SURPRISE * usual_cost) - usual_cost) / 4
+    # One costly chunk must not hide the next.
+    return cost, usual_cost + (min(recent, 2 * _DRIFT_RATIO * usual_cost) - usual_cost) / 4
 
 
 class _Plateau:
-    """Notices when a noisy cost has stopped falling."""
+    """A test of whether a noisy cost has stopped falling."""
 
     def __init__(self, smoothing: float, patience: float, earliest: float) -> None:
-        self._smoothing, self._patience, self._earliest = smoothing, patience, earliest
-        self.level, self._lowest, self._n_seen, self._n_idle = 0.0, math.inf, 0, 0
+        self._smoothing = smoothing
+        self._patience = patience
+        self._earliest = earliest
+        self.level = 0.0
+        self._lowest = math.inf
+        self._n_seen = 0
+        self._n_idle = 0
 
     def is_reached(self, cost: float) -> bool:
         self._n_seen += 1
@@ -108,13 +116,13 @@ class _Plateau:
 
 
 class BatchResult(NamedTuple):
-    """One step."""
+    """The result of one step."""
 
     cost: float  # of the batch, per weight
     shift: float
     moved: int
     labels: Array | None  # each row's latest
-    is_telling: bool  # whether the cost says how good the centres are
+    is_unbiased: bool  # whether the cost says how good the centres are
 
 
 @dataclass
@@ -130,15 +138,16 @@ class MiniBatches:
 
     def run(self, state: RunningMeans, steps: Iterator[BatchResult]) -> tuple[Run, float]:
         """Take the steps until a plateau. Also returns the smoothed cost."""
-        data, run = state.data, Run()
+        data = state.data
+        run = Run()
         earliest = rows_before_a_plateau(data, len(state.counts)) / self.batch_size
         plateau = _Plateau(min(2 / earliest, 1), self.patience, earliest)
-        for cost, shift, moved, labels, is_telling in itertools.islice(steps, self.max_steps):
+        for cost, shift, moved, labels, is_unbiased in itertools.islice(steps, self.max_steps):
             run.history.append(Step(cost * data.total_weight, moved))
             if self.observe and self.observe((state.centers.values, labels), run.history):
                 run.ending = "callback"
                 break
-            if is_telling and (plateau.is_reached(cost) or shift <= self.tol * cost):
+            if is_unbiased and (plateau.is_reached(cost) or shift <= self.tol * cost):
                 run.ending = "converged"
                 break
         return run, plateau.level * data.total_weight or run.history[-1].inertia
@@ -147,33 +156,36 @@ class MiniBatches:
         self, state: RunningMeans, sample: tuple[Array, Array], rng: np.random.Generator
     ) -> Iterator[BatchResult]:
         """Take in the sample that gave the start, then batches."""
-        data, (rows, weights) = state.data, sample
+        data = state.data
+        (rows, weights) = sample
         first = new_batch(rows, weights * (len(rows) / weights.sum()))
         batches: Iterable[MiniBatch]
         if is_whole := self.batch_size >= count_rows(data):
             batches = itertools.repeat(whole_batch(data))
         else:
-            drawn, ones = stratified_batches(data, self.batch_size, rng), np.ones(self.batch_size)
+            drawn = stratified_batches(data, self.batch_size, rng)
+            ones = np.ones(self.batch_size)
             batches = itertools.chain([first], (new_batch(picked, ones) for picked in drawn))
         latest = np.full(data.n_rows, -1, np.int32)
         for step, batch in enumerate(batches, 1):
             cost = state.label(batch) / float(np.add.reduce(batch.weights))
-            has_jumped = _is_time_to_revive(step) and _mend(state, batch, self.ratio, rng)
+            reassigned = _is_time_to_reassign(step) and _reassign(state, batch, self.ratio, rng)
             shift = state.absorb(batch, 0.0 if is_whole else _MEMORY)
             moved = int(np.count_nonzero(latest[batch.picked] != batch.labels))
             latest[batch.picked] = batch.labels
             # The start was fitted to the sample, which therefore costs too little.
-            yield BatchResult(cost, shift, moved, latest, batch is not first and not has_jumped)
+            yield BatchResult(cost, shift, moved, latest, batch is not first and not reassigned)
 
     def steps_in_blocks(
         self, state: RunningMeans, rng: np.random.Generator
     ) -> Iterator[BatchResult]:
-        """The rows of a batch stay where they are, and only their clusters' means are taken in."""
+        """Take in batches of remote rows, of which only the clusters' means are fetched."""
         while True:
-            points, size = state.centers.values, self.batch_size
+            points = state.centers.values
+            size = self.batch_size
             means, weights, cost = state.data.average_batch(points, size, new_seed(rng))
             shift = state.absorb_means(means, weights, _MEMORY)
-            yield BatchResult(cost / weights.sum(), shift, size, None, is_telling=True)
+            yield BatchResult(cost / weights.sum(), shift, size, None, is_unbiased=True)
 
 
 def rows_before_a_plateau(data: AnyDataset, n_centers: int) -> int:
@@ -192,7 +204,8 @@ def label_all(state: RunningMeans) -> Solution:
             state.means[empty], state.counts[empty] = centers.values[empty], 0
             partition.assign()
         return Solution.of(partition)
-    labels, weights = np.empty(data.n_rows, np.int32), data.weights if len(data.weights) else None
+    labels = np.empty(data.n_rows, np.int32)
+    weights = data.weights if len(data.weights) else None
     while True:
         ties = Assigner(centers, labels).assign(None, lambda *_: 0)[1]
         sizes = np.bincount(labels, weights, len(centers))

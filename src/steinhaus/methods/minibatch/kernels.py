@@ -1,19 +1,21 @@
 """The two halves of a mini-batch step. The rows stay where they are: `picked` lists them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import FLOOR, NORM, OCTET, Csr, Workspace
+from steinhaus.core.layouts import FLOOR, NORM, OCTET, Centers, Csr, SparseCenters, Workspace
 from steinhaus.core.means.sparse_centers import note_changes
 from steinhaus.core.scoring.distance import is_dense, rough_distance
 from steinhaus.core.scoring.encode import encode_row
 from steinhaus.core.scoring.nearest import label_batch
 from steinhaus.core.scoring.scores import announce, list_all_centers, load_batch
-from steinhaus.jit.compiler import by_type, inline, kernel
+from steinhaus.jit.argument_types import ArgumentType
+from steinhaus.jit.compiler import Function, by_type, inline, kernel
 from steinhaus.jit.cpu import LANES
 from steinhaus.jit.simd import (
+    Vector,
     absolute,
     bits,
     convert,
@@ -30,7 +32,7 @@ _CLEAR_OF_THE_FLOOR = 1e9 * float(FLOOR)
 
 
 class MiniBatch(NamedTuple):
-    """Per row of a batch."""
+    """A batch, with an entry for each of its rows."""
 
     picked: Array
     weights: Array
@@ -40,19 +42,19 @@ class MiniBatch(NamedTuple):
 
 
 class Averages(NamedTuple):
-    """Per centre."""
+    """The running means, with an entry for each centre."""
 
     means: Array  # float64, as late steps are too small for float32
     counts: Array  # the weight taken in so far
     squared_shifts: Array
 
 
-def _dense_to_own(rows: Array, slot: int, centers: Any, work: Workspace) -> float:
+def _dense_to_center(rows: Array, slot: int, centers: Centers, work: Workspace) -> float:
     return rough_distance(rows, work.picked[slot], centers, work.labels[slot])
 
 
-def _sparse_to_own(rows: Csr, slot: int, centers: Any, work: Workspace) -> float:
-    """The score with its allowance added back, unless it has cancelled. That saves a gather."""
+def _sparse_to_center(rows: Csr, slot: int, centers: SparseCenters, work: Workspace) -> float:
+    """Return the score plus its allowance, which saves a gather, unless digits have cancelled."""
     tile, lane, label = slot // LANES, slot % LANES, work.labels[slot]
     tolerance = np.float64(centers.frame.tolerance)
     norms = work.tile_terms[tile, NORM, lane] / (1 - tolerance) + centers.norms[label]
@@ -63,17 +65,23 @@ def _sparse_to_own(rows: Csr, slot: int, centers: Any, work: Workspace) -> float
 
 
 @by_type
-def _distance_to_own(rows: Any, *_: Any) -> Any:
-    """A labelled row's squared distance, within a factor 1 +- 2 tolerance."""
-    return _dense_to_own if is_dense(rows) else _sparse_to_own
+def _distance_to_center(rows: ArgumentType, *_: object) -> Function:
+    """Return a labelled row's squared distance, within a factor 1 +- 2 tolerance."""
+    return _dense_to_center if is_dense(rows) else _sparse_to_center
 
 
 @kernel
 def label_picked(
-    rows: Any, start: int, stop: int, centers: Any, batch: MiniBatch, work: Workspace
+    rows: Array | Csr,
+    start: int,
+    stop: int,
+    centers: Centers | SparseCenters,
+    batch: MiniBatch,
+    work: Workspace,
 ) -> None:
     """Fill the batch's labels and distances."""
-    n_centers, length = list_all_centers(centers, work), len(work.picked)
+    n_centers = list_all_centers(centers, work)
+    length = len(work.picked)
     for first in range(start, stop, length):
         count = min(length, stop - first)
         for slot in range(count):
@@ -84,7 +92,7 @@ def label_picked(
         label_batch(rows, count, centers, n_centers, work)
         for slot in range(count):
             batch.labels[first + slot] = work.labels[slot]
-            batch.distances[first + slot] = _distance_to_own(rows, slot, centers, work)
+            batch.distances[first + slot] = _distance_to_center(rows, slot, centers, work)
             batch.seconds[first + slot] = work.second[slot]
 
 
@@ -92,8 +100,8 @@ def _add_dense(rows: Array, row: int, weight: float, mean: Array, scratch: Array
     for column in range(0, len(mean), OCTET):
         left = len(mean) - column
         values = convert(load_first(rows, (row, column), OCTET, left), np.float64)
-        gaps = values - load_first(mean, column, OCTET, left)
-        store(scratch, column, load(scratch, column, OCTET) + gaps * weight)
+        offsets = values - load_first(mean, column, OCTET, left)
+        store(scratch, column, load(scratch, column, OCTET) + offsets * weight)
 
 
 def _add_sparse(rows: Csr, row: int, weight: float, mean: Array, scratch: Array) -> None:
@@ -102,25 +110,25 @@ def _add_sparse(rows: Csr, row: int, weight: float, mean: Array, scratch: Array)
 
 
 @by_type
-def _add_row(rows: Any, *_: Any) -> Any:
+def _add_row(rows: ArgumentType, *_: object) -> Function:
     """Add to the scratch weight times a sparse row, or a dense row's difference from the mean."""
     return _add_dense if is_dense(rows) else _add_sparse
 
 
-def _sparse_gaps(rows: Csr, added: Any, mean: Any, weight: float, count: int) -> Any:
+def _sparse_offsets(rows: Csr, added: Vector, mean: Vector, weight: float, count: int) -> Vector:
     # What may be the mere rounding of the sums must not move a centre off its equal rows.
-    gaps = added - mean * weight
-    return where(absolute(gaps) > absolute(added) * ((count + 1) * 2.0**-51), gaps, 0)
+    offsets = added - mean * weight
+    return where(absolute(offsets) > absolute(added) * ((count + 1) * 2.0**-51), offsets, 0)
 
 
 @by_type
-def _gaps(rows: Any, *_: Any) -> Any:
-    """The weighted sum of `count` rows' differences from the mean, from what they added."""
-    return (lambda rows, added, mean, weight, count: added) if is_dense(rows) else _sparse_gaps
+def _offsets(rows: ArgumentType, *_: object) -> Function:
+    """Return the weighted sum of `count` rows' differences from the mean."""
+    return (lambda rows, added, mean, weight, count: added) if is_dense(rows) else _sparse_offsets
 
 
 @inline
-def _store_octet(point: Array, column: int, values: Any) -> None:
+def _store_octet(point: Array, column: int, values: Vector) -> None:
     # Some processors take many times as long for a masked store.
     if column + OCTET <= len(point):
         store(point, column, values)
@@ -130,38 +138,40 @@ def _store_octet(point: Array, column: int, values: Any) -> None:
 
 @inline
 def _advance(
-    rows: Any, count: int, weight: float, total: float, mean: Array, scratch: Array
+    rows: Array | Csr, count: int, weight: float, total: float, mean: Array, scratch: Array
 ) -> None:
-    """Move the mean by the summed gaps of rows of this weight, over `total`; clear the scratch."""
+    """Move the mean by the summed offsets of the rows over `total`, and clear the scratch."""
     per_weight = 1 / total
     for column in range(0, len(mean), OCTET):
         old = load_first(mean, column, OCTET, len(mean) - column)
-        gaps = _gaps(rows, load(scratch, column, OCTET), old, weight, count)
-        _store_octet(mean, column, old + gaps * per_weight)
+        offsets = _offsets(rows, load(scratch, column, OCTET), old, weight, count)
+        _store_octet(mean, column, old + offsets * per_weight)
         store(scratch, column, splat(0.0, OCTET))
 
 
 @by_type
-def _note_changes(rows: Any, *_: Any) -> Any:
-    def in_sparse(rows: Any, centers: Any, center: int, column: int, lanes: int) -> None:
+def _note_changes(rows: ArgumentType, *_: object) -> Function:
+    def in_sparse(rows: Csr, centers: SparseCenters, center: int, column: int, lanes: int) -> None:
         note_changes(centers, center, column, lanes)
 
     return (lambda rows, centers, center, column, lanes: None) if is_dense(rows) else in_sparse
 
 
 @by_type
-def _encode(rows: Any, *_: Any) -> Any:
-    def dense(rows: Any, centers: Any, center: int, norm: float) -> None:
+def _encode(rows: ArgumentType, *_: object) -> Function:
+    def dense(rows: Array, centers: Centers, center: int, norm: float) -> None:
         encode_row(centers.values, center, centers.frame, centers.words, centers.terms, center)
 
-    def sparse(rows: Any, centers: Any, center: int, norm: float) -> None:
+    def sparse(rows: Csr, centers: SparseCenters, center: int, norm: float) -> None:
         centers.norms[center] = norm
 
     return dense if is_dense(rows) else sparse
 
 
 @inline
-def _publish(rows: Any, mean: Array, centers: Any, center: int) -> float:
+def _set_center(
+    rows: Array | Csr, mean: Array, centers: Centers | SparseCenters, center: int
+) -> float:
     """Put the centre on the mean, and return its squared shift."""
     values, scale = centers.values, centers.frame.scale
     shifts = squares = splat(0.0, OCTET)
@@ -172,17 +182,18 @@ def _publish(rows: Any, mean: Array, centers: Any, center: int) -> float:
         new = convert(rounded, np.float64) * scale
         _store_octet(values[center], column, rounded)
         _note_changes(rows, centers, center, column, bits(new < old) | bits(new > old))
-        shifts, squares = shifts + (new - old) * (new - old), squares + new * new
+        shifts = shifts + (new - old) * (new - old)
+        squares = squares + new * new
     _encode(rows, centers, center, lane_sum(squares))
     return lane_sum(shifts)
 
 
 @kernel
 def absorb_batch(
-    rows: Any,
+    rows: Array | Csr,
     start: int,
     stop: int,
-    centers: Any,
+    centers: Centers | SparseCenters,
     batch: MiniBatch,
     members: Array,
     starts: Array,
@@ -192,7 +203,9 @@ def absorb_batch(
 ) -> None:
     """Move these centres to the mean of their new rows and of `memory` times their earlier ones."""
     for center in range(start, stop):
-        mean, held, weight = averages.means[center], memory * averages.counts[center], 0.0
+        mean = averages.means[center]
+        held = memory * averages.counts[center]
+        weight = 0.0
         for slot in members[starts[center] : starts[center + 1]]:
             row, share = batch.picked[slot], batch.weights[slot]
             if held == 0 and weight == 0 and share > 0:
@@ -209,4 +222,4 @@ def absorb_batch(
                 rows, starts[center + 1] - starts[center], weight, held + weight, mean, scratch
             )
             averages.counts[center] += weight
-            averages.squared_shifts[center] = _publish(rows, mean, centers, center)
+            averages.squared_shifts[center] = _set_center(rows, mean, centers, center)

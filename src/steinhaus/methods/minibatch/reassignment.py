@@ -19,7 +19,7 @@ _SPARE_CANDIDATES = 3
 
 
 def refill_unused(state: RunningMeans, batch: MiniBatch) -> bool:
-    """Put the centres that have never had a row on the batch's farthest; say if any moved."""
+    """Move centres that never had a row to the batch's farthest rows. Return whether any moved."""
     if state.counts.all():
         return False
     unused = np.flatnonzero(_counts_with(state, batch) == 0)
@@ -30,35 +30,39 @@ def refill_unused(state: RunningMeans, batch: MiniBatch) -> bool:
     return len(slots) > 0
 
 
-def revive(state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator) -> bool:
-    """Try to move the lightest centres, if below `ratio` times the heaviest; say if any moved."""
-    counts, costs = _counts_with(state, batch), batch.weights * batch.distances
-    starved = np.argsort(counts, kind="stable")[: _MOST_MOVES if ratio < 1 else _MOST_CONSIDERED]
-    starved = starved[counts[starved] <= ratio * counts.max()]
-    if len(starved) == 0 or len(counts) == 1 or not costs.any():
+def reassign_small(
+    state: RunningMeans, batch: MiniBatch, ratio: float, rng: np.random.Generator
+) -> bool:
+    """Try to move centres below `ratio` times the heaviest weight. Return whether any moved."""
+    counts = _counts_with(state, batch)
+    costs = batch.weights * batch.distances
+    small = np.argsort(counts, kind="stable")[: _MOST_MOVES if ratio < 1 else _MOST_CONSIDERED]
+    small = small[counts[small] <= ratio * counts.max()]
+    if len(small) == 0 or len(counts) == 1 or not costs.any():
         return False
-    losses, heirs = _cheapest_merges(state, counts, starved)
+    losses, targets = _cheapest_merges(state, counts, small)
     cheapest = np.argsort(losses, kind="stable")[:_MOST_MOVES]
     if losses[cheapest[0]] >= costs.sum():
         return False
     drawn = rng.choice(len(costs), len(cheapest) + _SPARE_CANDIDATES, p=costs / costs.sum())
     candidates = batch.picked[drawn]
-    offers = _squared_distances(
+    to_candidates = _squared_distances(
         state, state.data.matrix[batch.picked], state.data.points(candidates)
     )
-    distances, changed = batch.distances, set[int]()
+    distances = batch.distances
+    changed = set[int]()
     for index in cheapest:
-        center, heir = starved[index], heirs[index]
-        if changed & {center, heir}:
+        center, target = small[index], targets[index]
+        if changed & {center, target}:
             continue
-        gains = (np.maximum(distances - offers, 0) * batch.weights).sum(axis=1)
+        gains = (np.maximum(distances - to_candidates, 0) * batch.weights).sum(axis=1)
         if gains.max() <= losses[index]:
             break
         if state.counts[center]:
-            state.merge(center, heir)
+            state.merge(center, target)
         state.restart(np.array([center]), candidates[gains.argmax(), None])
-        distances = np.minimum(distances, offers[gains.argmax()])
-        changed |= {center, heir}
+        distances = np.minimum(distances, to_candidates[gains.argmax()])
+        changed |= {center, target}
     return bool(changed)
 
 
@@ -67,16 +71,17 @@ def _counts_with(state: RunningMeans, batch: MiniBatch) -> Array:
 
 
 def _cheapest_merges(state: RunningMeans, counts: Array, centers: Array) -> tuple[Array, Array]:
-    """For each of these centres, the least that a merge adds to the cost, and with which other."""
-    values, own = state.centers.values, counts[centers, None]
-    joint = np.maximum(own + counts, np.finfo(float).tiny)
-    losses = _squared_distances(state, values, values[centers]) * own * (counts / joint)
+    """Return the least that merging each centre adds to the cost, and with which other."""
+    values = state.centers.values
+    weights = counts[centers, None]
+    joint = np.maximum(weights + counts, np.finfo(float).tiny)
+    losses = _squared_distances(state, values, values[centers]) * weights * (counts / joint)
     losses[np.arange(len(centers)), centers] = np.inf
     return losses.min(axis=1), losses.argmin(axis=1)
 
 
 def _squared_distances(state: RunningMeans, matrix: Array, points: Array) -> Array:
-    """[point, row], in the frame of the state."""
+    """Return the squared distances by point and row, in the frame of the state."""
     rows = state.data.within_frame(matrix)
     distances = distance_matrix(CenterSet.at(rows, points, screen=False)).T
     return np.square(np.multiply(distances, state.data.frame.scale, dtype=np.float64, order="C"))

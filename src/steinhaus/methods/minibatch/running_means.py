@@ -18,7 +18,7 @@ def new_batch(picked: Array, weights: Array) -> MiniBatch:
 
 
 class RunningMeans:
-    """Distances and weights are in the frame's units, `means` in the data's.
+    """The state of a fit. Distances and weights are in the frame's units, `means` in the data's.
 
     Parameters
     ----------
@@ -38,7 +38,9 @@ class RunningMeans:
 
     def label(self, batch: MiniBatch) -> float:
         """Give the batch its exact labels, and return its cost."""
-        centers, data, count = self.centers, self.data, len(batch.picked)
+        centers = self.centers
+        data = self.data
+        count = len(batch.picked)
         # A batch of dense rows may be done before another thread has woken.
         pair_work = centers.pair_work * (1 if data.is_sparse else 4 / WIDTH)
         run_spans(
@@ -57,7 +59,8 @@ class RunningMeans:
 
         Earlier rows weigh `memory` times their count against the new ones.
         """
-        data, n_centers = self.data, len(self.centers)
+        data = self.data
+        n_centers = len(self.centers)
         task = self.centers.encoded, batch, *group_rows(batch.labels, n_centers), memory
         run_spans(
             lambda start, stop, thread: absorb_batch(
@@ -70,22 +73,22 @@ class RunningMeans:
         return float(np.add.reduce(self._averages.squared_shifts))
 
     def relabel(self, batch: MiniBatch) -> Array:
-        """The exact labels of the batch that was just absorbed. Most are too clear to change."""
-        shifts, slack = np.sqrt(self._averages.squared_shifts), 1 + 2 * self.data.frame.tolerance
+        """Return the exact labels of the batch just absorbed. Bounds settle most of them."""
+        shifts = np.sqrt(self._averages.squared_shifts)
+        slack = 1 + 2 * self.data.frame.tolerance
         reaches = np.sqrt(batch.distances) + (shifts + shifts.max())[batch.labels]
         doubtful = np.flatnonzero(np.square(reaches * slack) >= batch.seconds)
-        labels, again = (
-            batch.labels.copy(),
-            new_batch(batch.picked[doubtful], batch.weights[doubtful]),
-        )
+        labels = batch.labels.copy()
+        again = new_batch(batch.picked[doubtful], batch.weights[doubtful])
         if len(doubtful):
             self.label(again)
             labels[doubtful] = again.labels
         return labels
 
     def absorb_means(self, means: Array, weights: Array, memory: float) -> float:
-        """`absorb` for a batch of which only each cluster's mean and weight are known."""
-        values, used = self.centers.values, np.flatnonzero(weights)
+        """Absorb a batch of which only each cluster's mean and weight are known."""
+        values = self.centers.values
+        used = np.flatnonzero(weights)
         rows = Dataset(means, n_threads=self.data.n_threads, also_cover=values)
         local = RunningMeans(CenterSet.at(rows, values, screen=False), self.means, self.counts)
         batch = new_batch(used, weights[used])

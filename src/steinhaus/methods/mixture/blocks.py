@@ -10,6 +10,7 @@ from steinhaus.core.blocks.cache import Labels
 from steinhaus.core.blocks.dataset import BlockDataset, nearest_labels
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
+from steinhaus.core.remote import AnyDataset
 from steinhaus.core.soft.all_pairs import Moments
 from steinhaus.methods.mixture.gaussians import Mixture
 from steinhaus.methods.mixture.passes import MixturePasses
@@ -26,10 +27,12 @@ def _write_most_probable(mixture: Mixture, block: Dataset, labels: Array) -> Non
 
 
 class BlockMixturePasses:
-    """What EM needs of `MixturePasses`."""
+    """The passes of `MixturePasses` that EM needs, for rows in blocks."""
 
     def __init__(self, data: BlockDataset, kind: str, n_components: int) -> None:
-        self.data, self.kind, self.n_components = data, kind, n_components
+        self.data = data
+        self.kind = kind
+        self.n_components = n_components
 
     def no_labels(self) -> Labels:
         return Labels()
@@ -44,3 +47,10 @@ class BlockMixturePasses:
 
     def most_probable(self, mixture: Mixture) -> Any:
         return self.data.list_labels(Labels(partial(_write_most_probable, mixture)))
+
+
+def passes_over(data: AnyDataset, kind: str, size: int) -> MixturePasses | BlockMixturePasses:
+    if isinstance(data, Dataset):
+        return MixturePasses(data, kind, size)
+    assert isinstance(data, BlockDataset)
+    return BlockMixturePasses(data, kind, size)

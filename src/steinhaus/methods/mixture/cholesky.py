@@ -12,8 +12,8 @@ from steinhaus.jit.simd import lane_sum, load_first, multiply_add, splat
 def _dot(a: Array, b: Array, start: int, stop: int) -> float:
     total = splat(0.0, WIDTH)
     for at in range(start, stop, WIDTH):
-        own, other = load_first(a, at, WIDTH, stop - at), load_first(b, at, WIDTH, stop - at)
-        total = multiply_add(own, other, total)
+        left, right = load_first(a, at, WIDTH, stop - at), load_first(b, at, WIDTH, stop - at)
+        total = multiply_add(left, right, total)
     return lane_sum(total)
 
 

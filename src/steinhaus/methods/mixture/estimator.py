@@ -1,13 +1,14 @@
 """The Gaussian mixture estimator."""
 
 import math
-from typing import Any, Self
+from dataclasses import KW_ONLY
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import (
     Seed,
     check_choice,
@@ -16,29 +17,29 @@ from steinhaus.base.checks import (
     check_rng,
     is_auto,
 )
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import as_dataset, check_rows, check_weights
 from steinhaus.core.numbering import standard_order
 from steinhaus.core.remote import AnyDataset
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
-from steinhaus.kmeans.base.inputs import check_enough_rows
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
+from steinhaus.io.model_checks import require, require_floats, stored_length
+from steinhaus.kmeans.base.estimator import Estimator
+from steinhaus.kmeans.base.inputs import Matrix, Weights, check_enough_rows
+from steinhaus.kmeans.base.parameters import with_parameters
+from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows
-from steinhaus.methods.mixture.blocks import BlockMixturePasses
+from steinhaus.methods.mixture.blocks import passes_over
 from steinhaus.methods.mixture.checks import check_given_parts, check_matrices_fit
-from steinhaus.methods.mixture.fit import EM, default_padding
-from steinhaus.methods.mixture.gaussians import KINDS, Mixture
-from steinhaus.methods.mixture.passes import Description, MixturePasses
+from steinhaus.methods.mixture.fit import EM, default_reg_covar
+from steinhaus.methods.mixture.gaussians import KINDS, Mixture, covariance_shape
+from steinhaus.methods.mixture.passes import MixturePasses, RowScores
 from steinhaus.methods.mixture.starts import SEEDINGS, start_mixtures
 
 
 @public
-class GaussianMixture(DensityMixin, BaseEstimator):
+@with_parameters
+class GaussianMixture(DensityMixin, Estimator):
     """Model the rows as draws from several normal distributions, fitted by EM.
 
     Unlike k-means, clusters may differ in size, spread and shape. `labels_` and `predict` give the
@@ -106,74 +107,48 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     [0, 1]
     """
 
-    _kind: str
-    means_: Array
-    lower_bound_: float
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: str = "full"
+    tol: float = 1e-3
+    reg_covar: float | str = "auto"
+    max_iter: int = 100
+    n_init: int = 1
+    init_params: str = "kmeans"
+    weights_init: ArrayLike | None = None
+    means_init: ArrayLike | None = None
+    precisions_init: ArrayLike | None = None
+    random_state: Seed = None
+    warm_start: bool = False
+    n_threads: int | None = None
+    memory: int | str = "auto"
+    callback: Callback | None = None
+    verbose: int = 0
+    verbose_interval: int = 10
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        covariance_type: str = "full",
-        tol: float = 1e-3,
-        reg_covar: float | str = "auto",
-        max_iter: int = 100,
-        n_init: int = 1,
-        init_params: str = "kmeans",
-        weights_init: Any = None,
-        means_init: Any = None,
-        precisions_init: Any = None,
-        random_state: Seed = None,
-        warm_start: bool = False,
-        n_threads: int | None = None,
-        memory: int | str = "auto",
-        callback: Callback | None = None,
-        verbose: int = 0,
-        verbose_interval: int = 10,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.n_threads = n_threads
-        self.memory = memory
-        self.callback = callback
-        self.verbose = verbose
-        self.verbose_interval = verbose_interval
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to the rows of X, which is what `KMeans.fit` takes. `y` is ignored."""
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
         n_components = check_integer("n_components", self.n_components)
         kind = check_choice("covariance_type", self.covariance_type, KINDS)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
         is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
-        if is_warm and (kind, n_components) != (self._kind, len(self.means_)):
-            raise ValueError("warm_start needs the last fit's n_components and covariance_type.")
+        last = self._mixture() if is_warm else None
+        if last and (kind, n_components) != (last.kind, len(last.means)):
+            raise InputError("warm_start needs the last fit's n_components and covariance_type.")
         method = check_choice("init_params", self.init_params, SEEDINGS)
-        data = open_remote(
-            self, X, sample_weight, reset=not is_warm, init_params=method
-        ) or self._dataset(check_rows(X, self, reset=not is_warm), sample_weight)
+        remote = open_remote(self, X, sample_weight, {"init_params": method}, reset=not is_warm)
+        data = remote or self._dataset(check_rows(X, self, reset=not is_warm), sample_weight)
         check_enough_rows(n_components, data.n_rows, "n_components")
         check_matrices_fit(kind, n_components, data.n_columns)
         inits = self.weights_init, self.means_init, self.precisions_init
         given = check_given_parts(*inits, kind, n_components, data.n_columns)
-        n_runs, rng = check_integer("n_init", self.n_init), check_rng(self.random_state)
+        n_runs = check_integer("n_init", self.n_init)
+        rng = check_rng(self.random_state)
         n_runs = 1 if is_warm or given.means is not None else n_runs
-        passes_over: Any = MixturePasses if isinstance(data, Dataset) else BlockMixturePasses
         passes = passes_over(data, kind, n_components)
-        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            em = EM(passes, self._padding(data), max_iter, tol, watcher.observer(tuple, float))
-            if is_warm:
-                fit = em.run(self._mixture(), self.lower_bound_)
+        with self._watching(n_runs, max_iter) as watcher:
+            em = EM(passes, self._reg_covar(data), max_iter, tol, watcher.observer(tuple, float))
+            if last:
+                fit = em.run(last, self.lower_bound_)
             else:
                 fit = em.best_of(start_mixtures(em, method, given, n_runs, rng))
         mixture = fit.mixture
@@ -181,61 +156,57 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             mixture = mixture.in_order(standard_order(mixture.weights, mixture.means))
         self._kind, self.weights_, self.means_ = kind, mixture.weights, mixture.means
         self.covariances_, self.precisions_cholesky_ = mixture.covariances, mixture.factors
-        self.precisions_, self.labels_ = mixture.precisions(), passes.most_probable(mixture)
-        self.history_, self.n_iter_ = history_table(fit.run.history, float), len(fit.run.history)
-        self.lower_bound_, self.log_likelihood_ = fit.likelihoods[-2:]
+        self.precisions_ = mixture.precisions()
+        self.labels_ = passes.most_probable(mixture)
+        self.lower_bound_: float = fit.likelihoods[-2]
+        self.log_likelihood_ = fit.likelihoods[-1]
         self.lower_bounds_ = np.array(fit.likelihoods[:-1])
         self.converged_ = fit.run.ending == "converged"
-        warn_if_unfinished(fit.run.ending, max_iter)
-        warn_if_clusters_are_empty(self.weights_, "n_components")
-        return self
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
+        self._finish(fit.run, float, self.weights_)
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
-        """Each row's most probable component; the lowest one if several are equally so."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's most probable component; in a tie, the lowest one."""
         return self._describe(X).labels
 
     @row_by_row
-    def predict_proba(self, X: Any) -> Array:
-        """The probability that each row came from each component."""
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Return the probability that each row came from each component."""
         return self._describe(X, with_probabilities=True).probabilities
 
     @row_by_row
-    def score_samples(self, X: Any) -> Array:
-        """The log of the density at each row."""
+    def score_samples(self, X: MatrixLike) -> Array:
+        """Return the log of the density at each row."""
         return self._describe(X).log_densities
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The weighted mean of `score_samples`."""
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return the weighted mean of `score_samples`."""
         return self._mean_likelihood(X, sample_weight)[0]
 
-    def aic(self, X: Any, sample_weight: Any = None) -> float:
-        """Akaike's information criterion; lower is better. A weight counts as so many rows."""
+    def aic(self, X: MatrixLike, sample_weight: Weights = None) -> float:
+        """Return Akaike's criterion, where lower is better. A weight counts as so many rows."""
         likelihood, count = self._mean_likelihood(X, sample_weight)
         return 2 * self._mixture().count_parameters() - 2 * likelihood * count
 
-    def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """The Bayesian information criterion; lower is better. A weight counts as so many rows."""
+    def bic(self, X: MatrixLike, sample_weight: Weights = None) -> float:
+        """Return Schwarz's criterion, where lower is better. A weight counts as so many rows."""
         likelihood, count = self._mean_likelihood(X, sample_weight)
         return math.log(count) * self._mixture().count_parameters() - 2 * likelihood * count
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Rows drawn from the model by `random_state`, and their components, in rising order."""
-        mixture, rng = self._mixture(), check_rng(self.random_state)
+        """Return rows drawn by `random_state`, and their components, in rising order."""
+        mixture = self._mixture()
+        rng = check_rng(self.random_state)
         counts = rng.multinomial(check_integer("n_samples", n_samples), mixture.weights)
         rows = [mixture.draw(component, count, rng) for component, count in enumerate(counts)]
         return np.concatenate(rows), np.arange(len(counts), dtype=np.int32).repeat(counts)
 
-    def _padding(self, data: AnyDataset) -> float:
+    def _reg_covar(self, data: AnyDataset) -> float:
         if is_auto(self.reg_covar):
-            return default_padding(data)
+            return default_reg_covar(data)
         return check_number("reg_covar", self.reg_covar)
 
-    def _dataset(self, matrix: Any, sample_weight: Any = None) -> Dataset:
+    def _dataset(self, matrix: Matrix, sample_weight: Weights = None) -> Dataset:
         names = getattr(self, "feature_names_in_", None)
         return as_dataset(matrix, sample_weight, self.n_threads, names, self.memory)
 
@@ -244,19 +215,20 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         parts = self.weights_, self.means_, self.covariances_, self.precisions_cholesky_
         return Mixture(self._kind, *parts)
 
-    def _describe(self, X: Any, with_probabilities: bool = False) -> Description:
-        mixture, data = self._mixture(), self._dataset(check_rows(X, self, reset=False))
+    def _describe(self, X: MatrixLike, with_probabilities: bool = False) -> RowScores:
+        mixture = self._mixture()
+        data = self._dataset(check_rows(X, self, reset=False))
         passes = MixturePasses(data, mixture.kind, len(mixture.means))
         return passes.describe(mixture, with_probabilities)
 
-    def _mean_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        """Also returns the total weight."""
+    def _mean_likelihood(self, X: MatrixLike, sample_weight: Weights) -> tuple[float, float]:
+        """Return the mean log-likelihood and the total weight."""
         total, count = self._total_likelihood(X, None, sample_weight)
         return total / count, count
 
     @summed_over_rows
     def _total_likelihood(
-        self, X: Any, y: Any = None, sample_weight: Any = None
+        self, X: MatrixLike, y: object = None, sample_weight: Weights = None
     ) -> tuple[float, float]:
         densities = self.score_samples(X)
         weights = check_weights(sample_weight, len(densities))
@@ -266,7 +238,10 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "means_")
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    def _check_stored(self) -> None:
+        super()._check_stored()
+        require(self._kind in KINDS, "the covariance type is unknown")
+        sizes = stored_length(self.means_, "means_"), self.n_features_in_
+        shape = covariance_shape(self._kind, *sizes)
+        require_floats(self, weights_=sizes[:1], means_=sizes)
+        require_floats(self, covariances_=shape, precisions_=shape, precisions_cholesky_=shape)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.lloyd import Observer, Run, Step
 from steinhaus.core.remote import AnyDataset, draw_rows
@@ -23,13 +24,13 @@ from steinhaus.methods.mixture.blocks import BlockMixturePasses
 from steinhaus.methods.mixture.gaussians import Mixture, estimate
 from steinhaus.methods.mixture.passes import MixturePasses
 
-_PADDING = 1e-6
+_REG_COVAR = 1e-6
 _SMALL_SPREAD, _SMALLEST_SPREAD = 0.1, 1e-145
 _SAMPLED_VALUES = 2**16
 
 
-def default_padding(data: AnyDataset) -> float:
-    """What to add to variances: a millionth, or of the squared spread if that is small.
+def default_reg_covar(data: AnyDataset) -> float:
+    """Return what to add to variances: 1e-6, times the squared spread if that is small.
 
     The spread is how far a typical row is from the median, in the column where it is farthest.
     """
@@ -38,19 +39,19 @@ def default_padding(data: AnyDataset) -> float:
     middle = np.median(sample.astype(np.float64), axis=0)
     if (sample == middle).all():
         sample = data.points(draw_rows(data, SampleRequest(count, 0, sample[:1])).rows)
-    gaps = np.abs(sample - middle).max(axis=1)
-    spread = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+    offsets = np.abs(sample - middle).max(axis=1)
+    spread = float(np.median(offsets[offsets > 0])) if offsets.any() else 1.0
     if spread < _SMALLEST_SPREAD:
-        raise ValueError(
+        raise InputError(
             f"The rows differ by about {spread:.3g}, so their variances are too small for float64. "
             "Rescale the data."
         )
-    return _PADDING * (spread**2 if spread < _SMALL_SPREAD else 1)
+    return _REG_COVAR * (spread**2 if spread < _SMALL_SPREAD else 1)
 
 
 @dataclass
 class MixtureFit:
-    """The history's inertia is minus the mean log-likelihood."""
+    """The result of a run. Its history's inertia is minus the mean log-likelihood."""
 
     mixture: Mixture
     run: Run
@@ -60,15 +61,16 @@ class MixtureFit:
 @dataclass
 class EM:
     passes: MixturePasses | BlockMixturePasses
-    padding: float
+    reg_covar: float
     max_iter: int
     tol: float
     observe: Observer | None = None  # its state is the means and the labels
 
     def from_partition(self, centers: CenterSet) -> Mixture:
-        """One component for the rows nearest to each centre."""
-        origins, labels = centers.values.astype(np.float64), self.passes.nearest(centers)
-        return self._maximise(self.passes.moments(None, origins, labels), None, origins, labels)
+        """Return a mixture with a component for the rows nearest to each centre."""
+        origins = centers.values.astype(np.float64)
+        labels = self.passes.nearest(centers)
+        return self._maximize(self.passes.moments(None, origins, labels), None, origins, labels)
 
     def best_of(self, starts: Iterable[Mixture]) -> MixtureFit:
         fits = ((fit, fit.run) for fit in map(self.run, starts))
@@ -79,15 +81,17 @@ class EM:
 
         As in scikit-learn, the iteration that finds this out is still completed.
         """
-        run, data = Run(), self.passes.data
+        run = Run()
+        data = self.passes.data
         labels = self.passes.no_labels()
         moments = self.passes.moments(mixture, mixture.means, labels)
         likelihoods = [-float(moments.totals[COST]) / data.total_weight]
         while len(run.history) < self.max_iter and run.ending == "max_iter":
             if abs(likelihoods[-1] - previous) < self.tol:
                 run.ending = "converged"
-            previous, moved = likelihoods[-1], int(moments.totals[MOVED])
-            mixture = self._maximise(moments, mixture, mixture.means, labels)
+            previous = likelihoods[-1]
+            moved = int(moments.totals[MOVED])
+            mixture = self._maximize(moments, mixture, mixture.means, labels)
             used_labels = labels if self.observe is None else copy.copy(labels)
             moments = self.passes.moments(mixture, mixture.means, labels)
             likelihoods.append(-float(moments.totals[COST]) / data.total_weight)
@@ -97,13 +101,13 @@ class EM:
                 run.ending = "callback"
         return MixtureFit(mixture, run, likelihoods)
 
-    def _maximise(
+    def _maximize(
         self, moments: Moments, mixture: Mixture | None, origins: Array, labels: Any
     ) -> Mixture:
         kind = self.passes.kind
-        best = estimate(kind, moments, origins, self.padding)
+        best = estimate(kind, moments, origins, self.reg_covar)
         if not best.is_precise:
             moments = self.passes.moments(mixture, best.means, labels)
-            best = estimate(kind, moments, best.means, self.padding)
+            best = estimate(kind, moments, best.means, self.reg_covar)
         n_threads = self.passes.data.n_threads
         return Mixture.of(kind, best.weights, best.means, best.covariances, n_threads)

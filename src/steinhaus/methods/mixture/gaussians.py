@@ -1,6 +1,6 @@
 """The parameters of a Gaussian mixture, and how they follow from the sums of a pass.
 
-All is float64 in the data's own units.
+All is float64 in the data's rows units.
 """
 
 import math
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.base.threads import run_spans
 from steinhaus.core.soft.all_pairs import Moments
 from steinhaus.methods.mixture.cholesky import factor_inverses
@@ -16,7 +17,7 @@ from steinhaus.methods.mixture.cholesky import factor_inverses
 KINDS = "full", "tied", "diag", "spherical"
 
 # What is added to a variance is at least this share of it, or rounding could swallow it.
-_LEAST_PADDING = 1e-11
+_LEAST_REG_COVAR = 1e-11
 # A mean that moved by more than this many variances has cancelled too many digits of them.
 _LONGEST_SQUARED_SHIFT = 1e5
 
@@ -32,7 +33,7 @@ def covariance_shape(kind: str, n_components: int, n_columns: int) -> tuple[int,
 
 
 def _inverse_factors(kind: str, values: Array, n_threads: int) -> Array | None:
-    """U, with U U' the inverse of each matrix or variance; None unless all are positive."""
+    """Return U, with U U' the inverse of each covariance, or None unless all are positive."""
     if not has_matrices(kind):
         return 1 / np.sqrt(values) if (values > 0).all() else None
     matrices = values.reshape(-1, *values.shape[-2:]).copy()
@@ -54,12 +55,12 @@ def _squares(kind: str, factors: Array) -> Array:
 def invert_precisions(kind: str, precisions: Array, n_threads: int) -> Array:
     factors = _inverse_factors(kind, precisions, n_threads)
     if factors is None:
-        raise ValueError("precisions_init must be positive definite.")
+        raise InputError("precisions_init must be positive definite.")
     return _squares(kind, factors)
 
 
 class Mixture(NamedTuple):
-    """The arrays have the shapes of scikit-learn's attributes."""
+    """A mixture's parameters, in the shapes of scikit-learn's attributes."""
 
     kind: str
     weights: Array
@@ -72,10 +73,10 @@ class Mixture(NamedTuple):
         cls, kind: str, weights: Array, means: Array, covariances: Array, n_threads: int = 1
     ) -> "Mixture":
         if not np.isfinite(covariances).all():
-            raise ValueError("The covariances exceed float64. Rescale the data.")
+            raise InputError("The covariances exceed float64. Rescale the data.")
         factors = _inverse_factors(kind, covariances, n_threads)
         if factors is None:
-            raise ValueError(
+            raise InputError(
                 "A component has no spread in some direction, so its density is infinite. "
                 "Raise reg_covar, or lower n_components."
             )
@@ -86,20 +87,21 @@ class Mixture(NamedTuple):
 
     def with_empty_components_filled(self) -> "Mixture":
         """Give components of no weight an average weight and covariance."""
-        is_empty, covariances = self.weights == 0, self.covariances.copy()
+        is_empty = self.weights == 0
+        covariances = self.covariances.copy()
         if self.kind != "tied":
             covariances[is_empty] = np.average(covariances, axis=0, weights=self.weights)
         weights = np.where(is_empty, 1 / len(is_empty), self.weights)
         return Mixture.of(self.kind, weights / weights.sum(), self.means, covariances)
 
     def diagonal_factors(self) -> Array:
-        """The diagonal of each component's U."""
+        """Return the diagonal of each component's U."""
         if has_matrices(self.kind):
             return np.broadcast_to(self.factors.diagonal(0, -2, -1), self.means.shape)
         return np.broadcast_to(self.factors.reshape(len(self.means), -1), self.means.shape)
 
     def log_peaks(self) -> Array:
-        """The log of each component's weight times its density at its mean."""
+        """Return the log of each component's weight times its density at its mean."""
         with np.errstate(divide="ignore"):
             peaks: Array = np.log(self.weights) + np.log(self.diagonal_factors()).sum(axis=1)
         return peaks - self.means.shape[1] * math.log(2 * math.pi) / 2
@@ -111,22 +113,22 @@ class Mixture(NamedTuple):
         return count + self.means.size + len(self.weights) - 1
 
     def in_order(self, order: Array) -> "Mixture":
-        own = slice(None) if self.kind == "tied" else order
-        parts = self.weights[order], self.means[order], self.covariances[own], self.factors[own]
+        rows = slice(None) if self.kind == "tied" else order
+        parts = self.weights[order], self.means[order], self.covariances[rows], self.factors[rows]
         return Mixture(self.kind, *parts)
 
     def draw(self, component: int, count: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((count, self.means.shape[1]))
         covariance = self.covariances if self.kind == "tied" else self.covariances[component]
         if has_matrices(self.kind):
-            gaps = np.einsum("ij,kj->ik", noise, np.linalg.cholesky(covariance))
+            offsets = np.einsum("ij,kj->ik", noise, np.linalg.cholesky(covariance))
         else:
-            gaps = noise * np.sqrt(covariance)
-        rows: Array = self.means[component] + gaps
+            offsets = noise * np.sqrt(covariance)
+        rows: Array = self.means[component] + offsets
         return rows
 
 
-class Estimate(NamedTuple):
+class MixtureEstimate(NamedTuple):
     weights: Array
     means: Array
     covariances: Array
@@ -134,9 +136,10 @@ class Estimate(NamedTuple):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def estimate(kind: str, moments: Moments, origins: Array, padding: float) -> Estimate:
-    """The parameters of highest likelihood, with `padding` added to every variance."""
-    n_columns, weights = origins.shape[1], moments.weights / moments.weights.sum()
+def estimate(kind: str, moments: Moments, origins: Array, reg_covar: float) -> MixtureEstimate:
+    """Return the parameters of highest likelihood, with `reg_covar` added to every variance."""
+    n_columns = origins.shape[1]
+    weights = moments.weights / moments.weights.sum()
     divisors = np.where(moments.weights > 0, moments.weights, 1)[:, None]
     shifts = moments.sums / divisors
     if has_matrices(kind):
@@ -156,7 +159,7 @@ def estimate(kind: str, moments: Moments, origins: Array, padding: float) -> Est
             variances, cancelled = variances.mean(axis=1), cancelled.mean(axis=1)
         covariances = variances
     np.maximum(variances, 0, out=variances)
-    if padding > 0:
-        variances += np.maximum(padding, _LEAST_PADDING * variances)
+    if reg_covar > 0:
+        variances += np.maximum(reg_covar, _LEAST_REG_COVAR * variances)
     is_precise = bool((cancelled <= _LONGEST_SQUARED_SHIFT * variances).all())
-    return Estimate(weights, origins + shifts, covariances, is_precise)
+    return MixtureEstimate(weights, origins + shifts, covariances, is_precise)

@@ -1,10 +1,11 @@
 """The densities of a Gaussian mixture, and the sums from which its next parameters follow."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.core.layouts import Csr
 from steinhaus.core.soft.all_pairs import (
     COST,
     MOVED,
@@ -21,9 +22,11 @@ from steinhaus.core.soft.all_pairs import (
     record_pairs,
 )
 from steinhaus.core.soft.exp_log import LOWEST_EXPONENT, exp_above, log
-from steinhaus.jit.compiler import by_type, inline, kernel, subroutine
+from steinhaus.jit.argument_types import ArgumentType
+from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES, WIDTH
 from steinhaus.jit.simd import (
+    Vector,
     lane_sum,
     load,
     load_first,
@@ -53,19 +56,19 @@ class Gaussians(NamedTuple):
     whitened_means: Array  # if not empty: less the first mean, times the one matrix of factors
 
 
-class Scratch(NamedTuple):
+class MixtureWorkspace(NamedTuple):
     """What a thread needs beside its batch for covariance matrices."""
 
     lanes: Array  # [column, lane]: differences from a mean
     whitened: Array  # [column, slot]: like `Gaussians.whitened_means`
     rows: Array  # [slot, column]
-    gaps: Array  # [member, column]: of the rows that have a share in a component
-    shared_gaps: Array  # the same, times their shares
+    offsets: Array  # [member, column]: of the rows that have a share in a component
+    weighted_offsets: Array  # the same, times their shares
 
 
 @inline
-def _multiply(left: Array, first: int, right: Array, at: int, length: int) -> tuple[Any, ...]:
-    """QUAD rows from `first`, by WIDTH columns from `at`, of left[:length].T @ right[:length]."""
+def _multiply(left: Array, first: int, right: Array, at: int, length: int) -> tuple[Vector, ...]:
+    """Return QUAD rows from `first` by WIDTH from `at` of left[:length].T @ right[:length]."""
     a = b = c = d = splat(0.0, WIDTH)
     for term in range(length):
         values = load(right, (term, at), WIDTH)
@@ -77,9 +80,10 @@ def _multiply(left: Array, first: int, right: Array, at: int, length: int) -> tu
 
 
 def _measure_by_matrices(
-    count: int, model: Gaussians, batch: PairWorkspace, scratch: Scratch
+    count: int, model: Gaussians, batch: PairWorkspace, scratch: MixtureWorkspace
 ) -> None:
-    means, is_shared = model.means, len(model.whitened_means) > 0
+    means = model.means
+    is_shared = len(model.whitened_means) > 0
     n_columns = means.shape[1]
     for component in range(1 if is_shared else len(means)):
         panels = model.factors[component % len(model.factors)]
@@ -104,24 +108,25 @@ def _measure_by_matrices(
 
 
 def _measure_by_variances(
-    count: int, model: Gaussians, batch: PairWorkspace, scratch: Scratch
+    count: int, model: Gaussians, batch: PairWorkspace, scratch: MixtureWorkspace
 ) -> None:
     measure_columns(count, batch.columns, model.means, model.factors, batch.pairs)
 
 
 @by_type
-def _measure(count: Any, model: Any, *_: Any) -> Any:
+def _measure(count: object, model: ArgumentType, *_: object) -> Function:
     """Set the pairs to squared Mahalanobis distances."""
     has_variances = model[Gaussians._fields.index("factors")].ndim == 2
     return _measure_by_variances if has_variances else _measure_by_matrices
 
 
 @subroutine
-def _share_out(
-    count: int, model: Gaussians, floor: float, batch: PairWorkspace, scratch: Scratch
+def _to_responsibilities(
+    count: int, model: Gaussians, floor: float, batch: PairWorkspace, scratch: MixtureWorkspace
 ) -> None:
     """Set the pairs to weight times probability, and `least` to minus the rows' log densities."""
-    n_components, pairs = len(model.means), batch.pairs
+    n_components = len(model.means)
+    pairs = batch.pairs
     _measure(count, model, batch, scratch)
     for component in range(n_components):
         for slot in range(0, count, LANES):
@@ -129,7 +134,8 @@ def _share_out(
             store(pairs, (component, slot), distances * 0.5 + model.penalties[component])
     find_least(count, n_components, batch)
     for slot in range(0, count, LANES):
-        least, total = load(batch.least, slot, LANES), splat(0.0, LANES)
+        least = load(batch.least, slot, LANES)
+        total = splat(0.0, LANES)
         for component in range(n_components):
             terms = exp_above(least - load(pairs, (component, slot), LANES), floor)
             store(pairs, (component, slot), terms)
@@ -141,7 +147,7 @@ def _share_out(
 
 
 @inline
-def _add_to(matrix: Array, row: int, column: int, values: Any) -> None:
+def _add_to(matrix: Array, row: int, column: int, values: Vector) -> None:
     store(matrix, (row, column), load(matrix, (row, column), WIDTH) + values)
 
 
@@ -150,10 +156,10 @@ def _add_outer_products(
     factors: Array,
     origins: Array,
     batch: PairWorkspace,
-    scratch: Scratch,
+    scratch: MixtureWorkspace,
     moments: Moments,
 ) -> None:
-    """Fills at least the upper triangles of `moments.squares`."""
+    """Fill at least the upper triangles of `moments.squares`."""
     add_moments(count, origins, batch, moments, False)
     n_columns = origins.shape[1]
     for column in range(n_columns):
@@ -170,13 +176,17 @@ def _add_outer_products(
             origin = load_first(origins, (component, at), WIDTH, n_columns - at)
             for member in range(n_members):
                 place = np.uint32(batch.picked[member])
-                gaps = load(scratch.rows, (place, at), WIDTH) - origin
-                store(scratch.gaps, (member, at), gaps)
-                store(scratch.shared_gaps, (member, at), gaps * batch.pairs[component, place])
+                offsets = load(scratch.rows, (place, at), WIDTH) - origin
+                store(scratch.offsets, (member, at), offsets)
+                store(
+                    scratch.weighted_offsets, (member, at), offsets * batch.pairs[component, place]
+                )
         squares = moments.squares[component % len(moments.squares)]
         for at in range(0, n_columns if n_members else 0, WIDTH):
             for first in range(0, min(at + WIDTH, n_columns), QUAD):
-                a, b, c, d = _multiply(scratch.shared_gaps, first, scratch.gaps, at, n_members)
+                a, b, c, d = _multiply(
+                    scratch.weighted_offsets, first, scratch.offsets, at, n_members
+                )
                 _add_to(squares, first, at, a)
                 _add_to(squares, first + 1, at, b)
                 _add_to(squares, first + 2, at, c)
@@ -188,27 +198,27 @@ def _add_squares(
     factors: Array,
     origins: Array,
     batch: PairWorkspace,
-    scratch: Scratch,
+    scratch: MixtureWorkspace,
     moments: Moments,
 ) -> None:
     add_moments(count, origins, batch, moments, True)
 
 
 @by_type
-def _add_rows(count: Any, factors: Any, *_: Any) -> Any:
+def _add_rows(count: object, factors: ArgumentType, *_: object) -> Function:
     return _add_squares if factors.ndim == 2 else _add_outer_products
 
 
 @kernel
 def sum_responsibilities(
-    rows: Any,
+    rows: Array | Csr,
     start: int,
     stop: int,
     weights: Array,
     model: Gaussians,
     origins: Array,
     batch: PairWorkspace,
-    scratch: Scratch,
+    scratch: MixtureWorkspace,
     labels: Array,
     moments: Moments,
 ) -> None:
@@ -220,7 +230,7 @@ def sum_responsibilities(
         count = pick_run(first, stop, weights, batch)
         load_columns(rows, count, 1.0, batch)
         if len(model.means):
-            _share_out(count, model, _NEGLIGIBLE, batch, scratch)
+            _to_responsibilities(count, model, _NEGLIGIBLE, batch, scratch)
             moments.totals[MOVED] += record_labels(first, count, batch, labels)
             for slot in range(0, count, LANES):
                 costs = load(batch.least, slot, LANES) * load(batch.weights, slot, LANES)
@@ -236,13 +246,13 @@ def sum_responsibilities(
 
 @kernel
 def describe_rows(
-    rows: Any,
+    rows: Array | Csr,
     start: int,
     stop: int,
     ones: Array,
     model: Gaussians,
     batch: PairWorkspace,
-    scratch: Scratch,
+    scratch: MixtureWorkspace,
     labels: Array,
     log_densities: Array,
     probabilities: Array,
@@ -251,7 +261,7 @@ def describe_rows(
     for first in range(start, stop, len(batch.picked)):
         count = pick_run(first, stop, ones, batch)
         load_columns(rows, count, 1.0, batch)
-        _share_out(count, model, LOWEST_EXPONENT, batch, scratch)
+        _to_responsibilities(count, model, LOWEST_EXPONENT, batch, scratch)
         record_labels(first, count, batch, labels)
         record_pairs(first, count, batch, probabilities)
         for slot in range(count):

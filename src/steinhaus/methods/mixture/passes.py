@@ -16,7 +16,7 @@ from steinhaus.jit.cpu import WIDTH
 from steinhaus.methods.mixture.gaussians import Mixture, has_matrices
 from steinhaus.methods.mixture.kernels import (
     Gaussians,
-    Scratch,
+    MixtureWorkspace,
     describe_rows,
     sum_responsibilities,
 )
@@ -46,8 +46,8 @@ def _encode(mixture: Mixture) -> Gaussians:
     return Gaussians(mixture.means.copy(), factors.copy(), penalties, _whitened_means(mixture))
 
 
-class Description(NamedTuple):
-    """Per row."""
+class RowScores(NamedTuple):
+    """What a mixture says about each row."""
 
     labels: Array
     log_densities: Array
@@ -58,15 +58,17 @@ class MixturePasses:
     """Rows, and the scratch to pass over them with mixtures of one kind and size."""
 
     def __init__(self, data: Dataset, kind: str, n_components: int) -> None:
-        self.data, self.kind, self.n_components = data, kind, n_components
+        self.data = data
+        self.kind = kind
+        self.n_components = n_components
         n_columns = data.n_columns
         self._batches = new_batches(n_columns, n_components)
         if has_matrices(kind):
-            n_matrices, padded = n_components if kind == "full" else 1, round_up(n_columns, WIDTH)
+            n_matrices = n_components if kind == "full" else 1
+            padded = round_up(n_columns, WIDTH)
             self._squares_shape = n_matrices, round_up(n_columns, QUAD), padded
-            self._row_work = 200 * n_components + 3 * n_columns * padded * min(
-                n_matrices + 2, n_components
-            )
+            n_products = min(n_matrices + 2, n_components)
+            self._row_work = 200 * n_components + 3 * n_columns * padded * n_products
             length = batch_length(n_columns, n_components)
             shapes = [(n_columns, WIDTH), (padded * (kind == "tied"), length + OCTET)]
             shapes += [(length, padded + OCTET)] * 3
@@ -75,7 +77,7 @@ class MixturePasses:
             self._row_work = n_components * (100 + 10 * n_columns)
             shapes = [(0, 0)] * 5
         self._scratch = PerThread(
-            lambda: Scratch(*(aligned_zeros(shape, np.float64) for shape in shapes))
+            lambda: MixtureWorkspace(*(aligned_zeros(shape, np.float64) for shape in shapes))
         )
 
     def no_labels(self) -> Array:
@@ -88,7 +90,7 @@ class MixturePasses:
         return self.describe(mixture).labels
 
     def moments(self, mixture: Mixture | None, origins: Array, labels: Any) -> Moments:
-        """The sums about `origins`. Also overwrites the labels and counts those that change.
+        """Return the sums about `origins`, overwrite the labels, and count those that change.
 
         Without a mixture, each row belongs wholly to the label that it has.
         """
@@ -108,10 +110,12 @@ class MixturePasses:
         with np.errstate(over="ignore", invalid="ignore"):
             return sum_blocks(data, add_block, len(origins), self._squares_shape, self._row_work)
 
-    def describe(self, mixture: Mixture, with_probabilities: bool = False) -> Description:
-        data, model, ones = self.data, _encode(mixture), np.empty(0)
+    def describe(self, mixture: Mixture, with_probabilities: bool = False) -> RowScores:
+        data = self.data
+        model = _encode(mixture)
+        ones = np.empty(0)
         table = np.empty((data.n_rows, self.n_components if with_probabilities else 0))
-        result = Description(np.zeros(data.n_rows, np.int32), np.empty(data.n_rows), table)
+        result = RowScores(np.zeros(data.n_rows, np.int32), np.empty(data.n_rows), table)
 
         def describe_span(start: int, stop: int, thread: int) -> None:
             work = self._batches[thread], self._scratch[thread]

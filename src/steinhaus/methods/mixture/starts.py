@@ -32,8 +32,9 @@ class GivenParts(NamedTuple):
 def start_mixtures(
     em: EM, method: str, given: GivenParts, n_runs: int, rng: np.random.Generator
 ) -> Iterator[Mixture]:
-    """The given parts, and for the others those of the rows nearest to some centres."""
-    kind, n_threads = em.passes.kind, em.passes.data.n_threads
+    """Yield each run's start. Parts not given come from the rows nearest to some centres."""
+    kind = em.passes.kind
+    n_threads = em.passes.data.n_threads
     weights, means, precisions = given
     covariances = None if precisions is None else invert_precisions(kind, precisions, n_threads)
     if weights is not None and means is not None and covariances is not None:
@@ -56,7 +57,8 @@ def start_mixtures(
 def _centers(
     em: EM, method: str, means: Array | None, n_runs: int, rng: np.random.Generator
 ) -> Iterator[CenterSet]:
-    data, seed = em.passes.data, starts.METHODS[SEEDINGS[method]].start
+    data = em.passes.data
+    seed = starts.METHODS[SEEDINGS[method]].start
     if means is not None:
         points = means.astype(data.dtype)
         return iter([CenterSet.at(data.covering(points), points)])

@@ -1,34 +1,30 @@
 """The trimmed k-means estimator."""
 
 import math
-from typing import Any, Self
+import operator
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
-from steinhaus.base.checks import Seed, check_choice, check_integer, check_number, check_rng
+from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import Seed, check_choice, check_number
+from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.labelling import label_rows
-from steinhaus.core.lloyd import Run, run_lloyd
-from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import own_distances
-from steinhaus.core.restarts import best_run
 from steinhaus.core.trimming import cutoff, trimmed_cost
+from steinhaus.io.model_checks import require_type
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.failures import (
-    all_or_nothing,
-    warn_if_clusters_are_empty,
-    warn_if_unfinished,
-)
-from steinhaus.kmeans.base.progress import Callback, history_table, watching
-from steinhaus.kmeans.base.robust_estimator import robust_starts
-from steinhaus.kmeans.seeding.starts import Start
+from steinhaus.kmeans.base.inputs import Weights
+from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.progress import Callback
 from steinhaus.methods.trimmed.partition import TRIMMED, TrimmedPartition
 
 
 @public
+@with_parameters
 class TrimmedKMeans(CenterEstimator):
     """k-means that leaves the farthest rows out of the means, and labels them -1.
 
@@ -55,16 +51,8 @@ class TrimmedKMeans(CenterEstimator):
         per unit of weight. With 0 it goes on until no label changes.
     algorithm : str, default="auto"
         "auto", "lloyd", "elkan", "hamerly", "yinyang" or "filtering". All give the same result.
-    random_state : int, RandomState or Generator, optional
-        Makes the fit repeatable, on any number of threads.
-    n_threads : int, optional
-        By default all usable cores, or `OMP_NUM_THREADS` if that is lower.
-    memory : int or str, default="auto"
-        The most memory for bounds, in bytes or as "1GB"; "auto" is 512 MB.
-    callback : callable, optional
-        Called with an `Iteration` after each one. Returning True ends the fit.
-    verbose : int, default=0
-        If not 0, shows a progress bar on stderr.
+    random_state, n_threads, memory, callback, verbose
+        As in `KMeans`.
 
     Attributes
     ----------
@@ -93,92 +81,69 @@ class TrimmedKMeans(CenterEstimator):
     [0, -1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        trim: float = 0.05,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        algorithm: str = "auto",
-        random_state: Seed = None,
-        n_threads: int | None = None,
-        memory: int | str = "auto",
-        callback: Callback | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.trim = trim
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.algorithm = algorithm
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.memory = memory
-        self.callback = callback
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    trim: float = 0.05
+    init: Init = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    algorithm: str = "auto"
+    random_state: Seed = None
+    n_threads: int | None = None
+    memory: int | str = "auto"
+    callback: Callback | None = None
+    verbose: int = 0
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a DataFrame or a SciPy sparse matrix. `y` is ignored."""
-        n_clusters = check_integer("n_clusters", self.n_clusters)
+    def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
+        settings = self._check_settings()
         if (trim := check_number("trim", self.trim)) >= 1:
-            raise ValueError(
-                f"trim is a share and must be below 1, such as 0.05, not {self.trim!r}."
-            )
-        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+            raise InputError(f"trim is a share and must be below 1, such as 0.05, not {trim!r}.")
         algorithm = check_choice("algorithm", self.algorithm, ["auto", *METHODS])
-        n_runs, rng = self._count_runs(), check_rng(self.random_state)
-        data = self._training_data(X, sample_weight, n_clusters)
-
-        def run_from(start: Start) -> tuple[TrimmedPartition, Run]:
-            state = TrimmedPartition(start.centers, trim, algorithm)
-            return state, run_lloyd(state, max_iter, tol, observe)
+        data = self._training_data(X, sample_weight, settings.n_clusters)
 
         def objective(state: TrimmedPartition) -> float:
             ratio = data.frame.scale / state.data.frame.scale
             squares = own_distances(state.centers, state.labels)
             return trimmed_cost(squares, data.weights, trim) * ratio * ratio
 
-        with watching(self.callback, self.verbose, n_runs, max_iter) as watcher:
-            observe = watcher.observer(lambda state: (state.centers.values, state.kept))
-            starts = robust_starts(self, data, n_clusters, n_runs, rng, "sqeuclidean", trim)
-            best, run, _ = best_run(map(run_from, starts), objective)
-        data, points, weights = best.data, best.centers.values, best.count_weights()
-        if isinstance(self.init, str):
-            points = points[standard_order(weights, points)]
-        centers = CenterSet.at(data, points)
+        starts = self._robust_starts(data, settings, "sqeuclidean", trim)
+        states = (TrimmedPartition(centers, trim, algorithm) for centers in starts)
+        snapshot = operator.attrgetter("centers.values", "kept")
+        best, run = self._best_run(states, settings, objective, snapshot)
+        data, points = best.data, best.centers.values
+        weights = best.count_weights()
+        self.cluster_centers_ = points[self._order(weights, points)]
+        centers = CenterSet.at(data, self.cluster_centers_)
         labels = label_rows(centers)
         squares = own_distances(centers, labels)
         self.threshold_ = math.sqrt(cutoff(squares, data.weights, trim)) / data.frame.scale
         self.labels_ = self._trim(centers, labels, squares)
         self.inertia_ = data.true_cost(float(data.weigh(squares * (self.labels_ >= 0)).sum()))
-        self.history_ = history_table(run.history, data.true_cost)
-        self.cluster_centers_, self.n_iter_ = points, len(run.history)
-        warn_if_unfinished(run.ending, max_iter)
-        warn_if_clusters_are_empty(weights)
-        return self
+        self._finish(run, data.true_cost, weights)
 
     def _trim(self, centers: CenterSet, labels: Array, squares: Array) -> Array:
         is_far = np.sqrt(squares) / centers.data.frame.scale > self.threshold_
         return np.where(is_far, np.int32(TRIMMED), labels)
 
-    def _measure(self, X: Any, sample_weight: Any = None) -> tuple[CenterSet, Array, Array]:
+    def _measure(
+        self, X: MatrixLike, sample_weight: Weights = None
+    ) -> tuple[CenterSet, Array, Array]:
         centers = self._centers_for(self._check_new_rows(X), sample_weight)
         labels = label_rows(centers)
         return centers, labels, own_distances(centers, labels)
 
-    def predict(self, X: Any) -> Array:
-        """The index of each row's nearest centre, or -1 if that is farther than `threshold_`."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's nearest centre, or -1 if that is farther than `threshold_`."""
         return self._trim(*self._measure(X))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X without its own farthest share `trim`, so higher is better."""
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return minus the inertia of X without its farthest share `trim`; higher is better."""
         centers, _, squares = self._measure(X, sample_weight)
         data = centers.data
         is_kept = squares <= cutoff(squares, data.weights, self.trim)
         return -data.true_cost(float(data.weigh(squares * is_kept).sum()))
+
+    def _check_stored(self) -> None:
+        super()._check_stored()
+        require_type(self.threshold_, float, "threshold_")

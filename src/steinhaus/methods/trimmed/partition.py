@@ -31,20 +31,24 @@ class TrimmedPartition(Partition):
 
     def __init__(self, centers: CenterSet, trim: float, algorithm: str = "auto") -> None:
         super().__init__(centers, algorithm)
-        self.trim, self.kept, self._limit = trim, self.labels.copy(), 0.0
+        self.trim = trim
+        self.kept = self.labels.copy()
+        self._limit = 0.0
         self._uppers = np.zeros(self.data.n_rows)  # at least each row's distance to its centre
         self._visited: set[int] = set()
 
     def assign(self) -> int:
-        data, suspects = self.data, self._suspects()
+        data = self.data
+        candidates = self._candidates()
         before = self.kept
         self._relabel(lambda start, stop, _: self._count_moved(before, slice(start, stop)))
         self.kept = self.labels.copy()
-        squares = member_distances(data, suspects, self.labels[suspects], self.centers.encoded)
-        weights = data.weights[suspects] if len(data.weights) else data.weights
+        squares = member_distances(data, candidates, self.labels[candidates], self.centers.encoded)
+        weights = data.weights[candidates] if len(data.weights) else data.weights
         limit = cutoff(squares, weights, self.trim, data.total_weight)
-        self.kept[suspects[squares > limit]] = TRIMMED
-        self._uppers[suspects], self._limit = np.sqrt(squares), math.sqrt(limit)
+        self.kept[candidates[squares > limit]] = TRIMMED
+        self._uppers[candidates] = np.sqrt(squares)
+        self._limit = math.sqrt(limit)
         self.moved = self.means.tally_all(self.kept, are_many=self.cost == 0)
         self._add_cost(self.means.take_cost_change())
         return self.moved
@@ -52,12 +56,13 @@ class TrimmedPartition(Partition):
     def _count_moved(self, before: Array, span: slice) -> int:
         return int(np.count_nonzero((self.labels[span] != before[span]) & (before[span] >= 0)))
 
-    def _suspects(self) -> Array:
-        """The rows that may reach the cutoff, which falls no more than a centre moves."""
+    def _candidates(self) -> Array:
+        """Return the rows that may reach the cutoff, which falls no more than a centre moves."""
         if self._shifts is None:
             return np.arange(self.data.n_rows if self.trim else 0, dtype=np.int32)
         # The shifts are float32, which loses the least of them.
-        shifts, rows = self._shifts + 1e-37, np.empty(self.data.n_rows, np.int32)
+        shifts = self._shifts + 1e-37
+        rows = np.empty(self.data.n_rows, np.int32)
         floor = self._limit * (1 - 1e-9) - float(shifts.max())
         return rows[: list_reaching(self.labels, shifts, floor, self._uppers, rows)]
 
@@ -70,7 +75,7 @@ class TrimmedPartition(Partition):
         return 0.0 if is_cycle else shift
 
     def _rows_for_refill(self, count: int) -> Array:
-        """The farthest rows that are kept. Only if those all lie on centres, the nearest others."""
+        """Return the farthest kept rows or, if those all lie on centres, the nearest others."""
         distances = own_distances(self.centers, self.labels)
         distances[self.data.weigh(distances) == 0] = 0
         is_kept = self.kept != TRIMMED

@@ -62,12 +62,17 @@ class XMeansSearch:
         tol: float,
         observe: Observer | None,
     ) -> None:
-        self.data, self.least = first.centers.data, len(first.centers)
-        self.criterion, self.rng, self.max_iter, self.tol = criterion, rng, max_iter, tol
-        self._observe, self._is_stopped = observe, False
+        self.data = first.centers.data
+        self.least = len(first.centers)
+        self.criterion = criterion
+        self.rng = rng
+        self.max_iter = max_iter
+        self.tol = tol
+        self._observe = observe
+        self._is_stopped = False
         self.n_dimensions = count_dimensions(self.data)
         self.scores: dict[int, Array] = {}
-        self._leaders: dict[str, tuple[float, Fit]] = {}
+        self._best_fits: dict[str, tuple[float, Fit]] = {}
         self._visit(first)
 
     def run(self, most: int) -> None:
@@ -77,8 +82,8 @@ class XMeansSearch:
             chosen = sorted((split for split in splits if split.gain > 0), key=lambda s: -s.gain)
             if not chosen:
                 horizon = max(_LOOK_AHEAD, _LOOK_AHEAD_FACTOR * self._best_k)
-                room = max(min(horizon, n_rows // _LEAST_ROWS) - k, 0)
-                chosen = sorted(splits, key=lambda split: -split.saving)[:room]
+                n_more = max(min(horizon, n_rows // _LEAST_ROWS) - k, 0)
+                chosen = sorted(splits, key=lambda split: -split.saving)[:n_more]
             if not chosen:
                 break
             self._visit(self._split(chosen[: most - k]))
@@ -86,13 +91,14 @@ class XMeansSearch:
             step = 1 if abs(k - self._best_k) <= _NEAR else max(k // _NEAR, 1)
             self._visit(shrunk(self.latest.solution, max(k - step, self.least)))
         if not self._is_stopped:
-            self._judge(improve_fit(self.best, "normal", self.rng, "auto", self.max_iter, self.tol))
+            self._record(
+                improve_fit(self.best, "normal", self.rng, "auto", self.max_iter, self.tol)
+            )
 
     @property
     def best(self) -> Fit:
-        return min(
-            (fit for _, fit in self._leaders.values()), key=lambda f: len(f.solution.centers)
-        )
+        fits = (fit for _, fit in self._best_fits.values())
+        return min(fits, key=lambda fit: len(fit.solution.centers))
 
     @property
     def _k(self) -> int:
@@ -102,20 +108,20 @@ class XMeansSearch:
     def _best_k(self) -> int:
         return len(self.best.solution.centers)
 
-    def _see(self, partition: LloydSteps, history: list[Step]) -> bool:
+    def _watch(self, partition: LloydSteps, history: list[Step]) -> bool:
         self._is_stopped = self._observe is not None and self._observe(partition, history)
         return self._is_stopped
 
     def _visit(self, start: Start) -> None:
-        self._judge(fit_from_starts([start], "auto", self.max_iter, self.tol, self._see))
+        self._record(fit_from_starts([start], "auto", self.max_iter, self.tol, self._watch))
 
-    def _judge(self, fit: Fit) -> None:
+    def _record(self, fit: Fit) -> None:
         self.latest = fit
         scatter = measure_scatter(self.data, self.latest.solution.labels)
         scores = [information(self.criterion, scatter, self.n_dimensions, v) for v in VARIANCES]
         for variance, score in zip(VARIANCES, scores, strict=True):
-            if variance not in self._leaders or score < self._leaders[variance][0]:
-                self._leaders[variance] = score, self.latest
+            if variance not in self._best_fits or score < self._best_fits[variance][0]:
+                self._best_fits[variance] = score, self.latest
         self.scores[self._k] = np.minimum(scores, self.scores.get(self._k, scores))
 
     def _score(self, data: Dataset, labels: Array) -> float:

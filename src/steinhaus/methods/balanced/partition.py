@@ -3,18 +3,12 @@
 Bradley, Bennett and Demiriz, "Constrained k-means clustering", Microsoft Research, 2000.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.lloyd import Observer, Run, run_lloyd
 from steinhaus.core.partition import Partition
 from steinhaus.core.passes import nearest_centers, own_distances
-from steinhaus.core.restarts import best_run, rank_of
-from steinhaus.kmeans.fit import Solution
 from steinhaus.methods.balanced.transport import Transport
 
 # Prices of this many times the whole cost are left from a bad start, and would swallow its digits.
@@ -44,37 +38,15 @@ class BalancedPartition(Partition):
         return self.moved
 
     def move_centers(self) -> float:
-        """The squared shifts, magnified by as much as the cost exceeds that of typical rows.
+        """Return the squared shifts, scaled up by the ratio of the cost to that of typical rows.
 
         An outlier must share its cluster here, and its cost would make any shift look small.
         """
-        shift, typical = super().move_centers(), self.typical_cost * self.data.n_rows
+        shift = super().move_centers()
+        typical = self.typical_cost * self.data.n_rows
         return shift * max(self.cost / typical, 1) if typical else shift
 
-
-class BalancedFit(NamedTuple):
-    solution: Solution
-    run: Run
-    prices: Array  # for a row of average weight, in the frame's squared distances
-
-
-def fit_balanced(
-    starts: Iterable[CenterSet],
-    limits: tuple[int, int],
-    max_iter: int,
-    tol: float,
-    observe: Observer | None = None,
-) -> BalancedFit:
-    """Run the loop from each start and keep the lowest cost."""
-
-    def fit_from(centers: CenterSet) -> tuple[BalancedPartition, Run]:
-        partition = BalancedPartition(centers, *limits)
-        run = run_lloyd(partition, max_iter, tol, observe)
-        partition.measure_cost()
-        return partition, run
-
-    best, run, _ = best_run(map(fit_from, starts), rank_of)
-    solution, transport = Solution.of(best), best.transport
-    prices = transport.eased_prices(_MARGIN * (best.typical_cost or solution.cost or 1.0))
-    mean_weight = transport.data.total_weight / transport.count_sizes().sum()
-    return BalancedFit(solution, run, prices / mean_weight)
+    def prices_for_new_rows(self) -> Array:
+        """Return the clusters' prices for a row of average weight, in scaled squared distances."""
+        prices = self.transport.eased_prices(_MARGIN * (self.typical_cost or self.cost or 1.0))
+        return prices / (self.data.total_weight / self.transport.count_sizes().sum())
