@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.checks import check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
@@ -20,7 +20,7 @@ from steinhaus.core.inputs import check_weights
 from steinhaus.core.remote import AnyDataset, draw_rows
 from steinhaus.core.sampling.priority import SampleRequest
 from steinhaus.core.sphere import unit_rows, without_zero_rows
-from steinhaus.kmeans.base.inputs import Matrix, Weights
+from steinhaus.kmeans.base.inputs import Weights
 from steinhaus.kmeans.base.parameters import RunSettings
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.kmeans.fit import Fit

@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.checks import (
     check_choice,
     check_integer,
@@ -31,7 +31,7 @@ from steinhaus.core.sphere import check_some_direction
 from steinhaus.io.model_checks import require_floats, stored_length
 from steinhaus.kmeans.base.estimator import Estimator
 from steinhaus.kmeans.base.failures import warn_caller
-from steinhaus.kmeans.base.inputs import Matrix, Weights, call_init, check_enough_rows, check_init
+from steinhaus.kmeans.base.inputs import Weights, call_init, check_enough_rows, check_init
 from steinhaus.kmeans.base.parameters import Init, RunSettings
 from steinhaus.kmeans.base.progress import Snapshot
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows

@@ -7,13 +7,11 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, DTypeLike
 
-from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.errors import InputError
 from steinhaus.base.gpu_arrays import on_host
 from steinhaus.core.remote import AnyDataset
 
-#: Rows in memory, as `check_rows` returns them.
-Matrix: TypeAlias = Array | scipy.sparse.csr_array
 #: What users pass as `sample_weight`.
 Weights: TypeAlias = ArrayLike | None
 _SPARSE = scipy.sparse.sparray, scipy.sparse.spmatrix

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
-from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.checks import Seed, check_choice, check_integer, is_auto
 from steinhaus.base.public import public
 from steinhaus.base.threads import run_spans
@@ -26,7 +26,7 @@ from steinhaus.io.model_checks import (
     stored_length,
 )
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
-from steinhaus.kmeans.base.inputs import Matrix, Weights, call_init
+from steinhaus.kmeans.base.inputs import Weights, call_init
 from steinhaus.kmeans.base.parameters import Init, RunSettings, with_parameters
 from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.splitting.splits import COST, WEIGHT

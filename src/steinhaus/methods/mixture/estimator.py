@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.checks import (
     Seed,
     check_choice,
@@ -25,7 +25,7 @@ from steinhaus.core.numbering import standard_order
 from steinhaus.core.remote import AnyDataset
 from steinhaus.io.model_checks import require, require_floats, stored_length
 from steinhaus.kmeans.base.estimator import Estimator
-from steinhaus.kmeans.base.inputs import Matrix, Weights, check_enough_rows
+from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
 from steinhaus.kmeans.base.parameters import with_parameters
 from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows
