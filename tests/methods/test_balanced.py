@@ -66,7 +66,7 @@ def test_predict_repeats_the_labels(k):
     assert (model.predict(UNEVEN) == model.labels_).all()
 
 
-def test_new_rows_get_like_shares():
+def test_new_rows_get_similar_shares():
     model = sh.BalancedKMeans(4, random_state=0).fit(UNEVEN[::2])
     np.testing.assert_allclose(np.bincount(model.predict(UNEVEN[1::2])), 375, rtol=0.15)
 
@@ -85,7 +85,7 @@ def test_equal_rows_are_split():
     assert (np.bincount(sh.BalancedKMeans(3).fit_predict(np.ones((9000, 2)))) == 3000).all()
 
 
-def test_a_cluster_may_outgrow_its_seats():
+def test_a_cluster_may_outgrow_its_slots():
     X = rng(0).normal(size=(3000, 1))
     model = sh.BalancedKMeans(3, size_max=1400, init=[[0], [50], [90]], tol=1e9).fit(X)
     assert np.bincount(model.labels_).max() <= 1400

@@ -165,7 +165,7 @@ def test_a_function_is_called_about_once_for_each_pair():
     assert next(calls) <= 100 * (100 + 5)
 
 
-def test_gower_on_a_table_with_categories_and_gaps():
+def test_gower_on_a_table_with_categories_and_missing_values():
     group = np.arange(90) % 3
     table = pd.DataFrame(
         {

@@ -112,7 +112,7 @@ def test_without_labels():
     assert not hasattr(model.partial_fit(BLOBS[:9]), "labels_")
 
 
-def test_a_starved_centre_is_revived():
+def test_the_centre_of_a_small_cluster_is_reassigned():
     start = np.array([BLOBS[group == GROUPS].mean(axis=0) for group in range(6)])
     # The far centre has one row, which is not worth a centre; a group of 2,000 lacks one.
     start[5] = start[0] + 12 * np.sign(start[0])
@@ -137,7 +137,7 @@ def test_a_sorted_stream_finds_every_group():
     assert adjusted_rand_score(GROUPS, model.predict(BLOBS)) == 1
 
 
-def test_centres_keep_up_with_a_stream_on_the_move():
+def test_centres_keep_up_with_a_drifting_stream():
     X = np.c_[np.arange(20_000) / 200, rng(0).normal(size=20_000)]
     model = stream(sh.MiniBatchKMeans(30, random_state=0), X, 500)
     assert -model.score(X) < 1.6 * sh.KMeans(30, random_state=0).fit(X).inertia_

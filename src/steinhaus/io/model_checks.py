@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.base import BaseEstimator
 
 from steinhaus.base.arrays import Array
 
@@ -82,7 +81,8 @@ def are_within(arrays: Iterable[Array], limit: float) -> bool:
 
 
 def _is_a(value: object, hint: Any) -> bool:
-    kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    kind = typing.get_origin(hint) or hint
+    parts = typing.get_args(hint)
     if kind in (UnionType, typing.Union):
         return any(_is_a(value, part) for part in parts)
     if kind is list:
@@ -95,4 +95,4 @@ def _is_a(value: object, hint: Any) -> bool:
         return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
     if kind is bool:  # as the caller gave it
         return isinstance(value, int | str | None)
-    return isinstance(value, BaseEstimator if kind is Any else kind)
+    return isinstance(value, kind)

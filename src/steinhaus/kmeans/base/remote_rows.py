@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.arrays import Array, MatrixLike, PathLike
 from steinhaus.base.checks import check_choice, check_memory, check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.core import backends
@@ -77,7 +77,7 @@ def _open(estimator: Estimator, X: MatrixLike, place: str, reset: bool) -> "File
 
         rows: FileRows | DaskRows = DaskRows(X, *_limits(estimator))
     else:
-        rows = FileRows(X, *_limits(estimator))
+        rows = FileRows(cast(PathLike | Array, X), *_limits(estimator))
     columns = np.empty((0, rows.shape[1]))
     if rows.names is not None:
         import pandas as pd
