@@ -36,7 +36,7 @@ def check_start(name: str, values: object, shape: tuple[int, ...], dtype: DTypeL
     return array
 
 
-def check_init(points: object, n_clusters: int, rows: Matrix | AnyDataset) -> Array:
+def check_init(points: object, n_clusters: int, rows: "Matrix | AnyDataset") -> Array:
     """Return the centres that `init` gave, in the type of the rows."""
     return check_start("init", points, (n_clusters, rows.shape[1]), rows.dtype)
 
