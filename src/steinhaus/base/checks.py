@@ -23,9 +23,8 @@ def _refuse(name: str, wanted: str, value: object) -> NoReturn:
 
 def check_integer(name: str, value: object, least: int = 1, most: int | None = None) -> int:
     is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if is_integer and least <= (number := int(cast(int, value))) <= (
-        math.inf if most is None else most
-    ):
+    highest = math.inf if most is None else most
+    if is_integer and least <= (number := int(cast(int, value))) <= highest:
         return number
     limits = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
     _refuse(name, f"an integer {limits}", value)
@@ -50,7 +49,7 @@ def check_choice(name: str, value: object, choices: Collection[str], any_case: b
 
 
 def check_memory(memory: object) -> int:
-    """A size in bytes, from a number or from text such as "1GB", which is 2^30 bytes."""
+    """Return a size in bytes, from a number or from text such as "1GB", which is 2^30 bytes."""
     if not isinstance(memory, str):
         return int(check_number("memory", memory))
     if memory == "auto":
@@ -65,7 +64,7 @@ def check_threads(n_threads: object) -> int | None:
 
 
 def check_rng(random_state: Seed) -> np.random.Generator:
-    """A generator. As in scikit-learn, None draws on NumPy's global state."""
+    """Return a generator. As in scikit-learn, None draws on NumPy's global state."""
     if isinstance(random_state, np.random.Generator):
         return random_state
     if random_state is None or isinstance(random_state, np.random.RandomState):

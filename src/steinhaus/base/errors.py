@@ -53,13 +53,14 @@ def reading_as(kind: str) -> Iterator[None]:
 
 
 def quoted(cell: object) -> str:
-    """A cell as a message shows it: short, and without control characters."""
+    """Return a cell as a message shows it: short, and without control characters."""
     text = str(cell)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def counted(count: int, noun: str) -> str:
-    """
+    """Return a count with its noun.
+
     >>> counted(1, "row"), counted(1200, "row")
     ('1 row', '1,200 rows')
     """

@@ -3,36 +3,36 @@
 import ctypes
 import math
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.tuning import CACHE_LINE_BYTES
 
 T = TypeVar("T")
-
-_CACHE_LINE = 64
 
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
-    """Zeros that start on a cache line, as a vector load across two lines costs double."""
-    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """Return zeros that start on a cache line, as a vector load across two lines costs double."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE_BYTES, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
-    return np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
+    return np.ndarray(shape, dtype, memory, -address % CACHE_LINE_BYTES)
 
 
 def read_only(array: Array) -> Array:
-    """A read-only view. Kernels see all rows this way, so that they compile only once."""
+    """Return a read-only view. Kernels see all rows this way, so that they compile only once."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-class PerThread(dict[int, T], Generic[T]):
+class PerThread(dict[int, T]):
     """One value for each thread, made when that thread first asks."""
 
     def __init__(self, make: Callable[[], T]) -> None:

@@ -1,3 +1,51 @@
-"""The constants of the cost model and the cache sizes. None of them changes a label."""
+"""The constants of the cost model and the cache sizes. They decide speed and memory, not labels.
 
-DEFAULT_MEMORY = 512 * 2**20
+Work is counted in float32 multiply-adds, of which a core does about 10^11 a second.
+"""
+
+DEFAULT_MEMORY = 512 * 2**20  # the budget for bounds and cached rows under memory="auto"
+SUM_COPIES_BYTES = 48 * 2**20  # past this, threads share copies of the clusters' sums
+
+# Threads
+THREAD_WORK = 4e6  # less does not repay waking a thread
+TASK_WORK = 5e7  # less does not repay one more call from Python
+LONGEST_TASK_WORK = 4e9  # Ctrl-C waits for the task that the calling thread runs
+TASKS_PER_THREAD = 8  # enough to even out tasks of unequal length
+
+# Caches. The sizes are the parts of them that scratch may fill on any recent processor.
+CACHE_LINE_BYTES = 64
+L1_BYTES = 24 * 2**10
+L2_BYTES = 256 * 2**10
+L2_OPERAND_BYTES = L2_BYTES // 2  # the operand that stays cached while the other streams past
+PREFETCH_BYTES = 2048  # of a row; the processor's prefetcher continues from there
+PREFETCH_ROWS = 8  # how far ahead rows in no order are requested, to hide the memory's latency
+BLOCK_PAIRS = 2**18  # distances in a block: they hide the Python around a kernel, and stay cached
+CACHED_PAIRS = 2**17  # the same for a block that a second kernel reads at once
+
+# Work per value of a row
+LOAD_WORK = 8  # to read it and transpose it into a tile
+EXACT_WORK = 12  # to add its squared difference in float64
+ENCODE_WORK = 20  # to round it to the screen's integers
+SUM_WORK = 30  # to move it from one cluster's exact sum to another's
+
+# Integer scores repay encoding and rechecking only from these sizes on.
+SCREEN_MIN_COLUMNS = SCREEN_MIN_CENTERS = 48
+SCREEN_MIN_WORK = 1e8
+
+# Bounds, and the choice among them by algorithm="auto"
+BOUNDS_MIN_WORK = 3e6  # in a smaller full pass, bounds cost more than they save
+YINYANG_MIN_COLUMNS = 48  # from here on, one bound for all centres prunes too little
+YINYANG_ROW_WORK = 1000  # what bounds per group cost a row, however well they prune
+YINYANG_GROUP_WORK = 700  # to list a row for a group and renew its bound
+HAMERLY_SORT_WORK = 700  # to sort a row by label and score it in a tile of that label
+POOR_PASSES = 4  # before bounds are dropped; the first pass with new ones is always a full one
+
+# `predict` by way of landmarks
+CENTERS_PER_LANDMARK = 10  # so that finding a row's landmark costs a tenth of a full scan
+LANDMARK_MIN_WORK = 5000  # per row: what reading it a second time, out of order, costs,
+LANDMARK_MIN_CENTERS = 200  # and the same in centres
+LANDMARK_MAX_SHARE = 0.4  # with more of the centres near a typical row, a full scan is faster
+
+# Fuzzy and mixture passes. These two set the order of float sums, and so their last bits.
+SOFT_BLOCK_WORK = 1e7  # making and merging a block's sums should cost little beside filling them
+SOFT_BATCH_VALUES = L2_BYTES // 8  # the float64 scratch of a batch stays cached

@@ -4,6 +4,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
 from steinhaus.base.threads import run_spans
@@ -11,7 +12,7 @@ from steinhaus.core.dataset import Dataset, as_csr
 from steinhaus.core.layouts import OCTET, Centers, Codes, SparseCenters
 from steinhaus.core.means.sparse_centers import place_sparse
 from steinhaus.core.scoring.encode import encode_rows
-from steinhaus.core.scoring.nearby import measure_gaps
+from steinhaus.core.scoring.nearby import bound_distances
 from steinhaus.core.scoring.workspace import new_codes, new_workspace
 from steinhaus.core.units import Units
 from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
@@ -24,13 +25,13 @@ _NO_CODES = new_codes(0, WIDTH, np.float32)
 
 
 def screen_pays(data: Units, n_centers: int) -> bool:
-    """Whether integer products save more than encoding rows and rechecking them costs."""
+    """Return whether integer products save more than encoding and rechecking cost."""
     return (
         SCREEN_PAYS
         and not data.is_sparse
-        and 48 <= data.n_columns <= _MAX_SCREENED_COLUMNS
-        and n_centers >= 48
-        and data.n_rows * data.n_columns * n_centers > 1e8
+        and tuning.SCREEN_MIN_COLUMNS <= data.n_columns <= _MAX_SCREENED_COLUMNS
+        and n_centers >= tuning.SCREEN_MIN_CENTERS
+        and data.n_rows * data.n_columns * n_centers > tuning.SCREEN_MIN_WORK
     )
 
 
@@ -67,8 +68,7 @@ class CenterSet(Generic[Data]):
             n_words = round_up(round_up(n_columns, WIDTH) // per_word, WIDTH)
             self.codes = new_codes(n_centers, n_words, word_type)
             self.encoded = Centers(self.values, *self.codes, data.frame)
-        row_codes = data.screen_codes(n_words) if self.screened else _NO_CODES
-        self.row_codes = row_codes
+        self.row_codes = row_codes = data.screen_codes(n_words) if self.screened else _NO_CODES
         self.workspaces = PerThread(lambda: new_workspace(n_centers, n_words, row_codes))
         #: What it costs to score one row against one centre, in float32 multiply-adds.
         self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
@@ -90,8 +90,8 @@ class CenterSet(Generic[Data]):
 
     @property
     def scan_work(self) -> float:
-        """What it costs to load one row and score it against all the centres."""
-        return len(self) * self.pair_work + 8 * self.data.row_work
+        """Return what it costs to load one row and score it against all the centres."""
+        return len(self) * self.pair_work + tuning.LOAD_WORK * self.data.row_work
 
     def place(self, slots: Array, points: Array) -> None:
         if self.data.is_sparse:
@@ -107,20 +107,13 @@ class CenterSet(Generic[Data]):
         else:
             self.place(slots, self.data.points(rows))
 
-    def measure_gaps(self, points: Array, gaps: Array) -> None:
-        """Set `gaps[center, point]` to at most their distance; its rows are padded to LANES."""
-        points, no_codes = read_only(points), Codes(*(part[:0] for part in self.row_codes))
-        run_spans(
-            lambda start, stop, thread: measure_gaps(
-                points,
-                start,
-                stop,
-                self.encoded,
-                gaps,
-                self.workspaces[thread]._replace(codes=no_codes),
-            ),
-            len(points),
-            gaps.size * self.pair_work,
-            self.data.n_threads,
-            LANES,
-        )
+    def measure_gaps(self, points: Array, table: Array) -> None:
+        """Set `table[center, point]` to at most their distance. Its rows are padded to LANES."""
+        points = read_only(points)
+        no_codes = Codes(*(part[:0] for part in self.row_codes))
+
+        def measure(start: int, stop: int, thread: int) -> None:
+            work = self.workspaces[thread]._replace(codes=no_codes)
+            bound_distances(points, start, stop, self.encoded, table, work)
+
+        run_spans(measure, len(points), table.size * self.pair_work, self.data.n_threads, LANES)

@@ -9,16 +9,20 @@ import numpy as np
 import scipy.sparse
 
 from steinhaus.base.arrays import MAX_MAGNITUDE, Array, Matrix
+from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import read_only
 from steinhaus.base.threads import default_thread_count, run_spans
-from steinhaus.base.tuning import DEFAULT_MEMORY
+from steinhaus.base.tuning import DEFAULT_MEMORY, ENCODE_WORK
 from steinhaus.core.layouts import N_TERMS, Codes, Csr, read_only_csr
 from steinhaus.core.means.sums import RUN, UNIT
 from steinhaus.core.scoring.encode import encode_rows
 from steinhaus.core.scoring.scores import MAX_PRODUCTS
 from steinhaus.core.scoring.workspace import new_codes
-from steinhaus.core.summary import magnitudes
 from steinhaus.core.units import DataSummary, Units, WeightSummary
+from steinhaus.jit import simd
+from steinhaus.jit.compiler import kernel
+from steinhaus.jit.cpu import LANES
+from steinhaus.jit.simd import splat, where
 
 T = TypeVar("T")
 
@@ -26,21 +30,37 @@ MAX_ROWS = 2**31 - 2**16
 _UNWEIGHTED = np.empty(0)
 
 
-class NotFiniteError(ValueError):
+class NotFiniteError(InputError):
     """Some value is NaN or infinite. Callers that know the columns' names say where."""
 
 
+@kernel
+def magnitudes(values: Array, start: int, stop: int) -> tuple[float, float]:
+    """Return the largest magnitude (NaN unless all are finite) and the smallest above zero."""
+    largest = nan_check = splat(values.dtype.type(0), LANES)
+    smallest = largest + np.inf
+    for first in range(start, stop, LANES):
+        sizes = simd.absolute(simd.load_first(values, first, LANES, min(LANES, stop - first)))
+        nan_check = nan_check + sizes * 0
+        largest = simd.maximum(sizes, largest)
+        smallest = simd.minimum(where(sizes > 0, sizes, np.inf), smallest)
+    return simd.lane_max(largest) + simd.lane_sum(nan_check), simd.lane_min(smallest)
+
+
 def measure_magnitudes(values: Array, n_threads: int = 1) -> tuple[float, float]:
-    """The largest magnitude, and the smallest above zero."""
+    """Return the largest magnitude, and the smallest above zero."""
     flat = read_only(values.reshape(-1))
     found = run_spans(
-        lambda start, stop, _: magnitudes(flat, start, stop), len(flat), 8 * len(flat), n_threads
+        lambda start, stop, _: magnitudes(flat, start, stop),
+        len(flat),
+        8 * len(flat),
+        n_threads,
     )
     if not all(math.isfinite(largest) for largest, _ in found):
         raise NotFiniteError("Input contains NaN or infinity.")
     largest = max(largest for largest, _ in found)
     if largest > MAX_MAGNITUDE:
-        raise ValueError(
+        raise InputError(
             f"A value of size {largest:.3g} is too large: its squared distances exceed float64. "
             f"Rescale the data to below {MAX_MAGNITUDE:g}."
         )
@@ -49,7 +69,7 @@ def measure_magnitudes(values: Array, n_threads: int = 1) -> tuple[float, float]
 
 def check_size(n_rows: int, longest_row: int) -> None:
     if n_rows > MAX_ROWS or longest_row > MAX_PRODUCTS:
-        raise ValueError(
+        raise InputError(
             f"Data in memory may have {MAX_ROWS:,} rows of {MAX_PRODUCTS:,} values each, "
             f"not {n_rows:,} of {longest_row:,}."
         )
@@ -97,10 +117,10 @@ class Dataset(Units):
         largest, smallest = measure_magnitudes(values, n_threads) if survey else (0.0, 0.0)
         if also_cover is not None:
             largest = max(largest, measure_magnitudes(also_cover)[0])
-        weighing = None if weights is None else WeightSummary.of(weights)
+        weight_summary = None if weights is None else WeightSummary.of(weights)
         shape = n_rows, n_columns, matrix.dtype, longest_row
-        found = DataSummary(*shape, largest, smallest, sample, weighing, on_sphere)
-        super().__init__(found, n_threads, memory)
+        summary = DataSummary(*shape, largest, smallest, sample, weight_summary, on_sphere)
+        super().__init__(summary, n_threads, memory)
         self._hold(matrix, weights, keeps_codes=survey)
 
     def _hold(self, matrix: Matrix, weights: Array | None, keeps_codes: bool) -> None:
@@ -128,17 +148,17 @@ class Dataset(Units):
         return run_spans(task, n_rows, n_rows * row_work, self.n_threads, RUN, n_rows * worst)
 
     def points(self, rows: Array | slice | Sequence[SupportsIndex]) -> Array:
-        """Some rows as a dense array."""
+        """Return some rows as a dense array."""
         return self.matrix[rows].toarray() if self.is_sparse else self.matrix[rows]
 
     def covering(self, points: Array) -> "Dataset":
-        """These rows in a frame that also holds the points."""
+        """Return these rows in a frame that also holds the points."""
         if measure_magnitudes(points)[0] * self.frame.scale < 2 * UNIT:
             return self
         return self.subset(slice(None), points)
 
     def subset(self, rows: Array | slice, also_cover: Array | None = None) -> "Dataset":
-        """Some of the rows, in a frame of its own."""
+        """Return some of the rows, in a frame of their own."""
         weights = None if self.given_weights is None else self.given_weights[rows]
         return Dataset(
             self.matrix[rows],
@@ -150,7 +170,7 @@ class Dataset(Units):
         )
 
     def within_frame(self, matrix: Matrix) -> "Dataset":
-        """Points that this frame holds, as unweighted rows in it. None of them is read."""
+        """Return points that this frame holds as unweighted rows in it, without reading them."""
         if self.is_sparse and isinstance(matrix, np.ndarray):
             matrix = scipy.sparse.csr_array(matrix)
         other = copy.copy(self)
@@ -158,12 +178,11 @@ class Dataset(Units):
         return other
 
     def screen_codes(self, n_words: int) -> Codes:
-        """The rows as the screen's integers; none if they are read just once or take too much."""
+        """Return the rows as the screen's integers, unless they are read once or too large."""
         if self._codes is None:
             size = 4 * self.n_rows * (n_words + N_TERMS)
-            kept = self._keeps_codes and size <= min(
-                self.memory / 2, self.matrix.nbytes / 4 + 2**25
-            )
+            limit = min(self.memory / 2, self.matrix.nbytes / 4 + 2**25)
+            kept = self._keeps_codes and size <= limit
             codes = new_codes(self.n_rows * kept, n_words, np.int32)
             if kept:
                 self.memory -= size
@@ -171,7 +190,7 @@ class Dataset(Units):
                     lambda start, stop, _: encode_rows(
                         self.rows, np.arange(start, stop), self.frame, codes
                     ),
-                    20 * self.row_work,
+                    ENCODE_WORK * self.row_work,
                 )
             self._codes = codes
         return self._codes

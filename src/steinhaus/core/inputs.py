@@ -1,13 +1,16 @@
 """From what users pass as rows and weights to what the engine takes."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Final
 
 import numpy as np
-import scipy.sparse
+from scipy.sparse import csr_array, issparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.checks import check_memory, check_threads
+from steinhaus.base.errors import InputError
 from steinhaus.base.gpu_arrays import on_host
 from steinhaus.base.threads import run_spans
 from steinhaus.core.backends import place_of, refuse
@@ -17,30 +20,30 @@ from steinhaus.core.sparse_rows import sort_entries
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _MOST_MARKED_COLUMNS = 2**20
-_LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED")
+_LAYOUT: Final = ("C_CONTIGUOUS", "ALIGNED")
+
+#: The names of the columns, if they have any.
+Names = Sequence[object] | Array | None
 
 
-def check_rows(X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
-    """A C-contiguous float array or canonical CSR, copied only if X is not one.
+def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Any:
+    """Return a C-contiguous float array or canonical CSR, copied only if X is not one.
 
-    With an estimator, also records the columns' number and names or, unless `reset`, compares them.
+    An estimator gets the columns' number and names or, unless `reset`, has them compared.
     Values are checked later, by the engine's first pass: see `naming_bad_values`.
     """
     is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
-    if is_ready and estimator is None:
-        return np.require(X, requirements=_LAYOUT)
     # scikit-learn's general checks take as long as a small fit does.
     if is_ready and not hasattr(estimator, "feature_names_in_"):
-        if reset:
+        if estimator is not None and reset:
             estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+        if estimator is None or X.shape[1] == estimator.n_features_in_:
             return np.require(X, requirements=_LAYOUT)
     if getattr(estimator, "device", None) == "cpu":
         X = on_host(X)
     if place := place_of(X):
-        refuse(
-            place, "estimator", "This function" if estimator is None else type(estimator).__name__
-        )
+        caller = "This function" if estimator is None else type(estimator).__name__
+        refuse(place, "estimator", caller)
     _refuse_text_columns(X)
     options = {
         "accept_sparse": "csr",
@@ -54,36 +57,33 @@ def check_rows(X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
         matrix = check_array(X, input_name="X", **options)
     else:
         matrix = validate_data(estimator, X, reset=reset, **options)
-    return _canonical(matrix) if scipy.sparse.issparse(matrix) else check_rows(np.asarray(matrix))
+    return _canonical(matrix) if issparse(matrix) else check_rows(np.asarray(matrix))
 
 
 def _refuse_text_columns(X: Any) -> None:
     if not hasattr(X, "select_dtypes"):
         return
     for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-        values = column.dropna()
-        texts = (
-            value for value in values if isinstance(value, str) or not hasattr(value, "__float__")
-        )
-        if (example := next(texts, None)) is not None:
-            raise ValueError(
-                f"Column {name!r} holds {example!r}, which is not a number. "
-                "Leave the column out, or encode it as numbers."
-            )
+        for value in column.dropna():
+            if isinstance(value, str) or not hasattr(value, "__float__"):
+                raise InputError(
+                    f"Column {name!r} holds {value!r}, which is not a number. "
+                    "Leave the column out, or encode it as numbers."
+                )
 
 
-def _canonical(matrix: Any) -> Any:
-    parts = (
-        np.require(part, requirements=_LAYOUT)
-        for part in (matrix.data, matrix.indices, matrix.indptr)
+def _canonical(matrix: csr_array) -> csr_array:
+    parts = matrix.data, matrix.indices, matrix.indptr
+    checked = csr_array(
+        tuple(np.require(part, requirements=_LAYOUT) for part in parts), shape=matrix.shape
     )
-    own = scipy.sparse.csr_array(tuple(parts), shape=matrix.shape)
-    own.check_format(full_check=True)
-    return own if own.has_canonical_format else _in_order(own)
+    checked.check_format(full_check=True)
+    return checked if checked.has_canonical_format else _sort_entries(checked)
 
 
-def _in_order(matrix: Any) -> Any:
-    (n_rows, n_columns), rows = matrix.shape, read_only_csr(matrix)
+def _sort_entries(matrix: csr_array) -> csr_array:
+    n_rows, n_columns = matrix.shape
+    rows = read_only_csr(matrix)
     ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
 
     def sort(start: int, stop: int, _: int) -> bool:
@@ -92,20 +92,20 @@ def _in_order(matrix: Any) -> Any:
 
     work = 200 * matrix.nnz
     if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
-        return scipy.sparse.csr_array(tuple(ordered), shape=matrix.shape)
+        return csr_array(tuple(ordered), shape=matrix.shape)
     summed = matrix.copy()
     summed.sum_duplicates()
     return summed
 
 
-def check_table_shape(shape: tuple[Any, ...]) -> None:
-    """For rows that `check_rows` does not see."""
+def check_table_shape(shape: tuple[float, ...]) -> None:
+    """Refuse a shape without rows or columns, for input that `check_rows` does not see."""
     if len(shape) != 2 or 0 in shape:
-        raise ValueError(f"X has shape {shape}, but it needs rows and columns, at least one each.")
+        raise InputError(f"X has shape {shape}, but it needs rows and columns, at least one each.")
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    """Float64 weights, or None for all ones."""
+def check_weights(sample_weight: object, n_rows: int) -> Array | None:
+    """Return float64 weights, or None for all ones."""
     if (weights := check_weights_shape(sample_weight, n_rows)) is None:
         return None
     check_weight_values(weights)
@@ -113,41 +113,41 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return None if (weights == 1).all() else weights
 
 
-def check_weights_shape(sample_weight: Any, n_rows: int) -> Array | None:
+def check_weights_shape(sample_weight: object, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     try:
         weights = np.asarray(on_host(sample_weight), np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"sample_weight must hold numbers: {error}") from None
-    if np.ma.is_masked(sample_weight):
+        raise InputError(f"sample_weight must hold numbers: {error}") from None
+    if isinstance(sample_weight, np.ma.MaskedArray):
         weights = np.where(sample_weight.mask, np.nan, weights)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+        raise InputError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     return weights
 
 
 def check_weight_values(weights: Array, first_row: int = 0) -> None:
     bad = ~((weights >= 0) & (weights < np.inf))
     if bad.any():
-        raise ValueError(
+        raise InputError(
             f"sample_weight is {weights[bad.argmax()]} in row {first_row + bad.argmax()}. "
             "Weights must be finite and not negative."
         )
 
 
-def check_some_weight(has_some: Any) -> None:
+def check_some_weight(has_some: bool | np.bool_) -> None:
     if not has_some:
-        raise ValueError(
+        raise InputError(
             "sample_weight is zero for all rows. At least one weight must be positive."
         )
 
 
-def refuse_bad_values(matrix: Any, names: Any, first_row: int = 0, within: str = "") -> None:
-    """Say where the first NaN or infinity is, if there is one."""
-    is_sparse = scipy.sparse.issparse(matrix)
+def refuse_bad_values(matrix: Any, names: Names, first_row: int = 0, within: str = "") -> None:
+    """Raise an error that says where the first NaN or infinity is, if there is one."""
+    is_sparse = issparse(matrix)
     values = matrix.data if is_sparse else matrix.reshape(-1)
     first = int(np.isfinite(values).argmin())
     if np.isfinite(values[first]):
@@ -155,7 +155,7 @@ def refuse_bad_values(matrix: Any, names: Any, first_row: int = 0, within: str =
     row, column = divmod(first, matrix.shape[1])
     if is_sparse:
         row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
-    raise ValueError(
+    raise InputError(
         f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {first_row + row}"
         f"{within}, column {column if names is None else repr(names[column])}. "
         "Fill or drop such values."
@@ -166,29 +166,30 @@ class naming_bad_values:
     """Turns the engine's report of a NaN or infinity into a message that says where it is."""
 
     # Not by contextlib, whose generators would slow a small `predict` by several percent.
-    def __init__(self, matrix: Any, names: Any = None, first_row: int = 0) -> None:
+    def __init__(self, matrix: Matrix, names: Names = None, first_row: int = 0) -> None:
         self._rows = matrix, names, first_row
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, NotFiniteError):
             refuse_bad_values(*self._rows)
-            raise ValueError(str(error)) from None
+            raise InputError(str(error)) from None
 
 
 def as_dataset(
-    matrix: Any, sample_weight: Any, n_threads: Any, names: Any, memory: Any = "auto"
+    matrix: Matrix, sample_weight: object, n_threads: object, names: Names, memory: object = "auto"
 ) -> Dataset:
-    """Rows from `check_rows`, with the user's weights and limits. `names` are the columns'."""
-    weights, memory = check_weights(sample_weight, matrix.shape[0]), check_memory(memory)
+    """Return rows from `check_rows` as a dataset, with the user's weights and limits."""
+    weights = check_weights(sample_weight, matrix.shape[0])
+    budget = check_memory(memory)
     with naming_bad_values(matrix, names):
-        return Dataset(matrix, weights, n_threads=check_threads(n_threads), memory=memory)
+        return Dataset(matrix, weights, n_threads=check_threads(n_threads), memory=budget)
 
 
-def working_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The type in which `check_rows` has values of this one."""
+def working_type(dtype: np.dtype) -> np.dtype:
+    """Return the float type to which `check_rows` converts this type."""
     if dtype.kind not in "biuf":
-        raise ValueError(f"X holds values of type {dtype}, which are not real numbers.")
+        raise InputError(f"X holds values of type {dtype}, which are not real numbers.")
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)

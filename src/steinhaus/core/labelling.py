@@ -1,66 +1,123 @@
-"""Labelling new rows: by way of a few landmarks among the centres, where that pays."""
+"""Labelling new rows, by way of a few landmarks among the centres where that is faster.
+
+Invariant: a row within r of a landmark has its nearest centres within 2 r of that landmark.
+"""
 
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import aligned_zeros, round_up
 from steinhaus.base.threads import run_spans
-from steinhaus.core.assign.landmarks import assign_near_homes, find_homes
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.passes import check_labelled, group_rows, nearest_centers
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.layouts import Centers, Workspace
+from steinhaus.core.passes import check_labeled, group_rows, nearest_centers, scan_rows
+from steinhaus.core.scoring.nearby import UP, list_nearby
+from steinhaus.core.scoring.nearest import label_batch
+from steinhaus.core.scoring.scores import announce, list_all_centers, load_batch, load_run
+from steinhaus.jit.compiler import kernel
 from steinhaus.jit.cpu import LANES
 
-_CENTERS_PER_LANDMARK = 10
-# Reading a row a second time, out of order, costs as much as this many multiply-adds and centres.
-_DETOUR_WORK, _DETOUR_CENTERS = 5000, 200
 _BYTES_PER_ROW = 28
 _SAMPLE = 4 * LANES
 _N_BANDS = 32
 
 
-def label_rows(centers: CenterSet) -> Array:
-    """Each row's exact label. Only centres near a row's nearest landmark can be nearer still."""
-    data, n_centers = centers.data, len(centers)
+def label_rows(centers: CenterSet[Dataset]) -> Array:
+    """Return each row's exact label."""
+    data = centers.data
+    n_centers = len(centers)
     if (
         data.is_sparse
-        or n_centers < _DETOUR_CENTERS
-        or n_centers * centers.pair_work < _DETOUR_WORK
+        or n_centers < tuning.LANDMARK_MIN_CENTERS
+        or n_centers * centers.pair_work < tuning.LANDMARK_MIN_WORK
         or data.n_rows < LANES * n_centers
-        or 4 * n_centers**2 / _CENTERS_PER_LANDMARK + _BYTES_PER_ROW * data.n_rows > data.memory
+        or 4 * n_centers**2 / tuning.CENTERS_PER_LANDMARK + _BYTES_PER_ROW * data.n_rows
+        > data.memory
     ):
         return nearest_centers(centers)
-    landmarks = CenterSet.at(data, centers.values[::_CENTERS_PER_LANDMARK], centers.screened)
+    landmarks = CenterSet.at(data, centers.values[:: tuning.CENTERS_PER_LANDMARK], centers.screened)
     points = np.concatenate([centers.values, data.matrix[:: data.n_rows // _SAMPLE][:_SAMPLE]])
-    gaps = aligned_zeros((len(landmarks), round_up(len(points), LANES)))
-    landmarks.measure_gaps(points, gaps)
-    to_centers, to_rows = gaps[:, :n_centers], gaps[:, n_centers : len(points)]
+    table = aligned_zeros((len(landmarks), round_up(len(points), LANES)))
+    landmarks.measure_gaps(points, table)
+    to_centers, to_rows = table[:, :n_centers], table[:, n_centers : len(points)]
     nearby_share = np.mean(to_centers[to_rows.argmin(axis=0)] / 2 <= to_rows.min(axis=0)[:, None])
-    if nearby_share > 0.4:
+    if nearby_share > tuning.LANDMARK_MAX_SHARE:
         return nearest_centers(centers)
-    return _label_by_landmarks(centers, landmarks, gaps)
+    return _label_by_landmarks(centers, landmarks, table)
 
 
-def _label_by_landmarks(centers: CenterSet, landmarks: CenterSet, gaps: Array) -> Array:
+def _label_by_landmarks(
+    centers: CenterSet[Dataset], landmarks: CenterSet[Dataset], table: Array
+) -> Array:
     data = centers.data
-    homes, radii = np.empty(data.n_rows, np.int32), np.empty(data.n_rows, np.float32)
-    data.over_rows(
-        lambda start, stop, thread: find_homes(
-            data.rows, start, stop, landmarks.encoded, homes, radii, landmarks.workspaces[thread]
-        ),
-        landmarks.scan_work,
-    )
-    check_labelled(homes)
-    # A tile scans as far as its farthest row needs, so rows of like radius go together.
+    nearest, radii = np.empty(data.n_rows, np.int32), np.empty(data.n_rows, np.float32)
+    scan_rows(find_landmarks, landmarks, nearest, radii)
+    check_labeled(nearest)
+    # A tile scans as far as its farthest row needs, so rows of similar radius go together.
     bands = radii.view(np.int32) >> 22
     bands -= int(np.median(bands[:: data.n_rows // _SAMPLE])) - _N_BANDS // 2
     bands.clip(0, _N_BANDS - 1, out=bands)
-    bands += homes * np.int32(_N_BANDS)
-    order, labels = group_rows(bands, _N_BANDS * len(landmarks))[0], bands
+    bands += nearest * np.int32(_N_BANDS)
+    order = group_rows(bands, _N_BANDS * len(landmarks))[0]
+    labels = bands
 
     def label(start: int, stop: int, thread: int) -> None:
-        own, work = order[start:stop], centers.workspaces[thread]
-        sorted_rows = own, homes.take(own), radii.take(own)
-        assign_near_homes(data.rows, *sorted_rows, gaps, centers.encoded, labels, work)
+        rows = order[start:stop]
+        work = centers.workspaces[thread]
+        sorted_rows = rows, nearest.take(rows), radii.take(rows)
+        assign_near_landmarks(data.rows, *sorted_rows, table, centers.encoded, labels, work)
 
     run_spans(label, data.n_rows, data.n_rows * len(centers) * centers.pair_work, data.n_threads)
     return labels
+
+
+@kernel
+def find_landmarks(
+    rows: Array,
+    start: int,
+    stop: int,
+    landmarks: Centers,
+    nearest: Array,
+    radii: Array,
+    work: Workspace,
+) -> None:
+    """Note each row's nearest landmark, and at least its squared distance to that."""
+    n_landmarks = list_all_centers(landmarks, work)
+    for first in range(start, stop, len(work.picked)):
+        count = load_run(rows, first, stop, landmarks, work)
+        label_batch(rows, count, landmarks, n_landmarks, work)
+        for slot in range(np.uint64(count)):
+            row = np.uint32(work.picked[slot])
+            nearest[row], radii[row] = work.labels[slot], work.nearest[slot]
+
+
+@kernel
+def assign_near_landmarks(
+    rows: Array,
+    order: Array,
+    nearest: Array,
+    radii: Array,
+    table: Array,
+    centers: Centers,
+    labels: Array,
+    work: Workspace,
+) -> None:
+    """Label the rows in `order`, whose landmarks and radii are given in that order too."""
+    first = 0
+    while first < len(order):
+        count = 0
+        radius = radii[first]
+        while count < min(LANES, len(order) - first) and nearest[first + count] == nearest[first]:
+            work.picked[count] = order[first + count]
+            radius = max(radius, radii[first + count])
+            announce(rows, order[min(first + count + LANES, len(order) - 1)], work)
+            count += 1
+        reach = np.float32(2) * np.sqrt(radius) * UP
+        n_candidates = list_nearby(table, nearest[first], len(centers.values), reach, work)[0]
+        load_batch(rows, count, centers, work)
+        label_batch(rows, count, centers, n_candidates, work)
+        for slot in range(np.uint64(count)):
+            labels[np.uint32(work.picked[slot])] = work.labels[slot]
+        first += count

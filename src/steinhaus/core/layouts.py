@@ -1,11 +1,14 @@
 """The bundles of arrays that kernels take."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import read_only
+from steinhaus.jit.argument_types import is_array
+from steinhaus.jit.compiler import Function, by_type
 
 # What is kept about each encoded vector v. Float32 words need only the first.
 NORM = 0  # at most |v|^2, less the share of a score's rounding error that v causes
@@ -13,9 +16,9 @@ LENGTH = 1  # at least |v| + RESIDUAL
 STEP = 2  # v is about STEP times its integers
 RESIDUAL = 3  # at least the length of what the integers miss
 TOTAL = 4  # the sum of the integers
-N_TERMS = 8  # with room to spare, so that they are one vector
+N_TERMS = 8  # padded, so that they are one vector
 
-#: Centres that one pass over a tile scores. Lists of centres have this much spare room.
+#: Centres that one pass over a tile scores. Lists of centres are padded by this many.
 STRIDE = 6
 
 #: Entries of a sparse row that are converted at a time.
@@ -25,7 +28,7 @@ ENTRIES = 128
 OCTET = 8
 
 #: Covers underflow in float32. Scaled values reach 2^30, so real distances dwarf it.
-FLOOR = np.float32(2.0**-90)
+FLOOR: np.float32 = np.float32(2.0**-90)
 INFINITY = np.float32(np.inf)
 ZERO = np.float32(0)
 
@@ -88,7 +91,7 @@ class Workspace(NamedTuple):
     codes: Codes  # of all the rows that may be picked, or empty
     entry_columns: Array  # of a sparse row
     entry_values: Array
-    held: Array  # per lane, during a recheck: the rough distance to the label so far
+    best: Array  # per lane, during a recheck: the rough distance to the label so far
 
 
 class Sums(NamedTuple):
@@ -107,6 +110,15 @@ class Moves(NamedTuple):
     savings: Array  # by how much the cluster's cost fell
 
 
-def read_only_csr(matrix: Any) -> Csr:
-    """The same for the arrays of a SciPy CSR matrix."""
+Rows = Array | Csr
+AnyCenters = Centers | SparseCenters
+
+
+def by_layout(dense: Function, sparse: Function) -> Function:
+    """Declare an inlined function with one body for dense rows and one for sparse rows."""
+    return by_type(lambda rows, *_: dense if is_array(rows) else sparse)
+
+
+def read_only_csr(matrix: csr_array) -> Csr:
+    """Return read-only views of the arrays of a SciPy CSR matrix."""
     return Csr(*map(read_only, (matrix.data, matrix.indices, matrix.indptr)))

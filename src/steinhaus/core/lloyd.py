@@ -41,7 +41,7 @@ class Steps(Protocol):
 State = TypeVar("State", contravariant=True)
 S = TypeVar("S", bound=Steps)
 
-#: Sees a method's state and history after each iteration, and ends the run by returning True.
+#: Receives a method's state and history after each iteration, and ends the run by returning True.
 Observer = Callable[[State, list[Step]], bool]
 
 
@@ -49,10 +49,10 @@ class RunStore(Protocol[State]):
     """Keeps the state of one run, so that it can go on in another process."""
 
     def restore(self, partition: State, moved: int) -> tuple[Run, int]:
-        """After the first assignment: the run so far, and the rows that its last one moved."""
+        """Return the run so far and the rows that it last moved, after the first assignment."""
 
     def record(self, partition: State, run: Run, moved: int) -> None:
-        """Called after each assignment."""
+        """Store the state after an assignment."""
 
 
 def run_lloyd(
@@ -63,7 +63,8 @@ def run_lloyd(
     log: RunStore[S] | None = None,
 ) -> Run:
     """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""
-    run, data = Run(), partition.data
+    run = Run()
+    data = partition.data
     moved = partition.assign()
     if log is not None:
         run, moved = log.restore(partition, moved)

@@ -8,7 +8,7 @@ from steinhaus.core.passes import nearest_centers
 
 
 def nearest_of(centers: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Each row's nearest centre, exactly; of equal centres, the first.
+    """Return each row's nearest centre, exactly; of equal centres, the first.
 
     >>> nearest_of(np.array([[9.0], [0], [9]]), np.array([[1.0], [8]])).tolist()
     [1, 0]

@@ -6,7 +6,7 @@ from steinhaus.base.arrays import Array
 
 
 def standard_order(weights: Array, centers: Array, rows: Array | None = None) -> Array:
-    """The clusters by falling weight, then by their centres, which are `centers[rows]` if given."""
+    """Order the clusters by falling weight, then by centre. `rows` picks those of `centers`."""
     order = np.argsort(-weights, kind="stable")
     ranked = weights[order]
     repeats = ranked[1:] == ranked[:-1]

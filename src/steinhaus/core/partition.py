@@ -17,7 +17,7 @@ from steinhaus.core.passes import farthest_rows, total_cost
 
 Labels = TypeVar("Labels")
 
-# The running cost is measured afresh once it has fallen this far, as digits have cancelled.
+# The running cost is measured anew once it has fallen this far, as digits have cancelled.
 _CANCELLATION = 1e-5
 
 
@@ -27,7 +27,7 @@ class LloydSteps(ABC, Generic[Data, Labels]):
     Attributes
     ----------
     labels
-        An array, or what stands for one where the rows are remote.
+        An array, or a handle to one where the rows are remote.
     cost : float
         The inertia, kept up to date from the rows and centres that move.
     peak_cost : float
@@ -43,12 +43,15 @@ class LloydSteps(ABC, Generic[Data, Labels]):
         self.data = centers.data
         self.means: Means = means
         self.weights = means.moves.weights
-        self.cost, self.peak_cost, self.ties, self.moved = 0.0, 0.0, 0, 0
+        self.cost = 0.0
+        self.peak_cost = 0.0
+        self.ties = 0
+        self.moved = 0
 
     @property
     @abstractmethod
     def method(self) -> str:
-        """The name of the assigner that made the most passes."""
+        """Return the name of the assigner that made the most passes."""
 
     @abstractmethod
     def assign(self) -> int:
@@ -56,14 +59,14 @@ class LloydSteps(ABC, Generic[Data, Labels]):
 
     @abstractmethod
     def _rows_for_refill(self, count: int) -> Array:
-        """Up to `count` distinct rows, the farthest from the centres of their labels."""
+        """Return up to `count` distinct rows, the farthest from the centres of their labels."""
 
     @abstractmethod
     def _direct_cost(self) -> float: ...
 
     @abstractmethod
     def _note_shifts(self, centers: Array | slice, squared_shifts: Array) -> None:
-        """Let the bounds know that centres have moved."""
+        """Record how far centres have moved, for the bounds."""
 
     def move_centers(self) -> float:
         """Move each centre to its cluster's mean; return the sum of the squared shifts."""
@@ -73,7 +76,7 @@ class LloydSteps(ABC, Generic[Data, Labels]):
         return float(np.add.reduce(moves.squared_shifts))
 
     def refill_empty_clusters(self) -> bool:
-        """Put their centres on the rows farthest from their own; return whether any moved."""
+        """Put empty clusters' centres on the farthest rows, and return whether any moved."""
         return not self.weights.all() and self.refill(np.flatnonzero(self.weights == 0))
 
     def refill(self, clusters: Array) -> bool:
@@ -84,11 +87,11 @@ class LloydSteps(ABC, Generic[Data, Labels]):
         return len(clusters) > 0
 
     def count_weights(self) -> Array:
-        """The weight of each cluster under the present labels."""
+        """Return the weight of each cluster under the present labels."""
         return self.means.count_weights()
 
     def lost_a_cluster(self) -> bool:
-        """Whether the last assignment emptied a cluster."""
+        """Return whether the last assignment emptied a cluster."""
         return self.moved > 0 and bool(self.weights[self.count_weights() == 0].any())
 
     def measure_cost(self) -> float:

@@ -1,54 +1,55 @@
 """Single passes over the rows that keep no state."""
 
-from typing import Any
-
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.threads import run_spans
+from steinhaus.base.tuning import EXACT_WORK
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.scoring.distance import all_distances, distances_to_own, measure_members
 from steinhaus.core.scoring.nearby import list_members
-from steinhaus.core.scoring.nearest import UNLABELLED, assign_all
-from steinhaus.core.scoring.runners_up import find_runners_up
-
-#: Multiply-adds that take as long as one float64 difference does.
-EXACT_WORK = 12
+from steinhaus.core.scoring.nearest import UNLABELED, assign_all, find_runners_up
+from steinhaus.jit.compiler import Function
 
 
-def check_labelled(labels: Array) -> None:
-    if labels.min() == UNLABELLED:
+def check_labeled(labels: Array) -> None:
+    if labels.min() == UNLABELED:
         raise NotFiniteError("Input contains NaN, infinity or a value that is too large.")
 
 
+def scan_rows(kernel: Function, centers: CenterSet[Dataset], *arrays: Array) -> None:
+    """Call `kernel(rows, start, stop, centers, *arrays, workspace)`, which scores all centres."""
+    rows = centers.data.rows
+
+    def scan(start: int, stop: int, thread: int) -> None:
+        kernel(rows, start, stop, centers.encoded, *arrays, centers.workspaces[thread])
+
+    centers.data.over_rows(scan, centers.scan_work)
+
+
 def nearest_centers(centers: CenterSet[Dataset]) -> Array:
-    """Each row's exact label."""
+    """Return each row's exact label."""
     data = centers.data
     labels = np.empty(data.n_rows, np.int32)
 
     def label(start: int, stop: int, thread: int) -> None:
         assign_all(data.rows, start, stop, centers.encoded, labels, centers.workspaces[thread])
-        check_labelled(labels[start:stop])
+        check_labeled(labels[start:stop])
 
     data.over_rows(label, centers.scan_work)
     return labels
 
 
 def runners_up(centers: CenterSet[Dataset], labels: Array) -> Array:
-    """For each row, about the nearest centre other than that of its label."""
-    data, found = centers.data, np.empty_like(labels)
-    data.over_rows(
-        lambda start, stop, thread: find_runners_up(
-            data.rows, start, stop, centers.encoded, labels, found, centers.workspaces[thread]
-        ),
-        centers.scan_work,
-    )
+    """Return each row's second-nearest centre, approximately."""
+    found = np.empty_like(labels)
+    scan_rows(find_runners_up, centers, labels, found)
     return found
 
 
 def own_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
-    """Each row's squared distance to the centre of its label, in the frame's units."""
+    """Return each row's squared distance to the centre of its label, in the frame's units."""
     data = centers.data
     distances = np.empty(data.n_rows)
     data.over_rows(
@@ -60,8 +61,10 @@ def own_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
     return distances
 
 
-def member_distances(data: Dataset, rows: Array, labels: Array, centers: Any) -> Array:
-    """`own_distances` for some int32 rows and their labels, given encoded centres."""
+def member_distances(
+    data: Dataset, rows: Array, labels: Array, centers: tuple[object, ...]
+) -> Array:
+    """Return the squared distances from some int32 rows to their labels' encoded centres."""
     squares = np.empty(len(rows))
 
     def measure(start: int, stop: int, _: int) -> None:
@@ -73,7 +76,7 @@ def member_distances(data: Dataset, rows: Array, labels: Array, centers: Any) ->
 
 
 def total_cost(centers: CenterSet[Dataset], labels: Array) -> float:
-    """The weighted sum of `own_distances`."""
+    """Return the weighted sum of `own_distances`."""
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
         distances *= weights
@@ -81,12 +84,12 @@ def total_cost(centers: CenterSet[Dataset], labels: Array) -> float:
 
 
 def farthest_rows(centers: CenterSet[Dataset], labels: Array, count: int) -> Array:
-    """Up to `count` distinct rows of positive weight, the farthest from their own centres."""
+    """Return up to `count` distinct rows of positive weight, the farthest from their centres."""
     return farthest_distinct(refill_distances(centers, labels), count)
 
 
 def refill_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
-    """`own_distances`, but zero for the rows that could not fill a cluster."""
+    """Return `own_distances`, but zero for the rows that could not fill a cluster."""
     distances, weights = own_distances(centers, labels), centers.data.weights
     if len(weights):
         distances[weights == 0] = 0
@@ -95,15 +98,14 @@ def refill_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
 
 
 def farthest_distinct(distances: Array, count: int) -> Array:
-    """Up to `count` rows with the largest distances above zero."""
+    """Return up to `count` rows with the largest distances above zero."""
     # Equal rows are equally far, and only one of them can fill a cluster.
     levels, rows = np.unique(distances, return_index=True)
-    farthest: Array = rows[levels > 0][::-1][:count]
-    return farthest
+    return rows[levels > 0][::-1][:count]
 
 
 def distance_matrix(centers: CenterSet[Dataset]) -> Array:
-    """The distance from each row to each centre, in the data's units and type."""
+    """Return the distance from each row to each centre, in the data's units and type."""
     data = centers.data
     distances = np.empty((data.n_rows, len(centers)), data.dtype)
     data.over_rows(
@@ -114,12 +116,12 @@ def distance_matrix(centers: CenterSet[Dataset]) -> Array:
 
 
 def renumber(labels: Array, order: Array) -> Array:
-    """The labels once cluster `order[i]` is called i."""
+    """Return the labels after cluster `order[i]` is renamed to i."""
     return order.argsort().astype(np.int32).take(labels)
 
 
 def group_rows(labels: Array, n_labels: int) -> tuple[Array, Array]:
-    """The rows in order of their labels, and where each label's run starts or the last ends."""
+    """Return the rows sorted by label, and the `n_labels + 1` borders of the labels' runs."""
     members, starts = np.empty(len(labels), np.int32), np.empty(n_labels + 1, np.int32)
     list_members(np.arange(len(labels), dtype=np.int32), labels, members, starts)
     return members, starts

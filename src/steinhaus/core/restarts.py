@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from steinhaus.core.lloyd import Run, Steps
 from steinhaus.core.units import Units
 
 T = TypeVar("T")
+Cost = TypeVar("Cost", float, tuple[float, float])
 
 
-def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], Any]) -> tuple[T, Run, bool]:
-    """The first result of the lowest cost, its run, and whether a callback ended the restarts."""
+def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], Cost]) -> tuple[T, Run, bool]:
+    """Return the first result of the lowest cost, its run, and whether a callback stopped."""
     best = None
     for result, run in runs:
-        own = cost(result)
-        if best is None or own < best[0]:
-            best = own, result, run
+        value = cost(result)
+        if best is None or value < best[0]:
+            best = value, result, run
         if run.ending == "callback":
             break
     assert best is not None
@@ -24,7 +25,7 @@ def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], Any]) -> tuple[T
 
 
 def cost_rank(cost: float, units: Units) -> tuple[float, float]:
-    """A key by which costs in different frames compare exactly, however large they are."""
+    """Return a key by which costs in different frames compare exactly, however large they are."""
     mantissa, exponent = math.frexp(cost)
     return exponent - 2 * math.frexp(units.frame.scale)[1] if cost > 0 else -math.inf, mantissa
 

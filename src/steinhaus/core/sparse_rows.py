@@ -24,11 +24,13 @@ def sort_entries(
             summary[column >> 12] |= 1 << (column >> 6 & 63)
         filled = np.uint64(rows.indptr[row])
         for group in range(len(summary)):
-            words, summary[group] = summary[group], 0
+            words = summary[group]
+            summary[group] = 0
             while words:
                 word = 64 * group + lowest_bit(words)
                 words &= words - 1
-                columns, marks[word] = marks[word], 0
+                columns = marks[word]
+                marks[word] = 0
                 while columns:
                     column = 64 * word + lowest_bit(columns)
                     columns &= columns - 1

@@ -11,13 +11,14 @@ _SLACK = 1 + 1e-10
 
 
 def cutoff(distances: Array, weights: Array, trim: float, total: float | None = None) -> float:
-    """The least distance beyond which lies at most the share `trim` of the weight; inf for 0.
+    """Return the least distance with at most the share `trim` of the weight beyond; inf for 0.
 
     Empty weights stand for ones. Given the `total` weight, rows below the result may be left out.
     """
     if trim == 0:
         return math.inf
-    count, total = len(distances), total or (weights.sum() if len(weights) else len(distances))
+    count = len(distances)
+    total = total or (weights.sum() if len(weights) else len(distances))
     allowance = trim * total * _SLACK
     if not len(weights):
         place = max(count - 1 - int(allowance), 0)
@@ -33,7 +34,7 @@ def cutoff(distances: Array, weights: Array, trim: float, total: float | None = 
 
 
 def trimmed_cost(distances: Array, weights: Array, trim: float) -> float:
-    """The cost without just the share `trim` of the weight, even if that takes part of a row."""
+    """Return the cost without exactly the share `trim` of the weight, even if that splits a row."""
     limit = cutoff(distances, weights, trim) / _SLACK
     weights = weights if len(weights) else np.ones(len(distances))
     inside = np.where(distances < limit, weights, 0)

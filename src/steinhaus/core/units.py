@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import aligned_zeros, round_up
 from steinhaus.base.threads import default_thread_count
 from steinhaus.core.layouts import Codes, Frame
@@ -34,7 +35,7 @@ class WeightSummary(NamedTuple):
 
     @classmethod
     def merged(cls, parts: Sequence["WeightSummary"]) -> "WeightSummary":
-        """Of several sets of rows, some of which have weight."""
+        """Merge the summaries of several sets of rows, some of which have weight."""
         parts = [part for part in parts if part.total]
         exponent = max(part.exponent for part in parts)
         total = math.fsum(math.ldexp(part.total, part.exponent - exponent) for part in parts)
@@ -42,11 +43,11 @@ class WeightSummary(NamedTuple):
 
 
 class DataSummary(NamedTuple):
-    """What one look at all the rows found."""
+    """What one pass over all the rows found."""
 
     n_rows: int
     n_columns: int
-    dtype: np.dtype[Any]  # float32 or float64
+    dtype: np.dtype  # float32 or float64
     longest_row: int  # in stored values
     largest: float  # magnitude, also of the further points that the frame must hold
     smallest: float  # magnitude above zero
@@ -56,7 +57,7 @@ class DataSummary(NamedTuple):
 
 
 def _typical_point(points: Array, scale: float) -> Array:
-    """The mean of a sample without its outliers. Only speed depends on it."""
+    """Return the mean of a sample without its outliers. Only speed depends on it."""
     count = min(len(points) // 64 + 24, ORIGIN_SAMPLE)
     sample = np.multiply(points[:: len(points) // count + 1], scale, dtype=np.float64)
     mean = np.add.reduce(sample) / len(sample)
@@ -76,27 +77,29 @@ class Units:
 
     is_sparse = False
 
-    def __init__(self, survey: DataSummary, n_threads: int | None, memory: int) -> None:
-        self.survey, self.memory = survey, memory
-        self.n_rows, self.n_columns, self.dtype = survey[:3]
-        self.on_sphere, self.n_threads = survey.on_sphere, n_threads or default_thread_count()
+    def __init__(self, summary: DataSummary, n_threads: int | None, memory: int) -> None:
+        self.survey = summary
+        self.memory = memory
+        self.n_rows, self.n_columns, self.dtype = summary[:3]
+        self.on_sphere = summary.on_sphere
+        self.n_threads = n_threads or default_thread_count()
         #: What one row costs to read, in multiply-adds.
         self.row_work: float = self.n_columns + 8
 
-        exponent = 1 - math.frexp(survey.largest / UNIT)[1]
+        exponent = 1 - math.frexp(summary.largest / UNIT)[1]
         scale = math.ldexp(1, min(exponent, 126 if self.dtype == np.float32 else 1000))
-        width = 0 if survey.sample is None else round_up(self.n_columns, WIDTH)
+        width = 0 if summary.sample is None else round_up(self.n_columns, WIDTH)
         origin = aligned_zeros((width,), self.dtype)
-        if survey.sample is not None:
-            origin[: self.n_columns] = _typical_point(survey.sample, scale)
-        self.frame = Frame(origin, scale, tolerance_for(survey.longest_row))
-        #: Squared distances below this are mere rounding, from the scaling to unit length.
+        if summary.sample is not None:
+            origin[: self.n_columns] = _typical_point(summary.sample, scale)
+        self.frame = Frame(origin, scale, tolerance_for(summary.longest_row))
+        #: Squared distances below this are rounding errors, from the scaling to unit length.
         self.noise = 0.0
         if self.on_sphere:
             self.noise = ((2 * float(np.finfo(self.dtype).eps) + 1e-14) * scale) ** 2
 
         self.weight_exponent, self._weight_grain, self.total_weight = (
-            survey.weights or WeightSummary(0, 0, self.n_rows)
+            summary.weights or WeightSummary(0, 0, self.n_rows)
         )
 
     @property
@@ -104,12 +107,12 @@ class Units:
         return self.n_rows, self.n_columns
 
     def true_cost(self, cost: float) -> float:
-        """A weighted sum of squared distances in the data's own units."""
+        """Convert a weighted sum of squared distances to the data's units."""
         exponent = self.weight_exponent - 2 * (math.frexp(self.frame.scale)[1] - 1)
         try:
             return math.ldexp(cost, exponent - self.on_sphere)
         except OverflowError:
-            raise ValueError(
+            raise InputError(
                 "The inertia exceeds float64. Rescale the data or the weights."
             ) from None
 
@@ -121,12 +124,12 @@ class Units:
         raise NotImplementedError
 
     def screen_codes(self, n_words: int) -> Codes:
-        """The rows as the screen's integers, if they are kept."""
+        """Return the rows as the screen's integers, if they are kept."""
         return new_codes(0, n_words, np.int32)
 
     @functools.cached_property
     def rounders(self) -> Array:
-        """The places at which `core.means.sums` cuts values, down to their lowest bit."""
+        """Return the places at which `core.means.sums` cuts values, down to their lowest bit."""
         digits = np.finfo(self.dtype).nmant + 1
         top = math.frexp(UNIT)[1]
         lowest = math.frexp(min(self.survey.smallest * self.frame.scale, UNIT))[1] - digits

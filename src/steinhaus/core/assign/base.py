@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
@@ -28,8 +29,9 @@ class Assigner:
     prunes_by_labels = False
 
     def __init__(self, centers: CenterSet, labels: Array) -> None:
-        self.centers, self.labels, self.data = centers, labels, centers.data
-        self.load_work = 8 * self.data.row_work + 100
+        self.centers, self.labels = centers, labels
+        self.data: Dataset = centers.data
+        self.load_work = tuning.LOAD_WORK * self.data.row_work + 100
         self.full_work = self.load_work + len(centers) * centers.pair_work
         self.row_work = self.full_work
         self.sweep_work = 0.0
@@ -46,7 +48,7 @@ class Assigner:
         return moved, ties
 
     def new_row_bounds(self, n_rows: int) -> tuple[Array, ...]:
-        """Bounds that rule nothing out yet."""
+        """Return bounds that rule nothing out yet."""
         return ()
 
     def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:

@@ -10,18 +10,18 @@ from steinhaus.jit.compiler import kernel
 
 
 @kernel
-def list_doubtful(ranks: Array, reaches: Array, shifts: Array, rivals: Array, out: Array) -> int:
+def list_doubtful(nearest: Array, bounds: Array, shifts: Array, others: Array, out: Array) -> int:
     """Widen each row's bounds, list the rows whose label they no longer prove, and count those.
 
-    `shifts` is how far each centre went, and `rivals` how far any other one did.
+    `shifts` is how far each centre went, and `others` how far any other one did.
     """
     count = np.uint64(0)
-    for row in range(np.uint64(ranks.shape[1])):
-        own = np.uint32(ranks[0, row])
-        reaches[0, row] += shifts[own]
-        reaches[1, row] -= rivals[own]
+    for row in range(np.uint64(nearest.shape[1])):
+        label = np.uint32(nearest[0, row])
+        bounds[0, row] += shifts[label]
+        bounds[1, row] -= others[label]
         out[count] = row
-        count += np.uint64(reaches[0, row] * (1 + 1e-9) >= reaches[1, row])
+        count += np.uint64(bounds[0, row] * (1 + 1e-9) >= bounds[1, row])
     return np.int64(count)
 
 

@@ -27,8 +27,8 @@ from steinhaus.core.scoring.scores import load_batch
 from steinhaus.jit.compiler import inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
 
-# Far above the rounding of float64 distances, and far below any gap that is worth pruning.
-_CLEARLY = 1e-9
+# Far above the rounding of float64 distances, and far below any lead that is worth pruning.
+_PRUNING_MARGIN = 1e-9
 
 
 class KdTree(NamedTuple):
@@ -50,7 +50,8 @@ def _select(keys: Array, order: Array, start: int, stop: int, middle: int) -> No
     state = 1
     while stop - start > 1:
         state = (state * 48271) % 2147483647
-        pivot, below = keys[start + state % (stop - start)], np.uint64(start)
+        pivot = keys[start + state % (stop - start)]
+        below = np.uint64(start)
         # Keys equal to the pivot join the lower side only if it would otherwise be empty.
         for limit in (pivot, np.nextafter(pivot, np.inf)):
             for index in range(np.uint64(start), np.uint64(stop)):
@@ -72,7 +73,7 @@ def _select(keys: Array, order: Array, start: int, stop: int, middle: int) -> No
 def split_nodes(
     rows: Array, start: int, stop: int, depth: int, scale: float, tree: KdTree, keys: Array
 ) -> None:
-    """Box the given nodes of one level, and split each at the median of its widest column.
+    """Find the boxes of some nodes of one level, and split each at its widest column's median.
 
     With no `keys` the rows are taken to be in order already.
     """
@@ -96,29 +97,29 @@ def split_nodes(
 @subroutine
 def _filter(box: Array, centers: Centers, candidates: Array, count: int, kept: Array) -> int:
     values, scale = centers.values, centers.frame.scale
-    favourite, least, diagonal = 0, np.inf, 0.0
+    closest = 0
+    least = np.inf
+    diagonal = 0.0
     for position in range(count):
         distance = 0.0
         for column in range(values.shape[1]):
             middle = (box[0, column] + box[1, column]) / 2
             distance += (values[candidates[position], column] * scale - middle) ** 2
         if distance < least:
-            favourite, least = candidates[position], distance
+            closest, least = candidates[position], distance
     for column in range(values.shape[1]):
         diagonal += (box[1, column] - box[0, column]) ** 2
     n_kept = 0
     for position in range(count):
-        to_rival = to_favourite = 0.0
+        to_other = to_closest = 0.0
         for column in range(values.shape[1]):
-            rival, own = (
-                values[candidates[position], column] * scale,
-                values[favourite, column] * scale,
-            )
-            corner = box[np.uint32(rival > own), column]
-            to_rival += (rival - corner) ** 2
-            to_favourite += (own - corner) ** 2
+            other = values[candidates[position], column] * scale
+            best = values[closest, column] * scale
+            corner = box[np.uint32(other > best), column]
+            to_other += (other - corner) ** 2
+            to_closest += (best - corner) ** 2
         kept[n_kept] = candidates[position]
-        n_kept += to_rival - to_favourite <= _CLEARLY * (to_rival + diagonal) + 1e-300
+        n_kept += to_other - to_closest <= _PRUNING_MARGIN * (to_other + diagonal) + 1e-300
     return n_kept
 
 
@@ -132,7 +133,7 @@ def assign_by_tree(
     labels: Array,
     tree: KdTree,
     stamp: int,
-    survivors: Array,
+    candidates: Array,
     counts: Array,
     work: Workspace,
 ) -> tuple[int, int, int]:
@@ -140,11 +141,11 @@ def assign_by_tree(
     ties = n_scanned = pairs = 0
     counts[top] = len(centers.values)
     for center in range(counts[top]):
-        survivors[top, center] = center
+        candidates[top, center] = center
     node, depth = (1 << top) + start, top
     while depth > top or node < (1 << top) + stop:
-        kept = survivors[depth + 1]
-        count = _filter(tree.boxes[node], centers, survivors[depth], counts[depth], kept)
+        kept = candidates[depth + 1]
+        count = _filter(tree.boxes[node], centers, candidates[depth], counts[depth], kept)
         first, end = _run_of(tree, node, depth)
         if count == 1:
             if tree.owners[node] != kept[0] or tree.stamps[node] != stamp - 1:
@@ -174,11 +175,11 @@ def assign_by_tree(
 
 
 # The level whose subtrees are shared out among threads.
-_TOP = 6
+_SHARED_LEVEL = 6
 
 
 def _count_levels(data: Dataset) -> int:
-    """So that a leaf holds one to two tiles."""
+    """Return the depth at which a leaf holds one to two tiles."""
     return max(1, (data.n_rows // LANES).bit_length())
 
 
@@ -192,7 +193,8 @@ class Filtering(Assigner):
 
     def __init__(self, centers: CenterSet, labels: Array) -> None:
         super().__init__(centers, labels)
-        data, n_levels = self.data, _count_levels(self.data)
+        data = self.data
+        n_levels = _count_levels(self.data)
         if data.n_columns == 1:
             order, keys = data.matrix[:, 0].argsort().astype(np.int32), np.empty(0)
         else:
@@ -206,16 +208,18 @@ class Filtering(Assigner):
         for depth in range(n_levels):
             work = len(keys) * (500 + 60 * data.n_columns)
             run_spans(functools.partial(split, depth), 2**depth, work, data.n_threads)
-        self._top, self._stamp = min(_TOP, n_levels - 1), 0
-        self._survivors = PerThread(lambda: np.empty((n_levels + 1, len(centers)), np.int32))
+        self._top = min(_SHARED_LEVEL, n_levels - 1)
+        self._stamp = 0
+        self._candidates = PerThread(lambda: np.empty((n_levels + 1, len(centers)), np.int32))
         self._counts = PerThread(lambda: np.empty(n_levels + 1, np.int64))
 
     def assign(self, shifts: Array | None, tally: Tally) -> tuple[int, int]:
-        data, centers = self.data, self.centers
+        data = self.data
+        centers = self.centers
         self._stamp += 1
 
         def descend(start: int, stop: int, thread: int) -> tuple[int, int, int]:
-            counts: tuple[int, int, int] = assign_by_tree(
+            return assign_by_tree(
                 data.rows,
                 start,
                 stop,
@@ -224,11 +228,10 @@ class Filtering(Assigner):
                 self.labels,
                 self.tree,
                 self._stamp,
-                self._survivors[thread],
+                self._candidates[thread],
                 self._counts[thread],
                 centers.workspaces[thread],
             )
-            return counts
 
         work, worst = data.n_rows * self.row_work, data.n_rows * self.full_work
         counts = run_spans(descend, 2**self._top, 2 * work, data.n_threads, worst=2 * worst)

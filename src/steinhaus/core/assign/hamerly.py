@@ -12,16 +12,17 @@ SDM 2016.
 # Numba unifies the numeric types of a variable.
 # mypy: disable-error-code="return-value"
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.core.assign.base import Assigner
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.layouts import INFINITY, ZERO, Workspace
+from steinhaus.core.layouts import INFINITY, ZERO, AnyCenters, Rows, Workspace
 from steinhaus.core.scoring.nearby import DOWN, UP, list_nearby, root_below, sort_by_label
 from steinhaus.core.scoring.nearest import label_batch
 from steinhaus.core.scoring.scores import (
@@ -31,21 +32,10 @@ from steinhaus.core.scoring.scores import (
     score_batch,
     upper_bounds,
 )
+from steinhaus.jit import simd
 from steinhaus.jit.compiler import inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
-from steinhaus.jit.simd import (
-    lane_max,
-    lane_numbers,
-    load,
-    load_first,
-    maximum,
-    minimum,
-    prefetch,
-    splat,
-    sqrt,
-    store,
-    where,
-)
+from steinhaus.jit.simd import load, splat, store, where
 
 # Twice the radius would do; a little more leaves the farthest row a margin too.
 _SCAN_RADII = np.float32(2.1)
@@ -54,33 +44,37 @@ _SCAN_RADII = np.float32(2.1)
 class Margins(NamedTuple):
     margins: Array
     losses: Array  # per label: what its rows' margins lost when the centres last moved
-    gaps: Array  # between centres; empty to scan all centres
+    between: Array  # lower bounds on the distances between centres; empty to scan all centres
     reaches: Array  # [thread, label]
 
 
 @kernel
 def measure_losses(shifts: Array, bounds: Margins) -> None:
     """Find each label's loss: its own shift plus the largest shift within its reach."""
-    n_centers, reaches = len(shifts), bounds.reaches
+    n_centers = len(shifts)
+    reaches = bounds.reaches
     for center in range(n_centers):
         reach = ZERO
         for thread in range(len(reaches)):
-            reach, reaches[thread, center] = max(reach, reaches[thread, center]), 0
+            reach = max(reach, reaches[thread, center])
+            reaches[thread, center] = 0
         reach = (reach + shifts[center]) * UP
         largest = splat(ZERO, LANES)
         for first in range(0, n_centers, LANES):
-            others = load_first(shifts, first, LANES, n_centers - first)
-            others = where(lane_numbers(LANES) == center - first, 0, others)
-            if len(bounds.gaps):
-                others = where(load(bounds.gaps, (center, first), LANES) < reach, others, 0)
-            largest = maximum(others, largest)
-        bounds.losses[center] = (shifts[center] + lane_max(largest)) * UP
-        reaches[0, center] = (reach - lane_max(largest)) * UP
+            others = simd.load_first(shifts, first, LANES, n_centers - first)
+            others = where(simd.lane_numbers(LANES) == center - first, 0, others)
+            if len(bounds.between):
+                others = where(load(bounds.between, (center, first), LANES) < reach, others, 0)
+            largest = simd.maximum(others, largest)
+        bounds.losses[center] = (shifts[center] + simd.lane_max(largest)) * UP
+        reaches[0, center] = (reach - simd.lane_max(largest)) * UP
 
 
 @inline
-def _list_unsettled(start: int, stop: int, labels: Array, bounds: Margins, queue: Array) -> int:
-    margins, losses, count = bounds.margins, bounds.losses, np.uint32(0)
+def _list_stale(start: int, stop: int, labels: Array, bounds: Margins, queue: Array) -> int:
+    margins = bounds.margins
+    losses = bounds.losses
+    count = np.uint32(0)
     for row in range(np.uint64(start), np.uint64(stop)):
         margin = margins[row] * DOWN - losses[np.uint32(labels[row])]
         margins[row] = margin
@@ -91,34 +85,35 @@ def _list_unsettled(start: int, stop: int, labels: Array, bounds: Margins, queue
 
 @subroutine
 def _rescan(
-    rows: Any,
+    rows: Rows,
     queue: Array,
     first: int,
     count: int,
-    home: int,
-    centers: Any,
+    shared: int,
+    centers: AnyCenters,
     labels: Array,
     bounds: Margins,
     thread: int,
     work: Workspace,
 ) -> tuple[int, int]:
-    """Relabel a batch. If `home` is not negative, it is one tile of rows with that label."""
+    """Relabel a batch. If `shared` is not negative, it is one tile of rows with that label."""
     for slot in range(0, count, LANES):
-        store(work.picked, slot, load_first(queue, first + slot, LANES, count - slot))
+        store(work.picked, slot, simd.load_first(queue, first + slot, LANES, count - slot))
     load_batch(rows, count, centers, work)
-    n_candidates, unscanned = len(centers.values), splat(INFINITY, LANES)
-    if home >= 0:
-        work.candidates[0] = home
-        store(work.labels, 0, splat(np.int32(home), LANES))
+    n_candidates = len(centers.values)
+    unscanned = splat(INFINITY, LANES)
+    if shared >= 0:
+        work.candidates[0] = shared
+        store(work.labels, 0, splat(np.int32(shared), LANES))
         score_batch(rows, count, centers, 1, work)
-        radii = sqrt(upper_bounds(load(work.scores, (0, 0, 0), LANES), 0, centers, work)) * UP
-        reach = _SCAN_RADII * lane_max(radii)
-        n_candidates, next_gap = list_nearby(bounds.gaps, home, n_candidates, reach, work)
-        unscanned = next_gap * DOWN - radii
+        radii = simd.sqrt(upper_bounds(load(work.scores, (0, 0, 0), LANES), 0, centers, work)) * UP
+        reach = _SCAN_RADII * simd.lane_max(radii)
+        n_candidates, next_distance = list_nearby(bounds.between, shared, n_candidates, reach, work)
+        unscanned = next_distance * DOWN - radii
     ties = label_batch(rows, count, centers, n_candidates, work)
     for slot in range(0, count, LANES):
-        upper = sqrt(load(work.nearest, slot, LANES)) * UP
-        lower = minimum(root_below(load(work.second, slot, LANES)), unscanned)
+        upper = simd.sqrt(load(work.nearest, slot, LANES)) * UP
+        lower = simd.minimum(root_below(load(work.second, slot, LANES)), unscanned)
         store(work.nearest, slot, (lower + upper) * UP)
         store(work.second, slot, lower - upper)
     for slot in range(count):
@@ -131,10 +126,10 @@ def _rescan(
 
 @kernel
 def assign_by_margins(
-    rows: Any,
+    rows: Rows,
     start: int,
     stop: int,
-    centers: Any,
+    centers: AnyCenters,
     labels: Array,
     bounds: Margins,
     by_label: bool,
@@ -145,31 +140,30 @@ def assign_by_margins(
 ) -> tuple[int, int, int]:
     """Rescan the rows whose margins ran out; return the ties, rows and pairs that it took."""
     queue = queues[0]
-    n_unsettled = _list_unsettled(start, stop, labels, bounds, queue)
+    n_stale = _list_stale(start, stop, labels, bounds, queue)
     n_runs, batch = 1, len(work.picked)
-    starts[0], starts[1] = 0, n_unsettled
+    starts[0], starts[1] = 0, n_stale
     if by_label:
-        sort_by_label(queue, n_unsettled, labels, queues[1], starts)
+        sort_by_label(queue, n_stale, labels, queues[1], starts)
         queue, n_runs, batch = queues[1], len(centers.values), LANES
     else:
         list_all_centers(centers, work)
     all_ties = all_pairs = 0
     for run in range(n_runs):
         for first in range(starts[run], starts[run + 1], batch):
-            count, home = min(batch, starts[run + 1] - first), run if by_label else -1
-            for ahead in range(first + LANES, min(first + LANES + count, n_unsettled) * by_label):
+            count = min(batch, starts[run + 1] - first)
+            shared = run if by_label else -1
+            for ahead in range(first + LANES, min(first + LANES + count, n_stale) * by_label):
                 announce(rows, queue[ahead], work)
-                prefetch(bounds.margins, queue[ahead])
+                simd.prefetch(bounds.margins, queue[ahead])
             ties, pairs = _rescan(
-                rows, queue, first, count, home, centers, labels, bounds, thread, work
+                rows, queue, first, count, shared, centers, labels, bounds, thread, work
             )
             all_ties, all_pairs = all_ties + ties, all_pairs + pairs
-    return all_ties, n_unsettled, all_pairs
+    return all_ties, n_stale, all_pairs
 
 
 _BYTES_PER_ROW = 12
-# What it costs to sort a row by label and to score it in a tile of its own label.
-_SORTING_WORK = 700
 
 
 class Hamerly(Assigner):
@@ -181,8 +175,9 @@ class Hamerly(Assigner):
 
     def __init__(self, centers: CenterSet, labels: Array) -> None:
         super().__init__(centers, labels)
-        data, n_centers = self.data, len(centers)
-        with_gaps = (
+        data = self.data
+        n_centers = len(centers)
+        has_table = (
             not data.is_sparse
             and LANES < n_centers < data.n_rows / 4
             and _BYTES_PER_ROW * len(labels) + 4 * n_centers**2 <= data.memory
@@ -190,11 +185,13 @@ class Hamerly(Assigner):
         self.bounds = Margins(
             margins=self.new_row_bounds(len(labels))[0],
             losses=np.zeros(n_centers, np.float32),
-            gaps=aligned_zeros((n_centers * with_gaps, round_up(n_centers, LANES))),
+            between=aligned_zeros((n_centers * has_table, round_up(n_centers, LANES))),
             reaches=aligned_zeros((data.n_threads, round_up(n_centers, LANES))),
         )
         self.sweep_work = 60
-        self._may_sort = with_gaps and self.full_work > 2 * (self.load_work + _SORTING_WORK)
+        self._may_sort = has_table and self.full_work > 2 * (
+            self.load_work + tuning.HAMERLY_SORT_WORK
+        )
         self._starts = PerThread(lambda: np.zeros(n_centers + 1, np.int32))
         self._queues = PerThread(lambda: np.empty((2, 0), np.int32))
 
@@ -208,21 +205,21 @@ class Hamerly(Assigner):
     def prepare(self, shifts: Array | None) -> None:
         self.prunes_by_labels = self._may_sort and shifts is not None
         if shifts is not None:
-            if len(self.bounds.gaps):
-                self.centers.measure_gaps(self.centers.values, self.bounds.gaps)
+            if len(self.bounds.between):
+                self.centers.measure_gaps(self.centers.values, self.bounds.between)
             measure_losses(shifts, self.bounds)
 
     def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
         super().record_work(n_rows, n_loaded, pairs)
         if self.prunes_by_labels:
-            self.row_work += _SORTING_WORK * n_loaded / n_rows
+            self.row_work += tuning.HAMERLY_SORT_WORK * n_loaded / n_rows
             # Where most centres are nearby, full tiles beat sorted ones.
             self._may_sort = pairs <= 0.9 * n_loaded * len(self.centers)
 
     def assign_span(self, start: int, stop: int, thread: int) -> tuple[int, int, int]:
         if self._queues[thread].shape[1] < stop - start:
             self._queues[thread] = np.empty((2, stop - start), np.int32)
-        counts: tuple[int, int, int] = assign_by_margins(
+        return assign_by_margins(
             self.data.rows,
             start,
             stop,
@@ -235,4 +232,3 @@ class Hamerly(Assigner):
             thread,
             self.centers.workspaces[thread],
         )
-        return counts

@@ -10,10 +10,11 @@ Elkan, "Using the triangle inequality to accelerate k-means", ICML 2003; Ding, Z
 Musuvathi and Mytkowicz, "Yinyang k-means", ICML 2015.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
 from steinhaus.base.threads import run_spans
@@ -22,27 +23,15 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import FLOOR, INFINITY, N_TERMS, NORM, STRIDE, Centers, Codes, Workspace
 from steinhaus.core.scoring.distance import challenge, rough_distance
-from steinhaus.core.scoring.encode import encode_tile, fetch_row, prefetch_codes, prefetch_row
+from steinhaus.core.scoring.encode import encode_tile, fetch_row, prefetch_codes, prefetch_dense
 from steinhaus.core.scoring.nearby import DOWN, UP, root_below
 from steinhaus.core.scoring.scores import score_tile
+from steinhaus.jit import simd
 from steinhaus.jit.compiler import inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
-from steinhaus.jit.simd import (
-    bits,
-    gather,
-    lane_min,
-    lane_numbers,
-    load,
-    load_first,
-    lowest_bit,
-    minimum,
-    splat,
-    store,
-    store_selected,
-    where,
-)
+from steinhaus.jit.simd import Vector, load, splat, store, where
 
-# How many rows ahead memory is asked for.
+# How many rows ahead are prefetched.
 _AHEAD = 4
 
 
@@ -62,7 +51,7 @@ class BoundsWorkspace(NamedTuple):
 
     words: Array
     terms: Array
-    held: Array  # the rough squared distance to the label so far
+    best: Array  # the rough squared distance to the label so far
     slots: Array  # of the rows that are being worked on
     scores: Array
     lowest: Array
@@ -91,8 +80,8 @@ def _list_lanes(
 ) -> int:
     """Append the slots of the given lanes of the tile at `row`."""
     real = (1 << min(LANES, stop - row)) - 1
-    slots = lane_numbers(LANES) + (row - start)
-    return count + store_selected(batch.slots, count, slots, lanes & real)
+    slots = simd.lane_numbers(LANES) + (row - start)
+    return count + simd.store_selected(batch.slots, count, slots, lanes & real)
 
 
 @subroutine
@@ -102,15 +91,16 @@ def _loosen(
     """Let the bounds follow the centres, and list the rows for which one of them fails."""
     count = 0
     for row in range(start, stop, LANES):
-        own = gather(groups.shifts, load_first(labels, row, LANES, stop - row))
-        upper, least = (load(groups.upper, row, LANES) + own) * UP, splat(INFINITY, LANES)
+        shifts = simd.gather(groups.shifts, simd.load_first(labels, row, LANES, stop - row))
+        upper = (load(groups.upper, row, LANES) + shifts) * UP
+        least = splat(INFINITY, LANES)
         store(groups.upper, row, upper)
         for bound in range(len(groups.drifts)):
             place = row // LANES, bound, 0
             lower = load(groups.lower, place, LANES) * DOWN - groups.drifts[bound]
             store(groups.lower, place, lower)
-            least = minimum(lower, least)
-        count = _list_lanes(bits(least <= upper), row, start, stop, batch, count)
+            least = simd.minimum(lower, least)
+        count = _list_lanes(simd.bits(least <= upper), row, start, stop, batch, count)
     return count
 
 
@@ -128,13 +118,13 @@ def _tighten(
     """Measure the listed rows' own distances, and fetch their words."""
     for position in range(-_AHEAD, count):
         if position + _AHEAD < count:
-            prefetch_row(rows, start + batch.slots[position + _AHEAD])
+            prefetch_dense(rows, start + batch.slots[position + _AHEAD])
             prefetch_codes(codes, start + batch.slots[position + _AHEAD])
         if position >= 0:
             slot = np.uint32(batch.slots[position])
             row = np.uint32(start + slot)
-            batch.held[slot] = held = rough_distance(rows, row, centers, labels[row])
-            groups.upper[row] = np.sqrt(_above(held, centers)) * UP
+            batch.best[slot] = best = rough_distance(rows, row, centers, labels[row])
+            groups.upper[row] = np.sqrt(_above(best, centers)) * UP
             fetch_row(rows, row, centers.frame, codes, batch, slot)
 
 
@@ -144,16 +134,17 @@ def _bounds_per_group(groups: CenterGroups) -> int:
 
 
 @subroutine
-def _list_waiting(
+def _list_failing(
     start: int, stop: int, group: int, groups: CenterGroups, batch: BoundsWorkspace
 ) -> int:
     """List the rows for which a bound of the group fails."""
-    count, n_bounds = 0, _bounds_per_group(groups)
+    count = 0
+    n_bounds = _bounds_per_group(groups)
     for row in range(start, stop, LANES):
         least = splat(INFINITY, LANES)
         for bound in range(group * n_bounds, (group + 1) * n_bounds):
-            least = minimum(load(groups.lower, (row // LANES, bound, 0), LANES), least)
-        failed = bits(least <= load(groups.upper, row, LANES))
+            least = simd.minimum(load(groups.lower, (row // LANES, bound, 0), LANES), least)
+        failed = simd.bits(least <= load(groups.upper, row, LANES))
         count = _list_lanes(failed, row, start, stop, batch, count)
     return count
 
@@ -162,13 +153,13 @@ def _list_waiting(
 def _renew_bounds(
     start: int, count: int, group: int, labels: Array, groups: CenterGroups, batch: BoundsWorkspace
 ) -> None:
-    """Take the group's bounds from the scores, leaving out each row's own centre."""
+    """Take the group's bounds from the scores, leaving out each row's is_label centre."""
     members = load(groups.members, group * LANES, LANES)
     for position in range(count):
-        own = members == labels[np.uint32(start + batch.slots[position])]
-        scores = where(own, INFINITY, load(batch.scores, (position, 0), LANES))
+        is_label = members == labels[np.uint32(start + batch.slots[position])]
+        scores = where(is_label, INFINITY, load(batch.scores, (position, 0), LANES))
         store(batch.scores, (position, 0), scores)
-        batch.lowest[position] = lane_min(scores)
+        batch.lowest[position] = simd.lane_min(scores)
     for position in range(0, count, LANES):
         store(batch.lowest, position, root_below(load(batch.lowest, position, LANES)))
     for position in range(count):
@@ -186,25 +177,31 @@ def _recheck(
     rows: Array,
     row: int,
     slot: int,
-    scores: Any,
+    scores: Vector,
     group: int,
     centers: Centers,
     labels: Array,
     groups: CenterGroups,
     batch: BoundsWorkspace,
 ) -> int:
-    """Let the group's contenders challenge the row's centre, the lowest score first."""
-    members, lower = load(groups.members, group * LANES, LANES), groups.lower[row // LANES]
-    lane, per_center, ties = row % LANES, _bounds_per_group(groups) > 1, 0
-    lowest, lowest_loser = lane_min(scores), INFINITY
-    while lowest <= _above(batch.held[slot], centers):
-        holder = labels[row]
-        rival = groups.members[group * LANES + lowest_bit(bits(scores == lowest))]
-        winner, held, lost, tied = challenge(rows, row, centers, holder, batch.held[slot], rival)
-        labels[row], batch.held[slot], ties = winner, held, ties + tied
-        place = groups.places[holder + rival - winner]
+    """Compare the group's close centres exactly with the row's own, the lowest score first."""
+    members = load(groups.members, group * LANES, LANES)
+    lower = groups.lower[row // LANES]
+    lane = row % LANES
+    per_center = _bounds_per_group(groups) > 1
+    ties = 0
+    lowest = simd.lane_min(scores)
+    lowest_loser = INFINITY
+    while lowest <= _above(batch.best[slot], centers):
+        label = labels[row]
+        other = groups.members[group * LANES + simd.lowest_bit(simd.bits(scores == lowest))]
+        winner, best, loser, tied = challenge(rows, row, centers, label, batch.best[slot], other)
+        labels[row] = winner
+        batch.best[slot] = best
+        ties = ties + tied
+        place = groups.places[label + other - winner]
         bound = (
-            np.sqrt(np.float32(max(lost * (1 - 2 * centers.frame.tolerance) - FLOOR, 0.0))) * DOWN
+            np.sqrt(np.float32(max(loser * (1 - 2 * centers.frame.tolerance) - FLOOR, 0.0))) * DOWN
         )
         if per_center:
             lower[place, lane], lower[groups.places[winner], lane] = bound, INFINITY
@@ -212,9 +209,9 @@ def _recheck(
             lowest_loser = min(lowest_loser, bound)
         else:
             lower[place // LANES, lane] = min(lower[place // LANES, lane], bound)
-        scores = where(members == rival, INFINITY, scores)
-        lowest = lane_min(scores)
-    groups.upper[row] = min(groups.upper[row], np.sqrt(_above(batch.held[slot], centers)) * UP)
+        scores = where(members == other, INFINITY, scores)
+        lowest = simd.lane_min(scores)
+    groups.upper[row] = min(groups.upper[row], np.sqrt(_above(batch.best[slot], centers)) * UP)
     if not per_center:
         lower[group, lane] = min(lowest_loser, np.sqrt(lowest) * DOWN)
     return ties
@@ -232,16 +229,16 @@ def assign_by_groups(
     batch: BoundsWorkspace,
 ) -> tuple[int, int, int]:
     """Improve on the labels where bounds fail; return the ties, rows and pairs that it took."""
-    ties = n_unsettled = pairs = 0
-    for first in range(start, stop, len(batch.held)):
-        end = min(first + len(batch.held), stop)
+    ties = n_stale = pairs = 0
+    for first in range(start, stop, len(batch.best)):
+        end = min(first + len(batch.best), stop)
         count = _loosen(first, end, labels, groups, batch)
         if count == 0:
             continue
         _tighten(rows, first, count, centers, labels, groups, codes, batch)
-        n_unsettled += count
+        n_stale += count
         for group in range(len(groups.tile_words)):
-            count = _list_waiting(first, end, group, groups, batch)
+            count = _list_failing(first, end, group, groups, batch)
             pairs += count * LANES
             score_tile(
                 groups.tile_words,
@@ -262,15 +259,11 @@ def assign_by_groups(
                 if batch.lowest[position] <= groups.upper[row]:
                     scores = load(batch.scores, (position, 0), LANES)
                     ties += _recheck(rows, row, slot, scores, group, centers, labels, groups, batch)
-    return ties, n_unsettled, pairs
-
-
-_BATCH_BYTES = 2**17
-_GROUP_WORK = 700
+    return ties, n_stale, pairs
 
 
 def order_in_groups(points: Array) -> Array:
-    """An order of the points in which each run of LANES is compact: halve, and halve again."""
+    """Order the points by repeated halving, so that each run of LANES is compact."""
     if len(points) <= LANES:
         return np.arange(len(points))
     centered = points - points.mean(axis=0)
@@ -297,7 +290,8 @@ class Yinyang(Assigner):
         order = order_in_groups((centers.values * self.data.frame.scale).astype(np.float32))
         members = np.pad(order, (0, -len(order) % LANES), mode="edge").astype(np.int32)
         n_groups, n_bounds = len(members) // LANES, len(members) // self.centers_per_bound
-        words, self._n_bounds = centers.codes.words, n_bounds
+        words = centers.codes.words
+        self._n_bounds = n_bounds
         upper, lower = self.new_row_bounds(len(labels))
         self.groups = CenterGroups(
             members=members,
@@ -310,12 +304,12 @@ class Yinyang(Assigner):
             lower=lower,
         )
         self.sweep_work = 40 + 10 * n_bounds
-        batch = min(round_up(_BATCH_BYTES // (4 * words.shape[1]) + 1, 4 * LANES), 512)
+        batch = min(round_up(tuning.L2_OPERAND_BYTES // (4 * words.shape[1]) + 1, 4 * LANES), 512)
         self._batches = PerThread(
             lambda: BoundsWorkspace(
                 words=aligned_zeros((batch, words.shape[1]), words.dtype),
                 terms=aligned_zeros((batch, N_TERMS)),
-                held=np.zeros(batch),
+                best=np.zeros(batch),
                 slots=np.zeros(batch + LANES, np.int32),
                 lowest=aligned_zeros((batch,)),
                 roots=aligned_zeros((LANES,)),
@@ -332,7 +326,8 @@ class Yinyang(Assigner):
         self.groups = self.groups._replace(upper=row_bounds[0], lower=row_bounds[1])
 
     def prepare(self, shifts: Array | None) -> None:
-        groups, centers = self.groups, self.centers
+        groups = self.groups
+        centers = self.centers
         if shifts is None:
             self.labels.fill(0)
         else:
@@ -350,10 +345,10 @@ class Yinyang(Assigner):
 
     def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
         super().record_work(n_rows, 2 * n_loaded, pairs)
-        self.row_work += _GROUP_WORK * pairs / LANES / n_rows
+        self.row_work += tuning.YINYANG_GROUP_WORK * pairs / LANES / n_rows
 
     def assign_span(self, start: int, stop: int, thread: int) -> tuple[int, int, int]:
-        counts: tuple[int, int, int] = assign_by_groups(
+        return assign_by_groups(
             self.data.rows,
             start,
             stop,
@@ -363,7 +358,6 @@ class Yinyang(Assigner):
             self.centers.row_codes,
             self._batches[thread],
         )
-        return counts
 
 
 class Elkan(Yinyang):

@@ -6,22 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.scratch import aligned_zeros, round_up
 from steinhaus.base.threads import run_tasks
+from steinhaus.base.tuning import BLOCK_PAIRS as BLOCK_PAIRS
+from steinhaus.base.tuning import CACHED_PAIRS, L2_BYTES
 from steinhaus.core.distances.kernels import rank_targets
 from steinhaus.jit.cpu import WIDTH
 
 #: `fill(rows, out)` writes the distance from `rows[i]` to target j into the float64 `out[i, j]`.
 #: `out` is C-contiguous and as wide as `padded` says. Its spare columns get arbitrary values.
 Filler = Callable[[Array, Array], None]
-Use = Callable[[slice, slice, Array], Any]
-
-#: Distances in a block: enough to hide the Python around a kernel, and few enough to stay cached.
-BLOCK_PAIRS = 2**18
-#: The same for a block that a second kernel reads at once.
-CACHED_PAIRS = 2**17
-_PANEL_VALUES = 2**15
+Use = Callable[[slice, slice, Array], object]
 
 
 def padded(n_targets: int) -> int:
@@ -29,7 +25,7 @@ def padded(n_targets: int) -> int:
 
 
 class Ranking(NamedTuple):
-    """Per column, a row's nearest target above its second nearest."""
+    """Each row's two nearest targets, in arrays of shape (2, n_rows)."""
 
     ranks: Array  # their positions among the targets
     reaches: Array  # their distances
@@ -54,14 +50,17 @@ class Distances(abc.ABC):
 
     is_symmetric = False
 
-    def __init__(self, rows: Any, targets: Any, n_threads: int, pair_work: float) -> None:
-        self.rows, self.targets = rows, targets
-        self.n_rows, self.n_threads, self.pair_work = rows.shape[0], n_threads, pair_work
-        self.batch = min(max(_PANEL_VALUES // rows.shape[1] // 32, 1), 8) * 32
+    def __init__(self, rows: Matrix, targets: Matrix, n_threads: int, pair_work: float) -> None:
+        self.rows: Any = rows
+        self.targets: Any = targets
+        self.n_rows = rows.shape[0]
+        self.n_threads = n_threads
+        self.pair_work = pair_work
+        self.batch = min(max(L2_BYTES // 8 // rows.shape[1] // 32, 1), 8) * 32
 
     @abc.abstractmethod
     def toward(self, targets: Array) -> Filler:
-        """Get ready to measure to these targets. Any thread may call the result."""
+        """Return a function that measures distances to these targets, on any thread."""
 
     def over_blocks(self, rows: Array, targets: Array, use: Use) -> None:
         """Call `use(span of rows, span of targets, their distances)` for all, in target order.
@@ -73,7 +72,8 @@ class Distances(abc.ABC):
             self._over_batch(rows, targets, batch, use)
 
     def _over_batch(self, rows: Array, targets: Array, batch: slice, use: Use) -> None:
-        fill, width = self.toward(targets[batch]), padded(batch.stop - batch.start)
+        fill = self.toward(targets[batch])
+        width = padded(batch.stop - batch.start)
         step = CACHED_PAIRS // width
 
         def measure(block: int, _: int) -> None:
@@ -85,7 +85,7 @@ class Distances(abc.ABC):
         run_tasks(measure, -(-len(rows) // step), self.n_threads)
 
     def between(self, rows: Array, targets: Array, width: int | None = None) -> Array:
-        """The matrix of distances from these rows to these targets, and zeros up to `width`."""
+        """Return the distances from these rows to these targets, padded with zeros to `width`."""
         matrix = np.zeros((len(rows), width or len(targets)))
 
         def keep(span: slice, batch: slice, out: Array) -> None:
@@ -95,14 +95,15 @@ class Distances(abc.ABC):
         return matrix
 
     def among(self, rows: Array) -> Array:
-        """The square matrix of distances between these rows, which must be the targets too."""
+        """Return the square matrix of distances between these rows, which are also targets."""
         if not self.is_symmetric:
             return self.between(rows, rows)
         matrix = np.empty((len(rows), len(rows)))
 
         def measure(batch: int, _: int) -> None:
             targets = slice(batch * self.batch, min((batch + 1) * self.batch, len(rows)))
-            fill, count = self.toward(rows[targets]), targets.stop - targets.start
+            fill = self.toward(rows[targets])
+            count = targets.stop - targets.start
             step = CACHED_PAIRS // padded(count)
             for start in range(targets.start, len(rows), step):
                 span = slice(start, start + step)
@@ -114,23 +115,22 @@ class Distances(abc.ABC):
 
     def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:
         """Find the two nearest targets of these rows, and write them to these places."""
-        self.over_blocks(
-            rows,
-            targets,
-            lambda span, batch, out: rank_targets(
-                out, batch.start, batch.stop - batch.start, places[span], *ranking
-            ),
-        )
+
+        def update(span: slice, batch: slice, out: Array) -> None:
+            rank_targets(out, batch.start, batch.stop - batch.start, places[span], *ranking)
+
+        self.over_blocks(rows, targets, update)
 
     def nearest(self, targets: Array) -> tuple[Array, Array]:
-        """Each row's nearest target, the first of equally near ones, and its distance."""
-        rows, ranking = np.arange(self.n_rows), Ranking.blank(self.n_rows)
+        """Return each row's nearest target, the first of equally near ones, and its distance."""
+        rows = np.arange(self.n_rows)
+        ranking = Ranking.blank(self.n_rows)
         self.rank(rows, targets, rows, ranking)
         return ranking.ranks[0].copy(), ranking.reaches[0]
 
 
 def as_panels(points: Array, scale: float = 1.0) -> Array:
-    """Dense points times `scale`, as float64 `[panel, column, lane]`."""
+    """Return dense points times `scale`, as float64 `[panel, column, lane]`."""
     lanes = np.zeros((padded(len(points)), points.shape[1]))
     np.multiply(points, scale, out=lanes[: len(points)], dtype=np.float64)
     panels = aligned_zeros((len(lanes) // WIDTH, points.shape[1], WIDTH), np.float64)

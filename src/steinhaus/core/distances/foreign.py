@@ -1,14 +1,15 @@
 """Distances that come from elsewhere: SciPy, scikit-learn, a function, or the user's own matrix."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distances
 
-from steinhaus.base.arrays import Array
+from steinhaus.base.arrays import Array, Matrix
+from steinhaus.base.errors import InputError, option
 from steinhaus.base.scratch import read_only
 from steinhaus.core.dataset import NotFiniteError
 from steinhaus.core.distances.base import Distances, Filler, padded
@@ -24,55 +25,56 @@ NAMES: tuple[str, ...] = (
 _DENSE_VALUES = 2**20
 
 
-def as_dense(matrix: Any) -> Array:
-    return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix, np.float64)
+def as_dense(matrix: Matrix) -> Array:
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), np.float64)
 
 
 class LibraryDistances(Distances):
-    """By a name in `NAMES`, or a function of two rows. Sparse rows become dense block by block.
+    """Distances by a name in `NAMES`, or by a function of two rows.
 
-    `origin` is subtracted from all rows first.
+    Sparse rows become dense block by block. `origin` is subtracted from all rows first.
     """
 
     def __init__(
         self,
-        metric: Any,
-        params: dict[str, Any],
-        rows: Any,
-        targets: Any,
+        metric: str | Callable[..., float],
+        params: dict[str, object],
+        rows: Matrix,
+        targets: Matrix,
         n_threads: int,
         origin: Array | None = None,
     ) -> None:
         # A user's function may not be safe on threads, and would hold the GIL anyway.
         n_threads, pair_work = (1, 1e5) if callable(metric) else (n_threads, 100 * rows.shape[1])
         super().__init__(rows, targets, n_threads, pair_work)
-        self._metric, self._origin = metric, origin
+        self._metric = metric
+        self._origin = origin
         self._measure = functools.partial(cdist, metric=metric, **params)
         if not callable(metric) and metric in _FROM_SKLEARN:
             self._measure = functools.partial(_FROM_SKLEARN[metric], **params)
 
-    def _points(self, matrix: Any) -> Array:
+    def _points(self, matrix: Matrix) -> Array:
         points = as_dense(matrix)
         if self._metric in _ON_TRUTH_VALUES:
             return points.astype(bool)
         return points if self._origin is None else points - self._origin
 
     def toward(self, targets: Array) -> Filler:
-        points, step = self._points(self.targets[targets]), _DENSE_VALUES // self.rows.shape[1] + 1
+        points = self._points(self.targets[targets])
+        step = _DENSE_VALUES // self.rows.shape[1] + 1
 
         def fill(rows: Array, out: Array) -> None:
             out[:, len(targets) :] = 0
             for start in range(0, len(rows), step):
                 span = slice(start, start + step)
-                out[span, : len(targets)] = self._measure(
-                    self._points(self.rows[rows[span]]), points
-                )
+                block = self._points(self.rows[rows[span]])
+                out[span, : len(targets)] = self._measure(block, points)
             if not (is_usable := (out > -1e-9) & (out < np.inf)).all():
                 row, target = np.unravel_index(is_usable.argmin(), out.shape)
                 name = getattr(self._metric, "__name__", self._metric)
-                raise ValueError(
-                    f"metric={name!r} gives {out[row, target]} from row {rows[row]} to row "
-                    f"{targets[target]}. Distances must be finite and not negative."
+                raise InputError(
+                    f"{option('metric', name)} gives {out[row, target]} from row {rows[row]} to "
+                    f"row {targets[target]}. Distances must be finite and not negative."
                 )
             np.maximum(out, 0, out=out)
 
@@ -92,19 +94,19 @@ class GivenDistances(Distances):
         return lambda rows, out: given_distances(self.rows, rows, columns, out)
 
 
-def check_given(matrix: Any) -> None:
+def check_given(matrix: Matrix) -> None:
     if scipy.sparse.issparse(matrix):
-        raise ValueError(
-            "metric='precomputed' takes a dense matrix: a sparse one would put the pairs that it "
-            "leaves out at distance 0."
+        raise InputError(
+            f"{option('metric', 'precomputed')} takes a dense matrix: a sparse one would put the "
+            "pairs that it leaves out at distance 0."
         )
     if not np.isfinite(largest := float(matrix.max())):
         raise NotFiniteError("Input contains NaN or infinity.")
     if not np.isfinite(4 * len(matrix) * largest):
-        raise ValueError(f"Sums of distances as large as {largest:.3g} exceed float64. Rescale X.")
+        raise InputError(f"Sums of distances as large as {largest:.3g} exceed float64. Rescale X.")
     if matrix.min() < 0:
         row, column = np.unravel_index(matrix.argmin(), matrix.shape)
-        raise ValueError(
+        raise InputError(
             f"Negative values in data: X is {matrix[row, column]} in row {row}, column {column}, "
-            "but with metric='precomputed' it must hold distances."
+            f"but with {option('metric', 'precomputed')} it must hold distances."
         )

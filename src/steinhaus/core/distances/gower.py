@@ -1,4 +1,4 @@
-"""The distance between rows of a table with numbers, categories and gaps.
+"""The distance between rows of a table with numbers, categories and missing values.
 
 Gower, "A general coefficient of similarity and some of its properties", Biometrics 27, 1971.
 Ordered categories count by rank, as in Kaufman and Rousseeuw, "Finding Groups in Data", 1990.
@@ -12,36 +12,39 @@ import scipy.sparse
 from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError, option
 from steinhaus.core.distances.base import Distances, Filler, as_panels
 from steinhaus.core.distances.kernels import gower_distances
 
 
-def as_table(X: Any) -> Any:
-    """X as a DataFrame in which columns of numbers have a numeric type."""
+def as_table(X: Any) -> pd.DataFrame:
+    """Return X as a DataFrame in which columns of numbers have a numeric type."""
     if scipy.sparse.issparse(X):
-        raise ValueError("metric='gower' takes a table or a dense array, not sparse rows.")
+        raise InputError(
+            f"{option('metric', 'gower')} takes a table or a dense array, not sparse rows."
+        )
     if not isinstance(X, pd.DataFrame):
         if np.ma.is_masked(X):
             X = X.astype(np.float64).filled(np.nan)
         # Left to itself, NumPy would turn the numbers of mixed rows into text.
         X = X if isinstance(X, np.ndarray) else np.asarray(X, object)
         if X.ndim != 2 and not X.dtype.names:
-            raise ValueError(
+            raise InputError(
                 f"X must have rows and columns, but its shape is {X.shape}. Reshape your data."
             )
         X = pd.DataFrame(X)
     if not X.size:
-        raise ValueError(f"X must have rows and columns, but its shape is {X.shape}.")
+        raise InputError(f"X must have rows and columns, but its shape is {X.shape}.")
     if any(map(is_complex_dtype, X.dtypes)):
-        raise ValueError("Complex data not supported. Split such a column into two.")
+        raise InputError("Complex data not supported. Split such a column into two.")
     return X.infer_objects()
 
 
-def _columns(table: Any) -> list[Any]:
+def _columns(table: pd.DataFrame) -> list[pd.Series]:
     return [column for _, column in table.items()]
 
 
-def _is_quantity(column: Any) -> bool:
+def _is_quantity(column: pd.Series) -> bool:
     if column.dtype.kind in "mM":
         return True
     if column.dtype == object:
@@ -50,8 +53,8 @@ def _is_quantity(column: Any) -> bool:
     return is_numeric_dtype(column) and not is_bool_dtype(column)
 
 
-def _numbers(column: Any) -> Array:
-    """A column of quantities as floats. Dates and durations are in seconds."""
+def _numbers(column: pd.Series) -> Array:
+    """Return a column of quantities as floats. Dates and durations are in seconds."""
     if column.dtype == object and pd.api.types.infer_dtype(column) == "date":
         column = pd.to_datetime(column)
     if column.dtype.kind == "M":
@@ -61,39 +64,39 @@ def _numbers(column: Any) -> Array:
     try:
         values: Array = column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"Column {column.name!r} must hold numbers: {error}") from None
+        raise InputError(f"Column {column.name!r} must hold numbers: {error}") from None
     if np.isinf(values).any():
-        raise ValueError(
+        raise InputError(
             f"X contains infinity in row {np.isinf(values).argmax()}, column {column.name!r}. "
             "Fill or drop such values."
         )
     return values
 
 
-def _text(value: Any) -> str:
-    # A gap turns a column of whole numbers into floats, which are still the same categories.
+def _text(value: object) -> str:
+    # A missing value turns a column of integers into floats, which are the same categories.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _texts(column: Any) -> Array:
-    """A column of categories as Python strings, with "" for a gap."""
+def _texts(column: pd.Series) -> Array:
+    """Return a column of categories as Python strings, with "" for a missing value."""
     codes, values = pd.factorize(column)
     return np.array([*map(_text, values), ""], object)[codes]
 
 
-def _ranks(column: Any, levels: Array) -> Array:
+def _ranks(column: pd.Series, levels: Array) -> Array:
     texts = _texts(column)
     ranks: Array = pd.Index(levels[levels != ""]).get_indexer(texts)
     if (unknown := (ranks < 0) & (texts != "")).any():
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} holds {texts[unknown.argmax()]!r}, "
             "which is not among its ordered categories."
         )
     return np.where(ranks < 0, np.nan, ranks)
 
 
-def learn_columns(table: Any) -> tuple[Array, Array]:
-    """Each column's range (NaN for categories without order) and ordered categories (or "")."""
+def learn_columns(table: pd.DataFrame) -> tuple[Array, Array]:
+    """Return each column's range (NaN for unordered categories) and ordered categories (or "")."""
     columns = _columns(table)
     orders = [
         list(map(_text, column.cat.categories)) if getattr(column.dtype, "ordered", False) else []
@@ -111,13 +114,13 @@ def learn_columns(table: Any) -> tuple[Array, Array]:
 
 
 def _is_number_column(ranges: Array, levels: Array) -> Array:
-    is_number: Array = ~np.isnan(ranges) & (levels == "").all(axis=1)
-    return is_number
+    return ~np.isnan(ranges) & (levels == "").all(axis=1)
 
 
-def plain_rows(table: Any, ranges: Array, levels: Array) -> Array:
-    """Rows without Python objects: a matrix if all columns are numbers, else records."""
-    columns, is_number = _columns(table), _is_number_column(ranges, levels)
+def plain_rows(table: pd.DataFrame, ranges: Array, levels: Array) -> Array:
+    """Return rows without Python objects: a matrix if all columns are numbers, else records."""
+    columns = _columns(table)
+    is_number = _is_number_column(ranges, levels)
     fields = [
         _numbers(column) if number else _texts(column).astype(str)
         for column, number in zip(columns, is_number, strict=True)
@@ -130,8 +133,8 @@ def plain_rows(table: Any, ranges: Array, levels: Array) -> Array:
     return np.array(list(zip(*fields, strict=True)), kinds)
 
 
-def _encode(tables: list[Any], ranges: Array, levels: Array) -> Array:
-    """The rows of all the tables as floats: numbers, ranks, codes of categories, and NaN."""
+def _encode(tables: list[pd.DataFrame], ranges: Array, levels: Array) -> Array:
+    """Return the rows of all the tables as floats: numbers, ranks, codes of categories, and NaN."""
     encoded = np.empty((sum(map(len, tables)), len(ranges)))
     is_number = _is_number_column(ranges, levels)
     for index, parts in enumerate(zip(*map(_columns, tables), strict=True)):
@@ -146,20 +149,28 @@ def _encode(tables: list[Any], ranges: Array, levels: Array) -> Array:
 
 
 class GowerDistances(Distances):
-    """The mean, over the columns that both rows fill, of gap / range or of unequal categories."""
+    """The mean of |difference| / range, or of unequal categories, over the columns in both rows."""
 
     is_symmetric = True
 
-    def __init__(self, rows: Any, targets: Any, n_threads: int, ranges: Array, levels: Array):
+    def __init__(
+        self,
+        rows: pd.DataFrame,
+        targets: pd.DataFrame,
+        n_threads: int,
+        ranges: Array,
+        levels: Array,
+    ):
         encoded = _encode([rows] if targets is rows else [rows, targets], ranges, levels)
         n_rows, n_targets = len(rows), len(targets)
         super().__init__(encoded[:n_rows], encoded[-n_targets:], n_threads, 8 * len(ranges) + 24)
-        is_category, self._has_gaps = np.isnan(ranges), bool(np.isnan(encoded).any())
+        is_category = np.isnan(ranges)
+        self._has_missing = bool(np.isnan(encoded).any())
         self._factors = np.divide(1, ranges, out=is_category.astype(np.float64), where=ranges > 0)
         self._caps = np.where(is_category, 1, np.inf)
 
     def toward(self, targets: Array) -> Filler:
         panels = as_panels(self.targets[targets])
         return lambda rows, out: gower_distances(
-            self.rows, rows, panels, self._factors, self._caps, self._has_gaps, out
+            self.rows, rows, panels, self._factors, self._caps, self._has_missing, out
         )

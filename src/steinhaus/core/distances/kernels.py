@@ -8,25 +8,10 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import Csr
+from steinhaus.jit import simd
 from steinhaus.jit.compiler import inline, kernel, subroutine
 from steinhaus.jit.cpu import WIDTH
-from steinhaus.jit.simd import (
-    absolute,
-    bits,
-    convert,
-    lane_min,
-    lane_numbers,
-    load,
-    load_first,
-    lowest_bit,
-    maximum,
-    minimum,
-    multiply_add,
-    splat,
-    sqrt,
-    store,
-    where,
-)
+from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store, where
 
 EUCLIDEAN, SQUARED, MANHATTAN = range(3)
 
@@ -41,26 +26,28 @@ _CANCELLED = 1e-3
 
 
 @inline
-def _add_gaps(totals: Array, gaps: Array, kind: int) -> Array:
-    return totals + absolute(gaps) if kind == MANHATTAN else multiply_add(gaps, gaps, totals)
+def _add_terms(totals: Vector, diffs: Vector, kind: int) -> Vector:
+    return (
+        totals + simd.absolute(diffs) if kind == MANHATTAN else multiply_add(diffs, diffs, totals)
+    )
 
 
 @inline
-def _finish(totals: Array, kind: int, unit: float) -> Array:
+def _finish(totals: Vector, kind: int, unit: float) -> Vector | float:
     if kind == EUCLIDEAN:
-        return sqrt(totals) * unit
+        return simd.sqrt(totals) * unit
     return totals * unit * unit if kind == SQUARED else totals * unit
 
 
 @inline
-def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Array, ...]:
+def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Vector, ...]:
     first = second = third = fourth = splat(0.0, WIDTH)
     for column in range(panels.shape[1]):
         targets = load(panels, (panel, column, 0), WIDTH)
-        first = _add_gaps(first, targets - tile[0, column], kind)
-        second = _add_gaps(second, targets - tile[1, column], kind)
-        third = _add_gaps(third, targets - tile[2, column], kind)
-        fourth = _add_gaps(fourth, targets - tile[3, column], kind)
+        first = _add_terms(first, targets - tile[0, column], kind)
+        second = _add_terms(second, targets - tile[1, column], kind)
+        third = _add_terms(third, targets - tile[2, column], kind)
+        fourth = _add_terms(fourth, targets - tile[3, column], kind)
     return first, second, third, fourth
 
 
@@ -75,16 +62,17 @@ def dense_distances(
     tile: Array,
     out: Array,
 ) -> None:
-    """`panels[panel, column, lane]` holds the targets times `scale`, a power of two.
+    """Measure to the targets in `panels[panel, column, lane]`, which are multiplied by `scale`.
 
-    Lengths between such points are multiplied by `unit`.
+    That is a power of two. Lengths between such points are multiplied by `unit`.
     """
-    n_columns, last = rows.shape[1], len(picked) - 1
+    n_columns = rows.shape[1]
+    last = len(picked) - 1
     for start in range(0, len(picked), TILE_ROWS):
         for place in range(TILE_ROWS):
             row = picked[min(start + place, last)]
             for column in range(0, n_columns, WIDTH):
-                values = load_first(rows, (row, column), WIDTH, n_columns - column)
+                values = simd.load_first(rows, (row, column), WIDTH, n_columns - column)
                 store(tile, (place, column), convert(values, np.float64) * scale)
         for panel in range(len(panels)):
             # With a constant kind, the loop over the columns has no branch.
@@ -101,21 +89,21 @@ def dense_distances(
 
 @subroutine
 def _merged_sum(rows: Csr, row: int, targets: Csr, target: int, scale: float, kind: int) -> float:
-    """The sum over every column in which either side has a value."""
-    own, own_end = rows.indptr[row], rows.indptr[row + 1]
+    """Return the sum over every column in which either side has a value."""
+    entry, end = rows.indptr[row], rows.indptr[row + 1]
     other, other_end = targets.indptr[target], targets.indptr[target + 1]
     total = 0.0
-    while own < own_end or other < other_end:
-        own_column = rows.indices[own] if own < own_end else 2**62
+    while entry < end or other < other_end:
+        column = rows.indices[entry] if entry < end else 2**62
         other_column = targets.indices[other] if other < other_end else 2**62
-        gap = 0.0
-        if own_column <= other_column:
-            gap += rows.data[own] * scale
-            own += 1
-        if other_column <= own_column:
-            gap -= targets.data[other] * scale
+        diff = 0.0
+        if column <= other_column:
+            diff += rows.data[entry] * scale
+            entry += 1
+        if other_column <= column:
+            diff -= targets.data[other] * scale
             other += 1
-        total += abs(gap) if kind == MANHATTAN else gap * gap
+        total += abs(diff) if kind == MANHATTAN else diff * diff
     return total
 
 
@@ -132,7 +120,7 @@ def sparse_distances(
     kind: int,
     out: Array,
 ) -> None:
-    """Column c of the targets is `panels[:, slots[c]]`, and `norms` are their sums from zero."""
+    """Measure to targets whose column c is `panels[:, slots[c]]`, given their `norms`."""
     n_targets = len(targets.indptr) - 1
     for panel in range(len(panels)):
         first = panel * WIDTH
@@ -142,14 +130,14 @@ def sparse_distances(
             inside = covered = splat(0.0, WIDTH)
             for entry in range(rows.indptr[row], rows.indptr[row + 1]):
                 values = load(panels, (panel, slots[rows.indices[entry]], 0), WIDTH)
-                inside = _add_gaps(inside, values - rows.data[entry] * scale, kind)
-                covered = _add_gaps(covered, values, kind)
+                inside = _add_terms(inside, values - rows.data[entry] * scale, kind)
+                covered = _add_terms(covered, values, kind)
             totals = inside + (whole - covered)
             store(out, (place, first), totals)
-            doubtful = bits(totals < whole * _CANCELLED)
-            while doubtful:
-                target = first + lowest_bit(doubtful)
-                doubtful &= doubtful - 1
+            inexact = simd.bits(totals < whole * _CANCELLED)
+            while inexact:
+                target = first + simd.lowest_bit(inexact)
+                inexact &= inexact - 1
                 if target < n_targets:
                     out[place, target] = _merged_sum(rows, row, targets, target, scale, kind)
             store(out, (place, first), _finish(load(out, (place, first), WIDTH), kind, unit))
@@ -158,9 +146,9 @@ def sparse_distances(
 @inline
 def _gower_terms(
     value: float, panels: Array, panel: int, column: int, factors: Array, caps: Array
-) -> Array:
-    gaps = absolute(load(panels, (panel, column, 0), WIDTH) - value)
-    return minimum(caps[column], gaps * factors[column])
+) -> Vector:
+    diffs = simd.absolute(load(panels, (panel, column, 0), WIDTH) - value)
+    return simd.minimum(caps[column], diffs * factors[column])
 
 
 @kernel
@@ -170,15 +158,15 @@ def gower_distances(
     panels: Array,
     factors: Array,
     caps: Array,
-    has_gaps: bool,
+    has_missing: bool,
     out: Array,
 ) -> None:
-    """The mean of min(gap * factor, cap) over the columns where neither side is NaN, else 1."""
+    """Write the mean of min(|difference| * factor, cap) over the columns without NaN, else 1."""
     for place in range(len(picked)):
         row = picked[place]
         for panel in range(len(panels)):
             totals = counts = splat(0.0, WIDTH)
-            if has_gaps:
+            if has_missing:
                 for column in range(rows.shape[1]):
                     terms = _gower_terms(rows[row, column], panels, panel, column, factors, caps)
                     totals = totals + where(terms == terms, terms, 0.0)
@@ -228,20 +216,24 @@ def rank_targets(
             nearest, second = reaches[0, place], reaches[1, place]
         lows = highs = splat(np.inf, WIDTH)
         low_at = high_at = splat(0.0, WIDTH)
-        targets = convert(lane_numbers(WIDTH), np.float64) + first
+        targets = convert(simd.lane_numbers(WIDTH), np.float64) + first
         for column in range(0, count, WIDTH):
             found = where(targets < first + count, load(distances, (row, column), WIDTH), np.inf)
             high_at = where(found < lows, low_at, where(found < highs, targets, high_at))
             low_at = where(found < lows, targets, low_at)
-            lows, highs = minimum(found, lows), minimum(maximum(found, lows), highs)
+            lows, highs = simd.minimum(found, lows), simd.minimum(simd.maximum(found, lows), highs)
             targets = targets + WIDTH
         for _ in range(2):
-            least = lane_min(lows)
-            target = lane_min(where(lows == least, low_at, np.inf))
+            least = simd.lane_min(lows)
+            target = simd.lane_min(where(lows == least, low_at, np.inf))
             if least < nearest:
-                runner_up, second, best, nearest = best, nearest, np.int32(target), least
+                runner_up = best
+                second = nearest
+                best = np.int32(target)
+                nearest = least
             elif least < second:
-                runner_up, second = np.int32(target), least
+                runner_up = np.int32(target)
+                second = least
             is_taken = low_at == target
             lows, low_at = where(is_taken, highs, lows), where(is_taken, high_at, low_at)
         ranks[0, place], ranks[1, place] = best, runner_up

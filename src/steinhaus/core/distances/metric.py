@@ -1,12 +1,15 @@
 """From a `metric` parameter to its distances."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError, option
 from steinhaus.base.threads import default_thread_count
 from steinhaus.core.distances import foreign
 from steinhaus.core.distances.base import Distances
@@ -32,31 +35,31 @@ class Metric:
         Gower's ordered categories, one row for each column.
     """
 
-    name: Any
+    name: str | Callable[..., float]
     params: Any = None
     statistics: Array = field(default_factory=lambda: np.empty(0))
     levels: Array = field(default_factory=lambda: np.empty((0, 0), str))
 
     def __post_init__(self) -> None:
         if not callable(self.name) and not (isinstance(self.name, str) and self.name in NAMES):
-            raise ValueError(
-                f"metric must be a function of two rows or one of {', '.join(sorted(NAMES))}, "
-                f"not {self.name!r}."
+            raise InputError(
+                f"{option('metric')} must be a function of two rows or one of "
+                f"{', '.join(sorted(NAMES))}, not {self.name!r}."
             )
         if self.params is not None and not isinstance(self.params, Mapping):
-            raise ValueError(f"metric_params must be a dict or None, not {self.params!r}.")
+            raise InputError(f"metric_params must be a dict or None, not {self.params!r}.")
         self.params = dict(self.params or {})
         if self.params and self.name in ("gower", "precomputed"):
-            raise ValueError(f"metric={self.name!r} takes no parameters: {list(self.params)}.")
+            raise InputError(
+                f"{option('metric', self.name)} takes no parameters: {[*self.params]}."
+            )
         if self.params and self.name in ("l1", "l2", "manhattan"):
             self.name = "euclidean" if self.name == "l2" else "cityblock"
 
-    def read(self, X: Any, estimator: Any = None, *, reset: bool = True) -> Any:
-        """X as this metric takes it: a DataFrame for Gower, else what `check_rows` returns."""
+    def read(self, X: object, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Any:
+        """Return X as this metric takes it: a DataFrame for Gower, else as `check_rows` does."""
         if self.name != "gower":
             return check_rows(X, estimator, reset=reset)
-        from sklearn.utils.validation import validate_data
-
         from steinhaus.core.distances.gower import as_table
 
         table = as_table(X)
@@ -72,8 +75,9 @@ class Metric:
 
             self.statistics, self.levels = learn_columns(rows.iloc[counted])
         elif self.name == "precomputed" and rows.shape[0] != rows.shape[1]:
-            raise ValueError(
-                f"With metric='precomputed' X must be square, but its shape is {rows.shape}."
+            raise InputError(
+                f"With {option('metric', self.name)} X must be square, but its shape is "
+                f"{rows.shape}."
             )
         elif self.name == "nan_euclidean" and "missing_values" not in self.params:
             # scikit-learn expands the square, which loses all digits at a large offset.
@@ -87,7 +91,7 @@ class Metric:
             )
 
     def distances(self, rows: Any, targets: Any = None, n_threads: int | None = None) -> Distances:
-        """From rows as `read` returns them to some fitted rows, or by default to themselves."""
+        """Return the distances from rows that `read` gave to fitted rows, or to themselves."""
         n_threads = n_threads or default_thread_count()
         targets = rows if targets is None else targets
         name, params = self.name, self.params
@@ -99,21 +103,18 @@ class Metric:
         if name == "precomputed":
             foreign.check_given(rows)
             return foreign.GivenDistances(rows, n_threads)
-        if callable(name):
-            return foreign.LibraryDistances(name, params, rows, targets, n_threads)
-        if name in KINDS and not params:
-            return geometric_distances(name, rows, targets, n_threads)
-        if name == "nan_euclidean":
-            origin = self.statistics if len(self.statistics) else None
-            return foreign.LibraryDistances(name, params, rows, targets, n_threads, origin)
-        largest_magnitude(rows)
-        if name in _ESTIMATED:
-            params = {**params, _ESTIMATED[name]: self.statistics}
-        return foreign.LibraryDistances(name, params, rows, targets, n_threads)
+        if not callable(name) and name != "nan_euclidean":
+            if name in KINDS and not params:
+                return geometric_distances(name, rows, targets, n_threads)
+            largest_magnitude(rows)
+            if name in _ESTIMATED:
+                params = {**params, _ESTIMATED[name]: self.statistics}
+        origin = self.statistics if name == "nan_euclidean" and len(self.statistics) else None
+        return foreign.LibraryDistances(name, params, rows, targets, n_threads, origin)
 
 
 def _estimate(name: str, points: Array) -> Array:
-    """A column or direction without spread adds nothing to any distance."""
+    """Return variances or the inverse covariance. Directions without spread count for nothing."""
     centered = points - points[0]
     centered -= centered.mean(axis=0)
     degrees = max(len(points) - 1, 1)

@@ -14,7 +14,7 @@ from steinhaus.core.means.sums import (
     write_mean,
 )
 from steinhaus.jit.compiler import inline, kernel, subroutine
-from steinhaus.jit.simd import bits, convert, lane_sum, load_first, lowest_bit, splat, store
+from steinhaus.jit.simd import Vector, bits, convert, lane_sum, load_first, lowest_bit, splat, store
 
 _COLUMNS_PER_WORD = 64 * OCTET
 
@@ -35,7 +35,7 @@ def _copy_to_columns(centers: SparseCenters, center: int, column: int, lanes: in
 
 @inline
 def note_changes(centers: SparseCenters, center: int, column: int, lanes: int) -> None:
-    """Follow up a direct write to these lanes of an octet of values. The norm is the caller's."""
+    """Update all but the norm after a direct write to these lanes of an octet of values."""
     if lanes:
         _mark(centers.occupied, center, column)
         if column + OCTET > len(centers.columns):
@@ -48,7 +48,7 @@ def note_changes(centers: SparseCenters, center: int, column: int, lanes: int) -
 
 
 @inline
-def _scaled_octet(centers: SparseCenters, center: int, column: int) -> Array:
+def _scaled_octet(centers: SparseCenters, center: int, column: int) -> Vector:
     values = load_first(centers.values, (center, column), OCTET, centers.values.shape[1] - column)
     return convert(values, np.float64) * centers.frame.scale
 
@@ -56,7 +56,8 @@ def _scaled_octet(centers: SparseCenters, center: int, column: int) -> Array:
 @subroutine
 def _clear(centers: SparseCenters, center: int) -> None:
     for word in range(centers.occupied.shape[1]):
-        octets, centers.occupied[center, word] = centers.occupied[center, word], 0
+        octets = centers.occupied[center, word]
+        centers.occupied[center, word] = 0
         while octets:
             first = word * _COLUMNS_PER_WORD + lowest_bit(octets) * OCTET
             octets &= octets - 1
@@ -68,7 +69,7 @@ def _clear(centers: SparseCenters, center: int) -> None:
 
 @inline
 def _norm(centers: SparseCenters, center: int) -> float:
-    """In the order of `move_sparse_centers`, so that costs depend on the values alone."""
+    """Return the squared norm, summed as in `move_sparse_centers` to get the same bits."""
     squares = splat(0.0, OCTET)
     for word in range(centers.occupied.shape[1]):
         octets = centers.occupied[center, word]
@@ -122,15 +123,17 @@ def move_sparse_centers(
 ) -> None:
     """Move the touched centres to their means.
 
-    If no sums are kept, each cluster is summed afresh in `scratch`, which is left all zeros.
+    If no sums are kept, each cluster is summed anew in `scratch`, which is left all zeros.
     """
-    n_columns, scale, afresh = centers.values.shape[1], centers.frame.scale, len(members) > 0
+    n_columns = centers.values.shape[1]
+    scale = centers.frame.scale
+    anew = len(members) > 0
     for center in range(start, stop):
         moves.squared_shifts[center] = moves.savings[center] = 0
         if not merge_copies(sums, center):
             continue
-        limbs = scratch if afresh else sums.limbs[0, center]
-        if afresh:
+        limbs = scratch if anew else sums.limbs[0, center]
+        if anew:
             for member in range(starts[center], starts[center + 1]):
                 row = members[member]
                 row_weight = weight_of(weights, row)
@@ -156,15 +159,17 @@ def move_sparse_centers(
                     sum_limbs(limbs, column), column, weight, centers, center
                 )
                 new = _scaled_octet(centers, center, column)
-                shifts, savings, squares = shifts + shift, savings + saving, squares + new * new
+                shifts = shifts + shift
+                savings = savings + saving
+                squares = squares + new * new
                 changed = bits(new < old) | bits(new > old)
                 # Where many values change, copying all beats guessing which.
-                is_whole = not afresh and column + OCTET <= n_columns
+                is_whole = not anew and column + OCTET <= n_columns
                 _copy_to_columns(centers, center, column, 255 if is_whole else changed)
                 centers.occupied[center, word] ^= (bits(new != 0) == 0) << bit
-                for limb in range(len(limbs) * afresh):
+                for limb in range(len(limbs) * anew):
                     store(limbs, (limb, column), splat(0.0, OCTET))
-        for limb in range(len(limbs) * afresh):
+        for limb in range(len(limbs) * anew):
             limbs[limb, n_columns] = 0
         if weight[0] > 0:
             centers.norms[center] = lane_sum(squares)

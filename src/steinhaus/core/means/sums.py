@@ -5,30 +5,16 @@ rows' limbs without rounding (Demmel and Nguyen, "Fast reproducible floating-poi
 ARITH 2013). So only rows that change cluster need adding, in any order and on any thread.
 """
 
-from typing import Any
-
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import OCTET, Centers, Csr, Moves, Sums
-from steinhaus.core.scoring.distance import is_dense, precise_distance
+from steinhaus.core.layouts import OCTET, AnyCenters, Centers, Csr, Moves, Rows, Sums, by_layout
+from steinhaus.core.scoring.distance import precise_distance
 from steinhaus.core.scoring.encode import encode_row
-from steinhaus.jit.compiler import by_type, inline, kernel, subroutine
+from steinhaus.jit import simd
+from steinhaus.jit.compiler import inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
-from steinhaus.jit.simd import (
-    bits,
-    convert,
-    fma,
-    lane_numbers,
-    lane_sum,
-    load,
-    load_first,
-    lowest_bit,
-    splat,
-    store,
-    store_first,
-    where,
-)
+from steinhaus.jit.simd import Vector, convert, load, splat, store, where
 
 #: Scaled values stay below twice this. A row's weight is summed as a column that holds it.
 UNIT = 2.0**30
@@ -39,40 +25,50 @@ RUN = 256
 
 @inline
 def weight_of(weights: Array, row: int) -> float:
-    """Empty weights stand for ones."""
+    """Return a row's weight. Empty weights stand for ones."""
     return weights[row] if len(weights) else 1.0
 
 
 @inline
-def _deposit(limbs: Array, rounders: Array, column: int, values: Any, sign: float) -> None:
+def _add_to_limbs(limbs: Array, rounders: Array, column: int, values: Vector, sign: float) -> None:
     for limb in range(np.uint64(len(rounders))):
         part = values + rounders[limb] - rounders[limb]
-        store(limbs, (limb, column), fma(part, sign, load(limbs, (limb, column), OCTET)))
+        store(limbs, (limb, column), simd.fma(part, sign, load(limbs, (limb, column), OCTET)))
         values = values - part
 
 
 def _add_dense(
-    rows: Array, row: int, weight: float, sign: float, centers: Centers, sums: Sums, place: Any
+    rows: Array,
+    row: int,
+    weight: float,
+    sign: float,
+    centers: Centers,
+    sums: Sums,
+    place: tuple[int, int],
 ) -> None:
-    n_columns, limbs, rounders = rows.shape[1], sums.limbs[place], sums.rounders
+    n_columns = rows.shape[1]
+    limbs = sums.limbs[place]
+    rounders = sums.rounders
     for column in range(0, n_columns + 1, OCTET):
         if column == n_columns:
-            _deposit_one(limbs, rounders, np.uint32(column), UNIT * weight, sign)
+            _add_value(limbs, rounders, np.uint32(column), UNIT * weight, sign)
             break
         if column + OCTET <= n_columns:
             values = convert(load(rows, (row, column), OCTET), np.float64) * centers.frame.scale
         else:
-            values = convert(load_first(rows, (row, column), OCTET, n_columns - column), np.float64)
-            is_weight = lane_numbers(OCTET) == n_columns - column
+            values = convert(
+                simd.load_first(rows, (row, column), OCTET, n_columns - column), np.float64
+            )
+            is_weight = simd.lane_numbers(OCTET) == n_columns - column
             values = where(is_weight, UNIT, values * centers.frame.scale)
         product = values * weight
-        _deposit(limbs, rounders, column, product, sign)
+        _add_to_limbs(limbs, rounders, column, product, sign)
         if weight != 1:
-            _deposit(limbs, rounders, column, fma(values, weight, product * -1), sign)
+            _add_to_limbs(limbs, rounders, column, simd.fma(values, weight, product * -1), sign)
 
 
 @inline
-def _deposit_one(limbs: Array, rounders: Array, column: int, value: float, sign: float) -> None:
+def _add_value(limbs: Array, rounders: Array, column: int, value: float, sign: float) -> None:
     for limb in range(np.uint64(len(rounders))):
         part = value + rounders[limb] - rounders[limb]
         limbs[limb, column] += sign * part
@@ -90,36 +86,41 @@ def add_sparse_row(
     limbs: Array,
     rounders: Array,
 ) -> None:
-    _deposit_one(limbs, rounders, n_columns, UNIT * weight, sign)
+    _add_value(limbs, rounders, n_columns, UNIT * weight, sign)
     for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
         column, value = np.uint32(rows.indices[entry]), rows.data[entry] * scale
-        _deposit_one(limbs, rounders, column, value * weight, sign)
+        _add_value(limbs, rounders, column, value * weight, sign)
         if weight != 1:
-            error = lane_sum(fma(splat(value, 1), weight, -(value * weight)))
-            _deposit_one(limbs, rounders, column, error, sign)
+            error = simd.lane_sum(simd.fma(splat(value, 1), weight, -(value * weight)))
+            _add_value(limbs, rounders, column, error, sign)
 
 
 def _add_sparse(
-    rows: Csr, row: int, weight: float, sign: float, centers: Any, sums: Sums, place: Any
+    rows: Csr,
+    row: int,
+    weight: float,
+    sign: float,
+    centers: AnyCenters,
+    sums: Sums,
+    place: tuple[int, int],
 ) -> None:
     # Sums that would be far larger than the rows are not kept, but made when the centres move.
     if sums.limbs.shape[1]:
-        n_columns, scale = centers.values.shape[1], centers.frame.scale
+        n_columns = centers.values.shape[1]
+        scale = centers.frame.scale
         add_sparse_row(rows, row, weight, sign, scale, n_columns, sums.limbs[place], sums.rounders)
 
 
-@by_type
-def add_row(rows: Any, *_: Any) -> Any:
-    return _add_dense if is_dense(rows) else _add_sparse
+add_row = by_layout(_add_dense, _add_sparse)
 
 
 @kernel
 def tally_moves(
-    rows: Any,
+    rows: Rows,
     start: int,
     stop: int,
     weights: Array,
-    centers: Any,
+    centers: AnyCenters,
     labels: Array,
     tallied: Array,
     sums: Sums,
@@ -133,39 +134,47 @@ def tally_moves(
     moved = 0
     for first in range(start, stop, LANES):
         count = min(LANES, stop - first)
-        changed = bits(
-            load_first(labels, first, LANES, count) != load_first(tallied, first, LANES, count)
+        changed = simd.bits(
+            simd.load_first(labels, first, LANES, count)
+            != simd.load_first(tallied, first, LANES, count)
         )
         cost_change = 0.0
         while changed:
-            row = first + lowest_bit(changed)
+            row = first + simd.lowest_bit(changed)
             changed &= changed - 1
-            cluster, weight, sign = labels[row], weight_of(weights, row), 1.0
-            previous, tallied[row] = tallied[row], cluster
+            cluster = labels[row]
+            weight = weight_of(weights, row)
+            sign = 1.0
+            previous = tallied[row]
+            tallied[row] = cluster
             moved += weight > 0
             if cluster < 0:
-                cluster, previous, sign = previous, -1, -1.0
+                cluster = previous
+                previous = -1
+                sign = -1.0
             while weight > 0 and cluster >= 0:
                 add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
                 cost_change += sign * weight * precise_distance(rows, row, centers, cluster)
                 if not sums.touched[copy, cluster]:
                     sums.touched[copy, cluster] = True
-                cluster, previous, sign = previous, -1, -1.0
+                cluster = previous
+                previous = -1
+                sign = -1.0
         cost_changes[first // RUN] += cost_change
     return moved
 
 
 @inline
-def add_limb(summed: tuple[Any, Any], part: Any) -> tuple[Any, Any]:
-    """A sum is a rounded value and what that misses (Knuth's two-sum)."""
-    total, missed = summed
+def add_limb(summed: tuple[Vector, Vector], part: Vector) -> tuple[Vector, Vector]:
+    """Add to a sum that is kept as a rounded value and its error (Knuth's two-sum)."""
+    total, residual = summed
     rounded = total + part
     absorbed = rounded - total
-    return rounded, missed + ((total - (rounded - absorbed)) + (part - absorbed))
+    return rounded, residual + ((total - (rounded - absorbed)) + (part - absorbed))
 
 
 @inline
-def sum_limbs(limbs: Array, column: int) -> tuple[Any, Any]:
+def sum_limbs(limbs: Array, column: int) -> tuple[Vector, Vector]:
     summed = load(limbs, (0, column), OCTET), splat(0.0, OCTET)
     for limb in range(1, len(limbs)):
         summed = add_limb(summed, load(limbs, (limb, column), OCTET))
@@ -173,11 +182,13 @@ def sum_limbs(limbs: Array, column: int) -> tuple[Any, Any]:
 
 
 @inline
-def weight_in(summed: tuple[Any, Any], n_columns: int) -> tuple[float, float]:
-    """From the octet that holds the column after the last."""
-    weight, missed = summed
-    own_lane = lane_numbers(OCTET) == n_columns % OCTET
-    return lane_sum(where(own_lane, weight, 0)) / UNIT, lane_sum(where(own_lane, missed, 0)) / UNIT
+def weight_in(summed: tuple[Vector, Vector], n_columns: int) -> tuple[float, float]:
+    """Return the weight, from the summed octet that holds the column after the last."""
+    weight, residual = summed
+    is_weight = simd.lane_numbers(OCTET) == n_columns % OCTET
+    return simd.lane_sum(where(is_weight, weight, 0)) / UNIT, simd.lane_sum(
+        where(is_weight, residual, 0)
+    ) / UNIT
 
 
 @subroutine
@@ -186,32 +197,39 @@ def total_weight(limbs: Array, n_columns: int) -> tuple[float, float]:
 
 
 @inline
-def squared_octet(limbs: Array, column: int, n_columns: int) -> Any:
-    """Part of a sum's squared length. Dividing by that length puts the mean on the unit sphere."""
-    total = where(lane_numbers(OCTET) < n_columns - column, sum_limbs(limbs, column)[0], 0)
+def squared_octet(limbs: Array, column: int, n_columns: int) -> Vector:
+    """Return an octet's part of a sum's squared length, which scales a mean to length one."""
+    total = where(simd.lane_numbers(OCTET) < n_columns - column, sum_limbs(limbs, column)[0], 0)
     return total * total
 
 
 @inline
 def write_mean(
-    summed: tuple[Any, Any], column: int, weight: tuple[float, float], centers: Any, center: int
-) -> tuple[Any, Any]:
+    summed: tuple[Vector, Vector],
+    column: int,
+    weight: tuple[float, float],
+    centers: AnyCenters,
+    center: int,
+) -> tuple[Vector, Vector]:
     """Move one octet of a centre to the mean; return its squared shift and saving per weight.
 
     A second division step makes the mean of equal rows that very row.
     """
-    values, scale, (total, missed) = centers.values, centers.frame.scale, summed
-    count, per_weight = values.shape[1] - column, 1 / weight[0]
+    values, scale = centers.values, centers.frame.scale
+    total, residual = summed
+    count = values.shape[1] - column
+    per_weight = 1 / weight[0]
     mean = total * per_weight
-    rest = (fma(mean, -weight[0], total) + missed - mean * weight[1]) * per_weight
-    old = convert(load_first(values, (center, column), OCTET, count), np.float64) * scale
+    rest = (simd.fma(mean, -weight[0], total) + residual - mean * weight[1]) * per_weight
+    old = convert(simd.load_first(values, (center, column), OCTET, count), np.float64) * scale
     rounded = convert((mean + rest) * (1 / scale), values.dtype)
     # Masked stores are slow on some processors.
     if count >= OCTET:
         store(values, (center, column), rounded)
     else:
-        store_first(values, (center, column), rounded, count)
-    new, inside = convert(rounded, np.float64) * scale, lane_numbers(OCTET) < count
+        simd.store_first(values, (center, column), rounded, count)
+    new = convert(rounded, np.float64) * scale
+    inside = simd.lane_numbers(OCTET) < count
     shift = where(inside, new - old, 0)
     return shift * shift, shift * ((mean - old + rest) + (mean - new + rest))
 
@@ -219,10 +237,12 @@ def write_mean(
 @subroutine
 def merge_copies(sums: Sums, center: int) -> bool:
     """Gather a cluster's sums in the first copy; return whether any rows came or went."""
-    touched, limbs = False, sums.limbs
+    touched = False
+    limbs = sums.limbs
     for copy in range(len(limbs)):
         if sums.touched[copy, center]:
-            touched, sums.touched[copy, center] = True, False
+            touched = True
+            sums.touched[copy, center] = False
             for limb in range(limbs.shape[2] if copy and limbs.shape[1] else 0):
                 for column in range(0, limbs.shape[3], OCTET):
                     total, part = (0, center, limb, column), (copy, center, limb, column)
@@ -238,7 +258,8 @@ def move_centers(
     """Move the touched centres to their means. The centre of an empty cluster stays."""
     n_columns = centers.values.shape[1]
     for center in range(start, stop):
-        limbs, touched = sums.limbs[0, center], merge_copies(sums, center)
+        limbs = sums.limbs[0, center]
+        touched = merge_copies(sums, center)
         shifts = savings = squares = splat(0.0, OCTET)
         weight = 0.0, 0.0
         if touched:
@@ -247,12 +268,12 @@ def move_centers(
             if on_sphere:
                 for column in range(0, n_columns, OCTET):
                     squares = squares + squared_octet(limbs, column, n_columns)
-                weight = np.sqrt(lane_sum(squares)) / centers.frame.scale, 0.0
+                weight = np.sqrt(simd.lane_sum(squares)) / centers.frame.scale, 0.0
             for column in range(0, n_columns if weight[0] > 0 else 0, OCTET):
                 shift, saving = write_mean(
                     sum_limbs(limbs, column), column, weight, centers, center
                 )
                 shifts, savings = shifts + shift, savings + saving
             encode_row(centers.values, center, centers.frame, centers.words, centers.terms, center)
-        moves.squared_shifts[center] = lane_sum(shifts)
-        moves.savings[center] = lane_sum(savings) * weight[0]
+        moves.squared_shifts[center] = simd.lane_sum(shifts)
+        moves.savings[center] = simd.lane_sum(savings) * weight[0]

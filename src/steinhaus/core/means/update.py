@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.base.threads import run_spans
@@ -13,11 +14,8 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import OCTET, Moves, Sums
 from steinhaus.core.means.sparse_centers import move_sparse_centers
 from steinhaus.core.means.sums import RUN, UNIT, move_centers, tally_moves
-from steinhaus.core.passes import EXACT_WORK, group_rows
+from steinhaus.core.passes import group_rows
 from steinhaus.jit.cpu import WIDTH
-
-# Past this, threads share copies of the sums.
-_BYTES_FOR_COPIES = 48 * 2**20
 
 
 class Means:
@@ -28,12 +26,13 @@ class Means:
 
     def __init__(self, centers: CenterSet, in_blocks: bool = False) -> None:
         self.centers = centers
-        data, n_centers = centers.data, len(centers)
+        data = centers.data
+        n_centers = len(centers)
         shape = len(data.rounders), round_up(data.n_columns + 1, OCTET)
-        self._afresh = data.is_sparse and n_centers * data.n_columns > data.matrix.nnz
-        n_summed = 0 if self._afresh else n_centers
+        self._sums_anew = data.is_sparse and n_centers * data.n_columns > data.matrix.nnz
+        n_summed = 0 if self._sums_anew else n_centers
         copy_bytes = 8 * n_summed * shape[0] * shape[1]
-        n_copies = max(1, min(data.n_threads, _BYTES_FOR_COPIES // (copy_bytes + 1)))
+        n_copies = max(1, min(data.n_threads, tuning.SUM_COPIES_BYTES // (copy_bytes + 1)))
         limbs = aligned_zeros((n_copies, n_summed, *shape), np.float64)
         self.sums = Sums(limbs, np.zeros((n_copies, n_centers), np.bool_), data.rounders)
         self.moves = Moves(*np.zeros((3, n_centers)))
@@ -52,9 +51,10 @@ class Means:
 
         A row with the label -1 is in no cluster.
         """
-        data, copy = self.data, thread % self._n_copies_in_use
+        data = self.data
+        copy = thread % self._n_copies_in_use
         with self._locks[copy]:
-            moved: int = tally_moves(
+            return tally_moves(
                 data.rows,
                 start,
                 stop,
@@ -66,24 +66,24 @@ class Means:
                 copy,
                 self.cost_changes,
             )
-        return moved
 
     def tally_all(self, labels: Array, are_many: bool = True) -> int:
-        """`tally` for all rows. `are_many` says whether most labels have changed."""
-        work = self.data.row_work * (30 if are_many else 1)
+        """Tally all rows. `are_many` says whether most labels have changed."""
+        work = self.data.row_work * (tuning.SUM_WORK if are_many else 1)
         return sum(self.data.over_rows(functools.partial(self.tally, labels), work))
 
     def take_cost_change(self) -> float:
-        """What the rows tallied since the last call did to the cost."""
+        """Return the change in cost from the rows tallied since the last call."""
         change = float(np.add.reduce(self.cost_changes))
         self.cost_changes.fill(0)
         return change
 
     def take_sums(self) -> tuple[Array, Array]:
-        """The clusters that rows came to or left, and the change in their limbs. None is kept."""
+        """Return the clusters that rows joined or left and their change in limbs, and reset."""
         clusters = np.flatnonzero(self.sums.touched.any(axis=0))
         limbs = np.add.reduce(self.sums.limbs[:, clusters])
-        self.sums.limbs[:, clusters], self.sums.touched[:] = 0, False
+        self.sums.limbs[:, clusters] = 0
+        self.sums.touched[:] = False
         return clusters, limbs
 
     def add_sums(self, clusters: Array, limbs: Array) -> None:
@@ -92,50 +92,37 @@ class Means:
         self.sums.touched[0, clusters] = True
 
     def count_weights(self) -> Array:
-        """The weight that is tallied under each label."""
+        """Return the weight that is tallied under each label."""
         data = self.centers.data
-        if self._afresh:
+        if self._sums_anew:
             weights: Array = data.weigh(np.ones(data.n_rows))
             return np.bincount(self.tallied + 1, weights, len(self.centers) + 1)[1:]
         limbs = np.add.reduce(self.sums.limbs[..., data.n_columns])
-        weights = np.add.reduce(limbs, axis=1) / UNIT
-        return weights
+        return np.add.reduce(limbs, axis=1) / UNIT
 
     def move_centers(self, n_moved_rows: int) -> Moves:
-        data, encoded, n_centers = self.centers.data, self.centers.encoded, len(self.centers)
-        if data.is_sparse:
-            # Merging a copy costs every column, which a few rows' entries do not repay.
-            are_many = n_moved_rows * data.row_work > 16 * n_centers * data.n_columns
-            self._n_copies_in_use = len(self._locks) if are_many else 1
-        work = 4 * EXACT_WORK * data.row_work * min(n_centers, 2 * n_moved_rows)
+        data = self.centers.data
+        n_centers = len(self.centers)
+        work = 4 * tuning.EXACT_WORK * data.row_work * min(n_centers, 2 * n_moved_rows)
+        centers = self.centers.encoded, data.on_sphere, self.moves
         if not data.is_sparse:
             run_spans(
-                lambda start, stop, _: move_centers(
-                    self.sums, start, stop, encoded, data.on_sphere, self.moves
-                ),
+                lambda start, stop, _: move_centers(self.sums, start, stop, *centers),
                 n_centers,
                 work,
                 data.n_threads,
             )
             return self.moves
-        members, starts = group_rows(self.tallied[: data.n_rows * self._afresh] + 1, n_centers + 1)
-        run_spans(
-            lambda start, stop, thread: move_sparse_centers(
-                data.rows,
-                data.weights,
-                members,
-                starts[1:],
-                self.sums,
-                start,
-                stop,
-                encoded,
-                data.on_sphere,
-                self.moves,
-                self._sparse_limbs[thread],
-            ),
-            n_centers,
-            work * data.n_rows / n_centers,
-            data.n_threads,
-            step=WIDTH if n_centers > 2 * WIDTH else 1,
-        )
+        # Merging a copy costs every column, which a few rows' entries do not repay.
+        are_many = n_moved_rows * data.row_work > 16 * n_centers * data.n_columns
+        self._n_copies_in_use = len(self._locks) if are_many else 1
+        tallied = self.tallied[: data.n_rows * self._sums_anew]
+        members, starts = group_rows(tallied + 1, n_centers + 1)
+        rows = data.rows, data.weights, members, starts[1:]
+
+        def move(start: int, stop: int, thread: int) -> None:
+            move_sparse_centers(*rows, self.sums, start, stop, *centers, self._sparse_limbs[thread])
+
+        step = WIDTH if n_centers > 2 * WIDTH else 1
+        run_spans(move, n_centers, work * data.n_rows / n_centers, data.n_threads, step)
         return self.moves

@@ -5,36 +5,24 @@ from typing import Any
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import OCTET, Centers, Csr, SparseCenters
-from steinhaus.jit.argument_types import is_array
-from steinhaus.jit.compiler import by_type, inline, kernel, subroutine
+from steinhaus.base.tuning import PREFETCH_ROWS
+from steinhaus.core.layouts import OCTET, AnyCenters, Centers, Csr, Rows, SparseCenters, by_layout
+from steinhaus.jit import simd
+from steinhaus.jit.argument_types import ArgumentType, is_array
+from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
-from steinhaus.jit.simd import (
-    convert,
-    gather,
-    lane_numbers,
-    lane_sum,
-    load,
-    load_first,
-    lowest_bit,
-    multiply_add,
-    pairwise_sum,
-    prefetch,
-    splat,
-    where,
-)
+from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, where
 
 # Inside this range a float32 sum of squares has neither overflowed nor lost digits to underflow.
 _SAFE_LOW, _SAFE_HIGH = 1e-25, 1e35
 
 
-def is_dense(rows_type: Any) -> bool:
-    return is_array(rows_type)
+is_dense = is_array
 
 
 @inline
 def dense_distance(rows: Array, row: int, points: Array, point: int, scale: float) -> float:
-    """The definition of distance: float64 differences, summed in eight interleaved strands.
+    """Return the squared distance as it is defined: in float64, in eight interleaved sums.
 
     Up to 128 columns this is also the order of `((x - c) ** 2).sum()` in NumPy.
     """
@@ -42,15 +30,15 @@ def dense_distance(rows: Array, row: int, points: Array, point: int, scale: floa
     in_octets = n_columns - n_columns % OCTET
     total = 0.0
     if in_octets:
-        strands = splat(0.0, OCTET)
+        sums = splat(0.0, OCTET)
         for column in range(0, in_octets, OCTET):
-            own = convert(load(rows, (row, column), OCTET), np.float64)
-            gaps = (own - convert(load(points, (point, column), OCTET), np.float64)) * scale
-            strands = strands + gaps * gaps
-        total = pairwise_sum(strands)
+            part = convert(load(rows, (row, column), OCTET), np.float64)
+            diffs = (part - convert(load(points, (point, column), OCTET), np.float64)) * scale
+            sums = sums + diffs * diffs
+        total = simd.pairwise_sum(sums)
     for column in range(in_octets, n_columns):
-        gap = (np.float64(rows[row, column]) - np.float64(points[point, column])) * scale
-        total += gap * gap
+        diff = (np.float64(rows[row, column]) - np.float64(points[point, column])) * scale
+        total += diff * diff
     return total
 
 
@@ -59,37 +47,40 @@ def _dense_exact(rows: Array, row: int, centers: Centers, center: int) -> float:
 
 
 def _sparse_exact(rows: Csr, row: int, centers: SparseCenters, center: int) -> float:
-    """The bits of `dense_distance`, from only those octets in which either side has a value."""
+    """Return the bits of `dense_distance`, reading only the octets that are not all zero."""
     values, scale = centers.values, centers.frame.scale
     n_octets = values.shape[1] // OCTET
     entry, end = rows.indptr[row], rows.indptr[row + 1]
-    strands = splat(0.0, OCTET)
+    sums = splat(0.0, OCTET)
     for word in range(centers.occupied.shape[1]):
-        octets, ahead = centers.occupied[center, word], entry
+        octets = centers.occupied[center, word]
+        ahead = entry
         while ahead < end and rows.indices[ahead] // OCTET < 64 * (word + 1):
             octets |= 1 << (rows.indices[ahead] // OCTET % 64)
             ahead += 1
         while octets:
-            octet = 64 * word + lowest_bit(octets)
+            octet = 64 * word + simd.lowest_bit(octets)
             octets &= octets - 1
             if octet == n_octets:
                 break
-            own = splat(0.0, OCTET)
+            part = splat(0.0, OCTET)
             while entry < end and rows.indices[entry] // OCTET == octet:
-                own = where(
-                    lane_numbers(OCTET) == rows.indices[entry] % OCTET, rows.data[entry], own
+                part = where(
+                    simd.lane_numbers(OCTET) == rows.indices[entry] % OCTET, rows.data[entry], part
                 )
                 entry += 1
-            gaps = (own - convert(load(values, (center, octet * OCTET), OCTET), np.float64)) * scale
-            strands = strands + gaps * gaps
-    total = pairwise_sum(strands)
+            diffs = (
+                part - convert(load(values, (center, octet * OCTET), OCTET), np.float64)
+            ) * scale
+            sums = sums + diffs * diffs
+    total = simd.pairwise_sum(sums)
     for column in range(n_octets * OCTET, values.shape[1]):
         value = 0.0
         if entry < end and rows.indices[entry] == column:
             value = np.float64(rows.data[entry])
             entry += 1
-        gap = (value - np.float64(values[center, column])) * scale
-        total += gap * gap
+        diff = (value - np.float64(values[center, column])) * scale
+        total += diff * diff
     return total
 
 
@@ -97,7 +88,7 @@ _sorted_exact = inline(_sparse_exact)
 
 
 def _narrowed_exact(rows: Csr, row: int, centers: Any, center: int) -> float:
-    """Narrowed rows have their entries in no order, and so go by way of a dense row."""
+    """Measure by way of a dense row, as narrowed rows have their entries in no order."""
     spare = centers.spare_row
     if not len(spare):
         return _sorted_exact(rows, row, centers, center)
@@ -110,39 +101,44 @@ def _narrowed_exact(rows: Csr, row: int, centers: Any, center: int) -> float:
 
 
 @by_type
-def _exact(rows: Any, row: Any, centers: Any, _: Any) -> Any:
+def _exact(
+    rows: ArgumentType, row: ArgumentType, centers: ArgumentType, _: ArgumentType
+) -> Function:
     if is_dense(rows):
         return _dense_exact
     return _narrowed_exact if "spare_row" in centers.fields else _sparse_exact
 
 
 @subroutine
-def exact_distance(rows: Any, row: int, centers: Any, center: int) -> float:
-    """The squared distance that decides labels."""
+def exact_distance(rows: Rows, row: int, centers: AnyCenters, center: int) -> float:
+    """Return the squared distance that decides labels."""
     return _exact(rows, row, centers, center)
 
 
 def _dense_rough(rows: Array, row: int, centers: Centers, center: int) -> float:
-    values, n_columns = centers.values, rows.shape[1]
+    values = centers.values
+    n_columns = rows.shape[1]
     scale = rows.dtype.type(centers.frame.scale)
     last = (n_columns - 1) // LANES * LANES
-    gaps = load_first(rows, (row, last), LANES, n_columns - last)
-    gaps = (gaps - load_first(values, (center, last), LANES, n_columns - last)) * scale
-    strands = gaps * gaps
+    diffs = simd.load_first(rows, (row, last), LANES, n_columns - last)
+    diffs = (diffs - simd.load_first(values, (center, last), LANES, n_columns - last)) * scale
+    sums = diffs * diffs
     for column in range(0, last, LANES):
-        gaps = (load(rows, (row, column), LANES) - load(values, (center, column), LANES)) * scale
-        strands = multiply_add(gaps, gaps, strands)
-    total = np.float64(lane_sum(strands))
+        diffs = (load(rows, (row, column), LANES) - load(values, (center, column), LANES)) * scale
+        sums = multiply_add(diffs, diffs, sums)
+    total = np.float64(simd.lane_sum(sums))
     return total if _SAFE_LOW < total < _SAFE_HIGH else exact_distance(rows, row, centers, center)
 
 
 @inline
-def entries_and_values(rows: Csr, entry: int, stop: int, point: Array) -> tuple[Any, Any]:
-    """An octet of a row's entries, and the point's values in their columns; zeros past `stop`."""
+def entries_and_values(rows: Csr, entry: int, stop: int, point: Array) -> tuple[Vector, Vector]:
+    """Return an octet of entries and the point's values in their columns, zero past `stop`."""
     count = min(stop - entry, OCTET)
-    columns = convert(load_first(rows.indices, entry, OCTET, count), np.int32)
-    values = where(lane_numbers(OCTET) < count, convert(gather(point, columns), np.float64), 0)
-    return convert(load_first(rows.data, entry, OCTET, count), np.float64), values
+    columns = convert(simd.load_first(rows.indices, entry, OCTET, count), np.int32)
+    values = where(
+        simd.lane_numbers(OCTET) < count, convert(simd.gather(point, columns), np.float64), 0
+    )
+    return convert(simd.load_first(rows.data, entry, OCTET, count), np.float64), values
 
 
 def _sparse_rough(rows: Csr, row: int, centers: SparseCenters, center: int) -> float:
@@ -150,11 +146,11 @@ def _sparse_rough(rows: Csr, row: int, centers: SparseCenters, center: int) -> f
     start, stop = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
     insides = covers = splat(0.0, OCTET)
     for entry in range(start, stop, OCTET):
-        own, others = entries_and_values(rows, entry, stop, values)
-        gaps = (own - others) * scale
-        insides = multiply_add(gaps, gaps, insides)
+        part, others = entries_and_values(rows, entry, stop, values)
+        diffs = (part - others) * scale
+        insides = multiply_add(diffs, diffs, insides)
         covers = multiply_add(others * scale, others * scale, covers)
-    inside, covered = lane_sum(insides), lane_sum(covers)
+    inside, covered = simd.lane_sum(insides), simd.lane_sum(covers)
     total = inside + (centers.norms[center] - covered)
     # Below this share of the norm, the subtraction has cancelled too many digits.
     if total > 1e-3 * centers.norms[center]:
@@ -162,46 +158,41 @@ def _sparse_rough(rows: Csr, row: int, centers: SparseCenters, center: int) -> f
     return exact_distance(rows, row, centers, center)
 
 
-@by_type
-def rough_distance(rows: Any, *_: Any) -> Any:
-    """A quicker squared distance, within a factor 1 +- tolerance of the exact one."""
-    return _dense_rough if is_dense(rows) else _sparse_rough
+#: A quicker squared distance, within a factor 1 +- tolerance of the exact one.
+rough_distance = by_layout(_dense_rough, _sparse_rough)
 
 
-@by_type
-def precise_distance(rows: Any, *_: Any) -> Any:
-    """A squared distance to about twelve digits, for costs rather than labels."""
-    return _dense_exact if is_dense(rows) else _sparse_rough
+#: A squared distance to about twelve digits, for costs rather than labels.
+precise_distance = by_layout(_dense_exact, _sparse_rough)
 
 
-@by_type
-def _rough_error(rows: Any, centers: Any) -> Any:
-    if is_dense(rows):
-        return lambda rows, centers: centers.frame.tolerance
-    # Sums in float64, whose cancellation `_sparse_rough` limits to three digits.
-    return lambda rows, centers: 1e-12 * (centers.values.shape[1] + 16)
+# Sparse rows are summed in float64, whose cancellation `_sparse_rough` limits to three digits.
+_rough_error = by_layout(
+    lambda rows, centers: centers.frame.tolerance,
+    lambda rows, centers: 1e-12 * (centers.values.shape[1] + 16),
+)
 
 
 @inline
 def challenge(
-    rows: Any, row: int, centers: Any, holder: int, held: float, rival: int
+    rows: Rows, row: int, centers: AnyCenters, label: int, best: float, other: int
 ) -> tuple[int, float, float, bool]:
-    """Decide exactly whether `rival` is nearer than `holder`, whose rough distance is `held`.
+    """Decide exactly whether `other` is nearer than `label`, whose rough distance is `best`.
 
     Returns the winner, its rough distance, the loser's, and whether the two were tied.
     """
-    distance = rough_distance(rows, row, centers, rival)
-    if abs(distance - held) <= 2 * _rough_error(rows, centers) * (distance + held):
-        distance = exact_distance(rows, row, centers, rival)
-        held = exact_distance(rows, row, centers, holder)
-    if distance < held or (distance == held and rival < holder):
-        return rival, distance, held, distance == held
-    return holder, held, distance, distance == held
+    distance = rough_distance(rows, row, centers, other)
+    if abs(distance - best) <= 2 * _rough_error(rows, centers) * (distance + best):
+        distance = exact_distance(rows, row, centers, other)
+        best = exact_distance(rows, row, centers, label)
+    if distance < best or (distance == best and other < label):
+        return other, distance, best, distance == best
+    return label, best, distance, distance == best
 
 
 @kernel
 def distances_to_own(
-    rows: Any, start: int, stop: int, centers: Any, labels: Array, distances: Array
+    rows: Rows, start: int, stop: int, centers: AnyCenters, labels: Array, distances: Array
 ) -> None:
     """Fill `distances` with each row's squared distance to its centre."""
     for row in range(start, stop):
@@ -209,7 +200,7 @@ def distances_to_own(
 
 
 @kernel
-def all_distances(rows: Any, start: int, stop: int, centers: Any, distances: Array) -> None:
+def all_distances(rows: Rows, start: int, stop: int, centers: AnyCenters, distances: Array) -> None:
     """Fill `distances[row, center]`, unsquared and in the data's own units."""
     per_scale = 1 / centers.frame.scale
     for row in range(start, stop):
@@ -218,7 +209,9 @@ def all_distances(rows: Any, start: int, stop: int, centers: Any, distances: Arr
 
 
 @kernel
-def measure_members(rows: Any, picked: Array, labels: Array, centers: Any, squares: Array) -> None:
+def measure_members(
+    rows: Rows, picked: Array, labels: Array, centers: AnyCenters, squares: Array
+) -> None:
     """Fill `squares` with the squared distance from each row to the centre of its label."""
     last = np.uint64(len(picked)) - np.uint64(1)
     for index in range(np.uint64(len(picked))):
@@ -226,18 +219,13 @@ def measure_members(rows: Any, picked: Array, labels: Array, centers: Any, squar
         squares[index] = precise_distance(rows, np.uint32(picked[index]), centers, labels[index])
 
 
-PREFETCH_ROWS = 8
-
-
-@by_type
-def prefetch_row(rows: Any, *_: Any) -> Any:
-    return _fetch_dense if is_dense(rows) else _fetch_sparse
-
-
 def _fetch_dense(rows: Array, row: int) -> None:
-    prefetch(rows, (row, 0))
-    prefetch(rows, (row, min(rows.shape[1] - 1, 32)))
+    simd.prefetch(rows, (row, 0))
+    simd.prefetch(rows, (row, min(rows.shape[1] - 1, 32)))
 
 
 def _fetch_sparse(rows: Csr, row: int) -> None:
-    prefetch(rows.indptr, row)
+    simd.prefetch(rows.indptr, row)
+
+
+prefetch_row = by_layout(_fetch_dense, _fetch_sparse)

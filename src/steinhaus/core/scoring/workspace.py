@@ -1,20 +1,15 @@
 """The scratch arrays in which a thread scores rows."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from steinhaus.base.scratch import aligned_zeros
+from steinhaus.base.tuning import L1_BYTES, L2_BYTES
 from steinhaus.core.layouts import ENTRIES, N_TERMS, STRIDE, Codes, Workspace
 from steinhaus.jit.cpu import LANES
 
-_FIRST_LEVEL_BYTES = 24 * 2**10
 
-
-_SECOND_LEVEL_BYTES = 256 * 2**10
-
-
-def new_codes(n_vectors: int, n_words: int, word_type: Any) -> Codes:
+def new_codes(n_vectors: int, n_words: int, word_type: DTypeLike) -> Codes:
     return Codes(
         aligned_zeros((n_vectors, n_words), word_type), aligned_zeros((n_vectors, N_TERMS))
     )
@@ -22,11 +17,11 @@ def new_codes(n_vectors: int, n_words: int, word_type: Any) -> Codes:
 
 def new_workspace(n_candidates: int, n_words: int, codes: Codes) -> Workspace:
     tile_bytes = 4 * LANES * (n_words + n_candidates)
-    if 4 * n_candidates * n_words > 2 * _SECOND_LEVEL_BYTES:
+    if 4 * n_candidates * n_words > 2 * L2_BYTES:
         # The centres do not stay cached, so each stretch of them should serve several tiles.
-        n_tiles = min(8, _SECOND_LEVEL_BYTES // (4 * LANES * n_words), 2**24 // tile_bytes)
+        n_tiles = min(8, L2_BYTES // (4 * LANES * n_words), 2**24 // tile_bytes)
     else:
-        n_tiles = _FIRST_LEVEL_BYTES // tile_bytes
+        n_tiles = L1_BYTES // tile_bytes
     n_tiles = max(n_tiles, 1)
     per_row = aligned_zeros((4, n_tiles * LANES))
     return Workspace(
@@ -43,5 +38,5 @@ def new_workspace(n_candidates: int, n_words: int, codes: Codes) -> Workspace:
         codes=codes,
         entry_columns=np.empty(ENTRIES, np.int64),
         entry_values=np.empty(ENTRIES, np.float32),
-        held=np.zeros(LANES),
+        best=np.zeros(LANES),
     )

@@ -4,32 +4,25 @@ A batch holds its rows side by side, one to a lane. All sums are of differences 
 no digits are lost to an offset in the data.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import Csr
+from steinhaus.core.layouts import AnyCenters, Csr, by_layout
 from steinhaus.core.means.sums import weight_of
-from steinhaus.core.scoring.distance import is_dense, precise_distance
-from steinhaus.jit.argument_types import is_none
-from steinhaus.jit.compiler import by_type, inline, subroutine
+from steinhaus.core.scoring.distance import precise_distance
+from steinhaus.jit import simd
+from steinhaus.jit.argument_types import ArgumentType, is_none
+from steinhaus.jit.compiler import Function, by_type, inline, subroutine
 from steinhaus.jit.cpu import LANES, WIDTH
-from steinhaus.jit.simd import (
-    convert,
-    lane_sum,
-    load,
-    minimum,
-    multiply_add,
-    splat,
-    store,
-    vector_of,
-    where,
-)
+from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store, where
 
-#: Centres or columns that the inner loops take at once. Arrays have this much spare room.
+#: Centres or columns that the inner loops take at once. Arrays are padded by this many.
 QUAD = 4
 _HALF = WIDTH // 2  # float64 values in a register
+
+_Sums = tuple[Vector, Vector]  # of differences, and of their squares
 
 # The places in `Moments.totals`.
 COST, MOVED = 0, 1
@@ -61,8 +54,8 @@ def in_lanes(count: int) -> int:
 
 
 @inline
-def _quad_from(first: int, last: int) -> tuple[Any, ...]:
-    """QUAD unsigned indices. Past the last one, that is repeated."""
+def _quad_from(first: int, last: np.uint64) -> tuple[np.uint64, ...]:
+    """Return QUAD unsigned indices, repeating the last one past the end."""
     b, c = min(np.uint64(first + 1), last), min(np.uint64(first + 2), last)
     return np.uint64(first), b, c, min(np.uint64(first + 3), last)
 
@@ -83,7 +76,9 @@ def _load_dense(rows: Array, count: int, scale: float, batch: PairWorkspace) -> 
         a, b = rows[np.uint32(batch.picked[slot])], rows[np.uint32(batch.picked[slot + 1])]
         c, d = rows[np.uint32(batch.picked[slot + 2])], rows[np.uint32(batch.picked[slot + 3])]
         for column in range(rows.shape[1]):
-            values = convert(vector_of((a[column], b[column], c[column], d[column])), np.float64)
+            values = convert(
+                simd.vector_of((a[column], b[column], c[column], d[column])), np.float64
+            )
             store(batch.columns, (column, slot), values * scale)
 
 
@@ -97,27 +92,29 @@ def _load_sparse(rows: Csr, count: int, scale: float, batch: PairWorkspace) -> N
             batch.columns[rows.indices[entry], slot] = rows.data[entry] * scale
 
 
-@by_type
-def load_columns(rows: Any, *_: Any) -> Any:
-    """Fill `batch.columns` with the picked rows, times a scale."""
-    return _load_dense if is_dense(rows) else _load_sparse
+#: Fill `batch.columns` with the picked rows, times a scale.
+load_columns = by_layout(_load_dense, _load_sparse)
 
 
 @by_type
-def _stretch(gaps: Any, factors: Any, place: Any) -> Any:
+def _stretch(diffs: ArgumentType, factors: ArgumentType, place: ArgumentType) -> Function:
     if is_none(factors):
-        return lambda gaps, factors, place: gaps
-    return lambda gaps, factors, place: gaps * factors[place]
+        return lambda diffs, factors, place: diffs
+    return lambda diffs, factors, place: diffs * factors[place]
 
 
 @inline
-def _add_square(total: Any, values: Any, points: Array, factors: Any, place: Any) -> Any:
-    gaps = _stretch(values - points[place], factors, place)
-    return multiply_add(gaps, gaps, total)
+def _add_square(
+    total: Vector, values: Vector, points: Array, factors: Array | None, place: tuple[int, int]
+) -> Vector:
+    diffs = _stretch(values - points[place], factors, place)
+    return multiply_add(diffs, diffs, total)
 
 
 @subroutine
-def measure_columns(count: int, columns: Array, points: Array, factors: Any, pairs: Array) -> None:
+def measure_columns(
+    count: int, columns: Array, points: Array, factors: Array | None, pairs: Array
+) -> None:
     """Set the pairs to squared distances, with differences times `factors` unless that is None."""
     last = np.uint64(len(points) - 1)
     for first in range(0, len(points), QUAD):
@@ -137,24 +134,22 @@ def measure_columns(count: int, columns: Array, points: Array, factors: Any, pai
 
 
 def _measure_dense(
-    rows: Array, count: int, centers: Any, points: Array, batch: PairWorkspace
+    rows: Array, count: int, centers: AnyCenters, points: Array, batch: PairWorkspace
 ) -> None:
     load_columns(rows, count, centers.frame.scale, batch)
     measure_columns(count, batch.columns, points, None, batch.pairs)
 
 
 def _measure_sparse(
-    rows: Csr, count: int, centers: Any, points: Array, batch: PairWorkspace
+    rows: Csr, count: int, centers: AnyCenters, points: Array, batch: PairWorkspace
 ) -> None:
     for center in range(len(points)):
         for slot in range(in_lanes(count)):
             batch.pairs[center, slot] = precise_distance(rows, batch.picked[slot], centers, center)
 
 
-@by_type
-def measure_rows(rows: Any, *_: Any) -> Any:
-    """Set the pairs to the picked rows' squared distances. `points` are the centres, scaled."""
-    return _measure_dense if is_dense(rows) else _measure_sparse
+#: Set the pairs to the picked rows' squared distances. `points` are the centres, scaled.
+measure_rows = by_layout(_measure_dense, _measure_sparse)
 
 
 @subroutine
@@ -164,7 +159,7 @@ def find_least(count: int, n_centers: int, batch: PairWorkspace) -> None:
         for center in range(n_centers):
             values = load(batch.pairs, (center, slot), LANES)
             labels = where(values < least, center, labels)
-            least = minimum(values, least)
+            least = simd.minimum(values, least)
         store(batch.least, slot, least)
         store(batch.labels, slot, labels)
 
@@ -188,20 +183,22 @@ def record_pairs(start: int, count: int, batch: PairWorkspace, table: Array) -> 
 
 
 @inline
-def _accumulate(totals: Any, values: Any, origin: float, shares: Any, square: bool) -> Any:
-    gaps = values - origin
+def _accumulate(
+    totals: _Sums, values: Vector, origin: float, shares: Vector, square: bool
+) -> _Sums:
+    diffs = values - origin
     if square:
-        weighed = shares * gaps
-        return totals[0] + weighed, multiply_add(weighed, gaps, totals[1])
-    return multiply_add(shares, gaps, totals[0]), totals[1]
+        weighted: Vector = shares * diffs  # type: ignore[assignment]
+        return totals[0] + weighted, multiply_add(weighted, diffs, totals[1])
+    return multiply_add(shares, diffs, totals[0]), totals[1]
 
 
 @inline
-def _deposit(totals: Any, center: int, column: int, moments: Moments, square: bool) -> None:
+def _add_totals(totals: _Sums, center: int, column: int, moments: Moments, square: bool) -> None:
     if column < moments.sums.shape[1]:
-        moments.sums[center, column] += lane_sum(totals[0])
+        moments.sums[center, column] += simd.lane_sum(totals[0])
         if square:
-            moments.squares[center, 0, column] += lane_sum(totals[1])
+            moments.squares[center, 0, column] += simd.lane_sum(totals[1])
 
 
 @inline
@@ -209,13 +206,15 @@ def add_moments(
     count: int, points: Array, batch: PairWorkspace, moments: Moments, square: bool
 ) -> None:
     """Add the loaded rows, whose shares are the pairs. Squares go to `[center, 0, column]`."""
-    columns, last = batch.columns, np.uint64(points.shape[1] - 1)
+    columns = batch.columns
+    last = np.uint64(points.shape[1] - 1)
     for center in range(len(points)):
-        weight, point = splat(0.0, LANES), points[center]
+        weight = splat(0.0, LANES)
+        point = points[center]
         for slot in range(0, count, LANES):
             weight = weight + load(batch.pairs, (center, slot), LANES)
-        moments.weights[center] += lane_sum(weight)
-        for first in range(0, len(point) if lane_sum(weight) > 0 else 0, QUAD):
+        moments.weights[center] += simd.lane_sum(weight)
+        for first in range(0, len(point) if simd.lane_sum(weight) > 0 else 0, QUAD):
             a, b, c, d = _quad_from(first, last)
             of_a = of_b = of_c = of_d = splat(0.0, _HALF), splat(0.0, _HALF)
             for slot in range(0, count, _HALF):
@@ -224,7 +223,7 @@ def add_moments(
                 of_b = _accumulate(of_b, load(columns, (b, slot), _HALF), point[b], shares, square)
                 of_c = _accumulate(of_c, load(columns, (c, slot), _HALF), point[c], shares, square)
                 of_d = _accumulate(of_d, load(columns, (d, slot), _HALF), point[d], shares, square)
-            _deposit(of_a, center, first, moments, square)
-            _deposit(of_b, center, first + 1, moments, square)
-            _deposit(of_c, center, first + 2, moments, square)
-            _deposit(of_d, center, first + 3, moments, square)
+            _add_totals(of_a, center, first, moments, square)
+            _add_totals(of_b, center, first + 1, moments, square)
+            _add_totals(of_c, center, first + 2, moments, square)
+            _add_totals(of_d, center, first + 3, moments, square)

@@ -1,12 +1,11 @@
 """exp and log of float64 vectors, to a few units in the last place."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from steinhaus.jit.compiler import inline
-from steinhaus.jit.simd import convert, maximum, multiply_add, reinterpret, where
+from steinhaus.jit.simd import Vector, convert, maximum, multiply_add, reinterpret, where
 
 #: Results below exp of this would soon be subnormal, and slow.
 LOWEST_EXPONENT = -700.0
@@ -21,15 +20,15 @@ _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 @inline
-def _horner(total: Any, x: Any, a: float, b: float, c: float, d: float) -> Any:
-    """Four more steps of Horner's rule."""
+def _horner(total: Vector | float, x: Vector, a: float, b: float, c: float, d: float) -> Vector:
+    """Take four more steps of Horner's rule."""
     total = multiply_add(multiply_add(total, x, a), x, b)
     return multiply_add(multiply_add(total, x, c), x, d)
 
 
 @inline
-def exp_above(x: Any, floor: float) -> Any:
-    """exp(x) for x up to 700, or zero where x is not above the floor."""
+def exp_above(x: Vector, floor: float) -> Vector:
+    """Return exp(x) for x up to 700, or zero where x is not above the floor."""
     clamped = maximum(x, floor)
     rounded = multiply_add(clamped, 1 / _LOG_2, _ROUNDER)
     twos = rounded - _ROUNDER
@@ -42,8 +41,8 @@ def exp_above(x: Any, floor: float) -> Any:
 
 
 @inline
-def log(x: Any) -> Any:
-    """log(x) for positive normal numbers, as 2 atanh((m - 1) / (m + 1)) of a mantissa m near 1."""
+def log(x: Vector) -> Vector:
+    """Return log(x) of positive normal numbers, from 2 atanh((m - 1) / (m + 1)) for m near 1."""
     raw = reinterpret(x, np.int64)
     twos = (raw + (1023 * _MANTISSA - _ROOT_HALF_BITS)) / _MANTISSA - 1023
     mantissa = reinterpret(raw - twos * _MANTISSA, np.float64)

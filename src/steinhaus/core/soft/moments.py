@@ -7,6 +7,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.base.threads import run_tasks
+from steinhaus.base.tuning import SOFT_BATCH_VALUES, SOFT_BLOCK_WORK
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import OCTET
@@ -14,14 +15,11 @@ from steinhaus.core.soft.all_pairs import QUAD, Moments, PairWorkspace
 from steinhaus.jit.cpu import LANES
 
 _LONGEST_BATCH = 128
-_VALUES_IN_A_BATCH = 2**15
-# In float32 multiply-adds, as the threads count them.
-_BLOCK_WORK = 1e7
 _BYTES_OF_SUMMARIES = 2**24
 
 
 def batch_length(n_columns: int, n_centers: int) -> int:
-    return min(_LONGEST_BATCH, round_up(_VALUES_IN_A_BATCH // (n_columns + n_centers) + 1, LANES))
+    return min(_LONGEST_BATCH, round_up(SOFT_BATCH_VALUES // (n_columns + n_centers) + 1, LANES))
 
 
 def new_batches(n_columns: int, n_centers: int) -> PerThread[PairWorkspace]:
@@ -41,20 +39,12 @@ def new_batches(n_columns: int, n_centers: int) -> PerThread[PairWorkspace]:
 
 
 def batches_for(centers: CenterSet) -> PerThread[PairWorkspace]:
-    """Scratch for `all_pairs.measure_rows`, which reads sparse rows where they are."""
+    """Return scratch for `all_pairs.measure_rows`, which reads sparse rows where they are."""
     return new_batches(0 if centers.data.is_sparse else centers.data.n_columns, len(centers))
 
 
 def scaled_points(centers: CenterSet) -> Array:
-    points: Array = np.multiply(centers.values, centers.data.frame.scale, dtype=np.float64)
-    return points
-
-
-def merge(total: Moments, part: Moments) -> Moments:
-    """Add the moments of some more rows, about the same centres, to the total."""
-    for own, other in zip(total, part, strict=True):
-        own += other
-    return total
+    return np.multiply(centers.values, centers.data.frame.scale, dtype=np.float64)
 
 
 def sum_blocks(
@@ -71,8 +61,7 @@ def sum_blocks(
     shapes = (2,), (n_centers,), (n_centers, data.n_columns), squares_shape
     total = Moments(*map(np.zeros, shapes))
     n_bytes = sum(part.nbytes for part in total)
-    # Making and merging a summary should cost little beside filling it.
-    size = round_up(int(max(_BLOCK_WORK, 100 * n_bytes) / row_work) + 1, _LONGEST_BATCH)
+    size = round_up(int(max(SOFT_BLOCK_WORK, 100 * n_bytes) / row_work) + 1, _LONGEST_BATCH)
 
     def summarize(start: int, thread: int) -> Moments:
         moments = Moments(*map(np.zeros, shapes))
@@ -83,8 +72,10 @@ def sum_blocks(
         return run_tasks(lambda i, thread: summarize(starts[i], thread), len(starts), at_once)
 
     at_once = min(data.n_threads, data.memory // n_bytes + 1)
-    starts, wave = range(0, data.n_rows, size), at_once * (_BYTES_OF_SUMMARIES // n_bytes + 1)
+    starts = range(0, data.n_rows, size)
+    wave = at_once * (_BYTES_OF_SUMMARIES // n_bytes + 1)
     for first in range(0, len(starts), wave):
         for part in summarize_all(starts[first : first + wave]):
-            merge(total, part)
+            for whole, more in zip(total, part, strict=True):
+                whole += more
     return total
