@@ -8,12 +8,12 @@ from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_memory, check_seed
 from steinhaus.io.folders import parquet_files
 from steinhaus.io.outputs import check_outputs
+from steinhaus.io.scratch import MemoryBudget, scratch_folder
 from steinhaus.tables.fit.focus import focus_columns
 from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
 from steinhaus.tables.prepare.selection import choose_columns
 from steinhaus.tables.read.reader import TableSource, read_table
-from steinhaus.tables.store.disk_array import MemoryBudget, scratch_folder
 from steinhaus.tables.store.table import ReadOptions, Table
 
 _AUTO_MEMORY = 2 * 2**30

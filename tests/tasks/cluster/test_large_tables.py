@@ -13,11 +13,11 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus
+from steinhaus.io import scratch
 from steinhaus.tables.explain import profiles
 from steinhaus.tables.fit import backend as backend
 from steinhaus.tables.fit import dask_cluster
 from steinhaus.tables.prepare import distribution
-from steinhaus.tables.store import disk_array as scratch
 from steinhaus.tables.store import spans
 from tests.commands import refusal, run
 

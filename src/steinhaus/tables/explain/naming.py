@@ -19,7 +19,7 @@ def cluster_names(profiles: list[Profile], sample: Rows, groups: ClusterRows) ->
     if groups.k == 1:
         has_others = spans.anywhere(lambda labels: labels < 0, groups.labels)
         return ["the main body" if has_others else "all rows"]
-    scores = standard_scores(sample.matrix)
+    scores = standard_scores(sample.take().matrix)
     traits = [_traits(profiles, cluster, scores) for cluster in range(groups.k)]
     lengths = [2] * groups.k
     for longest in range(2, _MAX_PHRASES + 1):

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from steinhaus.tables.explain.naming import standard_scores
 from steinhaus.tables.prepare.preparation import DateFeature, NumericFeature
-from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.rows import LoadedRows
 from steinhaus.tables.wording import exact, shortened
 
 
@@ -33,7 +33,7 @@ class View:
         return self.n_columns <= 2
 
 
-def find_view(sample: Rows) -> View:
+def find_view(sample: LoadedRows) -> View:
     matrix = sample.matrix
     features = sample.preparation.features
     names = sample.preparation.names

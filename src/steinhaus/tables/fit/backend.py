@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import RUNS_ON, either, runs_on
+from steinhaus.io.disk_array import mapped
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.spool import scratch_in
 from steinhaus.tables.fit.dask_cluster import fit_on
 from steinhaus.tables.fit.methods import METHODS, Method, as_input_error, params_option
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import MemoryBudget, mapped
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -57,16 +58,15 @@ class Backend:
 
             if self.client:
                 fit_on(self.client, estimator, rows)
-            elif self.device == "cuda":
-                estimator.fit(mapped(rows.matrix), sample_weight=mapped(rows.weights))
-            elif streams:
-                matrix = rows.matrix
-                with scratch_in(self.budget.folder if self.budget else None):
-                    if not rows.is_stored:
+            elif self.device == "cuda" or streams:
+                with scratch_in(self.budget.folder if self.budget and streams else None):
+                    matrix = rows.matrix
+                    if streams and not rows.is_stored:
                         matrix = spans.recorded(np.asarray, matrix, budget=self.budget)
-                    estimator.fit(mapped(matrix), sample_weight=mapped(rows.weights))
+                    weights = None if rows.weights is None else mapped(rows.weights)
+                    estimator.fit(mapped(matrix), sample_weight=weights)
             else:
-                loaded = rows.take(slice(None))
+                loaded = rows.take()
                 estimator.fit(loaded.input, sample_weight=loaded.weights)
         # Neither the model file nor the fits to samples are bound to this run.
         estimator.set_params(**{name: defaults[name] for name in settings})

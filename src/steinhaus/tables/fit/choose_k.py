@@ -21,7 +21,7 @@ from steinhaus.tables.fit.methods import Method
 from steinhaus.tables.fit.quality import STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.preparation import CategoryFeature
-from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.rows import LoadedRows, Rows
 from steinhaus.tables.prepare.sampling import random_rows
 from steinhaus.tables.store import spans
 
@@ -95,7 +95,9 @@ def score_ks(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KSc
     return KScores(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
 
 
-def _by_classes(rows: Rows, ks: list[int] | None, seed: int, n_sampled: int | None) -> KScores:
+def _by_classes(
+    rows: LoadedRows, ks: list[int] | None, seed: int, n_sampled: int | None
+) -> KScores:
     wanted = ks or range(1, AUTO[-1] + 1)
     choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
     starts = {k: model.labels_ for k, model in choice.models.items()}
@@ -113,7 +115,7 @@ def _by_classes(rows: Rows, ks: list[int] | None, seed: int, n_sampled: int | No
     return KScores(k, k, {}, has_clusters, reason, choice.table, {}, n_sampled)
 
 
-def _with_outliers(sample: Rows, rows: Rows, seed: int) -> Rows:
+def _with_outliers(sample: LoadedRows, rows: Rows, seed: int) -> LoadedRows:
     """Add outliers to the sample, because the fit to all rows will spend clusters on them."""
     middle = np.median(sample.matrix, axis=0, keepdims=True)
     distances = spans.recorded(lambda matrix: cdist(matrix, middle)[:, 0], rows.matrix)
@@ -133,10 +135,10 @@ def _with_outliers(sample: Rows, rows: Rows, seed: int) -> Rows:
     if rows.weights is not None:
         weights *= np.r_[near.weights, remote.weights]
     matrix, places = np.r_[near.matrix, remote.matrix], np.r_[near.places, remote.places]
-    return replace(rows, matrix=matrix, weights=weights, places=places).take(places.argsort())
+    return replace(sample, matrix=matrix, weights=weights, places=places).take(places.argsort())
 
 
-def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:
+def _choose(rows: LoadedRows, ks: list[int] | None, seed: int) -> KChoice:
     for last in [AUTO[-1], 2 * AUTO[-1], 4 * AUTO[-1]]:
         wanted = ks or range(1, last + 1)
         choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
@@ -159,7 +161,7 @@ def _choose(rows: Rows, ks: list[int] | None, seed: int) -> KChoice:
     return replace(choice, k=k, reason=reason)
 
 
-def _is_stable(rows: Rows, k: int, seed: int) -> bool:
+def _is_stable(rows: LoadedRows, k: int, seed: int) -> bool:
     model = KMeans(k, random_state=seed).fit(rows.matrix, sample_weight=rows.weights)
     scores = cluster_stability(
         model, rows.matrix, sample_weight=rows.weights, n_resamples=10, random_state=seed
@@ -168,7 +170,7 @@ def _is_stable(rows: Rows, k: int, seed: int) -> bool:
 
 
 def _by_silhouette(
-    rows: Rows, method: Method, ks: list[int], seed: int, n_sampled: int | None
+    rows: LoadedRows, method: Method, ks: list[int], seed: int, n_sampled: int | None
 ) -> KScores:
     most = rows.count_distinct(ks[-1])
     records = {}

@@ -48,7 +48,7 @@ def find_centers(estimator: BaseEstimator, rows: Rows) -> np.ndarray:
         return np.asarray(rows.matrix[estimator.medoid_indices_])
     if (centers := fitted_centers(estimator)) is not None:
         return centers
-    rows = rows.take(slice(None))
+    rows = rows.take()
     return group_means(rows.matrix, estimator.labels_, estimator.n_clusters_, rows.weights)
 
 

@@ -77,7 +77,7 @@ def focus_count(
 def _bands(column: Column, is_category: bool) -> np.ndarray:
     """Return each row's category or quantile bin, from 1, or 0 for a missing value."""
     if is_category:
-        return categories_of(column)[0].clip(max=MAX_CATEGORIES) + 1
+        return np.minimum(categories_of(column)[0][:], MAX_CATEGORIES) + 1
     values = read_days(column)[0] if column.kind == "date" else column.numbers()
     known = values[~np.isnan(values)]
     borders = np.unique(known)

@@ -11,14 +11,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.rows import LoadedRows
 
 _STEPS = 40
 _PRIOR = 0.01  # rows of each value in each class, which keeps the logarithms finite
 _MIN_GAIN = 0.04  # of the best gain, for one more class; in many rows, any gain is significant
 
 
-def count_classes(rows: Rows, starts: dict[int, np.ndarray]) -> int:
+def count_classes(rows: LoadedRows, starts: dict[int, np.ndarray]) -> int:
     """Return the best k by BIC, starting each from its labels, or 1 if none beats one class."""
     places = rows.preparation.mixed(rows.matrix).apply(lambda column: column.cat.codes).to_numpy()
     widths = np.array([len(feature.names) + 1 for feature in rows.preparation.features])

@@ -13,7 +13,7 @@ from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.methods.density.estimator import Dbscan, Optics
 from steinhaus.methods.hierarchical.estimator import Hierarchical
-from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.rows import LoadedRows
 
 _VOTING = {kind.__name__: kind for kind in (Dbscan, Optics, Hierarchical)}
 _CHEAP_FIT = 10**7  # rows x columns x clusters, below which restarts take no time worth saving
@@ -63,8 +63,7 @@ class Method:
                 arguments["n_init"] = _RESTARTS[self.name]
         return self.estimator_class(**arguments | dict(self.parameters))
 
-    def fit(self, rows: Rows, ks: Sequence[int] | None, seed: int) -> BaseEstimator:
-        """Return an estimator fitted to rows that are in memory."""
+    def fit(self, rows: LoadedRows, ks: Sequence[int] | None, seed: int) -> BaseEstimator:
         with as_input_error(self):
             estimator = self.build(ks, seed, rows.matrix.size)
             return estimator.fit(rows.input, sample_weight=rows.weights)

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.base.public import public
+from steinhaus.io.disk_array import ArrayBuilder, mapped
 from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.fit.methods import METHODS
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
@@ -20,7 +21,6 @@ from steinhaus.tables.prepare.preparation import CategoryFeature, NumericFeature
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import Recorder, mapped
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import ReadOptions, Table, unique_names
 from steinhaus.tables.wording import listed, percent
@@ -70,7 +70,7 @@ class LabelledTable:
         return spans.count(lambda ids, d: (ids < 0) & ~np.isnan(d), self.labels, self.distances)
 
     @property
-    def expected(self) -> dict[str, np.ndarray]:
+    def expected(self) -> dict[str, Source]:
         """Return each row's expected value of each target, or NaN for an unusable row."""
 
         def look_up(expected: np.ndarray, labels: np.ndarray, distances: np.ndarray) -> np.ndarray:
@@ -251,7 +251,7 @@ def center_distances(
     """Return each row's distance to its cluster's centre, or for noise to the nearest one."""
     from scipy.spatial.distance import cdist
 
-    distances = Recorder(spans.room_of(rows.matrix), len(rows))
+    distances = ArrayBuilder(spans.room_of(rows.matrix), len(rows))
     for span in spans.spans(len(rows), 32 * max(centers.shape)):
         block, ids = rows.take(span), labels[span]
         if metric == "euclidean" or not len(ids):

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import Recorder
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column, folded
 
@@ -38,7 +38,7 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
     places: dict[object, int] = {}
     counts = Counter[int]()
     n_bytes = 0
-    recorder = Recorder(budget, len(column.cells))
+    builder = ArrayBuilder(budget, len(column.cells))
     for (cells,) in spans.parts(column.values if is_numeric else column.cells):
         if is_numeric:
             encoded = pa.array(cells, from_pandas=True).dictionary_encode()
@@ -56,7 +56,7 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
         indices = pc.fill_null(encoded.indices, len(ids)).to_numpy()
         for place, count in zip(ids, np.bincount(indices).tolist(), strict=False):
             counts[place] += count
-        recorder.add(np.array([*ids, -1], np.int32)[indices])
+        builder.add(np.array([*ids, -1], np.int32)[indices])
 
     spellings = [printed(value).strip() for value in places]
     groups: dict[str, list[int]] = {}
@@ -67,7 +67,7 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
     code_of_spelling = np.full(len(spellings) + 1, -1)
     for code, key in enumerate(order):
         code_of_spelling[groups[key]] = code
-    codes = spans.derived(code_of_spelling.take, recorder.result())
+    codes = spans.derived(code_of_spelling.take, builder.result())
     labels = [spellings[groups[key][0]] for key in order]
     if budget and len(labels) <= 1_000:
         column.memo["categories"] = codes, labels

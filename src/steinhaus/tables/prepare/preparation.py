@@ -1,20 +1,20 @@
 """From a table's columns to the matrix that is clustered, in a way that can be saved and reused."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
 
 from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.io.model_checks import require
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import Recorder
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column, Table, folded
 
@@ -53,7 +53,7 @@ class NumericFeature:
 
     def original(self, column: Column) -> np.ndarray:
         """Return the values in the table's units, with one column per name and NaN if missing."""
-        return self.as_columns(self.read(column))
+        return self.as_columns(self.read(column)[:])
 
     def logged(self, values: np.ndarray) -> np.ndarray:
         return _logged(values, self.log_unit)
@@ -110,7 +110,7 @@ class CategoryFeature:
         return indicators
 
     def original(self, column: Column) -> np.ndarray:
-        return self.as_columns(self.read(column))
+        return self.as_columns(self.read(column)[:])
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
         return np.nan_to_num(original)
@@ -152,7 +152,7 @@ class Preparation:
         if budget and not table.is_stored and len(table) * (row_bytes + _ROW_BYTES) <= budget.share:
             budget = None
         readings = [feature.read(table[feature.column]) for feature in self.features]
-        matrix, usable = Recorder(budget, len(table)), Recorder(budget, len(table))
+        matrix, usable = ArrayBuilder(budget, len(table)), ArrayBuilder(budget, len(table))
         n_missing = np.zeros(len(readings), int)
         for span in spans.spans(len(table), row_bytes):
             parts = [reading[span] for reading in readings]
@@ -203,17 +203,18 @@ def fit_preparation(
 
 def fit_date(column: Column, scale: str, weights: Source | None) -> NumericFeature:
     days, pattern = read_days(column)
-    as_numbers = replace(column, kind="number", values=days)
-    numeric = fit_numeric(as_numbers, "standard" if scale == "auto" else scale, weights)
+    numeric = _fit_scaling(column.name, days, "standard" if scale == "auto" else scale, weights)
     return DateFeature(**asdict(numeric), pattern=pattern)
 
 
 def fit_numeric(column: Column, scale: str, weights: Source | None) -> NumericFeature:
-    values = Distribution(_bounded(column), weights)
+    return _fit_scaling(column.name, _bounded(column), scale, weights)
+
+
+def _fit_scaling(name: str, numbers: Source, scale: str, weights: Source | None) -> NumericFeature:
+    values = Distribution(numbers, weights)
     if not values.count:
-        raise InputError(
-            f"column {quoted(column.name)} has no usable value; use {option('ignore')}"
-        )
+        raise InputError(f"column {quoted(name)} has no usable value; use {option('ignore')}")
     median = values.quantile(0.5)
     log_unit = _log_unit(values) if scale == "auto" else None
     if log_unit is not None:
@@ -228,7 +229,7 @@ def fit_numeric(column: Column, scale: str, weights: Source | None) -> NumericFe
     elif scale == "none":
         offset, spread = 0.0, 1.0
     is_constant = values.low == values.high
-    return NumericFeature(column.name, median, log_unit, offset, 1.0 if is_constant else spread)
+    return NumericFeature(name, median, log_unit, offset, 1.0 if is_constant else spread)
 
 
 def _bounded(column: Column) -> Source:

@@ -1,8 +1,8 @@
 """A table's usable rows, prepared and weighted: what a method is fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -34,11 +34,6 @@ class Rows:
         return len(self.matrix)
 
     @property
-    def input(self) -> np.ndarray | pd.DataFrame:
-        """Return the rows as the estimator takes them."""
-        return self.preparation.mixed(self.matrix) if self.is_mixed else self.matrix
-
-    @property
     def is_stored(self) -> bool:
         return spans.room_of(self.matrix) is not None
 
@@ -46,36 +41,45 @@ class Rows:
     def n_counted(self) -> int:
         return len(self) if self.weights is None else spans.count(np.asarray, self.weights)
 
-    def over_table(self, table: Table, labels: Source, distances: Source) -> tuple[Source, Source]:
+    def over_table(
+        self, table: Table, labels: Source, distances: Source
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Spread these rows' results over the table, with -1 and NaN in its other rows."""
         labels = spans.scattered(labels, self.places, len(table), -1)
-        return labels, spans.scattered(distances, self.places, len(table), np.nan)
+        distances = spans.scattered(distances, self.places, len(table), np.nan)
+        # Those on disk stand in for arrays until `with_arrays` maps them for the caller.
+        return cast(tuple[np.ndarray, np.ndarray], (labels, distances))
 
     def predicted(self, estimator: BaseEstimator) -> Source:
         def predict(matrix: np.ndarray) -> np.ndarray:
-            return np.asarray(estimator.predict(replace(self, matrix=matrix).input))
+            return np.asarray(estimator.predict(self._as_input(matrix)))
 
         if not len(self):
             return np.empty(0, int)
         try:
-            return spans.recorded(predict, self.matrix) if self.is_stored else predict(self.matrix)
+            matrix = self.matrix
+            return spans.recorded(predict, matrix) if self.is_stored else predict(matrix[:])
         except ValueError as error:
             raise InputError(f"the model cannot label these rows: {error}") from error
 
-    def take(self, chosen: np.ndarray | slice) -> Self:
-        weights = None if self.weights is None else self.weights[chosen]
-        matrix, places = self.matrix[chosen], self.places[chosen]
-        return replace(self, matrix=matrix, weights=weights, places=places)
+    def _as_input(self, matrix: np.ndarray) -> np.ndarray | pd.DataFrame:
+        return self.preparation.mixed(matrix) if self.is_mixed else matrix
 
-    def sample(self, size: int, seed: int, labels: Source | None = None) -> Self:
+    def take(self, chosen: np.ndarray | slice = slice(None)) -> "LoadedRows":
+        weights = None if self.weights is None else self.weights[chosen]
+        return LoadedRows(
+            self.matrix[chosen], weights, self.places[chosen], self.preparation, self.is_mixed
+        )
+
+    def sample(self, size: int, seed: int, labels: Source | None = None) -> "LoadedRows":
         """Return random rows of positive weight; given the table's labels, from every cluster."""
         strata = () if labels is None else (self.from_table(labels), _MIN_SAMPLED)
         rows = random_rows(self.places, self.weights, size, seed, *strata)
-        return self if len(rows) == len(self) and not self.is_stored else self.take(rows)
+        return self.take() if len(rows) == len(self) and not self.is_stored else self.take(rows)
 
     def from_table(self, values: Source) -> Source:
         """Return these rows' entries of an array that has one for each row of the table."""
-        return values[self.places] if not self.is_stored else spans.picked(values, self.places)
+        return spans.picked(values, self.places) if self.is_stored else values[self.places[:]]
 
     def count_distinct(self, enough: int) -> int:
         distinct: set[bytes] = set()
@@ -93,6 +97,20 @@ class Rows:
                 f"{option('k', k)} is more than the table's "
                 f"{counted(distinct, 'distinct usable row')}; ask for fewer clusters"
             )
+
+
+@dataclass(frozen=True)
+class LoadedRows(Rows):
+    """Prepared rows that are in memory."""
+
+    matrix: np.ndarray
+    weights: np.ndarray | None
+    places: np.ndarray
+
+    @property
+    def input(self) -> np.ndarray | pd.DataFrame:
+        """Return the rows as the estimator takes them."""
+        return self._as_input(self.matrix)
 
 
 @dataclass(frozen=True)

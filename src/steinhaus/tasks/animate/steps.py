@@ -62,8 +62,9 @@ def record_steps(
     unassigned = np.full(len(points), -1)
     steps = [AnimationStep("start", 0, start, unassigned, np.zeros(len(points), bool), np.nan)]
     for number, state in enumerate([s for s in seen if s.moved][:_MAX_ITERATIONS], 1):
-        steps.append(step("assign", number, steps[-1].centers, state.labels))
-        steps.append(step("update", number, state.centers, state.labels))
+        labels = np.asarray(state.labels)
+        steps.append(step("assign", number, steps[-1].centers, labels))
+        steps.append(step("update", number, state.centers, labels))
     if model.n_iter_ > _MAX_ITERATIONS + 1:
         notes.append(
             f"Shown are the first {_MAX_ITERATIONS} of {model.n_iter_} iterations, and the end."

@@ -6,6 +6,7 @@ from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.core.backends import check_device
+from steinhaus.io.disk_array import mapped
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
 from steinhaus.io.outputs import staged_outputs
@@ -18,7 +19,6 @@ from steinhaus.tables.fit.model import with_arrays
 from steinhaus.tables.labelled import write_clusters, write_rows
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.store.disk_array import mapped
 from steinhaus.tasks.cluster.clustering import TableClusters, fit_table
 
 OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")

@@ -12,7 +12,7 @@ from steinhaus.tables.explain.naming import standard_scores
 from steinhaus.tables.fit.choose_k import KScores
 from steinhaus.tables.fit.quality import STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.prepare.distribution import Distribution
-from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.rows import LoadedRows
 from steinhaus.tables.prepare.sampling import lowest_rows
 from steinhaus.tables.store import spans
 from steinhaus.tables.wording import listed, percent, shortened
@@ -28,7 +28,7 @@ class Caution(NamedTuple):
 
 
 def find_cautions(
-    result: TableClusters, k_scores: KScores | None, stability: np.ndarray, sample: Rows
+    result: TableClusters, k_scores: KScores | None, stability: np.ndarray, sample: LoadedRows
 ) -> list[Caution]:
     return [
         *_no_grouping(result, k_scores),
@@ -62,7 +62,7 @@ def _no_grouping(result: TableClusters, k_scores: KScores | None) -> Iterator[Ca
         yield Caution("Much noise", f"{percent(share)} of the rows belong to no segment.")
 
 
-def _overlap(result: TableClusters, sample: Rows) -> Iterator[Caution]:
+def _overlap(result: TableClusters, sample: LoadedRows) -> Iterator[Caution]:
     if result.method.by_density or result.silhouette is None:
         return
     if getattr(result.estimator, "linkage", "") == "single":
@@ -166,7 +166,7 @@ def _deciding_flags(result: TableClusters) -> Iterator[Caution]:
         )
 
 
-def _correlated_columns(result: TableClusters, sample: Rows) -> Iterator[Caution]:
+def _correlated_columns(result: TableClusters, sample: LoadedRows) -> Iterator[Caution]:
     numeric = [profile for profile in result.profiles if profile.category is None][:500]
     if len(sample) < 30 or len(numeric) < 3:
         return

@@ -18,7 +18,7 @@ from steinhaus.tables.fit.choose_k import k_note, score_ks
 from steinhaus.tables.fit.methods import METHODS, Method
 from steinhaus.tables.fit.quality import measure_silhouettes
 from steinhaus.tables.prepare.categories import categories_of
-from steinhaus.tables.prepare.rows import PreparedTable
+from steinhaus.tables.prepare.rows import LoadedRows, PreparedTable
 from steinhaus.tables.store import spans
 
 USUAL_METHODS = ("kmeans", "kmedoids", "gmm", "hierarchical", "dbscan", "optics")
@@ -92,12 +92,13 @@ def compare_methods(
     progress: Callable[[str], object],
 ) -> MethodComparison:
     """Run all methods with the same k, except those by density, which choose it themselves."""
-    table, rows = prepared.table, prepared.rows
+    table, rows = prepared.table, prepared.rows.take()
     notes = list(prepared.notes)
     classes = None
     if truth:
         truth = table[truth].name
-        classes, names = categories_of(table[truth])
+        codes, names = categories_of(table[truth])
+        classes = codes[:]
         if not 2 <= len(names) <= _MAX_CLASSES:
             raise InputError(
                 f"{option('truth')} needs 2 to {_MAX_CLASSES} classes, but {quoted(truth)} has "
@@ -118,10 +119,11 @@ def compare_methods(
     for method in methods:
         progress(f"Running {method.title}")
         try:
-            assigned, seconds = _run(prepared, method, None if method.by_density else ks, seed)
+            found, seconds = _run(rows, method, None if method.by_density else ks, seed)
         except InputError as error:
             notes.append(f"Left out {method.name}: {error}.")
             continue
+        assigned = spans.scattered(found, rows.places, len(table), -1)[:]
         silhouettes = measure_silhouettes(rows, assigned, "euclidean", seed)
         found = assigned[counted_places]
         records[method.name] = {
@@ -146,17 +148,14 @@ def compare_methods(
 
 
 def _run(
-    prepared: PreparedTable, method: Method, ks: list[int] | None, seed: int
+    rows: LoadedRows, method: Method, ks: list[int] | None, seed: int
 ) -> tuple[np.ndarray, float]:
-    """Return the cluster of each of the table's rows, and the seconds of the fit."""
-    rows = prepared.rows
+    """Return the rows' labels, and the seconds of the fit."""
     # A first call also loads code, which is not the method's cost.
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(InputError):
         method.fit(rows.sample(_WARM_UP_ROWS, seed), ks, seed)
     start = time.perf_counter()
-    estimator = method.fit(rows, ks, seed)
-    seconds = time.perf_counter() - start
-    return spans.scattered(estimator.labels_, rows.places, len(prepared.table), -1), seconds
+    return method.fit(rows, ks, seed).labels_, time.perf_counter() - start
 
 
 def _match(classes: np.ndarray, labels: np.ndarray) -> dict[str, float]:

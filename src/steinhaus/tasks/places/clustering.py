@@ -18,8 +18,9 @@ from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tables.prepare.distribution import quantile
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import Preparation
-from steinhaus.tables.prepare.rows import Rows
+from steinhaus.tables.prepare.rows import LoadedRows
 from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 from steinhaus.tasks.places import globe
 from steinhaus.tasks.places.mixes import Mix, find_mixes
@@ -56,7 +57,7 @@ class PlaceClusters(LabelledTable, Reported):
     cautions: list[str]
     model: PlaceModel
     method: Method
-    rows: Rows
+    rows: LoadedRows
 
     def predict(self, table: TableSource) -> np.ndarray:
         """Return the cluster of each row of another file or frame."""
@@ -120,7 +121,7 @@ def fit_places(
     ks: list[int] | None,
     *,
     method: Method,
-    weights: np.ndarray | None,
+    weights: Source | None,
     described: Sequence[str],
     are_given: bool,
     targets: Sequence[Target],
@@ -137,7 +138,7 @@ def fit_places(
         raise InputError(f"places cannot use the {method.metric} distance; {fix}")
     points, places = globe.read_places(table, *coordinates)
     weights = None if weights is None else weights[places]
-    rows = Rows(points, weights, places, Preparation("none", []))
+    rows = LoadedRows(points, weights, places, Preparation("none", []))
     if not rows.n_counted:
         raise InputError(f"no row that counts has both coordinates; check {option('geo')}")
     estimator, k_scores, _, fit_notes = fit_rows(rows, method, ks, seed, progress, Backend())
@@ -151,7 +152,9 @@ def fit_places(
     groups = group_rows(rows, labels, distances, len(centers))
     frame = _summarize(centers, groups, distances, weights is not None)
     decimals = 3 if frame["radius_km"].median() < 20 else 1
-    names = [globe.position_text(*at, decimals) for at in np.transpose(globe.in_degrees(centers))]
+    names = [
+        globe.position_text(n, e, decimals) for n, e in np.transpose(globe.in_degrees(centers))
+    ]
     outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
     mixes = find_mixes(table, described, groups, are_given)
 
@@ -183,7 +186,7 @@ def _summarize(
     columns = {
         "latitude": latitudes.round(7),
         "longitude": longitudes.round(7),
-        "rows": np.bincount(groups.labels + 1, minlength=groups.k + 1)[1:],
+        "rows": np.bincount(groups.labels[:] + 1, minlength=groups.k + 1)[1:],
         **({"weight": totals} if is_weighted else {}),
         "radius_km": radii.round(4),
         "farthest_km": farthest.round(4),
@@ -192,7 +195,7 @@ def _summarize(
     return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))
 
 
-def _cautions(rows: Rows, k_scores: KScores | None) -> list[str]:
+def _cautions(rows: LoadedRows, k_scores: KScores | None) -> list[str]:
     cautions = []
     if count := int(np.count_nonzero(~rows.matrix[:, 1:].any(axis=1))):
         cautions.append(

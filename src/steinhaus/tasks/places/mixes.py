@@ -45,6 +45,7 @@ def find_mixes(
         if not are_given and table[name].kind != "text":
             continue
         codes, labels = categories_of(table[name])
+        codes = codes[:]
         if labels and (are_given or 1 < len(labels) <= np.count_nonzero(codes >= 0) / 3):
             labels = labels[:_MAX_CATEGORIES]
             shares = groups.shares(np.where(codes < 0, np.nan, codes), len(labels))

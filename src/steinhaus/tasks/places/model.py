@@ -58,7 +58,7 @@ class PlaceModel:
     def label(self, table: Table) -> LabelledTable:
         points, places = read_places(table, self.latitude, self.longitude)
         rows = Rows(points, None, places, Preparation("none", []))
-        labels = rows.predicted(self.estimator)
+        labels = rows.predicted(self.estimator)[:]
         labels, distances = rows.over_table(table, labels, to_centers(points, labels, self.centers))
         notes = table.notes + unplaced_notes(len(table) - len(rows))
         if count := int(np.count_nonzero(distances > 2 * self.far + 0.1)):
