@@ -16,7 +16,7 @@ from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store.table import Column, Table
 
-_BANDS = 8
+_BANDS = 8  # quantile bins of a numeric column
 _MAX_COLUMNS = 8
 _CHANCE = 0.01  # that any unrelated column is taken at a step
 _MIN_GAIN = 0.1  # of what the best column explains

@@ -23,7 +23,6 @@ _STABILITY_CELLS = 100_000
 @dataclass(frozen=True)
 class Silhouettes:
     mean: float
-    by_cluster: np.ndarray
     values: np.ndarray  # of the rows that were measured
     labels: np.ndarray
     n_sampled: int | None  # if not all rows were looked at
@@ -51,9 +50,7 @@ def measure_silhouettes(rows: Rows, labels: Source, metric: str, seed: int) -> S
     means = np.bincount(sampled, weights * values, len(sizes)) / np.where(
         totals > 0, totals, np.nan
     )
-    return Silhouettes(
-        float(np.nansum(means * sizes) / sizes.sum()), means, values, sampled, n_sampled
-    )
+    return Silhouettes(float(np.nansum(means * sizes) / sizes.sum()), values, sampled, n_sampled)
 
 
 def measure_stability(

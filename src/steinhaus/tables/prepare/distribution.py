@@ -41,7 +41,8 @@ class Distribution:
 
     @cached_property
     def _extent(self) -> tuple[int, float, float, float]:
-        count, weight, low, high = 0, 0.0, math.inf, -math.inf
+        count, weight = 0, 0.0
+        low, high = math.inf, -math.inf
         for values, weights in self:
             count += len(values)
             weight += len(values) if weights is None else float(weights.sum())

@@ -162,7 +162,7 @@ def _deciding_flags(result: TableClusters) -> Iterator[Caution]:
         yield Caution(
             "A yes-or-no column decides",
             f"The segments follow {listed(dict.fromkeys(deciding))} almost exactly. If that is an "
-            f"outcome or known already, use {option('ignore')} on it: it then only describes them.",
+            f"outcome or known already, use {option('ignore')}: it then describes the segments.",
         )
 
 
@@ -186,7 +186,7 @@ def _chosen_by_outcome(result: TableClusters) -> Iterator[Caution]:
         yield Caution(
             "The outcome chose the columns",
             "New rows may differ a little less between the segments than these do. A column that "
-            f"is filled in after the outcome is known predicts nothing: {option('ignore')} it.",
+            f"is filled in after the outcome predicts nothing: use {option('ignore')} on it.",
         )
 
 

@@ -45,7 +45,6 @@ class Segment:
 @dataclass(frozen=True, repr=False)
 class Explanation:
     segments: list[Segment]
-    stability: np.ndarray
     cautions: list[Caution]
     k_scores: KScores | None
     unused: list[Profile]  # of the columns that took no part
@@ -95,18 +94,17 @@ def explain(result: TableClusters) -> Explanation:
             (profile, values_of(profile.position), sampled_values_of(profile.position))
             for profile in ranked[:MAX_COLUMNS]
         ]
-        segments.append(
-            Segment(
-                number,
-                result.names[number],
-                sizes[number],
-                traits=[profile for profile in ranked if profile.category is None][:_TRAITS],
-                categories=_distinctive(others, number, groups.counts[number]),
-                typical_rows=nearest.get(number, np.empty(0, int)),
-                rule=find_rule(columns, groups, number, sample_labels == number),
-                stability=float(stability[number]),
-            )
+        segment = Segment(
+            number,
+            result.names[number],
+            sizes[number],
+            traits=[profile for profile in ranked if profile.category is None][:_TRAITS],
+            categories=_distinctive(others, number, groups.counts[number]),
+            typical_rows=nearest.get(number, np.empty(0, int)),
+            rule=find_rule(columns, groups, number, sample_labels == number),
+            stability=float(stability[number]),
         )
+        segments.append(segment)
     has_medians = any(p.statistic in ("median", "date") for p in unused)
     counts = {
         "k": k_scores and k_scores.n_sampled,
@@ -118,7 +116,7 @@ def explain(result: TableClusters) -> Explanation:
     sampled = result.sampled | {name: n for name, n in counts.items() if n and n < rows.n_counted}
     cautions = find_cautions(result, k_scores, stability, sample)
     view = find_view(sample)
-    return Explanation(segments, stability, cautions, k_scores, unused, identifier, view, sampled)
+    return Explanation(segments, cautions, k_scores, unused, identifier, view, sampled)
 
 
 def _distinctive(profiles: list[Profile], cluster: int, size: int) -> list[Profile]:
