@@ -53,6 +53,7 @@ def predict_table(
     Examples
     --------
     >>> import pandas as pd
+    >>> from steinhaus import cluster_table
     >>> result = cluster_table(pd.DataFrame({"spend": [10, 12, 11, 90, 92]}), k=2)
     >>> predict_table(result, pd.DataFrame({"name": ["a", "b"], "Spend": [80, 20]})).labels.tolist()
     [1, 0]
