@@ -61,4 +61,4 @@ def choose_scored_columns(
 def _repeats(column: Column) -> bool:
     """Return whether values repeat. Names and free text would make every row rare."""
     codes, labels = categories_of(column)
-    return 0 < len(labels) <= min(MOST_LEVELS, np.count_nonzero(codes >= 0) / 2)
+    return 0 < len(labels) <= min(MOST_LEVELS, np.count_nonzero(np.asarray(codes) >= 0) / 2)

@@ -33,7 +33,7 @@ def cluster_by_class(rows: Rows, classes: np.ndarray, k: int, seed: int, device:
     order = np.argsort(classes, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
     parts = [rows] if len(members) == 1 else [rows.take(indices) for indices in members]
-    weights = [len(part) if part.weights is None else part.weights.sum() for part in parts]
+    weights = [len(part) if part.weights is None else np.sum(part.weights) for part in parts]
     limits = [part.count_distinct(k) for part in parts]
     counts = apportion(k, np.array(weights), np.array(limits))
     labels = np.empty(len(rows), np.intp)

@@ -96,7 +96,9 @@ class Reduction:
         shared.check_options(options, shared.ReadingOptions)
         prepared = self.preparation.apply(shared.read(table, options))
         classes = np.full(len(prepared.usable), None)
-        classes[prepared.usable] = self.classes[nearest_of(self.points, prepared.matrix)]
+        classes[prepared.usable] = self.classes[
+            nearest_of(self.points, np.asarray(prepared.matrix))
+        ]
         return classes
 
     def _repr_html_(self) -> str:
@@ -114,26 +116,28 @@ def reduce_rows(
     classes, names = (
         categories_of(table[per_class]) if per_class else (np.zeros(len(table), int), [])
     )
-    is_used = classes[rows.places] >= 0
+    classes = np.asarray(classes)[rows.places]
+    is_used = classes >= 0
     if unclassed := int(np.count_nonzero(~is_used)):
         notes.append(f"Left out {counted(unclassed, 'row')} without a class.")
     if rows.weights is not None:
-        is_used &= rows.weights > 0
+        is_used &= np.asarray(rows.weights) > 0
     if not is_used.any():
         raise InputError(
             f"no usable row has a class in {quoted(per_class)}; check {option('per_class')}"
         )
     rows = rows if is_used.all() else rows.take(is_used)
-    classes = classes[rows.places]
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    classes = classes[is_used]
+    matrix, indices = np.asarray(rows.matrix), np.asarray(rows.places)
+    weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights)
 
     clusters = cluster_by_class(rows, classes, k, seed, device)
     labels = np.full(len(table), -1)
     table_weights = np.zeros(len(table))
-    labels[rows.places] = clusters
-    table_weights[rows.places] = weights
+    labels[indices] = clusters
+    table_weights[indices] = weights
     groups = ClusterRows(labels, table_weights, clusters.max() + 1)
-    central = central_rows(rows, clusters)
+    central = central_rows(matrix, None if rows.weights is None else weights, clusters)
     if groups.k < k:
         notes.append(f"The table has only {counted(groups.k, 'distinct row')}, so all are kept.")
     left_out = prepared.choice.left_out
@@ -142,18 +146,18 @@ def reduce_rows(
         for name in table.names
         if left_out.get(name) in (None, "truth") or (is_real and left_out[name] != "weights")
     ]
-    found = real_rows(table, central, kept)
+    found = real_rows(table, indices[central], kept)
     found = found if is_real else mean_rows(found, table, rows, groups)
     sums = groups.sums(1)[:-1]
     points = _points(rows.preparation, found)
 
-    inertia = float((weights * squared_errors(rows.matrix, points, clusters)).sum())
-    mean = np.einsum("i,ij->j", weights / weights.sum(), rows.matrix)[None]
-    total = float((weights * squared_errors(rows.matrix, mean, 0 * clusters)).sum())
+    inertia = float((weights * squared_errors(matrix, points, clusters)).sum())
+    mean = np.einsum("i,ij->j", weights / weights.sum(), matrix)[None]
+    total = float((weights * squared_errors(matrix, mean, 0 * clusters)).sum())
     prototype_classes = accuracy = None
     if per_class:
-        codes = classes[rows.places.searchsorted(central)]
-        is_right = codes[nearest_of(points, rows.matrix)] == classes
+        codes = classes[central]
+        is_right = codes[nearest_of(points, matrix)] == classes
         accuracy = float(np.average(is_right, weights=weights))
         prototype_classes = np.array(names, object)[codes]
     return Reduction(
@@ -165,7 +169,7 @@ def reduce_rows(
         points=points,
         classes=prototype_classes,
         inertia=inertia,
-        lost=inertia / total if np.ptp(rows.matrix, axis=0).any() and total else 0.0,
+        lost=inertia / total if np.ptp(matrix, axis=0).any() and total else 0.0,
         accuracy=accuracy,
         notes=notes + _on_logarithms(prepared, found, sums),
     )

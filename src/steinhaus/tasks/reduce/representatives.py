@@ -12,11 +12,11 @@ from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store.table import Column, Table
 
 
-def central_rows(rows: Rows, labels: np.ndarray) -> np.ndarray:
-    """Return the index in the table of the row nearest to each cluster's mean."""
-    means = group_means(rows.matrix, labels, labels.max() + 1, rows.weights)
-    order = np.lexsort((squared_errors(rows.matrix, means, labels), labels))
-    return np.asarray(rows.places[order[np.diff(labels[order], prepend=-1) > 0]])
+def central_rows(matrix: np.ndarray, weights: np.ndarray | None, labels: np.ndarray) -> np.ndarray:
+    """Return the index of the row nearest to each cluster's mean."""
+    means = group_means(matrix, labels, labels.max() + 1, weights)
+    order = np.lexsort((squared_errors(matrix, means, labels), labels))
+    return order[np.diff(labels[order], prepend=-1) > 0]
 
 
 def squared_errors(matrix: np.ndarray, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
