@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench interpreter gpu
+.PHONY: demo test lint docs bench interpreter gpu
 
 demo: $(VENV)/has-dev
 	$(BIN)/steinhaus cluster examples/wine.csv --out demo-clusters
@@ -28,6 +28,10 @@ lint: $(VENV)/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes docs/api.md from the docstrings.
+docs: $(VENV)/has-dev
+	$(BIN)/python -m tests.docs.api_reference
 
 # For example: make bench ARGS="fit --workload mnist --rival scikit-learn"
 bench: $(VENV)/has-bench

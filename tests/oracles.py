@@ -6,16 +6,16 @@ import numpy as np
 
 
 def squared_distances(X, centers):
-    """Float64 differences, summed in the documented order: eight strands, then the rest."""
+    """Sum float64 squares in the documented order: eight interleaved sums, then the rest."""
     X, centers = np.asarray(X, np.float64), np.asarray(centers, np.float64)
     squares = (X[:, None, :] - centers[None, :, :]) ** 2
     in_octets = X.shape[1] - X.shape[1] % 8
-    strands = np.zeros((*squares.shape[:2], 8))
+    sums = np.zeros((*squares.shape[:2], 8))
     for column in range(0, in_octets, 8):
-        strands += squares[..., column : column + 8]
-    while strands.shape[-1] > 1:
-        strands = strands[..., ::2] + strands[..., 1::2]
-    total = strands[..., 0]
+        sums += squares[..., column : column + 8]
+    while sums.shape[-1] > 1:
+        sums = sums[..., ::2] + sums[..., 1::2]
+    total = sums[..., 0]
     for column in range(in_octets, X.shape[1]):
         total = total + squares[..., column]
     return total
@@ -26,8 +26,8 @@ def nearest(X, centers):
 
 
 def inertia(X, centers, labels, weights=None):
-    gaps = np.asarray(X, np.float64) - np.asarray(centers, np.float64)[labels]
-    return float((gaps**2).sum(axis=1) @ (np.ones(len(X)) if weights is None else weights))
+    differences = np.asarray(X, np.float64) - np.asarray(centers, np.float64)[labels]
+    return float((differences**2).sum(axis=1) @ (np.ones(len(X)) if weights is None else weights))
 
 
 def exact_mean(X, weights):
@@ -53,9 +53,11 @@ def lloyd(X, centers, max_iter=300, weights=None):
         if previous is not None and (labels == previous)[weights > 0].all():
             return labels, centers, iteration
         for label in range(len(centers)):
-            own = labels == label
-            if not weights[own].any():
+            members = labels == label
+            if not weights[members].any():
                 return None
-            centers[label] = np.average(X[own].astype(np.float64), axis=0, weights=weights[own])
+            centers[label] = np.average(
+                X[members].astype(np.float64), axis=0, weights=weights[members]
+            )
         previous = labels
     return nearest(X, centers), centers, max_iter

@@ -6,7 +6,7 @@ from steinhaus.base.threads import run_tasks
 
 
 @pytest.mark.parametrize(("error", "waits"), [(KeyboardInterrupt, False), (ValueError, True)])
-def test_only_ctrl_c_does_not_wait_for_a_helpers_task(error, waits):
+def test_only_ctrl_c_does_not_wait_for_another_threads_task(error, waits):
     started, released, ended = (threading.Event() for _ in range(3))
 
     def task(_, thread):

@@ -102,13 +102,13 @@ def test_gower_follows_its_definition():
         present = column.notna().to_numpy()
         if name in ("town", "member"):
             values = column.astype(str).to_numpy(str)
-            gaps = (values[:, None] != values).astype(float)
+            differences = (values[:, None] != values).astype(float)
         else:
             column = column.cat.codes.where(present) if name == "size" else column
             values = (column - column.min()) / ((column.max() - column.min()) or 1)
             values = values.to_numpy(float, na_value=np.nan)
-            gaps = np.abs(values[:, None] - values)
-        terms.append(np.where(present[:, None] & present, gaps, np.nan))
+            differences = np.abs(values[:, None] - values)
+        terms.append(np.where(present[:, None] & present, differences, np.nan))
     expected = np.nan_to_num(np.ma.masked_invalid(terms).mean(axis=0).filled(1))
     assert_allclose(measure(table, "gower"), expected, atol=1e-12)
 

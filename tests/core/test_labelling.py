@@ -11,7 +11,7 @@ N_ROWS = 2 * LANES * K
 
 
 @pytest.fixture
-def detours(monkeypatch):
+def landmark_calls(monkeypatch):
     """The arguments of each labelling by way of landmarks."""
     calls, label = [], labelling._label_by_landmarks
 
@@ -43,7 +43,7 @@ def nearest(X, centers):
     ("dtype", "n_columns", "offset"),
     [(np.float64, 16, 0), (np.float32, 16, 1e5), (np.float32, 64, 0)],
 )
-def test_landmarks_change_no_label(detours, dtype, n_columns, offset):
+def test_landmarks_change_no_label(landmark_calls, dtype, n_columns, offset):
     X = (along_a_line(N_ROWS, n_columns, 0) + offset).astype(dtype)
     centers = (along_a_line(K, n_columns, 1) + offset).astype(dtype)
     # A landmark must lose a tie to an equal centre of a lower index.
@@ -54,7 +54,7 @@ def test_landmarks_change_no_label(detours, dtype, n_columns, offset):
     X[1], X[2] = 3e38, -1e12
     expected[1:3] = oracles.nearest(X[1:3], centers)
     assert (model.predict(X) == expected).all()
-    assert len(detours) == 2
+    assert len(landmark_calls) == 2
 
 
 @pytest.mark.parametrize("row", [0, 777])
@@ -65,8 +65,8 @@ def test_a_bad_value_is_named_on_the_way(row):
         model_at(along_a_line(K, 16, 1)).predict(X)
 
 
-def test_no_detour_where_all_centres_are_nearby_or_rows_are_few(detours):
+def test_no_landmarks_where_all_centres_are_nearby_or_rows_are_few(landmark_calls):
     noise = np.random.default_rng(0).normal(size=(N_ROWS, 16))
     for X, centers in (noise, noise[:K]), (along_a_line(500, 16, 0), along_a_line(K, 16, 1)):
         assert (model_at(centers).predict(X) == nearest(X, centers)).all()
-    assert not detours
+    assert not landmark_calls

@@ -81,8 +81,10 @@ def test_centres_are_the_correctly_rounded_means(problem, form):
     assume(run.ending == "converged")
     weights = np.ones(len(problem.X)) if problem.weights is None else problem.weights
     label = partition.labels[0]
-    own = partition.labels == label
-    expected = np.array(oracles.exact_mean(problem.X[own, :9], weights[own]), problem.X.dtype)
+    members = partition.labels == label
+    expected = np.array(
+        oracles.exact_mean(problem.X[members, :9], weights[members]), problem.X.dtype
+    )
     assert (partition.centers.values[label, :9] == expected).all()
 
 
@@ -102,9 +104,9 @@ def test_a_huge_row_passing_through_leaves_no_trace():
     X = np.r_[np.random.default_rng(0).random((50, 2)), [[1e30, 1e30]]]
     partition, _ = converge(Problem(X, None, np.array([[0.5, 0.5], [0.1, 0.1], [0.1, 0.1]])))
     for label in np.unique(partition.labels):
-        own = partition.labels == label
+        members = partition.labels == label
         assert partition.centers.values[label].tolist() == oracles.exact_mean(
-            X[own], np.ones(own.sum())
+            X[members], np.ones(members.sum())
         )
 
 

@@ -44,10 +44,10 @@ def test_sparse_ties_are_broken_as_dense_ones_are():
 @given(problem=problems())
 def test_scores_never_exceed_the_distances(problem, screen):
     data, points = Dataset(problem.X), near_the_rows(problem)
-    gaps = np.empty((len(points), round_up(data.n_rows, LANES)), np.float32)
-    CenterSet.at(data, points, screen).measure_gaps(problem.X, gaps)
+    bounds = np.empty((len(points), round_up(data.n_rows, LANES)), np.float32)
+    CenterSet.at(data, points, screen).measure_gaps(problem.X, bounds)
     distances = np.sqrt(oracles.squared_distances(points, problem.X)) * data.frame.scale
-    assert (gaps[:, : data.n_rows] <= distances).all()
+    assert (bounds[:, : data.n_rows] <= distances).all()
 
 
 @given(problem=problems())

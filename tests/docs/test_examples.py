@@ -19,8 +19,11 @@ from tests.commands import run
 from tests.docs import inputs
 from tests.docs.pages import BLOCK, PAGES, each_of, text_of
 
-# tests/cli/test_recipes.py runs the recipes, and checks what they find.
-WITH_EXAMPLES = [page for page in PAGES if "```" in text_of(page) and page.name != "recipes.md"]
+# test_recipes.py and test_api.py run the examples of these.
+TESTED_ELSEWHERE = "recipes.md", "api.md"
+WITH_EXAMPLES = [
+    page for page in PAGES if "```" in text_of(page) and page.name not in TESTED_ELSEWHERE
+]
 REMOTE_ADDRESS = re.compile(r"tcp://[\w.-]+:\d+")
 
 
@@ -43,7 +46,9 @@ class Reader:
     """Types a page's blocks into one shell and one Python session."""
 
     def __init__(self, monkeypatch):
-        self.monkeypatch, self.names = monkeypatch, {}
+        self.monkeypatch = monkeypatch
+        self.names = {}
+        self.new_names = {}  # of the last file that the page adds to the package
 
     def pycon(self, block):
         test = doctest.DocTestParser().get_doctest(block, self.names, "example", None, 0)
@@ -56,7 +61,7 @@ class Reader:
         if path := re.match(r"# src/(\S+)\.py", block):  # a new file of the package
             module = ModuleType(path[1].replace("/", "."))
             self.monkeypatch.setitem(sys.modules, module.__name__, module)
-            names = vars(module)
+            names = self.new_names = vars(module)
         is_missing = "faiss" in block and not importlib.util.find_spec("faiss")
         if not is_missing and "cuda" not in block:  # else it is only compiled
             exec(code, names)
@@ -96,8 +101,8 @@ def test_the_examples_run_and_give_what_the_page_shows(page, files, tmp_path, mo
             block = REMOTE_ADDRESS.sub(request.getfixturevalue("scheduler"), block)
         if language not in ("", "text", "mermaid"):
             getattr(reader, language)(block)
-    if module := sys.modules.get("steinhaus.estimators.mine"):
-        assert module.MyKMeans(2, random_state=0).fit([[0], [1], [9]]).inertia_ == 0.5
+    if mine := reader.new_names.get("MyKMeans"):
+        assert mine(2, random_state=0).fit([[0], [1], [9]]).inertia_ == 0.5
     pyplot.close("all")
 
 
