@@ -1,12 +1,14 @@
 """What each level of `effort` does after the first run."""
 
+from typing import Protocol
+
 import numpy as np
 
 from steinhaus.base.threads import run_interruptibly
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.lloyd import Run
-from steinhaus.core.remote import RemoteDataset
-from steinhaus.kmeans.checkpoint import Checkpoint
+from steinhaus.core.lloyd import Run, RunStore
+from steinhaus.core.partition import LloydSteps
+from steinhaus.core.remote import AnyDataset, RemoteDataset
 from steinhaus.kmeans.fit import Fit, fit_from_starts
 from steinhaus.kmeans.one_column.optimum import distinct_values, optimal_centers
 from steinhaus.kmeans.search.breathing import breathe
@@ -24,6 +26,11 @@ _LEAST_ITERATIONS = 300
 _SORTING_WORK = 4000
 
 
+class ResumableStore(RunStore[LloydSteps], Protocol):
+    def resumed(self, data: AnyDataset) -> Start | None:
+        """Return the saved centres of the next run, if it had begun."""
+
+
 def improve_fit(
     fit: Fit,
     effort: str,
@@ -31,7 +38,7 @@ def improve_fit(
     algorithm: str = "auto",
     max_iter: int = 300,
     tol: float = 1e-4,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: ResumableStore | None = None,
 ) -> Fit:
     """Search from a fit's solution and converge again. The result keeps the first run's history."""
     solution, data = fit.solution, fit.solution.centers.data
