@@ -115,7 +115,7 @@ def test_join():
     [
         ({"hours": True}, "hours needs time"),
         ({"amount": "site"}, "holds text"),
-        ({"time": "site"}, "is no date"),
+        ({"time": "site"}, "is not a date"),
         ({"time": "at", "timezone": "Mars"}, "timezone"),
         ({"time": "at", "as_of": "2001-01-01"}, "all events are after"),
     ],
