@@ -33,6 +33,11 @@ _DATE = (
     rf"^(?P<first>{_PART})(?:st|nd|rd|th)?(?P<mark>[-/. ])[- ]?(?P<middle>{_PART})(?:st|nd|rd|th)?"
     r"(?:[-/.,]* *(?P<last>\d{4}|\d\d?))?\.?$"
 )
+# Cells of digits alone are matched many times faster by these two.
+_PLAIN_DATE = r"^(?P<first>\d{1,4})(?P<mark>[-/.])(?P<middle>\d\d?)[-/.](?P<last>\d{4}|\d\d?)$"
+_PLAIN_DATE_AND_CLOCK = (
+    r"^(?P<date>\d+[-/.]\d+[-/.]\d+)(?: (?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?)?$"
+)
 _FULL_DATE = rf"^{_WEEKDAY}(?:\d{{4}}[-/. ]\w+[-/. ]\d\d?|\w+[-/. ]+\w+[-/., ]+\d{{4}})"
 # Rarer spellings are first rewritten as the usual ones.
 _REWRITES = [
@@ -179,10 +184,12 @@ class DateParser:
         if (clock := self._parse_iso(pc.if_else(is_missing, None, texts))) is not None:
             return clock[rows], unknown
 
-        parts = _fields(_rewritten(lowered), _DATE_AND_CLOCK)
+        lowered = pc.if_else(is_missing, "", lowered)
+        parts = _plain_fields(lowered, _PLAIN_DATE_AND_CLOCK)
+        parts = parts or _fields(_rewritten(lowered), _DATE_AND_CLOCK)
         seconds, offsets = _time_of_day(parts)
         dates = parts["date"].dictionary_encode()
-        fields = _fields(dates.dictionary, _DATE)
+        fields = _plain_fields(dates.dictionary, _PLAIN_DATE) or _fields(dates.dictionary, _DATE)
         readings = _days_by_order(fields)[:, dates.indices.to_numpy()] * DAY + seconds
         is_open = (_numbers(fields["first"]) < 100) & (_numbers(fields["middle"]) < 100)
         self._marks.update(pc.unique(fields["mark"].filter(is_open)).to_pylist())
@@ -233,6 +240,13 @@ def _rewritten(texts: pa.Array) -> pa.Array:
     return texts
 
 
+def _plain_fields(texts: pa.Array, pattern: str) -> dict[str, pa.Array] | None:
+    """Return the fields if all filled texts match."""
+    if pc.all(pc.match_substring_regex(texts, f"^$|{pattern}")).as_py():
+        return _fields(texts, pattern)
+    return None
+
+
 def _fields(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
     found = pc.extract_regex(texts, pattern)
     fields = zip(found.type, found.flatten(), strict=True)
@@ -241,23 +255,32 @@ def _fields(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
 
 def _numbers(cells: pa.Array) -> np.ndarray:
     """Return the cells as numbers, with NaN for words and empty cells."""
+    if pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return np.asarray(cells.cast(pa.float64()))
     digits = pc.if_else(pc.utf8_is_digit(pc.utf8_slice_codeunits(cells, 0, 1)), cells, None)
     numbers = pc.replace_substring(digits, ",", ".").cast(pa.float64())
     return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
 
+def _months(cells: pa.Array) -> np.ndarray:
+    words = cells.dictionary_encode()
+    numbers = [_MONTH_NUMBERS.get(word[:3], np.nan) for word in words.dictionary.to_pylist()]
+    return np.array(numbers)[words.indices.to_numpy()]
+
+
 def _time_of_day(parts: dict[str, pa.Array]) -> tuple[np.ndarray, np.ndarray]:
     hour, minute, second, ahead, more = (
-        np.nan_to_num(_numbers(parts[name]))
+        np.nan_to_num(_numbers(parts[name])) if name in parts else np.zeros(1)
         for name in ("hour", "minute", "second", "ahead", "more")
     )
 
     def has(name: str, text: str) -> np.ndarray:
-        return np.asarray(pc.equal(parts[name], text))
+        return np.asarray(pc.equal(parts[name], text) if name in parts else not text)
 
     is_valid = (hour <= 24) & (minute < 60) & (second < 61)
     hour = np.where(has("half", ""), hour, hour % 12 + 12 * has("half", "p"))
     offsets = np.where(has("sign", "-"), -1, 1) * (3600 * ahead + 60 * more)
+    offsets = np.broadcast_to(offsets, hour.shape)
     return (
         np.where(is_valid, 3600 * hour + 60 * minute + second, np.nan),
         np.where(has("sign", "") & has("utc", ""), np.nan, offsets),
@@ -267,10 +290,7 @@ def _time_of_day(parts: dict[str, pa.Array]) -> tuple[np.ndarray, np.ndarray]:
 def _days_by_order(parts: dict[str, pa.Array]) -> np.ndarray:
     """Return a row of days for each order, which matters only without a long year or a name."""
     first, middle, last = (_numbers(parts[name]) for name in ("first", "middle", "last"))
-    named_first, named_middle = (
-        np.array([_MONTH_NUMBERS.get(word[:3], np.nan) for word in parts[name].to_pylist()])
-        for name in ("first", "middle")
-    )
+    named_first, named_middle = (_months(parts[name]) for name in ("first", "middle"))
     long_first, long_last = (
         np.asarray(pc.match_substring_regex(parts[name], r"\d{4}")) for name in ("first", "last")
     )
