@@ -22,9 +22,7 @@ def find_totals(columns: list[Column]) -> Source | None:
         and pa.types.is_string(column.cells.type)
         and spans.anywhere(_are_labels, column.cells)
     ]
-    in_any = (
-        [spans.derived(lambda *parts: np.any(parts, axis=0), *labels)] if len(labels) > 1 else []
-    )
+    in_any = [spans.derived(lambda *marks: np.any(marks, 0), *labels)] if len(labels) > 1 else []
     for labelled in (*in_any, *labels):
         # Subtotals with a grand total hold everything twice.
         if spans.count(np.asarray, labelled) < rows / 3 and any(
