@@ -8,15 +8,16 @@ from steinhaus.core.lloyd import Run, Steps
 from steinhaus.core.units import Units
 
 T = TypeVar("T")
-Cost = TypeVar("Cost", float, tuple[float, float])
 
 
-def best_run(runs: Iterable[tuple[T, Run]], cost: Callable[[T], Cost]) -> tuple[T, Run, bool]:
+def best_run(
+    runs: Iterable[tuple[T, Run]], cost: Callable[[T], float | tuple[float, float]]
+) -> tuple[T, Run, bool]:
     """Return the first result of the lowest cost, its run, and whether a callback stopped."""
     best = None
     for result, run in runs:
         value = cost(result)
-        if best is None or value < best[0]:
+        if best is None or value < best[0]:  # type: ignore[operator]
             best = value, result, run
         if run.ending == "callback":
             break
