@@ -219,6 +219,14 @@ def test_many_rows_are_sampled_at_little_loss():
     assert model.inertia_ < 1.01 * ideal
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "metric"), [(20_001, "euclidean"), (2_001, lambda a, b: abs(a[0] - b[0]))]
+)
+def test_auto_turns_to_samples_past_its_limit(n_rows, metric):
+    model = sh.KMedoids(2, metric=metric, random_state=0, callback=lambda state: True)
+    assert model.fit(rng(0).random((n_rows, 1))).method_ == "clara"
+
+
 def test_zero_weight_is_no_row():
     X = rng(0).random((300, 2))
     without = sh.KMedoids(5, random_state=0).fit(X)
