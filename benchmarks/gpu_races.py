@@ -68,7 +68,7 @@ def time_assignment(
     labels, has_ties = X.new_empty(len(X), dtype=torch.int32), centers.new_empty(1)
 
     def assign() -> None:
-        labeller.turn_to(centers)
+        labeller.set_rows(centers)
         for block in data.blocks:
             labeller.label(block, block.rows(), labels[block.span], has_ties)
 

@@ -5,7 +5,7 @@ from .base.errors import InputError as InputError
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .kmeans.estimator import KMeans as KMeans
-from .kmeans.seeding.api import kmeans_plusplus as kmeans_plusplus
+from .kmeans.plusplus import kmeans_plusplus as kmeans_plusplus
 from .kmeans.spherical import SphericalKMeans as SphericalKMeans
 from .methods.balanced.estimator import BalancedKMeans as BalancedKMeans
 from .methods.bisecting.estimator import BisectingKMeans as BisectingKMeans

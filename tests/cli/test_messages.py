@@ -30,7 +30,7 @@ CALLS = [
     ),
     ("find_outliers", "outliers", "table.csv", TABLE | {"rate": 5, "min_peers": 0}),
     ("reduce_table", "reduce", "table.csv", TABLE | {"device": "absent", "out": "out.xlsx"}),
-    ("compare_table", "compare", "table.csv", TABLE),
+    ("compare_table", "compare", "table.csv", TABLE | {"methods": "absent"}),
     ("animate_table", "animate", "table.csv", TABLE | {"init": "absent", "out": "out.png"}),
     ("palettize", "palettize", "weights.npz --out out.npz", {"bits": 9, "group_size": 0}),
     ("quantize_image", "quantize", "photo.png", {"k": 0, "space": "absent", "out": "out.jpg"}),

@@ -10,13 +10,13 @@ from steinhaus.base import threads
 from steinhaus.console import precompile, warm_up
 from steinhaus.core.means.sums import tally_moves
 from steinhaus.jit.cache import marker
-from steinhaus.kmeans.search.kernels import try_swaps
+from steinhaus.kmeans.swaps.kernels import try_swaps
 from steinhaus.methods.mixture.kernels import sum_responsibilities
 
 X = np.random.default_rng(0).random((300, 5))
 WIDE = np.random.default_rng(0).random((8000, 128), np.float32)
 MEANS = {"steinhaus.core.means.update": tally_moves}
-SEARCH = MEANS | {"steinhaus.kmeans.search.swap_state": try_swaps}
+SEARCH = MEANS | {"steinhaus.kmeans.swaps.state": try_swaps}
 MIXTURE = {"steinhaus.methods.mixture.passes": sum_responsibilities}
 SPARSE = scipy.sparse.csr_array(X, dtype=np.float32)
 FITS = {

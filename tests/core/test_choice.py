@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import steinhaus as sh
-from steinhaus.core.assign.choice import Choice
+from steinhaus.core.assign.choice import AssignerChoice
 from tests import oracles
 
 X = np.random.default_rng(0).normal(size=(6000, 12)).astype(np.float32)
@@ -23,14 +23,14 @@ def fit(monkeypatch, plain):
     """Fit as if each pass cost this share of a full one; return the methods that took turns."""
 
     def fit(share, **options):
-        names, review = [], Choice.review
+        names, review = [], AssignerChoice.review
 
         def review_at_share(choice, assigner, n_moved):
             names.append(assigner.name)
             assigner.row_work = share * assigner.full_work
             review(choice, assigner, n_moved)
 
-        monkeypatch.setattr(Choice, "review", review_at_share)
+        monkeypatch.setattr(AssignerChoice, "review", review_at_share)
         model = sh.KMeans(len(START), init=START, tol=0, **options).fit(X)
         assert (model.labels_ == oracles.nearest(X, model.cluster_centers_)).all()
         assert (model.cluster_centers_ == plain.cluster_centers_).all()

@@ -6,7 +6,7 @@ from hypothesis import given
 from steinhaus.base.scratch import round_up
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.passes import distance_matrix, nearest_centers, own_distances
+from steinhaus.core.passes import assigned_distances, distance_matrix, nearest_centers
 from steinhaus.jit.cpu import LANES
 from tests import oracles
 from tests.problems import problems
@@ -55,7 +55,7 @@ def test_exact_distances_have_the_documented_bits(problem):
     data = Dataset(problem.X)
     labels = (np.arange(data.n_rows) % len(problem.start)).astype(np.int32)
     expected = oracles.squared_distances(problem.X, problem.start)[np.arange(data.n_rows), labels]
-    found = own_distances(CenterSet.at(data, problem.start), labels)
+    found = assigned_distances(CenterSet.at(data, problem.start), labels)
     assert (found == expected * data.frame.scale**2).all()
 
 

@@ -153,7 +153,7 @@ def test_other_vector_widths(environment):
 def test_the_kernel_cache_is_only_ever_a_miss(tmp_path):
     code = """
         import numpy as np
-        from steinhaus.kernels.rows.survey import magnitudes
+        from steinhaus.kernels.rows.summary import magnitudes
         print(magnitudes(np.arange(5.0), 0, 5), len(magnitudes.stats.cache_hits))
     """
     folder = tmp_path / "cache"

@@ -14,7 +14,7 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import nearest_centers
 from steinhaus.kmeans.one_column.optimum import optimal_centers
-from steinhaus.kmeans.search.swaps import short_search
+from steinhaus.kmeans.swaps.search import short_search
 from tests import oracles
 from tests.problems import problems
 

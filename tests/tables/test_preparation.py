@@ -4,8 +4,8 @@ import pytest
 from sklearn import preprocessing
 
 from steinhaus.base.errors import InputError
+from steinhaus.tables.prepare.column_choice import choose_columns
 from steinhaus.tables.prepare.preparation import SCALES, fit_preparation
-from steinhaus.tables.prepare.selection import choose_columns
 from steinhaus.tables.read.reader import read_table
 
 ROWS = 200

@@ -6,15 +6,16 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus
+from steinhaus.io.disk_array import ArrayBuilder
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.prepare import distribution
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.sampling import lowest_rows, random_rows
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.disk_array import MemoryBudget, Recorder
 
 
 def stored(array):
-    recorder = Recorder(MemoryBudget(0), len(array))
+    recorder = ArrayBuilder(MemoryBudget(0), len(array))
     recorder.add(array)
     return recorder.result()
 

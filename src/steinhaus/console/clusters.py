@@ -12,7 +12,7 @@ _PRINTED_CLUSTERS = 40
 
 
 def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterator[str]:
-    from steinhaus.tables.wording import percent
+    from steinhaus.tables.formatting import percent
 
     entries = [*zip(map(str, range(_PRINTED_CLUSTERS)), result.sizes, result.names, strict=False)]
     entries += [("-1", result.noise, "noise")] * bool(result.noise)

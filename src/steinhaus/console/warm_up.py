@@ -9,9 +9,9 @@ import scipy.sparse
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
-from steinhaus.core.passes import nearest_centers, own_distances, runners_up
+from steinhaus.core.passes import assigned_distances, nearest_centers, runners_up
 from steinhaus.jit.cache import marker
-from steinhaus.kmeans.search.swap_state import SwapSearch
+from steinhaus.kmeans.swaps.state import SwapSearch
 from steinhaus.methods.mixture.gaussians import Mixture
 from steinhaus.methods.mixture.passes import MixturePasses
 
@@ -26,12 +26,12 @@ def _centers(rows: np.ndarray | scipy.sparse.csr_array, screen: bool = False) ->
 def _means(centers: CenterSet) -> None:
     means = Means(centers)
     means.move_centers(means.tally_all(_LABELS))
-    own_distances(centers, _LABELS)
+    assigned_distances(centers, _LABELS)
 
 
 def _search_and_means(rows: np.ndarray | scipy.sparse.csr_array) -> None:
     centers = _centers(rows)
-    SwapSearch(centers, _LABELS).play_round(np.zeros(1), 0.0, 0.0)
+    SwapSearch(centers, _LABELS).run_round(np.zeros(1), 0.0, 0.0)
     _means(centers)
     runners_up(centers, _LABELS)
 

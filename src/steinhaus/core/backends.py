@@ -10,12 +10,12 @@ from steinhaus.base.errors import InputError, option
 from steinhaus.base.gpu_arrays import is_on_gpu
 
 #: Everything runs on rows in memory. These are the other places, as messages name them.
-PLACES = {"file": "a file", "dask": "a Dask collection", "cuda": "a GPU"}
+BACKENDS = {"file": "a file", "dask": "a Dask collection", "cuda": "a GPU"}
 _FIXES = {"file": "load the rows into an array", "dask": "call .compute() on it"}
 DEVICES = "auto", "cpu", "cuda"
 
 _IN_BLOCKS = frozenset({"file", "dask"})
-_ANYWHERE = frozenset(PLACES)
+_ANYWHERE = frozenset(BACKENDS)
 
 #: For each kind of choice, those that run on more than rows in memory.
 RUNS_ON: dict[str, dict[str, frozenset[str]]] = {
@@ -33,7 +33,7 @@ RUNS_ON: dict[str, dict[str, frozenset[str]]] = {
 }
 
 
-def place_of(X: object) -> str | None:
+def backend_of(X: object) -> str | None:
     """Return where the rows are stored, or None for memory, without importing any library."""
     if isinstance(X, str | os.PathLike):
         return "file"
@@ -52,19 +52,19 @@ def require_gpu_extra() -> None:
             )
 
 
-def runs_on(place: str, kind: str, name: object) -> bool:
-    return isinstance(name, str) and place in RUNS_ON[kind].get(name, ())
+def runs_on(backend: str, kind: str, name: object) -> bool:
+    return isinstance(name, str) and backend in RUNS_ON[kind].get(name, ())
 
 
 def either(names: list[str]) -> str:
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def refuse(place: str, kind: str, name: object) -> NoReturn:
+def refuse(backend: str, kind: str, name: object) -> NoReturn:
     """Raise an error that says this choice does not run there, and names those that do."""
-    able = [each for each, places in RUNS_ON[kind].items() if place in places]
+    able = [each for each, places in RUNS_ON[kind].items() if backend in places]
     fix = _FIXES.get(
-        place, "copy X to the host" if kind == "estimator" else option("device", "cpu")
+        backend, "copy X to the host" if kind == "estimator" else option("device", "cpu")
     )
     if kind != "estimator":
         name = f"{kind}={name!r}" if isinstance(name, str) else f"A function as {kind}"
@@ -73,7 +73,7 @@ def refuse(place: str, kind: str, name: object) -> NoReturn:
         name = f"This method of {name}"
         able = ["fit"]
     raise InputError(
-        f"{name} needs its rows in memory, and cannot run on {PLACES[place]}. "
+        f"{name} needs its rows in memory, and cannot run on {BACKENDS[backend]}. "
         f"Use {either(able)}, or {fix}."
     )
 

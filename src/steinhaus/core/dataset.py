@@ -82,7 +82,7 @@ class Dataset(Units):
     ----------
     also_cover : array, optional
         Further points that the frame must hold, such as given centres.
-    survey : bool
+    scan : bool
         If False the rows are not read and the frame fits `also_cover` alone. That is enough to
         label rows, but not to sum them or to measure costs.
     on_sphere : bool
@@ -100,7 +100,7 @@ class Dataset(Units):
         n_threads: int | None = None,
         memory: int = DEFAULT_MEMORY,
         also_cover: Array | None = None,
-        survey: bool = True,
+        scan: bool = True,
         on_sphere: bool = False,
     ) -> None:
         n_threads = n_threads or default_thread_count()
@@ -108,20 +108,20 @@ class Dataset(Units):
         if isinstance(matrix, np.ndarray):
             values = matrix
             longest_row = n_columns
-            sample = matrix if survey else also_cover
+            sample = matrix if scan else also_cover
         else:
             values = matrix.data
             longest_row = int(np.diff(matrix.indptr).max())
             sample = None
         check_size(n_rows, longest_row)
-        largest, smallest = measure_magnitudes(values, n_threads) if survey else (0.0, 0.0)
+        largest, smallest = measure_magnitudes(values, n_threads) if scan else (0.0, 0.0)
         if also_cover is not None:
             largest = max(largest, measure_magnitudes(also_cover)[0])
         weight_summary = None if weights is None else WeightSummary.of(weights)
         shape = n_rows, n_columns, matrix.dtype, longest_row
         summary = DataSummary(*shape, largest, smallest, sample, weight_summary, on_sphere)
         super().__init__(summary, n_threads, memory)
-        self._hold(matrix, weights, keeps_codes=survey)
+        self._hold(matrix, weights, keeps_codes=scan)
 
     def _hold(self, matrix: Matrix, weights: Array | None, keeps_codes: bool) -> None:
         self.matrix: Any = matrix

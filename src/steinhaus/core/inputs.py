@@ -13,7 +13,7 @@ from steinhaus.base.checks import check_memory, check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.gpu_arrays import on_host
 from steinhaus.base.threads import run_spans
-from steinhaus.core.backends import place_of, refuse
+from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.core.sparse_rows import sort_entries
@@ -41,7 +41,7 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
             return np.require(X, requirements=_LAYOUT)
     if getattr(estimator, "device", None) == "cpu":
         X = on_host(X)
-    if place := place_of(X):
+    if place := backend_of(X):
         caller = "This function" if estimator is None else type(estimator).__name__
         refuse(place, "estimator", caller)
     _refuse_text_columns(X)

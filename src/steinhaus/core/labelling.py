@@ -15,7 +15,12 @@ from steinhaus.core.layouts import Centers, Workspace
 from steinhaus.core.passes import check_labeled, group_rows, nearest_centers, scan_rows
 from steinhaus.core.scoring.nearby import UP, list_nearby
 from steinhaus.core.scoring.nearest import label_batch
-from steinhaus.core.scoring.scores import announce, list_all_centers, load_batch, load_run
+from steinhaus.core.scoring.scores import (
+    list_all_centers,
+    load_batch,
+    load_run,
+    prefetch_for_scoring,
+)
 from steinhaus.jit.compiler import kernel
 from steinhaus.jit.cpu import LANES
 
@@ -112,7 +117,7 @@ def assign_near_landmarks(
         while count < min(LANES, len(order) - first) and nearest[first + count] == nearest[first]:
             work.picked[count] = order[first + count]
             radius = max(radius, radii[first + count])
-            announce(rows, order[min(first + count + LANES, len(order) - 1)], work)
+            prefetch_for_scoring(rows, order[min(first + count + LANES, len(order) - 1)], work)
             count += 1
         reach = np.float32(2) * np.sqrt(radius) * UP
         n_candidates = list_nearby(table, nearest[first], len(centers.values), reach, work)[0]

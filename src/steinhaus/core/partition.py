@@ -9,7 +9,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.assign.base import Assigner, Tally
-from steinhaus.core.assign.choice import Choice
+from steinhaus.core.assign.choice import AssignerChoice
 from steinhaus.core.centers import CenterSet, Data
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
@@ -120,7 +120,7 @@ class Partition(LloydSteps[Dataset, Array]):
     ):
         super().__init__(centers, Means(centers))
         self.labels = np.zeros(self.data.n_rows, np.int32) if hints is None else hints
-        self.choice = Choice(centers, algorithm)
+        self.choice = AssignerChoice(centers, algorithm)
         self.assigner: Assigner = self.choice.method(centers, self.labels)
         self._shifts = None if hints is None else np.zeros(len(centers), np.float32)
 

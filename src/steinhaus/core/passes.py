@@ -48,7 +48,7 @@ def runners_up(centers: CenterSet[Dataset], labels: Array) -> Array:
     return found
 
 
-def own_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
+def assigned_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
     """Return each row's squared distance to the centre of its label, in the frame's units."""
     data = centers.data
     distances = np.empty(data.n_rows)
@@ -76,8 +76,8 @@ def member_distances(
 
 
 def total_cost(centers: CenterSet[Dataset], labels: Array) -> float:
-    """Return the weighted sum of `own_distances`."""
-    distances, weights = own_distances(centers, labels), centers.data.weights
+    """Return the weighted sum of `assigned_distances`."""
+    distances, weights = assigned_distances(centers, labels), centers.data.weights
     if len(weights):
         distances *= weights
     return float(distances.sum())
@@ -89,8 +89,8 @@ def farthest_rows(centers: CenterSet[Dataset], labels: Array, count: int) -> Arr
 
 
 def refill_distances(centers: CenterSet[Dataset], labels: Array) -> Array:
-    """Return `own_distances`, but zero for the rows that could not fill a cluster."""
-    distances, weights = own_distances(centers, labels), centers.data.weights
+    """Return `assigned_distances`, but zero for the rows that could not fill a cluster."""
+    distances, weights = assigned_distances(centers, labels), centers.data.weights
     if len(weights):
         distances[weights == 0] = 0
     distances[distances < centers.data.noise] = 0

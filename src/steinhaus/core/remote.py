@@ -13,7 +13,7 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset, measure_magnitudes
 from steinhaus.core.partition import LloydSteps, Partition
 from steinhaus.core.passes import nearest_centers, renumber
-from steinhaus.core.sampling.priority import Draw, SampleRequest, close_lottery, enter_rows
+from steinhaus.core.sampling.priority import Draw, SampleRequest, finish_draw, sample_rows
 from steinhaus.core.units import Units
 
 
@@ -21,7 +21,7 @@ class RemoteDataset(Units, ABC):
     """Dense rows. Their labels stay with them, and the algorithms pass on only a handle."""
 
     #: A key of `backends.PLACES`.
-    place: str
+    backend: str
 
     @abstractmethod
     def points(self, rows: Array) -> Array:
@@ -39,7 +39,7 @@ class RemoteDataset(Units, ABC):
     def export_labels(self, points: Array, labels: Any = None, order: Array | None = None) -> Any:
         """Return the index of each row's nearest point, in the form that users get.
 
-        Given `labels` are used in place of a new pass, with cluster `order[i]` renumbered to i.
+        Given `labels` are used in backend of a new pass, with cluster `order[i]` renumbered to i.
         """
 
     @abstractmethod
@@ -49,11 +49,11 @@ class RemoteDataset(Units, ABC):
     def covering(self, points: Array) -> Self:
         """Return these rows in a frame that also holds the points."""
         largest = measure_magnitudes(points)[0]
-        if largest <= self.survey.largest:
+        if largest <= self.summary.largest:
             return self
         wider = copy.copy(self)
         vars(wider).pop("rounders", None)
-        Units.__init__(wider, self.survey._replace(largest=largest), self.n_threads, self.memory)
+        Units.__init__(wider, self.summary._replace(largest=largest), self.n_threads, self.memory)
         return wider
 
 
@@ -69,7 +69,7 @@ def new_partition(centers: CenterSet, algorithm: str, hints: Array | None = None
 def draw_rows(data: AnyDataset, request: SampleRequest, labels: Any = None) -> Draw:
     if isinstance(data, RemoteDataset):
         return data.draw(request, labels)
-    return close_lottery(request, *enter_rows(data, request, labels))
+    return finish_draw(request, *sample_rows(data, request, labels))
 
 
 def export_labels(data: AnyDataset, points: Array, labels: Any, order: Array | None) -> Any:

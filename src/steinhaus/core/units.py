@@ -78,7 +78,7 @@ class Units:
     is_sparse = False
 
     def __init__(self, summary: DataSummary, n_threads: int | None, memory: int) -> None:
-        self.survey = summary
+        self.summary = summary
         self.memory = memory
         self.n_rows, self.n_columns, self.dtype = summary[:3]
         self.on_sphere = summary.on_sphere
@@ -132,9 +132,9 @@ class Units:
         """Return the places at which `core.means.sums` cuts values, down to their lowest bit."""
         digits = np.finfo(self.dtype).nmant + 1
         top = math.frexp(UNIT)[1]
-        lowest = math.frexp(min(self.survey.smallest * self.frame.scale, UNIT))[1] - digits
+        lowest = math.frexp(min(self.summary.smallest * self.frame.scale, UNIT))[1] - digits
         lowest += self._weight_grain - self.weight_exponent
         # Each row adds a product and its rounding error. Limbs end where squares underflow.
-        per_limb = 51 - self.survey.n_rows.bit_length()
+        per_limb = 51 - self.summary.n_rows.bit_length()
         n_limbs = -(-(top - max(lowest, -640)) // per_limb)
         return np.array([math.ldexp(1.5, 52 + top - per_limb * (i + 1)) for i in range(n_limbs)])

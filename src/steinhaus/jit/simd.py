@@ -145,7 +145,7 @@ def _is_float(vector: Vector) -> bool:
 
 
 def _define_operator(function: Callable[..., object], on_floats: str, on_integers: str) -> None:
-    compares = not on_floats.isalpha()
+    compares = not on_floats.isidentifier()
 
     def result_type(left: Type, right: Type) -> Vector | None:
         if len(_vectors(left, right)) != 1:
@@ -171,6 +171,8 @@ for _definition in [
     (operator.sub, "fsub", "sub"),
     (operator.mul, "fmul", "mul"),
     (operator.truediv, "fdiv", "sdiv"),
+    (operator.and_, "and_", "and_"),
+    (operator.or_, "or_", "or_"),
     (operator.xor, "xor", "xor"),
     (operator.lt, "<", "<"),
     (operator.le, "<=", "<="),

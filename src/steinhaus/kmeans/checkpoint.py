@@ -25,9 +25,9 @@ from steinhaus.core.lloyd import Run, Step
 from steinhaus.core.partition import LloydSteps
 from steinhaus.core.remote import AnyDataset, checksum
 from steinhaus.io.checkpoint import read_checkpoint, remove_checkpoint, write_checkpoint
+from steinhaus.kmeans import one_by_one
 from steinhaus.kmeans.base.estimator import Estimator
 from steinhaus.kmeans.base.inputs import check_init
-from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
 from steinhaus.kmeans.seeding.starts import Start
 
 
@@ -123,7 +123,7 @@ class Checkpoint:
             "peak_cost": partition.peak_cost,
             "moved": int(moved),
             "ending": run.ending,
-            "largest": float(partition.data.survey.largest),
+            "largest": float(partition.data.summary.largest),
             "random_state": self._random_state,
         }
         history = np.array(run.history, np.float64).reshape(-1, 2)
@@ -151,7 +151,7 @@ def check_checkpoint(checkpoint: object, algorithm: str) -> Path | None:
         return None
     if not isinstance(checkpoint, str | os.PathLike) or not Path(checkpoint).name:
         raise InputError(f"checkpoint must be the path of a file or None, not {checkpoint!r}.")
-    if algorithm in hartigan_macqueen.METHODS:
+    if algorithm in one_by_one.METHODS:
         raise InputError(f"algorithm={algorithm!r} keeps no checkpoint. Use 'auto' or 'lloyd'.")
     return Path(checkpoint).expanduser()
 

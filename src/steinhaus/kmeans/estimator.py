@@ -14,6 +14,7 @@ from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.backends import refuse
 from steinhaus.core.lloyd import Run, Step
 from steinhaus.core.passes import nearest_centers, total_cost
+from steinhaus.kmeans import one_by_one
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
 from steinhaus.kmeans.base.failures import all_or_nothing
 from steinhaus.kmeans.base.inputs import Weights, has_no_rows
@@ -22,7 +23,6 @@ from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import cuda_rows, uses_gpu
 from steinhaus.kmeans.checkpoint import Checkpoint, check_checkpoint
 from steinhaus.kmeans.fit import Fit, fit_from_starts
-from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
 from steinhaus.kmeans.hartigan.state import MacQueen
 from steinhaus.kmeans.search.effort import EFFORTS, improve_fit
 
@@ -115,7 +115,7 @@ class KMeans(CenterEstimator):
     [0, 1]
     """
 
-    _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *hartigan_macqueen.METHODS)
+    _ALGORITHMS: ClassVar[tuple[str, ...]] = ("auto", *METHODS, *one_by_one.METHODS)
 
     n_clusters: int = 8
     _: KW_ONLY

@@ -11,7 +11,7 @@ from steinhaus.core.numbering import standard_order
 from steinhaus.core.partition import LloydSteps
 from steinhaus.core.remote import export_labels, new_partition
 from steinhaus.core.restarts import best_run, cost_rank
-from steinhaus.kmeans.hartigan import fit as hartigan_macqueen
+from steinhaus.kmeans import one_by_one
 from steinhaus.kmeans.seeding.starts import Start
 
 
@@ -70,8 +70,8 @@ def fit_from_starts(
     """Run the loop from each start and keep the lowest cost."""
 
     def fit_from(start: Start) -> tuple[Fit, Run]:
-        if algorithm in hartigan_macqueen.METHODS:
-            final, run = hartigan_macqueen.run_one_by_one(start, algorithm, max_iter, tol, observe)
+        if algorithm in one_by_one.METHODS:
+            final, run = one_by_one.run_one_by_one(start, algorithm, max_iter, tol, observe)
             return Fit(Solution.of(final), run, algorithm), run
         partition = new_partition(start.centers, algorithm, start.hints)
         run = run_lloyd(partition, max_iter, tol, observe, log)

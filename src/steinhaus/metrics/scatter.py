@@ -9,7 +9,7 @@ from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
-from steinhaus.core.passes import own_distances
+from steinhaus.core.passes import assigned_distances
 
 # Centres are stored in the rows' type. Rounding may move one by this share of a typical distance.
 _HARMLESS_ROUNDING = 1e-4
@@ -60,7 +60,7 @@ def measure_scatter(data: Dataset, labels: Array) -> Scatter:
     means.tally_all(labels)
     weights = means.move_centers(data.n_rows).weights
     used = weights > 0
-    squares = own_distances(means.centers, labels)
+    squares = assigned_distances(means.centers, labels)
     variances, radii = (
         np.bincount(labels, data.weigh(per_row), n_clusters)[used] / weights[used]
         for per_row in (squares, np.sqrt(squares))

@@ -11,7 +11,7 @@ from steinhaus.base.arrays import MatrixLike
 from steinhaus.base.checks import Seed, check_choice, check_rng
 from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
-from steinhaus.core.backends import place_of, refuse
+from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.sampling.subsets import count_rows
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.inputs import check_ks
@@ -103,7 +103,7 @@ def choose_k(
     (4, 1127)
     """
     check_choice("criterion", criterion, ["auto", *CRITERIA])
-    if place := place_of(X):
+    if place := backend_of(X):
         refuse(place, "estimator", "choose_k")
     rng = check_rng(random_state)
     template = KMeans(random_state=random_state, n_threads=n_threads)

@@ -11,8 +11,8 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.kmeans.fit import Fit, fit_from_starts
 from steinhaus.kmeans.search.effort import improve_fit
+from steinhaus.kmeans.search.resizing import grown, shrunk
 from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
-from steinhaus.kmeans.seeding.resizing import grown, shrunk
 from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
 
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 20_000, 200

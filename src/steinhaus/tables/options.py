@@ -10,9 +10,9 @@ from steinhaus.io.folders import parquet_files
 from steinhaus.io.outputs import check_outputs
 from steinhaus.io.scratch import MemoryBudget, scratch_folder
 from steinhaus.tables.fit.focus import focus_columns
+from steinhaus.tables.prepare.column_choice import choose_columns
 from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
-from steinhaus.tables.prepare.selection import choose_columns
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store.table import ReadOptions, Table
 

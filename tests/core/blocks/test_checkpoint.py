@@ -91,12 +91,12 @@ def test_the_file_of_another_fit_is_refused_and_kept(tmp_path, monkeypatch):
     content, changed = path.read_bytes(), X.copy()
     changed[1234, 2] += 1e-9
     for k, seed, rows, weights in (8, 0, X, 1), (9, 1, X, 1), (9, 0, changed, 1), (9, 0, X, 3):
-        with pytest.raises(sh.InputError, match="other rows or other settings"):
+        with pytest.raises(sh.InputError, match="different data or parameters"):
             sh.KMeans(k, random_state=seed, checkpoint=path).fit(rows, sample_weight=weights)
     assert path.read_bytes() == content
     for invalid in b"my notes", content[:-40]:
         path.write_bytes(invalid)
-        with pytest.raises(sh.InputError, match="damaged or no checkpoint"):
+        with pytest.raises(sh.InputError, match="not a valid checkpoint"):
             sh.KMeans(9, random_state=0, checkpoint=path).fit(X)
         assert path.read_bytes() == invalid
 

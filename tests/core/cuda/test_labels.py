@@ -17,7 +17,7 @@ def label_with_margins(X, centers):
     data = dataset(X, also_cover=centers)
     labeller, (block,) = labellers.new_labeller(data, len(centers)), data.blocks
     labels, has_ties = on_gpu(np.full(len(X), -1, np.int32)), on_gpu([0.0])
-    labeller.turn_to(upload(centers, data.gpu))
+    labeller.set_rows(upload(centers, data.gpu))
     order, found = map(on_host, labeller.label(block, block.rows(), labels, has_ties))
     margins = np.empty(len(X))
     margins[order[order >= 0]] = found[order >= 0].astype(np.float64) / data.frame.scale

@@ -15,7 +15,8 @@ Tally = Callable[[int, int, int], int]
 class Assigner:
     """Scores all centres for all rows. Subclasses skip what their bounds rule out.
 
-    For rows in blocks it starts with no labels, and a pass is `prepare`, then `turn_to` and `sweep`
+    For rows in blocks it starts with no labels, and a pass is `prepare`, then `set_rows` and
+    `sweep`
     for each block, then `record_work`.
 
     Attributes
@@ -51,7 +52,7 @@ class Assigner:
         """Return bounds that rule nothing out yet."""
         return ()
 
-    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+    def set_rows(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
         """Go on with other rows, whose bounds are new or from the pass before."""
         self.data, self.labels = data, labels
 

@@ -41,7 +41,7 @@ def _fits(method: type[Hamerly | Yinyang | Filtering], centers: CenterSet, in_bl
     return (method is Hamerly or not data.is_sparse) and method.memory(centers) <= data.memory
 
 
-class Choice:
+class AssignerChoice:
     """The assigner for each pass of one run. Only "auto" changes it on the way."""
 
     def __init__(self, centers: CenterSet, algorithm: str, in_blocks: bool = False) -> None:

@@ -26,9 +26,9 @@ from steinhaus.core.layouts import INFINITY, ZERO, AnyCenters, Rows, Workspace
 from steinhaus.core.scoring.nearby import DOWN, UP, list_nearby, root_below, sort_by_label
 from steinhaus.core.scoring.nearest import label_batch
 from steinhaus.core.scoring.scores import (
-    announce,
     list_all_centers,
     load_batch,
+    prefetch_for_scoring,
     score_batch,
     upper_bounds,
 )
@@ -154,7 +154,7 @@ def assign_by_margins(
             count = min(batch, starts[run + 1] - first)
             shared = run if by_label else -1
             for ahead in range(first + LANES, min(first + LANES + count, n_stale) * by_label):
-                announce(rows, queue[ahead], work)
+                prefetch_for_scoring(rows, queue[ahead], work)
                 simd.prefetch(bounds.margins, queue[ahead])
             ties, pairs = _rescan(
                 rows, queue, first, count, shared, centers, labels, bounds, thread, work
@@ -198,8 +198,8 @@ class Hamerly(Assigner):
     def new_row_bounds(self, n_rows: int) -> tuple[Array, ...]:
         return (np.zeros(n_rows, np.float32),)
 
-    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
-        super().turn_to(data, labels, row_bounds)
+    def set_rows(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+        super().set_rows(data, labels, row_bounds)
         self.bounds = self.bounds._replace(margins=row_bounds[0])
 
     def prepare(self, shifts: Array | None) -> None:

@@ -22,7 +22,7 @@ from steinhaus.core.assign.base import Assigner
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import FLOOR, INFINITY, N_TERMS, NORM, STRIDE, Centers, Codes, Workspace
-from steinhaus.core.scoring.distance import challenge, rough_distance
+from steinhaus.core.scoring.distance import compare_exactly, rough_distance
 from steinhaus.core.scoring.encode import encode_tile, fetch_row, prefetch_codes, prefetch_dense
 from steinhaus.core.scoring.nearby import DOWN, UP, root_below
 from steinhaus.core.scoring.scores import score_tile
@@ -195,7 +195,9 @@ def _recheck(
     while lowest <= _above(batch.best[slot], centers):
         label = labels[row]
         other = groups.members[group * LANES + simd.lowest_bit(simd.bits(scores == lowest))]
-        winner, best, loser, tied = challenge(rows, row, centers, label, batch.best[slot], other)
+        winner, best, loser, tied = compare_exactly(
+            rows, row, centers, label, batch.best[slot], other
+        )
         labels[row] = winner
         batch.best[slot] = best
         ties = ties + tied
@@ -321,8 +323,8 @@ class Yinyang(Assigner):
         n_tiles = -(-n_rows // LANES)
         return aligned_zeros((n_tiles * LANES,)), aligned_zeros((n_tiles, self._n_bounds, LANES))
 
-    def turn_to(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
-        super().turn_to(data, labels, row_bounds)
+    def set_rows(self, data: Dataset, labels: Array, row_bounds: tuple[Array, ...]) -> None:
+        super().set_rows(data, labels, row_bounds)
         self.groups = self.groups._replace(upper=row_bounds[0], lower=row_bounds[1])
 
     def prepare(self, shifts: Array | None) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.dataset import Dataset
-from steinhaus.io.spool import ScratchFile
+from steinhaus.io.scratch import ScratchFile
 
 #: Overwrites a block's labels with those that follow from its rows.
 Writer = Callable[[Dataset, Array], object]

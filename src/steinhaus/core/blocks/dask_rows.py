@@ -16,7 +16,8 @@ from steinhaus.core.blocks.files import HELD_SHARE, MappedStore, store_of_copy
 from steinhaus.core.blocks.shard import RawBlock, Shard, Task
 from steinhaus.core.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.core.sphere import unit_rows
-from steinhaus.io.spool import Spool
+from steinhaus.io.disk_array import ArrayBuilder, mapped
+from steinhaus.io.scratch import MemoryBudget
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -91,13 +92,13 @@ def _runs_of(lengths: list[int], row_bytes: int) -> list[list[int]]:
     return runs
 
 
-def _put(spool: Spool, first_row: int, length: int, values: Array) -> None:
+def _put(builder: ArrayBuilder, first_row: int, length: int, values: Array) -> None:
     if len(values) != length:
         raise InputError(
             f"A block has {len(values)} rows, but its Dask array declares {length}. "
             "Call compute_chunk_sizes() on it."
         )
-    spool.put(first_row, values)
+    builder.add(values, first_row)
 
 
 def _on_sphere(values: Array) -> Array:
@@ -133,7 +134,7 @@ def _with_known_chunks(array: da.Array, axis: int = 0) -> da.Array:
 class DaskStore:
     """Passes go to `runner`. Results for each row are lazy, so they outlive the cluster."""
 
-    place = "dask"
+    backend = "dask"
 
     def __init__(self, array: da.Array, runner: "MappedStore | Workers", memory: int) -> None:
         self._array, self._memory = array, memory
@@ -209,14 +210,18 @@ class DaskRows:
         array = _with_known_chunks(array)
         check_table_shape(array.shape)
         weights = check_weights_shape(sample_weight, len(array))
-        spool = Spool(array.shape, self.dtype, HELD_SHARE * self._memory)
-        put = dask.delayed(partial(_put, spool), name="steinhaus-spool", pure=False)
+        budget = MemoryBudget(HELD_SHARE * self._memory)
+        builder = ArrayBuilder(budget, len(array), prefers_memory=True)
+        builder.add(np.empty((0, array.shape[1]), self.dtype))  # sets the dtype
+        put = dask.delayed(partial(_put, builder), name="steinhaus-spool", pure=False)
         starts = np.cumsum([0, *array.chunks[0]]).tolist()
-        # In one graph, what the blocks have in common is computed once. Threads share the spool.
+        # In one graph, what the blocks have in common is computed once. Threads share the array.
         dask.compute(
             *map(put, starts, array.chunks[0], array.to_delayed().ravel()), scheduler="threads"
         )
-        runner = store_of_copy(spool.result(), weights, self._n_threads, self._memory)
+        runner = store_of_copy(
+            mapped(builder.result(), "r+"), weights, self._n_threads, self._memory
+        )
         return DaskStore(array, runner, self._memory)
 
 

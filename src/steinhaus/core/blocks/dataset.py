@@ -20,7 +20,7 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.means.update import Means
 from steinhaus.core.partition import LloydSteps
 from steinhaus.core.remote import RemoteDataset
-from steinhaus.core.sampling.priority import Draw, SampleRequest, close_lottery
+from steinhaus.core.sampling.priority import Draw, SampleRequest, finish_draw
 
 
 def nearest_labels(points: Array) -> Labels:
@@ -34,13 +34,13 @@ class BlockDataset(RemoteDataset):
         self, store: BlockStore, names: Names, on_sphere: bool, n_threads: int | None, memory: int
     ) -> None:
         self.store = store
-        self.place = store.place
+        self.backend = store.backend
         self._info, self._shares = summarize_blocks(store, names, on_sphere)
         super().__init__(self._info.summary, n_threads, memory)
 
     @property
     def info(self) -> DatasetInfo:
-        return self._info._replace(summary=self.survey)
+        return self._info._replace(summary=self.summary)
 
     def points(self, rows: Array) -> Array:
         order = np.argsort(rows)
@@ -59,7 +59,7 @@ class BlockDataset(RemoteDataset):
     def draw(self, request: SampleRequest, labels: Labels | None = None) -> Draw:
         task = partial(passes.sample_blocks, self.info, request, labels)
         sample, totals = self.store.run(task, partial(passes.merge_samples, request.size))
-        return close_lottery(request, sample, totals.total()[0])
+        return finish_draw(request, sample, totals.total()[0])
 
     def export_labels(
         self, points: Array, labels: Labels | None = None, order: Array | None = None

@@ -14,7 +14,7 @@ from steinhaus.core.blocks.cache import Cache
 from steinhaus.core.blocks.shard import RawBlock, Shard, T, Task, as_matrix, is_by_columns
 from steinhaus.core.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.core.sphere import unit_rows
-from steinhaus.io.spool import gather_rows
+from steinhaus.io.disk_array import gather_rows
 from steinhaus.io.vectors import map_vectors
 
 # The borders of the blocks depend on the shape alone.
@@ -26,7 +26,7 @@ HELD_SHARE = 0.25
 class MappedStore:
     """The rows of one array, which is usually a memmap."""
 
-    place = "file"
+    backend = "file"
 
     def __init__(self, array: Array, weights: Array | None, n_threads: int | None, memory: int):
         self.n_rows = len(array)

@@ -8,7 +8,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.assign.base import Assigner
-from steinhaus.core.assign.choice import Choice
+from steinhaus.core.assign.choice import AssignerChoice
 from steinhaus.core.blocks.cache import Labels
 from steinhaus.core.blocks.shard import DatasetInfo, Shard
 from steinhaus.core.centers import CenterSet
@@ -62,7 +62,7 @@ class ShardPass:
 
     def __init__(self, units: Units, request: PassRequest) -> None:
         self.centers = CenterSet(units, len(request.points))
-        self.choice = Choice(self.centers, request.algorithm, in_blocks=True)
+        self.choice = AssignerChoice(self.centers, request.algorithm, in_blocks=True)
         self.assigner: Assigner = self.choice.method(self.centers, _NO_LABELS)
         self.plain = Assigner(self.centers, _NO_LABELS)
         self.means = Means(self.centers, in_blocks=True)
@@ -90,8 +90,8 @@ class ShardPass:
             fits = (free := free - sum(part.nbytes for part in bounds)) >= 0
             # Bounds that are not kept are not worth finding.
             chosen = assigner if fits or assigner.prunes_by_labels else self.plain
-            chosen.turn_to(block, labels, bounds)
-            means.turn_to(block, tallied)
+            chosen.set_rows(block, labels, bounds)
+            means.set_rows(block, tallied)
             counts[chosen] += block.n_rows, *chosen.sweep(functools.partial(means.tally, labels))
             costs.append(means.take_cost_change())
             # The tallied labels have become the new ones.
@@ -101,8 +101,8 @@ class ShardPass:
         # Drop all references to the last block, so that its memory is freed.
         no_rows = cast(Dataset, self.centers.data)
         for each in assigner, self.plain:
-            each.turn_to(no_rows, _NO_LABELS, each.new_row_bounds(0))
-        means.turn_to(no_rows, _NO_LABELS)
+            each.set_rows(no_rows, _NO_LABELS, each.new_row_bounds(0))
+        means.set_rows(no_rows, _NO_LABELS)
         _, ties, _, _, moved = (counts[assigner] + counts[self.plain]).tolist()
         n_rows, _, n_loaded, pairs, _ = counts[assigner].tolist()
         if n_rows:

@@ -15,7 +15,7 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.labelling import label_rows
 from steinhaus.core.means.update import Means
-from steinhaus.core.sampling.priority import PrioritySample, SampleRequest, enter_rows
+from steinhaus.core.sampling.priority import PrioritySample, SampleRequest, sample_rows
 
 #: Sums something over a block, given its labels, which it may overwrite.
 Summarizer = Callable[[Dataset, Array], Sequence[Array]]
@@ -63,7 +63,7 @@ def sample_blocks(
     totals = TreeSum()
     for block in shard.blocks(info):
         known = None if labels is None else shard.cache.labels_of(block, labels)
-        sample, total = enter_rows(block, request, known, best.bar(request.size))
+        sample, total = sample_rows(block, request, known, best.threshold(request.size))
         best = best.merged(sample, request.size)
         totals.add(block.number, (total,))
     return best, totals
@@ -138,7 +138,7 @@ def sum_batch(
     if len(matrix):
         labels = label_rows(means.centers)
         batch.over_rows(lambda *span: means.tally(labels, *span), 30 * batch.row_work)
-        distances = batch.weigh(in_memory.own_distances(means.centers, labels))
+        distances = batch.weigh(in_memory.assigned_distances(means.centers, labels))
         costs = np.add.reduceat(distances, np.cumsum([len(part) for part in parts[:-1]])).tolist()
     return Changes(*means.take_sums(), tuple(costs), len(matrix), 0, "lloyd")
 

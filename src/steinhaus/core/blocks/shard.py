@@ -41,8 +41,8 @@ class Block(Dataset):
     """Some of the rows, in the units of all."""
 
     def __init__(self, whole: Units, matrix: Array, weights: Array | None, raw: RawBlock) -> None:
-        Units.__init__(self, whole.survey, whole.n_threads, whole.memory)
-        if weights is None and whole.survey.weights is not None:
+        Units.__init__(self, whole.summary, whole.n_threads, whole.memory)
+        if weights is None and whole.summary.weights is not None:
             weights = np.ones(len(matrix))
         self._hold(matrix, weights, keeps_codes=False)
         self.number, self.first_row = raw[:2]
@@ -144,7 +144,7 @@ Task = Callable[[Shard], T]
 class BlockStore(Protocol):
     """Where the blocks live."""
 
-    place: str
+    backend: str
     n_rows: int
 
     def run(self, task: Task[T], merge: Callable[[T, T], T]) -> T:

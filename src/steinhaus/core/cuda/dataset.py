@@ -12,7 +12,7 @@ from steinhaus.core.cuda import passes
 from steinhaus.core.cuda.device import download, upload
 from steinhaus.core.cuda.partition import CudaPartition
 from steinhaus.core.cuda.rows import CudaRows
-from steinhaus.core.sampling.priority import Draw, PrioritySample, SampleRequest, close_lottery
+from steinhaus.core.sampling.priority import Draw, PrioritySample, SampleRequest, finish_draw
 
 _WORDS_AT_ONCE = 2**24
 
@@ -40,7 +40,7 @@ class CudaDataset(CudaRows):
         rows = priorities.topk(min(request.size + 1, self.n_rows)).indices
         found = [download(part) for part in (rows, priorities[rows], chances[rows], weights[rows])]
         sample = PrioritySample(*(part[found[1] > 0] for part in found))
-        return close_lottery(request, sample.best(request.size), totals)
+        return finish_draw(request, sample.best(request.size), totals)
 
     def labels_and_cost(self, points: Array) -> tuple[Array, float]:
         centers = upload(points, self.gpu)

@@ -39,13 +39,13 @@ Margins = tuple[Tensor, Tensor]
 
 
 class Labeller(ABC):
-    """Call `turn_to` whenever the centres have moved, and then `label` for each block."""
+    """Call `set_rows` whenever the centres have moved, and then `label` for each block."""
 
     def __init__(self, data: CudaRows) -> None:
         self.data = data
         self._margins: dict[int, Margins] = {}  # of the kept blocks, by their first rows
 
-    def turn_to(self, centers: Tensor, drift: Drift | None = None) -> None:
+    def set_rows(self, centers: Tensor, drift: Drift | None = None) -> None:
         """Set the centres. With a drift, rows whose margins cover it keep their labels."""
         self.centers, self._drift = centers, drift
 
@@ -78,8 +78,8 @@ class FewColumns(Labeller):
         self._scaled = torch.zeros((n_centers, MOST_COLUMNS), dtype=torch.float32, device=data.gpu)
         self._places: dict[int, Ordering] = {}
 
-    def turn_to(self, centers: Tensor, drift: Drift | None = None) -> None:
-        super().turn_to(centers, drift)
+    def set_rows(self, centers: Tensor, drift: Drift | None = None) -> None:
+        super().set_rows(centers, drift)
         self._scaled[:, : centers.shape[1]].copy_(centers * self.data.frame.scale)
 
     def label(self, block: CudaBlock, rows: Tensor, labels: Tensor, has_ties: Tensor) -> Margins:
@@ -123,8 +123,8 @@ class Screen(Labeller):
         self._codes = CudaCodes.empty(len(order), data.n_columns, data.gpu)
         self._n_turns = 0
 
-    def turn_to(self, centers: Tensor, drift: Drift | None = None) -> None:
-        super().turn_to(centers, drift)
+    def set_rows(self, centers: Tensor, drift: Drift | None = None) -> None:
+        super().set_rows(centers, drift)
         if self._n_turns == 0:
             self._codes.fill(centers, self._slots, self._anchors, self.data.scale)
         # Any order of the slots is right, and centres move less and less.

@@ -120,7 +120,7 @@ class CudaPartition(LloydSteps):
 
     def assign(self) -> int:
         report = self.means.centers.new_zeros(_MOVES + 3 * len(self.weights))
-        self._labeller.turn_to(self.means.centers, self._drift)
+        self._labeller.set_rows(self.means.centers, self._drift)
         for block in self.data.blocks:
             rows, labels = block.rows(), self.labels[block.span]
             self._labeller.label(block, rows, labels, report[_TIES:])

@@ -21,7 +21,7 @@ def nearest_centers(data: CudaRows, centers: Tensor) -> Tensor:
     """Return each row's exact label."""
     labels = centers.new_empty(data.n_rows, dtype=torch.int32)
     labeller = new_labeller(data, len(centers))
-    labeller.turn_to(centers)
+    labeller.set_rows(centers)
     for block in data.blocks:
         labeller.label(block, block.rows(), labels[block.span], centers.new_empty(1))
     return labels
@@ -86,7 +86,7 @@ def errors_and_utilities(data: CudaRows, centers: Tensor) -> tuple[Array, Array]
     labels = centers.new_empty(data.n_rows, dtype=torch.int32)
     margins = []
     labeller = new_labeller(data, len(centers), skips_far=False)
-    labeller.turn_to(centers)
+    labeller.set_rows(centers)
     for block in data.blocks:
         order, found = labeller.label(block, block.rows(), labels[block.span], centers.new_empty(1))
         # Positions that hold no row all write to one spare element.

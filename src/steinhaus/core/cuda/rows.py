@@ -78,7 +78,7 @@ class CudaRows(RemoteDataset):
     of those that have no direction.
     """
 
-    place = "cuda"
+    backend = "cuda"
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class CudaRows(RemoteDataset):
     ) -> None:
         check_size(*rows.shape)
         self._rows = rows
-        self.gpu = self.card = gpu
+        self.gpu = gpu
         self.gpu_bytes = free_bytes(gpu)
         self.blocks = split_rows(rows, gpu, self.gpu_bytes)
         is_double = rows.dtype == torch.float64 or getattr(also_cover, "dtype", None) == np.float64
@@ -135,8 +135,8 @@ class CudaRows(RemoteDataset):
     def anchor_points(self, count: int) -> Array:
         """Return the frame's origin, followed by `count - 1` random rows."""
         origin = self.frame.origin[: self.n_columns].astype(np.float64) / self.frame.scale
-        assert self.survey.sample is not None
-        return np.vstack([origin, self.survey.sample[: count - 1]])
+        assert self.summary.sample is not None
+        return np.vstack([origin, self.summary.sample[: count - 1]])
 
     def weigh(self, per_row: Tensor) -> Tensor:
         return per_row if self.gpu_weights is None else per_row * self.gpu_weights

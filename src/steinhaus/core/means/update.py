@@ -21,7 +21,7 @@ from steinhaus.jit.cpu import WIDTH
 class Means:
     """The centre update of k-means. The centres depend on the labels alone, to the last bit.
 
-    With `in_blocks` the rows come later, a block at a time: see `turn_to`.
+    With `in_blocks` the rows come later, a block at a time: see `set_rows`.
     """
 
     def __init__(self, centers: CenterSet, in_blocks: bool = False) -> None:
@@ -36,12 +36,12 @@ class Means:
         limbs = aligned_zeros((n_copies, n_summed, *shape), np.float64)
         self.sums = Sums(limbs, np.zeros((n_copies, n_centers), np.bool_), data.rounders)
         self.moves = Moves(*np.zeros((3, n_centers)))
-        self.turn_to(data, np.full(0 if in_blocks else data.n_rows, -1, np.int32))
+        self.set_rows(data, np.full(0 if in_blocks else data.n_rows, -1, np.int32))
         self._locks = [threading.Lock() for _ in range(n_copies)]
         self._n_copies_in_use = n_copies
         self._sparse_limbs = PerThread(lambda: aligned_zeros(shape, np.float64))
 
-    def turn_to(self, data: Dataset, tallied: Array) -> None:
+    def set_rows(self, data: Dataset, tallied: Array) -> None:
         """Tally these rows from now on. Each is summed under its label in `tallied`, unless -1."""
         self.data, self.tallied = data, tallied
         self.cost_changes = np.zeros(-(-len(tallied) // RUN))

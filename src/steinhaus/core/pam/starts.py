@@ -43,7 +43,7 @@ def add_best_of_draws(medoids: MedoidSet, n_medoids: int, rng: np.random.Generat
     """
     sites = medoids.sites
     slot = len(medoids.chosen)
-    drawn = draw(odds_of_joining(medoids), 2 + int(math.log(n_medoids)), rng)
+    drawn = draw(joining_chances(medoids), 2 + int(math.log(n_medoids)), rng)
     if not len(drawn):
         medoids.put(slot, medoids.spare_site())
         return
@@ -53,7 +53,7 @@ def add_best_of_draws(medoids: MedoidSet, n_medoids: int, rng: np.random.Generat
     medoids.put(slot, drawn[best], columns, best)
 
 
-def odds_of_joining(medoids: MedoidSet) -> Array:
+def joining_chances(medoids: MedoidSet) -> Array:
     """Return what each site that is no medoid adds to the cost."""
     if not len(medoids.chosen):
         return medoids.sites.weights

@@ -13,7 +13,7 @@ from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.labelling import label_rows
-from steinhaus.core.passes import own_distances
+from steinhaus.core.passes import assigned_distances
 
 
 class SampleRequest(NamedTuple):
@@ -45,13 +45,13 @@ class PrioritySample(NamedTuple):
     def merged(self, other: "PrioritySample", size: int) -> "PrioritySample":
         return self.joined(other).best(size)
 
-    def bar(self, size: int) -> float:
+    def threshold(self, size: int) -> float:
         """Return the threshold that a further row's priority must exceed."""
         return float(self.priorities.min()) if len(self.rows) > size else 0.0
 
     def weighted_rows(self, size: int) -> tuple[Array, Array]:
         """Return the sampled rows and their unbiased weights."""
-        threshold = self.bar(size)
+        threshold = self.threshold(size)
         kept = self.priorities > threshold
         return self.rows[kept], self.weights[kept] * np.maximum(threshold / self.chances[kept], 1)
 
@@ -104,7 +104,7 @@ def weighted_order(weights: Array, rng: np.random.Generator) -> Array:
         return np.argsort(np.log(rng.exponential(size=len(weights))) - np.log(weights))
 
 
-def enter_rows(
+def sample_rows(
     data: Dataset, request: SampleRequest, labels: Array | None = None, threshold: float = 0.0
 ) -> tuple[PrioritySample, Array]:
     """Return the sample of rows in memory, and the points' sizes followed by their cost.
@@ -116,7 +116,7 @@ def enter_rows(
     else:
         centers = CenterSet.at(data, request.points)
         labels = label_rows(centers) if labels is None else labels
-        distances = own_distances(centers, labels)
+        distances = assigned_distances(centers, labels)
         if data.noise:
             distances[distances < data.noise] = 0
         sizes = np.bincount(labels, data.weights if len(data.weights) else None, len(centers))
@@ -130,5 +130,5 @@ def enter_rows(
     return sample, totals
 
 
-def close_lottery(request: SampleRequest, sample: PrioritySample, totals: Array) -> Draw:
+def finish_draw(request: SampleRequest, sample: PrioritySample, totals: Array) -> Draw:
     return Draw(*sample.weighted_rows(request.size), totals[:-1], float(totals[-1]))

@@ -7,7 +7,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.passes import own_distances
+from steinhaus.core.passes import assigned_distances
 from steinhaus.core.remote import AnyDataset
 from steinhaus.core.sampling.priority import draw_by_priority
 from steinhaus.core.sampling.rare_groups import importance
@@ -34,7 +34,7 @@ def sample_with_far_rows(data: Dataset, size: int, rng: np.random.Generator) -> 
         return rows, weights[rows]
     some = next(stratified_batches(data, _ROWS_FOR_THE_MEAN, rng))
     mean = CenterSet.at(data, data.points(some).mean(axis=0, dtype=np.float64, keepdims=True))
-    costs = own_distances(mean, np.zeros(data.n_rows, np.int32))
+    costs = assigned_distances(mean, np.zeros(data.n_rows, np.int32))
     return draw_by_priority(importance(weights, costs=costs), weights, size, rng)
 
 

@@ -174,7 +174,7 @@ _rough_error = by_layout(
 
 
 @inline
-def challenge(
+def compare_exactly(
     rows: Rows, row: int, centers: AnyCenters, label: int, best: float, other: int
 ) -> tuple[int, float, float, bool]:
     """Decide exactly whether `other` is nearer than `label`, whose rough distance is `best`.

@@ -4,7 +4,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import FLOOR, INFINITY, NORM, AnyCenters, Centers, Rows, Workspace
-from steinhaus.core.scoring.distance import challenge, is_dense, rough_distance
+from steinhaus.core.scoring.distance import compare_exactly, is_dense, rough_distance
 from steinhaus.core.scoring.encode import FEW_COLUMNS, is_screen
 from steinhaus.core.scoring.scores import list_all_centers, load_run, score_batch, upper_bounds
 from steinhaus.jit import simd
@@ -51,7 +51,7 @@ def _recheck_lanes(
             lane = simd.lowest_bit(close)
             close &= close - 1
             slot = first + lane
-            winner, best, loser, tied = challenge(
+            winner, best, loser, tied = compare_exactly(
                 rows, work.picked[slot], centers, work.labels[slot], work.best[lane], other
             )
             work.labels[slot], work.best[lane] = winner, best

@@ -155,7 +155,7 @@ def _prefetch_encoded(rows: Array, row: int, work: Workspace) -> None:
 
 
 #: Prefetch a row that will soon be loaded.
-announce = by_layout(_prefetch_encoded, lambda rows, row, work: None)
+prefetch_for_scoring = by_layout(_prefetch_encoded, lambda rows, row, work: None)
 
 
 @inline

@@ -36,8 +36,8 @@ from steinhaus.kmeans.base.parameters import Init, RunSettings
 from steinhaus.kmeans.base.progress import Snapshot
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows
 from steinhaus.kmeans.fit import Solution
+from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
 from steinhaus.kmeans.seeding import starts
-from steinhaus.kmeans.seeding.from_kmeans import warmed_up
 from steinhaus.kmeans.seeding.robust import robust_rows
 
 State = TypeVar("State", bound=Steps)
@@ -65,7 +65,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Return the index of each row's nearest centre; in a tie, the lowest one."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
-            return self._nearest(self._centers_for(matrix, survey=False))
+            return self._nearest(self._centers_for(matrix, scan=False))
 
     @row_by_row
     def transform(self, X: MatrixLike) -> Array:
@@ -165,7 +165,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Return each run's starting centres, improved by k-means if `init` is a name."""
         found = self._starts(data, settings)
         if isinstance(self.init, str):
-            return (solution.centers for solution in warmed_up(found, settings.rng))
+            return (solution.centers for solution in kmeans_solutions(found, settings.rng))
         return (start.centers for start in found)
 
     def _robust_starts(
@@ -217,7 +217,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         self,
         matrix: Matrix,
         sample_weight: Weights = None,
-        survey: bool = True,
+        scan: bool = True,
         points: Array | None = None,
     ) -> CenterSet:
         """Prepare the fitted centres, or other points, and the rows in a type that holds both."""
@@ -231,7 +231,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 weights,
                 n_threads=check_threads(self.n_threads),
                 also_cover=points,
-                survey=survey,
+                scan=scan,
                 on_sphere=self._on_sphere,
             )
         return CenterSet.at(data, points)

@@ -69,7 +69,7 @@ def _open_new_rows(
 ) -> tuple[CudaDataset, torch.Tensor]:
     check_is_fitted(estimator)
     data = open_dataset(estimator, X, weights, reset=False)
-    return data, upload(estimator.cluster_centers_, data.card)
+    return data, upload(estimator.cluster_centers_, data.gpu)
 
 
 def labels_beside(X: MatrixLike, labels: Array) -> MatrixLike:
@@ -87,7 +87,7 @@ def transform(estimator: Estimator, X: MatrixLike) -> MatrixLike:
     data, centers = _open_new_rows(estimator, X)
     shape = (data.n_rows, len(centers))
     on_gpu = is_on_gpu(X)
-    table = torch.empty(shape, dtype=float_type(data.dtype), device=data.card if on_gpu else "cpu")
+    table = torch.empty(shape, dtype=float_type(data.dtype), device=data.gpu if on_gpu else "cpu")
     for span, distances in passes.distance_tables(data, centers):
         table[span].copy_(distances.square_().div_(2) if data.on_sphere else distances)
     if data.zero_rows is not None:

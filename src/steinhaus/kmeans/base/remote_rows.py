@@ -42,13 +42,13 @@ def uses_gpu(estimator: Estimator, X: MatrixLike) -> bool:
     if not hasattr(estimator, "device"):
         return False
     device = check_choice("device", estimator.device, backends.DEVICES)
-    place = backends.place_of(X)
-    if device == "cuda" and place not in (None, "cuda"):
+    backend = backends.backend_of(X)
+    if device == "cuda" and backend not in (None, "cuda"):
         raise InputError(
-            f"A GPU takes an array, and not {backends.PLACES[place]}. Pass one, such as "
+            f"A GPU takes an array, and not {backends.BACKENDS[backend]}. Pass one, such as "
             'np.load(path, mmap_mode="r"), or use device="cpu".'
         )
-    return device == "cuda" or (device == "auto" and place == "cuda")
+    return device == "cuda" or (device == "auto" and backend == "cuda")
 
 
 def cuda_rows() -> ModuleType:
@@ -59,7 +59,7 @@ def cuda_rows() -> ModuleType:
     return cuda_rows
 
 
-def _place_for(estimator: Estimator, X: MatrixLike) -> str | None:
+def _backend_for(estimator: Estimator, X: MatrixLike) -> str | None:
     """Return where the rows are, if not in memory. A memmap above `memory` counts as a file."""
     if uses_gpu(estimator, X):
         return "cuda"
@@ -67,12 +67,12 @@ def _place_for(estimator: Estimator, X: MatrixLike) -> str | None:
         is_large = memmap_under(X) is not None and X.nbytes > _limits(estimator)[1]
         return "file" if is_large else None
     # `check_rows` copies from a GPU to the host, or refuses to.
-    return None if (place := backends.place_of(X)) == "cuda" else place
+    return None if (backend := backends.backend_of(X)) == "cuda" else backend
 
 
-def _open(estimator: Estimator, X: MatrixLike, place: str, reset: bool) -> "FileRows | DaskRows":
+def _open(estimator: Estimator, X: MatrixLike, backend: str, reset: bool) -> "FileRows | DaskRows":
     """Open the rows, and record or compare the number and names of their columns."""
-    if place == "dask":
+    if backend == "dask":
         from steinhaus.core.blocks.dask_rows import DaskRows
 
         rows: FileRows | DaskRows = DaskRows(X, *_limits(estimator))
@@ -95,18 +95,18 @@ def open_remote(
     reset: bool = True,
 ) -> RemoteDataset | None:
     """Open the rows of a fit, or return None for rows in memory. `choices` is as in `RUNS_ON`."""
-    if (place := _place_for(estimator, X)) is None:
+    if (backend := _backend_for(estimator, X)) is None:
         return None
     names = (kind.__name__ for kind in type(estimator).__mro__)
     class_name = next(name for name in names if name in backends.RUNS_ON["estimator"])
     for kind, name in (choices | {"estimator": class_name}).items():
-        if (isinstance(name, str) or callable(name)) and not backends.runs_on(place, kind, name):
-            if place == "file" and isinstance(X, np.ndarray):
+        if (isinstance(name, str) or callable(name)) and not backends.runs_on(backend, kind, name):
+            if backend == "file" and isinstance(X, np.ndarray):
                 return None
-            backends.refuse(place, kind, name)
-    if place == "cuda":
+            backends.refuse(backend, kind, name)
+    if backend == "cuda":
         return cast(RemoteDataset, cuda_rows().open_dataset(estimator, X, sample_weight, reset))
-    rows = _open(estimator, X, place, reset)
+    rows = _open(estimator, X, backend, reset)
     store = rows.store(sample_weight, estimator._on_sphere)
     return BlockDataset(store, rows.names, estimator._on_sphere, *_limits(estimator))
 
@@ -140,10 +140,10 @@ def _call(
 
 
 def _open_new_rows(estimator: Estimator, X: MatrixLike) -> "tuple[FileRows | DaskRows, str] | None":
-    if "_in_a_block" in vars(estimator) or (place := _place_for(estimator, X)) is None:
+    if "_in_a_block" in vars(estimator) or (backend := _backend_for(estimator, X)) is None:
         return None
     check_is_fitted(estimator)
-    return _open(estimator, X, place, reset=False), place
+    return _open(estimator, X, backend, reset=False), backend
 
 
 def row_by_row(method: Method) -> Method:
@@ -155,9 +155,9 @@ def row_by_row(method: Method) -> Method:
             return getattr(cuda_rows(), method.__name__)(self, X)
         if (opened := _open_new_rows(self, X)) is None:
             return method(self, X)
-        rows, place = opened
+        rows, backend = opened
         # Dask runs as many blocks at once as it has threads.
-        light = _for_blocks(self, 1 if place == "dask" else self.n_threads)
+        light = _for_blocks(self, 1 if backend == "dask" else self.n_threads)
         light._sklearn_output_config = {"transform": "default"}
         call = functools.partial(_call, light, method.__name__, rows.names)
         return rows.map_rows(call, call(np.ones((1, rows.shape[1]), rows.dtype), 0)[:0])

@@ -47,7 +47,7 @@ def breathe(
         spread = math.sqrt(cost / data.total_weight / data.n_columns) / data.frame.scale
         added = costliest + _NUDGE * spread * rng.standard_normal(costliest.shape)
         # Past the largest value a centre could leave the frame, or its type's range.
-        added = added.clip(-data.survey.largest, data.survey.largest).astype(points.dtype)
+        added = added.clip(-data.summary.largest, data.summary.largest).astype(points.dtype)
         more = _converge(data, np.vstack([points, added]), budget.iterations)[0]
         spare = _least_useful(data, more, evaluate(more)[1], depth)
         fewer, new_cost = _converge(data, np.delete(more, spare, axis=0), budget.iterations)

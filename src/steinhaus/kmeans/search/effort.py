@@ -13,8 +13,8 @@ from steinhaus.kmeans.fit import Fit, fit_from_starts
 from steinhaus.kmeans.one_column.optimum import distinct_values, optimal_centers
 from steinhaus.kmeans.search.breathing import breathe
 from steinhaus.kmeans.search.coreset import summarize
-from steinhaus.kmeans.search.swaps import short_search
 from steinhaus.kmeans.seeding.starts import METHODS, Start
+from steinhaus.kmeans.swaps.search import short_search
 
 EFFORTS = "quick", "normal", "best"
 
@@ -50,7 +50,7 @@ def improve_fit(
         tol = 0
     elif fit.run.ending != "converged":
         return fit
-    elif getattr(data, "place", None) == "cuda" and data.n_columns > 1:
+    elif getattr(data, "backend", None) == "cuda" and data.n_columns > 1:
         points = breathe(solution, data.errors_and_utilities, effort, rng)
         start = None if points is None else Start(CenterSet.at(data, points))
     else:

@@ -15,9 +15,9 @@ from steinhaus.base.threads import run_tasks
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import distance_matrix, nearest_centers
-from steinhaus.kmeans.search.swap_state import BYTES_PER_ROW
-from steinhaus.kmeans.search.swaps import normal_budget, search_swaps
 from steinhaus.kmeans.seeding.starts import greedy_plusplus
+from steinhaus.kmeans.swaps.search import normal_budget, search_swaps
+from steinhaus.kmeans.swaps.state import BYTES_PER_ROW
 
 _POPULATION = 40
 _OFFSPRING = 8

@@ -17,7 +17,12 @@ from steinhaus.core.means.sums import RUN, weight_of
 from steinhaus.core.scoring.distance import is_dense, rough_distance
 from steinhaus.core.scoring.encode import is_screen
 from steinhaus.core.scoring.nearby import list_nearby
-from steinhaus.core.scoring.scores import announce, list_all_centers, load_batch, score_batch
+from steinhaus.core.scoring.scores import (
+    list_all_centers,
+    load_batch,
+    prefetch_for_scoring,
+    score_batch,
+)
 from steinhaus.jit import simd
 from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
@@ -195,7 +200,7 @@ def list_improvements(
             n_candidates = list_nearby(to_pool, home, pool_size, reach, work)[0]
             last = min(first + LANES + count, stop)
             for ahead in range(np.uint64(first + LANES), np.uint64(last)):
-                announce(rows, by_label[ahead], work)
+                prefetch_for_scoring(rows, by_label[ahead], work)
                 simd.prefetch(closest, by_label[ahead])
         else:
             picked = simd.where(

@@ -13,8 +13,8 @@ from steinhaus.core.lloyd import run_lloyd
 from steinhaus.core.partition import Partition
 from steinhaus.core.remote import AnyDataset, draw_rows, stand_in
 from steinhaus.core.sampling.priority import SampleRequest, new_seed
-from steinhaus.kmeans.search.swaps import short_search
 from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
+from steinhaus.kmeans.swaps.search import short_search
 
 # Reading a row costs about as much as scoring it against this many candidates.
 _LEAST_PER_ROUND = 64

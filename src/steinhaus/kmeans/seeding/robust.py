@@ -15,7 +15,7 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.distances.geometric import geometric_distances
 from steinhaus.core.pam.clara import draw_sample, sample_around
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
-from steinhaus.core.pam.starts import add_best_of_draws, odds_of_joining
+from steinhaus.core.pam.starts import add_best_of_draws, joining_chances
 from steinhaus.core.pam.swaps import swap_in_any
 from steinhaus.core.trimming import cutoff, trimmed_cost
 
@@ -60,7 +60,7 @@ def _exchange(medoids: MedoidSet, trim: float, rng: np.random.Generator) -> None
     for _ in range(_ROUNDS):
         trial = medoids.copy()
         _cap(trial, trim)
-        candidates = np.unique(draw(odds_of_joining(trial), 2 * len(trial.chosen) + 16, rng))
+        candidates = np.unique(draw(joining_chances(trial), 2 * len(trial.chosen) + 16, rng))
         # A cap understates what the rows beyond it stand to lose, so the outcome is checked.
         if len(candidates) and swap_in_any(trial, candidates) and cost(trial) < cost(medoids):
             medoids.take_over(trial)

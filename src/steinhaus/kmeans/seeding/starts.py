@@ -11,7 +11,7 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.lloyd import run_lloyd
 from steinhaus.core.means.update import Means
 from steinhaus.core.partition import Partition
-from steinhaus.core.passes import nearest_centers, own_distances
+from steinhaus.core.passes import assigned_distances, nearest_centers
 from steinhaus.core.remote import AnyDataset, RemoteDataset, stand_in
 from steinhaus.core.sampling.priority import SampleRequest, new_seed, weighted_order
 from steinhaus.kmeans.seeding.kmeans_parallel import seed_in_parallel
@@ -64,7 +64,7 @@ def _first_distinct(data: Dataset, order: Array, count: int) -> Array:
         chosen = head[nearest_centers(CenterSet.on_rows(among_themselves, positions)) == positions]
         if len(chosen) < count:
             centers = CenterSet.on_rows(data, chosen)
-            order = order[own_distances(centers, nearest_centers(centers))[order] > 0]
+            order = order[assigned_distances(centers, nearest_centers(centers))[order] > 0]
     return np.resize(chosen, count)
 
 

@@ -188,5 +188,5 @@ def descend(
         while lefts[node] >= 0:
             left = np.int64(lefts[node])
             held = distance.rough_distance(rows, row, centers, left)
-            node = distance.challenge(rows, row, centers, left, held, left + 1)[0]
+            node = distance.compare_exactly(rows, row, centers, left, held, left + 1)[0]
         nodes[row] = node

@@ -8,7 +8,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.partition import Partition
-from steinhaus.core.passes import nearest_centers, own_distances
+from steinhaus.core.passes import assigned_distances, nearest_centers
 from steinhaus.methods.balanced.transport import Transport
 
 # Prices of this many times the whole cost are left from a bad start, and would swallow its digits.
@@ -24,7 +24,7 @@ class BalancedPartition(Partition):
         labels = nearest_centers(centers)
         super().__init__(centers, "lloyd", labels)
         self.transport = Transport(centers, labels, least, most)
-        costs = self.data.weigh(own_distances(centers, labels))
+        costs = self.data.weigh(assigned_distances(centers, labels))
         costs = costs[costs > 0]
         self.typical_cost = float(np.median(costs)) if len(costs) else 0.0
 

@@ -5,6 +5,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, round_up
 from steinhaus.base.threads import run_spans
+from steinhaus.base.tuning import LONGEST_TASK_WORK
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.soft.all_pairs import PairWorkspace
 from steinhaus.core.soft.moments import batches_for, scaled_points
@@ -21,8 +22,6 @@ from steinhaus.methods.balanced.kernels import (
     place_rows,
 )
 
-# Ctrl-C waits for one call of a kernel.
-_WORK_PER_CALL = 4e9
 _EASING_ROUNDS = 40
 
 
@@ -124,7 +123,7 @@ class Transport:
         )
         path_work = 4 * LANES * _row_work(self.centers) + 20 * n_clusters**2
         task = _costs(self.centers), forest, network, self._search, self._batches[0], self.labels
-        while augment_paths(*task, int(_WORK_PER_CALL / path_work) + 1) == UNFINISHED:
+        while augment_paths(*task, int(LONGEST_TASK_WORK / path_work) + 1) == UNFINISHED:
             pass
 
     def _build_forest(self, sizes: Array, capacities: Array) -> Forest:

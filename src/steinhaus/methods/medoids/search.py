@@ -6,7 +6,7 @@ Hansen and Mladenović, "Variable neighborhood search for the p-median", Locatio
 import numpy as np
 
 from steinhaus.core.pam.medoid_set import MedoidSet, draw
-from steinhaus.core.pam.starts import odds_of_joining
+from steinhaus.core.pam.starts import joining_chances
 from steinhaus.core.pam.swaps import descend
 
 # For each effort: the fewest shakes, the most, and the pairs of sites that their number times the
@@ -24,7 +24,7 @@ def search(medoids: MedoidSet, effort: str, max_iter: int, rng: np.random.Genera
     for _ in range(n_shakes):
         trial = medoids.copy()
         strength = 2 + failures % (min(n_medoids, _HARDEST_SHAKE) - 1)
-        newcomers = np.unique(draw(odds_of_joining(trial), strength, rng))
+        newcomers = np.unique(draw(joining_chances(trial), strength, rng))
         if not len(newcomers):
             return
         columns = trial.sites.columns(newcomers)

@@ -10,7 +10,7 @@ from steinhaus.core.means.sparse_centers import note_changes
 from steinhaus.core.scoring.distance import is_dense, rough_distance
 from steinhaus.core.scoring.encode import encode_row
 from steinhaus.core.scoring.nearest import label_batch
-from steinhaus.core.scoring.scores import announce, list_all_centers, load_batch
+from steinhaus.core.scoring.scores import list_all_centers, load_batch, prefetch_for_scoring
 from steinhaus.jit.argument_types import ArgumentType
 from steinhaus.jit.compiler import Function, by_type, inline, kernel
 from steinhaus.jit.cpu import LANES
@@ -88,7 +88,7 @@ def label_picked(
             work.picked[slot] = batch.picked[first + slot]
         load_batch(rows, count, centers, work)
         for ahead in range(first + length, min(first + 2 * length, stop)):
-            announce(rows, batch.picked[ahead], work)
+            prefetch_for_scoring(rows, batch.picked[ahead], work)
         label_batch(rows, count, centers, n_centers, work)
         for slot in range(count):
             batch.labels[first + slot] = work.labels[slot]

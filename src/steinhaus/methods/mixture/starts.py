@@ -7,8 +7,8 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
+from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
 from steinhaus.kmeans.seeding import starts
-from steinhaus.kmeans.seeding.from_kmeans import warmed_up
 from steinhaus.methods.mixture.fit import EM
 from steinhaus.methods.mixture.gaussians import Mixture, invert_precisions
 
@@ -64,5 +64,5 @@ def _centers(
         return iter([CenterSet.at(data.covering(points), points)])
     seeded = (seed(data, em.passes.n_components, rng) for _ in range(n_runs))
     if method == "kmeans":
-        return (solution.centers for solution in warmed_up(seeded, rng))
+        return (solution.centers for solution in kmeans_solutions(seeded, rng))
     return (start.centers for start in seeded)

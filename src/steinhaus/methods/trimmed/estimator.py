@@ -13,7 +13,7 @@ from steinhaus.base.public import public
 from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.labelling import label_rows
-from steinhaus.core.passes import own_distances
+from steinhaus.core.passes import assigned_distances
 from steinhaus.core.trimming import cutoff, trimmed_cost
 from steinhaus.io.model_checks import require_type
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
@@ -104,7 +104,7 @@ class TrimmedKMeans(CenterEstimator):
 
         def objective(state: TrimmedPartition) -> float:
             ratio = data.frame.scale / state.data.frame.scale
-            squares = own_distances(state.centers, state.labels)
+            squares = assigned_distances(state.centers, state.labels)
             return trimmed_cost(squares, data.weights, trim) * ratio * ratio
 
         starts = self._robust_starts(data, settings, "sqeuclidean", trim)
@@ -116,7 +116,7 @@ class TrimmedKMeans(CenterEstimator):
         self.cluster_centers_ = points[self._order(weights, points)]
         centers = CenterSet.at(data, self.cluster_centers_)
         labels = label_rows(centers)
-        squares = own_distances(centers, labels)
+        squares = assigned_distances(centers, labels)
         self.threshold_ = math.sqrt(cutoff(squares, data.weights, trim)) / data.frame.scale
         self.labels_ = self._trim(centers, labels, squares)
         self.inertia_ = data.true_cost(float(data.weigh(squares * (self.labels_ >= 0)).sum()))
@@ -131,7 +131,7 @@ class TrimmedKMeans(CenterEstimator):
     ) -> tuple[CenterSet, Array, Array]:
         centers = self._centers_for(self._check_new_rows(X), sample_weight)
         labels = label_rows(centers)
-        return centers, labels, own_distances(centers, labels)
+        return centers, labels, assigned_distances(centers, labels)
 
     def predict(self, X: MatrixLike) -> Array:
         """Return each row's nearest centre, or -1 if that is farther than `threshold_`."""

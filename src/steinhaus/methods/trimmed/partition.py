@@ -12,7 +12,7 @@ from steinhaus.base.arrays import Array
 from steinhaus.core.assign.drift import list_reaching
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.partition import Partition
-from steinhaus.core.passes import farthest_distinct, member_distances, own_distances
+from steinhaus.core.passes import assigned_distances, farthest_distinct, member_distances
 from steinhaus.core.trimming import cutoff
 
 TRIMMED = -1
@@ -76,7 +76,7 @@ class TrimmedPartition(Partition):
 
     def _rows_for_refill(self, count: int) -> Array:
         """Return the farthest kept rows or, if those all lie on centres, the nearest others."""
-        distances = own_distances(self.centers, self.labels)
+        distances = assigned_distances(self.centers, self.labels)
         distances[self.data.weigh(distances) == 0] = 0
         is_kept = self.kept != TRIMMED
         if len(rows := farthest_distinct(distances * is_kept, count)):
@@ -84,5 +84,5 @@ class TrimmedPartition(Partition):
         return farthest_distinct(distances, len(distances))[::-1][:count]
 
     def _direct_cost(self) -> float:
-        distances = own_distances(self.centers, self.labels) * (self.kept != TRIMMED)
+        distances = assigned_distances(self.centers, self.labels) * (self.kept != TRIMMED)
         return float(self.data.weigh(distances).sum())

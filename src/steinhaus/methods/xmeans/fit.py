@@ -24,7 +24,7 @@ from steinhaus.core.passes import group_rows
 from steinhaus.core.sampling.subsets import count_rows
 from steinhaus.kmeans.fit import Fit, Solution, fit_from_starts
 from steinhaus.kmeans.search.effort import improve_fit
-from steinhaus.kmeans.seeding.resizing import shrunk
+from steinhaus.kmeans.search.resizing import shrunk
 from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
 from steinhaus.metrics.information import VARIANCES, count_dimensions, information
 from steinhaus.metrics.scatter import measure_scatter

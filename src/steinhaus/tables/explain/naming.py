@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from steinhaus.tables.explain.profiles import ClusterRows, Profile
+from steinhaus.tables.formatting import shortened
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
-from steinhaus.tables.wording import shortened
 
 _NOTABLE, _STRIKING = 0.35, 2.0  # in standard deviations
 _MAX_PHRASES = 3

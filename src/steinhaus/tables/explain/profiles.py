@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from steinhaus.tables.formatting import percent, rounded
 from steinhaus.tables.prepare.distribution import Distribution, quantile
 from steinhaus.tables.prepare.preparation import (
     CategoryFeature,
@@ -21,7 +22,6 @@ from steinhaus.tables.read.dates import day_text
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
-from steinhaus.tables.wording import percent, rounded
 
 _MEDIAN_ROWS, _MIN_MEDIAN_ROWS = 200_000, 50
 
@@ -45,7 +45,7 @@ class ClusterRows:
     @cached_property
     def members(self) -> list[np.ndarray]:
         """Return the rows of positive weight, or a sample of them if the table is on disk."""
-        if spans.room_of(self.labels) is None:
+        if spans.budget_of(self.labels) is None:
             rows = np.flatnonzero(self.weights)
             return [*self._by_cluster(rows), rows]
         each = max(_MIN_MEDIAN_ROWS, _MEDIAN_ROWS // self.k)
@@ -55,7 +55,7 @@ class ClusterRows:
     @property
     def n_sampled(self) -> int | None:
         """Return the size of the sample for the medians, or None if they use all rows."""
-        size = len(self.members[-1]) if spans.room_of(self.labels) else self.counts[-1]
+        size = len(self.members[-1]) if spans.budget_of(self.labels) else self.counts[-1]
         return size if size < self.counts[-1] else None
 
     @cached_property

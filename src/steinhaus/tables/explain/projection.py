@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from steinhaus.tables.explain.naming import standard_scores
+from steinhaus.tables.formatting import exact, shortened
 from steinhaus.tables.prepare.preparation import DateFeature, NumericFeature
 from steinhaus.tables.prepare.rows import LoadedRows
-from steinhaus.tables.wording import exact, shortened
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from steinhaus.tables.explain.profiles import ClusterRows, Profile
+from steinhaus.tables.formatting import exact
 from steinhaus.tables.read.dates import day_text
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.wording import exact
 
 MAX_COLUMNS = 12
 _MAX_CONDITIONS = 3

@@ -14,9 +14,9 @@ from steinhaus.tables.explain.profiles import (
     numeric_profile,
 )
 from steinhaus.tables.prepare import categories
+from steinhaus.tables.prepare.column_choice import ColumnChoice, reason_to_leave_out
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.preparation import CategoryFeature, fit_date, fit_numeric
-from steinhaus.tables.prepare.selection import ColumnChoice, reason_to_leave_out
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Column, Table
 

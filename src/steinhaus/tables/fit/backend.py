@@ -11,8 +11,7 @@ from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import RUNS_ON, either, runs_on
 from steinhaus.io.disk_array import mapped
-from steinhaus.io.scratch import MemoryBudget
-from steinhaus.io.spool import scratch_in
+from steinhaus.io.scratch import MemoryBudget, scratch_in
 from steinhaus.tables.fit.dask_cluster import fit_on
 from steinhaus.tables.fit.methods import METHODS, Method, as_input_error, params_option
 from steinhaus.tables.prepare.rows import Rows

@@ -9,10 +9,10 @@ from scipy.special import fdtrc
 from steinhaus.base.errors import InputError, option
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.prepare.sampling import random_rows
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store.table import Column, Table
 

@@ -93,12 +93,15 @@ _RESTARTS |= {"minibatch": 3, "fuzzy": 3, "gmm": 3, "balanced": 3}
 
 
 def find_method(
-    name: str, metric: str | None = None, parameters: Mapping[str, object] | None = None
+    name: str,
+    metric: str | None = None,
+    parameters: Mapping[str, object] | None = None,
+    keyword: str = "method",
 ) -> Method:
     """Return the method of that name or class name, in any spelling, with the parameters."""
     key = re.sub(r"[-_ ]", "", str(name).lower())
     matches = [m for m in METHODS.values() if key in (m.name, m.kind.lower())]
-    method = matches[0] if matches else METHODS[check_choice("method", name, METHODS)]
+    method = matches[0] if matches else METHODS[check_choice(keyword, name, METHODS)]
     parameters = dict(parameters or {})
     if given := metric or parameters.get("metric"):
         if method.name != "kmedoids":

@@ -14,6 +14,7 @@ from steinhaus.base.public import public
 from steinhaus.io.disk_array import ArrayBuilder, mapped
 from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.fit.methods import METHODS
+from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.prepare.notes import missing_value_notes
 from steinhaus.tables.prepare.outcomes import Outcome
@@ -23,7 +24,6 @@ from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import ReadOptions, Table, unique_names
-from steinhaus.tables.wording import listed, percent
 
 FAR_QUANTILE = 0.99
 
@@ -251,7 +251,7 @@ def center_distances(
     """Return each row's distance to its cluster's centre, or for noise to the nearest one."""
     from scipy.spatial.distance import cdist
 
-    distances = ArrayBuilder(spans.room_of(rows.matrix), len(rows))
+    distances = ArrayBuilder(spans.budget_of(rows.matrix), len(rows))
     for span in spans.spans(len(rows), 32 * max(centers.shape)):
         block, ids = rows.take(span), labels[span]
         if metric == "euclidean" or not len(ids):

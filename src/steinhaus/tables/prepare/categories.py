@@ -31,7 +31,7 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
     """
     if "categories" in column.memo:
         return column.memo["categories"]
-    budget = spans.room_of(column.cells)
+    budget = spans.budget_of(column.cells)
     if budget and not limit:
         limit = max(MAX_SPELLINGS, int(budget.share // _SPELLING_BYTES))
     is_numeric = column.values is not None and not column.problem  # 2 and 2.0 are the same code

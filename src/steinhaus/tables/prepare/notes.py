@@ -1,11 +1,11 @@
 """The preparation's decisions in words, each with the option that overrules it."""
 
 from steinhaus.base.errors import counted, option
+from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.preparation import CategoryFeature, Preparation, Prepared
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.store import spans
-from steinhaus.tables.wording import listed
 
 # By reason, the note's words and the options that overrule it.
 _LEFT_OUT = {
@@ -56,7 +56,7 @@ def preparation_notes(
 
 def missing_value_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
     notes = []
-    if spans.room_of(prepared.matrix):
+    if spans.budget_of(prepared.matrix):
         notes.append(f"The large table was streamed through a scratch file ({option('memory')}).")
     encoded = {f.column for f in preparation.features if isinstance(f, CategoryFeature)}
     filled = {name: count for name, count in prepared.missing.items() if name not in encoded}

@@ -14,12 +14,12 @@ from scipy.special import ndtri, stdtrit
 
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.model_checks import require, require_array
+from steinhaus.tables.formatting import listed, rounded
 from steinhaus.tables.prepare.categories import categories_of
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table, folded
-from steinhaus.tables.wording import listed, rounded
 
 _UPPER_TAIL = 0.975
 _ENOUGH_ROWS = 5  # for a cluster to show its own spread

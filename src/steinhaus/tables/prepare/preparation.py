@@ -11,8 +11,8 @@ from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.io.model_checks import require
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source

@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.notes import preparation_notes
 from steinhaus.tables.prepare.preparation import Preparation, fit_preparation
 from steinhaus.tables.prepare.sampling import random_rows
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
@@ -35,7 +35,7 @@ class Rows:
 
     @property
     def is_stored(self) -> bool:
-        return spans.room_of(self.matrix) is not None
+        return spans.budget_of(self.matrix) is not None
 
     @cached_property
     def n_counted(self) -> int:

@@ -36,7 +36,9 @@ def random_rows(
     sample = EMPTY_SAMPLE
     size = size if labels is not None else max(size, least)
     for span, keys in keyed():
-        block = prioritize(keys >= 0, np.empty(0), 1 - keys, size, sample.bar(size), span.start)
+        block = prioritize(
+            keys >= 0, np.empty(0), 1 - keys, size, sample.threshold(size), span.start
+        )
         sample = sample.joined(block)
         sample = sample.best(size) if len(sample.rows) > 2 * size else sample
     chosen = sample.best(size).weighted_rows(size)[0]

@@ -96,7 +96,7 @@ def read_days(column: Column, known_pattern: str = "") -> tuple[Source, str]:
         )
     if parser.orders_used - {parser.order}:  # a late cell has settled the order
         days = spans.recorded(DateParser(parser.order, as_utc=True).days, column.cells)
-    if spans.room_of(column.cells):
+    if spans.budget_of(column.cells):
         column.memo[parser.pattern] = days
     return days, parser.pattern
 

@@ -81,7 +81,7 @@ def _parse(
     parsed = Parsed()
     usage = Counter[str]()
     start = 0
-    builder = ArrayBuilder(spans.room_of(column), len(column))
+    builder = ArrayBuilder(spans.budget_of(column), len(column))
     words = pa.array(MISSING | {word.strip().lower() for word in missing})
     may_be_plain = units is None or "" in units
     for (cells,) in spans.parts(column):

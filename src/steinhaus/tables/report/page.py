@@ -14,9 +14,9 @@ from matplotlib.colors import to_hex
 from steinhaus.base.errors import counted
 from steinhaus.plot.canvas import canvas
 from steinhaus.plot.style import cluster_colors
+from steinhaus.tables.formatting import percent, shortened
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.store.table import Table
-from steinhaus.tables.wording import percent, shortened
 
 
 class ReportFigure(NamedTuple):

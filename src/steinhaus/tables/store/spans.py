@@ -51,7 +51,7 @@ def parts(source: Source, *others: Source | None) -> Iterator[list[Any]]:
             pages.release(rows[span])
 
 
-def room_of(*sources: Source | None) -> MemoryBudget | None:
+def budget_of(*sources: Source | None) -> MemoryBudget | None:
     """Return the budget whose scratch file holds a source, or None if all are in memory."""
     return next((source.budget for source in sources if isinstance(source, DiskArray)), None)
 
@@ -86,7 +86,7 @@ def anywhere(test: Callable[..., Part], *sources: Source) -> bool:
 
 def derived(compute: Callable[..., Part], *sources: Source) -> Source:
     """Compute one entry for each row. For sources on disk, this is done at each read."""
-    if (budget := room_of(*sources)) is None:
+    if (budget := budget_of(*sources)) is None:
         return compute(*sources)
     return DiskArray(
         budget, len(sources[0]), lambda span: compute(*_cut(sources, span)), _row_bytes(sources)
@@ -97,7 +97,7 @@ def recorded(
     compute: Callable[..., np.ndarray], *sources: Source, budget: MemoryBudget | None = None
 ) -> Source:
     """Compute at most one entry for each row, and keep them in `budget` or with the sources."""
-    builder = ArrayBuilder(budget or room_of(*sources), len(sources[0]))
+    builder = ArrayBuilder(budget or budget_of(*sources), len(sources[0]))
     for part in parts(*sources):
         builder.add(compute(*part))
     return builder.result()
@@ -105,7 +105,7 @@ def recorded(
 
 def positions(source: Source, start: int = 0) -> Source:
     """Return the rows' numbers."""
-    if (budget := room_of(source)) is None:
+    if (budget := budget_of(source)) is None:
         return np.arange(start, start + len(source))
     return DiskArray(budget, len(source), lambda span: np.arange(span.start, span.stop) + start, 8)
 
@@ -133,7 +133,7 @@ def picked(source: Source, rows: Source) -> Source:
         return source[:0]
     start, stop = int(rows[0]), int(rows[-1]) + 1
     if stop - start == len(rows):
-        return window(source, start, stop) if room_of(rows) else source[start:stop]
+        return window(source, start, stop) if budget_of(rows) else source[start:stop]
     if isinstance(rows, DiskArray):
         size = _row_bytes((source,))
         return DiskArray(rows.budget, len(rows), lambda span: picked(source, rows[span]), size)
@@ -144,7 +144,7 @@ def picked(source: Source, rows: Source) -> Source:
 
 def scattered(values: Source, rows: Source, length: int, fill: float) -> Source:
     """Return an array with the values in those rows, which ascend, and `fill` elsewhere."""
-    builder = ArrayBuilder(room_of(rows), length)
+    builder = ArrayBuilder(budget_of(rows), length)
     taken = 0
     for span in spans(length):
         inside = rows[taken : taken + span.stop - span.start]

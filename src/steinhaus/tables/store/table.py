@@ -114,7 +114,7 @@ class Table:
 
     @property
     def is_stored(self) -> bool:
-        return spans.room_of(self.row_numbers) is not None
+        return spans.budget_of(self.row_numbers) is not None
 
     def cut(self, select: Callable[[Source], Any]) -> "Table":
         """Return a table of the rows that `select` takes from each array."""

@@ -11,8 +11,8 @@ from steinhaus.kmeans.base.progress import Iteration
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.kmeans.seeding import starts
 from steinhaus.tables.explain.projection import View, find_view
+from steinhaus.tables.formatting import percent
 from steinhaus.tables.prepare.rows import PreparedTable
-from steinhaus.tables.wording import percent
 
 StepKind = Literal["start", "assign", "update", "end"]
 

@@ -16,7 +16,7 @@ from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.dask_cluster import connected
 from steinhaus.tables.fit.methods import find_method
 from steinhaus.tables.fit.model import with_arrays
-from steinhaus.tables.labelled import write_clusters, write_rows
+from steinhaus.tables.labelled_csv import write_clusters, write_rows
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.cluster.clustering import TableClusters, fit_table

@@ -11,11 +11,11 @@ from steinhaus.kmeans.base.voting import are_tiny
 from steinhaus.tables.explain.naming import standard_scores
 from steinhaus.tables.fit.choose_k import KScores
 from steinhaus.tables.fit.quality import STABLE, WEAK_SILHOUETTE
+from steinhaus.tables.formatting import listed, percent, shortened
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.rows import LoadedRows
 from steinhaus.tables.prepare.sampling import lowest_rows
 from steinhaus.tables.store import spans
-from steinhaus.tables.wording import listed, percent, shortened
 from steinhaus.tasks.cluster.clustering import TableClusters
 
 _BORDER = 0.1  # of the way between two centres: a row this near to the middle is a close call

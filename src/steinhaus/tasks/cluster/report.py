@@ -12,10 +12,10 @@ import numpy as np
 from steinhaus import plot
 from steinhaus.tables.explain.profiles import Profile
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
+from steinhaus.tables.formatting import percent, shortened
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
-from steinhaus.tables.wording import percent, shortened
 from steinhaus.tasks.cluster import plot as trees
 from steinhaus.tasks.cluster.clustering import TableClusters
 from steinhaus.tasks.cluster.explanation import Explanation, Segment

@@ -11,10 +11,10 @@ from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.vectors import map_vectors
 from steinhaus.tables import options as shared
-from steinhaus.tables.prepare.selection import choose_columns
+from steinhaus.tables.formatting import listed
+from steinhaus.tables.prepare.column_choice import choose_columns
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import Table
-from steinhaus.tables.wording import listed
 
 # A dimension in which nothing varies must still come back from decoding.
 _KEPT_REASONS = "constant", "code"

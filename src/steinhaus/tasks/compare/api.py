@@ -55,7 +55,11 @@ def compare_table(
     """
     seed = shared.check_options(options, shared.TableOptions, seed)
     names = ",".join([methods] if isinstance(methods, str) else methods).split(",")
-    found = METHODS.values() if names == ["all"] else map(find_method, names)
+    found = (
+        METHODS.values()
+        if names == ["all"]
+        else [find_method(name, keyword="methods") for name in names]
+    )
     ks = parse_counts(k)
     chosen = list({method.name: method for method in found}.values())
     progress("Reading")

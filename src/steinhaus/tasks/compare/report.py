@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from steinhaus.base.errors import counted
+from steinhaus.tables.formatting import percent
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
-from steinhaus.tables.wording import percent
 from steinhaus.tasks.compare.comparison import MethodComparison
 
 

@@ -7,8 +7,8 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.kmeans.fit import Solution, fit_from_starts
 from steinhaus.kmeans.search.effort import improve_fit
-from steinhaus.kmeans.search.swaps import search_swaps
 from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
+from steinhaus.kmeans.swaps.search import search_swaps
 
 _COARSE_ITERATIONS, _FINE_ITERATIONS = 10, 5
 _BUDGET, _PATIENCE = 1e7, 3  # on photos, seven times the search gains only 0.3%

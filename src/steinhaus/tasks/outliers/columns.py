@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steinhaus.tables.prepare.categories import categories_of
-from steinhaus.tables.prepare.selection import (
+from steinhaus.tables.prepare.column_choice import (
     ColumnChoice,
     choose_columns,
     reason_to_leave_out,

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.preparation import (
     CategoryFeature,
     NumericFeature,
     Preparation,
     fit_preparation,
 )
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.store.table import Table, folded
 
 MOST_LEVELS = 1_000

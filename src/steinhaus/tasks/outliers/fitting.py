@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from steinhaus.base.errors import InputError, counted, option
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.notes import preparation_notes
 from steinhaus.tables.prepare.preparation import Prepared
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.store.table import Table
 from steinhaus.tasks.outliers.evidence import EncodedRows, fit_inspection, resolutions
 from steinhaus.tasks.outliers.grouping import default_k, default_min_peers, find_centers

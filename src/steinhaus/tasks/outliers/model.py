@@ -10,9 +10,9 @@ import pyarrow as pa
 from steinhaus.base.arrays import MAX_MAGNITUDE
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.model_checks import are_within, require, require_array
+from steinhaus.tables.formatting import listed
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store.table import ReadOptions, Table, unique_names
-from steinhaus.tables.wording import listed
 from steinhaus.tasks.outliers.evidence import EncodedRows, Inspection
 from steinhaus.tasks.outliers.peers import Peers
 from steinhaus.tasks.outliers.reasons import Habits, reasons, top_columns

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from steinhaus.tables.explain.profiles import ClusterRows
+from steinhaus.tables.formatting import exact, percent, shortened
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.store.table import Table
-from steinhaus.tables.wording import exact, percent, shortened
 from steinhaus.tasks.outliers.evidence import FLAG, EncodedRows, Inspection
 from steinhaus.tasks.outliers.peers import count_levels
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from steinhaus.tables.formatting import shortened
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.page import picture, render, source_name
-from steinhaus.tables.wording import shortened
 from steinhaus.tasks.outliers.plot import score_histogram
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from steinhaus.base.public import public
 from steinhaus.io.display import Reported
 from steinhaus.tables.explain.naming import cluster_names
 from steinhaus.tables.explain.profiles import ClusterRows, used_profiles
+from steinhaus.tables.formatting import percent
+from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.rows import Rows
-from steinhaus.tables.prepare.selection import ColumnChoice
 from steinhaus.tables.store.table import Column, Table
-from steinhaus.tables.wording import percent
 from steinhaus.tasks.outliers.evidence import EncodedRows
 from steinhaus.tasks.outliers.model import OutlierModel, ScoredTable
 

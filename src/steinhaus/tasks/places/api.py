@@ -12,10 +12,10 @@ from steinhaus.io.outputs import staged_outputs
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import find_method
-from steinhaus.tables.labelled import write_clusters, write_rows
+from steinhaus.tables.labelled_csv import write_clusters, write_rows
+from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.prepare.rows import read_weights
-from steinhaus.tables.prepare.selection import resolve_names
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.places.clustering import PlaceClusters, find_coordinates, fit_places
 

@@ -7,8 +7,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from steinhaus.plot.style import axes, cluster_colors
+from steinhaus.tables.formatting import shortened
 from steinhaus.tables.report.maps import mark_numbers
-from steinhaus.tables.wording import shortened
 from steinhaus.tasks.places import globe
 from steinhaus.tasks.places.clustering import PlaceClusters
 from steinhaus.tasks.places.mixes import Mix

@@ -16,7 +16,7 @@ from steinhaus.io.outputs import check_output_file, staged_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import check_for_gpu
 from steinhaus.tables.fit.model import LabelledTable, TableModel, with_arrays
-from steinhaus.tables.labelled import write_rows
+from steinhaus.tables.labelled_csv import write_rows
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.write import write_csv
 from steinhaus.tasks.outliers.model import OutlierModel, ScoredTable

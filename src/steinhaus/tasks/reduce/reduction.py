@@ -13,12 +13,12 @@ from steinhaus.base.public import public
 from steinhaus.core.nearest import nearest_of
 from steinhaus.tables import options as shared
 from steinhaus.tables.explain.profiles import ClusterRows
+from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.categories import categories_of
 from steinhaus.tables.prepare.preparation import Preparation, fit_preparation
 from steinhaus.tables.prepare.rows import PreparedTable
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import Table, unique_names
-from steinhaus.tables.wording import listed
 from steinhaus.tasks.reduce.clusters import cluster_by_class
 from steinhaus.tasks.reduce.representatives import (
     central_rows,

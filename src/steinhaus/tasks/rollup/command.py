@@ -48,7 +48,7 @@ def rollup(
     """
     out = out or default_out(events, "profiles.csv")
     with working() as progress:
-        from steinhaus.tables.wording import listed
+        from steinhaus.tables.formatting import listed
         from steinhaus.tasks.rollup.api import rollup_events
 
         result = rollup_events(events, by, out=out, progress=progress, **flags, **reading, **common)

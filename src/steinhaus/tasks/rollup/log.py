@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.read.times import DAY, TimeOptions, Times, read_moment, read_times
 from steinhaus.tables.store.table import Column, Table
-from steinhaus.tables.wording import listed, percent
 from steinhaus.tasks.rollup.keys import read_keys
 
 

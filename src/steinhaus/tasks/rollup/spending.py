@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from steinhaus.base.errors import InputError, counted, option
+from steinhaus.tables.formatting import exact
 from steinhaus.tables.read.times import DAY
-from steinhaus.tables.wording import exact
 from steinhaus.tasks.rollup.keys import read_keys
 from steinhaus.tasks.rollup.log import EventLog
 

@@ -14,7 +14,7 @@ from steinhaus.io.model_file import load, save
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.model import LabelledTable
-from steinhaus.tables.labelled import write_clusters, write_rows
+from steinhaus.tables.labelled_csv import write_clusters, write_rows
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tasks.text.clustering import fit_texts
 from steinhaus.tasks.text.model import TextModel

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from steinhaus.base.errors import counted, option
 from steinhaus.io.model_checks import FLOATS, require, require_array
-from steinhaus.tables.wording import listed
+from steinhaus.tables.formatting import listed
 from steinhaus.tasks.text.masks import masked
 from steinhaus.tasks.text.stop_words import STOP_WORDS, find_languages
 

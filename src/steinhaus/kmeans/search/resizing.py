@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.passes import distance_matrix, own_distances
+from steinhaus.core.passes import assigned_distances, distance_matrix
 from steinhaus.kmeans.fit import Solution
 from steinhaus.kmeans.seeding.starts import Start
 
@@ -14,7 +14,7 @@ _TRIALS = 6
 def grown(solution: Solution, n_centers: int, rng: np.random.Generator) -> Start:
     """Add centres as greedy k-means++ would. With too few distinct rows, add fewer."""
     data, points = solution.centers.data, [solution.centers.values]
-    closest = own_distances(solution.centers, solution.labels)
+    closest = assigned_distances(solution.centers, solution.labels)
     for _ in range(n_centers - len(solution.centers)):
         if not (costs := data.weigh(closest)).any():
             break

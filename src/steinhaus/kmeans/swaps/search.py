@@ -1,4 +1,4 @@
-"""The short search that follows a run of the loop; see `kmeans.search.kernels`."""
+"""The short search that follows a run of the loop; see `kmeans.swaps.kernels`."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.kmeans.search.swap_state import SwapSearch, distance_work
+from steinhaus.kmeans.swaps.state import SwapSearch, distance_work
 
 # A unit of work takes about a third of a nanosecond.
 _LEAST_BUDGET = 7e7
@@ -40,7 +40,7 @@ def search_swaps(
         n_trials = min(max(n_centers // 2, 16), math.ceil(patience * n_centers) - failures)
         uniforms = rng.random(max(n_trials, 0))
         share = cost / n_centers
-        result = search.play_round(uniforms, _NEGLIGIBLE * share, min(left, budget / 3))
+        result = search.run_round(uniforms, _NEGLIGIBLE * share, min(left, budget / 3))
         kept = result.gains.nonzero()[0]
         failures = len(result.gains) - 1 - kept[-1] if len(kept) else failures + len(result.gains)
         is_over = result.is_exhausted or failures >= patience * n_centers

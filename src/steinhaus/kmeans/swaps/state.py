@@ -1,4 +1,4 @@
-"""The state of a local search over one partition; see `kmeans.search.kernels`."""
+"""The state of a local search over one partition; see `kmeans.swaps.kernels`."""
 
 import functools
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import runners_up
 from steinhaus.kmeans.hartigan.cluster_kernels import TRAVEL
 from steinhaus.kmeans.hartigan.clusters import clusters_of, means_of, total_cost_of
-from steinhaus.kmeans.search import kernels
-from steinhaus.kmeans.search.kernels import OWN, RUNNER_UP, SearchState, try_swaps
+from steinhaus.kmeans.swaps import kernels
+from steinhaus.kmeans.swaps.kernels import OWN, RUNNER_UP, SearchState, try_swaps
 
 BYTES_PER_ROW = 50
 # Vectorised multiply-adds that take as long as one unit of the search's work.
@@ -76,7 +76,7 @@ class SwapSearch:
             self._is_current = True
         return self._centers
 
-    def play_round(self, uniforms: Array, negligible: float, allowance: float) -> Round:
+    def run_round(self, uniforms: Array, negligible: float, allowance: float) -> Round:
         """Renew the runners-up, settle the rows, and try a swap for each of the uniforms."""
         data = self.data
         state = self._state

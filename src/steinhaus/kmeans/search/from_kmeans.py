@@ -9,7 +9,7 @@ from steinhaus.kmeans.search.effort import improve_fit
 from steinhaus.kmeans.seeding.starts import Start
 
 
-def warmed_up(starts: Iterable[Start], rng: np.random.Generator) -> Iterator[Solution]:
+def kmeans_solutions(starts: Iterable[Start], rng: np.random.Generator) -> Iterator[Solution]:
     """Run k-means from each start. Only the first gets a search, which would make all alike."""
     for index, start in enumerate(starts):
         yield improve_fit(fit_from_starts([start]), "quick" if index else "normal", rng).solution

@@ -1,0 +1,1 @@
+"""The local search by swaps, which both seeding and the longer searches use."""
