@@ -36,7 +36,7 @@ def test_a_name_takes_the_same_kind_of_value_everywhere():
 @pytest.mark.parametrize("command", OPTIONS)
 def test_each_command_has_the_shared_options_and_its_own_are_documented(command):
     options = OPTIONS[command]
-    assert {"--out", "--seed", "--json"} <= options.keys()
+    assert {"--out", "--force", "--seed", "--json"} <= options.keys()
     reading = {"--sep", "--decimal", "--header-row", "--encoding", "--sheet", "--missing"}
     assert reading <= options.keys() or not reading & options.keys()
     assert [name for name in options if not re.search(rf"`{name}[ `]", REFERENCE)] == []
@@ -61,4 +61,4 @@ def test_a_path_that_the_system_refuses_gets_one_line(command):
 
 @pytest.mark.parametrize("command", [["reduce"], ["rollup", "--by", "id"]])
 def test_csv_is_not_written_under_the_name_of_another_format(command):
-    assert "end --out in .csv" in refusal(*command, "table.csv", "--out", "result.XLSX")
+    assert "--out must end in .csv" in refusal(*command, "table.csv", "--out", "result.XLSX")

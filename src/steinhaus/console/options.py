@@ -9,6 +9,8 @@ from typing import Annotated, TypedDict
 import typer
 from typer.models import ArgumentInfo, OptionInfo
 
+from steinhaus.io.outputs import DefaultName
+
 METHOD_NAMES = (
     "kmeans, minibatch, bisecting, xmeans, kmedians, kmedoids, spherical, fuzzy, gmm, trimmed, "
     "balanced, dbscan, optics, hierarchical"
@@ -49,7 +51,7 @@ def default_out(source: str | Path, suffix: str) -> Path:
     path = Path("stdin" if source == "-" else source)
     path = path.resolve() if path.name in ("", "..") else path
     stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-    return Path(f"{stem}-{suffix}")
+    return DefaultName(f"{stem}-{suffix}")
 
 
 _TABLES = (
@@ -75,6 +77,10 @@ DEFAULTS = {"scale": "auto", "seed": 0}
 
 class CommonFlags(TypedDict, total=False):
     """The options that every command passes on to its Python call."""
+
+    force: Annotated[
+        bool, flag("--force", "Replace outputs that were changed, or of another input.")
+    ]
 
 
 class SeededFlags(CommonFlags, total=False):

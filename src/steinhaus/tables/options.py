@@ -1,13 +1,10 @@
 """The options that all jobs on a table share, and the steps that follow from them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypedDict
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_memory, check_seed
-from steinhaus.io.folders import parquet_files
-from steinhaus.io.outputs import check_outputs
 from steinhaus.io.scratch import MemoryBudget, scratch_folder
 from steinhaus.tables.fit.focus import focus_columns
 from steinhaus.tables.prepare.column_choice import choose_columns
@@ -100,17 +97,3 @@ def prepare(
     if focus:
         choice = focus_columns(table, choice, list(targets))
     return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)
-
-
-def checked_inputs(table: Table, out: PathLike | None, outputs: Sequence[str]) -> list[Path]:
-    """Return the table's files, and refuse an output folder in which they would be replaced."""
-    inputs = input_paths(table)
-    if out is not None:
-        check_outputs(Path(out), outputs, inputs)
-    return inputs
-
-
-def input_paths(table: Table) -> list[Path]:
-    if table.path and table.path.is_dir():
-        return parquet_files(table.path)
-    return [table.path] if table.path else []

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_choice, check_integer, check_seed
 from steinhaus.base.errors import InputError, option, quoted
-from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.io.outputs import plan_folder
 from steinhaus.tasks.anchors.design import MOST_ANCHORS, Anchors, fit_anchors
 from steinhaus.tasks.anchors.reader import FORMATS, TASKS, Boxes, read_boxes
 
@@ -30,6 +30,7 @@ def design_anchors(
     skip_difficult: bool = False,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
 ) -> Anchors:
     """Find the k anchor boxes of the highest mean IoU, as `steinhaus anchors` does.
@@ -51,6 +52,8 @@ def design_anchors(
         Leave out what Pascal VOC marks as difficult.
     out : path, optional
         The folder for anchors.cfg, anchors.yaml and anchors.png.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
 
     Examples
     --------
@@ -62,8 +65,7 @@ def design_anchors(
     sides = _sides(image_size)
     task = check_choice("task", task, TASKS, any_case=True)
     format = None if format is None else check_choice("format", format, FORMATS, any_case=True)
-    if out is not None:
-        check_outputs(Path(out), OUTPUTS)
+    outputs = plan_folder(out, "anchors", OUTPUTS, [labels], force)
     progress("Reading")
     if isinstance(labels, str | os.PathLike):
         boxes = read_boxes(Path(labels), format, task, skip_difficult)
@@ -71,10 +73,10 @@ def design_anchors(
         boxes = _from_array(labels)
     progress("Searching")
     result = fit_anchors(boxes, k, sides, bool(letterbox), seed)
-    if out is not None:
+    if outputs:
         progress("Drawing")
         files = f"{result.darknet}\n".encode(), f"{result.yolov5}\n".encode(), result._repr_png_()
-        with staged_outputs(Path(out), boxes.paths) as scratch:
+        with outputs.staged() as scratch:
             for name, content in zip(OUTPUTS, files, strict=True):
                 (scratch / name).write_bytes(content)
     return result

@@ -3,15 +3,13 @@
 import base64
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_choice, check_integer
-from steinhaus.base.errors import InputError, option
-from steinhaus.io.outputs import check_output_file, staged_file
+from steinhaus.io.outputs import plan_file
 from steinhaus.kmeans.seeding import starts
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
@@ -64,6 +62,7 @@ def animate_table(
     init: str = "random",
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
 ) -> Animation:
@@ -76,6 +75,8 @@ def animate_table(
         A start that `KMeans` knows by name. From "random" there is most to see.
     out : path, optional
         The GIF file.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     table, seed, progress, **options
         As in `cluster_table`.
 
@@ -89,16 +90,13 @@ def animate_table(
     seed = shared.check_options(options, shared.TableOptions, seed)
     k = check_integer("k", k, most=_MAX_CLUSTERS)
     check_choice("init", init, starts.METHODS)
-    if out is not None and Path(out).suffix.lower() != ".gif":
-        raise InputError(f"the animation is a GIF, so {option('out', str(out))} must end in .gif")
+    outputs = plan_file(out, "animate", [".gif"], [table], force, sheet=options.get("sheet"))
     progress("Reading")
     data = shared.read(table, options)
-    if out is not None:
-        check_output_file(Path(out), shared.input_paths(data))
     view, steps, notes = record_steps(shared.prepare(data, options), k, init, seed)
     progress("Drawing")
     result = Animation(steps_gif(view, steps), view.points, steps, notes)
-    if out is not None:
-        with staged_file(Path(out), shared.input_paths(data)) as scratch:
+    if outputs:
+        with outputs.staged() as scratch:
             scratch.write_bytes(result.gif)
     return result

@@ -1,7 +1,6 @@
 """`cluster_table`: from a table to its clusters and their report."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
@@ -9,7 +8,7 @@ from steinhaus.core.backends import check_device
 from steinhaus.io.disk_array import mapped
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
-from steinhaus.io.outputs import staged_outputs
+from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import Backend, check_backend, check_for_gpu
 from steinhaus.tables.fit.choose_k import parse_counts
@@ -39,6 +38,7 @@ def cluster_table(
     scheduler: str | None = None,
     device: str = "auto",
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
 ) -> TableClusters:
@@ -75,6 +75,8 @@ def cluster_table(
     out : path, optional
         The folder for the labelled rows, the centres, the model and the report. Without it
         nothing is written.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     progress : callable
         Called with a few words as each step begins.
     columns, ignore : names
@@ -108,10 +110,10 @@ def cluster_table(
     check_backend(chosen, checkpoint is not None, scheduler is not None)
     if (device := check_device(device)) == "cuda":
         check_for_gpu(chosen, budget, scheduler is not None)
+    outputs = plan_folder(out, "cluster", OUTPUTS, [table], force, sheet=options.get("sheet"))
     with connected(scheduler) as client:
         progress("Reading")
         data = shared.read(table, options, budget=budget)
-        inputs = shared.checked_inputs(data, out, OUTPUTS)
         progress("Preparing the columns")
         targets = read_targets(data, target)
         is_mixed = chosen.metric == "gower"
@@ -119,8 +121,8 @@ def cluster_table(
         missing = shared.missing_words(options)
         backend = Backend(budget, checkpoint, client, device)
         result = fit_table(prepared, chosen, ks, seed, missing, progress, targets, focus, backend)
-    if out is not None:
-        with staged_outputs(Path(out), inputs) as folder:
+    if outputs:
+        with outputs.staged() as folder:
             progress("Explaining the clusters")
             write_report(result, folder / "report.html")
             progress("Writing")

@@ -1,7 +1,7 @@
 """Training a codebook, encoding vectors and decoding them, in one call each."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,7 +12,7 @@ from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.checks import check_choice, check_integer, check_seed
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
-from steinhaus.io.outputs import check_output_file, staged_file
+from steinhaus.io.outputs import plan_file
 from steinhaus.io.vectors import WRITTEN_ENDINGS, blocks_of, map_vectors, write_vectors
 from steinhaus.kmeans.search.effort import EFFORTS
 from steinhaus.tables import options as shared
@@ -76,6 +76,7 @@ def train_codebook(
     device: str = "auto",
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[VectorOptions],
 ) -> Quantization:
@@ -97,6 +98,8 @@ def train_codebook(
         With "cuda" it trains on a GPU, where "quick" is 25 iterations.
     out : path, optional
         The .npz file to write.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     **options
         `columns`, `ignore` and the options for reading a table, as in `cluster_table`.
 
@@ -117,7 +120,7 @@ def train_codebook(
     effort = check_choice("effort", effort, EFFORTS, any_case=True)
     device = check_device(device)
     sample = None if sample is None else check_integer("sample", sample, k)
-    _check_out(out, [".npz"], vectors)
+    outputs = plan_file(out, "train", [".npz", ""], [vectors], force, sheet=options.get("sheet"))
     progress("Reading")
     rows, columns, notes = read_vectors(vectors, options, [])
     _check_sizes(len(rows), rows.shape[1], k, subspaces)
@@ -129,8 +132,8 @@ def train_codebook(
     if len(rows) < 10 * k and loss.squared_error:
         notes.append("With under 10 vectors to a centre, new vectors will fit worse than these.")
     result = Quantization(Codebook(centers, columns), len(rows), *_errors(loss, len(rows)), notes)
-    if out is not None:
-        with staged_file(Path(out), _paths(vectors)) as scratch:
+    if outputs:
+        with outputs.staged() as scratch:
             write_codebook(scratch, result.codebook)
     return result
 
@@ -141,6 +144,7 @@ def encode_vectors(
     *,
     device: str = "auto",
     out: PathLike | None = None,
+    force: bool = False,
     **options: Unpack[VectorOptions],
 ) -> Encoding:
     """Give each vector its nearest centres' indices, as `steinhaus codebook encode` does.
@@ -150,7 +154,9 @@ def encode_vectors(
     """
     shared.check_options(options, VectorOptions)
     device = check_device(device)
-    _check_out(out, [".npy"], codebook, vectors)
+    outputs = plan_file(
+        out, "encode", [".npy", ""], [codebook, vectors], force, sheet=options.get("sheet")
+    )
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
     rows, _, notes = read_vectors(vectors, options, book.columns)
     if rows.shape[1] != book.dimensions:
@@ -161,44 +167,37 @@ def encode_vectors(
     with books.locating_bad_values(rows):
         codes, loss = books.encode(book, rows, device)
     result = Encoding(book, len(rows), *_errors(loss, len(rows)), notes, codes)
-    if out is not None:
-        with staged_file(Path(out), _paths(codebook, vectors)) as scratch:
+    if outputs:
+        with outputs.staged() as scratch:
             write_vectors(scratch, [codes], codes.shape, codes.dtype)
     return result
 
 
 def decode_vectors(
-    codebook: Codebook | PathLike, codes: Array | PathLike, *, out: PathLike | None = None
+    codebook: Codebook | PathLike,
+    codes: Array | PathLike,
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
 ) -> Array:
     """Return the vectors that codes stand for, as `steinhaus codebook decode` writes them.
 
     With `out`, a .npy or .fvecs file, they are written block by block and returned memory-mapped.
     """
-    _check_out(out, WRITTEN_ENDINGS, codebook, codes)
+    outputs = plan_file(out, "decode", [*WRITTEN_ENDINGS, ""], [codebook, codes], force)
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
     if (given := map_vectors(Path(codes)) if is_path(codes) else codes) is None:
         raise InputError(f"{str(codes)!r} is not a .npy file; give what `codebook encode` wrote")
     indices = books.checked_codes(book, given)
-    if out is None:
+    if out is None or not outputs:
         return books.decode(book, indices)
     if not len(indices):
         raise InputError("there are no codes; give what `codebook encode` wrote")
     shape = len(indices), book.dimensions
-    with staged_file(Path(out), _paths(codebook, codes)) as scratch:
+    with outputs.staged() as scratch:
         blocks = (books.decode(book, indices[span]) for span in blocks_of(*shape))
         write_vectors(scratch, blocks, shape, book.centers.dtype)
     return np.asarray(map_vectors(Path(out)))
-
-
-def _paths(*sources: object) -> list[Path]:
-    return [Path(source) for source in sources if is_path(source) and Path(source).exists()]
-
-
-def _check_out(out: PathLike | None, endings: Sequence[str], *inputs: object) -> None:
-    if out is not None:
-        check_output_file(Path(out), _paths(*inputs))
-        if Path(out).suffix.lower() not in ("", *endings):
-            raise InputError(f"{option('out')} must end in {' or '.join(endings)}")
 
 
 def _check_sizes(n_vectors: int, dimensions: int, k: int, subspaces: int) -> None:

@@ -9,6 +9,7 @@ from steinhaus.base.errors import InputError, counted
 from steinhaus.console import options
 from steinhaus.console.options import argument, count, default_out, out_file, out_folder, value
 from steinhaus.console.output import Printout, table_lines, working
+from steinhaus.io.outputs import DefaultName
 
 if TYPE_CHECKING:
     from steinhaus.tasks.codebooks.api import Quantization
@@ -81,7 +82,7 @@ def decode(
     common: options.CommonFlags,
 ) -> Printout:
     """Turn codes back into vectors."""
-    out = out or Path(f"{codes.stem.removesuffix('-codes')}-decoded.npy")
+    out = out or DefaultName(f"{codes.stem.removesuffix('-codes')}-decoded.npy")
     with working() as progress:
         progress("Decoding")
         from steinhaus.tasks.codebooks.api import decode_vectors

@@ -16,7 +16,7 @@ from steinhaus.base.public import public
 from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.io.archive import checked_csr
 from steinhaus.io.images import ImageSource
-from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.io.outputs import Outputs, plan_folder
 from steinhaus.tables.store.table import Dialect
 from steinhaus.tables.write import write_csv
 from steinhaus.tasks.codebooks import words
@@ -78,6 +78,7 @@ def visual_words(
     *,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
 ) -> VisualWords:
     """Count visual words in the images in and below a folder, as `steinhaus codebook words` does.
@@ -88,13 +89,14 @@ def visual_words(
         The number of words. By default 3 for every 4 descriptors, and at most 4,096.
     out : path, optional
         The folder for histograms.csv and for words.npz, which `load_visual_words` reads.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     """
     k = None if k is None else check_integer("k", k, 1, MOST_WORDS)
     seed = check_seed(seed)
     if not (files := words.image_files(Path(folder))):
         raise InputError(f"found no images in {str(folder)!r}; give a folder of them")
-    if out is not None:
-        check_outputs(Path(out), [INDEX, HISTOGRAMS])
+    outputs = plan_folder(out, "words", [INDEX, HISTOGRAMS], [folder], force)
     words.require_scikit_image()
 
     def describe(at: int, _: int) -> Array | InputError:
@@ -122,15 +124,15 @@ def visual_words(
     descriptors = list(described.values())
     book = words.learn_words(descriptors, k, seed)
     result = VisualWords(book, list(described), words.count_words(book, descriptors), notes)
-    if out is not None:
-        _write(result, Path(out))
+    if outputs:
+        _write(result, outputs)
     return result
 
 
-def _write(result: VisualWords, folder: Path) -> None:
+def _write(result: VisualWords, outputs: Outputs) -> None:
     counts = result.histograms.astype(np.int16).T.toarray(order="C")
     columns = {f"word_{word}": pa.chunked_array([row]) for word, row in enumerate(counts)}
-    with staged_outputs(folder) as scratch:
+    with outputs.staged() as scratch:
         names = pa.chunked_array([result.images])
         write_csv(scratch / HISTOGRAMS, {"image": names, **columns}, Dialect())
         parts = {part: getattr(result.histograms, part) for part in _PARTS}

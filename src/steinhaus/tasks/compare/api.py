@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.io.display import write_report
-from steinhaus.io.outputs import staged_outputs
+from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import METHODS, find_method
@@ -29,6 +29,7 @@ def compare_table(
     truth: str | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
 ) -> MethodComparison:
@@ -41,7 +42,7 @@ def compare_table(
     methods : names, or "all"
     truth : name, optional
         The column of known classes to score against. It takes no part in the clustering.
-    table, seed, out, progress, **options
+    table, seed, out, force, progress, **options
         As in `cluster_table`.
 
     Examples
@@ -62,14 +63,14 @@ def compare_table(
     )
     ks = parse_counts(k)
     chosen = list({method.name: method for method in found}.values())
+    outputs = plan_folder(out, "compare", OUTPUTS, [table], force, sheet=options.get("sheet"))
     progress("Reading")
     data = shared.read(table, options)
-    inputs = shared.checked_inputs(data, out, OUTPUTS)
     prepared = shared.prepare(data, options, truth=truth)
     result = compare_methods(prepared, chosen, ks, truth, seed, progress)
-    if out is not None:
+    if outputs:
         progress("Writing")
-        with staged_outputs(Path(out), inputs) as folder:
+        with outputs.staged() as folder:
             _write_labels(result, folder / "compared.csv")
             write_report(result, folder / "report.html")
     return result

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
@@ -10,7 +9,7 @@ from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
-from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.write import write_csv
@@ -34,6 +33,7 @@ def find_outliers(
     scale: str = "auto",
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> TableOutliers:
@@ -53,6 +53,8 @@ def find_outliers(
         `train`, and at least 10.
     out : path, optional
         The folder for the scored rows, the model and the report.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     columns, ignore, encode, scale, seed, progress
         As in `cluster_table`, except that categories take part by default.
     sep, decimal, header_row, encoding, sheet, missing
@@ -75,12 +77,12 @@ def find_outliers(
     k = None if k in (None, "auto") else check_integer("k", k, 1)
     min_peers = None if min_peers is None else check_integer("min_peers", min_peers, 1)
     settings = OutlierSettings(train is not None, rate, k, min_peers, scale, int(seed), missing)
+    outputs = plan_folder(
+        out, "outliers", OUTPUTS, [table], force, sheet=options.get("sheet"), also_read=[train]
+    )
     progress("Reading")
     scored = shared.read(table, options)
     training = scored if train is None else shared.read(train, options)
-    inputs = shared.input_paths(scored) + shared.input_paths(training)
-    if out is not None:
-        check_outputs(Path(out), OUTPUTS, inputs)
 
     progress("Finding the peer groups")
     choice = choose_scored_columns(training, scored, columns or (), ignore or (), encode or ())
@@ -92,9 +94,9 @@ def find_outliers(
     notes = [*scored.notes, *notes, *found.notes[len(scored.notes) :]]
     scores = found.scores, found.threshold, found.reasons, found.groups, found.causes
     result = TableOutliers(scored, *scores, notes, model, choice, training, encoded, rate)
-    if out is not None:
+    if outputs:
         progress("Writing")
-        with staged_outputs(Path(out), inputs) as folder:
+        with outputs.staged() as folder:
             write_csv(folder / "scored.csv", result.cells(), scored.dialect)
             save(result, folder / "model.npz")
             write_report(result, folder / "report.html")

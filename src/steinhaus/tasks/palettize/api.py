@@ -9,7 +9,7 @@ from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import InputError, counted, option, quoted, reading_as
 from steinhaus.base.public import public
-from steinhaus.io.outputs import staged_file
+from steinhaus.io.outputs import plan_file
 from steinhaus.tasks.palettize import weights
 from steinhaus.tasks.palettize.npz import NpzFile
 from steinhaus.tasks.palettize.safetensors import SafetensorsFile
@@ -66,6 +66,7 @@ def palettize(
     *,
     group_size: int | None = None,
     keep: str | Sequence[str] = (),
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
 ) -> WeightsReport:
     """Replace large float tensors by tables and packed indices, as `steinhaus palettize` does.
@@ -80,6 +81,8 @@ def palettize(
         Give each group of this many channels, along the first axis, its own table.
     keep : str or list of str
         Tensors to leave as they are: names, or patterns such as "*norm*".
+    force : bool
+        Replace an earlier output that was changed.
     progress : callable
         Called with a few words at each step.
 
@@ -95,22 +98,26 @@ def palettize(
     bits = check_integer("bits", bits, 1, 8)
     size = None if group_size is None else check_integer("group_size", group_size)
     patterns = [keep] if isinstance(keep, str) else list(keep)
-    with _rewriting(Path(model), Path(out)) as file:
+    with _rewriting(Path(model), out, "palettize", force) as file:
         tensors = weights.palettize_tensors(file, bits, size, patterns, progress)
     return WeightsReport(tensors, Path(model).stat().st_size, Path(out).stat().st_size)
 
 
 def restore_weights(
-    model: PathLike, out: PathLike, *, progress: Callable[[str], object] = lambda step: None
+    model: PathLike,
+    out: PathLike,
+    *,
+    force: bool = False,
+    progress: Callable[[str], object] = lambda step: None,
 ) -> WeightsReport:
     """Write a file with the original's names, types, shapes and metadata from a palettized one."""
-    with _rewriting(Path(model), Path(out)) as file:
+    with _rewriting(Path(model), out, "restore", force) as file:
         tensors = weights.restore_tensors(file, progress)
     return WeightsReport(tensors, Path(model).stat().st_size, Path(out).stat().st_size)
 
 
 @contextlib.contextmanager
-def _rewriting(path: Path, out: Path) -> Iterator[TensorFile]:
+def _rewriting(path: Path, out: PathLike, job: str, force: bool) -> Iterator[TensorFile]:
     """Open a model, whose content tells its format, and write the new file to `out`."""
     try:
         file = path.open("rb")
@@ -125,7 +132,6 @@ def _rewriting(path: Path, out: Path) -> Iterator[TensorFile]:
             raise InputError(f"{str(path)!r} is neither .safetensors nor .npz; convert it to one")
         with reading_as(".npz" if is_zip else ".safetensors"):
             tensors = NpzFile(file) if is_zip else SafetensorsFile(file)
-        if out.suffix.lower() in {".npz", ".safetensors"} - {tensors.suffix}:
-            raise InputError(f"{option('out')} must end in {tensors.suffix}, the input's format")
-        with staged_file(out, [path]) as scratch, tensors.rewriting(scratch):
+        outputs = plan_file(out, job, [tensors.suffix, ""], [path], force)
+        with outputs.staged() as scratch, tensors.rewriting(scratch):
             yield tensors

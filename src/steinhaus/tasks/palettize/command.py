@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from steinhaus.base.errors import InputError, counted
 from steinhaus.console import options
-from steinhaus.console.options import argument, flag, out_file, value
+from steinhaus.console.options import argument, default_out, flag, out_file, value
 from steinhaus.console.output import Printout, table_lines, working
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ def palettize(
     """
     if restore and (bits is not None or group_size is not None or keep):
         raise InputError("--restore reads its settings from the file; give it only --out")
-    out = out or Path(f"{model.stem}-{'restored' if restore else 'palettized'}{model.suffix}")
+    ending = model.suffix if model.suffix.lower() in (".npz", ".safetensors") else ""
+    out = out or default_out(model, f"{'restored' if restore else 'palettized'}{ending}")
     with working() as progress:
         from steinhaus.tasks.palettize import api as weights
 

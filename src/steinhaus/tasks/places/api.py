@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
-from steinhaus.io.outputs import staged_outputs
+from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import find_method
@@ -35,6 +34,7 @@ def cluster_places(
     target: str | Sequence[str] | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> PlaceClusters:
@@ -51,6 +51,8 @@ def cluster_places(
         Give each cluster's mix of the categories in these columns, or not in those.
     k, weights, target, seed, out, progress, sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
 
     Examples
     --------
@@ -62,9 +64,9 @@ def cluster_places(
     seed = shared.check_options(options, shared.ReadingOptions, seed)
     ks = parse_counts(k)
     chosen = find_method(method, None, params)
+    outputs = plan_folder(out, "cluster", OUTPUTS, [table], force, sheet=options.get("sheet"))
     progress("Reading")
     data = shared.read(table, options)
-    inputs = shared.checked_inputs(data, out, OUTPUTS)
     coordinates = find_coordinates(data, geo)
     targets = read_targets(data, target)
     taken = {*coordinates, *resolve_names(data, ignore or ()), *(t.column for t in targets)}
@@ -82,9 +84,9 @@ def cluster_places(
         seed=seed,
         progress=progress,
     )
-    if out is not None:
+    if outputs:
         progress("Writing")
-        with staged_outputs(Path(out), inputs) as folder:
+        with outputs.staged() as folder:
             cluster_column = write_rows(result, folder / "clustered.csv")
             write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
             features = json.dumps(result.geojson(), allow_nan=False, indent=1)

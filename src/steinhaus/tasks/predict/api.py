@@ -3,7 +3,6 @@
 import copy
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Unpack
 
 from sklearn.base import BaseEstimator
@@ -12,7 +11,7 @@ from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
 from steinhaus.io.model_file import load
-from steinhaus.io.outputs import check_output_file, staged_file
+from steinhaus.io.outputs import CSV_ENDINGS, plan_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import check_for_gpu
 from steinhaus.tables.fit.model import LabelledTable, TableModel, with_arrays
@@ -31,6 +30,7 @@ def predict_table(
     memory: int | str = "auto",
     device: str = "auto",
     out: PathLike | None = None,
+    force: bool = False,
     **options: Unpack[shared.ReadingOptions],
 ) -> LabelledTable | ScoredTable:
     """Label a table's rows with the clusters of an earlier one, as `steinhaus predict` does.
@@ -45,6 +45,8 @@ def predict_table(
     out : path, optional
         The CSV file for the rows with their `cluster` and `distance`, and the expected value of
         each of the model's targets.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     device : {"auto", "cpu", "cuda"}
         With "cuda", a model of "kmeans" or "spherical" labels the rows on a GPU.
     memory, sep, decimal, header_row, encoding, sheet, missing
@@ -59,8 +61,8 @@ def predict_table(
     [1, 0]
     """
     shared.check_options(options, shared.ReadingOptions)
-    inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
-    found: Any = load(inputs[0]) if inputs else getattr(model, "model", model)
+    path = model if isinstance(model, str | os.PathLike) else None
+    found: Any = load(path) if path is not None else getattr(model, "model", model)
     budget = shared.memory_budget(memory, out)
     streams = not isinstance(found, OutlierModel | PlaceModel | TextModel)
     if budget.is_strict and not streams:
@@ -74,18 +76,18 @@ def predict_table(
     if isinstance(found, TextModel):
         from steinhaus.tasks.text.api import predict_texts
 
-        return predict_texts(inputs[0] if inputs else found, table, out=out, **options)
+        return predict_texts(path or found, table, out=out, force=force, **options)
+    outputs = plan_file(
+        out, "predict", CSV_ENDINGS, [model, table], force, sheet=options.get("sheet")
+    )
     data = shared.read(table, options, getattr(found, "missing", ()), budget if streams else None)
-    inputs += shared.input_paths(data)
-    if out is not None:
-        check_output_file(Path(out), inputs)
     if not isinstance(found, TableModel | OutlierModel | PlaceModel):
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
         found = TableModel.from_estimator(found, data)
     result = found.label(data)
-    if out is not None:
-        with staged_file(Path(out), inputs) as scratch:
+    if outputs:
+        with outputs.staged() as scratch:
             if isinstance(result, ScoredTable):
                 write_csv(scratch, result.cells(), data.dialect)
             else:

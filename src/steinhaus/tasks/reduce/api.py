@@ -1,14 +1,13 @@
 """From many rows to few weighted ones in one call."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import counted
 from steinhaus.core.backends import check_device
-from steinhaus.io.outputs import check_csv_name, check_output_file, staged_file
+from steinhaus.io.outputs import CSV_ENDINGS, plan_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.write import write_csv
@@ -24,6 +23,7 @@ def reduce_table(
     device: str = "auto",
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.TableOptions],
 ) -> Reduction:
@@ -41,6 +41,8 @@ def reduce_table(
         classes share k by their sizes.
     out : path, optional
         The CSV file to write.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     device, seed, progress, columns, ignore, encode, weights, scale
         As in `cluster_table`, like the options for reading.
 
@@ -59,18 +61,15 @@ def reduce_table(
     shared.check_options(options, shared.TableOptions, seed)
     k = check_integer("k", k, 1)
     device = check_device(device)
-    check_csv_name(out)
+    outputs = plan_file(out, "reduce", CSV_ENDINGS, [table], force, sheet=options.get("sheet"))
     progress("Reading")
     data = shared.read(table, options)
-    inputs = shared.input_paths(data)
-    if out is not None:
-        check_output_file(Path(out), inputs)
     progress("Preparing the columns")
     prepared = shared.prepare(data, options, truth=per_class)
     progress(f"Reducing {counted(len(prepared.rows), 'row')}")
     k = min(k, len(data) + 1)
     result = reduce_rows(prepared, k, real, per_class, int(seed), device)
-    if out is not None:
-        with staged_file(Path(out), inputs) as scratch:
+    if outputs:
+        with outputs.staged() as scratch:
             write_csv(scratch, result.cells(), data.dialect)
     return result

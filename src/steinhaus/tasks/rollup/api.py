@@ -1,6 +1,5 @@
 """From a log of events to a table of profiles in one call."""
 
-import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import InputError, option
 from steinhaus.base.public import public
-from steinhaus.io import outputs
+from steinhaus.io.outputs import CSV_ENDINGS, plan_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.read.times import TimeOptions
@@ -100,6 +99,7 @@ def rollup_events(
     origin: str | None = None,
     timezone: str | None = None,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> Profiles:
@@ -123,6 +123,8 @@ def rollup_events(
         Say how times are read, like the command's options of the same names.
     out : path, optional
         The CSV file to write.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`, for the events.
 
@@ -142,14 +144,13 @@ def rollup_events(
     _require("count", count or None, {"shares": shares, "top": top})
     _require("join", join, {"join_on": join_on})
     top = None if top is None else check_integer("top", top, 1)
-    outputs.check_csv_name(out)
+    outputs = plan_file(
+        out, "rollup", CSV_ENDINGS, [events], force, sheet=options.get("sheet"), also_read=[join]
+    )
     progress("Reading")
     table = shared.read(events, options)
     missing = shared.missing_words(options)
     other = None if join is None else shared.read(join, {})
-    inputs = shared.input_paths(table) + (shared.input_paths(other) if other else [])
-    if out is not None:
-        outputs.check_output_file(Path(out), inputs)
 
     progress("Summing up")
     log = read_log(table, by, time, reading, as_of, missing)
@@ -170,9 +171,11 @@ def rollup_events(
     cells = pa.table([values for columns, _ in views for values in columns.values()], names)
     notes = table.notes + [note for _, view_notes in views for note in view_notes]
     result = Profiles(cells, counts, len(log.rows), log.without_id, notes, [])
-    if out is not None:
+    if outputs:
         progress("Writing")
-        _write(result, Path(out), table.dialect, inputs)
+        with outputs.staged() as scratch:
+            written = _write(result, scratch, table.dialect)
+        result.files.extend(map(outputs.place_of, written))
     return result
 
 
@@ -181,17 +184,14 @@ def _require(keyword: str, value: object, dependants: dict[str, object]) -> None
         raise InputError(f"{option(given[0])} needs {option(keyword)}; add that")
 
 
-def _write(result: Profiles, path: Path, dialect: Dialect, inputs: list[Path]) -> None:
+def _write(result: Profiles, path: Path, dialect: Dialect) -> list[str]:
     """Write the table, and beside it as sparse matrices the counts that it holds only in part."""
     truncated = [counts for counts in result.counts.values() if counts.is_truncated]
     stems = unique_names(re.sub(r"\W", "_", counts.column)[:60] for counts in truncated)
     names = [f"{path.stem}.{stem}.npz" for stem in stems]
-    outputs.check_outputs(path.parent, names, inputs)
-    with contextlib.ExitStack() as stack:
-        columns = dict(zip(result.cells.column_names, result.cells.columns, strict=True))
-        write_csv(stack.enter_context(outputs.staged_file(path, inputs)), columns, dialect)
-        if truncated:
-            folder = stack.enter_context(outputs.staged_outputs(path.parent, inputs))
-            for counts, name in zip(truncated, names, strict=True):
-                counts.save(folder / name, result.cells[0].to_pylist())
-    result.files.extend([path, *(path.with_name(name) for name in names)])
+    write_csv(
+        path, dict(zip(result.cells.column_names, result.cells.columns, strict=True)), dialect
+    )
+    for counts, name in zip(truncated, names, strict=True):
+        counts.save(path.with_name(name), result.cells[0].to_pylist())
+    return [path.name, *names]

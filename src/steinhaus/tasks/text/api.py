@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, option, quoted
-from steinhaus.io import outputs
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import load, save
+from steinhaus.io.outputs import CSV_ENDINGS, plan_file, plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.model import LabelledTable
@@ -19,7 +18,6 @@ from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tasks.text.clustering import fit_texts
 from steinhaus.tasks.text.model import TextModel
 from steinhaus.tasks.text.reader import (
-    Documents,
     Embeddings,
     TextSource,
     read_documents,
@@ -43,6 +41,7 @@ def cluster_texts(
     target: str | Sequence[str] | None = None,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
 ) -> TextClusters:
@@ -68,6 +67,8 @@ def cluster_texts(
         Columns of outcomes to measure by cluster. "COLUMN=VALUE" counts one value.
     out : path, optional
         The folder for the labelled texts, the clusters, the model and the report.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     seed, progress, sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`.
 
@@ -81,11 +82,11 @@ def cluster_texts(
     shared.check_options(options, shared.ReadingOptions, seed)
     ks = parse_counts(k)
     language = check_choice("language", language, LANGUAGES, any_case=True)
+    outputs = plan_folder(
+        out, "text", OUTPUTS, [texts], force, sheet=options.get("sheet"), also_read=[embeddings]
+    )
     progress("Reading")
     documents = read_documents(texts, column, shared.read_options(options))
-    inputs = _input_paths(documents, embeddings)
-    if out is not None:
-        outputs.check_outputs(Path(out), OUTPUTS, inputs)
     targets = read_targets(documents.table, target)
     if any(each.column == documents.column for each in targets):
         raise InputError(
@@ -94,9 +95,9 @@ def cluster_texts(
     vectors = None if embeddings is None else read_embeddings(embeddings, len(documents.table))
     words = [stop_words] if isinstance(stop_words, str) else stop_words or ()
     result = fit_texts(documents, ks, vectors, logs, language, words, targets, int(seed), progress)
-    if out is not None:
+    if outputs:
         progress("Writing")
-        with outputs.staged_outputs(Path(out), inputs) as folder:
+        with outputs.staged() as folder:
             cluster_column = write_rows(result, folder / "clustered.csv")
             write_clusters(result, result.clusters, folder / "clusters.csv", cluster_column)
             save(result, folder / "model.npz")
@@ -111,6 +112,7 @@ def predict_texts(
     column: str | None = None,
     embeddings: Embeddings = None,
     out: PathLike | None = None,
+    force: bool = False,
     **options: Unpack[shared.ReadingOptions],
 ) -> LabelledTable:
     """Label texts with the clusters of earlier ones, as `steinhaus predict` does.
@@ -123,6 +125,8 @@ def predict_texts(
     out : path, optional
         The CSV file for the texts with their `cluster` and `distance`, and the expected value of
         each of the model's targets.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
 
     Examples
     --------
@@ -131,24 +135,23 @@ def predict_texts(
     [1, 0]
     """
     shared.check_options(options, shared.ReadingOptions)
-    outputs.check_csv_name(out)
-    inputs = [Path(model)] if isinstance(model, str | os.PathLike) else []
-    found = load(inputs[0]) if inputs else getattr(model, "model", model)
+    outputs = plan_file(
+        out,
+        "predict",
+        CSV_ENDINGS,
+        [model, texts],
+        force,
+        sheet=options.get("sheet"),
+        also_read=[embeddings],
+    )
+    found = load(model) if isinstance(model, str | os.PathLike) else getattr(model, "model", model)
     if not isinstance(found, TextModel):
         raise InputError(
             f"this is not a text model; leave out {option('column')} and {option('embeddings')}"
         )
     documents = read_documents(texts, column, shared.read_options(options), found.column)
-    inputs += _input_paths(documents, embeddings)
-    if out is not None:
-        outputs.check_output_file(Path(out), inputs)
     result = found.label(documents, embeddings)
-    if out is not None:
-        with outputs.staged_file(Path(out), inputs) as scratch:
+    if outputs:
+        with outputs.staged() as scratch:
             write_rows(result, scratch, with_expected=True)
     return result
-
-
-def _input_paths(documents: Documents, embeddings: Embeddings) -> list[Path]:
-    vectors = [Path(embeddings)] if isinstance(embeddings, str | os.PathLike) else []
-    return [*shared.input_paths(documents.table), *documents.files, *filter(Path.exists, vectors)]

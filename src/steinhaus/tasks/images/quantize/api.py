@@ -11,11 +11,10 @@ from PIL import Image
 
 from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.checks import check_choice, check_integer, check_seed
-from steinhaus.base.errors import InputError, option
 from steinhaus.base.public import public
 from steinhaus.io.display import image_html
 from steinhaus.io.images import ImageSource, indexed_image, paths_of, read_image
-from steinhaus.io.outputs import check_output_file, staged_file
+from steinhaus.io.outputs import plan_file
 from steinhaus.tasks.images.quantize.difference import Difference, measure_difference
 from steinhaus.tasks.images.quantize.palette import reduce_colors
 from steinhaus.tasks.images.spaces import SPACES, hex_codes
@@ -106,6 +105,7 @@ def quantize_image(
     dither: bool = False,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
 ) -> QuantizedImage:
     """Reduce an image to at most k colours, as `steinhaus quantize` does.
@@ -123,6 +123,8 @@ def quantize_image(
     seed : int
     out : path, optional
         The PNG or GIF file to write.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     progress : callable
         Gets the name of each step as it starts.
 
@@ -138,10 +140,7 @@ def quantize_image(
     seed = check_seed(seed)
     space = check_choice("space", space, SPACES, any_case=True)
     suffix = None if out is None else Path(out).suffix.lower()
-    if out is not None:
-        if suffix not in (".png", ".gif"):
-            raise InputError(f"{option('out')} must end in .png or .gif, not {str(out)!r}")
-        check_output_file(Path(out), paths_of(image))
+    outputs = plan_file(out, "quantize", [".png", ".gif"], paths_of(image), force)
     progress("Reading")
     picture = read_image(image)
     notes = picture.notes
@@ -150,9 +149,9 @@ def quantize_image(
     indices, palette, counts = reduce_colors(pixels, k, SPACES[space], dither, seed)
     shares = counts / indices.size
     result = QuantizedImage(indices, palette, shares, picture.pixels, space, bool(dither), notes)
-    if out is not None:
+    if outputs:
         progress("Writing")
-        with staged_file(Path(out), paths_of(image)) as scratch:
+        with outputs.staged() as scratch:
             # Optimising would renumber a GIF's palette.
             result.image.save(scratch, optimize=False, interlace=False, dpi=picture.dpi)
     return result

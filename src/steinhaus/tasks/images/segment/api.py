@@ -5,7 +5,6 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from steinhaus.base.public import public
 from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.io.display import image_html
 from steinhaus.io.images import ImageSource, indexed_image, paths_of, read_image
-from steinhaus.io.outputs import check_outputs, staged_outputs
+from steinhaus.io.outputs import Outputs, plan_folder
 from steinhaus.tasks.images.segment import painting
 from steinhaus.tasks.images.segment.foreground import find_foreground
 from steinhaus.tasks.images.segment.regions import cluster_pixels
@@ -128,6 +127,7 @@ def segment_image(
     foreground: bool = False,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
 ) -> Segmentation:
     """Cluster an image's pixels by colour and position, as `steinhaus segment` does.
@@ -144,6 +144,8 @@ def segment_image(
         Whether also to tell the subject from the background.
     out : path, optional
         The folder for labels.png, overlay.png and foreground.png.
+    force : bool
+        Replace outputs that were changed, or that steinhaus did not write.
     image, seed, progress
         As in `quantize_image`.
 
@@ -167,8 +169,7 @@ def segment_image(
     seed = check_seed(seed)
     compactness = float(compactness)
     names = ["overlay.png", "labels.png", "foreground.png"][: 3 if foreground else 2]
-    if out is not None:
-        check_outputs(Path(out), names, paths_of(image))
+    outputs = plan_folder(out, "segment", names, paths_of(image), force)
     progress("Reading")
     picture = read_image(image, stretch=True)
     pixels, notes = picture.pixels, picture.notes
@@ -186,9 +187,9 @@ def segment_image(
         notes.append(f"Found {counted(n_found, 'region')}, not {count:,}: {cause}.")
     mask = _foreground(pixels, seed, notes) if foreground else None
     result = Segmentation(labels, mask, pixels, method, compactness, notes)
-    if out is not None:
+    if outputs:
         progress("Writing")
-        _write(result, Path(out), names, paths_of(image))
+        _write(result, outputs, names)
     return result
 
 
@@ -203,7 +204,7 @@ def _foreground(pixels: Array, seed: int, notes: list[str]) -> Array:
     return mask
 
 
-def _write(result: Segmentation, folder: Path, names: list[str], inputs: list[Path]) -> None:
+def _write(result: Segmentation, outputs: Outputs, names: list[str]) -> None:
     def encoded(index: int, _: int) -> bytes:
         content = io.BytesIO()
         if names[index] == "overlay.png":  # a photo shrinks little for much more time
@@ -216,6 +217,6 @@ def _write(result: Segmentation, folder: Path, names: list[str], inputs: list[Pa
 
     # The threads touch no file, as one may run on after Ctrl-C has cleared the scratch folder.
     contents = run_tasks(encoded, len(names), default_thread_count())
-    with staged_outputs(folder, inputs) as scratch:
+    with outputs.staged() as scratch:
         for name, content in zip(names, contents, strict=True):
             (scratch / name).write_bytes(content)
