@@ -1,7 +1,9 @@
-"""A command that is killed while it writes leaves each earlier output whole."""
+"""A command that is killed while it writes leaves its earlier outputs, and a rerun keeps edits."""
 
 import itertools
 import os
+import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -11,7 +13,8 @@ import pytest
 from PIL import Image
 
 from steinhaus.cli import main
-from tests.commands import run
+from steinhaus.io.outputs import plan_folder
+from tests.commands import refusal, run
 from tests.io.saved_models import remarks, shops
 
 pytestmark = [
@@ -20,6 +23,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
 
+LAST_MOVE = "that of the manifest"
 #: Each ends in an option that changes the outputs.
 COMMANDS = [
     "quantize photo.png --out out/small.png -k",
@@ -29,6 +33,7 @@ COMMANDS = [
     "codebook decode book.npz codes.npy --out out/vectors.npy --seed",
     "anchors boxes.txt --out out -k",
     "palettize model.npz --out out/small.npz --bits",
+    "animate table.csv --columns x,y --out out/steps.gif -k",
     "text table.csv --out out -k",
     "rollup table.csv --by plan --count joined --out out/profiles.csv --top",
     "outliers table.csv --out out -k",
@@ -73,6 +78,8 @@ def killed(arguments, sign, moment):
         if event == "open" and "w" in (details[1] or ""):
             sys.setprofile(at_write)
         elif event == "os.rename":
+            if moment == LAST_MOVE and Path(details[1]) == Path("out/.steinhaus-outputs"):
+                signal.raise_signal(sign)
             strike()
 
     try:
@@ -89,19 +96,38 @@ def killed(arguments, sign, moment):
 def test_earlier_outputs_stay_whole(command):
     write_inputs()
     assert run(*command.split(), 3)[0] == 0
-    earlier, arguments, states = outputs(), [*command.split(), "2"], []
-    last_write, among_moves = len(earlier) - 1, len(earlier) + 2 * (len(earlier) > 1)
-    for sign, moment in [
+    earlier, arguments = outputs(), [*command.split(), "2"]
+    last_write = len(earlier) - 1
+    for sign, moment in (
         (signal.SIGKILL, 0),
         (signal.SIGINT, last_write),
         (signal.SIGTERM, last_write),
-        (signal.SIGKILL, among_moves),
-    ]:
-        status = killed(arguments, sign, moment)
-        assert status in (128 + sign, -sign)
-        states.append(outputs())
+    ):
+        assert killed(arguments, sign, moment) in (128 + sign, -sign)
+        assert outputs() == earlier
         assert sign == signal.SIGKILL or not any(map(Path.is_dir, Path("out").iterdir()))
-    assert states[:3] == [earlier] * 3
-    assert run(*arguments)[0] == 0
+    for sign in signal.SIGTERM, signal.SIGKILL:
+        assert killed(arguments, sign, LAST_MOVE) in (128 + sign, -sign)
+        assert sign == signal.SIGKILL or outputs() == earlier
+
+    plan_folder("out", "any", [], [], force=False)  # as the next run begins
+    assert outputs() == earlier
     assert not any(map(Path.is_dir, Path("out").iterdir()))
-    assert all(states[3][name] in (earlier[name], later) for name, later in outputs().items())
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda line: line.partition(".")[0])
+def test_a_default_name_keeps_edits_and_the_results_for_another_input(command):
+    write_inputs()
+    before = set(Path().rglob("*"))
+    arguments = [*re.sub(r"--out \S+", "", command).split(), "3"]
+    assert run(*arguments)[0] == run(*arguments)[0] == 0
+    output = min(path for path in set(Path().rglob("[!.]*")) - before if path.is_file())
+
+    Path("other").mkdir()
+    copies = [shutil.copy(word, "other") if Path(word).is_file() else word for word in arguments]
+    assert "another input" in refusal(*copies)
+    output.write_bytes(b"my notes")
+    assert "--force" in refusal(*arguments)
+    assert output.read_bytes() == b"my notes"
+    assert run(*arguments, "--force")[0] == 0
+    assert output.read_bytes() != b"my notes"

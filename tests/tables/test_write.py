@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pyarrow as pa
 import pytest
@@ -16,13 +17,13 @@ def written(path, cells, sep=",", name="a"):
         return [first for first, _ in csv.reader(file, delimiter=sep)]
 
 
-@given(st.lists(st.text('a1é ,;"\n\r\t=-.'), min_size=1), st.sampled_from(",;\t"))
+@given(st.lists(st.text("a1é ,;\"\n\r\t=-.'"), min_size=1), st.sampled_from(",;\t"))
 def test_cells_come_back(tmp_path_factory, cells, sep):
     back = written(tmp_path_factory.getbasetemp() / "cells.csv", cells, sep)[1:]
     for cell, result in zip(cells, back, strict=True):
-        assert result in (cell, "'" + cell)
+        assert re.sub(r"\A'(?='*(\s*[-+=@]|[\t\r]))", "", result) == cell
         assert not result.lstrip().startswith("=")
-        assert result == cell or cell[0] in " \n\r\t=-"
+        assert result == cell or cell[0] in " \n\r\t=-'"
 
 
 @pytest.mark.parametrize("cell", ["=1+1", "@SUM(A1)", "+A1", "-1-1", "-E1", " =A1", "-2+cmd|x"])
@@ -39,3 +40,21 @@ def test_dialect(tmp_path):
     columns = {"ä": pa.chunked_array([[1.5, float("nan")]]), "n": pa.chunked_array([[None, 2]])}
     write_csv(path := tmp_path / "a.csv", columns, Dialect(";", ",", "cp1252", "\r\n"))
     assert path.read_bytes() == b"\xe4;n\r\n1,5;\r\n;2\r\n"
+
+
+def test_only_apostrophes_that_look_like_a_guard_get_another(tmp_path):
+    cells = ["'=1", "''@ann", "'-5", "'s-Hertogenbosch", "'"]
+    assert written(tmp_path / "a.csv", cells)[1:] == ["''=1", "'''@ann", "''-5", *cells[3:]]
+
+
+@pytest.mark.parametrize("declares_sep", [False, True])
+def test_a_letter_that_the_encoding_lacks_makes_the_file_utf_8(tmp_path, declares_sep):
+    columns = {"name": pa.chunked_array([["Zoë"], ["Dvořák"]]), "n": pa.chunked_array([[1], [2]])}
+    write_csv(path := tmp_path / "a.csv", columns, Dialect(";", ",", "cp1252", "\n", declares_sep))
+    assert path.read_bytes() == "name;n\nZoë;1\nDvořák;2\n".encode("utf-8-sig")
+
+
+def test_a_tsv_file_has_tabs(tmp_path):
+    columns = {"a": pa.chunked_array([["x,y"]]), "b": pa.chunked_array([[1.5]])}
+    write_csv(path := tmp_path / "a.TSV", columns, Dialect(";", declares_sep=True))
+    assert path.read_text() == "a\tb\nx,y\t1.5\n"

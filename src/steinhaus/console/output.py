@@ -5,16 +5,18 @@ import signal
 import sys
 import threading
 import time
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from steinhaus.console.precompile import compiling_ahead
 
 _QUIET_SECONDS = 4  # after which a log file gets a line for each step
+_JOINERS = "\u200c\u200d"  # part of the spelling of Persian, Indic scripts and emoji
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,19 @@ def wrote_report(names: Sequence[str], folder: Path) -> str:
     return f"Wrote {', '.join(names[:-1])} and the report, {folder / names[-1]}"
 
 
-def printable(text: str) -> str:
-    """Return users' text on one line, without terminal codes or letters that the terminal lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text.encode(encoding, "replace").decode(encoding)
+def printable(text: str, stream: TextIO | None = None) -> str:
+    """Return users' text on one line and without terminal codes. What it cannot show is escaped."""
+    encoding = (stream or sys.stdout).encoding or "utf-8"
+    text = "".join(" " if _is_control(character) else character for character in text)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _is_control(character: str) -> bool:
+    return unicodedata.category(character) in ("Cc", "Cf", "Zl", "Zp") and character not in _JOINERS
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(text, sys.stderr), file=sys.stderr)
 
 
 def fail(message: str) -> NoReturn:

@@ -24,7 +24,7 @@ class Reported:
 
 def write_report(result: Reported, path: Path) -> None:
     # A file's name may hold bytes that are not valid text.
-    path.write_text(result.report(), encoding="utf-8", errors="replace")
+    path.write_text(result.report(), encoding="utf-8", errors="backslashreplace")
 
 
 def image_html(image: "Image.Image", description: str) -> str:

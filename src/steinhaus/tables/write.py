@@ -3,25 +3,41 @@
 import codecs
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.io.outputs.endings import TAB_ENDINGS
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Dialect
 
 _BATCH_CELLS = 500_000
-_FORMULA = r"^(\s*[-+=@]|[\t\r])"
+# Apostrophes before a formula get one more, so that the reader can always take one away.
+_FORMULA = r"^'*(\s*[-+=@]|[\t\r])"
 # Signed numbers, and dashes that stand for a missing one, compute nothing.
 _HARMLESS = r"^ *(-+|[-+] ?[$€£¥]? ?[\d.,'\pZ]+([eE][-+]?\d+)? ?([%$€£¥]| \pL+)?) *$"
 
 
 def write_csv(path: Path, columns: Mapping[str, Source], dialect: Dialect) -> None:
-    """Write columns by name. Text that would run as a formula gets an apostrophe before it."""
-    encoder = codecs.getincrementalencoder(dialect.encoding)(errors="replace")
+    """Write columns by name. Text that would run as a formula gets an apostrophe before it.
+
+    The file is UTF-8 if the dialect's encoding lacks one of its characters.
+    """
+    if path.suffix.lower() in TAB_ENDINGS:
+        dialect = replace(dialect, sep="\t", declares_sep=False)
+    try:
+        _write(path, columns, dialect)
+    except UnicodeEncodeError:
+        # Excel needs the mark to see UTF-8, and ignores it before a line that declares a separator.
+        _write(path, columns, replace(dialect, encoding="utf-8-sig", declares_sep=False))
+
+
+def _write(path: Path, columns: Mapping[str, Source], dialect: Dialect) -> None:
+    encoder = codecs.getincrementalencoder(dialect.encoding)()
     with path.open("wb") as file:
         if dialect.declares_sep:
             file.write(encoder.encode(f"sep={dialect.sep}{dialect.newline}"))

@@ -33,8 +33,8 @@ class Draft:
         """Move these files of `new` into the folder and remove the stale ones, or do neither."""
         stamps = {name: _stamp(self.new / name) for name in [*stale, *names]}
         (self.path / "unfinished").write_text(json.dumps(stamps), "ascii")
-        (self.path / "unfinished").replace(self.journal)
         try:
+            (self.path / "unfinished").replace(self.journal)
             for name in stamps:
                 with _naming(self.folder / name):
                     self._keep_old(name, is_stale=name in stale)
@@ -59,17 +59,22 @@ class Draft:
         """Undo an unfinished change. This may be interrupted too, and then be repeated."""
         if not self.journal.exists():
             return
-        for name, stamp in dict(json.loads(self.journal.read_bytes())).items():
-            target, old = self.folder / name, self.old / name
-            # What is neither absent nor the new file is the old one, or was edited after a kill.
-            is_new = stamp == _stamp(target) and not (self.new / name).exists()
-            if is_plain_name(name) and (is_new or not os.path.lexists(target)):
-                with _naming(target):
-                    if os.path.lexists(old):
-                        old.replace(target)
-                    else:
-                        target.unlink(missing_ok=True)
+        for name, stamp in self._read_journal().items():
+            target, new, old = self.folder / name, self.new / name, self.old / name
+            with _naming(target):
+                # A file that somebody edited after a kill has another stamp, and stays.
+                if stamp and stamp == _stamp(target) and not new.exists():
+                    target.replace(new)
+                if os.path.lexists(old) and not os.path.lexists(target):
+                    old.replace(target)
         self.journal.unlink()
+
+    def _read_journal(self) -> dict[str, str]:
+        try:
+            stamps = dict(json.loads(self.journal.read_bytes()))
+            return {name: stamp for name, stamp in stamps.items() if is_plain_name(name)}
+        except (ValueError, TypeError):  # cut short by a power failure
+            return {}
 
     def discard(self) -> None:
         if self.journal.exists():
@@ -109,7 +114,7 @@ def settled(folder: Path) -> Iterator[None]:
     with locked(folder, _PATIENCE):
         for path in folder.glob(f"{_PREFIX}*"):
             if _is_ours(path):
-                with locked(path / LOCK) as is_abandoned, contextlib.suppress(json.JSONDecodeError):
+                with locked(path / LOCK) as is_abandoned:
                     if is_abandoned:
                         Draft(path).roll_back()
                 if is_abandoned:

@@ -38,6 +38,9 @@ if sys.platform == "win32":
     def _acquire(path: Path) -> int:
         # Windows deletes a temporary file when its last handle closes.
         file = path / LOCK if path.is_dir() else path
+        with contextlib.suppress(OSError):  # this opens only what a power failure left behind
+            file.open("rb").close()
+            file.unlink()
         return os.open(file, os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
 
 else:

@@ -1,11 +1,13 @@
 """The hidden list of the files that were written into a folder, and of what they held then.
 
 A line has a name, a run's number and a description, with tabs between them. The description is the
-size, the SHA-256, the job and the origin; version 0.2.0 wrote only the size and the time.
+other fields of `Entry`, with spaces between them; version 0.2.0 wrote only the first two.
 """
 
 import hashlib
 import os
+import stat
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +21,7 @@ class Entry(NamedTuple):
     stamp: str  # the content's hash, or 0.2.0's time
     job: str = ""
     origin: str = ""  # a hash that tells inputs apart without naming them
+    allowed: str = ""  # the widest mode that the inputs allowed, in octal
 
     def matches(self, path: Path) -> bool:
         """Return whether the file is there, and as it was written."""
@@ -38,17 +41,24 @@ def is_plain_name(name: str) -> bool:
 
 
 def read_manifest(folder: Path) -> dict[str, Entry]:
-    """Return the entries of the files that still exist."""
     path = folder / MANIFEST
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113
         return {}
     entries = {}
     for line in path.read_text("utf-8", "surrogateescape").split("\n"):
         name, run, description, *_ = *line.rsplit("\t", 2), "", ""
-        if is_plain_name(name) and os.path.lexists(folder / name):
+        if is_plain_name(name):
             number = int(run[:9]) if run.isdecimal() else 0
-            entries[name] = Entry(number, *[*description.split(), "", "", "", ""][:4])
+            entries[name] = Entry(number, *[*description.split(), "", ""][:5])
     return entries
+
+
+def is_writable(folder: Path) -> bool:
+    """Return False for another user's manifest in a folder that, like /tmp, protects it."""
+    if sys.platform == "win32" or not (folder / MANIFEST).exists():
+        return True
+    owners = 0, folder.stat().st_uid, (folder / MANIFEST).lstat().st_uid
+    return not folder.stat().st_mode & stat.S_ISVTX or os.geteuid() in owners
 
 
 def write_manifest(folder: Path, entries: Mapping[str, Entry]) -> None:

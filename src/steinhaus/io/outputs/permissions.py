@@ -10,20 +10,26 @@ from pathlib import Path
 _ACL = "system.posix_acl_access"
 
 
-def set_permissions(new: Path, replaced: Path, inputs: Iterable[os.stat_result]) -> None:
+def allowed_by(files: Iterable[os.stat_result], group: int) -> int:
+    """Return the widest mode for a file of this group that lets in nobody whom those keep out."""
+    mode = 0o777
+    for file in files:
+        # The members of another group are among that file's "others".
+        if not file.st_mode & (stat.S_IRGRP if file.st_gid == group else stat.S_IROTH):
+            mode &= ~stat.S_IRWXG
+        if not file.st_mode & stat.S_IROTH:
+            mode &= ~stat.S_IRWXO
+    return mode
+
+
+def set_permissions(new: Path, replaced: Path, inputs: Iterable[os.stat_result] = ()) -> None:
     """Give a new file the replaced one's permissions, without readers that an input keeps out."""
     if replaced.is_file():
         _copy_owner_and_acl(replaced, new)
-    model = (replaced if replaced.is_file() else new).stat()
-    mode, group = stat.S_IMODE(model.st_mode) & 0o777, new.stat().st_gid
-    for each in (model, *inputs):
-        # The members of another group are among that file's "others".
-        if not each.st_mode & (stat.S_IRGRP if each.st_gid == group else stat.S_IROTH):
-            mode &= ~stat.S_IRWXG
-        if not each.st_mode & stat.S_IROTH:
-            mode &= ~stat.S_IRWXO
+    model, group = (replaced if replaced.is_file() else new).stat(), new.stat().st_gid
+    limits = [*inputs] if model.st_gid == group else [*inputs, model]
     with contextlib.suppress(OSError):  # FAT and some network drives have no permissions
-        new.chmod(mode)
+        new.chmod(model.st_mode & allowed_by(limits, group))
 
 
 def _copy_owner_and_acl(source: Path, target: Path) -> None:

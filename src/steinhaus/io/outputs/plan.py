@@ -1,26 +1,26 @@
 """What a job may replace, checked before its work and again when its files move into place."""
 
 import contextlib
-import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, overload
+from typing import TYPE_CHECKING, NoReturn, Self, overload
 
-from steinhaus.base.errors import InputError, option
-from steinhaus.io.folders import files_below
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.outputs.drafts import Draft, check_not_open, drafting, settled
 from steinhaus.io.outputs.endings import check_ending
+from steinhaus.io.outputs.inputs import Inputs
 from steinhaus.io.outputs.manifest import (
     MANIFEST,
     Entry,
     content_hash,
+    is_writable,
     read_manifest,
     write_manifest,
 )
-from steinhaus.io.outputs.permissions import set_permissions
+from steinhaus.io.outputs.permissions import allowed_by, set_permissions
 
 if TYPE_CHECKING:
     from steinhaus.base.arrays import PathLike
@@ -57,10 +57,9 @@ def plan_folder(
         return None
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"{str(out)!r} is a file; give {option('out')} a folder")
-    inputs = _Inputs(_paths(sources), _paths(also_read), sheet)
+    inputs = Inputs(sources, also_read, sheet)
     outputs = Outputs(Path(out), None, job, inputs, isinstance(out, DefaultName), force)
-    outputs.check(names)
-    return outputs
+    return outputs.checked(names)
 
 
 @overload
@@ -93,10 +92,9 @@ def plan_file(
         return None
     target = _regular_file(Path(out))
     check_ending(Path(out), endings)
-    inputs = _Inputs(_paths(sources), _paths(also_read), sheet)
+    inputs = Inputs(sources, also_read, sheet)
     outputs = Outputs(target.parent, Path(out), job, inputs, isinstance(out, DefaultName), force)
-    outputs.check([target.name])
-    return outputs
+    return outputs.checked([target.name])
 
 
 @contextlib.contextmanager
@@ -105,7 +103,7 @@ def staged_file(path: Path) -> Iterator[Path]:
     target = _regular_file(path)
     with drafting(target.parent) as draft:
         yield draft.new / target.name
-        set_permissions(draft.new / target.name, target, ())
+        set_permissions(draft.new / target.name, target)
         (draft.new / target.name).replace(target)
 
 
@@ -116,43 +114,6 @@ def _regular_file(path: Path) -> Path:
     return path.resolve() if path.is_symlink() else path
 
 
-def _paths(sources: Iterable[object]) -> list[Path]:
-    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    sources: list[Path]
-    also_read: list[Path]
-    sheet: object
-
-    @cached_property
-    def files(self) -> list[os.stat_result]:
-        """The files that were named."""
-        return [path.stat() for path in filter(os.path.isfile, self.sources + self.also_read)]
-
-    @cached_property
-    def in_folders(self) -> list[os.stat_result]:
-        """The folders that were named, and their files but for earlier outputs."""
-        folders = list(filter(os.path.isdir, self.sources + self.also_read))
-        files = [file for folder in folders for file in files_below(folder)]
-        ours = {parent: read_manifest(parent) for parent in {file.parent for file in files}}
-        files = [file for file in files if file.name not in ours[file.parent]]
-        return [path.stat() for path in folders + files]
-
-    def origin(self, folder: Path) -> str:
-        """Return a hash of the sources' places, seen from a folder that may move with them."""
-        places = []
-        for source in self.sources:
-            if not os.path.isfile(source) and not os.path.isdir(source):  # noqa: PTH112, PTH113
-                return os.urandom(8).hex()
-            try:
-                places.append(Path(os.path.relpath(source.resolve(), folder.resolve())).as_posix())
-            except ValueError:  # on another drive
-                places.append(str(source.resolve()))
-        return hashlib.sha256(ascii((places, str(self.sheet))).encode()).hexdigest()[:16]
-
-
 @dataclass(frozen=True)
 class Outputs:
     """The files that one run writes into a folder."""
@@ -160,15 +121,25 @@ class Outputs:
     folder: Path
     file: Path | None  # as the caller named it, if that is not a folder
     job: str
-    inputs: _Inputs
+    inputs: Inputs
     is_default: bool
     force: bool
 
-    def check(self, names: Iterable[str]) -> None:
-        """Refuse if these files of the folder may not be replaced."""
-        if self.folder.is_dir():
-            with settled(self.folder):
-                self._check(names, read_manifest(self.folder))
+    def checked(self, names: Sequence[str]) -> Self:
+        """Refuse unless these files of the folder can be written."""
+        parent = next(filter(os.path.exists, (self.folder, *self.folder.absolute().parents)))
+        if not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise InputError(f"cannot write to {str(parent)!r}; use another {option('out')}")
+
+        def check() -> None:
+            if self.folder.is_dir() and self.inputs.exist:  # else the reader has more to say
+                with settled(self.folder):
+                    self._check(names, read_manifest(self.folder))
+
+        if self.is_default:
+            self.inputs.watch_stdin(at_end=check)
+        check()
+        return self
 
     @contextlib.contextmanager
     def staged(self) -> Iterator[Path]:
@@ -192,38 +163,41 @@ class Outputs:
     def _file_name(self) -> str:
         return _regular_file(self.file).name if self.file else ""
 
-    @cached_property
-    def _origin(self) -> str:
-        return self.inputs.origin(self.folder)
-
     def _commit(self, draft: Draft, hashes: Mapping[str, str]) -> None:
         names, entries = list(hashes), read_manifest(self.folder)
-        self._check(names, entries)
+        stale = self._check(names, entries)
+        run = 1 + max((entry.run for entry in entries.values()), default=0)
+        origin = self.inputs.origin(self.folder)
+        for name in names:
+            new, earlier = draft.new / name, entries.get(name)
+            allowed = allowed_by(self.inputs.statuses, new.stat().st_gid)
+            # If this limit was set before, then whatever exceeds it is the user's choice.
+            is_set = earlier and (earlier.origin, earlier.allowed) == (origin, f"{allowed:o}")
+            is_kept = is_set and (self.folder / name).exists()
+            set_permissions(new, self.folder / name, () if is_kept else self.inputs.statuses)
+            size = str(new.stat().st_size)
+            entries[name] = Entry(run, size, hashes[name], self.job, origin, f"{allowed:o}")
+        if is_writable(self.folder):
+            kept = {name: entry for name, entry in entries.items() if name not in stale}
+            # A deleted file's entry stays as long as it leads to the rest of its set.
+            runs = {run, *(kept[name].run for name in kept if os.path.lexists(self.folder / name))}
+            write_manifest(draft.new, {name: kept[name] for name in kept if kept[name].run in runs})
+            set_permissions(draft.new / MANIFEST, self.folder / MANIFEST)
+            names.append(MANIFEST)
+        draft.commit(names, stale)
+
+    def _check(self, names: Sequence[str], entries: Mapping[str, Entry]) -> list[str]:
+        """Refuse what may not be replaced, and return the files that would be left outdated."""
         outdated = {entries[name].run for name in set(names) - _OF_ANY_JOB if name in entries}
         stale = [
             name
             for name, entry in entries.items()
             if entry.run in outdated
             and name not in names
-            and not self._is_input(self.folder / name)
             and entry.matches(self.folder / name)
+            and not self._is_input(self.folder / name)
         ]
-        run = 1 + max((entry.run for entry in entries.values()), default=0)
-        inputs = self.inputs.files + self.inputs.in_folders
-        for name in names:
-            size = str((draft.new / name).stat().st_size)
-            entries[name] = Entry(run, size, hashes[name], self.job, self._origin)
-            set_permissions(draft.new / name, self.folder / name, inputs)
-        write_manifest(draft.new, {name: entries[name] for name in entries.keys() - stale})
-        draft.commit([*names, MANIFEST], stale)
-
-    def _is_input(self, target: Path) -> bool:
-        status = target.stat()
-        inputs = self.inputs.files + self.inputs.in_folders
-        return any(os.path.samestat(status, each) for each in inputs)
-
-    def _check(self, names: Iterable[str], entries: Mapping[str, Entry]) -> None:
-        for name in names:
+        for name in [*names, *stale]:
             if not (target := self.folder / name).exists():
                 continue
             if not target.is_file():
@@ -235,6 +209,11 @@ class Outputs:
             check_not_open(target)
             if not self.force:
                 self._check_entry(target, entries.get(name))
+        return stale
+
+    def _is_input(self, target: Path) -> bool:
+        status = target.stat()
+        return any(os.path.samestat(status, each) for each in self.inputs.statuses)
 
     def _check_entry(self, target: Path, entry: Entry | None) -> None:
         if entry is None:
@@ -242,11 +221,13 @@ class Outputs:
                 _refuse(target, "was not written by steinhaus, or its record is gone")
         elif not entry.matches(target):
             _refuse(target, "was changed after steinhaus wrote it")
-        elif self.is_default and not entry.job:
+        elif not self.is_default:
+            return
+        elif not entry.job:
             _refuse(target, "was written by an earlier version, for an unknown input")
-        elif self.is_default and entry.job != self.job:
-            _refuse(target, f"holds the results of another command, {entry.job[:20]}")
-        elif self.is_default and entry.origin != self._origin:
+        elif entry.job != self.job:
+            _refuse(target, f"holds the results of another command, {quoted(entry.job)}")
+        elif not self.inputs.is_pending and entry.origin != self.inputs.origin(self.folder):
             _refuse(target, "holds the results for another input")
 
 
