@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from steinhaus.base.errors import InputError, option, reading_as
-from steinhaus.io.pages import Pages
+from steinhaus.io.pages import OpenFile, Pages
 
 # Each vector is its length as an int32, then its values.
 _VECS = {".fvecs": "<f4", ".bvecs": "u1"}
@@ -17,35 +17,40 @@ _BLOCK_VALUES = 2**23
 
 
 def map_vectors(path: Path) -> np.ndarray | None:
-    """Return the file's array as a memory map, or None if it has another format."""
+    """Return the file's array as a memory map, or None if it has another format.
+
+    Take its values through `Pages`, which turns a change of the file into an error.
+    """
     if path.exists() and not (path.is_file() or path.is_dir()):
         return None  # a pipe can be read only once
     try:
-        with path.open("rb") as file:
-            start = file.read(6)
+        file = OpenFile(path)
+        start = file.stream.read(6)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
     if start == npy.MAGIC_PREFIX:
         with reading_as(".npy"):
-            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+            # This mapping only supplies the header. If the file has changed since, `Pages` tells.
+            like = np.load(path, mmap_mode="r", allow_pickle=False)
+            return file.map(like.dtype, like.offset, like.shape, np.isfortran(like))
     if (ending := path.suffix.lower()) in _VECS:
         with reading_as(ending):
-            return _map_vecs(path, np.dtype(_VECS[ending]), int.from_bytes(start[:4], "little"))
+            return _map_vecs(file, np.dtype(_VECS[ending]), int.from_bytes(start[:4], "little"))
     return None
 
 
-def _map_vecs(path: Path, dtype: np.dtype, length: int) -> np.ndarray:
-    size = path.stat().st_size
+def _map_vecs(file: OpenFile, dtype: np.dtype, length: int) -> np.ndarray:
+    size = file.first_status.st_size
     row_bytes = 4 + length * dtype.itemsize
     if not length or size % row_bytes:
         raise ValueError(f"its {size:,} bytes do not divide into vectors of length {length:,}")
-    rows = np.asarray(np.memmap(path, [("length", "<i4"), ("values", dtype, (length,))], "r"))
+    vector = np.dtype([("length", "<i4"), ("values", dtype, (length,))])
+    rows = file.map(vector, 0, (size // row_bytes,))
     pages = Pages(rows)
     for span in blocks_of(len(rows), length):
-        if (others := rows["length"][span] != length).any():
+        if (others := pages.read(rows["length"][span]) != length).any():
             number = span.start + others.argmax() + 1
             raise ValueError(f"vector {number:,} differs in length from the first")
-        pages.release(rows[span])
     return rows["values"]
 
 

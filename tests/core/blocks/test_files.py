@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import gc
 import os
@@ -18,8 +19,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import steinhaus as sh
 from steinhaus.core.blocks import files
 from steinhaus.core.blocks.tree_sum import TreeSum
-from steinhaus.io import parquet_rows
-from steinhaus.io.vectors import write_vectors
+from steinhaus.io import pages, parquet_rows
+from steinhaus.io.vectors import map_vectors, write_vectors
 from tests.core.blocks.fits import (
     BY_DEFAULT,
     FROM_CENTERS,
@@ -298,16 +299,82 @@ def overwrite(path):
     os.utime(path, ns=(0, 10**9))
 
 
+def replace(path):
+    np.save(other := path.with_name("other.npy"), blobs() + 1)
+    os.utime(other, ns=(0, path.stat().st_mtime_ns))
+    other.replace(path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be changed so")
+@pytest.mark.parametrize("memory", [1000, "auto"])
 @pytest.mark.parametrize(
     ("change", "message"),
-    [(lambda path: os.truncate(path, 5000), "cut off"), (overwrite, "changed")],
+    [
+        (lambda path: os.truncate(path, 5000), "cut off"),
+        (overwrite, "changed"),
+        (replace, "changed"),
+    ],
 )
-def test_a_file_that_is_changed_in_mid_fit_leaves_no_model(saved, change, message):
+def test_a_file_that_is_changed_in_mid_fit_leaves_no_model(saved, change, message, memory):
     path = saved(blobs())
-    model = sh.KMeans(20, init="random", callback=lambda _: change(path))
+    model = sh.KMeans(20, init="random", memory=memory, callback=lambda _: change(path))
     with pytest.raises(sh.InputError, match=f"{message} while in use"):
         model.fit(path)
     assert not hasattr(model, "cluster_centers_")
+
+
+EMPTIED = """
+import os, sys, numpy as np, steinhaus as sh
+from steinhaus.io.pages import Pages
+from steinhaus.tables.read.reader import read_table
+path, check = sys.argv[1], Pages.check
+X = np.random.default_rng(0).random((9000, 3))
+model = sh.KMeans(2, init=X[:2], max_iter=2, memory=1000)
+def check_then_empty(pages):
+    global left
+    check(pages)
+    if pages.is_copied and (left := left - 1) == 0:
+        os.truncate(path, 0)
+for use in model.fit, read_table, lambda path: model.fit(np.load(path, mmap_mode="r")):
+    for turn in range(1, 30):
+        np.save(path, X)
+        Pages.check, left = check_then_empty, turn
+        try:
+            use(path)
+        except sh.InputError as error:
+            print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_file_that_is_emptied_right_after_a_check_does_not_kill_the_process(tmp_path):
+    command = sys.executable, "-W", "ignore", "-c", EMPTIED, tmp_path / "x.npy"
+    errors = subprocess.check_output(command, text=True).splitlines()
+    assert len(errors) > 30
+    assert not [error for error in errors if "while in use" not in error]
+
+
+def test_a_memmap_keeps_its_rows_when_its_name_has_gone_to_another_file(saved):
+    X = np.load(path := saved(blobs()), mmap_mode="r")
+    with contextlib.suppress(PermissionError):  # Windows
+        replace(path)
+    fits = [sh.KMeans(7, init=X[:7], memory=1000).fit(rows) for rows in (X, blobs())]
+    assert_same_fit(*fits)
+
+
+@given(st.sampled_from("CF"), st.slices(300), st.slices(9), st.sampled_from([16, 500, 2**20]))
+def test_any_view_of_a_file_is_read_as_it_is_mapped(tmp_path_factory, order, rows, columns, piece):
+    X = np.arange(2700.0).reshape((300, 9), order=order)
+    np.save(path := tmp_path_factory.mktemp("rows") / "rows.npy", X)
+    expected = X[rows, columns]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pages, "_PIECE_BYTES", piece)
+        patch.setattr(pages, "_CALL_BYTES", piece)
+        view = map_vectors(path)[rows, columns]
+        assert_array_equal(pages.Pages(view).read(view), expected)
+        if view.size:
+            some = np.arange(len(view))[::-20]
+            assert_array_equal(pages.Pages(view).take(view, some), expected[some])
 
 
 FULL = Path("/dev/full")

@@ -15,6 +15,7 @@ from steinhaus.core.blocks.shard import RawBlock, Shard, T, Task, as_matrix, is_
 from steinhaus.core.inputs import check_table_shape, check_weights_shape, working_type
 from steinhaus.core.sphere import unit_rows
 from steinhaus.io.disk_array import gather_rows
+from steinhaus.io.pages import Pages
 from steinhaus.io.vectors import map_vectors
 
 # The borders of the blocks depend on the shape alone.
@@ -31,6 +32,8 @@ class MappedStore:
     def __init__(self, array: Array, weights: Array | None, n_threads: int | None, memory: int):
         self.n_rows = len(array)
         self._memory = memory
+        #: The file of which the array is a copy. A fit is not to outlast a change of it.
+        self.original = Pages(None)
         row_bytes = array.shape[1] * working_type(array.dtype).itemsize
         step = min(BLOCK_BYTES // row_bytes + 1, BLOCK_ROWS)
         spans = (slice(first, first + step) for first in range(0, len(array), step))
@@ -41,6 +44,7 @@ class MappedStore:
         self.shard = Shard(raw, Cache(memory), n_threads or default_thread_count(), is_mapped=True)
 
     def run(self, task: Task[T], merge: Callable[[T, T], T]) -> T:
+        self.original.check()
         return task(self.shard)
 
     def collect(self, task: Task[Iterator[Array]], like: Array) -> Array:
@@ -49,7 +53,7 @@ class MappedStore:
 
 
 class FileRows:
-    """A path or a memmap. Rows that cannot be mapped as they are go to a scratch file first."""
+    """A path or a memmap. Few rows, and rows that a pass cannot read as they lie, are copied."""
 
     def __init__(self, X: PathLike | Array, n_threads: int | None, memory: int) -> None:
         self._n_threads, self._memory = n_threads, memory
@@ -72,13 +76,19 @@ class FileRows:
     def store(self, sample_weight: object, on_sphere: bool) -> MappedStore:
         weights = check_weights_shape(sample_weight, self.shape[0])
         source = self._source
+        pages = Pages(source if isinstance(source, np.ndarray) else None)
+        held = HELD_SHARE * self._memory
         if isinstance(source, np.ndarray) and not on_sphere and not is_by_columns(source):
-            return MappedStore(source, weights, self._n_threads, self._memory)
+            is_small = source.size * self.dtype.itemsize <= held
+            if not (pages.is_copied and is_small):
+                return MappedStore(source, weights, self._n_threads, self._memory)
         chunks = self.chunks()
         if on_sphere:
             chunks = (unit_rows(chunk, self._n_threads)[0] for chunk in chunks)
-        array = gather_rows(chunks, self.shape[0], HELD_SHARE * self._memory)
-        return store_of_copy(array, weights, self._n_threads, self._memory)
+        array = gather_rows(chunks, self.shape[0], held)
+        store = store_of_copy(array, weights, self._n_threads, self._memory)
+        store.original = pages
+        return store
 
     def map_rows(self, function: Callable[[Array, int], Array], like: Array) -> Array:
         def results() -> Iterator[Array]:

@@ -51,7 +51,7 @@ def fetch_rows(rows: Array, shard: Shard) -> dict[int, Array]:
     for raw in shard.visit():
         start, stop = rows.searchsorted([raw.first_row, raw.first_row + len(raw.values)])
         if start < stop:
-            found[raw.number] = as_matrix(raw.values[rows[start:stop] - raw.first_row])
+            found[raw.number] = shard.take(raw, rows[start:stop] - raw.first_row)
     return found
 
 
@@ -127,7 +127,7 @@ def sum_batch(
         if len(inside := targets[slice(*targets.searchsorted([low, high]))]):
             weights = weights_of(raw, raw.number in info.with_zero_rows)
             rows = _rows_at((inside - low) / (high - low), weights, len(raw.values))
-            parts.append(as_matrix(raw.values[rows]))
+            parts.append(shard.take(raw, rows))
     matrix = np.concatenate(parts)
     # The rows were drawn by weight, so they weigh the same: a power of two that the sums can hold.
     weight = np.ldexp(0.5, units.weight_exponent) if info.summary.weights else None

@@ -15,8 +15,8 @@ from steinhaus.io.pages import Pages
 
 T = TypeVar("T")
 
-# The system maps up to 2 MB around each address that is read.
-_COLUMNS_AT_ONCE = 32
+# Up to so many columns in Fortran order are gathered in each pass.
+_FEW_COLUMNS = 32
 # About what a pass holds for each row of a block.
 _WORKING_BYTES = 40
 
@@ -54,7 +54,7 @@ def as_matrix(values: Array) -> Array:
 
 def is_by_columns(values: Array) -> bool:
     """Return whether each row is scattered in memory, as in a wide array in Fortran order."""
-    return values.shape[1] > _COLUMNS_AT_ONCE and abs(values.strides[1]) > abs(values.strides[0])
+    return values.shape[1] > _FEW_COLUMNS and abs(values.strides[1]) > abs(values.strides[0])
 
 
 def _is_usable(values: Array) -> bool:
@@ -92,26 +92,47 @@ class Shard:
         return units
 
     def visit(self) -> Iterator[RawBlock]:
-        """Yield the blocks without reading them, for passes that need only a few rows."""
+        """Yield the blocks without reading them, for passes that `take` only a few rows."""
+        self._check()
         for raw in self.raw_blocks:
-            self._pages.check()
-            self._weight_pages.check()
             yield raw
+            self._check()
             self._pages.release(raw.values)
             if raw.weights is not None:
                 self._weight_pages.release(raw.weights)
 
+    def _check(self) -> None:
+        self._pages.check()
+        self._weight_pages.check()
+
+    def take(self, raw: RawBlock, rows: Array) -> Array:
+        return as_matrix(self._pages.take(raw.values, rows))
+
     def matrices(self) -> Iterator[tuple[RawBlock, Array]]:
-        """Yield each block as kernels take it, while a second thread reads the next one."""
-        if not self._is_mapped or len(self.raw_blocks) == 1:
+        """Yield each block as kernels take it, while a second thread reads the next one.
+
+        A matrix is valid until the next one is asked for.
+        """
+        first = self.raw_blocks[0].values
+        in_place = _is_usable(first) and not self._pages.is_copied
+        if not self._is_mapped or (in_place and len(self.raw_blocks) == 1):
             yield from ((raw, as_matrix(raw.values)) for raw in self.visit())
             return
+        buffers = np.empty((0 if in_place else 2, *first.shape), working_type(first.dtype))
+
+        def read(position: int) -> Array:
+            values = self.raw_blocks[position].values
+            if not in_place:
+                return self._pages.read(values, buffers[position % 2, : len(values)])
+            self._pages.fetch(values)
+            return values
+
         with ThreadPoolExecutor(1, "steinhaus-reader") as reader:
-            coming = reader.submit(self._read, self.raw_blocks[0])
+            coming = reader.submit(read, 0)
             for position, raw in enumerate(self.visit(), 1):
                 matrix = coming.result()
                 if position < len(self.raw_blocks):
-                    coming = reader.submit(self._read, self.raw_blocks[position])
+                    coming = reader.submit(read, position)
                 yield raw, matrix
 
     def blocks(self, info: DatasetInfo) -> Iterator[Block]:
@@ -119,22 +140,6 @@ class Shard:
         for raw, matrix in self.matrices():
             weights = weights_of(raw, raw.number in info.with_zero_rows)
             yield Block(units, matrix, weights, raw)
-
-    def _read(self, raw: RawBlock) -> Array:
-        self._pages.check()
-        if _is_usable(raw.values):
-            self._pages.fetch(raw.values)
-            return raw.values
-        if not is_by_columns(values := raw.values):
-            matrix = as_matrix(values)
-            self._pages.release(values)
-            return matrix
-        matrix = np.empty(values.shape, working_type(values.dtype))
-        for first in range(0, values.shape[1], _COLUMNS_AT_ONCE):
-            band = np.s_[:, first : first + _COLUMNS_AT_ONCE]
-            matrix[band] = values[band]
-            self._pages.release(values[band])
-        return matrix
 
 
 #: The part of a pass that one process runs on its blocks.
