@@ -1,8 +1,9 @@
+import _thread
 import threading
 
 import pytest
 
-from steinhaus.base.threads import run_tasks
+from steinhaus.base.threads import run_interruptibly, run_tasks
 
 
 @pytest.mark.parametrize(("error", "waits"), [(KeyboardInterrupt, False), (ValueError, True)])
@@ -22,3 +23,18 @@ def test_only_ctrl_c_does_not_wait_for_another_threads_task(error, waits):
     assert ended.is_set() == waits
     released.set()
     assert run_tasks(lambda index, _: index, 5, 2) == [0, 1, 2, 3, 4]
+
+
+def test_a_ctrl_c_that_does_not_wake_a_lock_is_heard():
+    released, ended = threading.Event(), threading.Event()
+
+    def task():
+        released.wait(0.05)
+        _thread.interrupt_main()  # as on Windows, this only sets a flag
+        released.wait(30)
+        ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        run_interruptibly(task, float("inf"))
+    assert not ended.is_set()
+    released.set()

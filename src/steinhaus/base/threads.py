@@ -14,6 +14,9 @@ from steinhaus.base import tuning
 
 T = TypeVar("T")
 
+# On Windows before Python 3.14, Ctrl-C does not end the wait for a lock.
+_WAKE_SECONDS = 0.1
+
 
 @functools.cache
 def _usable_cores() -> int:
@@ -53,8 +56,9 @@ class _Job(Generic[T]):
         """Return the results in order, or raise a task's error."""
         try:
             # Another thread's task may be a whole search. After Ctrl-C it runs to its end unseen.
-            if not isinstance(self.error, KeyboardInterrupt):
-                self.finished.acquire()
+            while not isinstance(self.error, KeyboardInterrupt):
+                if self.finished.acquire(timeout=_WAKE_SECONDS):
+                    break
         except KeyboardInterrupt as interrupt:
             self.error = interrupt
         if self.error is not None:

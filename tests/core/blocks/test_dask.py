@@ -277,3 +277,22 @@ def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, estimator):
     assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
     assert_array_equal(model.history_, expected.history_)
     assert_array_equal(model.labels_.compute(), expected.labels_.compute())
+
+
+def test_fits_inside_tasks_do_not_wait_for_their_own_thread():
+    def fit(X):
+        rows = da.from_array(X, (1000, -1))
+        model = sh.KMeans(7, init=X[:7]).fit(rows[rows[:, 0] < np.inf])
+        return model.fit(rows).cluster_centers_, model.labels_.compute()
+
+    X = blobs()
+    expected = sh.KMeans(7, init=X[:7]).fit(X)
+    env = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, env=env, **LOOPBACK) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        for future in client.map(fit, [X] * 3, pure=False):
+            centers, labels = future.result(timeout=200)
+            assert_array_equal(centers, expected.cluster_centers_)
+            assert_array_equal(labels, expected.labels_)

@@ -1,6 +1,7 @@
 """A Dask array or DataFrame as blocks of rows."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -158,6 +159,7 @@ class DaskRows:
             raise InputError(f"X is a Dask {type(X).__name__}, and not a Dask array or DataFrame.")
         if X.ndim == 1 and not isinstance(X, da.Array):
             raise InputError("X is a Series, but it needs rows and columns. Use X.to_frame().")
+        _free_task_slot()
         self.names = None if isinstance(X, da.Array) else list(X.columns)
         if self.names is None:
             check_table_shape(X.shape)
@@ -223,6 +225,16 @@ class DaskRows:
             mapped(builder.result(), "r+"), weights, self._n_threads, self._memory
         )
         return DaskStore(array, runner, self._memory)
+
+
+def _free_task_slot() -> None:
+    """Inside a task, leave the worker's pool of threads, or our own tasks may wait for ever."""
+    pool = sys.modules.get("distributed.threadpoolexecutor")
+    # This is true only on a thread of the pool that has not left it yet.
+    if pool and getattr(pool.thread_state, "proceed", False):
+        from distributed import secede
+
+        secede()
 
 
 def _current_client() -> "Client | None":
