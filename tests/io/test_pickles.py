@@ -52,3 +52,13 @@ def test_a_public_class_pickles_under_its_public_name(name):
 def test_dask_tells_fits_with_the_same_parameters_apart():
     tokenize = pytest.importorskip("dask.base").tokenize
     assert tokenize(sh.KMeans(1).fit(ROWS)) != tokenize(sh.KMeans(1).fit(ROWS + 1))
+
+
+@pytest.mark.parametrize("name", ["SphericalKMeans", "GaussianMixture"])
+def test_a_pickle_of_0_2_0_with_lazy_labels_computes_them(name):
+    """0.2.0 fitted these, with weights, on the rows below as a Dask array of two blocks."""
+    pytest.importorskip("dask", minversion="2026.11")  # the pickles hold its classes too
+    content, labels = pickle.loads(PICKLES.with_name("0.2.0-dask.pickle").read_bytes())[name]
+    model = pickle.loads(content)
+    assert model.predict(np.random.default_rng(0).normal(size=(40, 2))).tolist() == labels
+    assert model.labels_.compute().tolist() == labels

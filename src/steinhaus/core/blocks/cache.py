@@ -19,6 +19,8 @@ class Labels:
     Without a writer, no row has a label yet.
     """
 
+    version = 0  # in pickles of 0.2.0
+
     def __init__(self, writer: Writer | None = None) -> None:
         self.writer = writer
         self.version = uuid.uuid4().int
