@@ -6,6 +6,14 @@ from pathlib import Path
 
 from steinhaus.base.errors import InputError
 
+# These keep deleted and replaced rows in their Parquet files, and only a log tells which.
+_TABLE_FORMATS = {
+    "_delta_log": "a Delta Lake",
+    "metadata/*.metadata.json*": "an Iceberg",
+    ".hoodie": "a Hudi",
+    "snapshot/snapshot-*": "a Paimon",
+}
+
 
 def _refuse(error: OSError) -> None:
     raise InputError(f"cannot read {error.filename!r}: {error.strerror}; check the path")
@@ -33,4 +41,20 @@ def parquet_files(folder: Path) -> list[Path]:
         if path.suffix.lower() in (".parquet", ".parq", ".pq")
         and not any(part.startswith("_") for part in path.relative_to(folder).parts)
     ]
+    _refuse_table_formats(folder, paths)
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))
+
+
+def _refuse_table_formats(folder: Path, paths: list[Path]) -> None:
+    """Refuse a folder that is such a table, holds one, or is a partition of one."""
+    places = {folder / above for path in paths for above in path.relative_to(folder).parents}
+    place = folder.resolve()
+    while re.search(r"=|^data$|^bucket-\d+$", place.name):
+        places.add(place := place.parent)
+    for place in sorted(places | {folder}):
+        for pattern, kind in _TABLE_FORMATS.items():
+            if any(place.glob(pattern)):
+                raise InputError(
+                    f"{str(place)!r} is {kind} table, whose files also hold deleted rows; "
+                    "export its current rows to Parquet, or pass them as a DataFrame"
+                )

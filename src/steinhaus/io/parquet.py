@@ -37,9 +37,12 @@ class ParquetReader:
         """Open a part, and report any failure while it is read as bad input."""
         where = "" if part is self._source else f" in its part {quoted(Path(part.name).name)}"
         # By default a whole row group is read at once, and that may be the whole file.
+        # In nanoseconds, the INT96 times of Spark and Hive would wrap around after the year 2262.
         with (
             reading_as(f"Parquet{where}"),
-            pq.ParquetFile(part, buffer_size=2**20, pre_buffer=False) as file,
+            pq.ParquetFile(
+                part, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            ) as file,
         ):
             yield file
 

@@ -1,10 +1,8 @@
-"""Formats that name and type their columns: JSON Lines, arrays, ARFF, data frames."""
+"""Formats that name and type their columns: JSON Lines, arrays and data frames."""
 
-import datetime
 import json
-import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -13,6 +11,8 @@ import pyarrow as pa
 from steinhaus.base.errors import InputError
 from steinhaus.io.pages import Pages
 from steinhaus.io.scratch import MemoryBudget
+from steinhaus.tables.read.arff import read_arff as read_arff
+from steinhaus.tables.read.stored_types import duration_notes, plain, printed
 from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Sheet
 
@@ -20,25 +20,22 @@ _BATCH_CELLS = 2**21
 _BATCH_CHARACTERS = 2**21
 _BATCH_RECORDS = 5_000
 _MOST_JSON_CELLS = 2**25  # in a batch
-
-
-def printed(value: object) -> str:
-    """Return a stored value as the text of a cell."""
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return str(value.date())
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None else str(value)
+_MOST_JSON_KEYS = 50_000
+_LONGEST_OBJECT = 2**24
+# The memory for each character of a JSON line that is parsed, and for each column.
+_JSON_GROWTH, _COLUMN_BYTES = 12, 5_000
+_ONE_ROW_A_LINE = "write one row as one object on each line"
 
 
 def read_frame(frame: pd.DataFrame) -> Sheet:
     sheet = Sheet([], names=[str(name) for name in frame.columns])
-    for position, (_, series) in enumerate(frame.items()):
-        sheet.columns.append(plain(_arrow(series)))
+    types = []
+    for position, (name, series) in enumerate(frame.items()):
+        sheet.columns.append(plain(cells := _arrow(series)))
+        types.append((str(name), cells.type))
         if series.dtype == object and any(_is_fraction(value) for value in series):
             sheet.printed.add(position)
+    sheet.notes += duration_notes(types)
     return sheet
 
 
@@ -55,47 +52,35 @@ def read_array(array: np.ndarray) -> Sheet:
 
 def read_mapped(array: np.ndarray, budget: MemoryBudget | None) -> Sheet:
     """Read a memory-mapped array, a few rows at a time."""
-    sheet = read_array(array[:1] if array.ndim in (1, 2) else array)
+    pages = Pages(array)
+    sheet = read_array(pages.read(array[:1]) if array.ndim in (1, 2) else array)
     store = ColumnStore(budget)
     step = _BATCH_CELLS // max(len(sheet.columns), 8) + 1
-    pages = Pages(array)
     for start in range(0, len(array) if sheet.columns else 0, step):
-        pages.check()
         rows = array[start : start + step]
-        columns = read_array(np.array(rows, order="F")).columns
+        columns = read_array(pages.read(rows, np.empty(rows.shape, rows.dtype, "F"))).columns
         store.add(start, ((str(at), cells) for at, cells in enumerate(columns)))
-        pages.release(rows)
     sheet.columns = list(store.columns().values())
     return sheet
 
 
-def read_arff(text: str) -> Sheet:
-    import arff
-
-    # The library lacks the date type. Dates are recognised later, as in any text column.
-    date_type = r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$"""
-    content = arff.loads(re.sub(date_type, r"\1string", text))
-    sheet = Sheet([], names=[name for name, _ in content["attributes"]])
-    columns = zip(*content["data"], strict=True)
-    for (_, kind), values in zip(content["attributes"], columns, strict=False):
-        cells = pa.chunked_array([values])
-        if isinstance(kind, list) and not set(kind) <= {"0", "1"}:
-            cells = cells.dictionary_encode()  # declared categories, even if they are digits
-        sheet.columns.append(cells)
-    return sheet
-
-
-def read_json_lines(lines: Iterable[str], budget: MemoryBudget | None) -> Sheet:
+def read_json_lines(file: IO[str], budget: MemoryBudget | None) -> Sheet:
     """Read one object a line, or one array of objects. Nested keys are joined by dots."""
     store = ColumnStore(budget)
     has_fractions = set()
     keys = set[str]()
-    for batch in _json_batches(iter(lines)):
+    for batch in _json_batches(file, budget):
         keys.update(*batch)
+        if len(keys) > _MOST_JSON_KEYS:
+            raise InputError(f"the objects have {len(keys):,} different keys; {_ONE_ROW_A_LINE}")
         if len(keys) * len(batch) > _MOST_JSON_CELLS:
             raise InputError(
                 f"the objects have {len(keys):,} different keys, but each only a few; "
                 "write names and IDs as values, under keys that all objects share"
+            )
+        if budget and len(keys) > 1000:
+            budget.require(
+                _COLUMN_BYTES * len(keys), f"a row of {len(keys):,} keys", _ONE_ROW_A_LINE
             )
         columns = {}
         for name, series in pd.DataFrame(batch, dtype=object).items():
@@ -109,14 +94,33 @@ def read_json_lines(lines: Iterable[str], budget: MemoryBudget | None) -> Sheet:
     return Sheet(list(found.values()), list(found), printed=printed)
 
 
-def _json_batches(lines: Iterator[str]) -> Iterator[list[dict[str, object]]]:
+def _json_texts(file: IO[str], budget: MemoryBudget | None) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank with its number. An array runs to the end of the file."""
+    number = 0
+    while line := file.readline(_LONGEST_OBJECT):
+        number += 1
+        pieces, size = [line], len(line)
+        is_array = line.lstrip().startswith("[")
+        while True:
+            if budget and size > _BATCH_CHARACTERS:
+                job = f"line {number} is read at once, and its start alone"
+                budget.require(_JSON_GROWTH * size, job, _ONE_ROW_A_LINE)
+            if not is_array or not (piece := file.read(_BATCH_CHARACTERS)):
+                break
+            pieces.append(piece)
+            size += len(piece)
+        if size == _LONGEST_OBJECT and not is_array:
+            raise InputError(f"line {number} has over {size:,} characters; {_ONE_ROW_A_LINE}")
+        if text := "".join(pieces).strip():
+            del pieces
+            yield number, text
+
+
+def _json_batches(file: IO[str], budget: MemoryBudget | None) -> Iterator[list[dict[str, object]]]:
     batch: list[dict[str, object]] = []
     size = 0
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        is_array = line.lstrip().startswith("[")
-        text = "".join(chain([line], lines)) if is_array else line.rstrip()
+    for number, text in _json_texts(file, budget):
+        is_array = text.startswith("[")
         try:
             content = json.loads(text)
         except json.JSONDecodeError as error:
@@ -155,17 +159,3 @@ def _arrow(series: pd.Series) -> pa.ChunkedArray:
     except (pa.ArrowException, OverflowError, TypeError):  # values of several types
         cells = pa.array(series.astype(object).map(printed, na_action="ignore"), pa.string())
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-
-
-def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Turn into ordinary text whatever is not a number, a date, a flag or a category."""
-    kind = cells.type
-    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-        return cells.cast(pa.string())
-    if pa.types.is_float16(kind):
-        return cells.cast(pa.float32())
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    simple = (pa.types.is_string, pa.types.is_large_string, pa.types.is_primitive)
-    if pa.types.is_decimal(kind) or any(test(kind) for test in simple):
-        return cells
-    return pa.chunked_array([list(map(printed, cells.to_pylist()))], pa.string())
