@@ -3,10 +3,16 @@ import pytest
 import scipy.sparse
 from hypothesis import assume, given
 
+from steinhaus.base import tuning
+from steinhaus.core.assign.choice import AssignerChoice
+from steinhaus.core.assign.hamerly import Margins, measure_losses
+from steinhaus.core.assign.yinyang import Yinyang
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.lloyd import run_lloyd
 from steinhaus.core.partition import Partition
+from steinhaus.core.units import Units
+from steinhaus.jit.cpu import LANES
 from tests import oracles
 from tests.problems import Problem, make_rows, problems
 
@@ -120,3 +126,54 @@ def test_bounds_coarsen_to_fit_the_memory(memory, expected):
     found = converge(problem, "elkan", memory=memory)
     assert found[0].assigner.name == expected
     assert_same(found, converge(problem))
+
+
+@pytest.mark.parametrize("kind", ["blobs", "ties", "outlier"])
+@pytest.mark.parametrize("screen", [False, True])
+def test_groups_share_bounds_where_one_each_does_not_fit(kind, screen):
+    X = make_rows(np.random.default_rng(2), kind, 5000, 6).astype(np.float32)
+    problem = Problem(X, None, X[: 10 * LANES + 3])
+    memory = 20 * len(X)
+    found = converge(problem, "yinyang", screen=screen, memory=2 * memory if screen else memory)
+    groups = found[0].assigner.groups
+    assert groups.centers_per_bound > LANES
+    assert 4 * len(X) * (len(groups.drifts) + 1) <= found[0].data.memory
+    assert_same(found, converge(problem))
+    assert (found[0].labels == oracles.nearest(X, found[0].centers.values)).all()
+
+
+def test_ten_million_rows_keep_bounds_per_group_in_the_default_memory():
+    summary = Dataset(np.ones((2, 128), np.float32)).summary._replace(n_rows=10**7)
+    centers = CenterSet(Units(summary, 1, tuning.DEFAULT_MEMORY), 1024)
+    assert AssignerChoice(centers, "auto").method is Yinyang
+    assert 1024 / Yinyang.centers_per_bound(centers) > 8
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+@pytest.mark.parametrize("n_levels", [2, 1000])
+def test_a_loss_is_the_own_shift_and_the_largest_other_within_reach(has_table, n_levels):
+    rng, k = np.random.default_rng(0), 2 * LANES + 5
+    shifts = rng.integers(n_levels, size=k).astype(np.float32) / n_levels
+    between = 40 * rng.random((k * has_table, 3 * LANES), np.float32)
+    reaches = rng.random((2, k), np.float32)
+    counts = ~np.eye(k, dtype=bool)
+    if has_table:
+        counts &= between[:, :k] < (reaches.max(axis=0) + shifts)[:, None]
+    bounds = Margins(np.empty(0, np.float32), np.empty(k, np.float32), between, reaches)
+    for start, stop in (7, k), (0, 7):
+        measure_losses(shifts, start, stop, bounds)
+    np.testing.assert_allclose(bounds.losses, shifts + (counts * shifts).max(axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@given(problem=problems())
+def test_threads_that_own_ranges_of_clusters_find_the_same_sums(problem, form):
+    expected = converge(problem, form=form, n_threads=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning, "SUM_COPIES_BYTES", 0)
+        patch.setattr(tuning, "THREAD_WORK", 1000)
+        found = converge(problem, form=form, n_threads=3)
+    assert_same(found, expected)
+    assert found[1].history == expected[1].history
+    assert (found[0].count_weights() == expected[0].count_weights()).all()
+    assert found[0].means.sums.limbs[1:].size == 0

@@ -4,7 +4,7 @@ Work is counted in float32 multiply-adds, of which a core does about 10^11 a sec
 """
 
 DEFAULT_MEMORY = 512 * 2**20  # the budget for bounds and cached rows under memory="auto"
-SUM_COPIES_BYTES = 48 * 2**20  # past this, threads share copies of the clusters' sums
+SUM_COPIES_BYTES = 48 * 2**20  # past this there is one copy, and each thread sums some clusters
 
 # Threads
 THREAD_WORK = 4e6  # less does not repay waking a thread
@@ -35,6 +35,7 @@ SCREEN_MIN_WORK = 1e8
 # Bounds, and the choice among them by algorithm="auto"
 BOUNDS_MIN_WORK = 3e6  # in a smaller full pass, bounds cost more than they save
 YINYANG_MIN_COLUMNS = 48  # from here on, one bound for all centres prunes too little
+YINYANG_MIN_BOUNDS = 4  # per row; fewer prune little more than Hamerly's one, which costs less
 YINYANG_ROW_WORK = 1000  # what bounds per group cost a row, however well they prune
 YINYANG_GROUP_WORK = 700  # to list a row for a group and renew its bound
 HAMERLY_SORT_WORK = 700  # to sort a row by label and score it in a tile of that label

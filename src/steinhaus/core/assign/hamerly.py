@@ -19,6 +19,7 @@ import numpy as np
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import PerThread, aligned_zeros, round_up
+from steinhaus.base.threads import run_spans
 from steinhaus.core.assign.base import Assigner
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
@@ -48,26 +49,36 @@ class Margins(NamedTuple):
     reaches: Array  # [thread, label]
 
 
+@inline
+def _largest_within(shifts: Array, center: int, reach: np.float32, between: Array) -> np.float32:
+    largest = splat(ZERO, LANES)
+    for first in range(0, len(shifts), LANES):
+        others = simd.load_first(shifts, first, LANES, len(shifts) - first)
+        others = where(simd.lane_numbers(LANES) == center - first, 0, others)
+        others = where(load(between, (center, first), LANES) < reach, others, 0)
+        largest = simd.maximum(others, largest)
+    return simd.lane_max(largest)
+
+
 @kernel
-def measure_losses(shifts: Array, bounds: Margins) -> None:
-    """Find each label's loss: its own shift plus the largest shift within its reach."""
-    n_centers = len(shifts)
+def measure_losses(shifts: Array, start: int, stop: int, bounds: Margins) -> None:
+    """Find these labels' losses: a centre's own shift plus the largest shift within its reach."""
     reaches = bounds.reaches
-    for center in range(n_centers):
+    # Without a table every centre is within reach, so only the two largest shifts matter.
+    highest = second = ZERO
+    for center in range(0 if len(bounds.between) else len(shifts)):
+        highest, second = max(highest, shifts[center]), max(second, min(highest, shifts[center]))
+    for center in range(start, stop):
         reach = ZERO
         for thread in range(len(reaches)):
             reach = max(reach, reaches[thread, center])
             reaches[thread, center] = 0
         reach = (reach + shifts[center]) * UP
-        largest = splat(ZERO, LANES)
-        for first in range(0, n_centers, LANES):
-            others = simd.load_first(shifts, first, LANES, n_centers - first)
-            others = where(simd.lane_numbers(LANES) == center - first, 0, others)
-            if len(bounds.between):
-                others = where(load(bounds.between, (center, first), LANES) < reach, others, 0)
-            largest = simd.maximum(others, largest)
-        bounds.losses[center] = (shifts[center] + simd.lane_max(largest)) * UP
-        reaches[0, center] = (reach - simd.lane_max(largest)) * UP
+        largest = second if shifts[center] == highest else highest
+        if len(bounds.between):
+            largest = _largest_within(shifts, center, reach, bounds.between)
+        bounds.losses[center] = (shifts[center] + largest) * UP
+        reaches[0, center] = (reach - largest) * UP
 
 
 @inline
@@ -207,7 +218,12 @@ class Hamerly(Assigner):
         if shifts is not None:
             if len(self.bounds.between):
                 self.centers.measure_gaps(self.centers.values, self.bounds.between)
-            measure_losses(shifts, self.bounds)
+            run_spans(
+                lambda start, stop, _: measure_losses(shifts, start, stop, self.bounds),
+                len(shifts),
+                tuning.LOAD_WORK * self.bounds.between.size,
+                self.data.n_threads,
+            )
 
     def record_work(self, n_rows: int, n_loaded: int, pairs: int) -> None:
         super().record_work(n_rows, n_loaded, pairs)

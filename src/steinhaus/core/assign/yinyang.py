@@ -1,7 +1,8 @@
 """Lower bounds per group of centres (Yinyang) or per centre (Elkan).
 
 A group is one tile of centres, and the rows that need it stream past it through the same
-register-blocked loop that otherwise scores centres against a tile of rows.
+register-blocked loop that otherwise scores centres against a tile of rows. Where a bound for each
+group would exceed the memory budget, several neighbouring groups share one.
 
 Invariant: `upper[row]` is more than the distance to the row's centre, and a row's lower bound b is
 less than the distance to each other centre that b covers.
@@ -22,6 +23,7 @@ from steinhaus.core.assign.base import Assigner
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import FLOOR, INFINITY, N_TERMS, NORM, STRIDE, Centers, Codes, Workspace
+from steinhaus.core.means.update import sums_bytes
 from steinhaus.core.scoring.distance import compare_exactly, rough_distance
 from steinhaus.core.scoring.encode import encode_tile, fetch_row, prefetch_codes, prefetch_dense
 from steinhaus.core.scoring.nearby import DOWN, UP, root_below
@@ -44,6 +46,7 @@ class CenterGroups(NamedTuple):
     drifts: Array  # per bound: the largest shift of the centres that it covers
     upper: Array
     lower: Array  # [row // LANES, bound, row % LANES], so that a sweep takes LANES rows at once
+    centers_per_bound: int  # 1, or a multiple of LANES
 
 
 class BoundsWorkspace(NamedTuple):
@@ -128,21 +131,17 @@ def _tighten(
             fetch_row(rows, row, centers.frame, codes, batch, slot)
 
 
-@inline
-def _bounds_per_group(groups: CenterGroups) -> int:
-    return LANES if len(groups.drifts) == len(groups.members) else 1
-
-
 @subroutine
 def _list_failing(
     start: int, stop: int, group: int, groups: CenterGroups, batch: BoundsWorkspace
 ) -> int:
     """List the rows for which a bound of the group fails."""
     count = 0
-    n_bounds = _bounds_per_group(groups)
+    first = group * LANES // groups.centers_per_bound
+    n_bounds = LANES if groups.centers_per_bound == 1 else 1
     for row in range(start, stop, LANES):
         least = splat(INFINITY, LANES)
-        for bound in range(group * n_bounds, (group + 1) * n_bounds):
+        for bound in range(first, first + n_bounds):
             least = simd.minimum(load(groups.lower, (row // LANES, bound, 0), LANES), least)
         failed = simd.bits(least <= load(groups.upper, row, LANES))
         count = _list_lanes(failed, row, start, stop, batch, count)
@@ -153,7 +152,10 @@ def _list_failing(
 def _renew_bounds(
     start: int, count: int, group: int, labels: Array, groups: CenterGroups, batch: BoundsWorkspace
 ) -> None:
-    """Take the group's bounds from the scores, leaving out each row's is_label centre."""
+    """Take the group's bounds from the scores, leaving out each row's own centre.
+
+    A row that needs a recheck gets its bound for the group from that.
+    """
     members = load(groups.members, group * LANES, LANES)
     for position in range(count):
         is_label = members == labels[np.uint32(start + batch.slots[position])]
@@ -162,10 +164,16 @@ def _renew_bounds(
         batch.lowest[position] = simd.lane_min(scores)
     for position in range(0, count, LANES):
         store(batch.lowest, position, root_below(load(batch.lowest, position, LANES)))
+    bound = group * LANES // groups.centers_per_bound
+    is_first = group * LANES == bound * groups.centers_per_bound
     for position in range(count):
         row = np.uint32(start + batch.slots[position])
-        if _bounds_per_group(groups) == 1:
-            groups.lower[row // LANES, group, row % LANES] = batch.lowest[position]
+        if groups.centers_per_bound > 1:
+            lowest = batch.lowest[position]
+            lowest = lowest if lowest > groups.upper[row] else INFINITY
+            if not is_first:
+                lowest = min(lowest, groups.lower[row // LANES, bound, row % LANES])
+            groups.lower[row // LANES, bound, row % LANES] = lowest
             continue
         store(batch.roots, 0, root_below(load(batch.scores, (position, 0), LANES)))
         for lane in range(LANES):
@@ -188,10 +196,9 @@ def _recheck(
     members = load(groups.members, group * LANES, LANES)
     lower = groups.lower[row // LANES]
     lane = row % LANES
-    per_center = _bounds_per_group(groups) > 1
+    per_center = groups.centers_per_bound == 1
     ties = 0
     lowest = simd.lane_min(scores)
-    lowest_loser = INFINITY
     while lowest <= _above(batch.best[slot], centers):
         label = labels[row]
         other = groups.members[group * LANES + simd.lowest_bit(simd.bits(scores == lowest))]
@@ -201,21 +208,20 @@ def _recheck(
         labels[row] = winner
         batch.best[slot] = best
         ties = ties + tied
-        place = groups.places[label + other - winner]
+        place = groups.places[label + other - winner] // groups.centers_per_bound
         bound = (
             np.sqrt(np.float32(max(loser * (1 - 2 * centers.frame.tolerance) - FLOOR, 0.0))) * DOWN
         )
         if per_center:
             lower[place, lane], lower[groups.places[winner], lane] = bound, INFINITY
-        elif place // LANES == group:
-            lowest_loser = min(lowest_loser, bound)
         else:
-            lower[place // LANES, lane] = min(lower[place // LANES, lane], bound)
+            lower[place, lane] = min(lower[place, lane], bound)
         scores = where(members == other, INFINITY, scores)
         lowest = simd.lane_min(scores)
     groups.upper[row] = min(groups.upper[row], np.sqrt(_above(batch.best[slot], centers)) * UP)
     if not per_center:
-        lower[group, lane] = min(lowest_loser, np.sqrt(lowest) * DOWN)
+        place = group * LANES // groups.centers_per_bound
+        lower[place, lane] = min(lower[place, lane], np.sqrt(lowest) * DOWN)
     return ties
 
 
@@ -240,7 +246,9 @@ def assign_by_groups(
         _tighten(rows, first, count, centers, labels, groups, codes, batch)
         n_stale += count
         for group in range(len(groups.tile_words)):
-            count = _list_failing(first, end, group, groups, batch)
+            # Groups that share a bound share the list of its rows.
+            if group * LANES % groups.centers_per_bound == 0:
+                count = _list_failing(first, end, group, groups, batch)
             pairs += count * LANES
             score_tile(
                 groups.tile_words,
@@ -280,18 +288,28 @@ def order_in_groups(points: Array) -> Array:
 
 class Yinyang(Assigner):
     name = "yinyang"
-    centers_per_bound = LANES
+
+    @staticmethod
+    def centers_per_bound(centers: CenterSet) -> int:
+        """Return the fewest whole groups whose bounds fit in memory beside the clusters' sums."""
+        data = centers.data
+        affordable = (data.memory - sums_bytes(centers)) // (4 * data.n_rows) - 1
+        n_bounds = max(affordable, tuning.YINYANG_MIN_BOUNDS)
+        return round_up(-(-len(centers) // n_bounds), LANES)
+
+    @classmethod
+    def _count_bounds(cls, centers: CenterSet) -> int:
+        return -(-round_up(len(centers), LANES) // cls.centers_per_bound(centers))
 
     @classmethod
     def memory(cls, centers: CenterSet) -> int:
-        n_bounds = round_up(len(centers), LANES) // cls.centers_per_bound
-        return 4 * centers.data.n_rows * (n_bounds + 1)
+        return 4 * centers.data.n_rows * (cls._count_bounds(centers) + 1)
 
     def __init__(self, centers: CenterSet, labels: Array) -> None:
         super().__init__(centers, labels)
         order = order_in_groups((centers.values * self.data.frame.scale).astype(np.float32))
         members = np.pad(order, (0, -len(order) % LANES), mode="edge").astype(np.int32)
-        n_groups, n_bounds = len(members) // LANES, len(members) // self.centers_per_bound
+        n_groups, n_bounds = len(members) // LANES, self._count_bounds(centers)
         words = centers.codes.words
         self._n_bounds = n_bounds
         upper, lower = self.new_row_bounds(len(labels))
@@ -304,6 +322,7 @@ class Yinyang(Assigner):
             drifts=aligned_zeros((n_bounds,)),
             upper=upper,
             lower=lower,
+            centers_per_bound=self.centers_per_bound(centers),
         )
         self.sweep_work = 40 + 10 * n_bounds
         batch = min(round_up(tuning.L2_OPERAND_BYTES // (4 * words.shape[1]) + 1, 4 * LANES), 512)
@@ -334,7 +353,8 @@ class Yinyang(Assigner):
             self.labels.fill(0)
         else:
             groups.shifts[:] = shifts
-            shifts[groups.members].reshape(len(groups.drifts), -1).max(axis=1, out=groups.drifts)
+            firsts = np.arange(0, len(groups.members), groups.centers_per_bound)
+            np.maximum.reduceat(shifts[groups.members], firsts, out=groups.drifts)
 
         def encode(start: int, stop: int, thread: int) -> None:
             work = centers.workspaces[thread]._replace(
@@ -364,4 +384,7 @@ class Yinyang(Assigner):
 
 class Elkan(Yinyang):
     name = "elkan"
-    centers_per_bound = 1
+
+    @staticmethod
+    def centers_per_bound(centers: CenterSet) -> int:
+        return 1

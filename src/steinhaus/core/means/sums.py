@@ -104,11 +104,9 @@ def _add_sparse(
     sums: Sums,
     place: tuple[int, int],
 ) -> None:
-    # Sums that would be far larger than the rows are not kept, but made when the centres move.
-    if sums.limbs.shape[1]:
-        n_columns = centers.values.shape[1]
-        scale = centers.frame.scale
-        add_sparse_row(rows, row, weight, sign, scale, n_columns, sums.limbs[place], sums.rounders)
+    n_columns = centers.values.shape[1]
+    scale = centers.frame.scale
+    add_sparse_row(rows, row, weight, sign, scale, n_columns, sums.limbs[place], sums.rounders)
 
 
 add_row = by_layout(_add_dense, _add_sparse)
@@ -129,7 +127,8 @@ def tally_moves(
 ) -> int:
     """Move each row from the sums of `tallied[row]`, if any, to those of `labels[row]`.
 
-    Adds to `cost_changes`, per RUN, and returns how many rows of positive weight moved.
+    Adds to `cost_changes`, per RUN, and returns how many rows of positive weight moved. If `sums`
+    has limbs for no clusters, the rows are left to be summed later.
     """
     moved = 0
     for first in range(start, stop, LANES):
@@ -153,7 +152,8 @@ def tally_moves(
                 previous = -1
                 sign = -1.0
             while weight > 0 and cluster >= 0:
-                add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
+                if sums.limbs.shape[1]:
+                    add_row(rows, row, weight, sign, centers, sums, (copy, cluster))
                 cost_change += sign * weight * precise_distance(rows, row, centers, cluster)
                 if not sums.touched[copy, cluster]:
                     sums.touched[copy, cluster] = True
@@ -162,6 +162,37 @@ def tally_moves(
                 sign = -1.0
         cost_changes[first // RUN] += cost_change
     return moved
+
+
+@kernel
+def sum_moves(
+    rows: Rows,
+    weights: Array,
+    centers: AnyCenters,
+    summed: Array,
+    tallied: Array,
+    sums: Sums,
+    start: int,
+    stop: int,
+) -> None:
+    """Bring the first copy's sums of the clusters from `start` to `stop` up to date.
+
+    They hold the rows by the labels in `summed`, and are to hold them by those in `tallied`.
+    """
+    for first in range(0, len(tallied), LANES):
+        old = simd.load_first(summed, first, LANES, len(tallied) - first)
+        new = simd.load_first(tallied, first, LANES, len(tallied) - first)
+        changed = simd.bits(old != new)
+        for side in range(2 if changed else 0):
+            labels = tallied if side else summed
+            clusters = new if side else old
+            owned = changed & ~simd.bits(clusters < start) & simd.bits(clusters < stop)
+            while owned:
+                row = first + simd.lowest_bit(owned)
+                owned &= owned - 1
+                weight = weight_of(weights, row)
+                if weight > 0:
+                    add_row(rows, row, weight, 2.0 * side - 1, centers, sums, (0, labels[row]))
 
 
 @inline

@@ -1,7 +1,7 @@
 """Keeping each cluster's sum in step with the labels, and moving the centres to the means."""
 
 import functools
-import threading
+import math
 
 import numpy as np
 
@@ -13,13 +13,30 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import OCTET, Moves, Sums
 from steinhaus.core.means.sparse_centers import move_sparse_centers
-from steinhaus.core.means.sums import RUN, UNIT, move_centers, tally_moves
+from steinhaus.core.means.sums import RUN, UNIT, move_centers, sum_moves, tally_moves
 from steinhaus.core.passes import group_rows
 from steinhaus.jit.cpu import WIDTH
 
 
+def _limbs_shape(centers: CenterSet) -> tuple[int, int, int]:
+    """Return the shape of one copy of the sums: clusters, limbs and columns."""
+    data = centers.data
+    # Sums that would be far larger than the rows are not kept, but made when the centres move.
+    sums_anew = data.is_sparse and centers.values.size > data.matrix.nnz
+    return 0 if sums_anew else len(centers), len(data.rounders), round_up(data.n_columns + 1, OCTET)
+
+
+def sums_bytes(centers: CenterSet) -> int:
+    """Return the size of one copy of the clusters' sums."""
+    return 8 * math.prod(_limbs_shape(centers))
+
+
 class Means:
     """The centre update of k-means. The centres depend on the labels alone, to the last bit.
+
+    Threads never wait for each other. Each adds the rows that it labels to its own copy of the
+    sums. Where copies would cost too much, the rows are added after the pass, and each thread takes
+    a range of clusters.
 
     With `in_blocks` the rows come later, a block at a time: see `set_rows`.
     """
@@ -28,44 +45,72 @@ class Means:
         self.centers = centers
         data = centers.data
         n_centers = len(centers)
-        shape = len(data.rounders), round_up(data.n_columns + 1, OCTET)
-        self._sums_anew = data.is_sparse and n_centers * data.n_columns > data.matrix.nnz
-        n_summed = 0 if self._sums_anew else n_centers
-        copy_bytes = 8 * n_summed * shape[0] * shape[1]
-        n_copies = max(1, min(data.n_threads, tuning.SUM_COPIES_BYTES // (copy_bytes + 1)))
-        limbs = aligned_zeros((n_copies, n_summed, *shape), np.float64)
-        self.sums = Sums(limbs, np.zeros((n_copies, n_centers), np.bool_), data.rounders)
+        shape = _limbs_shape(centers)
+        self._sums_anew = shape[0] == 0
+        copies_fit = data.n_threads * sums_bytes(centers) <= tuning.SUM_COPIES_BYTES
+        n_copies = data.n_threads if copies_fit else 1
+        limbs = aligned_zeros((n_copies, *shape), np.float64)
+        self._sums = Sums(limbs, np.zeros((n_copies, n_centers), np.bool_), data.rounders)
         self.moves = Moves(*np.zeros((3, n_centers)))
+        self._unsummed: list[int] = []  # per span: the rows that are tallied but not yet added
         self.set_rows(data, np.full(0 if in_blocks else data.n_rows, -1, np.int32))
-        self._locks = [threading.Lock() for _ in range(n_copies)]
-        self._n_copies_in_use = n_copies
-        self._sparse_limbs = PerThread(lambda: aligned_zeros(shape, np.float64))
+        self._sparse_limbs = PerThread(lambda: aligned_zeros(shape[1:], np.float64))
 
     def set_rows(self, data: Dataset, tallied: Array) -> None:
         """Tally these rows from now on. Each is summed under its label in `tallied`, unless -1."""
+        self._catch_up()
         self.data, self.tallied = data, tallied
         self.cost_changes = np.zeros(-(-len(tallied) // RUN))
+        self._use_copies(True)
+
+    def _use_copies(self, do_pay: bool) -> None:
+        """Choose between copies and ranges of clusters for the next pass."""
+        n_copies = len(self._sums.limbs) if do_pay else 1
+        #: The labels by which the sums hold the rows, if they may lag behind the tallied ones.
+        self._summed = self.tallied.copy() if n_copies < self.data.n_threads else None
+
+    def _catch_up(self) -> None:
+        if not self._unsummed:
+            return
+        data = self.data
+        moves = data.rows, data.weights, self.centers.encoded, self._summed, self.tallied
+        run_spans(
+            lambda start, stop, _: sum_moves(*moves, self._sums, start, stop),
+            self._sums.limbs.shape[1],
+            2 * tuning.SUM_WORK * data.row_work * sum(self._unsummed),
+            data.n_threads,
+        )
+        self._summed = self.tallied.copy()
+        self._unsummed.clear()
+
+    @property
+    def sums(self) -> Sums:
+        """Return the sums of all the rows tallied so far."""
+        self._catch_up()
+        return self._sums
 
     def tally(self, labels: Array, start: int, stop: int, thread: int) -> int:
         """Account for the rows of a span whose labels changed, and return their number.
 
         A row with the label -1 is in no cluster.
         """
-        data = self.data
-        copy = thread % self._n_copies_in_use
-        with self._locks[copy]:
-            return tally_moves(
-                data.rows,
-                start,
-                stop,
-                data.weights,
-                self.centers.encoded,
-                labels,
-                self.tallied,
-                self.sums,
-                copy,
-                self.cost_changes,
-            )
+        data, sums = self.data, self._sums
+        is_put_off = self._summed is not None
+        moved: int = tally_moves(
+            data.rows,
+            start,
+            stop,
+            data.weights,
+            self.centers.encoded,
+            labels,
+            self.tallied,
+            sums._replace(limbs=sums.limbs[:, :0]) if is_put_off else sums,
+            0 if is_put_off else thread,
+            self.cost_changes,
+        )
+        if is_put_off and moved:
+            self._unsummed.append(moved)
+        return moved
 
     def tally_all(self, labels: Array, are_many: bool = True) -> int:
         """Tally all rows. `are_many` says whether most labels have changed."""
@@ -73,7 +118,11 @@ class Means:
         return sum(self.data.over_rows(functools.partial(self.tally, labels), work))
 
     def take_cost_change(self) -> float:
-        """Return the change in cost from the rows tallied since the last call."""
+        """Return the change in cost from the rows tallied since the last call.
+
+        The rows are not read again after this, so a block's buffer may then be reused.
+        """
+        self._catch_up()
         change = float(np.add.reduce(self.cost_changes))
         self.cost_changes.fill(0)
         return change
@@ -104,10 +153,10 @@ class Means:
         data = self.centers.data
         n_centers = len(self.centers)
         work = 4 * tuning.EXACT_WORK * data.row_work * min(n_centers, 2 * n_moved_rows)
-        centers = self.centers.encoded, data.on_sphere, self.moves
+        sums, centers = self.sums, (self.centers.encoded, data.on_sphere, self.moves)
         if not data.is_sparse:
             run_spans(
-                lambda start, stop, _: move_centers(self.sums, start, stop, *centers),
+                lambda start, stop, _: move_centers(sums, start, stop, *centers),
                 n_centers,
                 work,
                 data.n_threads,
@@ -115,13 +164,13 @@ class Means:
             return self.moves
         # Merging a copy costs every column, which a few rows' entries do not repay.
         are_many = n_moved_rows * data.row_work > 16 * n_centers * data.n_columns
-        self._n_copies_in_use = len(self._locks) if are_many else 1
+        self._use_copies(are_many or self._sums_anew)
         tallied = self.tallied[: data.n_rows * self._sums_anew]
         members, starts = group_rows(tallied + 1, n_centers + 1)
         rows = data.rows, data.weights, members, starts[1:]
 
         def move(start: int, stop: int, thread: int) -> None:
-            move_sparse_centers(*rows, self.sums, start, stop, *centers, self._sparse_limbs[thread])
+            move_sparse_centers(*rows, sums, start, stop, *centers, self._sparse_limbs[thread])
 
         step = WIDTH if n_centers > 2 * WIDTH else 1
         run_spans(move, n_centers, work * data.n_rows / n_centers, data.n_threads, step)
