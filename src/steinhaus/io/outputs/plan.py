@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, Self, overload
+from typing import TYPE_CHECKING, NoReturn, overload
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.outputs.drafts import Draft, check_not_open, drafting, settled
@@ -59,7 +59,8 @@ def plan_folder(
         raise InputError(f"{str(out)!r} is a file; give {option('out')} a folder")
     inputs = Inputs(sources, also_read, sheet)
     outputs = Outputs(Path(out), None, job, inputs, isinstance(out, DefaultName), force)
-    return outputs.checked(names)
+    outputs.check(names)
+    return outputs
 
 
 @overload
@@ -91,10 +92,11 @@ def plan_file(
     if out is None:
         return None
     target = _regular_file(Path(out))
-    check_ending(Path(out), endings)
     inputs = Inputs(sources, also_read, sheet)
     outputs = Outputs(target.parent, Path(out), job, inputs, isinstance(out, DefaultName), force)
-    return outputs.checked([target.name])
+    outputs.check([target.name])
+    check_ending(Path(out), endings)
+    return outputs
 
 
 @contextlib.contextmanager
@@ -125,21 +127,20 @@ class Outputs:
     is_default: bool
     force: bool
 
-    def checked(self, names: Sequence[str]) -> Self:
+    def check(self, names: Sequence[str]) -> None:
         """Refuse unless these files of the folder can be written."""
         parent = next(filter(os.path.exists, (self.folder, *self.folder.absolute().parents)))
         if not parent.is_dir() or not os.access(parent, os.W_OK):
             raise InputError(f"cannot write to {str(parent)!r}; use another {option('out')}")
 
-        def check() -> None:
+        def check_files() -> None:
             if self.folder.is_dir() and self.inputs.exist:  # else the reader has more to say
                 with settled(self.folder):
                     self._check(names, read_manifest(self.folder))
 
         if self.is_default:
-            self.inputs.watch_stdin(at_end=check)
-        check()
-        return self
+            self.inputs.watch_stdin(at_end=check_files)
+        check_files()
 
     @contextlib.contextmanager
     def staged(self) -> Iterator[Path]:
