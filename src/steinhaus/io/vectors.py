@@ -8,12 +8,14 @@ import numpy as np
 from numpy.lib import format as npy
 
 from steinhaus.base.errors import InputError, option, reading_as
+from steinhaus.io.disk_array import gather_rows
 from steinhaus.io.pages import OpenFile, Pages
 
 # Each vector is its length as an int32, then its values.
 _VECS = {".fvecs": "<f4", ".bvecs": "u1"}
 WRITTEN_ENDINGS = ".npy", ".fvecs"
 _BLOCK_VALUES = 2**23
+_MOST_HELD_BYTES = 2**30
 
 
 def map_vectors(path: Path) -> np.ndarray | None:
@@ -52,6 +54,25 @@ def _map_vecs(file: OpenFile, dtype: np.dtype, length: int) -> np.ndarray:
             number = span.start + others.argmax() + 1
             raise ValueError(f"vector {number:,} differs in length from the first")
     return rows["values"]
+
+
+def detached(vectors: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """Return the array, or the matrix's ascending `rows`, beyond the reach of its file's writers.
+
+    A large copy lies in a scratch file.
+    """
+    pages = Pages(vectors)
+    if not pages.is_copied or not vectors.size or not vectors.ndim:
+        return vectors if rows is None else vectors[rows]
+
+    def part(span: slice) -> np.ndarray:
+        if rows is None:
+            return pages.read(vectors[span])
+        first, last = rows.searchsorted([span.start, span.stop])
+        return pages.take(vectors[span], rows[first:last] - span.start)
+
+    parts = map(part, blocks_of(len(vectors), vectors.size // len(vectors)))
+    return gather_rows(parts, len(vectors if rows is None else rows), _MOST_HELD_BYTES)
 
 
 def write_vectors(

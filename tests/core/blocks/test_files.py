@@ -20,7 +20,7 @@ import steinhaus as sh
 from steinhaus.core.blocks import files
 from steinhaus.core.blocks.tree_sum import TreeSum
 from steinhaus.io import pages, parquet_rows
-from steinhaus.io.vectors import map_vectors, write_vectors
+from steinhaus.io.vectors import detached, map_vectors, write_vectors
 from tests.core.blocks.fits import (
     BY_DEFAULT,
     FROM_CENTERS,
@@ -375,6 +375,15 @@ def test_any_view_of_a_file_is_read_as_it_is_mapped(tmp_path_factory, order, row
         if view.size:
             some = np.arange(len(view))[::-20]
             assert_array_equal(pages.Pages(view).take(view, some), expected[some])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be changed so")
+@pytest.mark.parametrize("rows", [None, np.array([0, 7, 2999]), np.arange(0, 3000, 2)])
+def test_detached_rows_outlast_their_file(saved, monkeypatch, rows):
+    monkeypatch.setattr("steinhaus.io.vectors._BLOCK_VALUES", 5000)
+    copy = detached(map_vectors(path := saved(X := blobs())), rows)
+    np.save(path, X + 1)
+    assert_array_equal(copy, X if rows is None else X[rows])
 
 
 FULL = Path("/dev/full")

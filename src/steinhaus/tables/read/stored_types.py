@@ -47,7 +47,8 @@ def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_timestamp(kind) and kind.tz and not _arrow_knows_zone(kind.tz):
         return _zoned_texts(_decoded(cells), kind.tz)
     simple = (pa.types.is_string, pa.types.is_large_string, pa.types.is_primitive)
-    if pa.types.is_decimal(kind) or any(test(kind) for test in simple):
+    is_simple = pa.types.is_decimal(kind) or any(test(kind) for test in simple)
+    if is_simple and not pa.types.is_duration(kind):
         return cells
     return pa.chunked_array([list(map(printed, cells.to_pylist()))], pa.string())
 
