@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import hypergeom
 
 import steinhaus as sh
+from steinhaus.tables.explain.chance import share_p_values
 from steinhaus.tables.prepare.rows import Rows
 
 
@@ -48,7 +50,6 @@ def test_columns_that_took_no_part_describe(result, customers):
     assert shown[2]["Churn"] == f"{customers['Churn'][320:].mean():.0%}"
     assert shown[2]["Since"] == "2023-07-01"
     assert not any("Colour" in label for segment in shown for label in segment)
-    assert result.explanation.identifier.name == "Customer ID"
 
 
 def test_a_rule_does_what_it_claims_as_it_is_printed(customers):
@@ -83,3 +84,39 @@ def test_cautions(change, k, titles):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"))
     cautions = sh.cluster_table(change(frame), k).explanation.cautions
     assert titles <= {caution.title for caution in cautions}
+
+
+@pytest.mark.parametrize("words", [[0, 1], ["kept", "lost"], ["No", "Yes"]])
+def test_an_ignored_outcome_has_its_rate_in_every_segment(customers, words):
+    frame = customers.assign(Churn=np.array(words)[customers["Churn"]])
+    for at in range(6):  # these differ more, and must not crowd it out
+        frame[f"kind {at}"] = np.repeat(["a", "b", "c"], [200, 120, 80])
+    result = sh.cluster_table(frame, 3, ignore="Churn")
+    rates = [s.categories[0].values[s.number] for s in result.segments]
+    assert rates == pytest.approx(customers["Churn"].groupby(result.labels).mean().tolist())
+
+
+def test_an_ignored_outcome_that_differs_by_chance_gets_one_rate(customers):
+    result = sh.cluster_table(customers.assign(Churn=customers.index % 4 == 0), 3, ignore="Churn")
+    assert not any(p.column == "Churn" for s in result.segments for p in s.categories)
+    assert "whose rate is 25%" in result.report()
+
+
+def test_among_many_random_categories_none_is_listed(customers):
+    rng = np.random.default_rng(1)
+    noise = {f"q{at}": rng.choice(list("abcd"), 400, p=[0.7, 0.2, 0.07, 0.03]) for at in range(50)}
+    result = sh.cluster_table(customers[["Grocery", "Fresh", "Visits"]].assign(**noise), 8)
+    assert not any(segment.categories for segment in result.segments)
+
+
+def test_p_values_of_shares_are_never_below_the_exact_ones():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        total = rng.integers(20, 2000)
+        size, holders = rng.integers(1, total, 2)
+        count = rng.integers(max(0, size + holders - total), min(size, holders) + 1)
+        exact = hypergeom(total, holders, size)
+        tail = min(exact.sf(count - 1), exact.cdf(count))
+        found = share_p_values(np.array([count / size, holders / total]), np.array([size, total]))
+        assert found[0] >= tail
+        assert found[0] < 0.01 or tail > 1e-12

@@ -59,6 +59,7 @@ def test_a_common_trait_is_no_outlier_just_across_a_border():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(2500, 12))).add_prefix("usage_")
     frame["messages"] = np.where(rng.random(2500) < 0.27, rng.normal(29, 8, 2500).round(), 0)
+    frame["messages"] += rng.random(2500) / 10
     result = find_outliers(frame)
     model, encoded = result.model, result.encoded
     nearest = np.square(encoded.matrix[:, None] - model.peers.centers).sum(axis=2).argmin(axis=1)
@@ -66,6 +67,26 @@ def test_a_common_trait_is_no_outlier_just_across_a_border():
     assert (result.scores <= plain).all()
     assert (result.scores == model.peers.scores(encoded, result.groups)).all()
     assert np.count_nonzero(result.scores > 10) < np.count_nonzero(plain > 10) / 3
+
+
+@pytest.mark.parametrize("is_trained", [False, True])
+@pytest.mark.parametrize("share", [0.05, 0.2, 0.6])
+def test_a_usual_value_in_a_column_of_many_zeros_is_no_clear_outlier(share, is_trained):
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame(rng.normal(size=(3000, 10))).add_prefix("x")
+    frame["refund"] = np.where(rng.random(3000) < share, rng.normal(80, 15, 3000).round(), 0)
+    frame.loc[0, "x0"], frame.loc[1, "refund"] = 9, 5000
+    result = find_outliers(frame[:1500], train=frame[1500:] if is_trained else None)
+    assert set(result.ranking[:2]) == {0, 1}
+
+
+def test_many_zeros_elsewhere_excuse_no_value_among_peers_that_have_none():
+    rng = np.random.default_rng(0)
+    kind = np.repeat([0, 1, 2], [1200, 400, 400])
+    frame = pd.DataFrame(rng.normal(10 * np.eye(3)[kind])).add_prefix("x")
+    frame["fee"] = np.array([0, 50, 90])[kind] * rng.normal(1, 0.02, 2000)
+    frame.loc[1300, "fee"] = 90
+    assert find_outliers(frame).ranking[0] == 1300
 
 
 def test_one_extreme_value_hides_no_other_outlier():
@@ -151,6 +172,7 @@ def test_outputs_and_the_saved_model(tmp_path):
         ("peers", "centers", lambda old: old * np.nan, "centers has NaN"),
         ("peers", "spreads", np.zeros_like, "spreads has values that are too small"),
         ("peers", "rarities", lambda old: old[1:], "rarities has 2 arrays, expected 3"),
+        ("peers", "modes", lambda _: np.ones((3, 3)), "mode_rarities"),
         ("habits", "holders", lambda old: [-each for each in old], "holders must hold counts"),
         ("habits", "ranges", lambda old: old[..., ::-1], "ends before it starts"),
     ],

@@ -27,7 +27,7 @@ def result():
             "kind": np.array([SCRIPT, "$5 or $6", "x" * 300])[group],
         }
     )
-    return sh.cluster_table(frame, 3, ignore="secret")
+    return sh.cluster_table(frame, 3, show="name")
 
 
 class Page(HTMLParser):

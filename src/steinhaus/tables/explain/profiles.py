@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from steinhaus.tables.explain.chance import mean_p_values, share_p_values
 from steinhaus.tables.formatting import percent, rounded
 from steinhaus.tables.prepare.distribution import Distribution, quantile
 from steinhaus.tables.prepare.preparation import (
@@ -89,6 +90,20 @@ class ClusterRows:
         sums, totals = self._tally(tally, values).T
         return np.asarray(sums / np.where(totals > 0, totals, np.nan))
 
+    def sizes(self, values: Source) -> np.ndarray:
+        """Return the number of rows with a value; with weights, Kish's effective number."""
+
+        def tally(bins: np.ndarray, weights: np.ndarray, part: np.ndarray) -> np.ndarray:
+            weights = np.where(np.isnan(part), 0, weights / self._heaviest)
+            return np.stack([np.bincount(bins, w, self.k + 1) for w in (weights, weights**2)], 1)
+
+        sums, squares = self._tally(tally, values).T
+        return np.asarray(sums**2 / np.where(squares > 0, squares, 1))
+
+    @cached_property
+    def _heaviest(self) -> float:
+        return Distribution(self.weights).high or 1.0
+
     def shares(self, places: Source, n_categories: int) -> np.ndarray:
         """Return each category's share, given each row's category index or NaN if missing."""
         width = n_categories + 1  # the last is for all other values
@@ -140,12 +155,20 @@ class Profile:
     statistic: Literal["mean", "median", "share", "date"]
     values: np.ndarray  # by cluster, then for all rows
     effects: np.ndarray  # by cluster, after any logarithm
+    sizes: np.ndarray  # the rows with a value, by cluster and then in all
     position: int | None = None  # in the prepared matrix; None if the column took no part
     category: str | None = None
 
     @property
     def label(self) -> str:
         return self.column if self.category is None else f"{self.column}: {self.category}"
+
+    @cached_property
+    def p_values(self) -> np.ndarray:
+        """Return by cluster the chance of so large a difference among random rows."""
+        if self.statistic == "share":
+            return share_p_values(self.values, self.sizes)
+        return mean_p_values(self.effects, self.sizes)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -174,10 +197,9 @@ def category_profiles(
     deviations = np.where(deviations > 0, deviations, np.inf)
     effects = np.nan_to_num((shares[:-1] - shares[-1]) / deviations)
     positions = repeat(None) if position is None else count(position)
-    return [
-        Profile(feature.column, "share", *fields)
-        for fields in zip(shares.T, effects.T, positions, feature.categories, strict=False)
-    ]
+    sizes = groups.sizes(places)
+    fields = zip(shares.T, effects.T, repeat(sizes), positions, feature.categories, strict=False)
+    return [Profile(feature.column, "share", *each) for each in fields]
 
 
 def numeric_profile(
@@ -185,11 +207,12 @@ def numeric_profile(
 ) -> Profile:
     """Profile a numeric column by its mean, or by its median if a heavy tail would skew that."""
     effects = groups.effects(spans.derived(feature.logged, values))
+    # A column that shaped the clusters is not tested for chance, so it is spared that pass.
+    sizes = groups.sizes(values) if position is None else np.array(groups.counts)
+    rest = effects, sizes, position
     if isinstance(feature, DateFeature):
-        return Profile(feature.column, "date", groups.medians(values), effects, position)
+        return Profile(feature.column, "date", groups.medians(values), *rest)
     if feature.log_unit is not None and feature.median > 0:
-        return Profile(feature.column, "median", groups.medians(values), effects, position)
+        return Profile(feature.column, "median", groups.medians(values), *rest)
     is_flag = Distribution(values).all(lambda part: (part == 0) | (part == 1))
-    return Profile(
-        feature.column, "share" if is_flag else "mean", groups.means(values), effects, position
-    )
+    return Profile(feature.column, "share" if is_flag else "mean", groups.means(values), *rest)

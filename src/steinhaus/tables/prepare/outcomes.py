@@ -147,8 +147,7 @@ def _read_target(table: Table, name: str, value: str | None) -> Target:
             )
         code = keys.index(folded(value))
     elif len(labels) == 2:
-        # Yes before no, and otherwise the rarer of the two.
-        code = 0 if keys[0] in _YES or keys[1] in _NO else 1
+        code = counted_value(labels)
     else:
         raise InputError(
             f"{target} takes numbers or two values, but {quoted(name)} has "
@@ -157,6 +156,11 @@ def _read_target(table: Table, name: str, value: str | None) -> Target:
         )
     hits = spans.derived(lambda part: np.where(part < 0, np.nan, part == code), codes)
     return Target(column.name, labels[code], True, hits)
+
+
+def counted_value(labels: Sequence[str]) -> int:
+    """Return which of two values, the commoner first, has its rate given: yes, or the rarer."""
+    return 0 if folded(labels[0]) in _YES or folded(labels[1]) in _NO else 1
 
 
 def measure_outcome(target: Target, labels: Source, weights: Source, k: int) -> Outcome:

@@ -17,6 +17,8 @@ from steinhaus.tables.fit.methods import find_method
 from steinhaus.tables.fit.model import with_arrays
 from steinhaus.tables.labelled_csv import write_clusters, write_rows
 from steinhaus.tables.prepare.outcomes import read_targets
+from steinhaus.tables.privacy.preparation import prepare_privately
+from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.cluster.clustering import TableClusters, fit_table
 
@@ -32,6 +34,7 @@ def cluster_table(
     params: Mapping[str, object] | None = None,
     target: str | Sequence[str] | None = None,
     focus: bool = False,
+    show: str | Sequence[str] | None = None,
     seed: int = 0,
     memory: int | str = "auto",
     checkpoint: PathLike | None = None,
@@ -60,6 +63,9 @@ def cluster_table(
         Outcomes that take no part, and are measured by cluster. "COLUMN=VALUE" counts one value.
     focus : bool
         Use only the columns, categories too, that bear on the target, and choose k by it.
+    show : names, optional
+        Columns to print beside the report's row numbers. By default the report and the model
+        hold no names, addresses, phone numbers or IDs.
     seed : int
         The same seed gives the same clusters.
     memory : int or str
@@ -117,10 +123,15 @@ def cluster_table(
         progress("Preparing the columns")
         targets = read_targets(data, target)
         is_mixed = chosen.metric == "gower"
-        prepared = shared.prepare(data, options, is_mixed=is_mixed, targets=targets, focus=focus)
+        privacy = find_privacy(data, show, options.get("columns"), options.get("encode"))
+        prepared = prepare_privately(
+            data, options, privacy, is_mixed=is_mixed, targets=targets, focus=focus
+        )
         missing = shared.missing_words(options)
         backend = Backend(budget, checkpoint, client, device)
-        result = fit_table(prepared, chosen, ks, seed, missing, progress, targets, focus, backend)
+        result = fit_table(
+            prepared, chosen, ks, seed, missing, progress, targets, focus, backend, privacy
+        )
     if outputs:
         with outputs.staged() as folder:
             progress("Explaining the clusters")

@@ -24,6 +24,7 @@ from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import CategoryFeature, DateFeature, Preparation
 from steinhaus.tables.prepare.rows import PreparedTable
+from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Table, unique_names
@@ -79,6 +80,7 @@ class TableClusters(LabelledTable, Reported):
     reason: str  # for the number of clusters; empty if it was given
     k_scores: KScores | None
     seed: int
+    privacy: Privacy
 
     @property
     def preparation(self) -> Preparation:
@@ -160,6 +162,7 @@ def fit_table(
     targets: Sequence[Target],
     focus: bool,
     backend: Backend,
+    privacy: Privacy,
 ) -> TableClusters:
     """Cluster into one of `ks` clusters; None is "auto". With `focus`, the targets choose."""
     table, rows = prepared.table, prepared.rows
@@ -205,6 +208,7 @@ def fit_table(
         reason=focus_reason or reason,
         k_scores=k_scores,
         seed=seed,
+        privacy=privacy,
     )
 
 

@@ -30,6 +30,9 @@ def cluster(
     focus: Annotated[
         bool, flag("--focus", "Use only the columns that bear on the --target.")
     ] = False,
+    show: Annotated[
+        list[str] | None, value("COLUMN", "Print this column, such as an ID, in the report.")
+    ] = None,
     *,
     flags: options.TableFlags,
     memory: options.Memory = "auto",
@@ -62,6 +65,7 @@ def cluster(
                 params=params,
                 target=target,
                 focus=focus,
+                show=show,
                 memory=memory,
                 checkpoint=checkpoint,
                 scheduler=scheduler,
@@ -98,6 +102,7 @@ def cluster(
             method=method,
             params=params,
             target=target,
+            show=show,
             out=out,
             progress=progress,
             **rest,

@@ -14,18 +14,15 @@ from steinhaus.tables.fit.quality import measure_stability
 from steinhaus.tables.prepare.sampling import lowest_rows
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import Column
 from steinhaus.tasks.cluster.cautions import Caution, find_cautions
 from steinhaus.tasks.cluster.clustering import TableClusters
+from steinhaus.tasks.cluster.differences import find_differences
 
 MAX_SEGMENTS = 24  # that are explained one by one; the largest come first
 _SAMPLED_ROWS = 4_000
 _MAX_SCORED = 30  # the largest given k that is compared with others
 _TRAITS = 8
-_CATEGORIES = 4
 _TYPICAL_ROWS = 3
-# In standard errors. It is high, as each segment is tried against every category.
-_NO_CHANCE = 3.5
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Explanation:
     cautions: list[Caution]
     k_scores: KScores | None
     unused: list[Profile]  # of the columns that took no part
-    identifier: Column | None
+    even_rates: list[Profile]  # of the ignored columns in which no segment differs
     view: View
     sampled: dict[str, int]  # the figures that come from random rows, with the number of those
 
@@ -63,7 +60,7 @@ def explain(result: TableClusters) -> Explanation:
     )
 
     sample = rows.sample(_SAMPLED_ROWS, seed, result.labels)
-    unused, identifier = describe_unused(result.table, result.prepared.choice, result.groups)
+    unused = describe_unused(result.table, result.prepared.choice, result.groups, result.privacy)
     features = {feature.column: feature for feature in result.preparation.features}
 
     @functools.lru_cache(MAX_COLUMNS)
@@ -84,6 +81,8 @@ def explain(result: TableClusters) -> Explanation:
     sample_labels = result.labels[sample.places]
     nearest = lowest_rows(groups.counted(result.distances), result.labels, _TYPICAL_ROWS)
     others = [profile for profile in result.profiles if profile.category is not None] + unused
+    ignored = {name for name, reason in result.left_out.items() if reason == "ignored"}
+    differences = find_differences(others, ignored, min(result.k, MAX_SEGMENTS))
     sizes = result.sizes
     segments = []
     for number in range(min(result.k, MAX_SEGMENTS)):
@@ -99,7 +98,7 @@ def explain(result: TableClusters) -> Explanation:
             result.names[number],
             sizes[number],
             traits=[profile for profile in ranked if profile.category is None][:_TRAITS],
-            categories=_distinctive(others, number, groups.counts[number]),
+            categories=differences.by_segment[number],
             typical_rows=nearest.get(number, np.empty(0, int)),
             rule=find_rule(columns, groups, number, sample_labels == number),
             stability=float(stability[number]),
@@ -116,26 +115,4 @@ def explain(result: TableClusters) -> Explanation:
     sampled = result.sampled | {name: n for name, n in counts.items() if n and n < rows.n_counted}
     cautions = find_cautions(result, k_scores, stability, sample)
     view = find_view(sample)
-    return Explanation(segments, cautions, k_scores, unused, identifier, view, sampled)
-
-
-def _distinctive(profiles: list[Profile], cluster: int, size: int) -> list[Profile]:
-    """Return the profiles that stand out beyond chance, or else the commonest values."""
-
-    def excess(profile: Profile) -> float:
-        effect = profile.effects[cluster]
-        if abs(effect) * size**0.5 < _NO_CHANCE:
-            return 0
-        if profile.category is None:
-            return float(abs(effect)) / 2 if abs(effect) > 0.1 else 0
-        gain = profile.values[cluster] - profile.values[-1]
-        return float(gain) if gain > 0.05 and profile.values[cluster] * size >= 3 else 0
-
-    def share(profile: Profile) -> float:
-        return 0 if profile.category is None else float(np.nan_to_num(profile.values[cluster]))
-
-    best: dict[str, Profile] = {}
-    for profile in sorted(profiles, key=lambda profile: (-excess(profile), -share(profile))):
-        best.setdefault(profile.column, profile)
-    striking = [profile for profile in best.values() if excess(profile)]
-    return striking[:_CATEGORIES] or [p for p in best.values() if share(p) >= 0.3][:2]
+    return Explanation(segments, cautions, k_scores, unused, differences.even_rates, view, sampled)

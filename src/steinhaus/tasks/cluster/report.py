@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ from steinhaus import plot
 from steinhaus.tables.explain.profiles import Profile
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.formatting import percent, shortened
+from steinhaus.tables.privacy.rule import approximately, public_notes
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
+from steinhaus.tables.store.table import folded
 from steinhaus.tasks.cluster import plot as trees
 from steinhaus.tasks.cluster.clustering import TableClusters
 from steinhaus.tasks.cluster.explanation import Explanation, Segment
@@ -57,7 +60,10 @@ def segments_report(result: TableClusters, is_page: bool) -> str:
         why=_why(result, explanation),
         reasons=_reasons(result, explanation),
         views=_views(result, explanation),
-        typical_rows=lambda segment: _typical_rows(result, explanation, segment),
+        typical_rows=partial(
+            _typical_rows, result, cache(lambda name: _cell_printer(result, name))
+        ),
+        notes=public_notes(result.notes, result.table),
         sampled={_SAMPLED[key]: sampled[key] for key in _SAMPLED if key in sampled},
         stability_word=_stability_word,
         strength=_strength,
@@ -146,24 +152,43 @@ def _views(result: TableClusters, explanation: Explanation) -> list[ReportFigure
     return views
 
 
-def _typical_rows(result: TableClusters, explanation: Explanation, segment: Segment) -> Grid:
-    """Return the typical rows' cells as they were, in the columns that set the segment apart."""
-    table = result.table
+def _typical_rows(
+    result: TableClusters, printer: Callable[[str], Callable[[int], str]], segment: Segment
+) -> Grid:
+    """Return the typical rows in the columns asked for, and in those that set the segment apart."""
     ranked = sorted(result.profiles, key=lambda profile: -abs(profile.effects[segment.number]))
-    columns = [table[name] for name in [*dict.fromkeys(p.column for p in ranked)][:_SHOWN_CELLS]]
-    words = (re.split("[ _]", shortened(column.name, 36)) for column in columns)
+    names = [*dict.fromkeys(profile.column for profile in ranked)][:_SHOWN_CELLS]
+    words = (re.split("[ _]", shortened(name, 36)) for name in names)
     widths = accumulate(max(7, *map(len, parts)) for parts in words)
-    columns = columns[: max(1, sum(width <= _SHOWN_CHARACTERS for width in widths))]
-    key = explanation.identifier
-    rows = []
-    for place in segment.typical_rows:
-        name = printed(key.cells[place].as_py()) if key else str(table.row_numbers[place])
-        cells = (_cell(column.cells[place].as_py()) for column in columns)
-        rows.append([shortened(name, 30), *cells])
-    return Grid([key.name if key else "Row", *(column.name for column in columns)], rows)
+    names = names[: max(1, sum(width <= _SHOWN_CHARACTERS for width in widths))]
+    names = list(dict.fromkeys([*result.privacy.shown, *names]))
+    rows = [
+        [str(result.table.row_numbers[place]), *(printer(name)(place) for name in names)]
+        for place in segment.typical_rows
+    ]
+    return Grid(["Row", *names], rows)
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else printed(float(f"{value:.7g}"))
-    return shortened(printed(value), 24)
+def _cell_printer(result: TableClusters, name: str) -> Callable[[int], str]:
+    """Return the function that gives a row's cell in this column, as far as it may be printed."""
+    column = result.table[name]
+    is_shown = name in result.privacy.shown
+    stored = {folded(p.category) for p in result.profiles if p.column == name and p.category}
+    step = 0 if stored else result.privacy.step(column)
+
+    def print_cell(place: int) -> str:
+        value = column.cells[place].as_py()
+        if isinstance(value, float) and math.isnan(value):
+            return ""
+        text = printed(value)
+        if is_shown:
+            return shortened(text, 60)
+        if stored and column.kind == "number":
+            text = printed(float(column.numbers()[place])).removeprefix("nan")  # 2.0 is the code 2
+        if stored and folded(text) not in {"", *stored}:
+            return "(other)"
+        if step and not math.isnan(number := column.numbers()[place]):
+            return approximately(number, step)
+        return shortened(printed(float(f"{value:.7g}")) if isinstance(value, float) else text, 24)
+
+    return print_cell

@@ -13,6 +13,8 @@ from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import METHODS, find_method
+from steinhaus.tables.privacy.preparation import prepare_privately
+from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import unique_names
 from steinhaus.tables.write import write_csv
@@ -66,7 +68,8 @@ def compare_table(
     outputs = plan_folder(out, "compare", OUTPUTS, [table], force, sheet=options.get("sheet"))
     progress("Reading")
     data = shared.read(table, options)
-    prepared = shared.prepare(data, options, truth=truth)
+    privacy = find_privacy(data, None, options.get("columns"), options.get("encode"))
+    prepared = prepare_privately(data, options, privacy, truth=truth)
     result = compare_methods(prepared, chosen, ks, truth, seed, progress)
     if outputs:
         progress("Writing")

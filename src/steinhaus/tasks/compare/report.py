@@ -7,6 +7,7 @@ import numpy as np
 
 from steinhaus.base.errors import counted
 from steinhaus.tables.formatting import percent
+from steinhaus.tables.privacy.rule import public_notes
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
 from steinhaus.tasks.compare.comparison import MethodComparison
@@ -28,7 +29,8 @@ def comparison_report(result: MethodComparison, is_page: bool) -> str:
     header, rows = score_table(result)
     source = source_name(result.prepared.table)
     values = {"result": result, "header": header, "rows": rows, "pictures": pictures}
-    return render("compare/report.html", is_page, source=source, **values)
+    notes = public_notes(result.notes, result.prepared.table)
+    return render("compare/report.html", is_page, source=source, notes=notes, **values)
 
 
 def score_table(result: MethodComparison) -> tuple[list[str], list[list[str]]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
@@ -11,6 +12,7 @@ from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
 from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
+from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.write import write_csv
 from steinhaus.tasks.outliers.columns import choose_scored_columns
@@ -31,6 +33,7 @@ def find_outliers(
     ignore: str | Sequence[str] | None = None,
     encode: bool | str | Sequence[str] | None = None,
     scale: str = "auto",
+    show: str | Sequence[str] | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
@@ -55,7 +58,7 @@ def find_outliers(
         The folder for the scored rows, the model and the report.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
-    columns, ignore, encode, scale, seed, progress
+    columns, ignore, encode, scale, show, seed, progress
         As in `cluster_table`, except that categories take part by default.
     sep, decimal, header_row, encoding, sheet, missing
         Say how both tables are read.
@@ -85,15 +88,19 @@ def find_outliers(
     training = scored if train is None else shared.read(train, options)
 
     progress("Finding the peer groups")
-    choice = choose_scored_columns(training, scored, columns or (), ignore or (), encode or ())
-    model, encoded, notes = fit_outliers(training, choice, settings)
+    shown = find_privacy(scored, show).shown
+    privacy = replace(find_privacy(training, None, columns, encode), shown=shown)
+    choice = choose_scored_columns(
+        training, scored, columns or (), ignore or (), encode or (), privacy
+    )
+    model, encoded, notes = fit_outliers(training, choice, settings, privacy)
     if train is not None:
         notes = [f"In the training table: {note}" for note in training.notes] + notes
     progress("Scoring")
     found = model.label(scored, encoded if train is None else None)
     notes = [*scored.notes, *notes, *found.notes[len(scored.notes) :]]
     scores = found.scores, found.threshold, found.reasons, found.groups, found.causes
-    result = TableOutliers(scored, *scores, notes, model, choice, training, encoded, rate)
+    result = TableOutliers(scored, *scores, notes, model, choice, training, encoded, rate, privacy)
     if outputs:
         progress("Writing")
         with outputs.staged() as folder:

@@ -11,6 +11,7 @@ from steinhaus.tables.prepare.column_choice import (
     reason_to_leave_out,
     resolve_names,
 )
+from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.store.table import Column, Table
 from steinhaus.tasks.outliers.evidence import MOST_LEVELS
 from steinhaus.tasks.outliers.model import ADDED
@@ -22,6 +23,7 @@ def choose_scored_columns(
     columns: str | Sequence[str],
     ignore: str | Sequence[str],
     encode: bool | str | Sequence[str],
+    privacy: Privacy,
 ) -> ColumnChoice:
     """Choose columns as for clustering, plus categories, and constants, where any change counts.
 
@@ -44,10 +46,13 @@ def choose_scored_columns(
             left_out[name] = "ignored" if name in ignored else "not chosen"
         elif table.names[-3:] == ADDED and name in ADDED:
             left_out[name] = "earlier result"
-        elif reason in ("text", "code") and _repeats(column):
-            categorical.add(name)
-        elif reason not in (None, "constant"):
-            left_out[name] = str(reason)
+        elif reason == "constant" or (reason in ("text", "code") and _repeats(column)):
+            if not privacy.values(column, MOST_LEVELS):
+                left_out[name] = "identifier"
+            elif reason != "constant":
+                categorical.add(name)
+        elif reason:
+            left_out[name] = reason
     choice = choose_columns(
         table,
         columns=[name for name in table.names if name not in left_out],

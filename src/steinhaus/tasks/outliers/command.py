@@ -25,6 +25,9 @@ def outliers(
         int | None,
         value("N", "A smaller cluster is no peer group.  [default: 3% of rows; 0.5% with --train]"),
     ] = None,
+    show: Annotated[
+        list[str] | None, value("COLUMN", "Print this column, such as an ID, in the report.")
+    ] = None,
     *,
     columns: options.CategoryFlags,
     scale: options.Scale = "auto",
@@ -47,6 +50,7 @@ def outliers(
             k=k,
             min_peers=min_peers,
             scale=scale,
+            show=show,
             out=out,
             progress=progress,
             **columns,

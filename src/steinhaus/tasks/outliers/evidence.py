@@ -13,6 +13,7 @@ from steinhaus.tables.prepare.preparation import (
     Preparation,
     fit_preparation,
 )
+from steinhaus.tables.privacy.rule import Privacy, value_counts
 from steinhaus.tables.store.table import Table, folded
 
 MOST_LEVELS = 1_000
@@ -30,7 +31,9 @@ class EncodedRows:
     matrix: np.ndarray  # prepared for k-means
     is_missing: np.ndarray  # marks the cells of `matrix` that were empty
     numbers: np.ndarray  # the measurements, prepared; NaN where missing
-    codes: np.ndarray  # the levels: -1 where missing, and one past the last for an unknown one
+    codes: (
+        np.ndarray
+    )  # the levels: -1 where missing, and one past the last for a rare or unknown one
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -80,13 +83,16 @@ class Inspection:
         return encoded if is_usable.all() else encoded.take(is_usable)
 
 
-def fit_inspection(table: Table, choice: ColumnChoice, scale: str, is_trusted: bool) -> Inspection:
+def fit_inspection(
+    table: Table, choice: ColumnChoice, scale: str, is_trusted: bool, privacy: Privacy
+) -> Inspection:
     weights = (~table.subtotals).astype(float) if table.subtotals.any() else None
-    features = fit_preparation(table, choice, scale, weights).features
+    usual = fit_preparation(table, choice, scale, weights)
+    features = [privacy.feature(feature, table) for feature in usual.features]
     levels = {}
     for at, feature in enumerate(features):
         if isinstance(feature, CategoryFeature):
-            levels[feature.column] = categories_of(table[feature.column])[1][:MOST_LEVELS]
+            levels[feature.column] = privacy.values(table[feature.column], MOST_LEVELS)
             continue
         values = feature.original(table[feature.column])[~table.subtotals, 0]
         values = values[~np.isnan(values)]
@@ -95,7 +101,7 @@ def fit_inspection(table: Table, choice: ColumnChoice, scale: str, is_trusted: b
             features[at] = replace(feature, offset=0.0, spread=0.5**0.5)
             levels[feature.column] = FLAG
         elif values.min() == values.max():
-            levels[feature.column] = categories_of(table[feature.column])[1][:1]
+            levels[feature.column] = privacy.values(table[feature.column], 1)
         elif scale == "auto" and not is_trusted:
             # One extreme value must not squeeze its column into insignificance.
             unscaled = replace(feature, offset=0.0, spread=1.0).prepared(values)
@@ -106,6 +112,17 @@ def fit_inspection(table: Table, choice: ColumnChoice, scale: str, is_trusted: b
             if np.ptp(clipped) > 0 and 0 < spread < feature.spread:
                 features[at] = replace(feature, offset=float(clipped.mean()), spread=spread)
     return Inspection(Preparation(scale, features), levels)
+
+
+def single_shares(inspection: Inspection, table: Table) -> list[float]:
+    """Return by column, of the rows whose value is no level, the share that no other row has."""
+    shares = []
+    for name, levels in inspection.levels.items():
+        labels, counts = value_counts(table[name])
+        known = set(levels)
+        rare = np.delete(counts, [at for at, label in enumerate(labels) if label in known])
+        shares.append(float(np.count_nonzero(rare == 1) / rare.sum()) if len(rare) else 1)
+    return shares
 
 
 def resolutions(inspection: Inspection, table: Table) -> np.ndarray:

@@ -10,8 +10,14 @@ from steinhaus.base.errors import InputError, counted, option
 from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.notes import preparation_notes
 from steinhaus.tables.prepare.preparation import Prepared
+from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.store.table import Table
-from steinhaus.tasks.outliers.evidence import EncodedRows, fit_inspection, resolutions
+from steinhaus.tasks.outliers.evidence import (
+    EncodedRows,
+    fit_inspection,
+    resolutions,
+    single_shares,
+)
 from steinhaus.tasks.outliers.grouping import default_k, default_min_peers, find_centers
 from steinhaus.tasks.outliers.model import OutlierModel
 from steinhaus.tasks.outliers.peers import PeerLearner, Peers
@@ -34,11 +40,11 @@ class OutlierSettings:
 
 
 def fit_outliers(
-    table: Table, choice: ColumnChoice, settings: OutlierSettings
+    table: Table, choice: ColumnChoice, settings: OutlierSettings, privacy: Privacy
 ) -> tuple[OutlierModel, EncodedRows, list[str]]:
     """Return the model, the table's encoded rows, and notes."""
     is_trusted = settings.is_trusted
-    inspection = fit_inspection(table, choice, settings.scale, is_trusted)
+    inspection = fit_inspection(table, choice, settings.scale, is_trusted, privacy)
     encoded = inspection.apply(table)
     if len(encoded) < _LEAST_ROWS:
         raise InputError(
@@ -48,7 +54,10 @@ def fit_outliers(
     min_peers = settings.min_peers or default_min_peers(len(encoded), is_trusted)
     k = settings.k or default_k(len(encoded), min_peers)
     learner = PeerLearner(
-        list(map(len, inspection.levels.values())), resolutions(inspection, table)
+        list(map(len, inspection.levels.values())),
+        single_shares(inspection, table),
+        resolutions(inspection, table),
+        min_peers / len(encoded),
     )
 
     def centers_of(rows: EncodedRows) -> np.ndarray:
@@ -78,6 +87,7 @@ def fit_outliers(
     without_missing = Prepared(encoded.matrix, np.ones(1, bool), {})
     notes = [
         *preparation_notes(choice, inspection.preparation, without_missing),
+        *privacy.warnings(table, choice.encoded),
         f"Found {counted(len(centers), 'peer group')} ({option('k')}) of at least "
         f"{counted(min_peers, 'row')} ({option('min_peers')}).",
         f"Outliers score above {threshold:.3g}, {meaning} ({option('rate')}).",

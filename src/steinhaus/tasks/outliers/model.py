@@ -145,6 +145,12 @@ class OutlierModel:
             message = f"{name} has {len(found)} arrays, expected {len(shapes)}"
             require(len(found) == len(shapes), message)
             arrays += [(name, array, shape) for array, shape in zip(found, shapes, strict=True)]
+        if peers.modes is not None:
+            require_array(peers.modes, (width, 3), "modes")
+            mode, middle, spread = peers.modes.T
+            arrays += [("modes", np.c_[np.nan_to_num(mode), middle], (width, 2))]
+            arrays += [("spreads", spread, (width,))]
+            arrays += [("mode_rarities", np.asarray(peers.mode_rarities), (k, width, 2))]
         for name, array, shape in arrays:
             require_array(array, shape, name)
             require(are_within([array], _LARGEST), f"{name} has NaN or values beyond {_LARGEST}")

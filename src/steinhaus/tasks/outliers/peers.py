@@ -7,6 +7,7 @@ import numpy as np
 
 from steinhaus.tasks.outliers.evidence import EncodedRows
 from steinhaus.tasks.outliers.grouping import TRIMMED_SHARE, assign, second_nearest
+from steinhaus.tasks.outliers.zeros import differ, find_modes, two_part_deviations
 
 _PRIOR_ROWS = 5  # the pooled variance counts as so many rows of each group
 _LEAST_SPREAD = 0.2  # of the pooled one: where peers agree exactly, not every change is infinite
@@ -30,6 +31,9 @@ class Peers:
     rarities: list[np.ndarray]  # by column with levels: each level's deviation, then an unknown's
     tails: np.ndarray  # by measurement alone: how much longer than a normal one its tail is
     doubt: float = math.inf  # the score above which a row may turn to its second nearest group
+    # For the measurements that are mostly zero; None if there are none. See `zeros.py`.
+    modes: np.ndarray | None = None
+    mode_rarities: np.ndarray | None = None
 
     def standard_scores(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
         """Return the absolute z-scores, with 0 for a missing value."""
@@ -42,6 +46,9 @@ class Peers:
         shrunk = np.maximum(
             _BODY + (apart - _BODY) / self.tails, np.sqrt(5 * np.log1p(apart**2 / 4))
         )
+        if self.modes is not None and self.mode_rarities is not None:
+            limits = two_part_deviations(encoded.numbers, self.modes, self.mode_rarities[groups])
+            shrunk = np.fmin(shrunk, limits)
         columns = zip(self.rarities, encoded.codes.T, strict=True)
         rare = (np.where(codes < 0, 0, rarities[groups, codes]) for rarities, codes in columns)
         return np.column_stack(
@@ -79,13 +86,17 @@ class PeerLearner:
     """Measures groups around given centres."""
 
     n_levels: list[int]
+    single_shares: list[float]  # of the rows whose value is no level, those that are alone with it
     resolutions: np.ndarray
+    least_share: float  # of the rows, that make a peer group
 
     def from_trusted(self, centers: np.ndarray, encoded: EncodedRows) -> Peers:
         groups = assign(centers, encoded)
         peers = self._measure(centers, encoded, groups, discount=0)
         ends = np.quantile(peers.standard_scores(encoded, groups), _TAIL, axis=0, method="lower")
-        return replace(peers, tails=np.maximum((ends - _BODY) / (_NORMAL_END - _BODY), 1))
+        tails = np.maximum((ends - _BODY) / (_NORMAL_END - _BODY), 1)
+        modes, rarities = self._modes(encoded, groups, len(centers), discount=0)
+        return replace(peers, tails=tails, modes=modes, mode_rarities=rarities)
 
     def from_contaminated(
         self, centers: np.ndarray, encoded: EncodedRows
@@ -97,14 +108,27 @@ class PeerLearner:
         groups = assign(centers, encoded)
         squares = (np.square(encoded.matrix - centers[groups]) * ~encoded.is_missing).sum(axis=1)
         is_ordinary = squares <= np.quantile(squares, 1 - TRIMMED_SHARE, method="lower")
+        modes, rarities = self._modes(encoded, groups, len(centers), discount=1)
         for _ in range(_ROUNDS):
             # A row must not make its own level look common, so each count is lowered by one.
             peers = self._measure(centers, encoded.take(is_ordinary), groups[is_ordinary], 1)
+            peers = replace(peers, modes=modes, mode_rarities=rarities)
             scores = peers.scores(encoded, groups)
             middle, high = np.quantile(scores[is_ordinary], [0.5, 1 - TRIMMED_SHARE])
             is_ordinary = scores <= max(middle + _CLEAR * (high - middle), _RARE)
         # Rows at a border were left out with the outliers, so no spread allows for them.
         return replace(peers, doubt=float(np.quantile(scores, _SETTLED))), is_ordinary
+
+    def _modes(
+        self, encoded: EncodedRows, groups: np.ndarray, k: int, discount: int
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        least = max(2, round(self.least_share * len(encoded)))
+        modes = find_modes(encoded.numbers, self.resolutions, least)
+        if np.isnan(modes[:, 0]).all():
+            return None, None
+        codes = np.where(np.isnan(encoded.numbers), -1, differ(encoded.numbers, modes[:, 0]))
+        rarities = [_rarities(count_levels(each, groups, k, 2), discount) for each in codes.T]
+        return modes, np.stack(rarities, axis=1)[..., :2]
 
     def _measure(
         self, centers: np.ndarray, encoded: EncodedRows, groups: np.ndarray, discount: int
@@ -117,8 +141,10 @@ class PeerLearner:
         # A whole number stands for all that round to it.
         spreads = np.hypot(spreads, self.resolutions / 12**0.5)
         rarities = [
-            _rarities(count_levels(codes, groups, k, n_levels), discount)
-            for codes, n_levels in zip(encoded.codes.T, self.n_levels, strict=True)
+            _rarities(count_levels(codes, groups, k, n_levels), discount, single_share)
+            for codes, n_levels, single_share in zip(
+                encoded.codes.T, self.n_levels, self.single_shares, strict=True
+            )
         ]
         sizes = np.maximum(np.bincount(groups, minlength=k), 1)
         return Peers(centers, sizes, means, spreads, rarities, np.ones(means.shape[1]))
@@ -145,19 +171,26 @@ def _moments(values: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray
     return means, np.maximum(np.where(sizes, spreads, overall), 1e-50)
 
 
-def _rarities(counts: np.ndarray, discount: int) -> np.ndarray:
+def _rarities(counts: np.ndarray, discount: int, single_share: float = 1) -> np.ndarray:
     """Return each level's deviation in each group, from its smoothed share.
 
     A group with many levels is little surprised by another (Witten and Bell, IEEE Transactions on
     Information Theory 37, 1991), nor is a column with many single ones (Good, Biometrika 40, 1953).
     """
-    totals = counts.sum(axis=0)
-    overall = np.maximum(totals - discount, max(0.5, int((totals == 1).sum()) - discount))
+    n_rows = counts.sum()
     variety = np.maximum(np.count_nonzero(counts, axis=1), 1)[:, None]
-    weights = np.maximum(counts - discount, 0) + variety * overall / (totals.sum() + 1)
+    # The last column holds all values that are too rare to be stored; each counts as unseen.
+    n_single = single_share * counts[:, -1].sum()
+    counts = counts * (np.arange(counts.shape[1]) < counts.shape[1] - 1)
+    totals = counts.sum(axis=0)
+    overall = np.maximum(totals - discount, max(0.5, (totals == 1).sum() + n_single - discount))
+    weights = np.maximum(counts - discount, 0) + variety * overall / (n_rows + 1)
     deviations = _as_deviation(weights)
     # A root of a logarithm grows too slowly for an unseen level to stand out among many columns.
-    return deviations * np.where(totals > discount, 1, np.maximum(deviations / _RARE, 1))
+    powers = (totals <= discount).astype(float)
+    # Among the rows to be scored, the last column stands out only as far as its values are single.
+    powers[-1] = single_share if discount else 1
+    return np.asarray(deviations * np.maximum(deviations / _RARE, 1) ** powers)
 
 
 def _as_deviation(weights: np.ndarray) -> np.ndarray:

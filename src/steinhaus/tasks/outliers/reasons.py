@@ -7,8 +7,11 @@ import numpy as np
 
 from steinhaus.tables.explain.profiles import ClusterRows
 from steinhaus.tables.formatting import exact, percent, shortened
+from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.privacy.identifiers import rounding_step
+from steinhaus.tables.privacy.rule import Privacy, approximately, value_counts
 from steinhaus.tables.read.records import printed
-from steinhaus.tables.store.table import Table
+from steinhaus.tables.store.table import Column, Table, folded
 from steinhaus.tasks.outliers.evidence import FLAG, EncodedRows, Inspection
 from steinhaus.tasks.outliers.peers import count_levels
 
@@ -42,6 +45,8 @@ class Habits:
             for group, rows in enumerate(members):
                 if len(known := values[rows][~np.isnan(values[rows])]):
                     ranges[group, at] = np.quantile(known, _USUAL, method="nearest")
+            if step := rounding_step(table[feature.column]):
+                ranges[:, at] = np.round(ranges[:, at] / step) * step
         columns = zip(encoded.codes.T, inspection.levels.values(), strict=True)
         counts = [count_levels(codes, groups, k, len(levels)) for codes, levels in columns]
         return cls(ranges, counts)
@@ -64,26 +69,36 @@ def reasons(
     groups: np.ndarray,
     causes: np.ndarray,
     is_counted: bool,
+    privacy: Privacy | None = None,
 ) -> list[str]:
-    """Return each row's reason. With `is_counted`, a row is taken out of its peers' counts."""
+    """Return each row's reason. With `is_counted`, a row is taken out of its peers' counts.
+
+    With `privacy`, the reasons quote only what a report may print.
+    """
     phrases = np.full(causes.shape, "", object)
     n_measures = len(inspection.measures)
     for at, name in enumerate(inspection.scored_columns):
         rows, ranks = np.nonzero(causes == at)
+        if not len(rows):
+            continue
         column = table[name]
         positions = encoded.positions[rows]
         labels = groups[rows].tolist()
         if at < n_measures:
             values = inspection.measures[at].original(column)[positions, 0].tolist()
             usual = [_range(*ends) for ends in habits.ranges[:, at].tolist()]
+            step = privacy.step(column) if privacy else 0
+            texts = (approximately(value, step) if step else _number(value) for value in values)
             found = [
-                f"{shortened(name)} is {_number(value)}; {usual[group]}"
-                for value, group in zip(values, labels, strict=True)
+                f"{shortened(name)} is {text}; {usual[group]}"
+                for text, group in zip(texts, labels, strict=True)
             ]
         else:
             holders = habits.holders[at - n_measures]
             codes = encoded.codes[rows, at - n_measures]
-            cases = list(zip(column.cells.take(positions).to_pylist(), codes, labels, strict=True))
+            cells = _cells(column, positions, inspection.levels[name], privacy)
+            are_alone = value_counts(column)[1][categories_of(column)[0][positions]] == 1
+            cases = list(zip(cells, are_alone, codes, labels, strict=True))
             told = {
                 case: _level(name, inspection.levels[name], holders, is_counted, *case)
                 for case in set(cases)
@@ -94,6 +109,18 @@ def reasons(
         "its peer group is small; few rows are like it"
     )
     return [" | ".join(filter(None, row)) for row in phrases]
+
+
+def _cells(
+    column: Column, positions: np.ndarray, levels: list[str], privacy: Privacy | None
+) -> list[str | None]:
+    """Return the cells as text, or None for those that may not be printed."""
+    if privacy is None or column.name in privacy.shown:
+        return list(map(printed, column.cells.take(positions).to_pylist()))
+    codes, labels = categories_of(column)
+    allowed = set(map(folded, [*levels, *privacy.values(column, len(labels))]))
+    names = (labels[code] for code in codes[positions])
+    return [name if folded(name) in allowed else None for name in names]
 
 
 def _number(value: float, digits: int = 6) -> str:
@@ -114,7 +141,8 @@ def _level(
     levels: list[str],
     holders: np.ndarray,
     is_counted: bool,
-    cell: object,
+    cell: str | None,
+    is_alone: bool,
     code: int,
     group: int,
 ) -> str:
@@ -123,9 +151,11 @@ def _level(
     if levels == FLAG and code < len(FLAG):
         what = shortened(name.partition("=")[2] or name)
         return f"{'holds' if code else 'lacks'} {what}; {share} of its peers do"
-    fact = f"{shortened(name)} is {shortened(printed(cell))}"
-    if holders[:, code].sum() == is_counted:
-        return f"{fact}; {'no other row has that' if is_counted else 'never seen in training'}"
+    fact = f"{shortened(name)} is {'(not shown)' if cell is None else shortened(cell)}"
+    if is_counted and is_alone:
+        return f"{fact}; no other row has that"
+    if not holders[:, code].any():
+        return f"{fact}; never seen in training"
     if code == len(levels):
-        return f"{fact}; that is rare"
+        return f"{fact}; {'that is rare' if is_counted else 'rare or never seen in training'}"
     return f"{fact}; {share} of its peers have that"

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from steinhaus.tables.formatting import shortened
+from steinhaus.tables.privacy.rule import public_notes
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.page import picture, render, source_name
 from steinhaus.tasks.outliers.plot import score_histogram
@@ -16,7 +17,8 @@ _SHOWN_GROUPS = 12
 
 
 def outliers_report(result: "TableOutliers", is_page: bool = True) -> str:
-    key = result.identifier
+    worst = result.varied(_SHOWN_ROWS)
+    shown = [result.table[name] for name in result.privacy.shown]
     groups = sorted(result.peer_groups, key=lambda group: -group.outliers)
     return render(
         "outliers/report.html",
@@ -25,11 +27,9 @@ def outliers_report(result: "TableOutliers", is_page: bool = True) -> str:
         training=source_name(result.training) if result.training.path else "another table",
         result=result,
         count=int(result.outliers.sum()),
-        key=key and key.name,
-        worst=[
-            (at, shortened(printed(key.cells[at].as_py()), 30) if key else "")
-            for at in result.varied(_SHOWN_ROWS)
-        ],
+        worst=list(zip(worst, result.public_reasons(worst), strict=True)),
+        shown_cells=lambda at: [shortened(printed(each.cells[at].as_py()), 60) for each in shown],
+        notes=public_notes(result.notes, result.training),
         causes=list(result.causes.items())[:_SHOWN_CAUSES],
         groups=groups[:_SHOWN_GROUPS],
         histogram=picture(

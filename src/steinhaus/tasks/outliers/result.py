@@ -17,9 +17,11 @@ from steinhaus.tables.explain.profiles import ClusterRows, used_profiles
 from steinhaus.tables.formatting import percent
 from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.rows import Rows
-from steinhaus.tables.store.table import Column, Table
+from steinhaus.tables.privacy.rule import Privacy
+from steinhaus.tables.store.table import Table
 from steinhaus.tasks.outliers.evidence import EncodedRows
 from steinhaus.tasks.outliers.model import OutlierModel, ScoredTable
+from steinhaus.tasks.outliers.reasons import reasons, top_columns
 
 _MANY = 3  # times the rate, above which the share of outliers gets a warning
 _REMOTE = 3  # times the median distance between neighbouring groups
@@ -66,6 +68,7 @@ class TableOutliers(ScoredTable, Reported):
     training: Table  # what the model was learnt from
     encoded: EncodedRows  # of that table
     rate: float
+    privacy: Privacy
 
     def summary(self) -> dict[str, object]:
         return super().summary() | {
@@ -90,12 +93,15 @@ class TableOutliers(ScoredTable, Reported):
         """The share of outliers among the scored rows."""
         return float(self.outliers.sum() / max(1, np.count_nonzero(self.groups >= 0)))
 
-    @property
-    def identifier(self) -> Column | None:
-        """The first column that seems to name the rows."""
-        naming = ("identifier", "running number", "text")
-        names = [name for name, why in self.choice.left_out.items() if why in naming]
-        return next((self.table[name] for name in names if self.table.has(name)), None)
+    def public_reasons(self, rows: list[int]) -> list[str]:
+        """Return these outliers' reasons without the values that a report may not print."""
+        model = self.model
+        encoded = model.inspection.apply(self.table) if self.is_trained else self.encoded
+        encoded = encoded.take(encoded.positions.searchsorted(rows))
+        groups = self.groups[encoded.positions]
+        top = top_columns(model.peers.deviations(encoded, groups))
+        described = self.table, encoded, groups, top, not self.is_trained, self.privacy
+        return reasons(model.inspection, model.habits, *described)
 
     @property
     def cautions(self) -> list[str]:

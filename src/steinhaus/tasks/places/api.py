@@ -15,6 +15,7 @@ from steinhaus.tables.labelled_csv import write_clusters, write_rows
 from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.prepare.rows import read_weights
+from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.places.clustering import PlaceClusters, find_coordinates, fit_places
 
@@ -32,6 +33,7 @@ def cluster_places(
     ignore: str | Sequence[str] = (),
     weights: str | None = None,
     target: str | Sequence[str] | None = None,
+    show: str | Sequence[str] | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
@@ -49,6 +51,8 @@ def cluster_places(
         As in `cluster_table`. "kmeans" is spherical k-means, and lengths are in kilometres.
     columns, ignore : names
         Give each cluster's mix of the categories in these columns, or not in those.
+    show : names, optional
+        Add the mix of these columns, with all their values, even if they identify people.
     k, weights, target, seed, out, progress, sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_table`.
     force : bool
@@ -79,6 +83,7 @@ def cluster_places(
         weights=read_weights(data, weights),
         described=[name for name in data.names if name in described],
         are_given=bool(columns),
+        privacy=find_privacy(data, show, columns),
         targets=targets,
         missing=shared.missing_words(options),
         seed=seed,

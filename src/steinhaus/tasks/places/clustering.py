@@ -19,6 +19,7 @@ from steinhaus.tables.prepare.distribution import quantile
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import LoadedRows
+from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
@@ -76,7 +77,7 @@ class PlaceClusters(LabelledTable, Reported):
             spot["mix"] = {
                 mix.column: {
                     mix.categories[category]: round(float(mix.shares[at, category]), 4)
-                    for category in mix.notable(at, spot["rows"])
+                    for category in mix.notable(at)
                 }
                 for mix in self.mixes
             }
@@ -124,6 +125,7 @@ def fit_places(
     weights: Source | None,
     described: Sequence[str],
     are_given: bool,
+    privacy: Privacy,
     targets: Sequence[Target],
     missing: list[str],
     seed: int,
@@ -156,13 +158,14 @@ def fit_places(
         globe.position_text(n, e, decimals) for n, e in np.transpose(globe.in_degrees(centers))
     ]
     outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
-    mixes = find_mixes(table, described, groups, are_given)
+    mixes = find_mixes(table, described, groups, are_given, privacy)
 
     how = f"Clustered {' and '.join(coordinates)} on the sphere, in kilometres ({option('geo')})."
     notes = [*table.notes, how]
     if mixes:
         columns = ", ".join(mix.column for mix in mixes)
         notes.append(f"Gave the mix of {columns} ({option('columns')}).")
+        notes += privacy.warnings(table, (mix.column for mix in mixes))
     notes += unplaced_notes(len(table) - len(rows)) + fit_notes
     notes += outcome_notes(outcomes, rows.n_counted)
     far = float(distances[groups.members[-1]].max())

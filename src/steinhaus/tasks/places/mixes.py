@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steinhaus.tables.explain.chance import are_real, share_p_values
 from steinhaus.tables.explain.profiles import ClusterRows
-from steinhaus.tables.prepare.categories import categories_of
-from steinhaus.tables.store.table import Table
+from steinhaus.tables.prepare.categories import categories_of, count_filled
+from steinhaus.tables.prepare.preparation import CategoryFeature
+from steinhaus.tables.privacy.rule import Privacy
+from steinhaus.tables.store.table import Column, Table
 
 _MAX_COLUMNS = 3
 _MAX_CATEGORIES = 200
 _COMMONEST = 5
-_NO_CHANCE = 3.5  # in standard errors; high, as each spot is tried against every category
 _PLACE_LIKE = 0.4  # the share of rows by which a column of districts sets spots apart
 
 
@@ -23,39 +25,54 @@ class Mix:
     column: str
     categories: list[str]
     shares: np.ndarray
+    sizes: np.ndarray  # the rows that have a value, likewise
 
-    def notable(self, cluster: int, size: int) -> list[int]:
-        """Return the commonest categories, and the one that most exceeds its overall share."""
+    def notable(self, cluster: int) -> list[int]:
+        """Return the commonest categories, and the one most clearly above its overall share."""
         shares, usual = self.shares[cluster], self.shares[-1]
         found = [
             at for at in np.argsort(-shares, kind="stable")[:_COMMONEST].tolist() if shares[at]
         ]
-        excess = (shares - usual) * np.sqrt(size / np.maximum(usual * (1 - usual), 1e-12))
-        excess[found] = 0
-        best = int(np.where(shares * size >= 5, excess, 0).argmax())
-        return found + [best] * bool(excess[best] > _NO_CHANCE and shares[best] * size >= 5)
+        sizes = self.sizes[[cluster, -1]]
+        p_values = share_p_values(np.array([shares, usual]), sizes[:, None])[0]
+        p_values[found] = 1
+        best = int(np.where(shares > usual, p_values, 1).argmin())
+        is_real = shares[best] > usual[best] and are_real(p_values[best], self.shares[:-1].size)
+        return found + [best] * bool(is_real)
 
 
 def find_mixes(
-    table: Table, names: Sequence[str], groups: ClusterRows, are_given: bool
+    table: Table, names: Sequence[str], groups: ClusterRows, are_given: bool, privacy: Privacy
 ) -> list[Mix]:
-    """Return the given columns' mixes, or else a few categorical ones', with districts last."""
-    mixes = []
-    for name in names:
-        if not are_given and table[name].kind != "text":
-            continue
-        codes, labels = categories_of(table[name])
-        codes = codes[:]
-        if labels and (are_given or 1 < len(labels) <= np.count_nonzero(codes >= 0) / 3):
-            labels = labels[:_MAX_CATEGORIES]
-            shares = groups.shares(np.where(codes < 0, np.nan, codes), len(labels))
-            mixes.append(Mix(name, labels, np.nan_to_num(shares)))
+    """Return the given columns' mixes, or else a few categorical ones', with districts last.
+
+    Those of the columns to show come first.
+    """
+
+    def mix_of(name: str, labels: list[str]) -> Mix:
+        places = CategoryFeature(name, labels).read(table[name])
+        shares = np.nan_to_num(groups.shares(places, len(labels)))
+        return Mix(name, labels, shares, groups.sizes(places))
+
+    def mixes_of(values: dict[str, list[str]]) -> list[Mix]:
+        return [mix_of(name, labels) for name, labels in values.items() if labels]
+
+    shown = mixes_of({n: categories_of(table[n])[1][:_MAX_CATEGORIES] for n in privacy.shown})
+    others = [n for n in names if n not in privacy.shown and (are_given or _repeats(table[n]))]
+    mixes = mixes_of({name: privacy.values(table[name], _MAX_CATEGORIES) for name in others})
     if are_given:
-        return mixes
+        return shown + mixes
     sizes = groups.sums()[:-1]
 
     def is_place_like(mix: Mix) -> bool:
         moved = np.abs(mix.shares[:-1] - mix.shares[-1]).sum(axis=1) / 2
         return bool(np.average(moved, weights=sizes) > _PLACE_LIKE)
 
-    return sorted(mixes, key=is_place_like)[:_MAX_COLUMNS]
+    return shown + sorted(mixes, key=is_place_like)[:_MAX_COLUMNS]
+
+
+def _repeats(column: Column) -> bool:
+    if column.kind != "text":
+        return False
+    codes, labels = categories_of(column)
+    return 1 < len(labels) <= count_filled(codes) / 3

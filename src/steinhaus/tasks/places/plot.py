@@ -68,7 +68,7 @@ def mix_bars(ax: Axes, mix: Mix, clusters: list[int]) -> None:
     for at, (category, color) in enumerate(zip(mix.categories, _MIX_COLORS, strict=False)):
         ax.barh(heights, shares[:, at], left=starts[:, at], color=color)
         keys.append(Patch(color=color, label=" " + shortened(category, 32)))
-    if len(mix.categories) > len(keys):
+    if shares[-1].sum() < 1 - 1e-9:
         keys.append(Patch(color=_REST_COLOR, label=" others"))
     ax.set_yticks(heights, [*map(str, clusters), "all"])
     ax.set(xlim=(0, 1), ylim=(len(heights) - 0.5, -0.5))

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from steinhaus.tables.privacy.rule import public_notes
 from steinhaus.tables.report.page import picture, render, source_name
 from steinhaus.tasks.places.clustering import RADIUS_SHARE, PlaceClusters
 from steinhaus.tasks.places.plot import hot_spots, mix_bars
@@ -30,5 +31,6 @@ def places_report(result: PlaceClusters, is_page: bool) -> str:
         spots=spots[:_LISTED],
         detailed=spots[:_DETAILED],
         views=views,
+        notes=public_notes(result.notes, result.table),
         figure=lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}",
     )
