@@ -148,3 +148,22 @@ def test_online_retail(data_dir):
     assert (len(result.frame), result.without_id) == (551, 3100)
     totals = (lines["UnitPrice"] * lines["Quantity"]).groupby(lines["CustomerID"]).sum()
     np.testing.assert_allclose(result.frame["total"], totals, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["5,1E+11", "123", "77"],
+        [f"5100123456789{n}0" for n in range(11, 19)],
+        np.float64([2**60, 2**61]),
+    ],
+)
+def test_rounded_ids_are_refused(ids):
+    with pytest.raises(ValueError, match="rounded IDs"):
+        rollup_events(pd.DataFrame({"card": ids}), "card")
+
+
+def test_codes_are_no_amounts_and_no_ids():
+    log = pd.DataFrame({"who": [7.0, -1.0] * 9, "kwh": [-9999, 3, -9999, *range(4, 19)]})
+    frame = rollup_events(log, "who", amount="kwh", missing=-1).frame
+    assert frame[["who", "total"]].to_numpy().tolist() == [["7", sum(range(5, 19, 2))]]

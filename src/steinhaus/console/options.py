@@ -94,7 +94,10 @@ class ReadingFlags(TypedDict, total=False):
     encoding: Annotated[str, value("NAME", "The text encoding, such as cp1250.")]
     sheet: Annotated[str, value("NAME", "The workbook's sheet, by name or number.")]
     missing: Annotated[
-        list[str], value("WORD", "One more spelling of a missing number; may be repeated.")
+        list[str], value("WORD", "One more word or number for a missing value; may be repeated.")
+    ]
+    keep_codes: Annotated[
+        bool, flag("--keep-codes", "Take a far 99 or -999 as a value, and not as missing.")
     ]
 
 

@@ -1,12 +1,15 @@
 """The options that all jobs on a table share, and the steps that follow from them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypedDict
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_memory, check_seed
+from steinhaus.base.errors import option, quoted
 from steinhaus.io.scratch import MemoryBudget, scratch_folder
 from steinhaus.tables.fit.focus import focus_columns
+from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.column_choice import choose_columns
 from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
@@ -24,7 +27,8 @@ class ReadingOptions(TypedDict, total=False):
     header_row: int | None
     encoding: str | None
     sheet: str | None
-    missing: str | Sequence[str]
+    missing: str | float | Sequence[str | float]
+    keep_codes: bool
 
 
 class TableOptions(ReadingOptions, total=False):
@@ -50,8 +54,10 @@ def memory_budget(memory: int | str, out: PathLike | None) -> MemoryBudget:
 
 
 def missing_words(options: ReadingOptions) -> list[str]:
-    words = options.get("missing") or ()
-    return [words] if isinstance(words, str) else list(map(str, words))
+    words = options.get("missing")
+    if words is None:
+        return []
+    return [str(words)] if isinstance(words, str | int | float) else list(map(str, words))
 
 
 def read(
@@ -60,7 +66,11 @@ def read(
     also_missing: Sequence[str] = (),
     budget: MemoryBudget | None = None,
 ) -> Table:
-    return read_table(source, read_options(options, also_missing), budget)
+    table = read_table(source, read_options(options, also_missing), budget)
+    if unmatched := [word for word in missing_words(options) if word in table.unmatched]:
+        words = listed(map(quoted, unmatched))
+        table.notes.append(f"Warning: {option('missing')} matched nothing, as no cell is {words}.")
+    return table
 
 
 def read_options(options: ReadingOptions, also_missing: Sequence[str] = ()) -> ReadOptions:
@@ -71,6 +81,7 @@ def read_options(options: ReadingOptions, also_missing: Sequence[str] = ()) -> R
         options.get("encoding"),
         options.get("sheet"),
         [*missing_words(options), *also_missing],
+        bool(options.get("keep_codes")),
     )
 
 
@@ -93,7 +104,9 @@ def prepare(
         truth=truth,
         targets=[target.column for target in targets],
         is_mixed=is_mixed,
+        takes_lone_codes=True,
     )
     if focus:
-        choice = focus_columns(table, choice, list(targets))
+        focused = focus_columns(table, choice, list(targets))
+        choice = replace(focused, codes=choice.codes, notes=choice.notes)
     return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)

@@ -6,10 +6,7 @@ import numpy as np
 import pytest
 
 from steinhaus.base.errors import InputError
-from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.read.reader import read_table
-from steinhaus.tables.store import spans
-from steinhaus.tables.store.table import ReadOptions
 
 NAMES = ["name", "amount", "visits"]
 ROWS = [["Zoë", "1204.5", "3"], ["Bo", "-7.25", "12"], ["Cy", "30", "7"], ["Di", "0.5", "1"]]
@@ -17,21 +14,6 @@ HEADER = "name,amount,visits\n"
 BODY = "".join(",".join(row) + "\n" for row in ROWS)
 CLEAN = HEADER + BODY
 GERMAN = CLEAN.replace(",", ";").replace(".", ",").replace("1204", "1.204")
-
-
-@pytest.fixture(params=["in memory", "stored"])
-def read(request, tmp_path, monkeypatch):
-    def read(content, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        if request.param == "in memory":
-            return read_table(path, ReadOptions(**options))
-        monkeypatch.setattr(spans, "SPAN_ROWS", 2 + len(content) // 40)
-        table = read_table(path, ReadOptions(**options), MemoryBudget(0))
-        assert table.is_stored
-        return table.cut(lambda source: source[:])
-
-    return read
 
 
 SAME_TABLE = {

@@ -197,6 +197,7 @@ class TableModel:
                 f"{listed(map(quoted, absent))}; it has {listed(map(quoted, table.names))}; "
                 f"rename them, or check {option('header_row')}"
             )
+        self.preparation.check_filled(table)
         prepared = self.preparation.apply(table)
         places = spans.places(np.asarray, prepared.usable)
         if spans.anywhere(lambda part: ~(np.abs(part) <= MAX_VALUE), prepared.matrix):
@@ -205,7 +206,8 @@ class TableModel:
         labels = rows.predicted(self.estimator)
         distances = center_distances(rows, labels, self.estimator, self.centers, self.metric)
         labels, distances = rows.over_table(table, labels, distances)
-        notes = table.notes + missing_value_notes(self.preparation, prepared)
+        notes = table.notes + self.preparation.code_notes(table)
+        notes += missing_value_notes(self.preparation, prepared)
         notes += self._drift_notes(table, distances)
         return LabelledTable(table, labels, distances, self.names, notes, outcomes=self.outcomes)
 

@@ -34,7 +34,8 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
     budget = spans.budget_of(column.cells)
     if budget and not limit:
         limit = max(MAX_SPELLINGS, int(budget.share // _SPELLING_BYTES))
-    is_numeric = column.values is not None and not column.problem  # 2 and 2.0 are the same code
+    # 2 and 2.0 are the same code.
+    is_numeric = column.values is not None and not column.problem and not column.is_worded
     places: dict[object, int] = {}
     counts = Counter[int]()
     n_bytes = 0

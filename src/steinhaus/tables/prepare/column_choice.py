@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.prepare import categories
-from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.codes import code_notes, find_codes
+from steinhaus.tables.prepare.distribution import Distribution, distribution_of
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Column, Table
 
@@ -19,6 +20,13 @@ _IDENTIFIER = re.compile(
     r"|(number|nummer)$|^(customer|client|user|member|account|order|invoice|product|item|store"
     r"|employee|patient|student|kunden|row)(id|no|nr)$"
 )
+_PHONE = re.compile(
+    r"phone|telefon|\b(mobile?|cell|tel|fax|handy|msisdn|whats ?app|contact|ssn)\d?\b"
+)
+_MEASURE = re.compile(r"sales|revenue|price|cost|users|subscri|\bcount|total|bytes|data|traffic")
+_POSTAL = re.compile(r"(\b(zip|postal|post|pin|cep|plz|npa)|postleitzahl)( ?(code|\d|plus 4))?$")
+_SURVEY_DETAILS = {"progress", "duration in seconds", "finished", "q recaptcha score"}
+_SURVEY_DETAILS |= {"location latitude", "location longitude"}
 _CODE = re.compile(
     r"code$|\b(category|channel|class|cluster|district|group|label|region|segment|status|type"
     r"|zone)$"
@@ -35,6 +43,8 @@ class ColumnChoice:
     used: list[str] = field(default_factory=list)
     encoded: list[str] = field(default_factory=list)  # those of `used` that count as categories
     left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+    codes: dict[str, list[float]] = field(default_factory=dict)  # the numbers that count as missing
+    notes: list[str] = field(default_factory=list)
 
 
 def choose_columns(
@@ -47,10 +57,12 @@ def choose_columns(
     truth: str | None = None,
     targets: Sequence[str] = (),
     is_mixed: bool = False,
+    takes_lone_codes: bool = False,
 ) -> ColumnChoice:
     """Use the numeric columns that measure something, unless the arguments say otherwise.
 
-    With `is_mixed`, for the Gower distance, categories and dates take part too.
+    With `is_mixed`, for the Gower distance, categories and dates take part too. A search for
+    outliers wants to see a single 999, so that counts as missing only with `takes_lone_codes`.
     """
     wanted = resolve_names(table, columns or ())
     ignored = resolve_names(table, ignore)
@@ -107,6 +119,9 @@ def choose_columns(
             f"no column of measurements was found ({seen}); name some with {option('columns')} or "
             f"{option('encode')}, or check {option('sep')} and {option('header_row')}"
         )
+    measured = [table[name] for name in choice.used if name not in encoded]
+    choice.codes = find_codes(measured, takes_lone_codes)
+    choice.notes = code_notes([(table[name], codes) for name, codes in choice.codes.items()])
     return choice
 
 
@@ -126,7 +141,10 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return column.kind
     if column.name in _earlier_result(table):
         return "earlier result"
-    values = Distribution(column.values)
+    words = _words(column.name)
+    if words in _SURVEY_DETAILS and table.has("ResponseId"):  # which Qualtrics adds to the answers
+        return "survey details"
+    values = distribution_of(column)
     if not values.count:
         return None  # no cell is a number, which using the column reports
     if values.low == values.high and not column.problem:
@@ -140,11 +158,12 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
     if is_first and table.names[1:2] in _AFTER_ROLLUP_ID and not values.has_repeats():
         return "identifier"
 
-    words = _words(column.name)
     if _IDENTIFIER.search(words) and values.high > 1:
         return "identifier"
     if _CODE.search(words):
         return "code"
+    if _is_phone_or_postal(words, values):
+        return "identifier"
     # Spreadsheets count days from 1900; these are the years 1927 to 2064.
     is_serial_date = _EVENT.search(words) and values.low > 10_000 and values.high < 60_000
     if _DATE.search(words) or is_serial_date or _is_compact_date(values):
@@ -171,6 +190,13 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
+def _is_phone_or_postal(words: str, values: Distribution) -> bool:
+    """Judge by name and length together, as a column "Mobile" may also count visits."""
+    if _PHONE.search(words) and not _MEASURE.search(words):
+        return values.mean(lambda part: part >= 1e6) > 0.8
+    return bool(_POSTAL.search(words)) and values.mean(lambda part: part >= 1_000) > 0.8
+
+
 def _is_running(values: Distribution) -> bool:
     """Return whether the values number the rows: in order, anew in each group, or shuffled."""
     if values.count < 5:
@@ -191,8 +217,11 @@ def _is_compact_date(values: Distribution) -> bool:
 
 
 def _has_leading_zeros(column: Column) -> bool:
+    """Return whether a cell starts with 0, or with the plus of an international phone number."""
     return pa.types.is_string(column.cells.type) and spans.anywhere(
-        lambda cells: pc.match_substring_regex(cells, r"^\s*0\d{2,}\s*$").fill_null(False),
+        lambda cells: pc.match_substring_regex(cells, r"^\s*(0\d{2,}|\+\d{10,15})\s*$").fill_null(
+            False
+        ),
         column.cells,
     )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import Column
 
 MAX_VALUE = 1e150  # in a table; squares of larger values overflow
 _SORTED_AT_ONCE = 2**19
@@ -139,6 +140,12 @@ class Distribution:
             if low == high:
                 bits = low ^ 2**63 if low >= 2**63 else ~low % 2**64
                 return float(np.uint64(bits).view(np.float64)), float(reached[at])
+
+
+def distribution_of(column: Column) -> Distribution:
+    """Return that of a column's numbers, whose count and extremes are then found only once."""
+    values = np.empty(0) if column.values is None else column.values
+    return column.memo.setdefault("distribution", Distribution(values))
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

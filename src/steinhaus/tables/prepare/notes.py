@@ -17,6 +17,7 @@ _LEFT_OUT = {
     "constant": ("Left out as constant", []),
     "empty": ("Left out as empty", []),
     "earlier result": ("Left out as an earlier result", ["columns"]),
+    "survey details": ("Left out as the survey tool's own records", ["columns"]),
     "unrelated": ("Left out as adding little about the target", ["focus"]),
     "weights": ("Rows are weighted by", []),
 }
@@ -51,7 +52,7 @@ def preparation_notes(
     if len(encoded) < len(preparation.features):
         after = f", after a logarithm of the heavy-tailed {listed(logged)}" if logged else ""
         notes.append(f"{_SCALED[preparation.scale]}{after} ({option('scale')}).")
-    return notes + missing_value_notes(preparation, prepared)
+    return notes + choice.notes + missing_value_notes(preparation, prepared)
 
 
 def missing_value_notes(preparation: Preparation, prepared: Prepared) -> list[str]:

@@ -1,18 +1,20 @@
 """From a table's columns to the matrix that is clustered, in a way that can be saved and reused."""
 
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from steinhaus.base.checks import check_choice
-from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.io.model_checks import require
-from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
+from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of, count_filled
+from steinhaus.tables.prepare.codes import code_notes, find_codes, without_codes
 from steinhaus.tables.prepare.column_choice import ColumnChoice
-from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
+from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution, distribution_of
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
@@ -22,6 +24,8 @@ SCALES = ("auto", "standard", "robust", "minmax", "none")
 _HEAVY_SKEW = 2.0  # that of the exponential distribution, the border of heavy tails
 _FEW_NEGATIVE = 0.02  # as when some customers have returned more than they bought
 _ROW_BYTES = 50  # for a row's label, distance, weight and place
+_FEW_MISSING = 0.2  # any column may lack a value or two in a row
+_UNLIKELY = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,16 @@ class NumericFeature:
     log_unit: float | None
     offset: float
     spread: float
+    codes: list[float] = field(default_factory=list, kw_only=True)  # count as missing
+    missing_share: float = field(default=0.0, kw_only=True)  # of the training rows
 
     def _check_stored(self) -> None:
         divisors = [self.spread, 1 if self.log_unit is None else self.log_unit]
         is_finite = all(map(math.isfinite, [self.median, self.offset, *divisors]))
         message = f"the scaling of {quoted(self.column)} must be finite, with positive divisors"
         require(is_finite and min(divisors) > 0, message)
+        require(all(map(math.isfinite, self.codes)), "codes must be finite")
+        require(0 <= self.missing_share <= 1, "missing_share must be from 0 to 1")
 
     @property
     def names(self) -> list[str]:
@@ -46,7 +54,7 @@ class NumericFeature:
 
     def read(self, column: Column) -> Source:
         """Return one number for each row, or NaN where it is missing."""
-        return _bounded(column)
+        return _bounded(column, self.codes)
 
     def as_columns(self, numbers: np.ndarray) -> np.ndarray:
         return numbers[:, None]
@@ -89,9 +97,11 @@ class CategoryFeature:
 
     column: str
     categories: list[str]
+    missing_share: float = field(default=0.0, kw_only=True)
 
     def _check_stored(self) -> None:
         require(self.categories, f"column {quoted(self.column)} has no categories")
+        require(0 <= self.missing_share <= 1, "missing_share must be from 0 to 1")
 
     @property
     def names(self) -> list[str]:
@@ -100,7 +110,8 @@ class CategoryFeature:
     def read(self, column: Column) -> Source:
         """Return each row's category index: one past the last if unknown, and NaN if missing."""
         codes, labels = categories_of(column)
-        known = {folded(category): place for place, category in enumerate(self.categories)}
+        known = dict.fromkeys(map(folded, column.options.missing), np.nan)
+        known |= {folded(category): place for place, category in enumerate(self.categories)}
         places = [known.get(folded(label), len(self.categories)) for label in labels]
         return spans.derived(np.array([*places, np.nan]).take, codes)
 
@@ -116,7 +127,7 @@ class CategoryFeature:
         return np.nan_to_num(original)
 
     def unseen(self, column: Column) -> list[str]:
-        known = set(map(folded, self.categories))
+        known = set(map(folded, [*self.categories, *column.options.missing]))
         return [label for label in categories_of(column)[1] if folded(label) not in known]
 
 
@@ -144,6 +155,25 @@ class Preparation:
     def names(self) -> list[str]:
         """Return one name for each column of the matrix."""
         return [name for feature in self.features for name in feature.names]
+
+    def check_filled(self, table: Table) -> None:
+        """Refuse a column without any value, unless the rows are so few that this may be chance."""
+        for feature in self.features:
+            is_likely = max(feature.missing_share, _FEW_MISSING) ** len(table) > _UNLIKELY
+            if is_likely or not table.has(feature.column):
+                continue
+            column = table[feature.column]
+            may_be_empty = column.kind in ("empty", "number")
+            if may_be_empty and not spans.anywhere(np.isfinite, feature.read(column)):
+                raise InputError(
+                    f"the model's column {quoted(column.name)} has no value in any of the "
+                    f"{counted(len(table), 'row')}; fill it in, or fit a model without it "
+                    f"({option('ignore')})"
+                )
+
+    def code_notes(self, table: Table) -> list[str]:
+        numeric = [each for each in self.features if isinstance(each, NumericFeature)]
+        return code_notes([(table[feature.column], feature.codes) for feature in numeric])
 
     def apply(self, table: Table) -> Prepared:
         """Prepare a table. The result is on disk if the table is, or if it exceeds the budget."""
@@ -191,13 +221,12 @@ def fit_preparation(
     check_choice("scale", scale, SCALES)
     features: list[NumericFeature | CategoryFeature] = []
     for name in choice.used:
-        if name not in choice.encoded:
-            fit = fit_date if table[name].kind == "date" else fit_numeric
-            features.append(fit(table[name], scale, weights))
-        elif labels := categories_of(table[name])[1]:
-            features.append(CategoryFeature(name, labels[:MAX_CATEGORIES]))
+        if name in choice.encoded:
+            features.append(_fit_categories(table[name]))
+        elif table[name].kind == "date":
+            features.append(fit_date(table[name], scale, weights))
         else:
-            raise InputError(f"column {quoted(name)} is empty; drop it from {option('encode')}")
+            features.append(fit_numeric(table[name], scale, weights, choice.codes.get(name, ())))
     return Preparation(scale, features)
 
 
@@ -207,8 +236,22 @@ def fit_date(column: Column, scale: str, weights: Source | None) -> NumericFeatu
     return DateFeature(**asdict(numeric), pattern=pattern)
 
 
-def fit_numeric(column: Column, scale: str, weights: Source | None) -> NumericFeature:
-    return _fit_scaling(column.name, _bounded(column), scale, weights)
+def fit_numeric(
+    column: Column, scale: str, weights: Source | None, codes: Sequence[float] | None = None
+) -> NumericFeature:
+    """Without given `codes`, those count that the column shows by itself."""
+    codes = find_codes([column]).get(column.name, []) if codes is None else codes
+    feature = _fit_scaling(column.name, _bounded(column, codes), scale, weights)
+    return replace(feature, codes=list(codes))
+
+
+def _fit_categories(column: Column) -> CategoryFeature:
+    places, labels = categories_of(column)
+    blanks = set(map(folded, column.options.missing))
+    if not (labels := [label for label in labels if folded(label) not in blanks]):
+        raise InputError(f"column {quoted(column.name)} is empty; drop it from {option('encode')}")
+    share = 1 - count_filled(places) / len(places)
+    return CategoryFeature(column.name, labels[:MAX_CATEGORIES], missing_share=share)
 
 
 def _fit_scaling(name: str, numbers: Source, scale: str, weights: Source | None) -> NumericFeature:
@@ -229,17 +272,16 @@ def _fit_scaling(name: str, numbers: Source, scale: str, weights: Source | None)
     elif scale == "none":
         offset, spread = 0.0, 1.0
     is_constant = values.low == values.high
-    return NumericFeature(name, median, log_unit, offset, 1.0 if is_constant else spread)
+    spread = 1.0 if is_constant else spread
+    share = 1 - values.count / len(numbers)
+    return NumericFeature(name, median, log_unit, offset, spread, missing_share=share)
 
 
-def _bounded(column: Column) -> Source:
-    values = column.numbers()
-    if "bounded" not in column.memo and spans.anywhere(
-        lambda part: np.abs(part) > MAX_VALUE, values
-    ):
+def _bounded(column: Column, codes: Sequence[float]) -> Source:
+    values = without_codes(column, codes)
+    if max(-distribution_of(column).low, distribution_of(column).high) > MAX_VALUE:
         fix = f"rescale or {option('ignore')} it"
         raise InputError(f"column {quoted(column.name)} has values beyond {MAX_VALUE:g}; {fix}")
-    column.memo["bounded"] = True
     return values
 
 

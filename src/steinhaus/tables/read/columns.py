@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +10,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steinhaus.base.errors import counted, option, quoted
+from steinhaus.tables.formatting import listed
+from steinhaus.tables.read.angles import are_angles, parse_angles
+from steinhaus.tables.read.answers import are_ticks, labelled_point, scale_points
 from steinhaus.tables.read.dates import are_dates
-from steinhaus.tables.read.numerals import MISSING, Parsed, parse_numbers, unit_of
+from steinhaus.tables.read.numerals import (
+    MISSING,
+    Parsed,
+    blank_words,
+    parse_notation,
+    parse_numbers,
+    unit_of,
+)
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Cells, Source
 from steinhaus.tables.store.table import Column, ReadOptions, Sheet, as_array
 
 _MOST_BANDS = 12
+_MOST_POINTS = 30  # the spellings on a scale
+_MOST_LISTS = 5_000
 
 
 def type_columns(
@@ -25,22 +37,40 @@ def type_columns(
     """Return the typed columns, and the table's decimal mark if anything shows it."""
     columns: list[Column] = []
     readings: dict[int, tuple[str, Parsed]] = {}
+    lists: dict[int, list[str]] = {}  # the distinct cells of what may be ticked options
     for position, (name, cells) in enumerate(zip(names, sheet.columns, strict=True)):
         if not pa.types.is_string(cells.type):
-            columns.append(_stored_column(name, cells, row_numbers))
+            columns.append(replace(_stored_column(name, cells, row_numbers), options=options))
             continue
         sample = _sample(cells, options)
-        is_date = are_dates(sample)
-        columns.append(Column(name, "date" if is_date else "text", cells))
-        if not is_date and _may_be_numbers(sample, cells):
-            decimal = "." if position in sheet.printed else options.decimal
-            readings[position] = _best_reading(cells, sample, decimal, options.missing)
+        column = Column(name, "date" if are_dates(sample) else "text", cells, options=options)
+        if column.kind == "text" and are_angles(name, sample):
+            column = as_angles(column, row_numbers)
+        elif column.kind == "text":
+            reading = None
+            if _may_be_numbers(sample, cells):
+                decimal = "." if position in sheet.printed else options.decimal
+                reading = _best_reading(cells, sample, decimal, options.missing)
+            is_plain = reading is not None and not reading[1].n_invalid
+            if not is_plain and (scale := _as_scale(column, sample, row_numbers)):
+                column = scale
+            elif reading:
+                readings[position] = reading
+                if not is_plain or reading[0] == ",":
+                    lists[position] = _answers(column, sample, _MOST_LISTS)
+        columns.append(column)
 
-    # Text columns with a few numbers in them say nothing about the table.
-    shown = {
-        mark for mark, parsed in readings.values() if parsed.shows_decimal and _is_numeric(parsed)
-    }
+    ticked = [position for position, answers in lists.items() if are_ticks(answers, False)]
+    others = _shown_marks([each for position, each in readings.items() if position not in ticked])
+    usual = options.decimal or ("," if "," in others or (sheet.sep == ";" and not others) else ".")
+    for position in ticked:
+        if are_ticks(lists[position], usual == ","):
+            del readings[position]
+            columns[position] = _as_ticks(columns[position], lists[position], sheet.notes)
+
+    shown = _shown_marks(readings.values())
     table_decimal = options.decimal or (shown.pop() if len(shown) == 1 else None)
+    dashed = []
     for position, (decimal, parsed) in readings.items():
         column = columns[position]
         ambiguity = None
@@ -51,15 +81,65 @@ def type_columns(
                 parsed = parse_numbers(column.cells, table_decimal, options.missing)
         # A wrong decimal mark must not quietly turn numbers into text.
         if _is_numeric(parsed) or _is_numeric(
-            parse_numbers(column.cells, "." if decimal == "," else ",")
+            parse_numbers(column.cells, "." if decimal == "," else ",", options.missing)
         ):
             problem = ambiguity or _invalid_problem(column, parsed, row_numbers)
             columns[position] = replace(
                 column, kind="number", values=parsed.values, problem=problem
             )
+            dashed += [column.name] * parsed.has_zero_dash
         elif not parsed.n_invalid:
             columns[position] = replace(column, kind="empty")
+    if dashed:
+        setting = option("missing", "-")
+        sheet.notes.append(f"A dash is 0, as in accounts ({setting}), in {listed(dashed)}.")
     return columns, table_decimal
+
+
+def _shown_marks(readings: Iterable[tuple[str, Parsed]]) -> set[str]:
+    # Text columns with a few numbers in them say nothing about the table.
+    return {mark for mark, parsed in readings if parsed.shows_decimal and _is_numeric(parsed)}
+
+
+def as_angles(column: Column, row_numbers: Source) -> Column:
+    """Return a column of text cells read as latitudes or longitudes."""
+    return _worded(column, parse_angles(column.cells, column.options.missing), row_numbers)
+
+
+def _as_scale(column: Column, sample: list[str], row_numbers: Source) -> Column | None:
+    """Return the column as numbers if it is a scale with labels, such as "1 - Disagree"."""
+    if not any(cell.isdecimal() or labelled_point(cell) for cell in sample[:20]):
+        return None
+    if not (points := scale_points(_answers(column, sample, _MOST_POINTS))):
+        return None
+
+    def read(texts: pa.Array) -> np.ndarray:
+        return np.array([points.get(text, np.nan) for text in texts.to_pylist()])
+
+    unanswered = [answer for answer, point in points.items() if np.isnan(point)]
+    parsed = parse_notation(column.cells, [*column.options.missing, *unanswered], read)
+    return _worded(column, parsed, row_numbers) if _is_numeric(parsed) else None
+
+
+def _worded(column: Column, parsed: Parsed, row_numbers: Source) -> Column:
+    problem = _invalid_problem(column, parsed, row_numbers)
+    return replace(column, kind="number", values=parsed.values, problem=problem, is_worded=True)
+
+
+def _as_ticks(column: Column, answers: list[str], notes: list[str]) -> Column:
+    example = quoted(next(answer for answer in answers if not answer.isdecimal()))
+    found = f"holds lists of ticked options, such as {example}"
+    notes.append(f"{column.name} {found}, and so counts as text ({option('decimal')}).")
+    fix = f"if these are fractions, add {option('decimal', ',')}"
+    return replace(column, problem=f"column {quoted(column.name)} {found}; {fix}")
+
+
+def _answers(column: Column, sample: list[str], most: int) -> list[str]:
+    """Return the distinct filled cells, or none if there are more than `most`."""
+    if len(set(sample)) > min(most, 100) or len(found := _distinct(column.cells, most + 1)) > most:
+        return []
+    blank = blank_words(column.options.missing)
+    return [cell for cell in dict.fromkeys(map(str.strip, found)) if cell.lower() not in blank]
 
 
 def _stored_column(name: str, cells: Cells, row_numbers: Source) -> Column:
@@ -95,7 +175,7 @@ def _distinct(column: Cells, enough: int) -> list[str]:
 
 def _sample(cells: Cells, options: ReadOptions, size: int = 200) -> list[str]:
     """Return filled cells from all over the column."""
-    missing = MISSING | {word.strip().lower() for word in options.missing}
+    missing = blank_words(options.missing)
     places = np.unique(np.linspace(0, len(cells) - 1, size).astype(int))
     sample = [(cells[place].as_py() or "").strip() for place in places.tolist()]
     sample = [cell for cell in sample if cell.lower() not in missing]

@@ -1,12 +1,14 @@
 """Dates and times in text, in the spellings that logs and exports use."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.tables.read.missing import blanked_cells
 from steinhaus.tables.read.numerals import MISSING
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
@@ -22,10 +24,17 @@ _MONTH_NUMBERS = {
 }
 _MONTH = f"(?:{'|'.join(_MONTH_NUMBERS)})"
 _WEEKDAY = r"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)\pL*\.?,? +)?"
+# Hours ahead of UTC. IST is India's, Ireland's or Israel's, so its offset stays unknown.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "ist": np.nan}
+_ZONES |= {"cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "sast": 2, "msk": 3}
+_ZONES |= {"hst": -10, "akst": -9, "akdt": -8, "pst": -8, "pdt": -7, "mst": -7, "mdt": -6}
+_ZONES |= {"cst": -6, "cdt": -5, "est": -5, "edt": -4, "ast": -4, "adt": -3, "brt": -3}
+_ZONES |= {"sgt": 8, "hkt": 8, "awst": 8, "jst": 9, "kst": 9, "acst": 9.5, "acdt": 10.5}
+_ZONES |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d*)?))? ?"
     r"(?:(?P<half>[ap])\.?m\.?)?(?: ?uhr)?"
-    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<more>\d\d)?)?"
+    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<more>\d\d)?)?"
 )
 _DATE_AND_CLOCK = rf"^{_WEEKDAY}(?P<date>.+?)(?:(?:t|:|,? +|,|_|,? at | - ){_CLOCK})?$"
 _PART = r"\d{1,4}|\pL{3,9}"
@@ -42,6 +51,8 @@ _FULL_DATE = rf"^{_WEEKDAY}(?:\d{{4}}[-/. ]\w+[-/. ]\d\d?|\w+[-/. ]+\w+[-/., ]+\
 # Rarer spellings are first rewritten as the usual ones.
 _REWRITES = [
     (r"\pZ{2,}|[^\PZ ]", " "),
+    # After its offset, JavaScript, Java and Go each name the zone.
+    (r"([-+]\d\d:?\d\d|\dz)(?: \(.*\)|\[[\w/+-]+| [a-z]{2,4}[tc])$", r"\1"),
     (r"^(\d{4})(\d\d)(\d\d)(\b|[t_])", r"\1-\2-\3\4"),
     (r"^(\d{4})(\d\d)(\d\d)(\d\d:?\d\d(?:\d\d)?\b|\d{6})", r"\1-\2-\3 \4"),
     (r"^(\d\d?)(\pL{3})(\d{4})", r"\1 \2 \3"),
@@ -58,6 +69,7 @@ _REWRITES = [
 ]
 # Nobody would take these spellings for a number, a code or a version.
 _EVIDENT_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})|\d{4}-\d\d"
     rf"|(?:\d\d?\.?[- ]{_MONTH}[a-z]*\.?[- ]|{_MONTH}[a-z]*\.?[- ](?:\d\d?,? )?)\d{{2,4}})"
     r"(?:[T ,]+\d\d?:\d\d.*)?",
@@ -87,7 +99,8 @@ def read_days(column: Column, known_pattern: str = "") -> tuple[Source, str]:
         return column.memo[known_pattern], known_pattern
     # Without an option to settle it, a short year leads only where no other order fits.
     parser = DateParser(known_pattern=known_pattern, rivals=("mdy",), as_utc=True)
-    days = spans.recorded(parser.days, column.cells)
+    cells = blanked_cells(column)
+    days = spans.recorded(parser.days, cells)
     if problem := parser.problem():
         raise InputError(
             f"{quoted(column.cells[problem[0]].as_py())} in column {quoted(column.name)} "
@@ -95,7 +108,7 @@ def read_days(column: Column, known_pattern: str = "") -> tuple[Source, str]:
             f"{option('ignore')}"
         )
     if parser.orders_used - {parser.order}:  # a late cell has settled the order
-        days = spans.recorded(DateParser(parser.order, as_utc=True).days, column.cells)
+        days = spans.recorded(DateParser(parser.order, as_utc=True).days, cells)
     if spans.budget_of(column.cells):
         column.memo[parser.pattern] = days
     return days, parser.pattern
@@ -115,7 +128,8 @@ class DateParser:
 
     An `order` is binding. That of a `known_pattern` is taken if it fits. Otherwise the best order
     must not disagree with one of the `rivals` that fits too. With `as_utc`, the caller does not
-    need a time's offset from UTC, so it may be applied instead of returned.
+    need a time's offset from UTC, so it may be applied instead of returned. `zones` gives the
+    hours ahead of UTC for names such as CST that mean another zone than usual.
     """
 
     def __init__(
@@ -124,7 +138,9 @@ class DateParser:
         known_pattern: str = "",
         rivals: tuple[str, ...] = ("mdy", "ymd"),
         as_utc: bool = False,
+        zones: Mapping[str, float] | None = None,
     ) -> None:
+        self._zones = {**_ZONES, **(zones or {})}
         self.orders_used: set[str] = set()
         self._given_order = order
         self._known = re.match(r"%([dm])([-/. ])%[dm]\2%[yY]", known_pattern)
@@ -187,7 +203,7 @@ class DateParser:
         lowered = pc.if_else(is_missing, "", lowered)
         parts = _plain_fields(lowered, _PLAIN_DATE_AND_CLOCK)
         parts = parts or _fields(_rewritten(lowered), _DATE_AND_CLOCK)
-        seconds, offsets = _time_of_day(parts)
+        seconds, offsets = _time_of_day(parts, self._zones)
         dates = parts["date"].dictionary_encode()
         fields = _plain_fields(dates.dictionary, _PLAIN_DATE) or _fields(dates.dictionary, _DATE)
         readings = _days_by_order(fields)[:, dates.indices.to_numpy()] * DAY + seconds
@@ -268,7 +284,9 @@ def _months(cells: pa.Array) -> np.ndarray:
     return np.array(numbers)[words.indices.to_numpy()]
 
 
-def _time_of_day(parts: dict[str, pa.Array]) -> tuple[np.ndarray, np.ndarray]:
+def _time_of_day(
+    parts: dict[str, pa.Array], zones: Mapping[str, float]
+) -> tuple[np.ndarray, np.ndarray]:
     hour, minute, second, ahead, more = (
         np.nan_to_num(_numbers(parts[name])) if name in parts else np.zeros(1)
         for name in ("hour", "minute", "second", "ahead", "more")
@@ -280,10 +298,14 @@ def _time_of_day(parts: dict[str, pa.Array]) -> tuple[np.ndarray, np.ndarray]:
     is_valid = (hour <= 24) & (minute < 60) & (second < 61)
     hour = np.where(has("half", ""), hour, hour % 12 + 12 * has("half", "p"))
     offsets = np.where(has("sign", "-"), -1, 1) * (3600 * ahead + 60 * more)
-    offsets = np.broadcast_to(offsets, hour.shape)
+    named = np.full(hour.shape, np.nan)
+    if "zone" in parts:
+        names = parts["zone"].dictionary_encode()
+        hours = [zones.get(name, np.nan) for name in names.dictionary.to_pylist()]
+        named = 3600 * np.array(hours)[names.indices.to_numpy()]
     return (
         np.where(is_valid, 3600 * hour + 60 * minute + second, np.nan),
-        np.where(has("sign", "") & has("utc", ""), np.nan, offsets),
+        np.where(has("sign", ""), named, offsets),
     )
 
 

@@ -25,10 +25,12 @@ def _is_footer(row: Row, shape: Shape, below_blank: bool) -> bool:
     position = row.cells.index(label)
     if any(other.cells[position] == label for other in shape.body if other.number != row.number):
         return False  # a category, such as the grade "Average"
-    if _SUMMARY.fullmatch(label.rstrip(": ")):
-        # In a complete row, "Total" may be a company. Its sums will tell.
+    bare = label.rstrip(":* ").lstrip("* ").lower()
+    if _SUMMARY.fullmatch(bare) or set(label) == {"*"}:
+        # In a complete row, "Total" may be a company, and a star a mark. The sums will tell.
         incomplete = len(row.filled) < shape.usual_fill
-        return label in words or incomplete or below_blank or label.lower() != "total"
+        is_open = label.lower() == "total" or not bare
+        return label in words or incomplete or below_blank or not is_open
     if unit_of(label) == "" or label.lower() in MISSING:
         return False
     is_remark = bool(REMARK.match(label)) or label.endswith(":")

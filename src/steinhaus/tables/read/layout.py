@@ -11,10 +11,12 @@ from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.tables.read import header as headers
 from steinhaus.tables.read.footer import find_footer
 from steinhaus.tables.read.shape import Row, Shape
+from steinhaus.tables.read.stacked_header import find_stacked_header
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Sheet
 
+_CONTENT = r"[^\s\x1a=+|_-]|^\s*[^\s\x1a]{1,3}\s*$"  # neither blank nor a ruled line
 _HEAD_ROWS = 150
 _FOOT_ROWS = 30
 _MANY_ROWS = 1_000  # so long a file was written by a program, which ends its last line
@@ -35,9 +37,18 @@ def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
     head = _rows(sheet, filled, 0, _HEAD_ROWS)
     shape = Shape(head)
 
-    header = 0 if header_row else headers.find_header(head, shape) if header_row is None else None
+    stacked = None if header_row == 0 else find_stacked_header(head, shape)
+    if stacked and header_row and stacked.first:
+        stacked = None
+    header = stacked.last if stacked else 0 if header_row else None
+    if header is None and header_row is None:
+        header = headers.find_header(head, shape)
     names = None if header is None else headers.column_names(head[header], shape, sheet.sep)
-    if header is not None and names is not None:
+    if stacked:
+        names, start = stacked.names, stacked.last + 1
+        rows = f"{head[stacked.first].number} to {head[stacked.last].number}"
+        notes.append(f"The header is rows {rows} ({setting}).")
+    elif header is not None and names is not None:
         start = header + 1
         if start < len(head) - 1 and headers.is_units_row(head[start], shape):
             notes.append(f"Skipped row {head[start].number}, which holds units or an underline.")
@@ -80,7 +91,7 @@ def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
 def _are_filled(*columns: pa.ChunkedArray) -> np.ndarray:
     filled = np.zeros(len(columns[0]), bool)
     for column in columns:
-        filled |= np.asarray(pc.match_substring_regex(column, r"[^\s\x1a]").fill_null(False))
+        filled |= np.asarray(pc.match_substring_regex(column, _CONTENT).fill_null(False))
         if filled.all():
             break
     return filled

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,13 +24,19 @@ _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|
 _UNIT = rf"(?:{_CURRENCY}|%|[^\W\d_]{{1,12}}[23]?(?:/[^\W\d_]{{1,3}})?\.?|°[CF]?)"
 _UNIT_RE2 = _UNIT.replace(r"[^\W\d_]", r"\pL")
 _AFFIXES = (
-    rf"^(?P<before>[-+(]? ?{_CURRENCY}? ?[-+(]?)"
+    rf"^(?:'\B)?(?P<before>[-+(]? ?{_CURRENCY}? ?[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)"
     rf"(?P<after>[-)]? ?{_UNIT_RE2}?[-)]?)$"
 )
 _NUMBER_LIKE = re.compile(
     rf"[-+(\u2212\u2013]?\s?{_CURRENCY}?\s?[-+(]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:[eE][-+]?\d+)?"
     rf"[-)]?\s?(?P<unit>{_UNIT})?[-)]?"
+)
+_DASH = "[-\u2013\u2014]"
+_CURRENCY_DASH = rf"^\s*(?:{_CURRENCY}\s*{_DASH}|{_DASH}\s*{_CURRENCY})\s*$"
+# The accounting format puts a negative number in brackets, and keeps their places beside others.
+_ACCOUNTED = (
+    rf"^\s*{_CURRENCY}?\s*\({_CURRENCY}?[\d.,]+\)\s*$|^ \d{{1,3}}([.,]\d{{3}})+([.,]\d\d)? $"
 )
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -48,9 +54,9 @@ def unit_of(cell: str) -> str | None:
     >>> [unit_of(cell) for cell in ("$1,200", "12%", "12 kg", "Q1")]
     ['', '', 'kg', None]
     """
-    match = _NUMBER_LIKE.fullmatch(cell)
+    match = _NUMBER_LIKE.fullmatch(cell[1:] if cell.startswith(("'-", "'+")) else cell)
     if not match:
-        return None
+        return "" if re.match(_CURRENCY_DASH, cell) else None
     unit = match["unit"] or ""
     return "" if re.fullmatch(rf"{_CURRENCY}|%", unit) else unit
 
@@ -63,8 +69,59 @@ class Parsed:
     n_numbers: int = 0
     n_invalid: int = 0
     invalid_row: int | None = None  # the first
+    has_zero_dash: bool = False
     shows_decimal: bool = False  # some cell makes sense only with this decimal mark
     ambiguous_row: int | None = None  # a cell such as 1,234, if none shows the decimal mark
+
+    def count(self, values: np.ndarray, is_invalid: np.ndarray, start: int) -> np.ndarray:
+        """Add a span that begins at row `start`, and return its values."""
+        if is_invalid.any():
+            values = np.where(is_invalid, np.nan, values)
+            if not self.n_invalid:
+                self.invalid_row = start + int(is_invalid.argmax())
+            self.n_invalid += int(is_invalid.sum())
+        self.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        return values
+
+
+def blank_words(missing: Sequence[str]) -> frozenset[str]:
+    """Return all spellings of a missing value, in lower case."""
+    return MISSING | {word.strip().lower() for word in missing}
+
+
+def plain_number(word: str, decimal: str) -> float | None:
+    """Return the value of a word without a unit, by this decimal mark or else by the other.
+
+    >>> plain_number("-99,5", "."), plain_number("9.999", ","), plain_number("$9", ".")
+    (-99.5, 9999.0, None)
+    """
+    # Long IDs that differ can be one and the same float.
+    if re.fullmatch(r"\s*[-+\u2212]?[\d.,]+([eE][-+]?\d+)?\s*", word) and not re.match(
+        r"\d{16}", word
+    ):
+        for mark in (decimal, "." if decimal == "," else ","):
+            parsed = parse_numbers(pa.chunked_array([[word]]), mark)
+            if parsed.n_numbers and parsed.values is not None:
+                return float(parsed.values[0])
+    return None
+
+
+def parse_notation(
+    column: Source, missing: Sequence[str], read: Callable[[pa.Array], np.ndarray]
+) -> Parsed:
+    """Read a text column with a function that gives each distinct cell's value, or NaN."""
+    parsed = Parsed()
+    start = 0
+    builder = ArrayBuilder(spans.budget_of(column), len(column))
+    for (cells,) in spans.parts(column):
+        encoded = cells.fill_null("").combine_chunks().dictionary_encode()
+        texts, rows = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        is_blank = np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(blank_words(missing))))
+        values = np.where(is_blank, np.nan, read(texts))
+        builder.add(parsed.count(values[rows], (np.isnan(values) & ~is_blank)[rows], start))
+        start += len(rows)
+    parsed.values = as_array(builder.result())
+    return parsed
 
 
 def parse_numbers(cells: Source, decimal: str, missing: Sequence[str] = ()) -> Parsed:
@@ -82,9 +139,11 @@ def _parse(
     usage = Counter[str]()
     start = 0
     builder = ArrayBuilder(spans.budget_of(column), len(column))
-    words = pa.array(MISSING | {word.strip().lower() for word in missing})
+    words = pa.array(blank_words(missing))
+    zero = None
     may_be_plain = units is None or "" in units
-    for (cells,) in spans.parts(column):
+    for (written,) in spans.parts(column):
+        cells = written
         values = _plain_numbers(cells, decimal) if may_be_plain and not missing else None
         if values is None:
             cells = pc.utf8_trim_whitespace(cells)
@@ -97,18 +156,31 @@ def _parse(
             digits = cells
             is_invalid = np.isinf(values)
             usage[""] += len(values) - int(np.count_nonzero(np.isnan(values)))
-        if is_invalid.any():
-            values = np.where(is_invalid, np.nan, values)
-            if not parsed.n_invalid:
-                parsed.invalid_row = start + int(is_invalid.argmax())
-            parsed.n_invalid += int(is_invalid.sum())
-        parsed.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        if cells is not written and (is_zero := np.isnan(values)).any():
+            zero = zero or _zero_pattern(column[:1000])
+            others = written.filter(is_zero).fill_null("")
+            is_dash = np.asarray(pc.match_substring_regex(others, zero))
+            for word in missing if is_dash.any() else ():
+                is_dash = is_dash & ~np.asarray(pc.match_substring(others, word.strip() or "-"))
+            if is_dash.any():
+                is_zero[is_zero] = is_dash
+                values, is_invalid = np.where(is_zero, 0.0, values), is_invalid & ~is_zero
+                parsed.has_zero_dash = True
         if not parsed.shows_decimal:
             _note_marks(parsed, digits, start)
-        builder.add(values)
+        builder.add(parsed.count(values, is_invalid, start))
         start += len(values)
     parsed.values = as_array(builder.result())
     return parsed, usage
+
+
+def _zero_pattern(first_cells: pa.ChunkedArray) -> str:
+    """Return the pattern of the dashes that are the accounting format's zero in this column."""
+    if pc.any(pc.match_substring_regex(first_cells, _ACCOUNTED)).as_py():
+        return rf"{_CURRENCY_DASH}|^\s*{_DASH}\s*$"
+    cells = first_cells.unique().drop_null()
+    is_aligned = len(cells) > 1 and len(pc.utf8_length(cells).unique()) == 1
+    return _CURRENCY_DASH if is_aligned else _CURRENCY_DASH + "|^ - {3,5}$"
 
 
 def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:

@@ -9,6 +9,8 @@ from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, counted, option, reading_as
@@ -20,6 +22,7 @@ from steinhaus.tables.read.columns import type_columns
 from steinhaus.tables.read.delimited import read_delimited
 from steinhaus.tables.read.files import decoded, find_encoding, opened
 from steinhaus.tables.read.layout import locate_table
+from steinhaus.tables.read.missing import apply_missing
 from steinhaus.tables.read.totals import find_totals
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import ReadOptions, Sheet, Table, as_array, unique_names
@@ -55,6 +58,7 @@ def read_table(
 
     is_free_form = sheet.names is None
     if is_free_form:
+        sheet.columns = [spans.derived(_unguarded, cells) for cells in sheet.columns]
         sheet = locate_table(sheet, options.header_row)
     if not sheet.columns or not len(sheet.columns[0]):
         raise InputError("the table has no rows")
@@ -62,6 +66,7 @@ def read_table(
     if row_numbers is None:
         row_numbers = spans.positions(sheet.columns[0], 1)
     columns, decimal = type_columns(sheet, unique_names(sheet.names or []), row_numbers, options)
+    columns, unmatched = apply_missing(columns, options.missing, decimal or ".")
 
     # Where semicolons separate, spreadsheets expect decimal commas; and the other way round.
     dialect = replace(sheet.dialect, decimal=decimal or ("," if sheet.sep == ";" else "."))
@@ -75,16 +80,27 @@ def read_table(
     if totals is None:
         totals = spans.derived(lambda rows: rows < 0, row_numbers)
     row_numbers, totals = map(as_array, (row_numbers, totals))
-    return _handle_totals(Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget))
+    table = Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget, unmatched)
+    return _handle_totals(table)
+
+
+def _unguarded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Drop the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, r"^'('*(?:\s*[-+=@]|[\t\r]))", r"\1")
 
 
 def _handle_totals(table: Table) -> Table:
-    """Drop a lone total at the end as a footer. Totals among the rows stay, marked."""
+    """Drop a lone total at the top or the end. Totals among the rows stay, marked."""
     if (row := spans.first(np.asarray, table.subtotals)) is None:
         return table
     if row == len(table) - 1:
         table.notes.append(f"Skipped row {table.row_numbers[row]}, the total of those above it.")
         return table.cut(lambda source: spans.window(source, 0, row))
+    if row == 0 and spans.count(np.asarray, table.subtotals) == 1:
+        table.notes.append(f"Skipped row {table.row_numbers[0]}, the total of those below it.")
+        return table.cut(lambda source: spans.window(source, 1, len(table)))
     table.notes.append(
         f"Found {counted(spans.count(np.asarray, table.subtotals), 'row')} of totals, the first "
         f"being row {table.row_numbers[row]}: they do not affect the clusters."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+from steinhaus.tables.read.answers import labelled_point
 from steinhaus.tables.read.numerals import MISSING, unit_of
 
 REMARK = re.compile(
@@ -38,21 +39,28 @@ class Shape:
         self.usual_width = median(row.width for row in self.body)
         self.units: dict[int, str] = {}  # by position, for the numeric columns
         self.text_columns: list[int] = []
+        # "1 - Disagree" is a number if it recurs; a header may have "1 - How old are you?".
+        counts = Counter(cell for row in head for cell in row.filled)
+        self._points = {cell for cell, n in counts.items() if n > 1 and labelled_point(cell)}
         for position in range(len(head[0].cells)):
             cells = [row.cells[position] for row in self.body]
-            units = Counter(unit_of(cell) for cell in cells if cell.lower() not in MISSING)
+            units = Counter(self._unit_of(cell) for cell in cells if cell.lower() not in MISSING)
             for unit, count in units.most_common(1):
                 if unit is not None and 2 * count >= units.total():
                     self.units[position] = unit
                 else:
                     self.text_columns.append(position)
 
+    def _unit_of(self, cell: str) -> str | None:
+        unit = unit_of(cell)
+        return "" if cell in self._points or unit in ("N", "S", "E", "W") else unit
+
     def split(self, row: Row) -> tuple[list[str], list[str]]:
         """Return the numbers and the words that the row has in the numeric columns."""
         numbers, words = [], []
         for position, unit in self.units.items():
             cell = row.cells[position]
-            if unit_of(cell) in ("", unit):
+            if self._unit_of(cell) in ("", unit):
                 numbers.append(cell)
             elif cell.lower() not in MISSING:
                 words.append(cell)

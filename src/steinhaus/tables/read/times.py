@@ -98,7 +98,7 @@ class _TimeParser:
             )
 
     def texts(self) -> tuple[np.ndarray, np.ndarray]:
-        parser = DateParser(self.options.order)
+        parser = DateParser(self.options.order, zones=_zone_names(self.options.timezone))
         clock, offsets = parser.parse(self.column.cells)
         if problem := parser.problem():
             row, fault, orders = problem
@@ -144,6 +144,12 @@ class _TimeParser:
             return clock, unknown
         self.notes.append(f"Read {name} as Unix time in {unit} ({setting}).")
         return clock, np.zeros(len(values))
+
+
+def _zone_names(zone: str | None) -> dict[str, float]:
+    """Return the hours ahead of UTC by the zone's own names for winter and summer time."""
+    days = [pd.Timestamp(f"2020-{month}-01", tz=zone) for month in ("01", "07") if zone]
+    return {day.strftime("%Z").lower(): day.utcoffset() / pd.Timedelta(hours=1) for day in days}
 
 
 def _compact(values: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()
+    keep_codes: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -76,6 +77,8 @@ class Column:
     values: np.ndarray | None = None  # float64, NaN where missing; only for kind "number"
     # Why the values cannot be trusted. It is raised only on use: an unused column harms nobody.
     problem: str | None = None
+    is_worded: bool = False  # its numbers are written with words, which name its categories
+    options: ReadOptions = field(default_factory=ReadOptions, repr=False)
     # What took a pass over the cells to find, such as their reading as dates or categories.
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -104,6 +107,7 @@ class Table:
     notes: list[str]
     path: Path | None = None
     budget: MemoryBudget | None = None
+    unmatched: Sequence[str] = ()  # the words for a missing value that no cell has
 
     def __len__(self) -> int:
         return len(self.row_numbers)

@@ -1,8 +1,13 @@
 """Latitudes and longitudes as points in space, where the date line is nothing special."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.tables.prepare.codes import TELLING
+from steinhaus.tables.read.columns import as_angles
+from steinhaus.tables.read.missing import stored_forms
 from steinhaus.tables.store.table import Table
 
 EARTH_KM = 6371.0088  # the mean radius
@@ -49,9 +54,21 @@ def position_text(latitude: float, longitude: float, decimals: int = 3) -> str:
     return f"{abs(latitude):.{decimals}f}°{north} {abs(longitude):.{decimals}f}°{east}"
 
 
+def _degrees(table: Table, name: str) -> np.ndarray:
+    """Return a coordinate, with a hemisphere letter as its sign, and NaN for a code like -999."""
+    column = table[name]
+    if pa.types.is_string(column.cells.type) and not column.is_worded:
+        is_angle = pc.match_substring_regex(column.cells, r"(?i)\d\W*[NSEW]\s*$|^\s*[NSEW] ?\d")
+        if pc.any(is_angle).as_py():
+            column = as_angles(column, table.row_numbers)
+    values = column.numbers()
+    is_code = (np.abs(values) > 360) & np.isin(values, stored_forms(TELLING))
+    return np.where(is_code, np.nan, values) if is_code.mean() < 0.5 else values
+
+
 def read_places(table: Table, latitude: str, longitude: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the points of the rows that have both coordinates, and those rows' positions."""
-    north, east = table[latitude].numbers(), table[longitude].numbers()
+    north, east = _degrees(table, latitude), _degrees(table, longitude)
     for name, values, is_bad, span in [
         (latitude, north, np.abs(north) > 90, "latitude lies from -90 to 90"),
         (longitude, east, (east < -180) | (east > 360), "longitude lies from -180 to 360"),

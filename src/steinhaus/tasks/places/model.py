@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator
 
-from steinhaus.base.errors import counted
+from steinhaus.base.errors import InputError, counted, quoted
 from steinhaus.base.public import public
 from steinhaus.io.model_checks import are_within, require, require_array
 from steinhaus.tables.fit.model import LabelledTable, check_cluster_count
@@ -57,6 +57,11 @@ class PlaceModel:
 
     def label(self, table: Table) -> LabelledTable:
         points, places = read_places(table, self.latitude, self.longitude)
+        if not len(places) and len(table) > 2:
+            raise InputError(
+                f"none of the {len(table):,} rows has both {quoted(self.latitude)} and "
+                f"{quoted(self.longitude)}; fill them in"
+            )
         rows = Rows(points, None, places, Preparation("none", []))
         labels = rows.predicted(self.estimator)[:]
         labels, distances = rows.over_table(table, labels, to_centers(points, labels, self.centers))

@@ -49,7 +49,7 @@ def predict_table(
         Replace outputs that were changed, or that steinhaus did not write.
     device : {"auto", "cpu", "cuda"}
         With "cuda", a model of "kmeans" or "spherical" labels the rows on a GPU.
-    memory, sep, decimal, header_row, encoding, sheet, missing
+    memory, sep, decimal, header_row, encoding, sheet, missing, keep_codes
         As in `cluster_table`.
 
     Examples
@@ -85,6 +85,8 @@ def predict_table(
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
         found = TableModel.from_estimator(found, data)
+    if isinstance(found, OutlierModel):
+        found.inspection.preparation.check_filled(data)
     result = found.label(data)
     if outputs:
         with outputs.staged() as scratch:

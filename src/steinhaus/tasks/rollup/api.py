@@ -125,7 +125,7 @@ def rollup_events(
         The CSV file to write.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
-    sep, decimal, header_row, encoding, sheet, missing
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes
         As in `cluster_table`, for the events.
 
     Examples

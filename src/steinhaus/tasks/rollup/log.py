@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.tables.formatting import listed, percent
+from steinhaus.tables.read.missing import blanked_cells
 from steinhaus.tables.read.times import DAY, TimeOptions, Times, read_moment, read_times
 from steinhaus.tables.store.table import Column, Table
 from steinhaus.tasks.rollup.keys import read_keys
@@ -52,7 +53,7 @@ def read_log(
     times = None
     now = np.nan
     if time is not None:
-        times = read_times(_time_column(table, time, missing, is_used), table.row_numbers, options)
+        times = read_times(_time_column(table, time, is_used), table.row_numbers, options)
         notes += times.notes
         if undated := int(np.count_nonzero(is_used & np.isnan(times.clock))):
             notes.append(f"No time in {counted(undated, 'row')}; they count in all other columns.")
@@ -84,18 +85,20 @@ def read_log(
     return EventLog(table, np.flatnonzero(is_used), owners, ids, times, now, without_id, notes)
 
 
-def _time_column(table: Table, name: str, missing: Sequence[str], is_used: np.ndarray) -> Column:
+def _time_column(table: Table, name: str, is_used: np.ndarray) -> Column:
     """Return one column, or `DATE,TIME` joined, with empty cells in the rows that are not used."""
     first, comma, second = name.partition(",")
     column = table[name if table.has(name) or not comma else first.strip()]
     if comma and not table.has(name):
-        dates = column.cells.cast(pa.string())
+        dates = blanked_cells(column)[:].cast(pa.string())
         clocks = table[second.strip()].cells.cast(pa.string())
         dates = pc.replace_substring_regex(dates, r"^\s+|[ T]00:00(:00(\.0+)?)?$|\s+$", "")
         joined = pc.binary_join_element_wise(dates, clocks.fill_null(""), " ")
-        column = Column(name, "date", pc.if_else(pc.equal(dates, ""), None, joined))
+        column = Column(
+            name, "date", pc.if_else(pc.equal(dates, ""), None, joined), options=column.options
+        )
     if column.kind in ("number", "empty"):
         return column
-    cells = column.cells.cast(pa.string())
-    is_blank = pc.or_(pc.is_in(cells, pa.array(["", *missing])), pa.array(~is_used))
+    cells = blanked_cells(column)[:].cast(pa.string())
+    is_blank = pc.or_(pc.is_in(cells, pa.array([""])), pa.array(~is_used))
     return replace(column, cells=pc.if_else(is_blank, None, cells))

@@ -6,6 +6,7 @@ import numpy as np
 
 from steinhaus.base.errors import InputError, counted, option
 from steinhaus.tables.formatting import exact
+from steinhaus.tables.prepare.codes import code_notes, find_codes, without_codes
 from steinhaus.tables.read.times import DAY
 from steinhaus.tasks.rollup.keys import read_keys
 from steinhaus.tasks.rollup.log import EventLog
@@ -52,9 +53,11 @@ def spending(
 def _values(
     log: EventLog, amount: str | None, quantity: str | None
 ) -> tuple[np.ndarray | None, list[str]]:
-    factors = [log.table[name].numbers()[log.rows] for name in (amount, quantity) if name]
-    if not factors:
+    if not (columns := [log.table[name] for name in (amount, quantity) if name]):
         return None, []
+    found = find_codes(columns, takes_lone=False, are_amounts=True)
+    codes = [(column, found.get(column.name, [])) for column in columns]
+    factors = [without_codes(*each)[log.rows] for each in codes]
     either = f"{option('amount')} or {option('quantity')}"
     if any((np.abs(factor) > 1e100).any() for factor in factors):
         raise InputError(f"{either} has values beyond 1e100; rescale them")
@@ -62,7 +65,7 @@ def _values(
     values = np.abs(np.prod(factors, axis=0)) * np.where(np.min(factors, axis=0) < 0, -1, 1)
     if np.isnan(values).all():
         raise InputError(f"no event has an amount; give {either} another column")
-    notes = []
+    notes = code_notes(codes)
     returns = values[_are_returns(values)]
     if not len(returns) and (values < 0).any():
         notes.append("Most amounts are negative, so none of them is taken for a return.")

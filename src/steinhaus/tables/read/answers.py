@@ -1,0 +1,80 @@
+"""Answers in surveys: points of a scale that carry a label, and lists of ticked options."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+
+_POINT = r"(?P<point>[-+]?\d{1,3})"
+_LABELLED = [
+    re.compile(
+        rf"\(?{_POINT}(?:\s*[-\u2013\u2014=:.)(]\s*|\s+(?=[A-Z]))(?P<label>[^\W\d_]{{2}}\D*)"
+    ),
+    re.compile(rf"(?P<label>[^\W\d_]{{2}}\D*?)(?:\s*[(=:]\s*|\s+[-\u2013]\s+|\s+){_POINT}\)?"),
+]
+_GRADED = re.compile(
+    r"(?i)\b((dis)?agree|(dis|un)?satisf\w+|(un)?likely|(un)?important|never|rarely|often|always"
+    r"|poor|bad|good|excellent|low(est)?|high(est)?|very|strongly|extremely|somewhat|neutral"
+    r"|at all|sehr|eher|stimme|trifft|(un)?zufrieden|nie|immer)\b"
+)
+_NO_ANSWER = re.compile(
+    r"(?i)(don.?t|do not) know|no (answer|opinion)|not applicable|prefer not|refused"
+    r"|wei(ß|ss) nicht|keine angabe"
+)
+_LIST = re.compile(r"[1-9]\d?(?:\s*[,;|]\s*[1-9]\d?)*")
+
+
+def labelled_point(cell: str) -> tuple[int, str] | None:
+    """Return the number and the label of a cell that has both.
+
+    >>> labelled_point("1 - Strongly disagree"), labelled_point("Agree (4)"), labelled_point("1 kg")
+    ((1, 'Strongly disagree'), (4, 'Agree'), None)
+    """
+    match = _LABELLED[0].fullmatch(cell) or _LABELLED[1].fullmatch(cell)
+    return (int(match["point"]), match["label"].casefold().capitalize()) if match else None
+
+
+def scale_points(answers: list[str]) -> dict[str, float] | None:
+    """Return each distinct answer's number (NaN for "9 - Don't know") if they form a scale.
+
+    Where all have a label, one must be a degree of something: "1 - North" is only a code.
+    """
+    points = {answer: float(answer) for answer in answers if re.fullmatch(r"[-+]?\d\d?", answer)}
+    has_bare = bool(points)
+    pairs = set()
+    for answer in answers:
+        if pair := labelled_point(answer):
+            points[answer] = np.nan if _NO_ANSWER.search(pair[1]) else pair[0]
+            pairs.add(pair)
+    numbers, labels = ({pair[at] for pair in pairs} for at in (0, 1))
+    is_short = not any(abs(point) > 11 for point in points.values())
+    if not (pairs and is_short and len(pairs) == len(numbers) == len(labels)):
+        return None
+    is_graded = any(_GRADED.search(label) for _, label in pairs)
+    is_scale = is_graded or (has_bare and len(pairs) > 1)
+    return points if is_scale and 2 * len(points) > len(answers) else None
+
+
+def are_ticks(answers: list[str], may_be_fractions: bool) -> bool:
+    """Return whether the distinct answers are lists of ticked options, such as "1,3".
+
+    Pairs differ from fractions in that they ascend, and name options that also stand first.
+
+    >>> are_ticks(["1", "3", "1,3", "2,3"], False), are_ticks(["1", "1,3", "2,7", "3,3"], False)
+    (True, False)
+    """
+    if not all(map(_LIST.fullmatch, answers)):
+        return False
+    ticks = [list(map(int, re.findall(r"\d+", answer))) for answer in answers]
+    if not (lists := [each for each in ticks if len(each) > 1]):
+        return False
+    if sum(not re.fullmatch(r"\d+(,\d+)?", answer) for answer in answers) * 10 >= len(lists):
+        return all(len(set(each)) == len(each) for each in lists)
+    later = {option for each in lists for option in each[1:]}
+    return (
+        not may_be_fractions
+        and len(lists) < len(ticks)
+        and all(one < other for each in lists for one, other in pairwise(each))
+        and max(later) <= max(each[0] for each in ticks) + 1
+        and later != {5}  # halves
+    )
