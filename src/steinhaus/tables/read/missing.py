@@ -62,7 +62,7 @@ def apply_missing(
     return result, [word for word in words if word in unmatched]
 
 
-def blanked_cells(column: Column) -> Source:
+def blanked_cells(column: Column) -> pa.ChunkedArray:
     """Return the cells, with nulls for those that are spelled as a missing one."""
     if not (words := column.options.missing):
         return column.cells

@@ -90,7 +90,7 @@ def _time_column(table: Table, name: str, is_used: np.ndarray) -> Column:
     first, comma, second = name.partition(",")
     column = table[name if table.has(name) or not comma else first.strip()]
     if comma and not table.has(name):
-        dates = blanked_cells(column)[:].cast(pa.string())
+        dates = blanked_cells(column).cast(pa.string())
         clocks = table[second.strip()].cells.cast(pa.string())
         dates = pc.replace_substring_regex(dates, r"^\s+|[ T]00:00(:00(\.0+)?)?$|\s+$", "")
         joined = pc.binary_join_element_wise(dates, clocks.fill_null(""), " ")
@@ -99,6 +99,6 @@ def _time_column(table: Table, name: str, is_used: np.ndarray) -> Column:
         )
     if column.kind in ("number", "empty"):
         return column
-    cells = blanked_cells(column)[:].cast(pa.string())
+    cells = blanked_cells(column).cast(pa.string())
     is_blank = pc.or_(pc.is_in(cells, pa.array([""])), pa.array(~is_used))
     return replace(column, cells=pc.if_else(is_blank, None, cells))
