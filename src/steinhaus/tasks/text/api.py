@@ -39,6 +39,7 @@ def cluster_texts(
     language: str = "auto",
     stop_words: str | Sequence[str] = (),
     target: str | Sequence[str] | None = None,
+    memory: int | str = "auto",
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
@@ -65,6 +66,9 @@ def cluster_texts(
         Further words to drop.
     target : names, optional
         Columns of outcomes to measure by cluster. "COLUMN=VALUE" counts one value.
+    memory : int, str or "auto"
+        The most memory, such as "4GB". Texts are held in memory, so more than fit are refused.
+        "auto" refuses only a gzipped file that inflates far more than real text does.
     out : path, optional
         The folder for the labelled texts, the clusters, the model and the report.
     force : bool
@@ -86,13 +90,15 @@ def cluster_texts(
         out, "text", OUTPUTS, [texts], force, sheet=options.get("sheet"), also_read=[embeddings]
     )
     progress("Reading")
-    documents = read_documents(texts, column, shared.read_options(options))
+    reading, budget = shared.read_options(options), shared.memory_budget(memory, out)
+    # Embeddings are given for each line.
+    documents = read_documents(texts, column, reading, budget, None, logs and embeddings is None)
     targets = read_targets(documents.table, target)
     if any(each.column == documents.column for each in targets):
         raise InputError(
             f"{option('target')} cannot be {quoted(documents.column)}: it holds the texts"
         )
-    vectors = None if embeddings is None else read_embeddings(embeddings, len(documents.table))
+    vectors = None if embeddings is None else read_embeddings(embeddings, documents)
     words = [stop_words] if isinstance(stop_words, str) else stop_words or ()
     result = fit_texts(documents, ks, vectors, logs, language, words, targets, int(seed), progress)
     if outputs:
@@ -111,6 +117,7 @@ def predict_texts(
     *,
     column: str | None = None,
     embeddings: Embeddings = None,
+    memory: int | str = "auto",
     out: PathLike | None = None,
     force: bool = False,
     **options: Unpack[shared.ReadingOptions],
@@ -120,7 +127,7 @@ def predict_texts(
     Parameters
     ----------
     model : path, TextModel or the result of `cluster_texts`
-    texts, column, embeddings, sep, decimal, header_row, encoding, sheet, missing
+    texts, column, embeddings, memory, sep, decimal, header_row, encoding, sheet, missing
         As in `cluster_texts`. The column is by default the one that the model was fitted to.
     out : path, optional
         The CSV file for the texts with their `cluster` and `distance`, and the expected value of
@@ -149,7 +156,8 @@ def predict_texts(
         raise InputError(
             f"this is not a text model; leave out {option('column')} and {option('embeddings')}"
         )
-    documents = read_documents(texts, column, shared.read_options(options), found.column)
+    budget = shared.memory_budget(memory, out)
+    documents = found.read(texts, column, shared.read_options(options), budget)
     result = found.label(documents, embeddings)
     if outputs:
         with outputs.staged() as scratch:

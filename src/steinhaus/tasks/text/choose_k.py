@@ -15,6 +15,7 @@ from steinhaus.tasks.text.fitting import fit_directions
 
 SAME_KIND = 0.85  # the cosine of two lines of seven terms that differ in one
 MOST_KINDS = 1_000
+_FEW_PATTERNS = 100
 _AUTO = range(2, 21)
 _SAMPLED_TEXTS, _SAMPLED_TERMS = 2_500, 5_000
 _LOOK_AHEAD = 2
@@ -73,21 +74,32 @@ def _common_terms(sample: Matrix) -> Matrix:
 def count_kinds(units: csr_array, weights: np.ndarray, ks: list[int] | None) -> ChosenK:
     """Count the kinds of line: the commonest line that is like no earlier leader starts one.
 
+    Lines that differ in any term are of different kinds, unless there are so many that words must
+    be values: then those that occur once join a similar kind, or all do if that is still too many.
+
     Hartigan's leader algorithm: "Clustering algorithms", 1975.
     """
-    by_term = units.tocsc()
-    unassigned = weights.astype(float)
     most = ks[-1] if ks else MOST_KINDS
-    leaders: list[int] = []
-    while len(leaders) <= most and unassigned.any():
-        leaders.append(row := int(unassigned.argmax()))
-        span = slice(*units.indptr[row : row + 2])
-        unassigned[by_term[:, units.indices[span]] @ units.data[span] >= SAME_KIND] = 0
+    leaders = _leaders(units, weights, (weights == 1) & (len(weights) > _FEW_PATTERNS), most)
+    if len(leaders) > most:
+        leaders = _leaders(units, weights, weights > 0, most)
     found = len(leaders)
     if found > most:
         reason = f"the lines are of over {most:,} kinds, so similar kinds share k={most} clusters."
         return ChosenK(most, reason, False, starts=leaders[:most])
     k = min(ks or [found], key=lambda k: abs(k - found))
-    reason = f"lines that share most of their words form {counted(found, 'kind')}"
+    reason = f"the masked lines form {counted(found, 'kind')}"
     reason += "." if k == found else f", and k={k} is the nearest in the range."
     return ChosenK(k, reason, starts=leaders if k == found else [])
+
+
+def _leaders(units: csr_array, weights: np.ndarray, may_join: np.ndarray, most: int) -> list[int]:
+    by_term = units.tocsc()
+    unassigned = weights.astype(float)
+    leaders: list[int] = []
+    while len(leaders) <= most and unassigned.any():
+        leaders.append(row := int(unassigned.argmax()))
+        span = slice(*units.indptr[row : row + 2])
+        unassigned[may_join & (by_term[:, units.indices[span]] @ units.data[span] >= SAME_KIND)] = 0
+        unassigned[row] = 0
+    return leaders

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,12 +16,14 @@ from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_n
 from steinhaus.tasks.text import choose_k, topics
 from steinhaus.tasks.text.fitting import best_fit
 from steinhaus.tasks.text.model import TextModel, assign, blank_notes, has_direction
+from steinhaus.tasks.text.privacy import shareable
 from steinhaus.tasks.text.reader import Documents
 from steinhaus.tasks.text.result import TextClusters
 from steinhaus.tasks.text.terms import Counts, Vocabulary, count_terms, fit_vocabulary
 from steinhaus.tasks.text.topics import Topic
 
 _MOST_CENTER_CELLS = 2 * 10**8
+_CENTER_BYTES = 40  # for each cell, with the sums and the copies of a search
 _TYPICAL_TEXTS = 3
 
 
@@ -47,6 +50,8 @@ def fit_texts(
         notes.append(f"Clustered vectors of {vectors.shape[1]:,} numbers ({option('embeddings')}).")
     copies = np.bincount(point_of_row + 1)[1:]
     _check_k(ks[0] if ks else 1, copies, points.shape[1], vectors is None)
+    n_cells = min(ks[0] if ks else 1, len(copies)) * points.shape[1]
+    documents.budget.require(_CENTER_BYTES * n_cells, "this fit", f"lower {option('k')}")
 
     count = None
     if not ks or len(ks) > 1:
@@ -136,16 +141,22 @@ def _topics(
     members = csr_array(entries, (groups.k, weighted.shape[0]))
     statistics = topics.TermStatistics(members, unit_rows(weighted)[0], vocabulary.terms)
     cohesion = np.nan_to_num(1 - groups.means(distances)).tolist()
-    found = []
-    for cluster, rows in enumerate(groups.members[:-1]):
+    typical_rows = []
+    for rows in groups.members[:-1]:
         firsts = rows[np.sort(np.unique(point_of_row[rows], return_index=True)[1])]
-        typical = firsts[np.argsort(distances[firsts], kind="stable")[:_TYPICAL_TEXTS]].tolist()
+        nearest = np.argsort(distances[firsts], kind="stable")[:_TYPICAL_TEXTS]
+        typical_rows.append(firsts[nearest].tolist())
+    texts = {row: documents.texts[row].as_py() or "" for row in chain(*typical_rows)}
+    shown = dict(zip(texts, shareable(list(texts.values())), strict=True))
+    found = []
+    for cluster, typical in enumerate(typical_rows):
         terms = statistics.distinctive_terms(cluster)
         if vocabulary.is_log and typical:
             line = counts.texts[counts.rows[typical[0]]].as_py()
             name = topics.name_by_pattern(line, statistics.shares(cluster))
         else:
             name = topics.name_by_terms(terms)
-        examples = [documents.texts[row].as_py() or "" for row in typical]
-        found.append(Topic(cluster, name, len(rows), terms, typical, examples, cohesion[cluster]))
+        examples = [shown[row] for row in typical]
+        size = len(groups.members[cluster])
+        found.append(Topic(cluster, name, size, terms, typical, examples, cohesion[cluster]))
     return topics.with_unique_names(found)

@@ -37,6 +37,9 @@ def text(
     target: options.TargetColumns = None,
     *,
     reading: options.ReadingFlags,
+    memory: Annotated[
+        str, value("SIZE", "The most memory, such as 4GB; more text is refused.")
+    ] = "auto",
     common: options.SeededFlags,
 ) -> Printout:
     """Find the topics of documents, or the kinds of log lines.
@@ -57,6 +60,7 @@ def text(
             language=language,
             stop_words=stop_words or (),
             target=target,
+            memory=memory,
             out=out,
             progress=progress,
             **reading,

@@ -8,9 +8,11 @@ from steinhaus.base.arrays import Matrix
 from steinhaus.base.errors import InputError, counted, option
 from steinhaus.base.public import public
 from steinhaus.io.model_checks import are_within, require, require_array
+from steinhaus.io.scratch import MemoryBudget
 from steinhaus.kmeans.spherical import SphericalKMeans
 from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tables.prepare.outcomes import Outcome
+from steinhaus.tables.store.table import ReadOptions
 from steinhaus.tasks.text.reader import (
     Documents,
     Embeddings,
@@ -18,7 +20,7 @@ from steinhaus.tasks.text.reader import (
     read_documents,
     read_embeddings,
 )
-from steinhaus.tasks.text.terms import Vocabulary, count_terms
+from steinhaus.tasks.text.terms import Vocabulary
 
 _BLOCK_CELLS = 1 << 22
 _NEW_KIND = 0.3  # the cosine distance past which a log line is of no known kind
@@ -50,7 +52,18 @@ class TextModel:
 
     def predict(self, texts: TextSource, embeddings: Embeddings = None) -> np.ndarray:
         """Return the cluster of each text, or -1 for one with no known term."""
-        return self.label(read_documents(texts, usual_column=self.column), embeddings).labels
+        return self.label(self.read(texts), embeddings).labels
+
+    def read(
+        self,
+        texts: TextSource,
+        column: str | None = None,
+        options: ReadOptions | None = None,
+        budget: MemoryBudget | None = None,
+    ) -> Documents:
+        """Read new texts as those of the training were read."""
+        as_events = bool(self.vocabulary and self.vocabulary.joins_lines)
+        return read_documents(texts, column, options, budget, self.column, as_events)
 
     def label(self, documents: Documents, embeddings: Embeddings = None) -> LabelledTable:
         is_log = bool(self.vocabulary and self.vocabulary.is_log)
@@ -59,11 +72,11 @@ class TextModel:
         elif embeddings is not None:
             raise InputError(f"the model was fitted to words; leave out {option('embeddings')}")
         else:
-            counts = count_terms(documents.texts, is_log)
+            counts = self.vocabulary.count(documents.texts)
             matrix = self.vocabulary.weigh(counts)
             labels, distances = assign(self.estimator, matrix)
             if is_log:  # words that no known line has are the sign of a new kind
-                known = np.diff(matrix.indptr) / np.diff(counts.matrix.indptr).clip(min=1)
+                known = self.vocabulary.known_shares(counts)
                 distances = np.where(known < 1, 1 - (1 - distances) * np.sqrt(known), distances)
             labels, distances = labels[counts.rows], distances[counts.rows]
         notes = documents.table.notes + blank_notes(labels)
@@ -81,7 +94,7 @@ class TextModel:
         width = self.estimator.n_features_in_
         if embeddings is None:
             raise InputError(f"the model was fitted to vectors; give {option('embeddings')}")
-        vectors = read_embeddings(embeddings, len(documents.table))
+        vectors = read_embeddings(embeddings, documents)
         if vectors.shape[1] != width:
             raise InputError(
                 f"{option('embeddings')} has {counted(vectors.shape[1], 'column')}, but the model "

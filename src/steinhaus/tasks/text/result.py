@@ -10,6 +10,7 @@ from steinhaus.io.display import Reported
 from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tasks.text.choose_k import ChosenK
 from steinhaus.tasks.text.model import TextModel
+from steinhaus.tasks.text.privacy import shareable
 from steinhaus.tasks.text.reader import Documents, Embeddings, TextSource
 from steinhaus.tasks.text.topics import Topic
 
@@ -80,7 +81,7 @@ class TextClusters(LabelledTable, Reported):
 
     def _origin(self, row: int) -> str:
         if self.documents.files:
-            return str(self.table["file"].cells[row].as_py())
+            return shareable([self.table["file"].cells[row].as_py()])[0]
         return f"{'Row' if self.documents.column else 'Line'} {self.table.row_numbers[row]}"
 
 

@@ -4,10 +4,8 @@ Salton and Buckley, "Term-weighting approaches in automatic text retrieval", Inf
 and Management 24, 1988.
 """
 
-import re
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
@@ -18,31 +16,19 @@ from scipy.sparse import csr_array
 from steinhaus.base.errors import counted, option
 from steinhaus.io.model_checks import FLOATS, require, require_array
 from steinhaus.tables.formatting import listed
-from steinhaus.tasks.text.masks import masked
+from steinhaus.tasks.text.cleaning import cleaned
+from steinhaus.tasks.text.masks import masked, masked_version_1
+from steinhaus.tasks.text.privacy import without_private_words
 from steinhaus.tasks.text.stop_words import STOP_WORDS, find_languages
+from steinhaus.tasks.text.templates import find_templates, is_state, without_values
+from steinhaus.tasks.text.words import terms_in, terms_in_version_1
 
 MOST_TERMS = 100_000
 _FEW_TEXTS = 50  # among which a text may share no word with any other
-_PUNCTUATION = ".,;:!?\"'()"
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
-_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff"  # which \w lacks
-_WORD = rf"[^\W\d_{_UNSPACED}](?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
-# Scripts without spaces are read as overlapping pairs of characters.
-_TERMS = re.compile(rf"(<(?:\*|address|path)>|{_WORD})|(?=([{_UNSPACED}]{{2}}))")
-
-
-def terms_in(text: str) -> list[str]:
-    """
-    >>> terms_in("Straße, MP3's: 42 東京都")
-    ['strasse', 'mp3', '東京', '京都']
-    """
-    text = text.strip(_PUNCTUATION)
-    if text.isascii() and text.isalpha():
-        return [text.lower()] if len(text) > 1 else []
-    return [
-        word or pair
-        for word, pair in _TERMS.findall(unicodedata.normalize("NFKC", text).casefold())
-    ]
+#: Stored models name the rules that made their terms, so a change of those takes a new number.
+TOKENIZER = 2
+_STATE_WEIGHT, _LEAST_WEIGHT = 2, 0.2
+_COMMON_SHARE = 0.25  # of the kinds of line; a word in more of them is probably part of a prefix
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,22 +39,38 @@ class Counts:
     terms: list[str]
     texts: pa.Array  # the distinct ones, after any masking
     rows: np.ndarray  # each text's index among them
+    templates: list[str]
 
 
-def count_terms(texts: pa.Array, is_log: bool) -> Counts:
-    """Count the terms. Arrow splits at spaces, so that Python sees each distinct piece once."""
-    distinct = texts.fill_null("").dictionary_encode()
-    texts, rows = distinct.dictionary, distinct.indices.to_numpy()
+def count_terms(
+    texts: pa.Array, is_log: bool, tokenizer: int = TOKENIZER, templates: list[str] | None = None
+) -> Counts:
+    """Count the terms. The templates of a log are found unless they are given."""
+    texts, rows = _distinct(texts.fill_null(""), np.arange(len(texts)))
     if is_log:
-        distinct = masked(texts).dictionary_encode()
-        texts, rows = distinct.dictionary, distinct.indices.to_numpy()[rows]
+        texts, rows = _distinct((masked_version_1 if tokenizer == 1 else masked)(texts), rows)
+        if templates is None:
+            templates = find_templates(texts.to_pylist())
+        if templates:
+            lines = without_values(texts.to_pylist(), templates)
+            texts, rows = _distinct(pa.array(lines, texts.type), rows)
+    elif tokenizer > 1:
+        texts = without_private_words(cleaned(texts))
+    # Arrow splits at spaces, so that Python sees each distinct piece once.
     split = pc.utf8_split_whitespace(texts)
     pieces = split.flatten().dictionary_encode()
-    found = list(map(terms_in, pieces.dictionary.to_pylist()))
+    tokenize = terms_in_version_1 if tokenizer == 1 else terms_in
+    found = list(map(tokenize, pieces.dictionary.to_pylist()))
     flat = pa.array(list(chain.from_iterable(found)), pa.large_string()).dictionary_encode()
     in_texts = _count_matrix(pieces, split.offsets.to_numpy())
     in_pieces = _count_matrix(flat, np.cumsum([0, *map(len, found)]))
-    return Counts(in_texts @ in_pieces, flat.dictionary.to_pylist(), texts, rows)
+    return Counts(in_texts @ in_pieces, flat.dictionary.to_pylist(), texts, rows, templates or [])
+
+
+def _distinct(texts: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """Return the distinct texts, and the index among them of each of `rows`."""
+    distinct = texts.dictionary_encode()
+    return distinct.dictionary, distinct.indices.to_numpy()[rows]
 
 
 def _count_matrix(items: pa.DictionaryArray, indptr: np.ndarray) -> csr_array:
@@ -78,16 +80,37 @@ def _count_matrix(items: pa.DictionaryArray, indptr: np.ndarray) -> csr_array:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Vocabulary:
-    """A term weighs (1 + log count) x idf. In a log line it weighs 1, as rare words are values."""
+    """A term weighs (1 + log count) x idf. In a log line, its count does not matter."""
 
     terms: list[str]
     idf: np.ndarray
     is_log: bool
+    tokenizer: int = 1
+    templates: list[str] = field(default_factory=list)
+
+    @property
+    def joins_lines(self) -> bool:
+        """Whether a stack trace counts as a part of its event."""
+        return self.is_log and self.tokenizer > 1
 
     def _check_stored(self) -> None:
+        require(self.tokenizer in (1, TOKENIZER), "its tokenizer needs a newer steinhaus")
+        require(all(isinstance(each, str) for each in self.templates), "a template is not text")
         require(len(set(self.terms)) == len(self.terms), "the vocabulary repeats a term")
         require_array(self.idf, (len(self.terms),), "idf", FLOATS)
         require(((self.idf > 0) & (self.idf < 100)).all(), "idf must lie between 0 and 100")
+
+    def count(self, texts: pa.Array) -> Counts:
+        return count_terms(texts, self.is_log, self.tokenizer, self.templates)
+
+    def known_shares(self, counts: Counts) -> np.ndarray:
+        """Return the share of each log line's squared weights that falls on known terms."""
+        known = dict(zip(self.terms, self.idf.tolist(), strict=True))
+        usual = _state_weights(counts.terms) if self.tokenizer > 1 else np.ones(len(counts.terms))
+        squares = np.square([known.get(*each) for each in zip(counts.terms, usual, strict=True)])
+        is_known = np.array([term in known for term in counts.terms], bool)
+        present = counts.matrix.sign()
+        return (present @ (squares * is_known)) / (present @ squares).clip(min=1e-30)
 
     def weigh(self, counts: Counts) -> csr_array:
         known = {term: index for index, term in enumerate(self.terms)}
@@ -102,6 +125,10 @@ class Vocabulary:
         return matrix
 
 
+def _state_weights(terms: list[str]) -> np.ndarray:
+    return np.where(list(map(is_state, terms)), _STATE_WEIGHT, 1.0)
+
+
 def fit_vocabulary(
     counts: Counts, is_log: bool, language: str, stop_words: Sequence[str]
 ) -> tuple[Vocabulary, list[str]]:
@@ -111,6 +138,8 @@ def fit_vocabulary(
     languages = [] if is_log and language == "auto" else find_languages(language, totals)
     extra = list(chain.from_iterable(map(terms_in, stop_words)))
     stopped = set(extra).union(*(STOP_WORDS[name] for name in languages))
+    if not is_log:
+        stopped |= {term for term in terms if term.startswith("<")}  # the masks
     n_texts = matrix.shape[0]
     frequency = np.bincount(matrix.indices, minlength=len(terms))
     least = 1 if is_log or n_texts < _FEW_TEXTS else 2
@@ -118,13 +147,18 @@ def fit_vocabulary(
     usable.sort(key=terms.__getitem__)
     commonest = np.argsort(-frequency[usable], kind="stable")[:MOST_TERMS]
     chosen = np.array(usable, int)[np.sort(commonest)]
-    idf = np.ones(len(chosen)) if is_log else 1 + np.log((1 + n_texts) / (1 + frequency[chosen]))
+    kept = [terms[at] for at in chosen]
+    if is_log:  # the rarest words weigh no more than others, as they may be values
+        rarity = np.log(frequency[chosen] / (1 + n_texts)) / np.log(_COMMON_SHARE)
+        idf = rarity.clip(_LEAST_WEIGHT, 1) * _state_weights(kept)
+    else:
+        idf = 1 + np.log((1 + n_texts) / (1 + frequency[chosen]))
 
     notes = []
     if is_log:
         patterns = counted(n_texts, "distinct line")
         notes.append(
-            f"Masking numbers, addresses, paths and IDs left {patterns} ({option('logs')})."
+            f"Masking numbers, addresses, paths and names left {patterns} ({option('logs')})."
         )
     if languages or not is_log:
         names = " and ".join(map(str.title, languages)) or "no"
@@ -134,4 +168,4 @@ def fit_vocabulary(
     which = ", each in two texts or more" * (least > 1)
     which += ", the commonest" * (len(usable) > MOST_TERMS)
     notes.append(f"Found {counted(len(chosen), 'term')}{which}.")
-    return Vocabulary([terms[at] for at in chosen], idf.astype(np.float32), is_log), notes
+    return Vocabulary(kept, idf.astype(np.float32), is_log, TOKENIZER, counts.templates), notes

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from steinhaus.tasks.text.stop_words import STOP_WORDS
-from steinhaus.tasks.text.terms import terms_in
+from steinhaus.tasks.text.words import terms_in
 
 _TERMS, _NAMING_TERMS = 10, 4
 _NAME_LENGTH = 140
@@ -30,7 +30,7 @@ class Topic:
     size: int
     terms: list[Term]  # the most distinctive first
     typical_rows: list[int]  # the indices of the distinct texts nearest to its centre
-    examples: list[str]  # those texts
+    examples: list[str]  # those texts, with addresses and secrets masked
     cohesion: float  # the mean cosine of its texts with its centre
 
 

@@ -18,7 +18,8 @@ import steinhaus as sh
 from benchmarks.suites.texts import read_bbc
 from steinhaus.cli import main
 from steinhaus.tasks.text.masks import masked
-from steinhaus.tasks.text.terms import count_terms, fit_vocabulary, terms_in
+from steinhaus.tasks.text.terms import count_terms, fit_vocabulary
+from steinhaus.tasks.text.words import terms_in
 
 TOPICS = [
     "goal match striker league coach stadium referee penalty",

@@ -1,0 +1,50 @@
+"""Texts as their reader sees them, without colour codes and HTML entities."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Patterns that are given as strings are in RE2's syntax, which takes linear time on any text.
+#: The escape sequences of ECMA-48, also as syslog, JSON and terminals spell the escape character.
+COLOR_CODES = (
+    r"(?:\x1b|#033|\\033|\\x1[bB]|\\u001[bB]|\^\[|␛)\[[0-9;:?]*[A-Za-z]"
+    r"|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\([A-Z]"
+)
+_FORMATTING_TAGS = (
+    r"(?i)</?(?:a|b|br|div|em|font|i|li|ol|p|span|strong|u|ul)(?:\s+\w+=[^<>]*| ?/)?>"
+)
+_ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
+
+
+def replaced(texts: pa.Array, rules: Iterable[tuple[str, str]]) -> pa.Array:
+    for pattern, replacement in rules:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def rewritten(texts: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
+    """Rewrite the texts in which the pattern occurs. Python never sees the others."""
+    matches = pc.match_substring_regex(texts, pattern)
+    if not matches.true_count:
+        return texts
+    changed = pa.array(map(rewrite, texts.filter(matches).to_pylist()), texts.type)
+    return pc.replace_with_mask(texts, matches, changed)
+
+
+def cleaned(texts: pa.Array) -> pa.Array:
+    """
+    >>> cleaned(pa.array(["\\x1b[31mcaf&eacute;\\x1b[0m<br />R&amp;amp;D"]))[0].as_py()
+    'café R&D'
+    """
+    texts = replaced(texts, [(COLOR_CODES, ""), (rf"\x00+|{_FORMATTING_TAGS}", " ")])
+    # The masks know only the usual forms of spaces, digits and punctuation.
+    return rewritten(texts, r"&#?\w+;|[\x{A0}\x{202F}\x{3000}\x{FF01}-\x{FF5E}]", _plain)
+
+
+def _plain(text: str) -> str:
+    text = _ENTITY.sub(lambda match: html.unescape(f"&{match[1]};"), text)
+    return unicodedata.normalize("NFKC", text)

@@ -1,0 +1,98 @@
+"""Masks for the addresses and secrets that must not reach names, the report or the model."""
+
+import re
+
+import pyarrow as pa
+
+from steinhaus.tasks.text.cleaning import cleaned, replaced, rewritten
+
+# In RE2's syntax.
+IP_ADDRESS = (
+    r"/?\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b"
+    r"|\b([[:xdigit:]]{2}:){5,}[[:xdigit:]]{2}\b"
+    r"|\b([[:xdigit:]]{1,4}:){7}[[:xdigit:]]{1,4}\b"
+    r"|\b([[:xdigit:]]{1,4}:)+(:[[:xdigit:]]{1,4})+\b"
+)
+_LETTER = r"\w\x{C0}-\x{52F}"  # Latin, Greek and Cyrillic
+_EMAIL_ADDRESS = rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40)[{_LETTER}-]+(?:\.[{_LETTER}-]+)+"
+_SECRET_NAME = (
+    r"(?:pass(?:word|wort|wd|phrase|code)|kennwort|pwd|secret|token|credential|authorization"
+    r"|(?:api|access|private|secret|licen[cs]e|account)[ _.-]?key|session[_-]?id)s?"
+    r"(?:[_-]?(?:hash|value|id|base|confirmation|\d))?"
+)
+# These are everyday words too, so they name a secret only where they are clearly a field.
+_FIELD_NAME = r"(?:(?:\b|_)(?:pass|pw|key|auth|pin|otp|cvv|sig|sid|jwt|session)|signature|cookie)"
+_VALUE = (
+    r"(?:(?:bearer|basic|digest|token) +)?"
+    r"""(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|b?'[^'\n]*'|\[[^\[\]\n]*\]|["']?[^\s"]+)"""
+)
+_BEFORE_SECRET = (
+    rf"""{_SECRET_NAME}\\?["'\]]* *(?:=>|:=|[=:]|%3D)[ \t]*""",
+    rf"""{_FIELD_NAME}(?: ?=>? ?|\\?["'] *(?:=>|:) *)""",
+    r"\b(?:pin|otp|cvv|pw): *",
+    rf"--[\w-]*{_SECRET_NAME} +",
+    r"\bcurl (?:\S+ ){0,6}(?:-u|--user) +",
+)
+_SECRETS = [
+    (r"(?s)-----BEGIN [A-Z ]*(?:KEY|KEY BLOCK)-----.*?(?:-----END [A-Z ]*-----|$)", "<secret>"),
+    (r"(://)[^\s/:@\"<>]*(?::[^\s\"<>]*)?@", r"\1"),
+    (
+        rf"(?i)(\bcookie: *)\S+=[^\n\"]*|(<\w*{_SECRET_NAME}>)[^<]+"
+        rf"|({'|'.join(_BEFORE_SECRET)}){_VALUE}"
+        # In a sentence, only a digit or quotation marks tell a secret from the next word.
+        rf"""|({_SECRET_NAME} (?:is |was |ist |to )?)(?:[^\s<]*\d\S*|"[^"\n]*"|'[^'\n]*')"""
+        r"|(\bbearer +)(?:[\w.~+/=-]{12,}|[a-z]*[\d_-][\w.~+/=-]*)",
+        r"\1\2\3\4\5<secret>",
+    ),
+    (
+        r"\beyJ[\w-]+\.[\w.-]+|\bA[KS]IA[A-Z0-9]{16}"
+        r"|\b(?:[spr]k_(?:live|test)_|sk-|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|hf_)[\w-]{12,}",
+        "<secret>",
+    ),
+    (_EMAIL_ADDRESS, "<address>"),
+]
+_ADDRESSES = [(IP_ADDRESS, "<address>"), (r"(://[^\s?\"]+\?)[^\s\"]+", r"\1<*>")]
+_LONG_WORD = r"[A-Za-z0-9+/_-]{16,}"
+_LETTER_AND_DIGIT = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
+_CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
+_NUMBER = re.compile(
+    r"(?P<plain>\b(?:\d{4}([-./])\d\d\2\d\d|\d\d?([-./])\d\d?\3\d{4})(?![-./]?\d)"
+    r"|\b\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)"
+    r"|\+?\(?\d(?:[ ()./\u2010-\u2013-]{0,3}\d(?!\d?:\d\d)){6,}"
+)
+
+
+def without_secrets(texts: pa.Array) -> pa.Array:
+    """Mask e-mail addresses, and the secrets that a name or a known form gives away."""
+    return replaced(texts, _SECRETS)
+
+
+def without_random_words(texts: pa.Array) -> pa.Array:
+    """Mask what looks generated, as it may be a key."""
+
+    def mask(match: re.Match[str]) -> str:
+        word = match[0]
+        changes = len(_LETTER_AND_DIGIT.findall(word)) + len(_CHANGE_OF_CASE.findall(word))
+        has_long_mix = any(
+            len(part) >= 16 and _LETTER_AND_DIGIT.search(part) for part in re.split("[+/_-]", word)
+        )
+        return "<*>" if has_long_mix or 6 * changes > max(len(word), 24) else word
+
+    return rewritten(texts, _LONG_WORD, lambda text: re.sub(_LONG_WORD, mask, text))
+
+
+def without_private_words(texts: pa.Array) -> pa.Array:
+    return without_random_words(replaced(without_secrets(texts), _ADDRESSES))
+
+
+def shareable(texts: list[str]) -> list[str]:
+    """Return the texts as a report may show them.
+
+    Numbers of seven digits or more, such as those of phones and cards, need a mask only here, as
+    they never become terms.
+
+    >>> shareable(["2024-03-14 10:00 ann@example.org, +44 20 7946 0958, pwd=tulip, 3 tries"])
+    ['2024-03-14 10:00 <address>, <*>, pwd=<secret> 3 tries']
+    """
+    masked = without_private_words(cleaned(pa.array(texts, pa.large_string())))
+    return [_NUMBER.sub(lambda match: match["plain"] or "<*>", text) for text in masked.to_pylist()]

@@ -1,0 +1,69 @@
+"""What people pass on holds no addresses and no secrets."""
+
+import pytest
+
+import steinhaus as sh
+from steinhaus.tasks.text.privacy import shareable
+
+# Each text with the part of it that must not be shown. All values are made up.
+PRIVATE = [
+    ("write to maple.birch@example.org", "maple"),
+    ("write to jürgen.ahorn&#64;example.org", "ahorn"),
+    ("from 198.51.100.23", "51.100"),
+    ("from 2001:db8::beef:cafe", "beef"),
+    ("call +44 20 7946 0958", "7946"),
+    ("call (202) 555-0143", "0143"),
+    ("call tel02079460111", "60111"),
+    ("card 4111 1111 1111 1111", "4111"),
+    ("open postgres://shop:wal/nut@db/orders", "nut"),
+    ("open https://example.org/reset?code=hazel", "hazel"),
+    ("DB_PASSWORD=almond", "almond"),
+    ("Password: 'two pecans'", "pecans"),
+    ("my password is cashew7", "cashew"),
+    ("run --api-key juniper", "juniper"),
+    ('{"accessToken": "red cedar", "n": 1}', "cedar"),
+    (r'{"msg": "got {\"secret\":\"larch\"}"}', "larch"),
+    ("{'pin': 'rowan'}", "rowan"),
+    ("<password>spruce</password>", "spruce"),
+    ("\x1b[36mtoken\x1b[0m=willow", "willow"),
+    ("Authorization: Basic YWxkZXI=", "YWxkZXI"),
+    ("Cookie: a=b; theme=poplar", "poplar"),
+    ("sent Bearer chestnut-tree", "chestnut"),
+    ("sent eyJhbGciOi.eyJzdWIi.linden", "linden"),
+    ("sent " + "ghp" + "_sycamoresycamore", "sycamore"),
+    ("sent qWxTz/rKpLmNb+vHgYtDsAzXcE", "rKpLmNb"),
+    ("-----BEGIN PRIVATE KEY-----\nmahogany\n-----END PRIVATE KEY-----", "mahogany"),
+]
+
+
+@pytest.mark.parametrize("logs", [False, True])
+@pytest.mark.parametrize(("text", "private"), PRIVATE)
+def test_private_parts_reach_no_name_example_or_term(text, private, logs):
+    result = sh.cluster_texts([text, "disk full"], 1, logs=logs)
+    shown = repr([result.topics, result.model.vocabulary.terms, result.model.vocabulary.templates])
+    assert private.lower() not in shown.lower()
+
+
+@pytest.mark.parametrize("logs", [False, True])
+def test_only_the_labelled_rows_keep_them(tmp_path, logs):
+    (folder := tmp_path / "mail").mkdir()
+    (folder / "maple@example.org.txt").write_text("refund maple@example.org password=almond")
+    sh.cluster_texts(folder, logs=logs, out=tmp_path / "out")
+    for name in "report.html", "clusters.csv", "model.npz":
+        content = (tmp_path / "out" / name).read_bytes().replace(b"\0", b"")
+        assert b"refund" in content and b"maple" not in content and b"almond" not in content
+    assert "maple@example.org" in (tmp_path / "out" / "clustered.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My password is wrong, and the token expired.",
+        "The key: pass the ball to the bearer of the flag",
+        "On 14.03.2024 at 10:00:01.250 we sold 1,250,000 for 19.99 each",
+        "2024-03-14 10:00:01 auth: bypass=on NameSystem.addStoredBlock",
+        "AbstractSingletonProxyFactoryBean in /usr/lib/python3/site-packages",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert shareable([text]) == [text]
