@@ -23,7 +23,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
 
-LAST_MOVE = "that of the manifest"
+LAST_MOVE = "that of the manifest, or of the only file"
 #: Each ends in an option that changes the outputs.
 COMMANDS = [
     "quantize photo.png --out out/small.png -k",
@@ -64,6 +64,7 @@ def killed(arguments, sign, moment):
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     moments, status = itertools.count(), 1
+    last = min(path for path in Path("out").iterdir() if path.is_file())
 
     def strike():
         if next(moments) == moment:
@@ -78,7 +79,7 @@ def killed(arguments, sign, moment):
         if event == "open" and "w" in (details[1] or ""):
             sys.setprofile(at_write)
         elif event == "os.rename":
-            if moment == LAST_MOVE and Path(details[1]) == Path("out/.steinhaus-outputs"):
+            if moment == LAST_MOVE and Path(details[1]) == last:
                 signal.raise_signal(sign)
             strike()
 

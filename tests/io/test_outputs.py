@@ -144,9 +144,17 @@ def test_a_foreign_file_is_replaced_only_if_it_is_named_or_forced():
     write_one("ours", "out/one.csv")
     write("ours", force=True)
     assert [name for name, text in visible().items() if text == "mine"] == ["two.npz"]
-    Path("out/one.csv").write_text("edited")
+
+
+def test_a_named_file_leaves_no_record_but_heeds_one():
+    write_one("one", "out/a.csv")
+    assert state() == {"a.csv": "one"}
+    write_one("one", DefaultName("out/b.csv"))
+    for text in "two", "six":
+        write_one(text, "out/b.csv")
+    Path("out/b.csv").write_text("edited")
     with pytest.raises(InputError, match="was changed"):
-        write_one("ours", "out/one.csv")
+        write_one("ten", "out/b.csv")
 
 
 @pytest.mark.parametrize(
@@ -160,6 +168,7 @@ def test_not_even_force_replaces_an_input(inputs):
 def test_earlier_outputs_in_the_input_folder_are_no_inputs():
     for text in "one", "two":
         write(text, "north/out", source="north")
+        write_one(text, "north/one.csv", source="north")
     assert visible("north/out") == dict.fromkeys(OLD, "two")
 
 
@@ -193,7 +202,7 @@ def test_a_rerun_removes_what_it_outdates_and_nothing_else():
 def test_a_companion_goes_even_if_its_table_was_deleted():
     write_one("one", DefaultName("out/p.csv"), "p.shop.npz")
     Path("out/p.csv").unlink()
-    write_one("one", "out/q.csv")
+    write_one("one", DefaultName("out/q.csv"))
     with pytest.raises(InputError, match="another input"):
         write_one("two", DefaultName("out/p.csv"), source="south/data.csv")
     write_one("two", DefaultName("out/p.csv"))
