@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from steinhaus.tables.options import read
 from steinhaus.tables.store.table import Dialect
 from steinhaus.tables.write import write_csv
 
@@ -58,3 +59,18 @@ def test_a_tsv_file_has_tabs(tmp_path):
     columns = {"a": pa.chunked_array([["x,y"]]), "b": pa.chunked_array([[1.5]])}
     write_csv(path := tmp_path / "a.TSV", columns, Dialect(";", declares_sep=True))
     assert path.read_text() == "a\tb\nx,y\t1.5\n"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize(
+    "dialect", [Dialect(), Dialect(";", ",", "cp1252", "\r\n"), Dialect("\t", ".", "utf-16")]
+)
+def test_our_reader_gets_what_was_meant(tmp_path, name, dialect):
+    texts = ["@ann", "'@ann", "''=1", "-Kx1", "+44 20 7946", "'tis", 'a;b,"c"', "Łódź", "x\ny"]
+    numbers = [-1.25, 2.5, 1.234, 1e-9, 1000.0, 0.0, -7.0, 12.125, 3.0]
+    columns = {"@who": pa.chunked_array([texts]), "+/-": pa.chunked_array([numbers])}
+    write_csv(tmp_path / name, columns, dialect)
+    table = read(tmp_path / name, {})
+    assert table.names == list(columns)
+    assert table["@who"].cells.to_pylist() == texts
+    assert table["+/-"].numbers().tolist() == numbers
