@@ -74,3 +74,13 @@ def test_our_reader_gets_what_was_meant(tmp_path, name, dialect):
     assert table.names == list(columns)
     assert table["@who"].cells.to_pylist() == texts
     assert table["+/-"].numbers().tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    "dialect", [Dialect(), Dialect(";", ","), Dialect(";"), Dialect("\t", ",")]
+)
+def test_three_decimals_do_not_read_as_thousands(tmp_path, dialect):
+    numbers = [1.234, -2.125, 310.875, 4.0]
+    columns = {"id": pa.chunked_array([list("abcd")]), "x": pa.chunked_array([numbers])}
+    write_csv(tmp_path / "a.csv", columns, dialect)
+    assert read(tmp_path / "a.csv", {})["x"].numbers().tolist() == numbers

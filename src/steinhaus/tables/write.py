@@ -57,6 +57,8 @@ def _fields(cells: pa.Array, dialect: Dialect) -> pa.Array:
     if pa.types.is_floating(kind):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     text = cells.cast(pa.string()).fill_null("")
+    if pa.types.is_floating(kind) and dialect.sep != ",":
+        text = _unambiguous(text)
     if dialect.decimal != "." and (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
         text = pc.replace_substring(text, ".", dialect.decimal)
     is_finite = pa.types.is_floating(kind) and not pc.any(pc.is_inf(cells)).as_py()
@@ -81,6 +83,13 @@ def _fields(cells: pa.Array, dialect: Dialect) -> pa.Array:
                 needs_quotes, pc.binary_join_element_wise('"', escaped, '"', ""), text
             )
     return text
+
+
+def _unambiguous(numbers: pa.Array) -> pa.Array:
+    """Write 1.234 as 1.2340, unless one of the first numbers shows that the mark is decimal."""
+    if pc.any(pc.match_substring_regex(numbers[:100], r"\.(\d\d?|\d{4,})$")).as_py():
+        return numbers
+    return pc.replace_substring_regex(numbers, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
 
 
 def _bytes_of(text: pa.Array) -> bytes:
