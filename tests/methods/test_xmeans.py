@@ -87,3 +87,54 @@ def test_a_callback_can_end_the_search(capsys):
 def test_bad_parameters(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         fit(B, **params)
+
+
+def groups(spreads, n_columns, seed=3):
+    centers = np.array([[20, 60, 30], [50, 20, 70], [95, 70, 10]])[:, :n_columns]
+    return centers[y] + R(seed).normal(size=(600, n_columns)) * np.c_[np.array(spreads)[y]]
+
+
+EVEN, UNEVEN = groups([2, 2, 2], 2), groups([1, 2, 5], 2)
+ROUNDED = {
+    "one column": np.rint(groups([3, 3, 3], 1)),
+    "narrower than a step": np.rint(groups([0.4, 0.4, 0.4], 1)),
+    "uneven spreads": np.rint(UNEVEN[:, :1]),
+    "two columns": np.rint(groups([0.7, 0.7, 0.7], 2)),
+    "tenths in float32": np.round(groups([1, 1, 1], 2) / 10, 1).astype(f4),
+    "standardised": (np.rint(EVEN[:, :1]) - 51.3) / 30.7,
+    "one of two columns": np.c_[np.rint(groups([0.6] * 3, 1)), groups([0.6] * 3, 2)[:, 1]],
+    "a filled-in mean": np.where(np.c_[np.arange(600) == 1], 50.37, np.rint(EVEN[:, :1])),
+    "sparse": scipy.sparse.csr_array(np.rint(groups([0.7, 0.7, 0.7], 2))),
+    "yes or no": (np.arange(12) % 3 == y[:, None]) ^ (R(0).random((600, 12)) < 0.03),
+}
+DEPENDENT = {
+    "copies": np.tile(UNEVEN, 3),
+    "a total": np.c_[EVEN, EVEN.sum(axis=1)],
+    "other units": np.c_[EVEN, 2.54 * EVEN[:, 0] + 32],
+    "rounded other units": np.c_[EVEN, np.round(2.54 * EVEN[:, 0], 1)],
+    "mixed into 40 columns": (UNEVEN @ R(0).normal(size=(2, 40))).astype(f4),
+    "noisy copies": np.tile(EVEN, 2) + R(0).normal(size=(600, 4)) * 0.05,
+    "copies of whole numbers": np.tile(np.rint(EVEN[:, :1]), 3),
+    "whole numbers and their total": np.rint(EVEN / 2) @ [[1, 0, 1], [0, 1, 1]],
+}
+
+
+@pytest.mark.parametrize("kind", [*ROUNDED, *DEPENDENT])
+def test_rounded_and_dependent_columns_add_no_clusters(kind):
+    model = fit((ROUNDED | DEPENDENT)[kind], max_clusters=50)
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(y, model.labels_) > 0.98
+
+
+def test_a_flag_of_large_values_hides_no_clusters():
+    assert fit(np.c_[B, 1000 * (np.arange(600) % 2)]).n_clusters_ == 6
+
+
+def test_a_few_exact_levels_are_clusters():
+    assert fit(np.c_[np.arange(100) % 5 * 10]).n_clusters_ == 5
+
+
+def test_overlapping_round_clusters_are_not_taken_for_a_long_one():
+    X = R(0).normal(size=(4000, 10))
+    X[::2, 0] += 3
+    assert fit(X, min_clusters=1).n_clusters_ == 2

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steinhaus.base.arrays import MatrixLike
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import check_choice
 from steinhaus.core.dataset import Dataset
 from steinhaus.metrics.inputs import number_labels, read_data
@@ -79,14 +79,38 @@ def _score(name: str, data: Dataset, labels: ArrayLike, variance: str) -> float:
     return information(name, scatter, count_dimensions(data), variance)
 
 
-def count_dimensions(data: Dataset) -> int:
+def varying_columns(data: Dataset) -> Array:
     """Return the columns that vary. A constant one would seem to fit better with every split."""
     rows = data.matrix if data.given_weights is None else data.matrix[data.given_weights > 0]
-    return max(int((rows.max(axis=0) != rows.min(axis=0)).sum()), 1)
+    varies = rows.max(axis=0) != rows.min(axis=0)
+    return np.flatnonzero(varies.toarray() if data.is_sparse else varies)
 
 
-def information(name: str, scatter: Scatter, n_dimensions: int, variance: str = "shared") -> float:
-    """Return the criterion called "aic" or "bic"."""
+def count_dimensions(data: Dataset) -> int:
+    return max(len(varying_columns(data)), 1)
+
+
+def log_volumes(variances: Array, n_dimensions: int, steps: Array | None) -> Array:
+    """Return the log determinants of the roundest covariances that have these traces.
+
+    On a grid with these steps, each column also has the variance of a cell.
+    """
+    if steps is None:
+        return n_dimensions * np.log(variances / n_dimensions)
+    cells = np.sort(steps**2 / 12)
+    levels = (variances[:, None] + cells.cumsum()) / np.arange(1, n_dimensions + 1)
+    volumes: Array = np.log(np.maximum(levels.min(axis=1, keepdims=True), cells)).sum(axis=1)
+    return volumes
+
+
+def information(
+    name: str,
+    scatter: Scatter,
+    n_dimensions: int,
+    variance: str = "shared",
+    steps: Array | None = None,
+) -> float:
+    """Return the criterion called "aic" or "bic", for values that were rounded to `steps`."""
     n = scatter.n_observations
     k = len(scatter.shares)
     counts = scatter.counts
@@ -100,7 +124,10 @@ def information(name: str, scatter: Scatter, n_dimensions: int, variance: str = 
         # a cluster of one row, or of equal rows, has a variance too.
         variances = (counts * scatter.variances + variances) / np.maximum(counts, 1)
         n_parameters += k - 1
-    log_variances = np.log(2 * math.pi * variances / n_dimensions) - 2 * math.log(scatter.scale)
-    deviances = n_dimensions * (log_variances + scatter.variances / variances)
+    steps = None if steps is None else steps * scatter.scale
+    cells = 0 if steps is None else (steps**2 / 12).sum()
+    deviances = log_volumes(variances, n_dimensions, steps)
+    deviances += n_dimensions * (scatter.variances + cells) / (variances + cells)
+    deviances += n_dimensions * (math.log(2 * math.pi) - 2 * math.log(scatter.scale))
     deviances -= 2 * np.log(scatter.shares)
     return float((counts * deviances).sum() + n_parameters * (math.log(n) if name == "bic" else 2))

@@ -21,9 +21,9 @@ from steinhaus.methods.xmeans.fit import XMeansSearch
 class XMeans(CenterEstimator):
     """k-means that finds k itself, by splitting clusters while BIC or AIC improves.
 
-    The criteria take clusters to be round Gaussians, of any size and spread. A long or
-    skewed cluster is cut into several: on such data `choose_k` does better. The result does not
-    depend on the data's scale.
+    The criteria take clusters to be Gaussians of any size and spread, which are round or share one
+    shape. A skewed cluster, or a long one among others, is cut into several: on such data
+    `choose_k` does better. The result does not depend on the data's scale.
 
     Parameters
     ----------
@@ -32,7 +32,8 @@ class XMeans(CenterEstimator):
     max_clusters : int, default=50
         Ending there gives a `ConvergenceWarning`.
     criterion : "bic" or "aic", default="bic"
-        As `metrics.bic_score` and `metrics.aic_score`. AIC splits more readily.
+        As `metrics.bic_score` and `metrics.aic_score`, but a rounded value stands for its whole
+        interval, and a column that is linear in others does not count. AIC splits more readily.
     max_iter, tol, random_state, n_threads, callback, verbose
         As in `KMeans`. Each solution that is tried on all rows is one run.
 
@@ -43,7 +44,7 @@ class XMeans(CenterEstimator):
         The numbers of clusters that were tried.
     scores_ : array of shape (len(ks_), 2)
         Their criterion with a shared variance and with separate ones. Of the two minima, that with
-        fewer clusters is the result.
+        fewer clusters is the result, unless still fewer of a shared shape fit clearly better.
     cluster_centers_, labels_, inertia_, n_iter_, history_, n_features_in_, feature_names_in_
         As in `KMeans`, for the run that gave the best solution.
 

@@ -9,6 +9,8 @@ the best solution on the way is kept.
 
 A shared variance rewards cutting up the widest cluster, and separate variances reward peeling the
 fringe off a dense one. Each errs towards too many clusters, so the one that wants fewer decides.
+Both cut up the long clusters that correlated columns make. So they are also computed with a shape
+that all clusters share, and that overrules them if it is clearly better with fewer clusters.
 """
 
 from typing import NamedTuple
@@ -26,8 +28,9 @@ from steinhaus.kmeans.fit import Fit, Solution, fit_from_starts
 from steinhaus.kmeans.search.effort import improve_fit
 from steinhaus.kmeans.search.resizing import shrunk
 from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
-from steinhaus.metrics.information import VARIANCES, count_dimensions, information
-from steinhaus.metrics.scatter import measure_scatter
+from steinhaus.methods.xmeans.columns import ColumnModel
+from steinhaus.metrics.information import VARIANCES, information
+from steinhaus.metrics.scatter import Scatter, measure_scatter
 
 _SPLIT_TRIES = 2
 # Splits that do not pay go on up to this many clusters, or this many times the best number so far,
@@ -35,6 +38,8 @@ _SPLIT_TRIES = 2
 _LOOK_AHEAD, _LOOK_AHEAD_FACTOR, _LEAST_ROWS = 128, 2, 5
 # Further than this from the best k, merging takes long steps.
 _NEAR = 8
+# Halving a Gaussian raises a row's deviance by 0.37. Parting two that overlap raises it by less.
+_CLEARLY_BETTER = 0.25
 
 
 class _Split(NamedTuple):
@@ -42,6 +47,16 @@ class _Split(NamedTuple):
     halves: Array
     gain: float  # in the criterion, on the cluster's own rows
     saving: float  # in the cost
+
+
+class _Candidate(NamedTuple):
+    fit: Fit
+    scores: Array  # under each of `VARIANCES`, for round clusters
+    shaped_scores: Array  # per row, for clusters of a shared shape; infinite if there is none
+
+    @property
+    def k(self) -> int:
+        return len(self.fit.solution.centers)
 
 
 class XMeansSearch:
@@ -70,9 +85,11 @@ class XMeansSearch:
         self.tol = tol
         self._observe = observe
         self._is_stopped = False
-        self.n_dimensions = count_dimensions(self.data)
+        self.columns = ColumnModel(self.data)
         self.scores: dict[int, Array] = {}
-        self._best_fits: dict[str, tuple[float, Fit]] = {}
+        # The best candidate under each of `VARIANCES`.
+        self._best_round: dict[int, _Candidate] = {}
+        self._best_shaped: dict[int, _Candidate] = {}
         self._visit(first)
 
     def run(self, most: int) -> None:
@@ -97,8 +114,12 @@ class XMeansSearch:
 
     @property
     def best(self) -> Fit:
-        fits = (fit for _, fit in self._best_fits.values())
-        return min(fits, key=lambda fit: len(fit.solution.centers))
+        best = min(self._best_round.values(), key=lambda candidate: candidate.k)
+        variance, shaped = min(self._best_shaped.items(), key=lambda item: item[1].k)
+        share_cut = min(best.k / shaped.k - 1, 1)
+        needed = shaped.shaped_scores[variance] + _CLEARLY_BETTER * share_cut
+        is_better = share_cut > 0 and needed < best.shaped_scores[variance] < np.inf
+        return shaped.fit if is_better else best.fit
 
     @property
     def _k(self) -> int:
@@ -118,14 +139,25 @@ class XMeansSearch:
     def _record(self, fit: Fit) -> None:
         self.latest = fit
         scatter = measure_scatter(self.data, self.latest.solution.labels)
-        scores = [information(self.criterion, scatter, self.n_dimensions, v) for v in VARIANCES]
-        for variance, score in zip(VARIANCES, scores, strict=True):
-            if variance not in self._best_fits or score < self._best_fits[variance][0]:
-                self._best_fits[variance] = score, self.latest
+        scores = np.array([self._information(scatter, variance) for variance in VARIANCES])
+        shaped = scores[0] / scatter.n_observations + self.columns.shape_deviances(fit.solution)
+        new = _Candidate(fit, scores, shaped)
+        for variance in range(len(VARIANCES)):
+            if scores[variance] < self._best_round.setdefault(variance, new).scores[variance]:
+                self._best_round[variance] = new
+            if (
+                shaped[variance]
+                < self._best_shaped.setdefault(variance, new).shaped_scores[variance]
+            ):
+                self._best_shaped[variance] = new
         self.scores[self._k] = np.minimum(scores, self.scores.get(self._k, scores))
 
+    def _information(self, scatter: Scatter, variance: str = "shared") -> float:
+        columns = self.columns
+        return information(self.criterion, scatter, columns.n_dimensions, variance, columns.steps)
+
     def _score(self, data: Dataset, labels: Array) -> float:
-        return information(self.criterion, measure_scatter(data, labels), self.n_dimensions)
+        return self._information(measure_scatter(data, labels))
 
     def _try_splits(self, solution: Solution) -> list[_Split]:
         members, starts = group_rows(solution.labels, len(solution.centers))
