@@ -17,6 +17,7 @@ from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.core.sparse_rows import sort_entries
+from steinhaus.core.units import WeightSummary
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _MOST_MARKED_COLUMNS = 2**20
@@ -110,6 +111,7 @@ def check_weights(sample_weight: object, n_rows: int) -> Array | None:
         return None
     check_weight_values(weights)
     check_some_weight(weights.any())
+    WeightSummary.of(weights).check_span()
     return None if (weights == 1).all() else weights
 
 

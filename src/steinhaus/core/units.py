@@ -19,19 +19,27 @@ from steinhaus.jit.cpu import WIDTH
 
 #: So many rows are enough to place the frame's origin.
 ORIGIN_SAMPLE = 256
+# Exact sums end at 2 to this power, where squares underflow.
+_LOWEST_PLACE = -640
+# Weights may span 2 to this power, about 1e100, whatever the values are.
+_SAFE_WEIGHT_SPAN = 333
+# Beyond this span the square of a light cluster's sum underflows, and beyond that the weights do.
+_SPAN_ON_SPHERE, _MOST_WEIGHT_SPAN = 540, 1022
 
 
 class WeightSummary(NamedTuple):
     exponent: int  # all weights are below 2 to this power,
     grain: int  # and whole multiples of 2 to this one
     total: float  # in units of 2 ** exponent
+    least: int = 1  # the exponent of the lightest weight above zero
 
     @classmethod
     def of(cls, weights: Array) -> "WeightSummary":
         exponent = math.frexp(weights.max())[1]
         is_whole = np.array_equal(weights, np.rint(weights))
-        grain = 0 if is_whole else math.frexp(weights[weights > 0].min())[1] - 53
-        return cls(exponent, grain, float(np.ldexp(weights, -exponent).sum()))
+        least = math.frexp(weights[weights > 0].min(initial=weights.max()))[1]
+        grain = 0 if is_whole else least - 53
+        return cls(exponent, grain, float(np.ldexp(weights, -exponent).sum()), least)
 
     @classmethod
     def merged(cls, parts: Sequence["WeightSummary"]) -> "WeightSummary":
@@ -39,7 +47,17 @@ class WeightSummary(NamedTuple):
         parts = [part for part in parts if part.total]
         exponent = max(part.exponent for part in parts)
         total = math.fsum(math.ldexp(part.total, part.exponent - exponent) for part in parts)
-        return cls(exponent, min(part.grain for part in parts), total)
+        grain, least = min(part.grain for part in parts), min(part.least for part in parts)
+        return cls(exponent, grain, total, least)
+
+    def check_span(self, most: int = _MOST_WEIGHT_SPAN) -> None:
+        """Refuse weights of which the heaviest is over 2 ** `most` times the lightest."""
+        if (span := self.exponent - self.least) > most:
+            found, limit = (int(bits * math.log10(2)) for bits in (span + 1, most))
+            raise InputError(
+                f"The weights span a factor of about 1e{found}, and the limit for exact results on "
+                f"these rows is 1e{limit}. Set the lightest weights to zero."
+            )
 
 
 class DataSummary(NamedTuple):
@@ -98,7 +116,9 @@ class Units:
         if self.on_sphere:
             self.noise = ((2 * float(np.finfo(self.dtype).eps) + 1e-14) * scale) ** 2
 
-        self.weight_exponent, self._weight_grain, self.total_weight = (
+        if summary.weights:
+            summary.weights.check_span()
+        self.weight_exponent, self._weight_grain, self.total_weight, _ = (
             summary.weights or WeightSummary(0, 0, self.n_rows)
         )
 
@@ -133,8 +153,12 @@ class Units:
         digits = np.finfo(self.dtype).nmant + 1
         top = math.frexp(UNIT)[1]
         lowest = math.frexp(min(self.summary.smallest * self.frame.scale, UNIT))[1] - digits
+        if self.summary.weights:
+            # A cluster may hold only the lightest rows, and its sums need all their digits.
+            most = max(lowest - _LOWEST_PLACE, _SAFE_WEIGHT_SPAN)
+            self.summary.weights.check_span(min(most, _SPAN_ON_SPHERE) if self.on_sphere else most)
         lowest += self._weight_grain - self.weight_exponent
-        # Each row adds a product and its rounding error. Limbs end where squares underflow.
+        # Each row adds a product and its rounding error.
         per_limb = 51 - self.summary.n_rows.bit_length()
-        n_limbs = -(-(top - max(lowest, -640)) // per_limb)
+        n_limbs = -(-(top - max(lowest, _LOWEST_PLACE)) // per_limb)
         return np.array([math.ldexp(1.5, 52 + top - per_limb * (i + 1)) for i in range(n_limbs)])
