@@ -136,6 +136,26 @@ def test_linked_folders_count_once_and_prose_is_skipped():
     assert "'README.txt'" in result.notes[0]
 
 
+def test_a_box_that_several_coco_files_hold_counts_once():
+    def coco(name, image, *annotations):
+        images = [{"id": 7, "file_name": image, "width": 200, "height": 100}]
+        annotations = [{"image_id": 7, **annotation} for annotation in annotations]
+        write(f"set/{name}.json", json.dumps({"images": images, "annotations": annotations}))
+
+    person, dog = {"bbox": [5, 5, 20, 60]}, {"bbox": [90, 50, 40, 30]}
+    coco("captions", "a.jpg", {"caption": "Somebody walks a dog."})
+    coco("instances", "a.jpg", person, dog, dog)
+    coco("panoptic", "a.jpg", {"segments_info": []})
+    coco("pose/keypoints", "a.jpg", {"bbox": [5.0, 5.0, 20.0, 60.0], "id": 99, "keypoints": []})
+    coco("valid", "b.jpg", person)
+    result = sh.design_anchors("set", 2)
+    assert len(result.boxes) == 4
+    assert result.notes[:2] == [
+        "Skipped 2 files without labels, such as 'captions.json'.",
+        "Skipped 1 box that an earlier file holds too.",
+    ]
+
+
 def test_difficult_boxes_can_be_left_out():
     write("a.xml", voc((100, 100), [(20, 10)]))
     write("b.xml", voc((100, 100), [(50, 50)] * 2, difficult=1))

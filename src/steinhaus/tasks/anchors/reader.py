@@ -19,6 +19,7 @@ from steinhaus.io.plain_text import decode_text
 FORMATS = {"yolo": ".txt", "coco": ".json", "voc": ".xml"}
 TASKS = "detect", "segment", "obb", "pose"
 NO_AREA, CROWD, DIFFICULT = "without area", "marked as crowds", "marked as difficult"
+REPEATED = "that an earlier file holds too"
 _MOST_BYTES = {"yolo": 2**24, "voc": 2**24, "coco": 2**31}
 _DECIMALS = 6  # as YOLO text has them, so that all formats give the same numbers
 _LONGEST_SIDE = 2**31
@@ -85,6 +86,7 @@ class _BoxReader:
         self.skip_difficult = skip_difficult
         self.skipped: Counter[str] = Counter()
         self.other_files: list[Path] = []
+        self._coco_boxes: set[tuple[object, ...]] = set()
         self._images_in = functools.cache(_images_in)
 
     def read(self, format: str, files: list[Path]) -> np.ndarray:
@@ -134,20 +136,29 @@ class _BoxReader:
 
     def _coco(self, file: Path, raw: bytes) -> Iterator[Box]:
         content = json.loads(raw, object_hook=_without_outlines)
-        if not isinstance(content, dict) or "annotations" not in content:
-            self.other_files.append(file)
+        annotations = content.get("annotations") if isinstance(content, dict) else None
+        if not annotations or not any("bbox" in annotation for annotation in annotations):
+            self.other_files.append(file)  # captions, say
             return
         images = {str(image["id"]): image for image in content.get("images", ())}
-        for number, annotation in enumerate(content["annotations"], 1):
-            if "bbox" not in annotation:  # captions, say
+        keys = set()
+        for number, annotation in enumerate(annotations, 1):
+            if "bbox" not in annotation:
                 self.skipped["without coordinates"] += 1
             elif annotation.get("iscrowd") in (1, "1"):
                 self.skipped[CROWD] += 1
             else:
                 image = images.get(str(annotation["image_id"]), {})
                 size = _size_of(image.get("width"), image.get("height"))
-                width, height = map(float, (annotation["bbox"] or [0] * 4)[2:4])
-                yield _from_pixels(width, height, size, f"annotation {number}")
+                left, top, width, height = map(float, (annotation["bbox"] or [0] * 4)[:4])
+                # Exports number each split's images anew, so a name says more than an ID.
+                name = image.get("file_name") or annotation["image_id"]
+                keys.add(key := (str(name), *size, left, top, width, height))
+                if key in self._coco_boxes:  # as keypoints repeat the boxes of people
+                    self.skipped[REPEATED] += 1
+                else:
+                    yield _from_pixels(width, height, size, f"annotation {number}")
+        self._coco_boxes |= keys
 
     def _voc(self, file: Path, raw: bytes) -> Iterator[Box]:
         root = ElementTree.fromstring(raw.lstrip(b" \t\r\n"))
