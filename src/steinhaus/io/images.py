@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.errors import InputError, quoted, reading_as
+from steinhaus.io.image_samples import StoredSamples, allowing_grey_tiffs, load_pixels
 
 ImageSource = PathLike | Image.Image | Array
 
@@ -22,16 +23,27 @@ _FORMATS = "PNG", "JPEG", "GIF", "TIFF", "BMP", "PPM", "WEBP", "AVIF", "JPEG2000
 ENDINGS = {".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".webp"}
 ENDINGS |= {".avif", ".jp2"}
 _DISPLAY_GAMMA = 2.2
+_ROUNDED = "16-bit values were rounded to 8 bits."
+# Pillow reduces these to 8 bits without telling how many they had.
+_UNKNOWN_DEPTH = "AVIF", "JPEG2000"
 _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 
 
 @dataclass
 class DecodedImage:
-    """An image whose `pixels` are a uint8 array of shape (height, width, 4)."""
+    """An image whose `pixels` are a uint8 array of shape (height, width, 4).
 
-    pixels: Array
+    `is_exact` says that they hold all of the source's values, none of them rounded or converted.
+    """
+
+    pixels: Array = field(init=False)
     notes: list[str] = field(default_factory=list)
     dpi: tuple[float, float] | None = None
+    is_exact: bool = True
+
+    def note_loss(self, note: str) -> None:
+        self.notes.append(note)
+        self.is_exact = False
 
 
 def paths_of(source: ImageSource) -> list[Path]:
@@ -63,7 +75,7 @@ def read_image(source: ImageSource, stretch: bool = False) -> DecodedImage:
             is_one = not getattr(image, "is_animated", False) or image.format == "MPO"
             decoded = _from_pillow(image, stretch)
     if not is_one:
-        decoded.notes.append("The file has several frames or pages; only the first is used.")
+        decoded.note_loss("The file has several frames or pages; only the first is used.")
     return decoded
 
 
@@ -82,7 +94,10 @@ def shown_size(path: Path) -> tuple[int, int] | None:
 def _open(path: PathLike) -> Image.Image:
     Image.init()
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            allowing_grey_tiffs(),
+        ):
             image = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
     except Image.DecompressionBombError:
         raise InputError(f"the image has over {MOST_PIXELS:,} pixels; scale it down") from None
@@ -114,13 +129,14 @@ def _from_array(values: Array, stretch: bool) -> DecodedImage:
             f"not of {values.dtype} and {values.shape}"
         )
     _check_size(values.shape[1], values.shape[0])
-    notes: list[str] = []
-    levels = _eight_bits(values, notes, stretch and n_channels == 1)
+    decoded = DecodedImage()
+    levels = _eight_bits(values, decoded, stretch and n_channels == 1)
     image = Image.fromarray(levels.reshape(values.shape[:2]) if n_channels == 1 else levels)
-    return DecodedImage(np.asarray(image.convert("RGBA")), notes)
+    decoded.pixels = np.asarray(image.convert("RGBA"))
+    return decoded
 
 
-def _eight_bits(values: Array, notes: list[str], stretch: bool) -> Array:
+def _eight_bits(values: Array, decoded: DecodedImage, stretch: bool) -> Array:
     if values.dtype == np.uint8:
         return values
     low, high = float(values.min()), float(values.max())
@@ -131,56 +147,65 @@ def _eight_bits(values: Array, notes: list[str], stretch: bool) -> Array:
     black, white = 0.0, next((white for white in whites if high <= white), np.inf)
     if low < 0 or white == np.inf or (stretch and 0 < high - low < white / 4):
         black, white = low, high if high > low else low + max(1, abs(low))
-        notes.append(f"Values from {low:g} to {high:g} were spread from black to white.")
+        decoded.note_loss(f"Values from {low:g} to {high:g} were spread from black to white.")
     elif white == 65535:
-        notes.append("16-bit values were rounded to 8 bits.")
-    levels: Array = np.rint((values - np.float64(black)) * (255 / (white - black)))
+        decoded.notes.append(_ROUNDED)
+    scaled = (values - np.float64(black)) * (255 / (white - black))
+    levels: Array = np.rint(scaled)
+    scaled -= levels
+    decoded.is_exact &= bool(max(scaled.max(), -scaled.min()) < 1e-4)  # as float32 holds 1 / 255
     return levels.astype(np.uint8)
 
 
 def _from_pillow(image: Image.Image, stretch: bool) -> DecodedImage:
-    notes: list[str] = []
-    image.load()
-    info = dict(image.info)
-    dpi = info.get("dpi")
-    if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(2, 9):
+    is_plain = image.format not in _UNKNOWN_DEPTH and image.mode not in ("LAB", "YCbCr", "HSV")
+    decoded, stored = DecodedImage(is_exact=is_plain), StoredSamples(image)
+    load_pixels(image)
+    info, orientation = dict(image.info), image.getexif().get(ExifTags.Base.Orientation, 1)
+    opaque = stored.opaque_pixels(image)
+    if (values := stored.grey_values(image)) is not None:
+        levels = _eight_bits(values, decoded, stretch)
+        image = Image.fromarray(255 - levels if stored.is_inverted else levels)
+    elif stored.bits > 8:
+        decoded.note_loss(_ROUNDED)
+    if opaque is not None:
+        image = image.convert("RGB" if image.mode == "RGB" else "L")
+        image.putalpha(Image.fromarray(opaque))
+    image, dpi = _in_srgb(image, info, decoded), info.get("dpi")
+    if orientation in range(2, 9):
+        image.getexif()[ExifTags.Base.Orientation] = orientation
         image = ImageOps.exif_transpose(image)
         dpi = dpi[::-1] if dpi and orientation > 4 else dpi
-        notes.append("The image was turned upright, as its EXIF data asks.")
-    if image.mode[0] in "IF":
-        values = np.asarray(image)
-        # Pillow holds some 16-bit formats in 32 bits.
-        if image.mode == "I" and image.format in ("PNG", "PPM"):
-            values = values.astype(np.uint16)
-        image = Image.fromarray(_eight_bits(values, notes, stretch))
-        if "transparency" in info:
-            image.putalpha(Image.fromarray(values != info["transparency"]))
-    pixels = np.asarray(_in_srgb(image, info, notes))
-    is_sane = dpi and all(1 < float(value) < 1e6 for value in dpi)
-    return DecodedImage(pixels, notes, (float(dpi[0]), float(dpi[1])) if dpi and is_sane else None)
+        decoded.notes.append("The image was turned upright, as its EXIF data asks.")
+    decoded.pixels = np.asarray(image)
+    if dpi and all(1 < float(value) < 1e6 for value in dpi):
+        decoded.dpi = float(dpi[0]), float(dpi[1])
+    return decoded
 
 
 def _in_srgb(
-    image: Image.Image, info: dict[str | tuple[int, int], Any], notes: list[str]
+    image: Image.Image, info: dict[str | tuple[int, int], Any], decoded: DecodedImage
 ) -> Image.Image:
     plain = image.convert("RGBA")
     if info.get("icc_profile") and image.mode != "LAB":
         try:
-            return _through_profile(image, plain, info["icc_profile"], notes)
+            return _through_profile(image, plain, info["icc_profile"], decoded)
         except (OSError, KeyError, TypeError, ImageCms.PyCMSError):
-            notes.append("The colour profile is damaged or does not fit, and was ignored.")
+            decoded.notes.append("The colour profile is damaged or does not fit, and was ignored.")
     if image.mode == "CMYK":
-        notes.append("CMYK without a colour profile was converted by the plain formula.")
+        decoded.note_loss("CMYK without a colour profile was converted by the plain formula.")
     power = 1 / (_DISPLAY_GAMMA * (info.get("gamma") or np.inf))
     if power and abs(power - 1) > 0.02 and "srgb" not in info:
-        notes.append(f"Colours were converted from a gamma of {1 / info['gamma']:.2g} to sRGB.")
+        decoded.note_loss(
+            f"Colours were converted from a gamma of {1 / info['gamma']:.2g} to sRGB."
+        )
         curve = [round(255 * (level / 255) ** power) for level in range(256)]
         return plain.point([*curve, *curve, *curve, *range(256)])
     return plain
 
 
 def _through_profile(
-    image: Image.Image, plain: Image.Image, content: bytes, notes: list[str]
+    image: Image.Image, plain: Image.Image, content: bytes, decoded: DecodedImage
 ) -> Image.Image:
     profile = ImageCms.ImageCmsProfile(io.BytesIO(content))
     mode = _PROFILE_MODES[profile.profile.xcolor_space]
@@ -197,7 +222,7 @@ def _through_profile(
     converted = transform.apply(image if image.mode == mode else plain.convert(mode))
     converted.putalpha(plain.getchannel("A"))
     name = quoted(profile.profile.profile_description or "without a name")
-    notes.append(f"Colours were converted from the profile {name} to sRGB.")
+    decoded.note_loss(f"Colours were converted from the profile {name} to sRGB.")
     return converted
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from sklearn.datasets import load_sample_image
 
 from steinhaus import InputError, quantize_image
 from steinhaus.base import threads
@@ -46,6 +47,16 @@ def test_kodak_photos(data_dir, name, delta_e, psnr):
     path = data_dir / "images" / f"kodim{name}.png"
     assert quantize_image(path).mean_delta_e < 0.9 * delta_e
     assert quantize_image(path, space="rgb").psnr > psnr
+
+
+@pytest.mark.parametrize("dither", [False, True])
+def test_small_vivid_accents_keep_their_colours(dither):
+    pixels = load_sample_image("china.jpg").copy()
+    colors = np.array([[255, 20, 20], [0, 200, 60], [200, 0, 255]])
+    for at, color in enumerate(colors):
+        pixels[30:35, 50 * at : 50 * at + 5] = color
+    found = shown(quantize_image(pixels, dither=dither))[32, 2:150:50, :3]
+    assert np.abs(found - colors).max() < 25
 
 
 def test_merging_colours_into_cells_costs_little(photo, monkeypatch):

@@ -4,9 +4,10 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageCms, PngImagePlugin
 
-from steinhaus import InputError
+from steinhaus import InputError, quantize_image
 from steinhaus.io.images import read_image
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(8, 32)
@@ -33,8 +34,9 @@ def profile(space, kind, connection, tags):
     return (header + bytes(12) + b"acsp").ljust(128, b"\0") + table + body
 
 
-def png_header(width, height):
-    chunks = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0), b"IDAT", b"IEND"
+def png(width, height, bits=8, color_type=2, chunks=(b"IDAT",)):
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, bits, color_type, 0, 0, 0)
+    chunks = header, *chunks, b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
@@ -93,6 +95,65 @@ def test_a_colour_that_stands_for_transparency(through, image, key):
     np.testing.assert_array_equal(through(image, transparency=key).pixels[..., 3] == 0, RAMP == 7)
 
 
+def png_row(samples, bits, color_type, *chunks):
+    stream = np.ravel(samples)[:, None] >> np.arange(bits)[::-1] & 1
+    content = b"IDAT" + zlib.compress(b"\0" + np.packbits(stream).tobytes())
+    return png(len(samples), 1, bits, color_type, [*chunks, content])
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize(
+    ("bits", "color_type"),
+    [(1, 0), (2, 0), (4, 0), (8, 0), (16, 0), (8, 2), (16, 2), (1, 3), (2, 3), (4, 3), (8, 3)],
+)
+def test_png_transparency_at_every_depth(tmp_path, bits, color_type, is_open):
+    white = 2**bits - 1
+    values = np.unique(np.array([0, 1, 2, 256, 257, white // 3, white - 1, white]).clip(0, white))
+    samples = np.c_[values, values, values] if color_type == 2 else values
+    for key, sample in zip(values, samples, strict=True):
+        chunks = [b"tRNS" + np.array(sample, ">u2").tobytes()]
+        if color_type == 3:
+            greys = np.linspace(0, 255, white + 1).round().astype(np.uint8).repeat(3)
+            chunks = [b"PLTE" + greys.tobytes(), b"tRNS" + b"\xff" * key + b"\0"]
+        (path := tmp_path / "image.png").write_bytes(png_row(samples, bits, color_type, *chunks))
+        with Image.open(path) as image:
+            image.load()
+            [pixels] = read_image(image if is_open else path).pixels
+        np.testing.assert_array_equal(pixels[:, 3], 255 * (values != key))
+        np.testing.assert_allclose(pixels[:, 0], values * 255 / white, atol=1)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("meaning", ["minisblack", "miniswhite"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "i1", "i2", "i4", "f4"])
+def test_grey_tiffs_of_every_type(tmp_path, dtype, meaning, order, compression):
+    low, high = (0, 1) if dtype == "f4" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    values = (low + (RAMP / 255) ** 1.01 * (high - low)).astype(dtype)
+    options = {"photometric": meaning, "byteorder": order, "compression": compression}
+    tifffile.imwrite(tmp_path / "image.tif", values, **options)
+    expected = (values.astype(float) - low) * 255 / (high - low)
+    expected = 255 - expected if meaning == "miniswhite" else expected
+    np.testing.assert_allclose(
+        read_image(tmp_path / "image.tif").pixels[..., 0], expected, atol=0.51
+    )
+
+
+def test_only_what_was_read_without_rounding_can_be_lossless(tmp_path):
+    deep = RAMP[:1].astype(np.uint16) * 257
+    colors = np.dstack([deep + 1] * 3)
+    (tmp_path / "rgb.png").write_bytes(png_row(colors[0], 16, 2))
+    (tmp_path / "alpha.png").write_bytes(png_row(colors[0, :, :2], 16, 4))
+    (tmp_path / "rgb.ppm").write_bytes(b"P6 32 1 65535\n" + colors.astype(">u2").tobytes())
+    tifffile.imwrite(tmp_path / "rgb.tif", colors, photometric="rgb")
+    Image.fromarray(deep + 1).save(tmp_path / "grey.png")
+    Image.new("CMYK", (8, 8), (9, 9, 9, 99)).save(tmp_path / "cmyk.tif")
+    for source in *tmp_path.iterdir(), deep + 1, RAMP / 256, RAMP - 0.5:
+        assert not quantize_image(source).is_lossless, source
+    for source in RAMP, deep, (RAMP / 255).astype(np.float32), RAMP.astype(int):
+        assert quantize_image(source).is_lossless
+
+
 def test_cmyk_without_a_profile(through):
     picture = through(Image.new("CMYK", (8, 8), (255, 0, 0, 0)), "jpg")
     assert picture.pixels[0, 0].tolist() == [0, 255, 255, 255]
@@ -140,7 +201,7 @@ def test_further_frames_are_not_dropped_silently(through):
 
 @pytest.mark.parametrize("size", [(12_000, 11_000), (60_000, 60_000), (70_000, 1)])
 def test_oversized_images_are_refused_by_their_header(tmp_path, size):
-    (tmp_path / "large.png").write_bytes(png_header(*size))
+    (tmp_path / "large.png").write_bytes(png(*size))
     with pytest.raises(InputError, match="scale it down"):
         read_image(tmp_path / "large.png")
 

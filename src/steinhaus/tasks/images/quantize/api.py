@@ -35,6 +35,8 @@ class QuantizedImage:
     original : uint8 array of shape (height, width, 4)
         The input as it was read: upright, in sRGB.
     notes : list of str
+    is_read_exactly : bool
+        False if reading rounded or converted the input's values, or left out frames.
     """
 
     indices: Array = field(repr=False)
@@ -44,6 +46,7 @@ class QuantizedImage:
     space: str
     dither: bool
     notes: list[str]
+    is_read_exactly: bool = field(default=True, repr=False)
 
     @property
     def image(self) -> Image.Image:
@@ -71,8 +74,8 @@ class QuantizedImage:
 
     @functools.cached_property
     def is_lossless(self) -> bool:
-        """Whether every pixel that can be seen is unchanged."""
-        return all(
+        """Whether every pixel that can be seen is as the input has it."""
+        return self.is_read_exactly and all(
             (self.palette[indices] == row)[row[:, 3] > 0].all()
             for indices, row in zip(self.indices, self.original, strict=True)
         )
@@ -148,7 +151,9 @@ def quantize_image(
     progress("Choosing colours")
     indices, palette, counts = reduce_colors(pixels, k, SPACES[space], dither, seed)
     shares = counts / indices.size
-    result = QuantizedImage(indices, palette, shares, picture.pixels, space, bool(dither), notes)
+    result = QuantizedImage(
+        indices, palette, shares, picture.pixels, space, bool(dither), notes, picture.is_exact
+    )
     if outputs:
         progress("Writing")
         with outputs.staged() as scratch:

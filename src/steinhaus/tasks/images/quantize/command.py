@@ -36,6 +36,8 @@ def quantize(
     entries = enumerate(zip(result.hex, result.shares, strict=True))
     rows = [[str(index), code, f"{share:.2%}"] for index, (code, share) in entries]
     loss = f"mean CIEDE2000 {result.mean_delta_e:.2f}, PSNR {result.psnr:.1f} dB"
+    if summary["psnr"] is None:
+        loss = "no further loss seen after reading the input as 8-bit sRGB"
     used = f"{len(rows)} of {k} colours used, {'lossless' if result.is_lossless else loss}"
     lines = [*table_lines(["Index", "Colour", "Share"], rows, text_column=1), used]
     wrote = f"Wrote {out}: {after:,} bytes, {after / before:.0%} of the input"

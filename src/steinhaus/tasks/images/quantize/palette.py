@@ -12,6 +12,7 @@ from steinhaus.base.errors import InputError, option
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.nearest import nearest_of
 from steinhaus.tasks.images.fitting import fit_centers, fit_coarse_to_fine
+from steinhaus.tasks.images.quantize.accents import with_accents
 from steinhaus.tasks.images.quantize.cells import merge_into_cells
 from steinhaus.tasks.images.quantize.color_points import ColorPoints
 from steinhaus.tasks.images.quantize.dithering import dither
@@ -91,7 +92,8 @@ def _choose_palette(
     points = mapping.transform(visible)
     n_translucent = n_not_opaque - n_hidden
     is_grey = all(np.array_equal(visible[:, 0], visible[:, channel]) for channel in (1, 2))
-    centers = _fit(points, weights, k - (n_hidden > 0), is_grey and not n_translucent, seed)
+    on_a_line = is_grey and not n_translucent
+    centers = _fit(points, weights, k - (n_hidden > 0), mapping, on_a_line, seed)
     palette = mapping.nearest_colors(centers, is_grey)
     if 0 < n_translucent < len(visible):
         _keep_opaque(palette, nearest_of(centers, points), weights, n_translucent)
@@ -107,13 +109,16 @@ def _choose_palette(
     return palette, np.concatenate([np.full(n_hidden, len(palette) - 1), labels])
 
 
-def _fit(points: Array, weights: Array, k: int, on_a_line: bool, seed: int) -> Array:
+def _fit(
+    points: Array, weights: Array, k: int, mapping: ColorPoints, on_a_line: bool, seed: int
+) -> Array:
     if on_a_line:  # for one column the engine finds the optimum
         labels = fit_centers(points[:, :1], weights, k, seed).labels
         sums = np.stack([np.bincount(labels, weights * column) for column in points.T], axis=1)
         return (sums / np.bincount(labels, weights)[:, None]).astype(np.float32)
     fine = merge_into_cells(points, weights, _FINE_CELLS)
-    return fit_coarse_to_fine(Dataset(*merge_into_cells(*fine, _COARSE_CELLS)), *fine, k, seed)
+    centers = fit_coarse_to_fine(Dataset(*merge_into_cells(*fine, _COARSE_CELLS)), *fine, k, seed)
+    return with_accents(centers, *fine, mapping)
 
 
 def _keep_opaque(palette: Array, labels: Array, weights: Array, n_translucent: int) -> None:
