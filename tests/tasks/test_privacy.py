@@ -111,6 +111,15 @@ def test_stray_cells_among_categories_and_a_footer_stay_out(job, tmp_path):
     assert not leaked(["Ngozi", "zvaltonen", "7946 0958", "Haddad"], tmp_path / "out")
 
 
+def test_a_segment_of_one_person_does_not_give_their_number(tmp_path):
+    frame, person = visits()
+    frame = frame.assign(
+        c=np.array(FORMS["number"])[person], lat=frame["lat"] + 999 * (person == 7)
+    )
+    assert 8 in sh.cluster_table(frame, 4, out=tmp_path).sizes
+    assert not leaked(FORMS["number"], tmp_path)
+
+
 def test_focus_picks_no_identifier(tmp_path):
     frame, person = visits()
     frame = frame.assign(a=np.array(FORMS["e-mail"])[person], b=np.array(FORMS["phone"])[person])

@@ -19,10 +19,11 @@ from steinhaus.tables.prepare.preparation import (
 )
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.prepare.sampling import random_rows
+from steinhaus.tables.privacy.identifiers import rounding_step
 from steinhaus.tables.read.dates import day_text
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import Table
+from steinhaus.tables.store.table import Column, Table
 
 _MEDIAN_ROWS, _MIN_MEDIAN_ROWS = 200_000, 50
 
@@ -181,11 +182,11 @@ def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -
     """Return one profile for each column of the prepared matrix."""
     profiles: list[Profile] = []
     for feature in preparation.features:
-        values = feature.read(table[feature.column])
+        column = table[feature.column]
         if isinstance(feature, CategoryFeature):
-            profiles += category_profiles(feature, values, groups, len(profiles))
+            profiles += category_profiles(feature, feature.read(column), groups, len(profiles))
         else:
-            profiles.append(numeric_profile(feature, values, groups, len(profiles)))
+            profiles.append(numeric_profile(feature, column, groups, len(profiles)))
     return profiles
 
 
@@ -203,9 +204,10 @@ def category_profiles(
 
 
 def numeric_profile(
-    feature: NumericFeature, values: Source, groups: ClusterRows, position: int | None = None
+    feature: NumericFeature, column: Column, groups: ClusterRows, position: int | None = None
 ) -> Profile:
     """Profile a numeric column by its mean, or by its median if a heavy tail would skew that."""
+    values = feature.read(column)
     effects = groups.effects(spans.derived(feature.logged, values))
     # A column that shaped the clusters is not tested for chance, so it is spared that pass.
     sizes = groups.sizes(values) if position is None else np.array(groups.counts)
@@ -213,6 +215,17 @@ def numeric_profile(
     if isinstance(feature, DateFeature):
         return Profile(feature.column, "date", groups.medians(values), *rest)
     if feature.log_unit is not None and feature.median > 0:
-        return Profile(feature.column, "median", groups.medians(values), *rest)
+        return Profile(
+            feature.column, "median", _without_ids(groups.medians(values), column), *rest
+        )
     is_flag = Distribution(values).all(lambda part: (part == 0) | (part == 1))
-    return Profile(feature.column, "share" if is_flag else "mean", groups.means(values), *rest)
+    means = _without_ids(groups.means(values), column)
+    return Profile(feature.column, "share" if is_flag else "mean", means, *rest)
+
+
+def _without_ids(figures: np.ndarray, column: Column) -> np.ndarray:
+    """Round the whole figures if they may be IDs, as is the mean of one person's rows."""
+    if not (step := rounding_step(column)):
+        return figures
+    is_whole = np.abs(figures - figures.round()) <= 1e-13 * figures
+    return np.where(is_whole, np.round(figures / step) * step, figures)

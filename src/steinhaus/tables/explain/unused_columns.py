@@ -40,8 +40,7 @@ def describe_unused(
         elif nature == "number" or column.kind == "date":
             with contextlib.suppress(InputError):  # bad cells of an unused column do no harm
                 fit = fit_date if column.kind == "date" else fit_numeric
-                feature = fit(column, "auto", None)
-                found.append(numeric_profile(feature, feature.read(column), groups))
+                found.append(numeric_profile(fit(column, "auto", None), column, groups))
     return found
 
 

@@ -21,8 +21,8 @@ _PERSONAL_NAME = rf"({_PERSON})( ?(name|id|no|nr|number|nummer|code|key|ref))?( 
 _CATEGORY_NAME = re.compile(
     r"(\b(category|class|group|kind|status|segment|channel|region|district|zone|state|country|city"
     r"|town|land|branch|store|department|team|role|title|product|item|brand|make|model|plan|service"
-    r"|event|action|process|permission|offen[cs]e|species|language|month|day|weekday)|type|code)"
-    r"( ?name)?$"
+    r"|event|action|process|permission|offen[cs]e|species|language|month|day|weekday|job|occupation"
+    r"|education|industry|colou?r|reason|purpose|source|browser|user agent)|type|code)( ?name)?$"
 )
 _MEASURE_NAME = re.compile(
     r"\b(amount|area|balance|budget|bytes|cost|count|distance|duration|income|mileage|miles|pay"
@@ -69,7 +69,8 @@ def is_personal(value: str) -> bool:
 def is_identifier(column: Column, labels: list[str], counts: np.ndarray) -> bool:
     """Judge a column by its name, and by its values with their counts, the commonest first."""
     values = labels[:_JUDGED_VALUES]
-    if not values or (len(values) <= 3 and _ANSWERS & set(map(str.lower, values))):
+    n_answers = len(_ANSWERS.intersection(map(str.lower, values)))
+    if len(values) <= 3 and n_answers >= min(2, len(values)):
         return False
     if np.mean(list(map(is_personal, values))) > 0.5:
         return True
@@ -90,6 +91,12 @@ def rounding_step(column: Column) -> float:
 
     Such a column may as well measure something, so the step is small beside its spread.
     """
+    if "rounding step" not in column.memo:
+        column.memo["rounding step"] = _rounding_step(column)
+    return float(column.memo["rounding step"])
+
+
+def _rounding_step(column: Column) -> float:
     name = _in_words(column.name)
     if column.values is None or _MEASURE_NAME.search(name):
         return 0
