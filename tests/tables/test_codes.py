@@ -113,7 +113,9 @@ def test_phone_and_postal_numbers_and_survey_records_are_left_out():
     frame = pd.DataFrame(
         {"Cell 2": phones, "Postal": OZONE * 9, "reach": [f"+{n}" for n in phones]}
     )
-    frame = frame.assign(ResponseId="R", Progress=AGE, mobile=AGE, phone_sales=phones)
+    frame = frame.assign(
+        ResponseId="R", when=45_000.25 + AGE, Progress=AGE, mobile=AGE, phone_sales=phones
+    )
     assert choose_columns(shared.read(frame, {})).used == ["mobile", "phone_sales"]
 
 

@@ -167,3 +167,8 @@ def test_codes_are_no_amounts_and_no_ids():
     log = pd.DataFrame({"who": [7.0, -1.0] * 9, "kwh": [-9999, 3, -9999, *range(4, 19)]})
     frame = rollup_events(log, "who", amount="kwh", missing=-1).frame
     assert frame[["who", "total"]].to_numpy().tolist() == [["7", sum(range(5, 19, 2))]]
+
+
+def test_a_no_break_space_makes_no_other_id():
+    log = pd.DataFrame({"who": ["Al Bo", "Al\u00a0Bo", "Al  Bo\0"]})
+    assert rollup_events(log, "who").frame.to_numpy().tolist() == [["Al Bo", 3]]

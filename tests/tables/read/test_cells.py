@@ -37,6 +37,8 @@ def column_text(cells, name="x", sep=","):
         (["33.5 S", "12.25 N", "1.5S", ""], [-33.5, 12.25, -1.5, nan]),
         (["70.5° W", "W 71°", "3,5°E"], [-70.5, -71, 3.5]),
         (["12°30'36\"S", "12° 30.6\u2032 N", "-0°30\u2032", "5°"], [-12.51, 12.51, -0.5, 5]),
+        (["70.6693 W"], [-70.6693]),
+        (["3", "4", "5 - Love it"], [3, 4, 5]),
         (["60 W", "40 W", "7.5 W"], [60, 40, 7.5]),
         (["1 - Never", "2", "3", "4 - Daily", "2"], [1, 2, 3, 4, 2]),
         (["1=Poor", "2=Fair", "3=Good", "9=Don't know"], [1, 2, 3, nan]),
@@ -141,3 +143,13 @@ def test_named_zones(read, cell, zone, utc):
     times = read_times(table["x"], table.row_numbers, TimeOptions(timezone=zone))
     assert times.instants[0] == pd.Timestamp(utc).timestamp()
     assert times.clock[0] % 86_400 == 21.5 * 3600
+
+
+def test_a_decimal_point_elsewhere_makes_pairs_ticks(read):
+    assert read('x,y\n1,0.5\n"3,1",2.5\n"2,12",1\n')["x"].kind == "text"
+
+
+def test_the_only_labelled_answers_are_neither_header_nor_footer(read):
+    rows = "".join(f"{2 + at % 3},{2 + at % 2}\n" for at in range(9))
+    table = read("Q1,Q2\n1 - Never,5 - Very often\n" + rows + "5 - Always,\n")
+    assert table["Q1"].numbers()[[0, -1]].tolist() == [1, 5]

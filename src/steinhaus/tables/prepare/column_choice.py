@@ -32,7 +32,7 @@ _CODE = re.compile(
     r"|zone)$"
 )
 _DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
-_EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$")
+_EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$|^(day|when)$")
 _AFTER_ROLLUP_ID = (["recency"], ["events"])
 
 
@@ -149,6 +149,10 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return None  # no cell is a number, which using the column reports
     if values.low == values.high and not column.problem:
         return "constant"
+    # Spreadsheets count days from 1900; these are the years 1927 to 2064.
+    is_dated = _EVENT.search(words) or _DATE.search(words)
+    if is_dated and values.low > 10_000 and values.high < 60_000:
+        return "date"
     if not values.all(lambda part: np.floor(part) == part):
         return None
 
@@ -164,9 +168,7 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return "code"
     if _is_phone_or_postal(words, values):
         return "identifier"
-    # Spreadsheets count days from 1900; these are the years 1927 to 2064.
-    is_serial_date = _EVENT.search(words) and values.low > 10_000 and values.high < 60_000
-    if _DATE.search(words) or is_serial_date or _is_compact_date(values):
+    if _DATE.search(words) or _is_compact_date(values):
         return "date"
     if _is_running(values):
         return "running number"

@@ -38,7 +38,8 @@ def are_angles(name: str, sample: list[str]) -> bool:
     if any(re.search(_DEGREE, angle[0]) for angle in angles) or _COORDINATE.search(name):
         return bool(letters) or any(angle["minutes"] for angle in angles)
     has_fractions = any(not angle["degrees"].isdecimal() for angle in angles)
-    return has_fractions and letters in ({"N", "S"}, {"E", "W"})
+    is_precise = all(re.fullmatch(r"[1-9]\d*[.,]\d{4,}", angle["degrees"]) for angle in angles)
+    return (has_fractions and letters in ({"N", "S"}, {"E", "W"})) or (is_precise and bool(letters))
 
 
 def parse_angles(cells: Source, missing: Sequence[str]) -> Parsed:

@@ -1,7 +1,6 @@
 """Answers in surveys: points of a scale that carry a label, and lists of ticked options."""
 
 import re
-from itertools import pairwise
 
 import numpy as np
 
@@ -21,6 +20,7 @@ _NO_ANSWER = re.compile(
     r"(?i)(don.?t|do not) know|no (answer|opinion)|not applicable|prefer not|refused"
     r"|wei(ß|ss) nicht|keine angabe"
 )
+_MOST_OPTIONS = 20
 _LIST = re.compile(r"[1-9]\d?(?:\s*[,;|]\s*[1-9]\d?)*")
 
 
@@ -32,6 +32,12 @@ def labelled_point(cell: str) -> tuple[int, str] | None:
     """
     match = _LABELLED[0].fullmatch(cell) or _LABELLED[1].fullmatch(cell)
     return (int(match["point"]), match["label"].casefold().capitalize()) if match else None
+
+
+def is_degree(cell: str) -> bool:
+    """Return whether a cell is by itself evidently a point of a scale, and no numbered question."""
+    label = (labelled_point(cell) or (0, ""))[1]
+    return bool(_GRADED.search(label)) and len(label.split()) <= 4 and "?" not in label
 
 
 def scale_points(answers: list[str]) -> dict[str, float] | None:
@@ -51,16 +57,18 @@ def scale_points(answers: list[str]) -> dict[str, float] | None:
     if not (pairs and is_short and len(pairs) == len(numbers) == len(labels)):
         return None
     is_graded = any(_GRADED.search(label) for _, label in pairs)
-    is_scale = is_graded or (has_bare and len(pairs) > 1)
+    is_marked = len(pairs) > 1 or any(re.search(r" - |[=(]", answer) for answer in points)
+    is_scale = is_graded or (has_bare and is_marked)
     return points if is_scale and 2 * len(points) > len(answers) else None
 
 
-def are_ticks(answers: list[str], may_be_fractions: bool) -> bool:
+def are_ticks(answers: list[str], decimal: str | None = None) -> bool:
     """Return whether the distinct answers are lists of ticked options, such as "1,3".
 
-    Pairs differ from fractions in that they ascend, and name options that also stand first.
+    Unless the table's `decimal` mark tells, pairs differ from fractions in that they ascend, and
+    name options that also stand first.
 
-    >>> are_ticks(["1", "3", "1,3", "2,3"], False), are_ticks(["1", "1,3", "2,7", "3,3"], False)
+    >>> are_ticks(["1", "3", "1,3", "2,3"]), are_ticks(["1", "1,3", "2,7", "3,3"])
     (True, False)
     """
     if not all(map(_LIST.fullmatch, answers)):
@@ -68,13 +76,14 @@ def are_ticks(answers: list[str], may_be_fractions: bool) -> bool:
     ticks = [list(map(int, re.findall(r"\d+", answer))) for answer in answers]
     if not (lists := [each for each in ticks if len(each) > 1]):
         return False
+    if any(len(set(each)) < len(each) for each in lists):
+        return False
     if sum(not re.fullmatch(r"\d+(,\d+)?", answer) for answer in answers) * 10 >= len(lists):
-        return all(len(set(each)) == len(each) for each in lists)
-    later = {option for each in lists for option in each[1:]}
-    return (
-        not may_be_fractions
-        and len(lists) < len(ticks)
-        and all(one < other for each in lists for one, other in pairwise(each))
-        and max(later) <= max(each[0] for each in ticks) + 1
-        and later != {5}  # halves
-    )
+        return True
+    later = {each[-1] for each in lists}
+    if decimal == "," or later <= {5, 25, 75} or len(lists) == len(ticks) < 5:  # halves, or too few
+        return False
+    is_known = max(later) <= max(each[0] for each in ticks) + 1
+    if is_known and all(each == sorted(each) for each in lists):
+        return True
+    return decimal == "." and max(later) <= _MOST_OPTIONS and len(lists) < len(ticks)

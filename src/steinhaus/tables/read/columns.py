@@ -60,11 +60,12 @@ def type_columns(
                     lists[position] = _answers(column, sample, _MOST_LISTS)
         columns.append(column)
 
-    ticked = [position for position, answers in lists.items() if are_ticks(answers, False)]
+    ticked = [position for position, answers in lists.items() if are_ticks(answers, ".")]
     others = _shown_marks([each for position, each in readings.items() if position not in ticked])
-    usual = options.decimal or ("," if "," in others or (sheet.sep == ";" and not others) else ".")
+    # Of the two marks, min takes the comma.
+    usual = options.decimal or min(others, default="," if sheet.sep == ";" else None)
     for position in ticked:
-        if are_ticks(lists[position], usual == ","):
+        if are_ticks(lists[position], usual):
             del readings[position]
             columns[position] = _as_ticks(columns[position], lists[position], sheet.notes)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from steinhaus.tables.read.answers import is_degree
 from steinhaus.tables.read.numerals import MISSING, unit_of
 from steinhaus.tables.read.shape import REMARK, Row, Shape
 
@@ -31,7 +32,7 @@ def _is_footer(row: Row, shape: Shape, below_blank: bool) -> bool:
         incomplete = len(row.filled) < shape.usual_fill
         is_open = label.lower() == "total" or not bare
         return label in words or incomplete or below_blank or not is_open
-    if unit_of(label) == "" or label.lower() in MISSING:
+    if unit_of(label) == "" or label.lower() in MISSING or is_degree(label):
         return False
     is_remark = bool(REMARK.match(label)) or label.endswith(":")
     if len(row.filled) > max(1, shape.usual_fill / 2):

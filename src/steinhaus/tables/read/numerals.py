@@ -160,8 +160,8 @@ def _parse(
             zero = zero or _zero_pattern(column[:1000])
             others = written.filter(is_zero).fill_null("")
             is_dash = np.asarray(pc.match_substring_regex(others, zero))
-            for word in missing if is_dash.any() else ():
-                is_dash = is_dash & ~np.asarray(pc.match_substring(others, word.strip() or "-"))
+            for word in filter(None, map(str.strip, missing)):
+                is_dash = is_dash & ~np.asarray(pc.match_substring(others, word))
             if is_dash.any():
                 is_zero[is_zero] = is_dash
                 values, is_invalid = np.where(is_zero, 0.0, values), is_invalid & ~is_zero

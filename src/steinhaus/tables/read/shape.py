@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from steinhaus.tables.read.answers import labelled_point
+from steinhaus.tables.read.answers import is_degree, labelled_point
 from steinhaus.tables.read.numerals import MISSING, unit_of
 
 REMARK = re.compile(
@@ -39,9 +39,10 @@ class Shape:
         self.usual_width = median(row.width for row in self.body)
         self.units: dict[int, str] = {}  # by position, for the numeric columns
         self.text_columns: list[int] = []
-        # "1 - Disagree" is a number if it recurs; a header may have "1 - How old are you?".
+        # "1 - Disagree" is a number, but a header may have "1 - Age", which does not recur.
         counts = Counter(cell for row in head for cell in row.filled)
         self._points = {cell for cell, n in counts.items() if n > 1 and labelled_point(cell)}
+        self._points |= {cell for cell in counts.keys() - head[0].cells if is_degree(cell)}
         for position in range(len(head[0].cells)):
             cells = [row.cells[position] for row in self.body]
             units = Counter(self._unit_of(cell) for cell in cells if cell.lower() not in MISSING)

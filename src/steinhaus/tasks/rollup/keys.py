@@ -25,7 +25,7 @@ class Keys:
 def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
     """Read keys as text, so long numbers keep their digits and 007 is not 7.
 
-    Only spaces around them are dropped, and the ".0" that programs append to whole numbers.
+    Only their spacing is ignored, and the ".0" that programs append to whole numbers.
     """
     cells = column.cells
     if missing and column.values is not None and not column.problem:
@@ -38,7 +38,8 @@ def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
         if not (column.numbers() % 1 > 0).any():
             cells = cells.cast(pa.int64(), safe=False)
     encoded = cells.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
-    texts = pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFC")
+    texts = pc.replace_substring_regex(encoded.dictionary, r"[\pZ\s\x00]+", " ")
+    texts = pc.utf8_normalize(pc.utf8_trim_whitespace(texts), "NFC")
     if pc.all(pc.match_substring_regex(texts, r"^\d+[.,]00?$|^[^.,]*$|^\D*$")).as_py():
         texts = pc.replace_substring_regex(texts, r"^(\d+)[.,]00?$", r"\1")
     words = pa.array(blank_words(missing))
