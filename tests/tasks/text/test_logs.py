@@ -60,6 +60,14 @@ def test_kinds(kinds, tmp_path):
     assert new.distances.max() < 1e-6
 
 
+def test_full_names_and_the_names_in_rare_kinds_are_values():
+    first = [word.title() for word in WORDS]
+    lines = [f"{name} Lee{name.lower()} left early" for name in first]
+    lines += [f"Welcome {name}" for name in first] + [f"quota of {name} used" for name in first[:2]]
+    names = sh.cluster_texts(lines, logs=True).names
+    assert sorted(names) == ["<*> left early", "Welcome <*>", "quota of <*> used"]
+
+
 def test_one_crash_behind_a_long_prefix_stands_out():
     lines = [f"{PREFIX.format(n=n)}job {state}" for n in range(50) for state in ("begun", "done")]
     crash = f"{PREFIX.format(n=0)}job crashed"

@@ -16,7 +16,8 @@ IP_ADDRESS = (
 _LETTER = r"\w\x{C0}-\x{52F}"  # Latin, Greek and Cyrillic
 _EMAIL_ADDRESS = rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40)[{_LETTER}-]+(?:\.[{_LETTER}-]+)+"
 _SECRET_NAME = (
-    r"(?:pass(?:word|wort|wd|phrase|code)|kennwort|pwd|secret|token|credential|authorization"
+    r"(?:pass(?:word|wort|wd|phrase|code)|kennwort|contraseña|mot de passe|пароль|密码|pwd"
+    r"|secret|token|credential|authorization"
     r"|(?:api|access|private|secret|licen[cs]e|account)[ _.-]?key|session[_-]?id)s?"
     r"(?:[_-]?(?:hash|value|id|base|confirmation|\d))?"
 )
@@ -29,7 +30,7 @@ _VALUE = (
 _BEFORE_SECRET = (
     rf"""{_SECRET_NAME}\\?["'\]]* *(?:=>|:=|[=:]|%3D)[ \t]*""",
     rf"""{_FIELD_NAME}(?: ?=>? ?|\\?["'] *(?:=>|:) *)""",
-    r"\b(?:pin|otp|cvv|pw): *",
+    r"(?:\b(?:pin|otp|cvv|pw)|[._](?:pass|key)): *",
     rf"--[\w-]*{_SECRET_NAME} +",
     r"\bcurl (?:\S+ ){0,6}(?:-u|--user) +",
 )

@@ -32,8 +32,11 @@ _BEFORE_VALUES = frozenset(_WORDS_BEFORE_VALUES.split())
 _LEVELS = frozenset(LEVELS.lower().split("|"))
 _STATES = _LEVELS.union(_STATE_WORDS.split())
 _LIKE_A_STATE = regex.compile(rf"\w{{3}}(?:ed|ing)$|(?:error|exception)$|{UNSPACED}{{4}}", regex.V1)
-# A full name is one word, as is "ann.lee" or "www-data".
-_WORD = regex.compile(r"(<[\w*?]+>|\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b|\w+(?:[.'@-]\w+)*)")
+_FULL_NAME = (  # which "User Ann left" and "Welcome Ann" are not
+    r"\b(?!User |\w+(?:ed|ing) )(?:(?<=\p{Ll} |['=])|(?=\w+ \w+ \p{Ll}))"
+    r"\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+\b"
+)
+_WORD = regex.compile(rf"(<[\w*?]+>|{_FULL_NAME}|\w+(?:[.'@-]\w+)*)")
 
 Line = tuple[str, ...]
 
@@ -64,12 +67,21 @@ def find_templates(lines: list[str]) -> list[str]:
         varying = [at for at in range(1, len(line), 2) if len(between[_neighbors(line, at)]) > 1]
         groups[_blanked(line, [at for at in varying if not _is_fixed(line[at])])].append(line)
 
-    templates = set()
-    for group, members in groups.items():
-        blanks = (at for at, part in enumerate(group) if part == VALUE)
-        places = [at for at in blanks if _holds_values(group, at, {line[at] for line in members})]
-        if places:
-            templates |= {"".join(_blanked(line, places)) for line in members}
+    choices = {
+        (group, at): {line[at] for line in members}
+        for group, members in groups.items()
+        for at, part in enumerate(group)
+        if part == VALUE
+    }
+    # A rare kind has few names, but they are known from the common kinds.
+    values = set().union(*(words for at, words in choices.items() if _holds_values(*at, words)))
+    places: dict[Line, list[int]] = defaultdict(list)
+    for (group, at), words in choices.items():
+        if len(words) > 1 and words <= values:
+            places[group].append(at)
+    templates = {
+        "".join(_blanked(line, places[group])) for group in places for line in groups[group]
+    }
     return sorted(templates)
 
 
