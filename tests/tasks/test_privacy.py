@@ -120,6 +120,12 @@ def test_a_segment_of_one_person_does_not_give_their_number(tmp_path):
     assert not leaked(FORMS["number"], tmp_path)
 
 
+def test_a_missing_word_stays_no_category():
+    frame, _ = visits()
+    result = sh.cluster_table(frame, 3, encode=True, missing="kiosk")
+    assert sorted(result.preparation.features[-1].categories) == ["laptop", "tablet"]
+
+
 def test_focus_picks_no_identifier(tmp_path):
     frame, person = visits()
     frame = frame.assign(a=np.array(FORMS["e-mail"])[person], b=np.array(FORMS["phone"])[person])

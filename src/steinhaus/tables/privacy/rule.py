@@ -55,7 +55,10 @@ class Privacy:
         """Return a feature as a model may store it."""
         column = table[feature.column]
         if isinstance(feature, CategoryFeature):
-            return replace(feature, categories=self.values(column, MAX_CATEGORIES))
+            allowed = self.values(column, MAX_CATEGORIES + len(column.options.missing))
+            kept = [category for category in feature.categories if category in allowed]
+            is_needed = not kept and column.name in self.chosen
+            return feature if is_needed else replace(feature, categories=kept)
         step = rounding_step(column)
         return replace(feature, median=round(feature.median / step) * step) if step else feature
 

@@ -14,11 +14,11 @@ from steinhaus import plot
 from steinhaus.tables.explain.profiles import Profile
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.formatting import percent, shortened
+from steinhaus.tables.prepare.categories import categories_of
 from steinhaus.tables.privacy.rule import approximately, public_notes
 from steinhaus.tables.read.records import printed
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
-from steinhaus.tables.store.table import folded
 from steinhaus.tasks.cluster import plot as trees
 from steinhaus.tasks.cluster.clustering import TableClusters
 from steinhaus.tasks.cluster.explanation import Explanation, Segment
@@ -173,7 +173,8 @@ def _cell_printer(result: TableClusters, name: str) -> Callable[[int], str]:
     """Return the function that gives a row's cell in this column, as far as it may be printed."""
     column = result.table[name]
     is_shown = name in result.privacy.shown
-    stored = {folded(p.category) for p in result.profiles if p.column == name and p.category}
+    stored = {p.category for p in result.profiles if p.column == name and p.category}
+    codes, labels = categories_of(column) if stored else (np.empty(0, int), [])
     step = 0 if stored else result.privacy.step(column)
 
     def print_cell(place: int) -> str:
@@ -183,9 +184,7 @@ def _cell_printer(result: TableClusters, name: str) -> Callable[[int], str]:
         text = printed(value)
         if is_shown:
             return shortened(text, 60)
-        if stored and column.kind == "number":
-            text = printed(float(column.numbers()[place])).removeprefix("nan")  # 2.0 is the code 2
-        if stored and folded(text) not in {"", *stored}:
+        if stored and codes[place] >= 0 and labels[codes[place]] not in stored:
             return "(other)"
         if step and not math.isnan(number := column.numbers()[place]):
             return approximately(number, step)
