@@ -40,7 +40,7 @@ class _Attribute(NamedTuple):
 
 
 def read_arff(text: str) -> Sheet:
-    lines = enumerate(text.split("\n"), 1)
+    lines = enumerate(re.split(r"\r\n?|\n", text), 1)
     attributes = list(_attributes(lines))
     omitted = [attribute.omitted for attribute in attributes]
     numbers, rows = [], []
