@@ -89,7 +89,7 @@ def test_the_streamed_run_gives_the_same(path):
     assert run("predict", "streamed", path, "--out", "one.csv")[0] == 0
     assert run("predict", "streamed", path, "--out", "other.csv", "--memory", SMALL)[0] == 0
     assert Path("one.csv").read_bytes() == Path("other.csv").read_bytes()
-    assert {own.name for own in Path().iterdir()} == {
+    assert {own.name for own in Path().iterdir()} - {".steinhaus-outputs"} == {
         "a.csv",
         "whole",
         "streamed",
@@ -166,11 +166,15 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(checkpoint, "write_checkpoint", write_and_stop)
         assert run(*command, "--checkpoint", "state")[0] == 130
-    assert {own.name for own in Path().iterdir()} == {"a.csv", "plain", "state"}
+    assert {own.name for own in Path().iterdir()} - {".steinhaus-outputs"} == {
+        "a.csv",
+        "plain",
+        "state",
+    }
     assert run(*command, "--checkpoint", "state")[0] == 0
     assert files("a-clusters") == files("plain")
     assert not Path("state").exists()
-    assert "no checkpoint" in refusal(*command, "-k", 2, "--checkpoint", path)
+    assert "not a valid checkpoint" in refusal(*command, "-k", 2, "--checkpoint", path)
 
 
 def test_a_scheduler_gives_the_same_clusters_even_if_a_worker_dies(path, monkeypatch):
