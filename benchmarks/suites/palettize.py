@@ -1,6 +1,6 @@
-"""Palettes against kmeans1d's exact optimum, and what they do to a real model's embeddings.
+"""Palettes against kmeans1d's exact optimum, and what they do to real models.
 
-The model, all-MiniLM-L6-v2, is fetched from Hugging Face.
+The models, all-MiniLM-L6-v2 and distilgpt2, are fetched from Hugging Face.
 """
 
 import tarfile
@@ -12,7 +12,7 @@ import kmeans1d
 import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
-from scipy.special import erf, softmax
+from scipy.special import erf, log_softmax, softmax
 from tokenizers import Tokenizer
 
 import steinhaus as sh
@@ -27,6 +27,8 @@ TENSORS = {
     "dense": ("encoder.layer.5.output.dense.weight", (1, 4)),
 }
 SETTINGS = [(8, None), (6, None), (4, None), (4, 32)]
+LANGUAGE_MODEL = "distilbert/distilgpt2"
+LANGUAGE_SETTINGS = [(bits, size) for bits in (8, 6, 4) for size in (None, 32)]
 
 
 def compare(values: np.ndarray, bits: int) -> list[str]:
@@ -69,36 +71,85 @@ def embed(weights: dict[str, np.ndarray], tokens: list[int]) -> np.ndarray:
     return x.mean(0) / np.linalg.norm(x.mean(0))
 
 
-def sentences(count: int = 100) -> list[str]:
-    """The first sentences of news articles on all topics."""
+def articles(count: int) -> list[str]:
+    """News on all topics."""
     with tarfile.open(data_file("text/bbc.tar.gz")) as archive:
         files = [archive.extractfile(entry) for entry in archive if entry.name.endswith(".txt")]
         texts = [file.read().decode("latin-1") for file in files if file]
-    return [text.split("\n\n")[1].split(". ")[0] for text in texts[:: len(texts) // count][:count]]
+    return texts[:: len(texts) // count][:count]
 
 
-def fidelity(model: str, texts: list[str]) -> Table:
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+def tokenize(model: str, texts: list[str]) -> list[list[int]]:
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     tokenizer.padding = None
     tokenizer = tokenizer.compile()
+    return [tokenizer.encode(text).ids for text in texts]
+
+
+def round_trips(model: str, settings: list[tuple]) -> Iterator[tuple[list, Path]]:
+    """For each setting, the first cells of its row and the restored file."""
+    with tempfile.TemporaryDirectory() as folder:
+        small, restored = Path(folder, "small"), Path(folder, "restored")
+        for bits, group_size in settings:
+            report = sh.palettize(model, small, bits, group_size=group_size)
+            sh.restore_weights(small, restored)
+            size = f"{report.bytes_after / report.bytes_before:.1%}"
+            yield [bits, group_size or "all", size], restored
+
+
+def surprisals(weights: dict[str, np.ndarray], tokens: list[int]) -> np.ndarray:
+    """GPT-2's forward pass: minus the log probability of each token after the first."""
+
+    def linear(x: np.ndarray, name: str) -> np.ndarray:
+        return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+    def normalize(x: np.ndarray, name: str) -> np.ndarray:
+        x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+        return x * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+    words, n = weights["transformer.wte.weight"], len(tokens) - 1
+    x = words[tokens[:n]] + weights["transformer.wpe.weight"][:n]
+    future = np.triu(np.full((n, n), -np.inf, np.float32), 1)
+    for layer in (f"transformer.h.{number}" for number in range(N_LAYERS)):
+        parts = linear(normalize(x, f"{layer}.ln_1"), f"{layer}.attn.c_attn")
+        query, key, value = parts.reshape(n, 3, N_HEADS, -1).transpose(1, 2, 0, 3)
+        attended = softmax(query @ key.mT / key.shape[-1] ** 0.5 + future, axis=-1) @ value
+        x = x + linear(attended.swapaxes(0, 1).reshape(x.shape), f"{layer}.attn.c_proj")
+        hidden = linear(normalize(x, f"{layer}.ln_2"), f"{layer}.mlp.c_fc")
+        gate = np.tanh((2 / np.pi) ** 0.5 * hidden * (1 + 0.044715 * hidden**2))
+        x = x + linear(hidden * (1 + gate) / 2, f"{layer}.mlp.c_proj")
+    return -log_softmax(normalize(x, "transformer.ln_f") @ words.T, axis=1)[range(n), tokens[1:]]
+
+
+def perplexities() -> Table:
+    model = hf_hub_download(LANGUAGE_MODEL, "model.safetensors")
+    texts = [tokens[:200] for tokens in tokenize(LANGUAGE_MODEL, articles(10))]
+
+    def perplexity(path: str | Path) -> str:
+        weights = load_file(path)
+        return f"{np.exp(np.concatenate([surprisals(weights, text) for text in texts]).mean()):.1f}"
+
+    table = Table("palettize-perplexity", ["Bits", "Channels per table", "Size", "Perplexity"])
+    table.add("original", "", "100%", perplexity(model))
+    for cells, restored in round_trips(model, LANGUAGE_SETTINGS):
+        table.add(*cells, perplexity(restored))
+    return table
+
+
+def fidelity() -> Table:
+    model = hf_hub_download(MODEL, "model.safetensors")
+    texts = tokenize(MODEL, [text.split("\n\n")[1].split(". ")[0] for text in articles(100)])
 
     def embed_all(path: str | Path) -> np.ndarray:
         weights = load_file(path)
-        return np.array([embed(weights, tokenizer.encode(text).ids) for text in texts])
+        return np.array([embed(weights, text) for text in texts])
 
     before = embed_all(model)
     header = ["Bits", "Channels per table", "Size", "Mean cosine", "Lowest cosine"]
     table = Table("palettize-model", header)
-    with tempfile.TemporaryDirectory() as folder:
-        small, restored = Path(folder, "small"), Path(folder, "restored")
-        for bits, group_size in SETTINGS:
-            report = sh.palettize(model, small, bits, group_size=group_size)
-            sh.restore_weights(small, restored)
-            cosines = (before * embed_all(restored)).sum(axis=1)
-            size = f"{report.bytes_after / report.bytes_before:.1%}"
-            table.add(
-                bits, group_size or "all", size, f"{cosines.mean():.4f}", f"{cosines.min():.4f}"
-            )
+    for cells, restored in round_trips(model, SETTINGS):
+        cosines = (before * embed_all(restored)).sum(axis=1)
+        table.add(*cells, f"{cosines.mean():.4f}", f"{cosines.min():.4f}")
     return table
 
 
@@ -111,8 +162,9 @@ def run(options: Options) -> Iterator[Table]:
             for bits in depths:
                 table.add(name, f"{len(values):,}", bits, *compare(values, bits))
     yield table
-    if options.wants("model"):
+    for name, measure in ("model", fidelity), ("perplexity", perplexities):
         try:
-            yield fidelity(model, sentences())
+            if options.wants(name):
+                yield measure()
         except MissingDataError as error:
-            print(f"skipped model: {error}")
+            print(f"skipped {name}: {error}")

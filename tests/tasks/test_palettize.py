@@ -50,7 +50,8 @@ def test_error_is_within_a_thousandth_of_the_optimum(shape, bits):
     values = SHAPES[shape].astype(np.float32)
     restored, table, error = round_trip(values, "F32", bits)
     distinct, counts = np.unique(values.astype(float), return_counts=True)
-    best = optimal_centers(distinct, counts.astype(float), 1.0, 2**bits, error)
+    weights = np.where(distinct == 0, 1e15, counts)  # which pins a level to zero
+    best = optimal_centers(distinct, weights, 1.0, 2**bits, error)
     assert error <= 1.001 * ((values - best) ** 2).min(axis=0).sum()
     assert np.array_equal(abs(restored - values), abs(values - table[:, None]).min(axis=0))
 
@@ -87,7 +88,7 @@ def write_model(path="model.safetensors"):
         "f16": weight.astype("f2"),
         "f64": weight,
         "bf16": as_stored(weight, "BF16"),
-        "mask": np.append(weight, -np.inf).astype("f4"),
+        "mask": np.where(weight > 1, -np.inf, weight).astype("f4"),
         "bias": weight.ravel()[:512].astype("f4"),
         "ids": np.arange(999),
         "flags": np.arange(7) > 2,
@@ -133,8 +134,8 @@ def test_a_model_comes_back_with_its_names_types_and_metadata():
 def test_groups_of_channels_get_tables_of_their_own():
     weight = (R(0).normal(size=(50, 41)) * np.geomspace(0.01, 1, 50)[:, None]).astype("f4")
     save_file({"w": weight, "line": weight.ravel(), "norm.w": weight}, "model")
-    whole = sh.palettize("model", "small", 3, keep="norm*").tensors
-    grouped = sh.palettize("model", "small", 3, group_size=8, keep="norm*").tensors
+    whole = sh.palettize("model", "small", 3, keep="norm*", include="l*").tensors
+    grouped = sh.palettize("model", "small", 3, group_size=8, keep="norm*", include="l*").tensors
     assert grouped[-1].squared_error < 0.7 * whole[-1].squared_error
     assert {name: len(t) for name, t in load_file("small").items() if "::p" in name} == {
         "w::palette": 7,
@@ -145,6 +146,44 @@ def test_groups_of_channels_get_tables_of_their_own():
     assert [len(np.unique(back["w"][row : row + 8])) for row in range(0, 50, 8)] == [8] * 7
     assert np.array_equal(back["norm.w"], weight)
     assert "raise group_size" in sh.palettize("model", "small", 8, group_size=1).notes[0]
+
+
+def through_a_file(tensors, bits, **options):
+    save_file(tensors, "model")
+    report = sh.palettize("model", "small", bits, **options)
+    sh.restore_weights("small", "back")
+    return report, load_file("back")
+
+
+def test_groups_add_no_noise_to_a_nearly_constant_column():
+    plain = (R(0).normal(size=(2048, 48)) * 0.1).astype("f4")
+    embedding = plain.copy()
+    embedding[:, 5] = 0.2 + plain[:, 5] / 100
+    report, back = through_a_file({"embedding": embedding, "plain": plain}, 4, group_size=16)
+    assert {t.name: t.n_tables for t in report.tensors} == {"embedding": 1, "plain": 128}
+    assert (back["embedding"] - embedding)[:, 5].std() < 0.002
+
+
+@pytest.mark.parametrize("group_size", [None, 16])
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_zeros_stay_zeros(bits, group_size):
+    weight = R(0).normal(0.3, 1, (64, 600))
+    tensors = {"pruned": (weight * (abs(weight) > 0.8)).astype("f2"), "padded": weight.astype("f4")}
+    tensors["padded"][3] = 0
+    report, back = through_a_file(tensors, bits, group_size=group_size)
+    assert not any(tensor.kept for tensor in report.tensors)
+    for name, values in tensors.items():
+        assert not back[name][values == 0].any()
+
+
+def test_vectors_are_kept_unless_they_are_asked_for():
+    variances = R(0).lognormal(0, 3, 1024).astype("f4")
+    tensors = {"variance": variances, "gain": variances.reshape(1, -1, 1, 1)}
+    report, back = through_a_file(tensors, 4)
+    assert all(np.array_equal(back[name], values) for name, values in tensors.items())
+    assert "include='*'" in report.notes[0]
+    back = through_a_file(tensors, 4, include="gain")[1]
+    assert [len(np.unique(back[name])) for name in tensors] == [1024, 16]
 
 
 def test_the_thread_count_changes_no_byte(monkeypatch):
@@ -173,7 +212,7 @@ def test_npz_in_any_order_and_without_running_pickles():
 
 
 def test_memory_holds_one_tensor():
-    save_file({str(i): R(i).random(2**17, np.float32) for i in range(64)}, "model")
+    save_file({str(i): R(i).random((256, 512), np.float32) for i in range(64)}, "model")
     sh.palettize("model", "small", 2)
     tracemalloc.start()
     sh.palettize("model", "small", 2)
@@ -205,7 +244,7 @@ def test_damaged_files_are_refused(damage, words):
 
 def test_a_tensor_past_the_limit_is_refused_by_its_header():
     n_values = 2**31 + 1
-    tensor = {"dtype": "F16", "shape": [n_values], "data_offsets": [0, 2 * n_values]}
+    tensor = {"dtype": "F16", "shape": [3, n_values // 3], "data_offsets": [0, 2 * n_values]}
     header = json.dumps({"w": tensor}).encode()
     with Path("model").open("wb") as file:
         file.write(len(header).to_bytes(8, "little") + header)
@@ -223,6 +262,7 @@ def test_mistakes_are_refused():
         (["model", "--bits", 0], "from 1 to 8"),
         (["model", "--group-size", 0], "at least 1"),
         (["model", "--keep", "nothing"], "matches no tensor"),
+        (["model", "--include", "nothing"], "--include nothing matches no tensor"),
         (["model", "--out", "model"], "replace the input"),
         (["model", "--out", "small.npz"], "--out must end in .safetensors"),
         (["model", "--restore"], "not palettized"),

@@ -31,7 +31,7 @@ class WeightsReport:
     ----------
     tensors : list of TensorReport
         Each with its `name`, `dtype`, `shape`, `bytes_before`, `bytes_after`, `squared_error`,
-        `relative_error`, and `kept`: None, or why it passed through unchanged.
+        `relative_error`, `n_tables`, and `kept`: None, or why it passed through unchanged.
     bytes_before, bytes_after : int
         The sizes of the two files.
     """
@@ -52,6 +52,12 @@ class WeightsReport:
                 f"Kept {counted(count, 'tensor')} whose tables would outweigh the saving; "
                 f"raise {option('group_size')} or lower {option('bits')}."
             )
+        vectors = sum(t.bytes_before for t in self.tensors if t.kept == weights.VECTOR)
+        if 2 * vectors > self.bytes_before:
+            notes.append(
+                "Most of the file is one-dimensional tensors, which were kept; "
+                f"{option('include', '*')} palettizes them too."
+            )
         return notes
 
     def summary(self) -> dict[str, object]:
@@ -66,6 +72,7 @@ def palettize(
     *,
     group_size: int | None = None,
     keep: str | Sequence[str] = (),
+    include: str | Sequence[str] = (),
     force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
 ) -> WeightsReport:
@@ -78,9 +85,12 @@ def palettize(
     bits : int
         From 1 to 8, for each value.
     group_size : int, optional
-        Give each group of this many channels, along the first axis, its own table.
+        Give each group of this many channels, along the first axis, its own table. A tensor
+        gets one table if groups would add noise to one of its columns.
     keep : str or list of str
-        Tensors to leave as they are: names, or patterns such as "*norm*".
+        Tensors to leave as they are: names, or patterns such as "*embed*".
+    include : str or list of str
+        One-dimensional tensors to palettize too, named in the same way.
     force : bool
         Replace an earlier output that was changed.
     progress : callable
@@ -90,16 +100,18 @@ def palettize(
     --------
     >>> import numpy as np
     >>> folder = getfixture("tmp_path")
-    >>> np.savez(folder / "model.npz", w=np.linspace(-1, 1, 4000, dtype="float32"))
+    >>> np.savez(folder / "model.npz", w=np.linspace(-1, 1, 4000, dtype="f4").reshape(40, -1))
     >>> [tensor] = palettize(folder / "model.npz", folder / "small.npz", bits=4).tensors
     >>> tensor.bytes_before, tensor.bytes_after, round(tensor.relative_error, 2)
     (16000, 2064, 0.06)
     """
     bits = check_integer("bits", bits, 1, 8)
     size = None if group_size is None else check_integer("group_size", group_size)
-    patterns = [keep] if isinstance(keep, str) else list(keep)
+    keep, include = (
+        [names] if isinstance(names, str) else list(names) for names in (keep, include)
+    )
     with _rewriting(Path(model), out, "palettize", force) as file:
-        tensors = weights.palettize_tensors(file, bits, size, patterns, progress)
+        tensors = weights.palettize_tensors(file, bits, size, keep, include, progress)
     return WeightsReport(tensors, Path(model).stat().st_size, Path(out).stat().st_size)
 
 

@@ -20,7 +20,10 @@ def palettize(
         int | None, value("N", "A table for every N channels.  [default: one per tensor]")
     ] = None,
     keep: Annotated[
-        list[str] | None, value("NAME", "Leave these tensors as they are, such as '*norm*'.")
+        list[str] | None, value("NAME", "Leave these tensors as they are, such as '*embed*'.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, value("NAME", "Palettize these one-dimensional tensors too.")
     ] = None,
     restore: Annotated[
         bool, flag("--restore", "Turn a palettized file back into a plain one.")
@@ -31,9 +34,9 @@ def palettize(
 ) -> Printout:
     """Shrink a model's weights to small tables and packed indices.
 
-    Each table's squared error is within 0.1% of the least possible.
+    One-dimensional tensors and exact zeros stay as they are.
     """
-    if restore and (bits is not None or group_size is not None or keep):
+    if restore and (bits is not None or group_size is not None or keep or include):
         raise InputError("--restore reads its settings from the file; give it only --out")
     ending = model.suffix if model.suffix.lower() in (".npz", ".safetensors") else ""
     out = out or default_out(model, f"{'restored' if restore else 'palettized'}{ending}")
@@ -50,6 +53,7 @@ def palettize(
                 bits,
                 group_size=group_size,
                 keep=keep or (),
+                include=include or (),
                 progress=progress,
                 **common,
             )

@@ -12,7 +12,7 @@ from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import read_only
 from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.kmeans.one_column.level_kernels import regroup_bits
-from steinhaus.kmeans.one_column.levels import Levels, fit_levels
+from steinhaus.kmeans.one_column.levels import Levels, fit_levels, index_by
 from steinhaus.tasks.palettize.tensor_file import STORAGE
 
 #: Levels are numbers of the tensor's own type, so that restoring adds no error.
@@ -22,6 +22,12 @@ ROUNDINGS = {
     "F16": (2.0 ** (53 - 11) + 1, 2.0**-14),
     "BF16": (2.0 ** (53 - 8) + 1, 2.0**-126),
 }
+
+_BLOCK = 2**18  # values
+# Groups may multiply a column's noise by this, plus that over the root of the number of channels.
+_NOISE_RATIO, _NOISE_BY_CHANCE = 1.25, 20
+_LEAST_CHANNELS = 32
+_NEGLIGIBLE = 1e-6  # of the mean noise; it covers rounding
 
 
 class PaletteLayout(NamedTuple):
@@ -70,14 +76,64 @@ def palettize_values(values: Array, kind: str, layout: PaletteLayout) -> tuple[A
 
     def fit_group(group: int, _: int) -> Levels:
         span = layout.span(group)
-        return fit_levels(
-            values[span], layout.bits, ROUNDINGS[kind], indices[span], n_threads // n_groups
-        )
+        return _fit_table(values[span], kind, layout.bits, indices[span], n_threads // n_groups)
 
     fits = run_tasks(fit_group, n_groups, n_threads)
     palette = as_stored(np.array([fit.table for fit in fits]), kind)
     packed = _regrouped(indices, layout.bits, layout.n_index_bytes, 8)
     return palette, packed, sum(fit.squared_error for fit in fits)
+
+
+def _fit_table(values: Array, kind: str, bits: int, indices: Array, n_threads: int) -> Levels:
+    """Choose the levels, with zero among them if it is among the values."""
+    n_nonzero = int(np.count_nonzero(values))
+    if n_nonzero == len(values):
+        return fit_levels(values, bits, ROUNDINGS[kind], indices, n_threads)
+    # More zeros draw one level close to zero, and the others to where they then belong.
+    padded = np.pad(values, (0, n_nonzero))
+    scratch = np.empty(len(padded), np.uint8)
+    table = fit_levels(padded, bits, ROUNDINGS[kind], scratch, n_threads).table
+    table[np.abs(table).argmin()] = 0
+    return Levels(table, index_by(table, values, indices, n_threads))
+
+
+def palettize_in_groups(
+    values: Array, kind: str, layout: PaletteLayout
+) -> tuple[PaletteLayout, tuple[Array, Array, float]]:
+    """Return the layout and `palettize_values` for it, or for one table if groups add noise.
+
+    A column that is nearly constant gets one level from one table: a harmless offset. Groups round
+    it differently each, and models multiply just such columns by their largest activations (Sun,
+    Chen, Kolter and Liu, "Massive activations in large language models", 2024).
+    With few channels, some column would seem nearly constant by chance.
+    """
+    grouped = palettize_values(values, kind, layout)
+    if layout.palette_shape[0] == 1 or layout.shape[0] < _LEAST_CHANNELS:
+        return layout, grouped
+    whole_layout = layout._replace(group_size=layout.shape[0])
+    whole = palettize_values(values, kind, whole_layout)
+    noise, whole_noise = (
+        _column_noise(values, restore_values(*fit[:2], its_layout), kind)
+        for fit, its_layout in ((grouped, layout), (whole, whole_layout))
+    )
+    allowed = _NOISE_RATIO + _NOISE_BY_CHANCE / math.sqrt(layout.shape[0])
+    is_noisier = noise > allowed * whole_noise + _NEGLIGIBLE * whole_noise.mean()
+    return (whole_layout, whole) if is_noisier.any() else (layout, grouped)
+
+
+def _column_noise(values: Array, restored: Array, kind: str) -> Array:
+    """Return the variance of the error along the first axis, at each place on the others."""
+    after = restored.reshape(len(restored), -1)
+    before = values.reshape(after.shape)
+    sums, squares = np.zeros((2, after.shape[1]))
+    step = _BLOCK // after.shape[1] + 1
+    for top in range(0, len(after), step):
+        rows = slice(top, top + step)
+        errors = np.subtract(as_numbers(after[rows], kind), before[rows], dtype=np.float64)
+        sums += errors.sum(axis=0)
+        squares += np.einsum("ij,ij->j", errors, errors)
+    variances: Array = (squares / len(after) - np.square(sums / len(after))).clip(0)
+    return variances
 
 
 def restore_values(palette: Array, packed: Array, layout: PaletteLayout) -> Array:

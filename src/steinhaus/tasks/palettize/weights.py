@@ -18,6 +18,7 @@ KEY, VERSION = "steinhaus.palettized", 1
 PALETTE, INDICES = "::palette", "::indices"
 MOST_KEPT_VALUES = 512
 NOT_FINITE, OUT_OF_RANGE, NO_SAVING = "infinity or NaN", "extreme values", "no smaller"
+VECTOR = "one-dimensional"
 # Beyond these sizes, which only float64 reaches, sums of squares leave its range.
 _SMALLEST, _LARGEST = 1e-100, 1e100
 
@@ -36,6 +37,8 @@ class TensorReport:
         Summed over the values, between the original and what restoring gives.
     relative_error : float
         The length of the difference over the length of the original.
+    n_tables : int
+        One for each group, or one in all if groups would have added noise.
     """
 
     name: str
@@ -46,6 +49,7 @@ class TensorReport:
     kept: str | None = None
     squared_error: float = 0.0
     relative_error: float = 0.0
+    n_tables: int = 0
 
 
 def _with_progress(file: TensorFile, progress: Callable[[str], object]) -> Iterator[TensorEntry]:
@@ -70,22 +74,25 @@ def palettize_tensors(
     bits: int,
     group_size: int | None,
     keep: Sequence[str],
+    include: Sequence[str],
     progress: Callable[[str], object],
 ) -> list[TensorReport]:
-    _check_names(file, keep)
+    _check_names(file, {"keep": keep, "include": include})
     reports, layouts = [], {}
     for entry in _with_progress(file, progress):
         if entry.kind not in ROUNDINGS:
             report = _pass_through(file, entry, "other type")
         elif entry.n_values <= MOST_KEPT_VALUES:
             report = _pass_through(file, entry, "small")
-        elif any(_matches(entry.name, pattern) for pattern in keep):
+        elif _matches(entry.name, keep):
             report = _pass_through(file, entry, "--keep")
+        elif max(entry.shape) == entry.n_values and not _matches(entry.name, include):
+            # Norms, biases and running statistics take little space, and each scales a channel.
+            report = _pass_through(file, entry, VECTOR)
         else:
             n_channels = entry.shape[0]
             size = min(group_size, n_channels) if group_size and entry.shape[1:] else n_channels
-            layout = PaletteLayout(entry.shape, bits, size)
-            report = _palettize(file, entry, layout)
+            report, layout = _palettize(file, entry, PaletteLayout(entry.shape, bits, size))
             if not report.kept:
                 layouts[entry.name] = layout._asdict()
         reports.append(report)
@@ -93,39 +100,45 @@ def palettize_tensors(
     return reports
 
 
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _check_names(file: TensorFile, keep: Sequence[str]) -> None:
+def _check_names(file: TensorFile, settings: dict[str, Sequence[str]]) -> None:
     if KEY in file.metadata:
         undo = option("restore_weights", flag="--restore")
         raise InputError(f"the file is palettized already; {undo} gives the model back")
     for name in file.entries:
         if name + PALETTE in file.entries or name + INDICES in file.entries:
             raise InputError(f"the names for the parts of {quoted(name)} are taken; rename it")
-    for pattern in keep:
-        if not any(_matches(name, pattern) for name in file.entries):
-            raise InputError(f"{option('keep', pattern)} matches no tensor; try a pattern with *")
+    for setting, patterns in settings.items():
+        for pattern in patterns:
+            if not any(_matches(name, [pattern]) for name in file.entries):
+                raise InputError(
+                    f"{option(setting, pattern)} matches no tensor; try a pattern with *"
+                )
 
 
-def _palettize(file: TensorFile, entry: TensorEntry, layout: PaletteLayout) -> TensorReport:
+def _palettize(
+    file: TensorFile, entry: TensorEntry, layout: PaletteLayout
+) -> tuple[TensorReport, PaletteLayout]:
     n_bytes = layout.n_index_bytes
     n_bytes += math.prod(layout.palette_shape) * (entry.n_bytes // entry.n_values)
     if n_bytes >= entry.n_bytes and layout.palette_shape[0] > 1:
-        return _pass_through(file, entry, NO_SAVING)
+        return _pass_through(file, entry, NO_SAVING), layout
     values = palettes.as_numbers(file.read(entry), entry.kind)
     largest = float(np.maximum(values.max(), -values.min()))
     if not math.isfinite(largest):
-        return _pass_through(file, entry, NOT_FINITE)
+        return _pass_through(file, entry, NOT_FINITE), layout
     if largest and not _SMALLEST < largest < _LARGEST:
-        return _pass_through(file, entry, OUT_OF_RANGE)
-    palette, packed, error = palettes.palettize_values(values, entry.kind, layout)
+        return _pass_through(file, entry, OUT_OF_RANGE), layout
+    layout, (palette, packed, error) = palettes.palettize_in_groups(values, entry.kind, layout)
     file.add(entry.name + PALETTE, entry.kind, palette)
     file.add(entry.name + INDICES, "U8", packed)
-    sizes = entry.n_bytes, n_bytes
+    sizes = entry.n_bytes, palette.nbytes + packed.nbytes
     relative = error and math.sqrt(error / np.einsum("i,i", values, values, dtype=np.float64))
-    return TensorReport(entry.name, entry.kind, entry.shape, *sizes, None, error, relative)
+    described = entry.name, entry.kind, entry.shape
+    return TensorReport(*described, *sizes, None, error, relative, len(palette)), layout
 
 
 def restore_tensors(file: TensorFile, progress: Callable[[str], object]) -> list[TensorReport]:
