@@ -1,5 +1,6 @@
 import csv
 import itertools
+import threading
 import warnings
 
 import numpy as np
@@ -10,11 +11,15 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris, make_blobs
 
 import steinhaus as sh
+from steinhaus.base import tuning
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import nearest_centers
+from steinhaus.core.restarts import side_by_side
 from steinhaus.kmeans.one_column.optimum import optimal_centers
+from steinhaus.kmeans.swaps import kernels, slots
 from steinhaus.kmeans.swaps.search import short_search
+from steinhaus.kmeans.swaps.state import SwapSearch
 from tests import oracles
 from tests.problems import problems
 
@@ -89,6 +94,78 @@ def test_the_search_keeps_track_of_its_cost(problem, form):
     assume(search.centers() is not centers)
     expected = oracles.inertia(problem.X, search.centers().values, search.labels(), problem.weights)
     assert data.true_cost(search.cost) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
+def settled_search(n_rows, k, weights=None):
+    X = np.random.default_rng(0).random((n_rows, 2))
+    start = sh.KMeans(k, effort="quick", random_state=0).fit(X, sample_weight=weights)
+    centers = CenterSet.at(Dataset(X, weights), start.cluster_centers_)
+    search = SwapSearch(centers, nearest_centers(centers))
+    search.run_round(np.empty(0), 0.0, np.inf)
+    return X, search
+
+
+@pytest.mark.parametrize("k", [7, 60, 1500])
+def test_swaps_that_read_few_rows_leave_none_that_would_gain_by_moving(k):
+    weights = np.random.default_rng(1).integers(3, size=12_000).astype(float)
+    X, search = settled_search(len(weights), k, weights)
+    gains = search.run_round(np.random.default_rng(2).random(40), 0.0, np.inf).gains
+    assert not gains.all() and (k == 7 or gains.any())
+    state, means, labels = search._state, search.centers().values, search.labels()
+    own, other = state.pairs[slots.NOW, :, : len(state.rows)]
+    totals, weight = np.bincount(labels, weights), weights[state.rows]
+    near, far = (np.square(X[state.rows] - means[side]).sum(axis=1) for side in (own, other))
+    leaving = near * totals[own] / np.maximum(totals[own] - weight, 1e-9) * (near > 1e-20)
+    joining = far * totals[other] / (totals[other] + weight)
+    # Limits follow the means but not the clusters' weights, which matter in tiny clusters.
+    assert np.mean(joining < 0.999 * leaving) <= (k == 1500) * 0.002
+    expected = oracles.inertia(X, means, labels, weights)
+    assert search.data.true_cost(search.cost) == pytest.approx(expected, rel=1e-9)
+    utilities = np.bincount(own, state.measures[slots.NOW, slots.UTILITY, : len(own)])
+    np.testing.assert_allclose(state.notes[:, kernels.TOTAL_UTILITY], utilities, rtol=1e-9)
+
+
+def test_the_work_of_a_swap_follows_the_rows_around_it():
+    per_swap = []
+    for k in 50, 400:
+        search = settled_search(200 * k, k)[1]
+        works = []
+        for uniforms in np.empty(0), np.random.default_rng(0).random(60):
+            before = search.work
+            n_trials = len(search.run_round(uniforms, 1e-3 * search.cost / k, np.inf).gains)
+            works.append(search.work - before)
+        per_swap.append((works[1] - works[0]) / n_trials)
+    assert per_swap[1] < 2.5 * per_swap[0]
+
+
+def test_small_runs_overlap_and_are_yielded_in_order():
+    data, both_running = Dataset(np.zeros((50_000, 8)), n_threads=2), threading.Barrier(2)
+
+    def run(start):
+        both_running.wait(timeout=60)
+        return -start
+
+    assert list(side_by_side(run, range(22), lambda _: (data, 10))) == list(range(0, -22, -1))
+
+
+@pytest.mark.parametrize(
+    "estimator", [sh.KMeans, sh.FuzzyCMeans, sh.TrimmedKMeans, sh.KMedians, sh.BalancedKMeans]
+)
+def test_restarts_side_by_side_give_the_result_of_a_sequence(estimator, monkeypatch):
+    monkeypatch.setattr(tuning, "THREAD_WORK", 1e4)
+    seen = []
+    first, *others = (
+        estimator(9, n_init=14, tol=1e-3, random_state=0, **options).fit(X_GRID[:600])
+        for options in (
+            {"n_threads": 1},
+            {"n_threads": 3},
+            {"n_threads": 3, "callback": seen.append},
+        )
+    )
+    for other in others:
+        assert (other.cluster_centers_ == first.cluster_centers_).all()
+        assert (other.history_ == first.history_).all()
+    assert [run for run, _ in itertools.groupby(step.run for step in seen)] == list(range(14))
 
 
 @pytest.mark.parametrize("effort", ["normal", "best"])

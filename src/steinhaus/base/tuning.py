@@ -11,6 +11,7 @@ THREAD_WORK = 4e6  # less does not repay waking a thread
 TASK_WORK = 5e7  # less does not repay one more call from Python
 LONGEST_TASK_WORK = 4e9  # Ctrl-C waits for the task that the calling thread runs
 TASKS_PER_THREAD = 8  # enough to even out tasks of unequal length
+SIDE_BY_SIDE_WORK = 2e8  # per thread, in a full pass; bounds leave less too small to share out
 
 # Caches. The sizes are the parts of them that scratch may fill on any recent processor.
 CACHE_LINE_BYTES = 64

@@ -10,7 +10,7 @@ from steinhaus.core.lloyd import Observer, Run, RunStore, run_lloyd
 from steinhaus.core.numbering import standard_order
 from steinhaus.core.partition import LloydSteps
 from steinhaus.core.remote import export_labels, new_partition
-from steinhaus.core.restarts import best_run, cost_rank
+from steinhaus.core.restarts import best_run, cost_rank, side_by_side
 from steinhaus.kmeans import one_by_one
 from steinhaus.kmeans.seeding.starts import Start
 
@@ -67,7 +67,10 @@ def fit_from_starts(
     observe: Observer | None = None,
     log: RunStore | None = None,
 ) -> Fit:
-    """Run the loop from each start and keep the lowest cost."""
+    """Run the loop from each start and keep the lowest cost.
+
+    Small runs go side by side, unless `observe` or `log` needs them in sequence.
+    """
 
     def fit_from(start: Start) -> tuple[Fit, Run]:
         if algorithm in one_by_one.METHODS:
@@ -77,7 +80,13 @@ def fit_from_starts(
         run = run_lloyd(partition, max_iter, tol, observe, log)
         return Fit(Solution.of(partition), run, partition.method), run
 
-    best, run, was_stopped = best_run(map(fit_from, starts), lambda fit: fit.solution.rank)
+    if observe is None and log is None:
+        runs = side_by_side(
+            fit_from, starts, lambda start: (start.centers.data, len(start.centers))
+        )
+    else:
+        runs = map(fit_from, starts)
+    best, run, was_stopped = best_run(runs, lambda fit: fit.solution.rank)
     if was_stopped:
         run.ending = "callback"
     return best

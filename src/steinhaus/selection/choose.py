@@ -112,8 +112,7 @@ def choose_k(
     wanted = check_ks(ks, n_rows)
     rows, sample = draw_weighted_sample(data, wanted[-1], rng)
     # Every criterion's baseline is a single cluster.
-    starts = sweep(sample, sorted({1, *wanted}), rng)
-    fits = {k: finish_on(data, fit) for k, fit in starts.items()}
+    fits = finish_on(data, sweep(sample, sorted({1, *wanted}), rng))
     if max(fits) < wanted[0]:
         raise InputError(f"X has fewer distinct rows than the smallest of ks, {wanted[0]}.")
     table, gap = measure_fits(fits, rows, sample, rng)

@@ -26,7 +26,7 @@ from steinhaus.core.lloyd import Run, Steps, run_lloyd
 from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import distance_matrix, total_cost
 from steinhaus.core.remote import AnyDataset
-from steinhaus.core.restarts import best_run
+from steinhaus.core.restarts import best_run, side_by_side
 from steinhaus.core.sphere import check_some_direction
 from steinhaus.io.model_checks import require_floats, stored_length
 from steinhaus.kmeans.base.estimator import Estimator
@@ -187,10 +187,17 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         true_cost: Callable[[float], float] | None = None,
     ) -> tuple[State, Run]:
         """Run the loop on each state, and return that of the lowest cost with its run."""
-        _, n_runs, max_iter, tol, _ = settings
+        n_clusters, n_runs, max_iter, tol, _ = settings
         with self._watching(n_runs, max_iter) as watcher:
             observe = watcher.observer(snapshot, true_cost)
-            runs = ((state, run_lloyd(state, max_iter, tol, observe)) for state in states)
+
+            def run_from(state: State) -> tuple[State, Run]:
+                return state, run_lloyd(state, max_iter, tol, observe)
+
+            if observe is None:
+                runs = side_by_side(run_from, states, lambda state: (state.data, n_clusters))
+            else:
+                runs = map(run_from, states)
             return best_run(runs, cost)[:2]
 
     def _renumbers(self) -> bool:

@@ -10,11 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import OCTET, Csr
+from steinhaus.core.layouts import OCTET, Csr, by_layout
 from steinhaus.core.means.sums import weight_of
 from steinhaus.core.scoring.distance import is_dense
 from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
-from steinhaus.jit.simd import convert, lane_sum, load, load_first, multiply_add, splat, store
+from steinhaus.jit.simd import (
+    Vector,
+    convert,
+    lane_sum,
+    load,
+    load_first,
+    multiply_add,
+    splat,
+    store,
+)
 
 # Per cluster:
 WEIGHT = 0
@@ -38,11 +47,16 @@ class Clusters(NamedTuple):
     on_sphere: bool
 
 
+@inline
+def _framed_octet(rows: Array, row: int, column: int, clusters: Clusters) -> Vector:
+    values = convert(load_first(rows, (row, column), OCTET, rows.shape[1] - column), np.float64)
+    return values * clusters.scale - load(clusters.origin, column, OCTET)
+
+
 def _load_dense(rows: Array, row: int, clusters: Clusters) -> float:
     squares = splat(0.0, OCTET)
     for column in range(0, rows.shape[1], OCTET):
-        values = convert(load_first(rows, (row, column), OCTET, rows.shape[1] - column), np.float64)
-        values = values * clusters.scale - load(clusters.origin, column, OCTET)
+        values = _framed_octet(rows, row, column, clusters)
         store(clusters.point, column, values)
         squares = multiply_add(values, values, squares)
     return 1e-20 * lane_sum(squares)
@@ -86,6 +100,42 @@ def distance_to(rows: object, *_: object) -> Function:
     return _dense_distance if is_dense(rows) else _sparse_distance
 
 
+@inline
+def _add_squares(
+    squares: tuple[Vector, Vector],
+    values: Vector,
+    means: Array,
+    first: int,
+    second: int,
+    column: int,
+) -> tuple[Vector, Vector]:
+    one = values - load(means, (np.uint32(first), column), OCTET)
+    other = values - load(means, (np.uint32(second), column), OCTET)
+    return multiply_add(one, one, squares[0]), multiply_add(other, other, squares[1])
+
+
+def _dense_pair(
+    rows: Array, row: int, clusters: Clusters, first: int, second: int
+) -> tuple[float, float]:
+    squares = spare = splat(0.0, OCTET), splat(0.0, OCTET)
+    for column in range(0, rows.shape[1], OCTET):
+        values = _framed_octet(rows, np.uint32(row), column, clusters)
+        # Two sums take turns, so that neither waits for its last addition.
+        squares, spare = _add_squares(spare, values, clusters.means, first, second, column), squares
+    return lane_sum(squares[0] + spare[0]), lane_sum(squares[1] + spare[1])
+
+
+def _sparse_pair(
+    rows: Csr, row: int, clusters: Clusters, first: int, second: int
+) -> tuple[float, float]:
+    load_point(rows, row, clusters)
+    return distance_to(rows, row, clusters, first), distance_to(rows, row, clusters, second)
+
+
+#: Return the squared distances from a row, which need not be loaded, to two clusters' means.
+distances_to_pair = by_layout(_dense_pair, _sparse_pair)
+
+
 def _add_dense(rows: Array, row: int, weight: float, clusters: Clusters, cluster: int) -> None:
     stats = clusters.stats[cluster]
     kept, per_weight = (1.0, 1 / stats[WEIGHT]) if stats[COUNT] else (0.0, 0.0)
@@ -111,6 +161,28 @@ def _add(rows: object, *_: object) -> Function:
     return _add_dense if is_dense(rows) else _add_sparse
 
 
+def _add_to_dense_sum(
+    rows: Array, row: int, weight: float, clusters: Clusters, cluster: int
+) -> None:
+    for column in range(0, rows.shape[1], OCTET):
+        place = np.uint32(cluster), column
+        values = _framed_octet(rows, np.uint32(row), column, clusters)
+        store(clusters.sums, place, multiply_add(values, weight, load(clusters.sums, place, OCTET)))
+
+
+#: Add a row to a cluster's sum alone. The caller sets the statistics, then calls `renew_mean`.
+add_to_sum = by_layout(_add_to_dense_sum, _add_sparse)
+
+
+@inline
+def renew_mean(clusters: Clusters, cluster: int) -> None:
+    stats = clusters.stats[cluster]
+    per_weight = 1 / stats[WEIGHT] if stats[COUNT] else 0.0
+    for column in range(0, clusters.means.shape[1] if len(clusters.means) else 0, OCTET):
+        sums = load(clusters.sums, (cluster, column), OCTET)
+        store(clusters.means, (cluster, column), sums * per_weight)
+
+
 @inline
 def _spherical_cost(weight: float, scatter: float, radius: float) -> float:
     """Return the cost around the mean's projection onto the sphere, given that around the mean."""
@@ -126,16 +198,12 @@ def _spherical_change(clusters: Clusters, cluster: int, weight: float, scatter: 
     return change if change * weight > 0 else 0.0
 
 
-@subroutine
-def add_point(
-    rows: Array | Csr, row: int, weight: float, clusters: Clusters, cluster: int
+@inline
+def add_measured_point(
+    rows: Array | Csr, row: int, weight: float, clusters: Clusters, cluster: int, distance: float
 ) -> float:
-    """Add the loaded row to a cluster, or take it out with a negative weight.
-
-    Returns the change in cost.
-    """
+    """Do what `add_point` does, given the row's squared distance to the cluster's mean."""
     stats = clusters.stats[cluster]
-    distance = distance_to(rows, row, clusters, cluster)
     stats[COUNT] += 1 if weight > 0 else -1
     scatter, after = -stats[SCATTER], 0.0
     if stats[COUNT]:
@@ -149,6 +217,18 @@ def add_point(
     stats[WEIGHT], stats[SCATTER] = after, stats[SCATTER] + scatter
     _add(rows, row, weight, clusters, cluster)
     return change
+
+
+@subroutine
+def add_point(
+    rows: Array | Csr, row: int, weight: float, clusters: Clusters, cluster: int
+) -> float:
+    """Add the loaded row to a cluster, or take it out with a negative weight.
+
+    Returns the change in cost.
+    """
+    distance = distance_to(rows, row, clusters, cluster)
+    return add_measured_point(rows, row, weight, clusters, cluster, distance)
 
 
 @inline

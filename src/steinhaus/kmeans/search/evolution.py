@@ -17,7 +17,7 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import distance_matrix, nearest_centers
 from steinhaus.kmeans.seeding.starts import greedy_plusplus
 from steinhaus.kmeans.swaps.search import normal_budget, search_swaps
-from steinhaus.kmeans.swaps.state import BYTES_PER_ROW
+from steinhaus.kmeans.swaps.state import searches_at_once
 
 _POPULATION = 40
 _OFFSPRING = 8
@@ -81,8 +81,7 @@ def _breed(data: Dataset, n_centers: int, parents: list[_Member], seeds: Array) 
             start = CenterSet.at(data, centers)
         return _improve(start, nearest_centers(start), rng)
 
-    n_threads = max(1, min(data.n_threads, data.memory // (BYTES_PER_ROW * data.n_rows)))
-    return run_tasks(child, len(seeds), n_threads)
+    return run_tasks(child, len(seeds), searches_at_once(data))
 
 
 def evolve(centers: CenterSet, labels: Array, rng: np.random.Generator) -> Array:

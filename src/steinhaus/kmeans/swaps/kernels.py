@@ -2,6 +2,7 @@
 
 Each row knows its runner-up cluster, and repairs are transfers between the two. A row is looked at
 again only once their means have travelled farther than the row was from changing sides.
+`kmeans.swaps.slots` finds such rows without reading the others.
 
 Fränti, "Efficiency of random swap clustering", Journal of Big Data 5, 2018, with the utility and
 error of Fritzke, "The LBG-U method for vector quantization", Neural Processing Letters 5, 1997.
@@ -10,199 +11,200 @@ error of Fritzke, "The LBG-U method for vector quantization", Neural Processing 
 # Numba unifies the numeric types of a variable.
 # mypy: disable-error-code="assignment, return-value"
 
-from typing import NamedTuple
-
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import Csr
+from steinhaus.core.layouts import INFINITY, Csr, by_layout
 from steinhaus.core.means.sums import weight_of
+from steinhaus.core.scoring.encode import prefetch_dense
+from steinhaus.jit import simd
 from steinhaus.jit.compiler import inline, kernel, subroutine
+from steinhaus.jit.cpu import LANES
+from steinhaus.jit.simd import load
 from steinhaus.kmeans.hartigan.cluster_kernels import (
     COUNT,
+    N_STATS,
     SCATTER,
     TRAVEL,
     Clusters,
-    distance_to,
+    add_measured_point,
+    add_to_sum,
+    distances_to_pair,
     is_clearly_less,
     joining_price,
     leaving_price,
     load_point,
+    renew_mean,
     transfer,
 )
-
-# Per row, in `SearchState.clusters` and in `SearchState.measures`:
-OWN, RUNNER_UP = 0, 1
-LIMIT = 0  # the travel of its two means that calls for a visit
-MARGIN = 1  # the squared distance to the runner-up, less that to its own mean
+from steinhaus.kmeans.swaps.rivals import meet_rivals
+from steinhaus.kmeans.swaps.slots import (
+    FAILED_WORK,
+    KEPT,
+    LIMIT,
+    N_LISTED,
+    N_SAVED,
+    NOW,
+    OWN,
+    RUNNER_UP,
+    UTILITY,
+    WORK,
+    SearchState,
+    clear_list,
+    copy_tile,
+    index_lanes,
+    index_slot,
+    list_cluster,
+    list_lanes,
+    queue_around,
+    queue_due,
+    select_blocks,
+    take_tiles,
+)
 
 # Per cluster, in `SearchState.notes`:
-UTILITY = 0  # what it would cost to hand its rows to their runners-up
-KEPT_TRAVEL = 1
-FAILED_REMOVALS = 2
-FAILED_SPLITS = 3
-LISTED = 4
-N_NOTES = 5
-
-# In `SearchState.counts`:
-CHANGE = 0  # in cost, since the last kept state
-WORK = 1
-N_TOUCHED = 2
-N_COUNTS = 3
+TOTAL_UTILITY = 0  # what it would cost to hand its rows to their runners-up
+FAILED_REMOVALS = 1
+FAILED_SPLITS = 2
+N_NOTES = 3
 
 _EXPECTED_SWEEPS = 5
 _FAILURE_PENALTY = 0.12
 # A split gains at most the cluster's cost, and a removal rarely loses less than half the utility.
 _LEAST_PROMISE = 0.25
+# Repairs rarely save a swap whose split wins back less than this share of what the removal lost.
+_LEAST_RECOVERY = 1 / 3
 
-_SWEEP_WORK = 6
 _VISIT_WORK = 40
+_CLUSTER_WORK = 40  # per trial, to rank a cluster and to keep or restore its statistics
+_NO_CLUSTER = -1
 
-
-class SearchState(NamedTuple):
-    """The search's state beside the clusters."""
-
-    weights: Array
-    clusters: Array  # [now or kept, row, OWN or RUNNER_UP]; kept only for touched rows
-    measures: Array  # [now or kept, row, LIMIT or MARGIN]
-    is_touched: Array
-    touched: Array
-    queue: Array
-    rivals: Array
-    notes: Array
-    counts: Array
-    distance_work: float
-
-
-@inline
-def _touch(state: SearchState, row: int) -> None:
-    if not state.is_touched[row]:
-        state.is_touched[row] = True
-        state.touched[np.uint32(state.counts[N_TOUCHED])] = row
-        state.counts[N_TOUCHED] += 1
-        for field in range(2):
-            state.clusters[1, row, field] = state.clusters[0, row, field]
-            state.measures[1, row, field] = state.measures[0, row, field]
+_prefetch = by_layout(lambda rows, row: prefetch_dense(rows, row), lambda rows, row: None)
 
 
 @subroutine
 def _visit(
-    rows: Array | Csr,
-    count: int,
-    n_rivals: int,
-    removed: int,
-    clusters: Clusters,
-    state: SearchState,
-) -> None:
-    """Move each queued row to the best of its runner-up and the rivals, if that lowers the cost.
+    rows: Array | Csr, count: int, removed: int, clusters: Clusters, state: SearchState
+) -> float:
+    """Move each queued row to its runner-up if that lowers the cost; return the change in cost.
 
-    Rows leave the `removed` cluster at any price, and none keeps it as its runner-up.
+    Rows leave the `removed` cluster at any price, and none joins it.
     """
-    places, measures, stats = state.clusters[0], state.measures[0], clusters.stats
-    for index in range(count):
-        row = np.uint32(state.queue[index])
-        _touch(state, row)
-        label = np.uint32(places[row, OWN])
+    pairs, measures, stats = state.pairs[NOW], state.measures[NOW], clusters.stats
+    change, n_moved = 0.0, 0
+    for index in range(np.uint64(count)):
+        ahead = min(index + np.uint64(tuning.PREFETCH_ROWS), np.uint64(count - 1))
+        _prefetch(rows, np.uint32(state.rows[np.uint32(state.queue[ahead])]))
+        slot = np.uint32(state.queue[index])
+        label, other = np.uint32(pairs[OWN, slot]), np.uint32(pairs[RUNNER_UP, slot])
+        if other == removed:
+            continue
+        row = np.uint32(state.rows[slot])
         weight = weight_of(state.weights, row)
-        noise = load_point(rows, row, clusters)
-        best = second = label
-        joining = second_joining = far = np.inf
-        for position in range(n_rivals + 1):
-            rival = np.uint32(state.rivals[position - 1] if position else places[row, RUNNER_UP])
-            if rival != label and rival != removed and rival != best:
-                distance = distance_to(rows, row, clusters, rival)
-                price = joining_price(clusters, rival, weight, distance)
-                if price < joining:
-                    second, second_joining = best, joining
-                    best, joining, far = rival, price, distance
-                elif price < second_joining:
-                    second, second_joining = rival, price
-        near = distance_to(rows, row, clusters, label)
+        near, far = distances_to_pair(rows, row, clusters, label, other)
+        joining = joining_price(clusters, other, weight, far)
         leaving = np.inf if label == removed else leaving_price(clusters, label, weight, near)
-        if is_clearly_less(joining, leaving, noise):
-            state.counts[CHANGE] += transfer(rows, row, weight, clusters, label, best)
-            state.counts[WORK] += 6 * state.distance_work
-            if second_joining >= leaving:
-                second, second_joining = label, leaving
-            label, best, leaving, joining = best, second, joining, second_joining
-            near, far = leaving, joining
-        places[row, OWN], places[row, RUNNER_UP] = label, best
-        gap = max(np.sqrt(joining) - np.sqrt(leaving), 0.0)
-        measures[row, LIMIT] = (gap + stats[label, TRAVEL] + stats[best, TRAVEL]) * (1 + 1e-6)
-        measures[row, MARGIN] = far - near
-    state.counts[WORK] += count * (_VISIT_WORK + (n_rivals + 3) * state.distance_work)
-
-
-@subroutine
-def _queue_due(clusters: Clusters, state: SearchState) -> int:
-    places = state.clusters[0]
-    stats = clusters.stats
-    count = np.uint64(0)
-    for row in range(np.uint64(len(places))):
-        label, runner_up = np.uint32(places[row, OWN]), np.uint32(places[row, RUNNER_UP])
-        state.queue[count] = row
-        is_due = stats[label, TRAVEL] + stats[runner_up, TRAVEL] > state.measures[0, row, LIMIT]
-        count += np.uint64(is_due)
-    state.counts[WORK] += _SWEEP_WORK * len(places)
-    return np.int64(count)
-
-
-@subroutine
-def _queue_around(cluster: int, state: SearchState) -> tuple[int, int]:
-    """Queue the rows in or beside a cluster, list their clusters as rivals, and count both."""
-    places, count, n_rivals = state.clusters[0], 0, 0
-    for row in range(np.uint64(len(places))):
-        label, runner_up = places[row, OWN], places[row, RUNNER_UP]
-        if (label == cluster or runner_up == cluster) and weight_of(state.weights, row) > 0:
-            state.queue[count], other = row, label + runner_up - cluster
-            count += 1
-            if not state.notes[other, LISTED]:
-                state.notes[other, LISTED], state.rivals[n_rivals] = 1, other
-                n_rivals += 1
-    for position in range(n_rivals):
-        state.notes[state.rivals[position], LISTED] = 0
-    state.counts[WORK] += _SWEEP_WORK * len(places)
-    return count, n_rivals
+        if joining < leaving and label != other:
+            noise = load_point(rows, row, clusters)
+            if is_clearly_less(joining, leaving, noise):
+                change += add_measured_point(rows, row, -weight, clusters, label, near)
+                change += add_measured_point(rows, row, weight, clusters, other, far)
+                n_moved += 1
+                label, other, leaving, joining = other, label, joining, leaving
+                near, far = leaving, joining
+                pairs[OWN, slot], pairs[RUNNER_UP, slot] = label, other
+        gap = max(np.sqrt(np.float32(joining)) - np.sqrt(np.float32(leaving)), np.float32(0))
+        measures[LIMIT, slot] = (gap + stats[label, TRAVEL] + stats[other, TRAVEL]) * (1 + 1e-6)
+        measures[UTILITY, slot] = weight * max(far - near, 0.0)
+    state.counts[WORK] += count * (_VISIT_WORK + 2 * state.distance_work)
+    state.counts[WORK] += n_moved * (_VISIT_WORK + 5 * state.distance_work)
+    return change
 
 
 @subroutine
 def _repair(
-    rows: Array | Csr, clusters: Clusters, state: SearchState, negligible: float, allowance: float
-) -> None:
-    """Sweep until gains are negligible, or a few more like the last would not make up the loss."""
+    rows: Array | Csr,
+    change: float,
+    clusters: Clusters,
+    state: SearchState,
+    negligible: float,
+    allowance: float,
+) -> float:
+    """Sweep until gains are negligible, or a few more like the last would not make up the loss.
+
+    Takes the change in cost since the last kept state, and returns it with the sweeps' gains.
+    """
     while True:
-        before = state.counts[CHANGE]
-        _visit(rows, _queue_due(clusters, state), 0, -1, clusters, state)
-        gain = before - state.counts[CHANGE]
-        is_hopeless = state.counts[CHANGE] > _EXPECTED_SWEEPS * gain
+        gain = -_visit(rows, queue_due(clusters, state), _NO_CLUSTER, clusters, state)
+        change -= gain
+        is_hopeless = change > _EXPECTED_SWEEPS * gain
         if not gain > negligible or is_hopeless or state.counts[WORK] > allowance:
-            return
+            return change
+
+
+@inline
+def _take_saved(state: SearchState) -> int:
+    """Return the number of saved tiles, which count as saved no longer."""
+    count, state.counts[N_SAVED] = state.counts[N_SAVED], 0
+    for position in range(count):
+        state.is_saved[state.saved[position] // LANES] = False
+    return count
+
+
+@inline
+def _changed_lanes(values: Array, field: int, first: int) -> int:
+    now, kept = load(values, (NOW, field, first), LANES), load(values, (KEPT, field, first), LANES)
+    return simd.bits(now != kept)
 
 
 @subroutine
-def _keep_or_undo(rows: Array | Csr, keep: bool, clusters: Clusters, state: SearchState) -> None:
-    """Keep the changes since the last kept state, or go back to that."""
-    places, stats, notes = state.clusters, clusters.stats, state.notes
-    for index in range(np.int64(state.counts[N_TOUCHED])):
-        row = np.uint32(state.touched[index])
-        state.is_touched[row] = False
-        now, kept = places[0, row, OWN], places[1, row, OWN]
-        if not keep:
-            if now != kept:
-                load_point(rows, row, clusters)
-                transfer(rows, row, weight_of(state.weights, row), clusters, now, kept)
-            for field in range(2):
-                places[0, row, field] = places[1, row, field]
-                state.measures[0, row, field] = state.measures[1, row, field]
-    state.counts[CHANGE] = state.counts[N_TOUCHED] = 0
-    for cluster in range(len(notes)):
-        if keep:
-            notes[cluster, KEPT_TRAVEL], notes[cluster, UTILITY] = stats[cluster, TRAVEL], 0
-        stats[cluster, TRAVEL] = notes[cluster, KEPT_TRAVEL]
-    for row in range(len(state.queue) - 1 if keep else 0):
-        if weight_of(state.weights, row) > 0:
-            margin = max(state.measures[0, row, MARGIN], 0)
-            notes[np.uint32(places[0, row, OWN]), UTILITY] += margin * weight_of(state.weights, row)
+def _keep(clusters: Clusters, state: SearchState) -> None:
+    """Make this the kept state, and sum the utilities that have changed."""
+    for position in range(_take_saved(state)):
+        first = state.saved[position]
+        moved = _changed_lanes(state.pairs, OWN, first)
+        list_lanes(state, NOW, OWN, first, moved | _changed_lanes(state.measures, UTILITY, first))
+        list_lanes(state, KEPT, OWN, first, moved)
+    for position in range(state.counts[N_LISTED]):
+        cluster, total = state.listed[position], simd.splat(0.0, LANES)
+        select_blocks(state, cluster)
+        for tile in range(take_tiles(state)):
+            first = np.uint32(state.tiles[tile])
+            is_inside = load(state.pairs, (NOW, OWN, first), LANES) == cluster
+            utilities = simd.where(is_inside, load(state.measures, (NOW, UTILITY, first), LANES), 0)
+            total = total + simd.convert(utilities, np.float64)
+        state.notes[cluster, TOTAL_UTILITY] = simd.lane_sum(total)
+    clear_list(state)
+    for cluster in range(len(clusters.stats)):
+        state.travels[KEPT, cluster] = state.travels[NOW, cluster]
+        for stat in range(N_STATS):
+            state.kept_stats[cluster, stat] = clusters.stats[cluster, stat]
+
+
+@subroutine
+def _undo(rows: Array | Csr, clusters: Clusters, state: SearchState) -> None:
+    """Go back to the kept state."""
+    for position in range(_take_saved(state)):
+        first = state.saved[position]
+        moved = _changed_lanes(state.pairs, OWN, first)
+        for version in range(2):
+            list_lanes(state, version, OWN, first, moved)
+        while moved:
+            slot = np.uint32(first + simd.lowest_bit(moved))
+            moved &= moved - 1
+            row = np.uint32(state.rows[slot])
+            weight = weight_of(state.weights, row)
+            add_to_sum(rows, row, -weight, clusters, state.pairs[NOW, OWN, slot])
+            add_to_sum(rows, row, weight, clusters, state.pairs[KEPT, OWN, slot])
+        copy_tile(state, first, KEPT, NOW)
+    for cluster in range(len(clusters.stats)):
+        state.travels[NOW, cluster] = state.travels[KEPT, cluster]
+        for stat in range(N_STATS):
+            clusters.stats[cluster, stat] = state.kept_stats[cluster, stat]
+    for position in range(state.counts[N_LISTED]):
+        renew_mean(clusters, state.listed[position])
+    clear_list(state)
 
 
 @inline
@@ -212,7 +214,9 @@ def _choose(clusters: Clusters, state: SearchState) -> tuple[int, int]:
     removed = split = 0
     lowest, highest = np.inf, -np.inf
     for cluster in range(len(notes)):
-        utility = notes[cluster, UTILITY] * (1 + _FAILURE_PENALTY * notes[cluster, FAILED_REMOVALS])
+        utility = notes[cluster, TOTAL_UTILITY] * (
+            1 + _FAILURE_PENALTY * notes[cluster, FAILED_REMOVALS]
+        )
         if utility < lowest:
             removed, lowest = cluster, utility
     for cluster in range(len(notes)):
@@ -230,31 +234,53 @@ def _swap(
     uniform: float,
     clusters: Clusters,
     state: SearchState,
-) -> None:
-    places = state.clusters[0]
-    count, n_rivals = _queue_around(removed, state)
-    state.rivals[n_rivals] = split
-    _visit(rows, count, n_rivals + 1, removed, clusters, state)
-    count, n_rivals = _queue_around(split, state)
+) -> tuple[float, float]:
+    """Dissolve one cluster and start it again inside another; return the loss and the gain."""
+    pairs = state.pairs[NOW]
+    count = queue_around(removed, state)
+    loss = _visit(rows, count, removed, clusters, state)
+    list_cluster(state, split)
+    meet_rivals(rows, count, clusters, state)
+    count = queue_around(split, state)
     # The new cluster starts from a row drawn in proportion to its share of the cost.
     target = uniform * clusters.stats[split, SCATTER]
     seed = np.uint32(0)
-    for index in range(count):
-        row = np.uint32(state.queue[index])
-        if places[row, OWN] == split:
-            _touch(state, row)
-            places[row, RUNNER_UP] = removed
+    for index in range(np.uint64(count)):
+        slot = np.uint32(state.queue[index])
+        if pairs[OWN, slot] == split:
+            pairs[RUNNER_UP, slot] = removed
+            index_slot(state, slot, removed)
             if target >= 0:
-                load_point(rows, row, clusters)
-                target -= weight_of(state.weights, row) * distance_to(rows, row, clusters, split)
-                seed = row
-    load_point(rows, seed, clusters)
-    weight = weight_of(state.weights, seed)
-    state.counts[CHANGE] += transfer(rows, seed, weight, clusters, split, removed)
-    places[seed, OWN], places[seed, RUNNER_UP] = removed, split
-    _visit(rows, count, 0, -1, clusters, state)
-    state.rivals[n_rivals], state.rivals[n_rivals + 1] = removed, split
-    _visit(rows, count, n_rivals + 2, -1, clusters, state)
+                row, seed = np.uint32(state.rows[slot]), slot
+                distance = distances_to_pair(rows, row, clusters, split, split)[0]
+                target -= weight_of(state.weights, row) * distance
+    row = np.uint32(state.rows[seed])
+    load_point(rows, row, clusters)
+    change = transfer(rows, row, weight_of(state.weights, row), clusters, split, removed)
+    pairs[OWN, seed], pairs[RUNNER_UP, seed] = removed, split
+    change += _visit(rows, count, _NO_CLUSTER, clusters, state)
+    list_cluster(state, removed)
+    list_cluster(state, split)
+    meet_rivals(rows, count, clusters, state)
+    return loss, -change
+
+
+@inline
+def _start_round(rows: Array | Csr, meet_all: bool, clusters: Clusters, state: SearchState) -> None:
+    """Index the rows by their new runners-up, and make them all due."""
+    for first in range(0, state.pairs.shape[2], LANES):
+        is_row = simd.lane_numbers(LANES) < len(state.rows) - first
+        simd.store(
+            state.measures, (NOW, LIMIT, first), simd.where(is_row, -1, simd.splat(INFINITY, LANES))
+        )
+        for field in range(2):
+            index_lanes(state, first, field, simd.bits(is_row))
+    for cluster in range(len(clusters.stats)):
+        clusters.stats[cluster, TRAVEL], state.travels[NOW, cluster] = 0, -1
+        if meet_all:
+            list_cluster(state, cluster)
+    if meet_all:
+        meet_rivals(rows, queue_due(clusters, state), clusters, state)
 
 
 @kernel
@@ -262,38 +288,48 @@ def try_swaps(
     rows: Array | Csr,
     clusters: Clusters,
     state: SearchState,
-    n_rivals: int,
+    meet_all: bool,
     uniforms: Array,
     negligible: float,
     allowance: float,
+    most_failed_work: float,
     gains: Array,
 ) -> tuple[int, bool]:
     """Settle the rows, then try a swap for each of the uniforms, within the allowance of work.
 
-    Each row first meets the `n_rivals` clusters in `state.rivals`, as well as its runner-up.
+    With `meet_all` the rows first look for their runners-up among all the clusters.
     Fills `gains` with the settling's gain and then each trial's. Returns the number of trials,
-    and whether they ended because no swap is left that could gain.
+    and whether they ended because no swap is left that could gain, or because the failures since
+    the last success took `most_failed_work`.
     """
     notes = state.notes
-    _visit(rows, _queue_due(clusters, state), n_rivals, -1, clusters, state)
-    for trial in range(len(uniforms) + 1):
-        removed = split = 0
-        if trial:
-            removed, split = _choose(clusters, state)
-            least_cost = _LEAST_PROMISE * notes[removed, UTILITY]
-            if split < 0 or clusters.stats[split, SCATTER] < least_cost:
-                return trial - 1, True
-            _swap(rows, removed, split, uniforms[trial - 1], clusters, state)
-        _repair(rows, clusters, state, negligible, allowance if trial == 0 else np.inf)
-        keep = trial == 0 or state.counts[CHANGE] < -negligible
-        gains[trial] = -state.counts[CHANGE] if keep else 0.0
-        _keep_or_undo(rows, keep, clusters, state)
-        if trial and keep:
+    _start_round(rows, meet_all, clusters, state)
+    gains[0] = -_repair(rows, 0.0, clusters, state, negligible, allowance)
+    _keep(clusters, state)
+    for trial in range(len(uniforms)):
+        if state.counts[WORK] > allowance:
+            return trial, False
+        work_before = state.counts[WORK]
+        state.counts[WORK] += _CLUSTER_WORK * len(notes)
+        removed, split = _choose(clusters, state)
+        least_cost = _LEAST_PROMISE * notes[removed, TOTAL_UTILITY]
+        if split < 0 or clusters.stats[split, SCATTER] < least_cost:
+            return trial, True
+        loss, gain = _swap(rows, removed, split, uniforms[trial], clusters, state)
+        change = loss - gain
+        if gain > _LEAST_RECOVERY * loss:
+            change = _repair(rows, change, clusters, state, negligible, np.inf)
+        if change < -negligible:
+            gains[trial + 1], state.counts[FAILED_WORK] = -change, 0
+            _keep(clusters, state)
             for cluster in (removed, split):
                 notes[cluster, FAILED_REMOVALS] = notes[cluster, FAILED_SPLITS] = 1
-        elif trial:
+        else:
+            _undo(rows, clusters, state)
             notes[removed, FAILED_REMOVALS] += 1
             notes[split, FAILED_SPLITS] += 1
-        if state.counts[WORK] > allowance:
-            break
-    return trial, False
+            state.counts[FAILED_WORK] += state.counts[WORK] - work_before
+            if state.counts[FAILED_WORK] > most_failed_work:
+                state.counts[FAILED_WORK] = 0
+                return trial + 1, True
+    return len(uniforms), False

@@ -9,15 +9,17 @@ from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.kmeans.swaps.state import SwapSearch, distance_work
 
-# A unit of work takes about a third of a nanosecond.
+# A unit of work takes about a fifth of a nanosecond.
 _LEAST_BUDGET = 7e7
-_DISTANCES_PER_ROW_AND_CENTER = 2
-_MOST_DISTANCES_PER_ROW = 100
+_DISTANCES_PER_ROW_AND_CENTER = 1.5
+_MOST_DISTANCES_PER_ROW = 70
 # Cutting the cost by this share doubles the budget, as more large gains are then likely.
 _WORTH_A_BUDGET = 0.03
 # Shares of one cluster's cost: a swap must gain the first, a round's transfers the second.
-_NEGLIGIBLE, _WORTH_A_ROUND = 5e-4, 5e-3
+_NEGLIGIBLE, _WORTH_A_ROUND = 5e-4, 5e-2
 _FAILURES_PER_CENTER = 3
+# Shares of the budget: for one round, and for swaps that fail in a row. Most gains come early.
+_ROUND_SHARE, _FAILED_SHARE = 1 / 3, 1 / 6
 
 
 def normal_budget(data: Dataset, n_centers: int) -> float:
@@ -29,7 +31,7 @@ def normal_budget(data: Dataset, n_centers: int) -> float:
 def search_swaps(
     centers: CenterSet, labels: Array, rng: np.random.Generator, budget: float, patience: float
 ) -> SwapSearch:
-    """Search until the budget is spent, or `patience` swaps per centre have failed in a row."""
+    """Search until the budget is spent, or swaps keep failing: `patience` per centre at most."""
     search = SwapSearch(centers, labels)
     n_centers = len(centers)
     first_cost, failures = search.cost, 0
@@ -40,7 +42,8 @@ def search_swaps(
         n_trials = min(max(n_centers // 2, 16), math.ceil(patience * n_centers) - failures)
         uniforms = rng.random(max(n_trials, 0))
         share = cost / n_centers
-        result = search.run_round(uniforms, _NEGLIGIBLE * share, min(left, budget / 3))
+        allowance = min(left, _ROUND_SHARE * budget)
+        result = search.run_round(uniforms, _NEGLIGIBLE * share, allowance, _FAILED_SHARE * budget)
         kept = result.gains.nonzero()[0]
         failures = len(result.gains) - 1 - kept[-1] if len(kept) else failures + len(result.gains)
         is_over = result.is_exhausted or failures >= patience * n_centers
