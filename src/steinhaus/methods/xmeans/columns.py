@@ -14,7 +14,7 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.kmeans.fit import Solution
 from steinhaus.metrics.information import log_volumes, varying_columns
 
-_SAMPLE = 2048
+_SAMPLE_ROWS, _SAMPLE_VALUES = 2048, 2**18
 # The most columns that are examined, and the most independent ones for which a shape is estimated.
 _MOST_COLUMNS, _MOST_SHAPE_COLUMNS = 512, 64
 _ROWS_PER_COLUMN = 4  # with fewer, columns seem to depend on each other by chance
@@ -44,8 +44,8 @@ class ColumnModel:
             return
         weights = data.weigh(np.ones(data.n_rows))
         rows = np.flatnonzero(weights)
-        if len(rows) > _SAMPLE:
-            rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
+        if len(rows) > (size := min(_SAMPLE_ROWS, _SAMPLE_VALUES // len(self._columns))):
+            rows = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
         self._shares = weights[rows] / weights[rows].sum()
         sample = data.matrix[rows][:, self._columns]
         self._rows, self._sample = (
