@@ -48,7 +48,7 @@ def write_inputs():
     rng = np.random.default_rng(0)
     Image.fromarray(rng.integers(256, size=(20, 30, 3), dtype="u1")).save("photo.png")
     np.save("vectors.npy", rng.random((50, 4), "f4"))
-    np.savez("model.npz", w=rng.random(1000, "f4"))
+    np.savez("model.npz", w=rng.random((25, 40), "f4"))
     np.savetxt("boxes.txt", rng.random((20, 4)), "0 %f %f %f %f")
     remarks(shops(60)).to_csv("table.csv", index=False)
     run("codebook", "train", "vectors.npy", "-k", 3, "--out", "book.npz")

@@ -69,7 +69,7 @@ def folder(tmp_path_factory):
     (folder / "table.csv").write_text("x,y,text\n" + rows)
     Image.fromarray(rng.integers(256, size=(20, 30, 3), dtype="u1")).save(folder / "photo.png")
     np.save(folder / "vectors.npy", rng.random((300, 4), "f4"))
-    np.savez(folder / "weights.npz", w=rng.random(1000, "f4"))
+    np.savez(folder / "weights.npz", w=rng.random((25, 40), "f4"))
     np.savetxt(folder / "boxes.txt", rng.random((20, 4)), "0 %f %f %f %f")
     sh.save(sh.cluster_table(folder / "table.csv", 2), folder / "model.npz")
     sh.train_codebook(folder / "vectors.npy", 3, out=folder / "book.npz")

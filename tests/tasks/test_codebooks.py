@@ -87,9 +87,11 @@ def test_files_of_every_kind_through_the_three_commands():
     expected = sh.train_codebook(rows, 16, subspaces=2)
     codes = sh.encode_vectors(expected.codebook, rows).codes
     for name in "v.npy", "v.fvecs", "v.bvecs", "v.tsv.gz", "v.csv":
-        status, out, err = run("codebook", "train", name, "-k", 16, "--subspaces", 2, "--json")
+        status, out, err = run(
+            "codebook", "train", name, "-k", 16, "--subspaces", 2, "--json", "--force"
+        )
         assert (status, json.loads(out)["mean_squared_error"]) == (0, expected.mean_squared_error)
-        assert "2 bytes each" in run("codebook", "encode", "v-codebook.npz", name)[1]
+        assert "2 bytes each" in run("codebook", "encode", "v-codebook.npz", name, "--force")[1]
         assert np.array_equal(np.load("v-codes.npy"), codes)
     assert "name (text), id (identifier)" in err
     assert np.array_equal(sh.encode_vectors("v-codebook.npz", table.iloc[:, ::-1]).codes, codes)
@@ -142,7 +144,7 @@ def test_bad_input_is_refused():
         ("train flat.npy", "one row for each vector"),
         ("train pickle.npy", "not valid .npy"),
         ("train cut.npy", "not valid .npy"),
-        ("train cut.fvecs", "no whole number"),
+        ("train cut.fvecs", "do not divide"),
         ("train mixed.fvecs", "vector 2 has another length"),
         ("train missing.csv", "row 3 has no number in column 'b'"),
         ("train absent.npy", "check the path"),

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.disk_array import ArrayBuilder
-from steinhaus.tables.read.records import printed
+from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column, folded

@@ -16,6 +16,7 @@ from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.formatting import listed, rounded
 from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.prepare.codes import without_codes
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
@@ -130,7 +131,7 @@ def _read_target(table: Table, name: str, value: str | None) -> Target:
     column = table[name]
     target = option("target")
     if column.kind == "number" and value is None:
-        values = Distribution(column.numbers())
+        values = Distribution(without_codes(column))
         if max(values.high, -values.low) > MAX_VALUE:
             raise InputError(f"{target} {quoted(name)} has values beyond {MAX_VALUE:g}; rescale it")
         is_rate = values.all(lambda part: (part == 0) | (part == 1))

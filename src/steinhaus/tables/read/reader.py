@@ -18,6 +18,7 @@ from steinhaus.io.plain_text import reading_text
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.vectors import map_vectors
 from steinhaus.tables.read import records
+from steinhaus.tables.read.arff import read_arff
 from steinhaus.tables.read.columns import type_columns
 from steinhaus.tables.read.delimited import read_delimited
 from steinhaus.tables.read.files import decoded, find_encoding, opened
@@ -134,7 +135,7 @@ def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | Non
 
         require_all("a workbook", _WORKBOOK_GROWTH)
         with reading_as("Excel"):
-            return read_workbook(file.read(), options.sheet)
+            return read_workbook(file.read(), options.sheet, budget)
     if magic.startswith(b"PAR1\x15"):
         from steinhaus.tables.read.parquet import read_parquet
 
@@ -154,16 +155,11 @@ def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | Non
         if re.match(r"(?i)@relation\b", start):
             require_all("an ARFF file", _TEXT_GROWTH)
             with reading_as("ARFF"):
-                return records.read_arff("\n".join(text.read().splitlines()))
-        if re.search(r'(?m)^(\[\s*)?\{\s*("|$)', start):
+                return read_arff(text.read())
+        if re.search(r'(?m)^(\[\s*)?\{\s*("|$)|\n\[$', start):
             if start[0] == "[":
                 require_all("a JSON array", _TEXT_GROWTH)
             with reading_as("JSON Lines"):
                 return records.read_json_lines(text, budget)
         with reading_as(f"{encoding} CSV"):
             return read_delimited(text, encoding, options.sep, budget)
-
-
-def read_bytes(path: Path | None) -> bytes:
-    with opened(path) as file:
-        return file.read()

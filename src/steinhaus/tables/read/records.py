@@ -11,7 +11,6 @@ import pyarrow as pa
 from steinhaus.base.errors import InputError
 from steinhaus.io.pages import Pages
 from steinhaus.io.scratch import MemoryBudget
-from steinhaus.tables.read.arff import read_arff as read_arff
 from steinhaus.tables.read.stored_types import duration_notes, plain, printed
 from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Sheet

@@ -93,7 +93,7 @@ def cluster_table(
         The column that says how much each row counts.
     scale : {"auto", "standard", "robust", "minmax", "none"}
         "auto" standardises, after a logarithm for heavy-tailed columns.
-    sep, decimal, header_row, encoding, sheet, missing
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes
         Set how a file is read, like the command's options of the same names.
 
     Raises

@@ -16,7 +16,7 @@ from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.formatting import percent, shortened
 from steinhaus.tables.prepare.categories import categories_of
 from steinhaus.tables.privacy.rule import approximately, public_notes
-from steinhaus.tables.read.records import printed
+from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
 from steinhaus.tasks.cluster import plot as trees

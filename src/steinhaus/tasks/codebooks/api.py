@@ -13,8 +13,8 @@ from steinhaus.base.checks import check_choice, check_integer, check_seed
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
 from steinhaus.io.outputs import plan_file
-from steinhaus.io.vectors import WRITTEN_ENDINGS, blocks_of, map_vectors, write_vectors
-from steinhaus.kmeans.search.effort import EFFORTS
+from steinhaus.io.vectors import WRITTEN_ENDINGS, blocks_of, detached, map_vectors, write_vectors
+from steinhaus.kmeans.effort import EFFORTS
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tasks.codebooks import codebook as books
@@ -90,7 +90,7 @@ def train_codebook(
         Centres in each subspace.
     subspaces : int
         Above 1, vectors are cut into this many equal parts, each with centres of its own.
-    effort : {"quick", "normal", "best"}
+    effort : {"draft", "quick", "normal", "best"}
         "quick" makes 7 to 16 passes. The others converge, then search as `KMeans` does.
     sample : int, optional
         Train on this many random vectors, which the reported error then describes.
@@ -126,8 +126,10 @@ def train_codebook(
     _check_sizes(len(rows), rows.shape[1], k, subspaces)
     progress("Training")
     with books.locating_bad_values(rows):
+        chosen = None
         if sample is not None and sample < len(rows):
-            rows = rows[np.sort(np.random.default_rng(seed).choice(len(rows), sample, False))]
+            chosen = np.sort(np.random.default_rng(seed).choice(len(rows), sample, False))
+        rows = detached(rows, chosen)
         centers, loss = books.train(rows, k, subspaces, effort, seed, device)
     if len(rows) < 10 * k and loss.squared_error:
         notes.append("With under 10 vectors to a centre, new vectors will fit worse than these.")
@@ -188,7 +190,7 @@ def decode_vectors(
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
     if (given := map_vectors(Path(codes)) if is_path(codes) else codes) is None:
         raise InputError(f"{str(codes)!r} is not a .npy file; give what `codebook encode` wrote")
-    indices = books.checked_codes(book, given)
+    indices = books.checked_codes(book, detached(np.asarray(given)))
     if out is None or not outputs:
         return books.decode(book, indices)
     if not len(indices):

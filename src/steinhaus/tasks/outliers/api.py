@@ -60,7 +60,7 @@ def find_outliers(
         Replace outputs that were changed, or that steinhaus did not write.
     columns, ignore, encode, scale, show, seed, progress
         As in `cluster_table`, except that categories take part by default.
-    sep, decimal, header_row, encoding, sheet, missing
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes
         Say how both tables are read.
 
     Examples

@@ -64,12 +64,16 @@ class Inspection:
         matrix, is_missing = np.empty(shape), np.empty(shape, bool)
         start = 0
         measured = []
+        starts = {}
         for feature in self.preparation.features:
             original = feature.original(table[feature.column])
             span = slice(start, start := start + original.shape[1])
             with np.errstate(over="ignore"):
                 matrix[:, span] = np.clip(feature.prepared(original), -_FARTHEST, _FARTHEST)
             is_missing[:, span] = np.isnan(original)
+            # A code for no answer is no rare level.
+            if getattr(feature, "codes", None):
+                starts[feature.column] = span.start
             measured += [span.start] * (feature.column not in self.levels)
         codes = np.empty((len(table), len(self.levels)), np.int16)
         for at, (name, levels) in enumerate(self.levels.items()):
@@ -77,6 +81,8 @@ class Inspection:
             known = {folded(level): code for code, level in enumerate(levels)}
             recoded = [known.get(folded(label), len(levels)) for label in labels]
             codes[:, at] = np.array([*recoded, -1])[indices]
+            if name in starts:
+                codes[is_missing[:, starts[name]], at] = -1
         numbers = np.where(is_missing[:, measured], np.nan, matrix[:, measured])
         encoded = EncodedRows(np.arange(len(table)), matrix, is_missing, numbers, codes)
         is_usable = ~is_missing.all(axis=1) & ~table.subtotals

@@ -98,6 +98,9 @@ class OutlierModel:
                 f"{listed(map(quoted, absent))}; rename its columns, "
                 f"or train with {option('ignore')}"
             )
+        preparation = self.inspection.preparation
+        if learnt is None:
+            preparation.check_filled(table)
         encoded = self.inspection.apply(table) if learnt is None else learnt
         groups = np.full(len(table), -1)
         scores = np.full(len(table), np.nan)
@@ -112,7 +115,8 @@ class OutlierModel:
         )
         names = [*self.inspection.scored_columns, "(a small peer group)"]
         causes = {names[at]: count for at, count in Counter(top[:, 0].tolist()).most_common()}
-        notes = table.notes + self._notes(table, encoded)
+        code_notes = preparation.code_notes(table) if learnt is None else []
+        notes = table.notes + code_notes + self._notes(table, encoded)
         return ScoredTable(table, scores, self.threshold, texts.tolist(), groups, causes, notes)
 
     def _notes(self, table: Table, encoded: EncodedRows) -> list[str]:

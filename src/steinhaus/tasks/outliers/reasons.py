@@ -10,7 +10,7 @@ from steinhaus.tables.formatting import exact, percent, shortened
 from steinhaus.tables.prepare.categories import categories_of
 from steinhaus.tables.privacy.identifiers import rounding_step
 from steinhaus.tables.privacy.rule import Privacy, approximately, value_counts
-from steinhaus.tables.read.records import printed
+from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.store.table import Column, Table, folded
 from steinhaus.tasks.outliers.evidence import FLAG, EncodedRows, Inspection
 from steinhaus.tasks.outliers.peers import count_levels

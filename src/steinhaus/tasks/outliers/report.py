@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from steinhaus.tables.formatting import shortened
 from steinhaus.tables.privacy.rule import public_notes
-from steinhaus.tables.read.records import printed
+from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.report.page import picture, render, source_name
 from steinhaus.tasks.outliers.plot import score_histogram
 

@@ -53,8 +53,10 @@ def cluster_places(
         Give each cluster's mix of the categories in these columns, or not in those.
     show : names, optional
         Add the mix of these columns, with all their values, even if they identify people.
-    k, weights, target, seed, out, progress, sep, decimal, header_row, encoding, sheet, missing
+    k, weights, target, seed, out, progress
         As in `cluster_table`.
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes
+        Set how a file is read, as there.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
 

@@ -65,9 +65,9 @@ def predict_table(
     found: Any = load(path) if path is not None else getattr(model, "model", model)
     budget = shared.memory_budget(memory, out)
     streams = not isinstance(found, OutlierModel | PlaceModel | TextModel)
-    if budget.is_strict and not streams:
+    if budget.is_strict and isinstance(found, OutlierModel | PlaceModel):
         raise InputError(
-            "only a table's model can stream its rows, not one of places, texts or outliers; "
+            "a model of places or outliers cannot stream its rows; "
             f"leave out {option('memory')}, and split the table if it is too large"
         )
     if check_device(device) == "cuda":
@@ -76,7 +76,7 @@ def predict_table(
     if isinstance(found, TextModel):
         from steinhaus.tasks.text.api import predict_texts
 
-        return predict_texts(path or found, table, out=out, force=force, **options)
+        return predict_texts(path or found, table, memory=memory, out=out, force=force, **options)
     outputs = plan_file(
         out, "predict", CSV_ENDINGS, [model, table], force, sheet=options.get("sheet")
     )
@@ -85,8 +85,6 @@ def predict_table(
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
         found = TableModel.from_estimator(found, data)
-    if isinstance(found, OutlierModel):
-        found.inspection.preparation.check_filled(data)
     result = found.label(data)
     if outputs:
         with outputs.staged() as scratch:

@@ -37,11 +37,18 @@ def predict(
         from steinhaus.tasks.text.api import predict_texts
 
         path = model / "model.npz" if model.is_dir() else model
-        is_plain = memory == "auto" and device.lower() in ("auto", "cpu")
+        is_on_cpu = device.lower() in ("auto", "cpu")
         result: LabelledTable | ScoredTable
-        if (column or embeddings) and is_plain:  # else the other call says why not
+        if (column or embeddings) and is_on_cpu:  # else the other call says why not
             result = predict_texts(
-                path, table, column=column, embeddings=embeddings, out=out, **reading, **common
+                path,
+                table,
+                column=column,
+                embeddings=embeddings,
+                memory=memory,
+                out=out,
+                **reading,
+                **common,
             )
         else:
             result = predict_table(
