@@ -47,7 +47,21 @@ CENTERS_PER_LANDMARK = 10  # so that finding a row's landmark costs a tenth of a
 LANDMARK_MIN_WORK = 5000  # per row: what reading it a second time, out of order, costs,
 LANDMARK_MIN_CENTERS = 200  # and the same in centres
 LANDMARK_MAX_SHARE = 0.4  # with more of the centres near a typical row, a full scan is faster
+LANDMARK_TABLE_BYTES = 128 * 2**20  # more landmarks would cost more to set up than they save
 
 # Fuzzy and mixture passes. These two set the order of float sums, and so their last bits.
 SOFT_BLOCK_WORK = 1e7  # making and merging a block's sums should cost little beside filling them
 SOFT_BATCH_VALUES = L2_BYTES // 8  # the float64 scratch of a batch stays cached
+
+# The index of the centres, and training in a few passes
+INDEX_MIN_INTEGER_COLUMNS = 16  # with fewer, integers save little and their rounding shows
+ONLINE_MIN_WORK = 1e7  # of one full pass; a smaller fit converges and searches within milliseconds
+ONLINE_EXACT_WORK = 4e9  # for the exact iterations after training: some hundredths of a second
+ONLINE_MIN_EXACT_ITERATIONS = 10  # fewer would not converge, and gain less than an epoch does
+
+# Exact labels by way of a projection
+PROJECTION_MIN_CENTERS = 2048  # with fewer, guessing and sorting cost more than is saved
+PROJECTION_MIN_ROWS = 2**14  # the same for finding the axes
+PROJECTION_MAX_AXES = 96
+PROJECTION_VARIANCES = 0.85, 0.7  # shares on the axes: that leaves few centres; that still pays
+LABELLING_TASK_WORK = 5e8  # short enough that a tie casts doubt on few rows

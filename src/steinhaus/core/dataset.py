@@ -177,6 +177,12 @@ class Dataset(Units):
         other._hold(matrix, None, keeps_codes=False)
         return other
 
+    def read_once(self) -> "Dataset":
+        """Return these rows for a single pass, for which keeping their codes would not pay."""
+        other = copy.copy(self)
+        other._keeps_codes = False
+        return other
+
     def screen_codes(self, n_words: int) -> Codes:
         """Return the rows as the screen's integers, unless they are read once or too large."""
         if self._codes is None:

@@ -3,7 +3,7 @@
 Lloyd, "Least squares quantization in PCM", IEEE Transactions on Information Theory 28, 1982.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
@@ -22,7 +22,7 @@ class Run:
     """How a run went. Its partition's labels are the nearest to its centres."""
 
     history: list[Step] = field(default_factory=list)
-    ending: Literal["converged", "max_iter", "callback"] = "max_iter"
+    ending: Literal["converged", "max_iter", "callback", "budget"] = "max_iter"
 
 
 class Steps(Protocol):
@@ -48,7 +48,7 @@ Observer = Callable[[State, list[Step]], bool]
 class RunStore(Protocol[State]):
     """Keeps the state of one run, so that it can go on in another process."""
 
-    def restore(self, partition: State, moved: int) -> tuple[Run, int]:
+    def restore(self, partition: State, run: Run, moved: int) -> tuple[Run, int]:
         """Return the run so far and the rows that it last moved, after the first assignment."""
 
     def record(self, partition: State, run: Run, moved: int) -> None:
@@ -61,13 +61,17 @@ def run_lloyd(
     tol: float,
     observe: Observer[S] | None = None,
     log: RunStore[S] | None = None,
+    earlier: Sequence[Step] = (),
 ) -> Run:
-    """Iterate until the summed squared shifts are at most `tol` times the cost per weight."""
-    run = Run()
+    """Iterate until the summed squared shifts are at most `tol` times the cost per weight.
+
+    The run's history begins with the `earlier` steps, which count towards `max_iter`.
+    """
+    run = Run(list(earlier))
     data = partition.data
     moved = partition.assign()
     if log is not None:
-        run, moved = log.restore(partition, moved)
+        run, moved = log.restore(partition, run, moved)
     while len(run.history) < max_iter and run.ending == "max_iter":
         shift = partition.move_centers()
         refilled = partition.refill_empty_clusters()

@@ -4,7 +4,7 @@ import numpy as np
 
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.passes import nearest_centers
+from steinhaus.core.labelling.choice import label_rows
 
 
 def nearest_of(centers: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -18,4 +18,4 @@ def nearest_of(centers: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     dtype = np.result_type(np.float32, centers, matrix)
     centers = np.ascontiguousarray(centers, dtype)
     data = Dataset(np.ascontiguousarray(matrix, dtype), also_cover=centers)
-    return nearest_centers(CenterSet.at(data, centers))
+    return label_rows(CenterSet.at(data, centers))

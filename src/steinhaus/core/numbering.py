@@ -17,7 +17,7 @@ def standard_order(weights: Array, centers: Array, rows: Array | None = None) ->
     return order
 
 
-def _by_coordinates(centers: Array, rows: Array, n_columns: int = 256) -> Array:
+def _by_coordinates(centers: Array, rows: Array, n_columns: int = 16) -> Array:
     # As big-endian integers with the sign folded in, rows compare like byte strings, in one sort.
     bits = (centers[rows, :n_columns].astype(np.float64) + 0.0).view(np.int64)
     keys = (bits ^ (bits >> 63 | np.int64(-(2**63)))).astype(">i8")

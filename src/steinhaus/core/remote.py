@@ -11,8 +11,9 @@ from typing import Any, Self
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset, measure_magnitudes
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.partition import LloydSteps, Partition
-from steinhaus.core.passes import nearest_centers, renumber
+from steinhaus.core.passes import renumber
 from steinhaus.core.sampling.priority import Draw, SampleRequest, finish_draw, sample_rows
 from steinhaus.core.units import Units
 
@@ -20,7 +21,7 @@ from steinhaus.core.units import Units
 class RemoteDataset(Units, ABC):
     """Dense rows. Their labels stay with them, and the algorithms pass on only a handle."""
 
-    #: A key of `backends.PLACES`.
+    #: A key of `backends.BACKENDS`.
     backend: str
 
     @abstractmethod
@@ -39,7 +40,7 @@ class RemoteDataset(Units, ABC):
     def export_labels(self, points: Array, labels: Any = None, order: Array | None = None) -> Any:
         """Return the index of each row's nearest point, in the form that users get.
 
-        Given `labels` are used in backend of a new pass, with cluster `order[i]` renumbered to i.
+        Given `labels` are used in place of a new pass, with cluster `order[i]` renumbered to i.
         """
 
     @abstractmethod
@@ -77,7 +78,7 @@ def export_labels(data: AnyDataset, points: Array, labels: Any, order: Array | N
     if isinstance(data, RemoteDataset):
         return data.export_labels(points, labels, order)
     if labels is None:
-        return nearest_centers(CenterSet.at(data, points))
+        return label_rows(CenterSet.at(data, points))
     return labels if order is None else renumber(labels, order)
 
 

@@ -107,10 +107,10 @@ class Checkpoint:
         wide = data.covering(np.array([saved.figures["largest"]], data.dtype))
         return Start(CenterSet.at(wide, saved.centers))
 
-    def restore(self, partition: LloydSteps, moved: int) -> tuple[Run, int]:
+    def restore(self, partition: LloydSteps, run: Run, moved: int) -> tuple[Run, int]:
         self._n_begun += 1
         if self._n_begun > len(self._runs):
-            self.record(partition, run := Run(), moved)
+            self.record(partition, run, moved)
             return run, moved
         saved = self._runs[self._n_begun - 1]
         partition.cost, partition.peak_cost = saved.figures["cost"], saved.figures["peak_cost"]

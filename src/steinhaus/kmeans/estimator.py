@@ -22,9 +22,9 @@ from steinhaus.kmeans.base.parameters import Init, with_parameters
 from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import cuda_rows, uses_gpu
 from steinhaus.kmeans.checkpoint import Checkpoint, check_checkpoint
-from steinhaus.kmeans.fit import Fit, fit_from_starts
+from steinhaus.kmeans.effort import EFFORTS, fit_with_effort
+from steinhaus.kmeans.fit import Fit
 from steinhaus.kmeans.hartigan.state import MacQueen
-from steinhaus.kmeans.search.effort import EFFORTS, improve_fit
 
 
 @public
@@ -49,10 +49,11 @@ class KMeans(CenterEstimator):
         The number of runs, of which the lowest inertia is kept. "auto" is 10 for "random",
         "random-partition" and a callable, else 1.
     max_iter : int, default=300
-        The most iterations of one run. Reaching it gives a `ConvergenceWarning`.
+        The most iterations and epochs of one run. Reaching it gives a `ConvergenceWarning`.
     tol : float, default=1e-4
         A run stops when the summed squared shift of the centres is at most `tol` times the inertia
-        per unit of weight. With 0 it goes on until no label changes.
+        per unit of weight. With 0 it goes on until no label changes. A large fit iterates after its
+        training only while that is cheap, unless `tol` is below its default.
     algorithm : str, default="auto"
         "auto", "lloyd", "elkan", "hamerly", "yinyang" and "filtering" differ in the distances that
         they skip, and give the same result. Two other methods update the means after every row, on
@@ -60,11 +61,13 @@ class KMeans(CenterEstimator):
         "macqueen" moves it to its nearest mean, and has `partial_fit`. With `init="first"` the
         rows join one by one, so `max_iter=1` is the original one-pass method; from other starts
         they are all assigned before the first pass, as in R.
-    effort : {"auto", "quick", "normal", "best"}, default="auto"
-        "quick" ends after the runs. "normal" adds a short search that moves centres to where they
-        help more, and "best" a long one. For one column both give the true optimum, "normal" up to
-        a million distinct values. The search starts from the best run, if that converged. "auto"
-        is "normal" when `algorithm` is "auto" and `init` is a name, else "quick".
+    effort : {"auto", "draft", "quick", "normal", "best"}, default="auto"
+        "quick" is the textbook method. "normal" adds a short search that moves centres to where
+        they help more, and "best" a long one. For one column both give the true optimum, "normal"
+        up to a million distinct values. A large fit of dense rows with the default `init` and
+        `algorithm` instead trains for a few epochs of mini-batches, and then labels all rows
+        exactly; "draft" trains for one. "auto" is "normal" when `algorithm` is "auto" and `init`
+        is a name, else "quick".
     random_state : int, RandomState or Generator, optional
         Makes the fit repeatable.
     n_threads : int, optional
@@ -101,6 +104,7 @@ class KMeans(CenterEstimator):
         For each iteration, the `inertia` after it and the number of rows that it `moved`.
     algorithm_ : str
         The method that ran; if "auto" changed it on the way, the one that made the most passes.
+        It is "online" for a fit that was trained.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -135,7 +139,7 @@ class KMeans(CenterEstimator):
     copy_x: bool = True
 
     def _fit(self, X: MatrixLike, sample_weight: Weights) -> None:
-        n_clusters, n_runs, max_iter, tol, rng = settings = self._check_settings()
+        n_clusters, n_runs, max_iter, _, rng = settings = self._check_settings()
         algorithm = check_choice("algorithm", self.algorithm, self._ALGORITHMS)
         effort = check_choice("effort", self.effort, ["auto", *EFFORTS])
         if effort == "auto":
@@ -144,12 +148,13 @@ class KMeans(CenterEstimator):
         data = self._training_data_anywhere(X, sample_weight, n_clusters, algorithm=algorithm)
         checkpoint = None if path is None else Checkpoint(path, self, data, rng)
         with self._watching(n_runs, max_iter) as watcher:
+            is_default = (
+                algorithm == "auto" and isinstance(self.init, str) and self.init == "k-means++"
+            )
             starts = self._starts(data, settings)
-            starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
-            fit = fit_from_starts(starts, algorithm, max_iter, tol, watcher.observer(), checkpoint)
-            if effort != "quick":
-                watcher.announce("searching for better centres")
-            fit = improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
+            fit = fit_with_effort(
+                data, settings, effort, starts, algorithm, is_default, watcher, checkpoint
+            )
         self._adopt(fit)
         if checkpoint:
             checkpoint.remove()

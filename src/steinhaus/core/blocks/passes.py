@@ -13,7 +13,7 @@ from steinhaus.core.blocks.shard import Block, DatasetInfo, Shard, as_matrix, we
 from steinhaus.core.blocks.tree_sum import TreeSum
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.labelling import label_rows
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.means.update import Means
 from steinhaus.core.sampling.priority import PrioritySample, SampleRequest, sample_rows
 

@@ -12,7 +12,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.labelling import label_rows
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.passes import assigned_distances
 
 

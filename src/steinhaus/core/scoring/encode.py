@@ -25,7 +25,8 @@ from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store
 
 # Adding and subtracting this rounds a float32 below 2^22 to an integer.
 _ROUNDER = np.float32(1.5 * 2**23)
-_BYTE_SIGNS = np.uint32(0x80808080).astype(np.int32)
+#: Flipping these makes a word's bytes unsigned, by adding 128 to each. Shorts stay signed.
+SIGN_BITS = np.uint32(0x80808080 if INTEGERS_PER_WORD == 4 else 0).astype(np.int32)
 #: Up to here, reading values one by one beats transposing whole registers.
 FEW_COLUMNS = 4
 
@@ -49,7 +50,7 @@ def norm_term(squared_length: Vector | np.float32, frame: Frame) -> Vector | np.
 
 
 @inline
-def _rounded(values: Vector) -> Vector:
+def rounded(values: Vector) -> Vector:
     # The clamp only catches NaN, whose conversion is undefined.
     return simd.maximum(values + _ROUNDER - _ROUNDER, -32767)
 
@@ -80,7 +81,7 @@ def _encode_shorts(
     step = np.float32(max(np.sqrt(squared_length), 2.0**-40) / 32000)
     per_step = np.float32(1) / step
     for column in range(0, n_columns, WIDTH):
-        whole = _rounded(_framed(rows, row, column, frame) * per_step)
+        whole = rounded(_framed(rows, row, column, frame) * per_step)
         simd.store_packed(words, (slot, column // INTEGERS_PER_WORD), convert(whole, np.int32))
     residual = step * (np.sqrt(n_columns) / 2 + 0.1)
     terms[slot, NORM] = norm_term(squared_length, frame)
@@ -103,7 +104,7 @@ def _encode_bytes(
     errors = total = splat(ZERO, WIDTH)
     for column in range(0, n_columns, WIDTH):
         steps = _framed(rows, row, column, frame) * per_step
-        whole = _rounded(steps)
+        whole = rounded(steps)
         errors = multiply_add(steps - whole, steps - whole, errors)
         total = total + whole
         simd.store_packed(words, (slot, column // INTEGERS_PER_WORD), convert(whole, np.int32))
@@ -203,7 +204,7 @@ def _integer_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Wor
         # The instruction wants one side unsigned: add 128 to each byte.
         for word in range(words.shape[1]):
             signed = load(tile_words, (tile, word, 0), LANES)
-            store(tile_words, (tile, word, 0), signed ^ _BYTE_SIGNS)
+            store(tile_words, (tile, word, 0), signed ^ SIGN_BITS)
 
 
 @by_type

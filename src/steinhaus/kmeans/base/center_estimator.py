@@ -21,7 +21,7 @@ from steinhaus.base.checks import (
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values
-from steinhaus.core.labelling import label_rows
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.lloyd import Run, Steps, run_lloyd
 from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import distance_matrix, total_cost

@@ -16,8 +16,6 @@ from steinhaus.kmeans.search.coreset import summarize
 from steinhaus.kmeans.seeding.starts import METHODS, Start
 from steinhaus.kmeans.swaps.search import short_search
 
-EFFORTS = "quick", "normal", "best"
-
 # Up to this many distinct values, the optimum for one column takes about a second.
 _AFFORDABLE_VALUES = 2**20
 # The run that follows a search starts at or near its end, and must get there.

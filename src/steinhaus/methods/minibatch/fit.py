@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.assign.base import Assigner
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
+from steinhaus.core.labelling.choice import label_noting_ties
 from steinhaus.core.lloyd import Observer, Run, Step
 from steinhaus.core.passes import farthest_rows, total_cost
 from steinhaus.core.remote import AnyDataset, RemoteDataset, draw_rows
@@ -204,13 +204,12 @@ def label_all(state: RunningMeans) -> Solution:
             state.means[empty], state.counts[empty] = centers.values[empty], 0
             partition.assign()
         return Solution.of(partition)
-    labels = np.empty(data.n_rows, np.int32)
     weights = data.weights if len(data.weights) else None
     while True:
-        ties = Assigner(centers, labels).assign(None, lambda *_: 0)[1]
+        labels, may_tie = label_noting_ties(centers)
         sizes = np.bincount(labels, weights, len(centers))
         empty = np.flatnonzero(sizes == 0)
         rows = farthest_rows(centers, labels, len(empty)) if len(empty) else empty
         if len(rows) == 0:
-            return Solution(centers, labels, total_cost(centers, labels), sizes, ties > 0)
+            return Solution(centers, labels, total_cost(centers, labels), sizes, len(may_tie) > 0)
         state.restart(empty[: len(rows)], rows)

@@ -12,7 +12,7 @@ from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.labelling import label_rows
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.passes import assigned_distances
 from steinhaus.core.trimming import cutoff, trimmed_cost
 from steinhaus.io.model_checks import require_type

@@ -17,14 +17,18 @@ from steinhaus.base.public import public
 from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.numbering import standard_order
-from steinhaus.core.passes import nearest_centers, total_cost
+from steinhaus.core.passes import total_cost
+from steinhaus.core.remote import AnyDataset
 from steinhaus.core.units import Units
-from steinhaus.io.vectors import blocks_of
-from steinhaus.kmeans.fit import fit_from_starts
-from steinhaus.kmeans.search.effort import improve_fit
-from steinhaus.kmeans.seeding.momentum import start_with_momentum
-from steinhaus.kmeans.seeding.starts import parallel_plusplus
+from steinhaus.io.vectors import blocks_of, detached
+from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.kmeans.fit import Fit
+from steinhaus.kmeans.online.fit import OnlineFit
+from steinhaus.kmeans.online.schedule import schedule_for, training_pays
+from steinhaus.kmeans.seeding.starts import METHODS
 
 if TYPE_CHECKING:
     from steinhaus.core.cuda.dataset import CudaDataset
@@ -32,9 +36,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MOST_CENTERS = 2**20
-_QUICK_ITERATIONS = 10
-# These do as well as the passes with momentum.
-_QUICK_ITERATIONS_ON_GPU = 25
+# Either does as well as the 25 iterations that faiss makes.
+_QUICK_EPOCHS, _QUICK_ITERATIONS = 3, 25
 # Parts are worked on side by side as long as their copies take no more than this.
 _BYTES_FOR_PARTS = 2**29
 
@@ -111,11 +114,11 @@ def locating_bad_values(vectors: Array) -> Iterator[None]:
     """Turn the engine's refusal of some value into one that says where it is."""
     try:
         yield
-    except InputError:
-        raise
     except ValueError as error:
         for span in blocks_of(*vectors.shape):
-            if len(bad := np.argwhere(~(abs(vectors[span]) <= np.float64(MAX_MAGNITUDE)))):
+            if len(
+                bad := np.argwhere(~(abs(detached(vectors[span])) <= np.float64(MAX_MAGNITUDE)))
+            ):
                 row, column = bad[0] + (span.start, 0)
                 raise InputError(
                     f"value {column + 1:,} of vector {row + 1:,} is {vectors[row, column]}; "
@@ -141,29 +144,37 @@ def train(
 ) -> tuple[Array, Loss]:
     """Return the centres of each subspace, by falling cluster size, and their loss."""
     generators = np.random.default_rng(seed).spawn(n_parts)
-    quick_iterations = _QUICK_ITERATIONS_ON_GPU if device == "cuda" else _QUICK_ITERATIONS
-    max_iter = quick_iterations if effort == "quick" else 300
 
     def train_part(part: int, columns: Array, n_threads: int) -> tuple[Array, Loss]:
-        rng = generators[part]
-        if device == "cuda":
-            start = parallel_plusplus(_on_gpu(columns, n_threads), k, rng)
-        else:
-            start = start_with_momentum(Dataset(columns, n_threads=n_threads), k, rng)
-            if effort == "quick":
-                labels = nearest_centers(start.centers)
-                # If a centre is unused, the Lloyd loop below relocates it.
-                if (sizes := np.bincount(labels, minlength=k)).all():
-                    return finish(columns, start.centers, sizes, total_cost(start.centers, labels))
-        solution = improve_fit(fit_from_starts([start], max_iter=max_iter), effort, rng).solution
-        return finish(columns, solution.centers, solution.weights, solution.cost)
-
-    def finish(columns: Array, centers: CenterSet, sizes: Array, cost: float) -> tuple[Array, Loss]:
-        order = standard_order(sizes, centers.values)
-        return centers.values[order], _loss(columns, centers.data, cost)
+        data = (
+            _on_gpu(columns, n_threads)
+            if device == "cuda"
+            else Dataset(columns, n_threads=n_threads)
+        )
+        solution = _fit(data, k, effort, generators[part]).solution
+        order = standard_order(solution.weights, solution.centers.values)
+        return solution.centers.values[order], _loss(columns, data, solution.cost)
 
     parts = _over_parts(train_part, vectors, n_parts, _working_type(vectors.dtype), device)
     return np.array([centers for centers, _ in parts]), Loss.total([loss for _, loss in parts])
+
+
+def _fit(data: AnyDataset, k: int, effort: str, rng: np.random.Generator) -> Fit:
+    """Fit as `KMeans` does, but let "quick" be a shorter training: no textbook method is due."""
+    if effort == "quick" and training_pays(data, k):
+        online = OnlineFit(
+            data,
+            k,
+            schedule_for("normal", k)._replace(
+                n_epochs=_QUICK_EPOCHS, growth_rows_per_center=16, exact_work=0, least_exact=0
+            ),
+            rng,
+        )
+        if online.is_possible:
+            return online.fit()
+    settings = RunSettings(k, 1, _QUICK_ITERATIONS if effort == "quick" else 300, DEFAULT_TOL, rng)
+    starts = (METHODS["k-means++"].start(data, k, rng) for _ in range(1))
+    return fit_with_effort(data, settings, effort, starts)
 
 
 def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Array, Loss]:
@@ -179,11 +190,13 @@ def encode(codebook: Codebook, vectors: Array, device: str = "cpu") -> tuple[Arr
             codes[span, part], cost = data.labels_and_cost(points)
             return _loss(columns, data, cost)
         centers = CenterSet.at(Dataset(columns, n_threads=n_threads, also_cover=points), points)
-        codes[span, part] = labels = nearest_centers(centers)
+        codes[span, part] = labels = label_rows(centers)
         return _loss(columns, centers.data, total_cost(centers, labels))
 
     for span in blocks_of(*vectors.shape):
-        losses += _over_parts(encode_part, vectors[span], codebook.subspaces, dtype, device)
+        losses += _over_parts(
+            encode_part, detached(vectors[span]), codebook.subspaces, dtype, device
+        )
     return codes, Loss.total(losses)
 
 

@@ -22,7 +22,7 @@ def train(
     vectors: VectorsPath,
     k: Annotated[int, count("Centres in each subspace.")] = 256,
     subspaces: Annotated[int, value("N", "Cut vectors into N parts: product quantisation.")] = 1,
-    effort: Annotated[str, value("HOW", "quick, normal or best.")] = "quick",
+    effort: Annotated[str, value("HOW", "draft, quick, normal or best.")] = "quick",
     sample: Annotated[int | None, value("N", "Train on N random vectors.  [default: all]")] = None,
     out: Annotated[Path | None, out_file("codebook", "codebook.npz")] = None,
     *,

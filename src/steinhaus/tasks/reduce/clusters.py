@@ -9,6 +9,7 @@ from steinhaus.kmeans.estimator import KMeans
 from steinhaus.tables.prepare.rows import Rows
 
 _MOST_ITERATIONS = 30  # later ones gain next to nothing when clusters are many
+_LARGE_FIT = 10**6  # rows times clusters
 
 
 def apportion(k: int, weights: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -38,9 +39,11 @@ def cluster_by_class(rows: Rows, classes: np.ndarray, k: int, seed: int, device:
     counts = apportion(k, np.array(weights), np.array(limits))
     labels = np.empty(len(rows), np.intp)
     for indices, part, count, end in zip(members, parts, counts, counts.cumsum(), strict=True):
+        # A small fit is not worth a search, and a large one is trained sooner and better.
+        effort = "normal" if device != "cuda" and len(part) * count >= _LARGE_FIT else "quick"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the clusters need not be optimal
-            model = KMeans(int(count), effort="quick", max_iter=_MOST_ITERATIONS, random_state=seed)
+            model = KMeans(int(count), effort=effort, max_iter=_MOST_ITERATIONS, random_state=seed)
             model.set_params(device=device).fit(part.matrix, sample_weight=part.weights)
         labels[indices] = end - count + model.labels_
     return np.unique(labels, return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""Labelling new rows, by way of a few landmarks among the centres where that is faster.
+"""Labelling rows by way of a few landmarks among the centres.
 
 Invariant: a row within r of a landmark has its nearest centres within 2 r of that landmark.
 """
@@ -8,11 +8,11 @@ import numpy as np
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import aligned_zeros, round_up
-from steinhaus.base.threads import run_spans
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
+from steinhaus.core.labelling.spans import Labelling, label_in_order
 from steinhaus.core.layouts import Centers, Workspace
-from steinhaus.core.passes import check_labeled, group_rows, nearest_centers, scan_rows
+from steinhaus.core.passes import check_labeled, group_rows, scan_rows
 from steinhaus.core.scoring.nearby import UP, list_nearby
 from steinhaus.core.scoring.nearest import label_batch
 from steinhaus.core.scoring.scores import (
@@ -29,33 +29,45 @@ _SAMPLE = 4 * LANES
 _N_BANDS = 32
 
 
-def label_rows(centers: CenterSet[Dataset]) -> Array:
-    """Return each row's exact label."""
+def choose_landmarks(centers: CenterSet[Dataset]) -> tuple[CenterSet[Dataset], Array] | None:
+    """Return landmarks and their distances to the centres, or None if they would save little."""
     data = centers.data
     n_centers = len(centers)
-    if (
-        data.is_sparse
-        or n_centers < tuning.LANDMARK_MIN_CENTERS
-        or n_centers * centers.pair_work < tuning.LANDMARK_MIN_WORK
-        or data.n_rows < LANES * n_centers
-        or 4 * n_centers**2 / tuning.CENTERS_PER_LANDMARK + _BYTES_PER_ROW * data.n_rows
-        > data.memory
-    ):
-        return nearest_centers(centers)
-    landmarks = CenterSet.at(data, centers.values[:: tuning.CENTERS_PER_LANDMARK], centers.screened)
-    points = np.concatenate([centers.values, data.matrix[:: data.n_rows // _SAMPLE][:_SAMPLE]])
-    table = aligned_zeros((len(landmarks), round_up(len(points), LANES)))
-    landmarks.measure_gaps(points, table)
-    to_centers, to_rows = table[:, :n_centers], table[:, n_centers : len(points)]
+    budget = data.memory - _BYTES_PER_ROW * data.n_rows
+    # There are fewer where their table would not fit, or their rows would not fill tiles.
+    n_landmarks = min(
+        -(-n_centers // tuning.CENTERS_PER_LANDMARK),
+        data.n_rows // (LANES * tuning.CENTERS_PER_LANDMARK),
+        min(budget, tuning.LANDMARK_TABLE_BYTES) // (4 * (n_centers + _SAMPLE + LANES)),
+    )
+    if n_landmarks < tuning.LANDMARK_MIN_CENTERS // tuning.CENTERS_PER_LANDMARK:
+        return None
+    chosen = np.arange(n_landmarks) * n_centers // n_landmarks
+    landmarks = CenterSet.at(data, centers.values[chosen], centers.screened)
+    sample = data.matrix[:: data.n_rows // _SAMPLE][:_SAMPLE]
+    some_centers = centers.values[:: -(-n_centers // (2 * _SAMPLE))]
+    to_centers, to_rows = np.split(
+        _distances(landmarks, np.concatenate([some_centers, sample]))[
+            :, : len(some_centers) + _SAMPLE
+        ],
+        [-_SAMPLE],
+        axis=1,
+    )
     nearby_share = np.mean(to_centers[to_rows.argmin(axis=0)] / 2 <= to_rows.min(axis=0)[:, None])
     if nearby_share > tuning.LANDMARK_MAX_SHARE:
-        return nearest_centers(centers)
-    return _label_by_landmarks(centers, landmarks, table)
+        return None
+    return landmarks, _distances(landmarks, centers.values)
 
 
-def _label_by_landmarks(
+def _distances(landmarks: CenterSet[Dataset], points: Array) -> Array:
+    table = aligned_zeros((len(landmarks), round_up(len(points), LANES)))
+    landmarks.measure_gaps(points, table)
+    return table
+
+
+def label_by_landmarks(
     centers: CenterSet[Dataset], landmarks: CenterSet[Dataset], table: Array
-) -> Array:
+) -> Labelling:
     data = centers.data
     nearest, radii = np.empty(data.n_rows, np.int32), np.empty(data.n_rows, np.float32)
     scan_rows(find_landmarks, landmarks, nearest, radii)
@@ -68,14 +80,12 @@ def _label_by_landmarks(
     order = group_rows(bands, _N_BANDS * len(landmarks))[0]
     labels = bands
 
-    def label(start: int, stop: int, thread: int) -> None:
-        rows = order[start:stop]
+    def label(rows: Array, thread: int) -> int:
         work = centers.workspaces[thread]
         sorted_rows = rows, nearest.take(rows), radii.take(rows)
-        assign_near_landmarks(data.rows, *sorted_rows, table, centers.encoded, labels, work)
+        return assign_near_landmarks(data.rows, *sorted_rows, table, centers.encoded, labels, work)
 
-    run_spans(label, data.n_rows, data.n_rows * len(centers) * centers.pair_work, data.n_threads)
-    return labels
+    return Labelling(labels, label_in_order(label, order, centers))
 
 
 @kernel
@@ -108,9 +118,9 @@ def assign_near_landmarks(
     centers: Centers,
     labels: Array,
     work: Workspace,
-) -> None:
-    """Label the rows in `order`, whose landmarks and radii are given in that order too."""
-    first = 0
+) -> int:
+    """Label the rows in `order`, whose landmarks and radii are in that order; count the ties."""
+    first = ties = 0
     while first < len(order):
         count = 0
         radius = radii[first]
@@ -122,7 +132,8 @@ def assign_near_landmarks(
         reach = np.float32(2) * np.sqrt(radius) * UP
         n_candidates = list_nearby(table, nearest[first], len(centers.values), reach, work)[0]
         load_batch(rows, count, centers, work)
-        label_batch(rows, count, centers, n_candidates, work)
+        ties += label_batch(rows, count, centers, n_candidates, work)
         for slot in range(np.uint64(count)):
             labels[np.uint32(work.picked[slot])] = work.labels[slot]
         first += count
+    return ties

@@ -1,0 +1,1 @@
+"""Exact labels in one pass, with no bounds from an earlier one."""

@@ -1,0 +1,56 @@
+"""The way that a k-means fit takes, by its `effort` and its size."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from steinhaus.core.remote import AnyDataset
+from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.base.progress import Watcher
+from steinhaus.kmeans.fit import Fit, fit_from_starts
+from steinhaus.kmeans.online.fit import OnlineFit
+from steinhaus.kmeans.online.schedule import is_large, schedule_for, training_pays
+from steinhaus.kmeans.search.effort import improve_fit
+from steinhaus.kmeans.seeding.starts import Start
+
+if TYPE_CHECKING:  # it imports scikit-learn, which codebooks do without
+    from steinhaus.kmeans.checkpoint import Checkpoint
+
+EFFORTS = "draft", "quick", "normal", "best"
+DEFAULT_TOL = 1e-4
+# Of a draft that cannot be trained: these gain most of what the loop gains.
+_DRAFT_ITERATIONS = 4
+
+
+def fit_with_effort(
+    data: AnyDataset,
+    settings: RunSettings,
+    effort: str,
+    starts: Iterator[Start],
+    algorithm: str = "auto",
+    may_train: bool = True,
+    watcher: Watcher | None = None,
+    checkpoint: "Checkpoint | None" = None,
+) -> Fit:
+    """Train in a few passes where that is allowed and pays. Else run the loop from `starts`."""
+    n_clusters, n_runs, max_iter, tol, rng = settings
+    observe = watcher.observer() if watcher else None
+    online = None
+    if may_train and effort != "quick" and training_pays(data, n_clusters):
+        online = OnlineFit(data, n_clusters, schedule_for(effort, n_clusters), rng)
+    if online is not None and online.is_possible:
+        converge = effort == "best" or tol < DEFAULT_TOL
+        fit = online.fit(n_runs, max_iter, tol, converge, observe, checkpoint)
+        if effort != "best":
+            return fit
+    else:
+        is_cut = effort == "draft" and is_large(data, n_clusters) and tol >= DEFAULT_TOL
+        limit = min(max_iter, _DRAFT_ITERATIONS) if is_cut else max_iter
+        starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
+        fit = fit_from_starts(starts, algorithm, limit, tol, observe, checkpoint)
+        if fit.run.ending == "max_iter" and limit < max_iter:
+            fit.run.ending = "budget"
+    if effort in ("draft", "quick"):
+        return fit
+    if watcher:
+        watcher.announce("searching for better centres")
+    return improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
