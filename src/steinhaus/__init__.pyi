@@ -2,6 +2,7 @@
 from . import metrics as metrics
 from . import plot as plot
 from .base.errors import InputError as InputError
+from .core.serving.index import CenterIndex as CenterIndex
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .kmeans.estimator import KMeans as KMeans

@@ -1,0 +1,1 @@
+"""Centres that are prepared once, to label new rows many times."""
