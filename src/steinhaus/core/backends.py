@@ -8,6 +8,7 @@ from typing import NoReturn
 from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, option
 from steinhaus.base.gpu_arrays import is_on_gpu
+from steinhaus.io.shards import is_path_list
 
 #: Everything runs on rows in memory. These are the other places, as messages name them.
 BACKENDS = {"file": "a file", "dask": "a Dask collection", "cuda": "a GPU"}
@@ -35,7 +36,7 @@ RUNS_ON: dict[str, dict[str, frozenset[str]]] = {
 
 def backend_of(X: object) -> str | None:
     """Return where the rows are stored, or None for memory, without importing any library."""
-    if isinstance(X, str | os.PathLike):
+    if isinstance(X, str | os.PathLike) or is_path_list(X):
         return "file"
     if "dask" in sys.modules and hasattr(type(X), "__dask_graph__"):
         return "dask" if type(X).__module__.startswith("dask") else None

@@ -18,6 +18,7 @@ from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.core.sparse_rows import sort_entries
 from steinhaus.core.units import WeightSummary
+from steinhaus.core.vectors import as_numpy, column_names, is_foreign
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _MOST_MARKED_COLUMNS = 2**20
@@ -45,6 +46,12 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     if place := backend_of(X):
         caller = "This function" if estimator is None else type(estimator).__name__
         refuse(place, "estimator", caller)
+    if is_foreign(X):
+        table, X = X, as_numpy(X)
+        if estimator is not None and column_names(table):
+            matrix = check_rows(X)
+            validate_data(estimator, table, reset=reset, skip_check_array=True)
+            return matrix
     _refuse_text_columns(X)
     options = {
         "accept_sparse": "csr",
@@ -119,11 +126,9 @@ def check_weights_shape(sample_weight: object, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     try:
-        weights = np.asarray(on_host(sample_weight), np.float64)
+        weights = np.asarray(as_numpy(sample_weight), np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"sample_weight must hold numbers: {error}") from None
-    if isinstance(sample_weight, np.ma.MaskedArray):
-        weights = np.where(sample_weight.mask, np.nan, weights)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from steinhaus.base.errors import InputError
+from steinhaus.io.vectors import ENDINGS
 
 # These keep deleted and replaced rows in their Parquet files, and only a log tells which.
 _TABLE_FORMATS = {
@@ -33,16 +34,25 @@ def files_below(folder: Path) -> list[Path]:
     return list(filter(os.path.isfile, files))  # reading a pipe would wait for ever
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    """List the Parquet files, with part.2 before part.10, skipping `_` names as Spark does."""
+def _parts(folder: Path, endings: tuple[str, ...]) -> list[Path]:
+    """List such files, with part.2 before part.10, skipping `_` names as Spark does."""
     paths = [
         path
         for path in files_below(folder)
-        if path.suffix.lower() in (".parquet", ".parq", ".pq")
+        if path.suffix.lower() in endings
         and not any(part.startswith("_") for part in path.relative_to(folder).parts)
     ]
-    _refuse_table_formats(folder, paths)
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    paths = _parts(folder, (".parquet", ".parq", ".pq"))
+    _refuse_table_formats(folder, paths)
+    return paths
+
+
+def shard_files(folder: Path) -> list[Path]:
+    return _parts(folder, ENDINGS)
 
 
 def _refuse_table_formats(folder: Path, paths: list[Path]) -> None:

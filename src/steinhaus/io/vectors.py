@@ -1,4 +1,4 @@
-"""Files of vectors, .npy, .fvecs and .bvecs: mapped for reading, and written block by block."""
+"""Files of vectors, .npy, .fvecs, .bvecs and .fbin: mapped for reading, written in blocks."""
 
 import math
 from collections.abc import Iterable
@@ -13,9 +13,12 @@ from steinhaus.io.pages import OpenFile, Pages
 
 # Each vector is its length as an int32, then its values.
 _VECS = {".fvecs": "<f4", ".bvecs": "u1"}
+# As in DiskANN and the Big ANN benchmarks: the numbers of rows and columns, then the values.
+_BINS = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}
+ENDINGS = ".npy", *_VECS, *_BINS
 WRITTEN_ENDINGS = ".npy", ".fvecs"
 _BLOCK_VALUES = 2**23
-_MOST_HELD_BYTES = 2**30
+MOST_HELD_BYTES = 2**30
 
 
 def map_vectors(path: Path) -> np.ndarray | None:
@@ -27,10 +30,10 @@ def map_vectors(path: Path) -> np.ndarray | None:
         return None  # a pipe can be read only once
     try:
         file = OpenFile(path)
-        start = file.stream.read(6)
+        start = file.stream.read(8)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
-    if start == npy.MAGIC_PREFIX:
+    if start.startswith(npy.MAGIC_PREFIX):
         with reading_as(".npy"):
             # This mapping only supplies the header. If the file has changed since, `Pages` tells.
             like = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -38,7 +41,21 @@ def map_vectors(path: Path) -> np.ndarray | None:
     if (ending := path.suffix.lower()) in _VECS:
         with reading_as(ending):
             return _map_vecs(file, np.dtype(_VECS[ending]), int.from_bytes(start[:4], "little"))
+    if ending in _BINS:
+        with reading_as(ending):
+            return _map_bin(file, np.dtype(_BINS[ending]), start)
     return None
+
+
+def _map_bin(file: OpenFile, dtype: np.dtype, header: bytes) -> np.ndarray:
+    n_rows, length = (int.from_bytes(part, "little") for part in (header[:4], header[4:]))
+    size = file.first_status.st_size
+    if size != 8 + n_rows * length * dtype.itemsize:
+        raise ValueError(
+            f"its header declares {n_rows:,} vectors of length {length:,}, "
+            f"which do not fit its {size:,} bytes"
+        )
+    return file.map(dtype, 8, (n_rows, length))
 
 
 def _map_vecs(file: OpenFile, dtype: np.dtype, length: int) -> np.ndarray:
@@ -72,7 +89,7 @@ def detached(vectors: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         return pages.take(vectors[span], rows[first:last] - span.start)
 
     parts = map(part, blocks_of(len(vectors), vectors.size // len(vectors)))
-    return gather_rows(parts, len(vectors if rows is None else rows), _MOST_HELD_BYTES)
+    return gather_rows(parts, len(vectors if rows is None else rows), MOST_HELD_BYTES)
 
 
 def write_vectors(

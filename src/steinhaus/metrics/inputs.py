@@ -10,10 +10,11 @@ from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import InputError
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import as_dataset, check_rows
+from steinhaus.core.vectors import column_names
 
 
 def read_data(X: MatrixLike, sample_weight: ArrayLike | None, n_threads: int | None) -> Dataset:
-    return as_dataset(check_rows(X), sample_weight, n_threads, getattr(X, "columns", None))
+    return as_dataset(check_rows(X), sample_weight, n_threads, column_names(X))
 
 
 def number_labels(labels: ArrayLike, n_rows: int) -> Array:

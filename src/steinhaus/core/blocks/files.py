@@ -1,9 +1,8 @@
 """Blocks of a file or a memmap, read by this process."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from steinhaus.core.inputs import check_table_shape, check_weights_shape, workin
 from steinhaus.core.sphere import unit_rows
 from steinhaus.io.disk_array import gather_rows
 from steinhaus.io.pages import Pages
-from steinhaus.io.vectors import map_vectors
+from steinhaus.io.shards import find_vectors
 
 # The borders of the blocks depend on the shape alone.
 BLOCK_BYTES, BLOCK_ROWS = 2**25, 2**20
@@ -53,11 +52,13 @@ class MappedStore:
 
 
 class FileRows:
-    """A path or a memmap. Few rows, and rows that a pass cannot read as they lie, are copied."""
+    """Paths or a memmap. Few rows, and rows that a pass cannot read as they lie, are copied."""
 
-    def __init__(self, X: PathLike | Array, n_threads: int | None, memory: int) -> None:
+    def __init__(
+        self, X: PathLike | Sequence[PathLike] | Array, n_threads: int | None, memory: int
+    ) -> None:
         self._n_threads, self._memory = n_threads, memory
-        self._source = _open(Path(X)) if isinstance(X, str | os.PathLike) else np.asarray(X)
+        self._source = np.asarray(X) if isinstance(X, np.ndarray) else _open(X)
         if isinstance(self._source, np.ndarray):
             check_table_shape(self._source.shape)
             self.shape = self._source.shape
@@ -65,11 +66,11 @@ class FileRows:
             self.dtype = working_type(self._source.dtype)
         else:
             self.shape = self._source.n_rows, self._source.n_columns
-            self.names, self.dtype = self._source.names, self._source.dtype
+            self.names, self.dtype = self._source.names, working_type(self._source.dtype)
 
     def chunks(self) -> Iterator[Array]:
         if not isinstance(self._source, np.ndarray):
-            return self._source.chunks()
+            return map(as_matrix, self._source.chunks())
         shard = MappedStore(self._source, None, 1, 0).shard
         return (as_matrix(matrix) for _, matrix in shard.matrices())
 
@@ -110,16 +111,16 @@ def store_of_copy(
     return MappedStore(np.asarray(array), weights, n_threads, memory - held)
 
 
-def _open(path: Path) -> Any:
-    path = path.expanduser()
-    if not path.is_dir():
-        if (array := map_vectors(path)) is not None:
-            return array
-        if not path.is_file() or np.fromfile(path, np.uint8, 4).tobytes() != b"PAR1":
-            raise InputError(
-                f"{str(path)!r} is not .npy, .fvecs, .bvecs or Parquet; "
-                "for other tables use cluster_table"
-            )
+def _open(source: PathLike | Sequence[PathLike]) -> Any:
+    if (found := find_vectors(source)) is not None:
+        return found
+    path = Path(cast(PathLike, source)).expanduser()
+    is_parquet = path.is_file() and np.fromfile(path, np.uint8, 4).tobytes() == b"PAR1"
+    if not (is_parquet or path.is_dir()):
+        raise InputError(
+            f"{str(path)!r} is not .npy, .fvecs, .bvecs, .fbin or Parquet; "
+            "for other tables use cluster_table"
+        )
     from steinhaus.io.parquet_rows import ParquetRows
 
     return ParquetRows(path)

@@ -1,6 +1,6 @@
 """The checks of an estimator's input. Those that the metrics need too are in `core.inputs`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import TypeAlias
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.errors import InputError
-from steinhaus.base.gpu_arrays import on_host
 from steinhaus.core.remote import AnyDataset
+from steinhaus.core.vectors import as_numpy
 
 #: What users pass as `sample_weight`.
 Weights: TypeAlias = ArrayLike | None
@@ -26,7 +26,7 @@ def check_enough_rows(n_clusters: int, n_rows: int, name: str = "n_clusters") ->
 
 def check_start(name: str, values: object, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return a copy, of this type, of starting values that the user gave."""
-    values = values.toarray() if isinstance(values, _SPARSE) else on_host(values)
+    values = values.toarray() if isinstance(values, _SPARSE) else as_numpy(values)
     with np.errstate(over="ignore"):
         array = np.array(values, dtype, order="C")
     if array.shape != shape:
@@ -52,4 +52,4 @@ def call_init(
 
 
 def has_no_rows(X: MatrixLike) -> bool:
-    return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, list | tuple) and not X
+    return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, Sized) and not len(X)
