@@ -61,6 +61,8 @@ _TABLES = (
 _SCALES = "auto (standard, after a logarithm for heavy tails), standard, robust, minmax or none."
 _TARGET = "An outcome to keep out and measure by cluster; COLUMN=VALUE counts a value."
 _ENCODE = "Let these columns take part as categories; alone, all with few values."
+_ORDER = "Count these columns' answers as 1, 2, 3 in this order; may be repeated."
+_COLUMN_WEIGHT = "Let a column count W times as much; may be repeated."
 _MEMORY = "The most memory, such as 1GB; a larger table is streamed. auto is 2GB."
 
 TablePath = Annotated[str, argument("TABLE", _TABLES)]
@@ -113,6 +115,8 @@ class CategoryFlags(ColumnFlags, total=False):
 class PreparationFlags(CategoryFlags, total=False):
     weights: Annotated[str, value("COLUMN", "The column that says how much a row counts.")]
     scale: Scale
+    order: Annotated[list[str], value("A,B=LOW<HIGH", _ORDER)]
+    column_weight: Annotated[list[str], value("COLUMN=W", _COLUMN_WEIGHT)]
 
 
 class TableFlags(PreparationFlags, ReadingFlags):

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypedDict
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_memory, check_seed
-from steinhaus.base.errors import option, quoted
+from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.scratch import MemoryBudget, scratch_folder
 from steinhaus.tables.fit.focus import focus_columns
 from steinhaus.tables.formatting import listed
-from steinhaus.tables.prepare.column_choice import choose_columns
+from steinhaus.tables.prepare.column_choice import choose_columns, resolve_names
+from steinhaus.tables.prepare.ordered import Order, with_ordered_answers
 from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
+from steinhaus.tables.prepare.weighting import ColumnWeights, parse_column_weights
+from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store.table import ReadOptions, Table
 
@@ -37,6 +41,8 @@ class TableOptions(ReadingOptions, total=False):
     encode: bool | str | Sequence[str]
     weights: str | None
     scale: str
+    order: Order | None
+    column_weight: ColumnWeights | None
 
 
 def check_options(options: ReadingOptions, kind: type, seed: int = 0) -> int:
@@ -85,6 +91,13 @@ def read_options(options: ReadingOptions, also_missing: Sequence[str] = ()) -> R
     )
 
 
+def with_answers(table: Table, options: TableOptions) -> Table:
+    """Return the table with its ordered answers as numbers."""
+    encode = options.get("encode") or ()
+    encoded = set() if encode is True else resolve_names(table, encode)
+    return with_ordered_answers(table, options.get("order"), encoded)
+
+
 def prepare(
     table: Table,
     options: TableOptions,
@@ -94,19 +107,36 @@ def prepare(
     targets: Sequence[Target] = (),
     focus: bool = False,
 ) -> PreparedTable:
-    weights = options.get("weights")
+    """Choose the columns and prepare them, without the values that a model may not store."""
+    table = with_answers(table, options)
+    weights, encode = options.get("weights"), options.get("encode")
+    privacy = find_privacy(table, None, options.get("columns"), encode)
+    column_weights = parse_column_weights(table, options.get("column_weight"))
+    ignored = resolve_names(table, options.get("ignore") or ())
+    ignored |= {name for name, weight in column_weights.items() if not weight}
+    column_weights = {name: weight for name, weight in column_weights.items() if weight}
+    if is_mixed and column_weights:
+        raise InputError(
+            f"this method weighs the columns itself; drop {option('column_weight')}, or use "
+            f"another {option('method')}"
+        )
     choice = choose_columns(
         table,
         columns=options.get("columns"),
-        ignore=options.get("ignore") or (),
-        encode=options.get("encode") or focus,
+        ignore=sorted(ignored),
+        encode=encode or focus,
         weights=weights,
         truth=truth,
         targets=[target.column for target in targets],
         is_mixed=is_mixed,
         takes_lone_codes=True,
+        may_encode=privacy.allows,
+        by_share=encode is not False,
+        needed=column_weights,
     )
     if focus:
         focused = focus_columns(table, choice, list(targets))
         choice = replace(focused, codes=choice.codes, notes=choice.notes)
-    return prepare_table(table, choice, options.get("scale", "auto"), weights, is_mixed)
+    scale = options.get("scale", "auto")
+    as_stored = partial(privacy.feature, table=table)
+    return prepare_table(table, choice, scale, weights, is_mixed, column_weights, as_stored)

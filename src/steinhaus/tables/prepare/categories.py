@@ -15,6 +15,7 @@ from steinhaus.tables.store.table import Column, folded
 
 MAX_CATEGORIES = 50
 MAX_SPELLINGS = 100_000  # that are told apart in a stored column, or in one that nobody asked for
+_FEW_SPELLINGS = 1_000
 _SPELLING_BYTES = 800
 _USUAL_LENGTH = 100
 
@@ -70,9 +71,30 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
         code_of_spelling[groups[key]] = code
     codes = spans.derived(code_of_spelling.take, builder.result())
     labels = [spellings[groups[key][0]] for key in order]
-    if budget and len(labels) <= 1_000:
+    if len(labels) <= _FEW_SPELLINGS:
         column.memo["categories"] = codes, labels
+        column.memo["counts"] = np.array(
+            [sum(counts[at] for at in groups[key]) for key in order], int
+        )
     return codes, labels
+
+
+def few_categories(column: Column) -> list[str]:
+    """Return the categories, or none if there are more than `MAX_CATEGORIES`."""
+    try:
+        labels = categories_of(column, _FEW_SPELLINGS)[1]
+    except TooManyValuesError:
+        return []
+    return labels if len(labels) <= MAX_CATEGORIES else []
+
+
+def value_counts(column: Column) -> tuple[list[str], np.ndarray]:
+    """Return a column's values, the commonest first, and the number of rows with each."""
+    codes, labels = categories_of(column)
+    counts = column.memo.get("counts")
+    if counts is None:
+        counts = spans.total(lambda part: np.bincount(part + 1, None, len(labels) + 1), codes)[1:]
+    return labels, counts
 
 
 def count_filled(codes: Source) -> int:

@@ -92,7 +92,9 @@ def find_codes(
 
     Without `takes_lone`, a code that only one cell has stays a value, as does one that is new.
     """
-    columns = [c for c in columns if c.values is not None and not c.options.keep_codes]
+    columns = [
+        c for c in columns if c.values is not None and not (c.options.keep_codes or c.answers)
+    ]
     ranges = {
         column.name: _range_of(column, are_amounts)
         for column in columns

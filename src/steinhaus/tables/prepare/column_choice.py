@@ -1,7 +1,7 @@
 """Which columns take part in the clustering."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +31,15 @@ _CODE = re.compile(
     r"code$|\b(category|channel|class|cluster|district|group|label|region|segment|status|type"
     r"|zone)$"
 )
+# Under these names, a few whole numbers are codes too.
+_NOMINAL = re.compile(
+    r"^(\w+ )?(gender|sex|geschlecht|marital|familienstand|race|ethnicity|religion|nationality"
+    r"|occupation|beruf|country|bundesland|department|industry|branche)$"
+)
+_MOST_CODES = 20
+_LEAST_CODED_ROWS = 20
+_FEW_LABELS = 2
+_SUBSTANTIAL = 0.25  # of the columns
 _DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
 _EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$|^(day|when)$")
 _AFTER_ROLLUP_ID = (["recency"], ["events"])
@@ -58,11 +67,16 @@ def choose_columns(
     targets: Sequence[str] = (),
     is_mixed: bool = False,
     takes_lone_codes: bool = False,
+    may_encode: Callable[[Column], bool] | None = None,
+    by_share: bool = False,
+    needed: Collection[str] = (),
 ) -> ColumnChoice:
     """Use the numeric columns that measure something, unless the arguments say otherwise.
 
     With `is_mixed`, for the Gower distance, categories and dates take part too. A search for
     outliers wants to see a single 999, so that counts as missing only with `takes_lone_codes`.
+    With `by_share`, categories take part where they are a substantial part of the table. Those
+    that nobody named must pass `may_encode`. The `needed` columns take part besides the others.
     """
     wanted = resolve_names(table, columns or ())
     ignored = resolve_names(table, ignore)
@@ -74,45 +88,59 @@ def choose_columns(
         reserved[table[truth].name] = "truth"
     if is_mixed and not encode:
         encode = True
-    if clashes := sorted((wanted | encoded) & set(reserved)):
+    if clashes := sorted((wanted | encoded | set(needed)) & set(reserved)):
         others = ", ".join(map(option, ["ignore", "weights", "target"]))
         raise InputError(
             f"column {quoted(clashes[0])} cannot both take part and be given to {others} or "
             f"{option('truth')}; name it once"
         )
 
-    choice = ColumnChoice()
+    def is_category(column: Column) -> bool:
+        return _is_categorical(column) and (may_encode is None or may_encode(column))
+
+    left_out = {}
+    optional = []  # the categories that nobody named
     for column in table.columns:
         name = column.name
         reason = reserved.get(name)
         if reason or name in encoded:
             pass
-        elif wanted and name not in wanted:
+        elif wanted and name not in wanted and name not in needed:
             reason = "not chosen"
         elif is_mixed and column.kind == "date":
             pass
-        elif wanted:
+        elif wanted or name in needed:
             if column.kind == "empty":
                 raise InputError(
                     f"column {quoted(name)} is empty; drop it from {option('columns')}"
                 )
-            if column.kind != "number" and encode is not True and not is_mixed:
-                raise InputError(
-                    f"column {quoted(name)} holds {column.kind}, which cannot be averaged; "
-                    f"add {option('encode', name)} to use it as categories"
-                )
             if column.kind != "number":
+                is_plain = by_share and column.kind == "text" and is_category(column)
+                if not (is_plain or (name in wanted and (encode is True or is_mixed))):
+                    raise InputError(
+                        f"column {quoted(name)} holds {column.kind}, which cannot be averaged; "
+                        f"add {option('encode', name)} to use it as categories"
+                    )
+                encoded.add(name)
+            elif by_share and not column.answers and _is_one_or_two(column):
                 encoded.add(name)
         else:
             reason = reason_to_leave_out(column, table)
-            if encode is True and reason in ("text", "code") and _is_categorical(column):
-                reason = None
-                encoded.add(name)
+            if (encode is True or by_share) and reason in ("text", "code"):
+                if is_category(column):
+                    optional.append(name)
+                elif encode is True and _is_categorical(column):
+                    reason = "identifier"
         if reason:
-            choice.left_out[name] = reason
-        else:
-            choice.used.append(name)
-    choice.encoded = [name for name in choice.used if name in encoded]
+            left_out[name] = reason
+    n_numbers = len(table.columns) - len(left_out) - len(encoded)
+    if encode is True or _are_substantial(len(optional) + len(encoded), n_numbers):
+        encoded.update(optional)
+    choice = ColumnChoice(
+        [name for name in table.names if name in encoded or name not in left_out],
+        [name for name in table.names if name in encoded],
+        {name: reason for name, reason in left_out.items() if name not in encoded},
+    )
     if not choice.used:
         seen = ", ".join(f"{quoted(n)}: {why}" for n, why in list(choice.left_out.items())[:5])
         raise InputError(
@@ -123,6 +151,13 @@ def choose_columns(
     choice.codes = find_codes(measured, takes_lone_codes)
     choice.notes = code_notes([(table[name], codes) for name, codes in choice.codes.items()])
     return choice
+
+
+def _are_substantial(n_categories: int, n_numbers: int) -> bool:
+    """Return whether the categories are more than a label or two beside measurements."""
+    if n_categories <= _FEW_LABELS:
+        return n_categories > n_numbers or n_categories == n_numbers == _FEW_LABELS
+    return n_categories >= _SUBSTANTIAL * (n_categories + n_numbers)
 
 
 def resolve_names(table: Table, names: str | Sequence[str]) -> set[str]:
@@ -149,6 +184,8 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return None  # no cell is a number, which using the column reports
     if values.low == values.high and not column.problem:
         return "constant"
+    if column.answers:
+        return None
     # Spreadsheets count days from 1900; these are the years 1927 to 2064.
     is_dated = _EVENT.search(words) or _DATE.search(words)
     if is_dated and values.low > 10_000 and values.high < 60_000:
@@ -164,7 +201,7 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
 
     if _IDENTIFIER.search(words) and values.high > 1:
         return "identifier"
-    if _CODE.search(words):
+    if _CODE.search(words) or _is_one_or_two(column) or _is_nominal(words, column):
         return "code"
     if _is_phone_or_postal(words, values):
         return "identifier"
@@ -173,6 +210,20 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
     if _is_running(values):
         return "running number"
     return "identifier" if _has_leading_zeros(column) else None
+
+
+def _is_one_or_two(column: Column) -> bool:
+    """Return whether a column has just the values 1 and 2, as a coded pair of answers does."""
+    values = distribution_of(column)
+    has_ends = (values.low, values.high) == (1, 2) and values.count >= _LEAST_CODED_ROWS
+    return has_ends and not column.problem and values.all(lambda part: part % 1 == 0)
+
+
+def _is_nominal(words: str, column: Column) -> bool:
+    values = distribution_of(column)
+    if not _NOMINAL.search(words) or column.problem or values.high >= 1_000:
+        return False
+    return len(values.distinct(_MOST_CODES + 1)) <= min(_MOST_CODES, values.count / 4)
 
 
 def _earlier_result(table: Table) -> list[str]:
@@ -229,8 +280,5 @@ def _has_leading_zeros(column: Column) -> bool:
 
 
 def _is_categorical(column: Column) -> bool:
-    try:
-        codes, labels = categories.categories_of(column, categories.MAX_SPELLINGS)
-    except categories.TooManyValuesError:
-        return False
-    return 2 <= len(labels) <= min(categories.MAX_CATEGORIES, categories.count_filled(codes) / 2)
+    labels = categories.few_categories(column)
+    return len(labels) >= 2 and categories.value_counts(column)[1].mean() >= 2

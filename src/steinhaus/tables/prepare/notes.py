@@ -1,5 +1,7 @@
 """The preparation's decisions in words, each with the option that overrules it."""
 
+from collections.abc import Mapping
+
 from steinhaus.base.errors import counted, option
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES
@@ -47,12 +49,30 @@ def preparation_notes(
             encoded.append(f"{feature.column} ({count}{capped})")
         elif feature.log_unit is not None:
             logged.append(feature.column)
+    notes += _order_notes(preparation)
     if encoded:
         notes.append(f"Encoded as categories: {listed(encoded)}.")
     if len(encoded) < len(preparation.features):
         after = f", after a logarithm of the heavy-tailed {listed(logged)}" if logged else ""
         notes.append(f"{_SCALED[preparation.scale]}{after} ({option('scale')}).")
     return notes + choice.notes + missing_value_notes(preparation, prepared)
+
+
+def _order_notes(preparation: Preparation) -> list[str]:
+    scales: dict[str, list[str]] = {}
+    for feature in preparation.numeric:
+        if feature.answers:
+            points = (f"{point:g} = {answer}" for answer, point in feature.answers.items())
+            scales.setdefault(listed(points, 300), []).append(feature.column)
+    return [
+        f"Ordered answers count as numbers ({option('order')}) in {listed(names)}: {points}."
+        for points, names in scales.items()
+    ]
+
+
+def weight_notes(column_weights: Mapping[str, float]) -> list[str]:
+    weights = listed(f"{name} ({weight:g})" for name, weight in column_weights.items())
+    return [f"Weighted the columns ({option('column_weight')}): {weights}."] if weights else []
 
 
 def missing_value_notes(preparation: Preparation, prepared: Prepared) -> list[str]:
@@ -62,8 +82,9 @@ def missing_value_notes(preparation: Preparation, prepared: Prepared) -> list[st
     encoded = {f.column for f in preparation.features if isinstance(f, CategoryFeature)}
     filled = {name: count for name, count in prepared.missing.items() if name not in encoded}
     if filled:
+        how = "from the row's other numbers" if preparation.factors else "with the column's median"
         notes.append(
-            f"Filled {counted(sum(filled.values()), 'missing cell')} with the column's median: "
+            f"Filled {counted(sum(filled.values()), 'missing cell')} {how}: "
             f"{listed(f'{name} ({count:,})' for name, count in filled.items())}."
         )
     if unusable := spans.count(lambda usable: ~usable, prepared.usable):

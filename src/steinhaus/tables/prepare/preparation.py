@@ -10,7 +10,10 @@ import pandas as pd
 from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.disk_array import ArrayBuilder
-from steinhaus.io.model_checks import require
+from steinhaus.io.model_checks import require, require_array
+from steinhaus.tables.formatting import listed
+from steinhaus.tables.prepare import filling
+from steinhaus.tables.prepare.answer_points import points_of, strays
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of, count_filled
 from steinhaus.tables.prepare.codes import code_notes, find_codes, without_codes
 from steinhaus.tables.prepare.column_choice import ColumnChoice
@@ -39,6 +42,9 @@ class NumericFeature:
     spread: float
     codes: list[float] = field(default_factory=list, kw_only=True)  # count as missing
     missing_share: float = field(default=0.0, kw_only=True)  # of the training rows
+    answers: dict[str, float] = field(
+        default_factory=dict, kw_only=True
+    )  # lowest first, if ordered
 
     def _check_stored(self) -> None:
         divisors = [self.spread, 1 if self.log_unit is None else self.log_unit]
@@ -46,6 +52,7 @@ class NumericFeature:
         message = f"the scaling of {quoted(self.column)} must be finite, with positive divisors"
         require(is_finite and min(divisors) > 0, message)
         require(all(map(math.isfinite, self.codes)), "codes must be finite")
+        require(all(map(math.isfinite, self.answers.values())), "answers must be finite")
         require(0 <= self.missing_share <= 1, "missing_share must be from 0 to 1")
 
     @property
@@ -54,7 +61,7 @@ class NumericFeature:
 
     def read(self, column: Column) -> Source:
         """Return one number for each row, or NaN where it is missing."""
-        return _bounded(column, self.codes)
+        return points_of(column, self.answers) if self.answers else _bounded(column, self.codes)
 
     def as_columns(self, numbers: np.ndarray) -> np.ndarray:
         return numbers[:, None]
@@ -89,17 +96,15 @@ class DateFeature(NumericFeature):
 
 @dataclass(frozen=True)
 class CategoryFeature:
-    """One column of 0 and 1 per category; all 0 for an empty cell or another category.
-
-    They are not scaled: two rows that differ in the category are then at squared distance 2,
-    as two random rows are on average in a standardised column.
-    """
+    """One column of 0 and `height` per category; all 0 for an empty cell or another category."""
 
     column: str
     categories: list[str]
     missing_share: float = field(default=0.0, kw_only=True)
+    height: float = field(default=1.0, kw_only=True)
 
     def _check_stored(self) -> None:
+        require(0 < self.height < math.inf, "height must be finite and positive")
         require(self.categories, f"column {quoted(self.column)} has no categories")
         require(0 <= self.missing_share <= 1, "missing_share must be from 0 to 1")
 
@@ -124,11 +129,14 @@ class CategoryFeature:
         return self.as_columns(self.read(column)[:])
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(original)
+        return np.where(original > 0, self.height, 0.0)
 
     def unseen(self, column: Column) -> list[str]:
         known = set(map(folded, [*self.categories, *column.options.missing]))
         return [label for label in categories_of(column)[1] if folded(label) not in known]
+
+
+Feature = NumericFeature | CategoryFeature
 
 
 @dataclass(frozen=True)
@@ -146,6 +154,17 @@ class Preparation:
 
     scale: str
     features: list[NumericFeature | CategoryFeature]
+    # For each numeric feature, what `filling.fill` needs. Without them, medians are filled in.
+    factors: list[list[float]] = field(default_factory=list)
+
+    def _check_stored(self) -> None:
+        if self.factors:
+            shape = len(self.numeric), max(3, len(self.factors[0]))
+            require_array(np.array(self.factors, float), shape, "factors", finite=True)
+
+    @property
+    def numeric(self) -> list[NumericFeature]:
+        return [feature for feature in self.features if isinstance(feature, NumericFeature)]
 
     @property
     def columns(self) -> list[str]:
@@ -163,7 +182,7 @@ class Preparation:
             if is_likely or not table.has(feature.column):
                 continue
             column = table[feature.column]
-            may_be_empty = column.kind in ("empty", "number")
+            may_be_empty = column.kind in ("empty", "number") or getattr(feature, "answers", None)
             if may_be_empty and not spans.anywhere(np.isfinite, feature.read(column)):
                 raise InputError(
                     f"the model's column {quoted(column.name)} has no value in any of the "
@@ -172,8 +191,20 @@ class Preparation:
                 )
 
     def code_notes(self, table: Table) -> list[str]:
-        numeric = [each for each in self.features if isinstance(each, NumericFeature)]
-        return code_notes([(table[feature.column], feature.codes) for feature in numeric])
+        notes = code_notes([(table[feature.column], feature.codes) for feature in self.numeric])
+        return notes + self.stray_notes(table)
+
+    def stray_notes(self, table: Table) -> list[str]:
+        found = [
+            f"{quoted(answer)} in {feature.column}"
+            for feature in self.numeric
+            if feature.answers
+            for answer in strays(table[feature.column], feature.answers)
+        ]
+        note = (
+            f"Warning: these answers are not on the scale, and count as missing: {listed(found)}."
+        )
+        return [note] if found else []
 
     def apply(self, table: Table) -> Prepared:
         """Prepare a table. The result is on disk if the table is, or if it exceeds the budget."""
@@ -189,14 +220,32 @@ class Preparation:
             is_missing = np.isnan(parts)
             is_usable = np.asarray(~is_missing.all(axis=0))
             n_missing += np.count_nonzero(is_missing & is_usable, axis=1)
-            by_column = [
-                feature.prepared(feature.as_columns(numbers)).T
-                for feature, numbers in zip(self.features, parts, strict=True)
-            ]
-            matrix.add(np.concatenate(by_column, dtype=float).T[is_usable])
+            if not is_usable.all():
+                parts, is_missing = [part[is_usable] for part in parts], is_missing[:, is_usable]
+            matrix.add(self._prepared(parts, is_missing))
             usable.add(is_usable)
         missing = {name: int(n) for name, n in zip(self.columns, n_missing, strict=True) if n}
         return Prepared(matrix.result(), usable.result(), missing)
+
+    def _prepared(self, parts: list[np.ndarray], is_missing: np.ndarray) -> np.ndarray:
+        """Return the matrix of some rows, given each feature's reading of them."""
+        starts = np.cumsum([0, *(len(feature.names) for feature in self.features)])
+        matrix = np.zeros((len(parts[0]), starts[-1]))
+        numeric, prepared = [], []
+        for at, (feature, part) in enumerate(zip(self.features, parts, strict=True)):
+            if isinstance(feature, CategoryFeature):
+                rows = np.flatnonzero(part < len(feature.categories))
+                cells = rows * starts[-1] + starts[at] + part[rows].astype(np.intp)
+                matrix.ravel()[cells] = feature.height
+            else:
+                numeric.append(at)
+                prepared.append(feature.prepared(part))
+        if numeric:
+            numbers = np.array(prepared)
+            if self.factors:
+                filling.fill(numbers, is_missing[numeric], np.array(self.factors))
+            matrix[:, starts[numeric] if len(numeric) < starts[-1] else slice(None)] = numbers.T
+        return matrix
 
     def mixed(self, matrix: np.ndarray) -> pd.DataFrame:
         """Return prepared rows as a frame with one column per feature, for the Gower distance."""
@@ -241,8 +290,9 @@ def fit_numeric(
 ) -> NumericFeature:
     """Without given `codes`, those count that the column shows by itself."""
     codes = find_codes([column]).get(column.name, []) if codes is None else codes
+    scale = "standard" if column.answers and scale == "auto" else scale
     feature = _fit_scaling(column.name, _bounded(column, codes), scale, weights)
-    return replace(feature, codes=list(codes))
+    return replace(feature, codes=list(codes), answers=column.answers)
 
 
 def _fit_categories(column: Column) -> CategoryFeature:

@@ -1,6 +1,7 @@
 """A table's usable rows, prepared and weighted: what a method is fitted to."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -9,15 +10,18 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from steinhaus.base.errors import InputError, counted, option, quoted
+from steinhaus.tables.prepare import filling
 from steinhaus.tables.prepare.column_choice import ColumnChoice
-from steinhaus.tables.prepare.notes import preparation_notes
-from steinhaus.tables.prepare.preparation import Preparation, fit_preparation
+from steinhaus.tables.prepare.notes import preparation_notes, weight_notes
+from steinhaus.tables.prepare.preparation import Feature, Preparation, fit_preparation
 from steinhaus.tables.prepare.sampling import random_rows
+from steinhaus.tables.prepare.weighting import balanced, reweighted
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 
 _MIN_SAMPLED = 20  # rows of each cluster
+_FACTOR_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -123,17 +127,43 @@ class PreparedTable:
 
 
 def prepare_table(
-    table: Table, choice: ColumnChoice, scale: str, weights: str | None, is_mixed: bool = False
+    table: Table,
+    choice: ColumnChoice,
+    scale: str,
+    weights: str | None,
+    is_mixed: bool = False,
+    column_weights: Mapping[str, float] | None = None,
+    as_stored: Callable[[Feature], Feature] = lambda feature: feature,
 ) -> PreparedTable:
+    """`as_stored` drops from a feature what a model may not hold."""
     row_weights = read_weights(table, weights)
-    preparation = fit_preparation(table, choice, scale, row_weights)
+    features = fit_preparation(table, choice, scale, row_weights).features
+    preparation = balanced(Preparation(scale, list(map(as_stored, features))), table, row_weights)
+    preparation = reweighted(preparation, column_weights or {})
+    preparation = _with_factors(preparation, table, row_weights)
     prepared = preparation.apply(table)
     places = spans.places(np.asarray, prepared.usable)
     if row_weights is not None:
         row_weights = spans.recorded(np.compress, prepared.usable, row_weights)
     rows = Rows(prepared.matrix, row_weights, places, preparation, is_mixed)
     notes = table.notes + preparation_notes(choice, preparation, prepared)
+    notes += preparation.stray_notes(table) + weight_notes(column_weights or {})
     return PreparedTable(table, choice, rows, prepared.missing, notes)
+
+
+def _with_factors(preparation: Preparation, table: Table, weights: Source | None) -> Preparation:
+    """Learn from random rows how to estimate missing numbers, if there are enough to learn from."""
+    numeric = preparation.numeric
+    if not 1 < len(numeric) <= filling.MAX_COLUMNS:
+        return preparation
+    rows = random_rows(table.row_numbers, weights, _FACTOR_ROWS, 0)
+    if len(rows) < filling.MIN_ROWS:
+        return preparation
+    sample = np.column_stack([feature.read(table[feature.column])[rows] for feature in numeric])
+    for feature, values in zip(numeric, sample.T, strict=True):
+        values[:] = np.where(np.isnan(values), np.nan, feature.prepared(values))
+    counted = np.ones(len(rows)) if weights is None else weights[rows]
+    return replace(preparation, factors=filling.fit_factors(sample, counted))
 
 
 def read_weights(table: Table, name: str | None) -> Source | None:

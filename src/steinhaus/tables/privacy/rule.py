@@ -15,11 +15,11 @@ import numpy as np
 from steinhaus.base.errors import option
 from steinhaus.tables.formatting import exact, listed
 from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
+from steinhaus.tables.prepare.categories import value_counts as value_counts
 from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.preparation import CategoryFeature, NumericFeature
 from steinhaus.tables.privacy.identifiers import is_identifier, is_personal, rounding_step
-from steinhaus.tables.store import spans
-from steinhaus.tables.store.table import Column, Table
+from steinhaus.tables.store.table import Column, Table, folded
 
 _ENOUGH_ROWS, _ENOUGH_SHARE = 10, 0.02  # either is enough, but never a single row
 _QUOTED = re.compile(r"""(?<!\w)('([^'\\]|\\.)*'|"([^"\\]|\\.)*")(?!\w)""")
@@ -48,6 +48,11 @@ class Privacy:
             least = 1
         common = labels[: min(limit, int(np.count_nonzero(counts >= least)))]
         return [label for label in common if not is_personal(label)]
+
+    def allows(self, column: Column) -> bool:
+        """Return whether a column may take part as categories without being named."""
+        blanks = set(map(folded, column.options.missing))
+        return any(folded(value) not in blanks for value in self._allowed(column, MAX_CATEGORIES))
 
     def feature(
         self, feature: NumericFeature | CategoryFeature, table: Table
@@ -87,12 +92,6 @@ def find_privacy(
     encoded = frozenset(() if encode is True else resolve_names(table, encode or ()))
     chosen = encoded | resolve_names(table, columns or ())
     return Privacy(tuple(name for name in table.names if name in shown), chosen, encoded)
-
-
-def value_counts(column: Column) -> tuple[list[str], np.ndarray]:
-    """Return a column's values, the commonest first, and the number of rows with each."""
-    codes, labels = categories_of(column)
-    return labels, spans.total(lambda part: np.bincount(part + 1, None, len(labels) + 1), codes)[1:]
 
 
 def approximately(value: float, step: float) -> str:

@@ -18,7 +18,7 @@ _GRADED = re.compile(
 )
 _NO_ANSWER = re.compile(
     r"(?i)(don.?t|do not) know|no (answer|opinion)|not applicable|prefer not|refused"
-    r"|wei(ß|ss) nicht|keine angabe"
+    r"|can.?t say|does(n.?t| not) apply|wei(ß|ss) (ich )?nicht|keine (angabe|antwort|meinung)"
 )
 _MOST_OPTIONS = 20
 _LIST = re.compile(r"[1-9]\d?(?:\s*[,;|]\s*[1-9]\d?)*")
@@ -32,6 +32,10 @@ def labelled_point(cell: str) -> tuple[int, str] | None:
     """
     match = _LABELLED[0].fullmatch(cell) or _LABELLED[1].fullmatch(cell)
     return (int(match["point"]), match["label"].casefold().capitalize()) if match else None
+
+
+def is_no_answer(cell: str) -> bool:
+    return bool(_NO_ANSWER.search(cell))
 
 
 def is_degree(cell: str) -> bool:

@@ -153,6 +153,8 @@ def _is_fraction(value: object) -> bool:
 
 
 def _arrow(series: pd.Series) -> pa.ChunkedArray:
+    if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):  # from `pd.cut`
+        series = series.cat.rename_categories(str)
     try:
         cells = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # values of several types

@@ -79,6 +79,7 @@ class Column:
     problem: str | None = None
     is_worded: bool = False  # its numbers are written with words, which name its categories
     options: ReadOptions = field(default_factory=ReadOptions, repr=False)
+    answers: dict[str, float] = field(default_factory=dict)  # if ordered, each with its number
     # What took a pass over the cells to find, such as their reading as dates or categories.
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 

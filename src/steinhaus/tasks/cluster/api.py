@@ -87,8 +87,14 @@ def cluster_table(
         Called with a few words as each step begins.
     columns, ignore : names
         Use only these columns, or leave these out.
-    encode : names or True
-        Let these columns, or all with few distinct values, take part as categories.
+    encode : names or bool
+        Let these columns take part as categories; True is all with few distinct values, and False
+        none. By default they take part where they are a substantial part of the table.
+    order : dict or str, optional
+        Answers that count as 1, 2, 3 and so on: `{"size": ["S", "M", "L"]}` or "size=S<M<L".
+        Common worded scales, bands and ordered categoricals need none.
+    column_weight : dict or str, optional
+        `{"age": 2}` or "age=2" lets a column count as two copies of it would.
     weights : name
         The column that says how much each row counts.
     scale : {"auto", "standard", "robust", "minmax", "none"}
@@ -121,6 +127,7 @@ def cluster_table(
         progress("Reading")
         data = shared.read(table, options, budget=budget)
         progress("Preparing the columns")
+        data = shared.with_answers(data, options)
         targets = read_targets(data, target)
         is_mixed = chosen.metric == "gower"
         privacy = find_privacy(data, show, options.get("columns"), options.get("encode"))

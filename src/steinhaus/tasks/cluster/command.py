@@ -82,9 +82,11 @@ def cluster(
 
         from steinhaus.tasks.places import api
 
-        if metric or focus or flags.pop("encode", None) or flags.pop("scale") != "auto":
+        is_prepared = any(map(flags.get, ["encode", "order", "column_weight"]))
+        if metric or focus or is_prepared or flags.pop("scale") != "auto":
             raise InputError(
-                "--geo clusters by position alone; drop --encode, --scale, --metric and "
+                "--geo clusters by position alone; drop --encode, --order, --column-weight, "
+                "--scale, --metric and "
                 "--focus, and name the categories to describe with --columns"
             )
         is_elsewhere = scheduler is not None or device.lower() not in ("auto", "cpu")

@@ -176,8 +176,7 @@ def reduce_rows(
 
 
 def _points(preparation: Preparation, table: Table) -> np.ndarray:
-    parts = [each.prepared(each.original(table[each.column])) for each in preparation.features]
-    return np.hstack(parts, dtype=np.float64)
+    return np.asarray(preparation.apply(table).matrix)
 
 
 def _on_logarithms(prepared: PreparedTable, found: Table, weights: np.ndarray) -> list[str]:

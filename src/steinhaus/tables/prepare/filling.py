@@ -1,0 +1,58 @@
+"""Estimate a missing number from the other numbers in its row.
+
+It is the conditional mean under a normal model whose correlations come from a few factors.
+
+Tipping and Bishop, "Probabilistic principal component analysis", JRSS B 61, 1999.
+"""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+MAX_COLUMNS = 500
+MIN_ROWS = 30
+_FACTORS = 8
+_NOISE = 0.2  # added to each variance of 1, so that near copies of a column give no wild estimates
+_FEW_PAIRS = 10  # a correlation from fewer rows is drawn towards 0
+_ROWS_AT_ONCE = 4096
+
+
+def fit_factors(sample: np.ndarray, weights: np.ndarray) -> list[list[float]]:
+    """Return for each column its mean, its deviation and its loadings. NaN is missing."""
+    weights = weights[:, None] / weights.max()
+    is_known = ~np.isnan(sample)
+    totals = np.maximum((is_known * weights).sum(axis=0), np.finfo(float).tiny)
+    means = np.nansum(sample * weights, axis=0) / totals
+    scores = np.where(is_known, sample - means, 0)
+    sizes = np.abs(scores).max(axis=0)
+    scores /= np.where(sizes > 0, sizes, 1)
+    deviations = np.sqrt((scores**2 * weights).sum(axis=0) / totals)
+    scores /= np.where(deviations > 0, deviations, 1)
+    with threadpool_limits(1):  # BLAS adds in another order on more threads
+        pairs = np.maximum((is_known * weights).T @ is_known, _FEW_PAIRS * weights.mean())
+        variances, axes = np.linalg.eigh(np.clip((scores * weights).T @ scores / pairs, -1, 1))
+    loadings = (axes * np.sqrt(variances.clip(0)))[:, -_FACTORS:]
+    return np.c_[means, sizes * deviations, loadings].tolist()
+
+
+def fill(numbers: np.ndarray, is_missing: np.ndarray, factors: np.ndarray) -> None:
+    """Replace the missing numbers in place. Both arrays have one row for each of `factors`."""
+    means, deviations, loadings = factors[:, 0], factors[:, 1], factors[:, 2:]
+    noises = _NOISE + (1 - np.square(loadings).sum(axis=1)).clip(0)
+    scaled = loadings / noises[:, None]
+    products = np.einsum("ji,jk->jik", scaled, loadings)
+    incomplete = np.flatnonzero(is_missing.any(axis=0))
+    for start in range(0, len(incomplete), _ROWS_AT_ONCE):
+        rows = incomplete[start : start + _ROWS_AT_ONCE]
+        values, is_known = numbers.T[rows], ~is_missing.T[rows]
+        scores = np.where(is_known, values - means, 0) / np.where(
+            deviations > 0, deviations, np.inf
+        )
+        packed = np.ascontiguousarray(np.packbits(is_known, axis=1))
+        _, firsts, patterns = np.unique(
+            packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True
+        )
+        precisions = np.einsum("pj,jik->pik", is_known[firsts].astype(float), products)
+        spreads = np.linalg.inv(precisions + np.eye(loadings.shape[1]))
+        found = np.einsum("nik,nk->ni", spreads[patterns], np.einsum("nj,jk->nk", scores, scaled))
+        estimates = means + deviations * np.einsum("ni,ji->nj", found, loadings)
+        numbers.T[rows] = np.where(is_known, values, estimates)
