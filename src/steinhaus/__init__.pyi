@@ -5,6 +5,8 @@ from .base.errors import InputError as InputError
 from .core.serving.index import CenterIndex as CenterIndex
 from .io.model_file import load as load
 from .io.model_file import save as save
+from .kmeans.batch.api import BatchClusters as BatchClusters
+from .kmeans.batch.api import kmeans_batch as kmeans_batch
 from .kmeans.estimator import KMeans as KMeans
 from .kmeans.plusplus import kmeans_plusplus as kmeans_plusplus
 from .kmeans.spherical import SphericalKMeans as SphericalKMeans

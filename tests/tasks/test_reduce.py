@@ -79,3 +79,13 @@ def test_prototypes_classify_unseen_digits():
     assert result.accuracy == np.mean(result.classify(train).astype(int) == train["target"])
     with pytest.raises(InputError, match="too few for 10 classes"):
         reduce_table(train, 9, per_class="target")
+
+
+def test_many_classes_are_reduced_together():
+    rng = np.random.default_rng(0)
+    kinds, sides = rng.permutation(np.repeat(np.arange(30), 20)), rng.integers(2, size=600)
+    frame = pd.DataFrame(
+        {"x": 100 * sides + rng.normal(size=600), "kind": [f"c{k}" for k in kinds]}
+    )
+    result = reduce_table(frame, k=60, per_class="kind")
+    assert len(set(zip(result.labels, kinds, sides, strict=True))) == result.k == 60

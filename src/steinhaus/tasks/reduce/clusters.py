@@ -5,11 +5,14 @@ import warnings
 import numpy as np
 
 from steinhaus.base.errors import InputError, option
+from steinhaus.base.threads import default_thread_count
+from steinhaus.kmeans.batch.fit import LARGE_WORK, fit_batch, pass_work
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.tables.prepare.rows import Rows
 
 _MOST_ITERATIONS = 30  # later ones gain next to nothing when clusters are many
 _LARGE_FIT = 10**6  # rows times clusters
+_LEAST_BATCH = 8  # with fewer classes, the Python around each fit costs less than loading a kernel
 
 
 def apportion(k: int, weights: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -37,13 +40,34 @@ def cluster_by_class(rows: Rows, classes: np.ndarray, k: int, seed: int, device:
     weights = [len(part) if part.weights is None else np.sum(part.weights) for part in parts]
     limits = [part.count_distinct(k) for part in parts]
     counts = apportion(k, np.array(weights), np.array(limits))
+    sizes, firsts = np.array([len(part) for part in parts]), counts.cumsum() - counts
+    is_small = pass_work(sizes, counts, rows.matrix.shape[1]) < LARGE_WORK
+    is_small &= sizes * counts < _LARGE_FIT
+    is_batched = is_small & (is_small.sum() >= _LEAST_BATCH and device != "cuda")
     labels = np.empty(len(rows), np.intp)
-    for indices, part, count, end in zip(members, parts, counts, counts.cumsum(), strict=True):
-        # A small fit is not worth a search, and a large one is trained sooner and better.
-        effort = "normal" if device != "cuda" and len(part) * count >= _LARGE_FIT else "quick"
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the clusters need not be optimal
-            model = KMeans(int(count), effort=effort, max_iter=_MOST_ITERATIONS, random_state=seed)
-            model.set_params(device=device).fit(part.matrix, sample_weight=part.weights)
-        labels[indices] = end - count + model.labels_
+    labels[order] = np.repeat(firsts, sizes)
+    if is_batched.any():
+        indices = order[np.repeat(is_batched, sizes)]
+        labels[indices] += _label_batch(rows, indices, sizes[is_batched], counts[is_batched], seed)
+    for index in np.flatnonzero(~is_batched):
+        labels[members[index]] += _label_alone(parts[index], int(counts[index]), seed, device)
     return np.unique(labels, return_inverse=True)[1]
+
+
+def _label_batch(
+    rows: Rows, indices: np.ndarray, sizes: np.ndarray, counts: np.ndarray, seed: int
+) -> np.ndarray:
+    matrix = np.ascontiguousarray(np.asarray(rows.matrix)[indices])
+    weights = None if rows.weights is None else np.asarray(rows.weights, np.float64)[indices]
+    rng, n_threads = np.random.default_rng(seed), default_thread_count()
+    found = fit_batch(matrix, weights, sizes, counts, rng, n_threads, max_iter=_MOST_ITERATIONS)
+    return found.labels
+
+
+def _label_alone(part: Rows, count: int, seed: int, device: str) -> np.ndarray:
+    # A small fit is not worth a search, and a large one is trained sooner and better.
+    effort = "normal" if device != "cuda" and len(part) * count >= _LARGE_FIT else "quick"
+    model = KMeans(count, effort=effort, max_iter=_MOST_ITERATIONS, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the clusters need not be optimal
+        return model.set_params(device=device).fit(part.matrix, sample_weight=part.weights).labels_

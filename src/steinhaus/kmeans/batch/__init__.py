@@ -1,0 +1,1 @@
+"""Many small k-means problems in one call."""

@@ -1,0 +1,80 @@
+"""Spreading many problems over the threads."""
+
+import numpy as np
+
+from steinhaus.base import tuning
+from steinhaus.base.arrays import Array
+from steinhaus.base.scratch import PerThread, read_only
+from steinhaus.base.threads import run_tasks, split
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.layouts import STRIDE
+from steinhaus.core.scoring.scores import tolerance_for
+from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.batch.kernels import fit_problems
+from steinhaus.kmeans.batch.layouts import Problems, Results, new_scratch
+from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.kmeans.seeding.starts import greedy_plusplus
+
+#: In one pass over a problem. From here on, training in a few passes is sooner done.
+LARGE_WORK = 1e8
+_USUAL_PASSES = 30
+
+
+def pass_work(n_rows: Array, n_centers: Array, n_columns: int) -> Array:
+    work: Array = n_rows * (n_centers + float(tuning.LOAD_WORK)) * (n_columns + 8)
+    return work
+
+
+def fit_batch(
+    rows: Array,
+    weights: Array | None,
+    sizes: Array,
+    n_centers: Array,
+    rng: np.random.Generator,
+    n_threads: int,
+    n_runs: int = 1,
+    max_iter: int = 300,
+    tol: float = DEFAULT_TOL,
+) -> Results:
+    """Cluster each run of `sizes[i]` rows into `n_centers[i]` clusters.
+
+    Each problem needs as many rows, and some weight. All share their random numbers, so that a
+    result does not depend on the other problems.
+    """
+    first_rows, first_centers = (np.append(0, np.cumsum(each)) for each in (sizes, n_centers))
+    given = np.empty(0) if weights is None else np.ascontiguousarray(weights)
+    problems = Problems(read_only(rows), read_only(given), first_rows, first_centers)
+    results = Results(
+        np.empty((first_centers[-1], rows.shape[1]), rows.dtype),
+        np.empty(len(rows), np.int32),
+        np.full(len(sizes), np.nan),
+    )
+    small_seed, large_seed = rng.integers(2**63, size=2)
+    work = pass_work(sizes, n_centers, rows.shape[1])
+    if len(small := np.flatnonzero(work < LARGE_WORK)):
+        most_rows, most_centers = int(sizes[small].max()), int(n_centers[small].max())
+        draws = np.random.default_rng(small_seed).random((most_centers, n_runs, STRIDE))
+        settings = draws.swapaxes(0, 1).copy(), max_iter, tol, tolerance_for(rows.shape[1])
+        scratch = PerThread(lambda: new_scratch(most_rows, most_centers, rows.shape[1], rows.dtype))
+        ends = np.cumsum(work[small])
+        spans = split(int(ends[-1]), _USUAL_PASSES * n_runs * ends[-1], n_threads)
+        tasks = np.split(small, np.unique(ends.searchsorted(spans[1:-1])))
+        run_tasks(
+            lambda task, thread: fit_problems(
+                problems, tasks[task], *settings, results, scratch[thread]
+            ),
+            len(tasks),
+            n_threads,
+        )
+    # What is left is large, too much for float32 scores, or refused by `Dataset`.
+    for problem in np.flatnonzero(~np.isfinite(results.inertias)):
+        span = slice(*first_rows[problem : problem + 2])
+        data = Dataset(rows[span], None if weights is None else given[span], n_threads=n_threads)
+        count, own_rng = int(n_centers[problem]), np.random.default_rng(large_seed)
+        starts = (greedy_plusplus(data, count, own_rng) for _ in range(n_runs))
+        run = RunSettings(count, n_runs, max_iter, tol, own_rng)
+        solution = fit_with_effort(data, run, "normal", starts).solution
+        slots = slice(*first_centers[problem : problem + 2])
+        results.centers[slots], results.labels[span] = solution.export(renumber=False)
+        results.inertias[problem] = data.true_cost(solution.cost)
+    return results
