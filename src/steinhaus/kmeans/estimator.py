@@ -4,14 +4,16 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from steinhaus.base.arrays import Array, MatrixLike, PathLike
+from steinhaus.base.arrays import Array, Matrix, MatrixLike, PathLike
 from steinhaus.base.checks import Seed, check_choice
 from steinhaus.base.gpu_arrays import is_on_gpu
 from steinhaus.base.public import public
 from steinhaus.core.assign.choice import METHODS
 from steinhaus.core.backends import refuse
+from steinhaus.core.inputs import naming_bad_values
 from steinhaus.core.lloyd import Run, Step
 from steinhaus.core.passes import nearest_centers, total_cost
 from steinhaus.kmeans import one_by_one
@@ -25,6 +27,12 @@ from steinhaus.kmeans.checkpoint import Checkpoint, check_checkpoint
 from steinhaus.kmeans.effort import EFFORTS, fit_with_effort
 from steinhaus.kmeans.fit import Fit
 from steinhaus.kmeans.hartigan.state import MacQueen
+from steinhaus.kmeans.missing.policy import (
+    against_centers,
+    fit_omitting,
+    naming_the_policy,
+    rows_to_omit_from,
+)
 
 
 @public
@@ -68,6 +76,10 @@ class KMeans(CenterEstimator):
         `algorithm` instead trains for a few epochs of mini-batches, and then labels all rows
         exactly; "draft" trains for one. "auto" is "normal" when `algorithm` is "auto" and `init`
         is a name, else "quick".
+    nan_policy : {"raise", "omit"}, default="raise"
+        With "omit", NaN is a missing value: distances and means are over the observed values
+        alone, also in `predict`, `transform` and `score`. A row without any value has the label
+        0. The fit needs dense rows in memory, and "auto", "lloyd" or "hamerly" as `algorithm`.
     random_state : int, RandomState or Generator, optional
         Makes the fit repeatable.
     n_threads : int, optional
@@ -129,6 +141,7 @@ class KMeans(CenterEstimator):
     tol: float = 1e-4
     algorithm: str = "auto"
     effort: str = "auto"
+    nan_policy: str = "raise"
     random_state: Seed = None
     n_threads: int | None = None
     device: str = "auto"
@@ -144,6 +157,9 @@ class KMeans(CenterEstimator):
         effort = check_choice("effort", self.effort, ["auto", *EFFORTS])
         if effort == "auto":
             effort = "normal" if algorithm == "auto" and isinstance(self.init, str) else "quick"
+        if (incomplete := rows_to_omit_from(self, X, reset=True)) is not None:
+            fit_omitting(self, incomplete, sample_weight, settings, effort)
+            return
         path = check_checkpoint(self.checkpoint, algorithm)
         data = self._training_data_anywhere(X, sample_weight, n_clusters, algorithm=algorithm)
         checkpoint = None if path is None else Checkpoint(path, self, data, rng)
@@ -158,6 +174,27 @@ class KMeans(CenterEstimator):
         self._adopt(fit)
         if checkpoint:
             checkpoint.remove()
+
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the index of each row's nearest centre; in a tie, the lowest one."""
+        if self.nan_policy == "raise" or (incomplete := rows_to_omit_from(self, X)) is None:
+            return super().predict(X)
+        rows, centers = against_centers(self, incomplete)
+        return rows.nearest(centers).labels
+
+    def transform(self, X: MatrixLike) -> Array:
+        """Return each row's distance to each centre, in the shape (n_rows, n_clusters)."""
+        if (incomplete := rows_to_omit_from(self, X)) is None:
+            return super().transform(X)
+        rows, centers = against_centers(self, incomplete)
+        return rows.distances(centers).astype(np.result_type(incomplete, self.cluster_centers_))
+
+    def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
+        """Return minus the inertia of X under the fitted centres, so that higher is better."""
+        if (incomplete := rows_to_omit_from(self, X)) is None:
+            return super().score(X, y, sample_weight)
+        rows, centers = against_centers(self, incomplete, sample_weight)
+        return -rows.true_cost(rows.total(rows.nearest(centers)))
 
     def fit_predict(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> Any:
         """Fit, and return `labels_`; for rows on a GPU, in the form that `predict` would."""
@@ -214,3 +251,13 @@ class KMeans(CenterEstimator):
         weights = solution.centers.data.true_weights(solution.weights)
         self._weights = np.sort(weights)[::-1].copy() if self._renumbers() else weights
         return self
+
+    def _naming_bad_values(self, matrix: Matrix) -> naming_bad_values:
+        may_omit = self.nan_policy == "raise" and not self._on_sphere
+        naming = naming_the_policy if may_omit else naming_bad_values
+        return naming(matrix, getattr(self, "feature_names_in_", None))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags

@@ -1,0 +1,109 @@
+"""How `KMeans` follows its `nan_policy`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy.sparse
+
+from steinhaus.base.arrays import Array, Matrix, MatrixLike
+from steinhaus.base.checks import check_choice, check_threads
+from steinhaus.base.errors import InputError
+from steinhaus.core.backends import backend_of
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values, refuse_bad_values
+from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
+from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.missing.fit import fit_observed, search_sample
+from steinhaus.kmeans.missing.kernels import Prototypes
+from steinhaus.kmeans.missing.partition import overall_center
+from steinhaus.kmeans.missing.rows import IncompleteRows
+
+if TYPE_CHECKING:
+    from steinhaus.kmeans.estimator import KMeans
+
+_SAMPLE_ROWS = 4096
+# The swaps that may fail, by effort.
+_PATIENCE = {"draft": 0, "quick": 0, "normal": 3, "best": 50}
+
+
+class naming_the_policy(naming_bad_values):
+    """Adds the option to the message about a NaN."""
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            super().__exit__(kind, error, trace)
+        except InputError as refusal:
+            if not str(refusal).startswith("X contains NaN"):
+                raise
+            fix = 'or use the observed values alone with nan_policy="omit".'
+            raise InputError(f"{str(refusal).removesuffix('.')}, {fix}") from None
+
+
+def rows_to_omit_from(model: "KMeans", X: MatrixLike, reset: bool = False) -> Array | None:
+    """Return the checked rows if the policy is "omit" and they have a NaN."""
+    if check_choice("nan_policy", model.nan_policy, ["raise", "omit"]) == "raise":
+        return None
+    if model._on_sphere:
+        raise InputError('A row with missing values has no direction. Use nan_policy="raise".')
+    if backend_of(X) or model.device == "cuda":
+        if reset:
+            raise InputError('nan_policy="omit" needs its rows in memory, on the CPU. Load them.')
+        return None  # the blocks of a file or of Dask come back here as arrays
+    matrix: Matrix = check_rows(X, model) if reset else model._check_new_rows(X)
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    if not np.isnan(values.min(initial=0)):
+        return None
+    if scipy.sparse.issparse(matrix):
+        raise InputError('nan_policy="omit" takes NaN only in dense rows. Call .toarray() on X.')
+    if np.isinf(values).any():
+        names = getattr(model, "feature_names_in_", None)
+        refuse_bad_values(np.where(np.isnan(values), 0, values), names)
+    return values
+
+
+def against_centers(
+    model: "KMeans", matrix: Array, sample_weight: Weights = None
+) -> tuple[IncompleteRows, Prototypes]:
+    """Return new rows and the fitted centres at one scale."""
+    weights, centers = check_weights(sample_weight, len(matrix)), model.cluster_centers_
+    data = IncompleteRows(matrix, weights, check_threads(model.n_threads), also_cover=centers)
+    return data, data.centers_at(centers)
+
+
+def fit_omitting(
+    model: "KMeans", matrix: Array, sample_weight: Weights, settings: RunSettings, effort: str
+) -> None:
+    """Fit rows that have missing values, and set the model's attributes."""
+    if model.algorithm not in ("auto", "lloyd", "hamerly") or model.checkpoint is not None:
+        raise InputError(
+            'With missing values, algorithm must be "auto", "lloyd" or "hamerly", and there is no '
+            "checkpoint. Change that, or fill in the values."
+        )
+    k = settings.n_clusters
+    check_enough_rows(k, len(matrix))
+    weights, given = check_weights(sample_weight, len(matrix)), model._known_centers(k, matrix)
+    data = IncompleteRows(matrix, weights, check_threads(model.n_threads), also_cover=given)
+    middle, has_values = overall_center(data)
+    if not has_values.all():
+        names = getattr(model, "feature_names_in_", range(len(has_values)))
+        raise InputError(f"Column {names[int(has_values.argmin())]!r} of X is all NaN. Drop it.")
+    sample = data
+    if effort != "quick" and model._renumbers():
+        sample = search_sample(
+            data, middle, _SAMPLE_ROWS * (8 if effort == "best" else 1), settings
+        )
+    # Only the starts see the columns' means in place of the missing values.
+    numbers, means = sample.cells.numbers, middle.means / data.cells.scale
+    filled = np.where(np.isnan(numbers), means.astype(numbers.dtype), numbers)
+    is_weighted = weights is not None or sample is not data
+    seeds = Dataset(filled, sample.weights if is_weighted else None, n_threads=data.n_threads)
+    starts = (data.centers_at(start.centers.values) for start in model._starts(seeds, settings))
+    with model._watching(settings.n_runs, settings.max_iter) as watcher:
+        fit = fit_observed(
+            data, sample, middle, starts, settings, _PATIENCE[effort], watcher, model._renumbers()
+        )
+    model.cluster_centers_, model.labels_, model.inertia_ = fit.means, fit.labels, fit.inertia
+    model._finish(fit.run, data.true_cost, fit.weights)
+    model.algorithm_ = "hamerly"
+    model._weights = np.bincount(fit.labels, weights, k).astype(np.float64)
+    vars(model).pop("_stream_means", None)
