@@ -6,6 +6,7 @@ The models, all-MiniLM-L6-v2 and distilgpt2, are fetched from Hugging Face.
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from math import prod
 from pathlib import Path
 
 import kmeans1d
@@ -26,9 +27,10 @@ TENSORS = {
     "query": ("encoder.layer.0.attention.self.query.weight", (2, 4, 6, 8)),
     "dense": ("encoder.layer.5.output.dense.weight", (1, 4)),
 }
-SETTINGS = [(8, None), (6, None), (4, None), (4, 32)]
+GROUPS, BLOCKS = {"group_size": 32}, {"block_size": 64}
+SETTINGS = [(8, {}), (6, {}), (4, {}), (4, GROUPS), (4, BLOCKS)]
 LANGUAGE_MODEL = "distilbert/distilgpt2"
-LANGUAGE_SETTINGS = [(bits, size) for bits in (8, 6, 4) for size in (None, 32)]
+LANGUAGE_SETTINGS = [(8, {}), (6, {}), (4, {}), (4, GROUPS), (4, BLOCKS), (4, {"block_size": 32})]
 
 
 def compare(values: np.ndarray, bits: int) -> list[str]:
@@ -90,11 +92,30 @@ def round_trips(model: str, settings: list[tuple]) -> Iterator[tuple[list, Path]
     """For each setting, the first cells of its row and the restored file."""
     with tempfile.TemporaryDirectory() as folder:
         small, restored = Path(folder, "small"), Path(folder, "restored")
-        for bits, group_size in settings:
-            report = sh.palettize(model, small, bits, group_size=group_size)
+        for bits, options in settings:
+            report = sh.palettize(model, small, bits, **options)
             sh.restore_weights(small, restored)
-            size = f"{report.bytes_after / report.bytes_before:.1%}"
-            yield [bits, group_size or "all", size], restored
+            changed = [tensor for tensor in report.tensors if not tensor.kept]
+            n_bits = 8 * sum(t.bytes_after for t in changed) / sum(prod(t.shape) for t in changed)
+            name = ", ".join(
+                f"`{key}={value}`" for key, value in ({"bits": bits} | options).items()
+            )
+            yield [name, f"{n_bits:.2f}"], restored
+
+
+def round_in_blocks(tensor: np.ndarray, with_offset: bool) -> np.ndarray:
+    """Plain rounding to 16 even levels, with a float16 scale, and perhaps offset, for 64 values."""
+    if tensor.ndim != 2 or tensor.size % 64:
+        return tensor
+    blocks = tensor.reshape(-1, 64)
+    lows, highs = blocks.min(1, keepdims=True), blocks.max(1, keepdims=True)
+    if with_offset:
+        offsets, steps, first = lows.astype(np.float16), (highs - lows) / 15, 0
+    else:
+        offsets, steps, first = 0, np.where(-lows > highs, lows, highs) / -8, -8
+    steps = steps.astype(np.float16).astype(np.float32)
+    levels = np.rint((blocks - offsets) / np.where(steps, steps, 1)).clip(first, first + 15)
+    return (offsets + steps * levels).reshape(tensor.shape)
 
 
 def surprisals(weights: dict[str, np.ndarray], tokens: list[int]) -> np.ndarray:
@@ -125,14 +146,17 @@ def perplexities() -> Table:
     model = hf_hub_download(LANGUAGE_MODEL, "model.safetensors")
     texts = [tokens[:200] for tokens in tokenize(LANGUAGE_MODEL, articles(10))]
 
-    def perplexity(path: str | Path) -> str:
-        weights = load_file(path)
+    def perplexity(weights: dict[str, np.ndarray]) -> str:
         return f"{np.exp(np.concatenate([surprisals(weights, text) for text in texts]).mean()):.1f}"
 
-    table = Table("palettize-perplexity", ["Bits", "Channels per table", "Size", "Perplexity"])
-    table.add("original", "", "100%", perplexity(model))
+    table = Table("palettize-perplexity", ["Settings", "Bits a weight", "Perplexity"])
+    table.add("Original", 32, perplexity(load_file(model)))
     for cells, restored in round_trips(model, LANGUAGE_SETTINGS):
-        table.add(*cells, perplexity(restored))
+        table.add(*cells, perplexity(load_file(restored)))
+    for name, with_offset in ("a scale", False), ("a scale and an offset", True):
+        rounded = {key: round_in_blocks(t, with_offset) for key, t in load_file(model).items()}
+        n_bits = f"{4 + (1 + with_offset) * 16 / 64:.2f}"
+        table.add(f"Plain rounding with {name} for 64 values", n_bits, perplexity(rounded))
     return table
 
 
@@ -145,7 +169,7 @@ def fidelity() -> Table:
         return np.array([embed(weights, text) for text in texts])
 
     before = embed_all(model)
-    header = ["Bits", "Channels per table", "Size", "Mean cosine", "Lowest cosine"]
+    header = ["Settings", "Bits a weight", "Mean cosine", "Lowest cosine"]
     table = Table("palettize-model", header)
     for cells, restored in round_trips(model, SETTINGS):
         cosines = (before * embed_all(restored)).sum(axis=1)

@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 
 
 def palettize(
-    model: Annotated[Path, argument("MODEL", "A .safetensors or .npz file.")],
+    model: Annotated[
+        Path, argument("MODEL", "A .safetensors or .npz file, or the index or folder of shards.")
+    ],
     bits: Annotated[int | None, value("N", "Bits for each value, 1 to 8.  [default: 8]")] = None,
     group_size: Annotated[
         int | None, value("N", "A table for every N channels.  [default: one per tensor]")
+    ] = None,
+    block_size: Annotated[
+        int | None, value("N", "A scale for every N values. 64 is advised up to 6 bits.")
     ] = None,
     keep: Annotated[
         list[str] | None, value("NAME", "Leave these tensors as they are, such as '*embed*'.")
@@ -36,10 +41,12 @@ def palettize(
 
     One-dimensional tensors and exact zeros stay as they are.
     """
-    if restore and (bits is not None or group_size is not None or keep or include):
+    if restore and ((bits, group_size, block_size) != (None, None, None) or keep or include):
         raise InputError("--restore reads its settings from the file; give it only --out")
     ending = model.suffix if model.suffix.lower() in (".npz", ".safetensors") else ""
-    out = out or default_out(model, f"{'restored' if restore else 'palettized'}{ending}")
+    # Every index has the same name, and its folder that of the model.
+    named = model.absolute().parent if model.suffix.lower() == ".json" else model
+    out = out or default_out(named, f"{'restored' if restore else 'palettized'}{ending}")
     with working() as progress:
         from steinhaus.tasks.palettize import api as weights
 
@@ -52,6 +59,7 @@ def palettize(
                 out,
                 bits,
                 group_size=group_size,
+                block_size=block_size,
                 keep=keep or (),
                 include=include or (),
                 progress=progress,

@@ -49,6 +49,10 @@ class PaletteLayout(NamedTuple):
     def n_index_bytes(self) -> int:
         return -(-self.n_values * self.bits // 8)
 
+    def parts_for(self, kind: str) -> dict[str, tuple[str, tuple[int, ...]]]:
+        """Return the type and shape of each stored tensor."""
+        return {"palette": (kind, self.palette_shape), "indices": ("U8", (self.n_index_bytes,))}
+
     def span(self, group: int) -> slice:
         length = self.n_values // self.shape[0] * self.group_size
         return slice(group * length, (group + 1) * length)
@@ -62,9 +66,10 @@ def as_numbers(stored: Array, kind: str) -> Array:
 
 
 def as_stored(numbers: Array, kind: str) -> Array:
-    """Reverse `as_numbers`, for numbers that the type can hold."""
+    """Reverse `as_numbers`, rounding to the nearest number that the type holds."""
     if kind == "BF16":
-        numbers = numbers.astype(np.float32).view(np.uint32) >> 16
+        bits = numbers.astype(np.float32).view(np.uint32)
+        numbers = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
     return numbers.astype(STORAGE[kind])
 
 
@@ -76,15 +81,15 @@ def palettize_values(values: Array, kind: str, layout: PaletteLayout) -> tuple[A
 
     def fit_group(group: int, _: int) -> Levels:
         span = layout.span(group)
-        return _fit_table(values[span], kind, layout.bits, indices[span], n_threads // n_groups)
+        return fit_table(values[span], kind, layout.bits, indices[span], n_threads // n_groups)
 
     fits = run_tasks(fit_group, n_groups, n_threads)
     palette = as_stored(np.array([fit.table for fit in fits]), kind)
-    packed = _regrouped(indices, layout.bits, layout.n_index_bytes, 8)
+    packed = regrouped(indices, layout.bits, layout.n_index_bytes, 8)
     return palette, packed, sum(fit.squared_error for fit in fits)
 
 
-def _fit_table(values: Array, kind: str, bits: int, indices: Array, n_threads: int) -> Levels:
+def fit_table(values: Array, kind: str, bits: int, indices: Array, n_threads: int) -> Levels:
     """Choose the levels, with zero among them if it is among the values."""
     n_nonzero = int(np.count_nonzero(values))
     if n_nonzero == len(values):
@@ -137,14 +142,14 @@ def _column_noise(values: Array, restored: Array, kind: str) -> Array:
 
 
 def restore_values(palette: Array, packed: Array, layout: PaletteLayout) -> Array:
-    indices = _regrouped(packed, 8, layout.n_values, layout.bits)
+    indices = regrouped(packed, 8, layout.n_values, layout.bits)
     values = np.empty(layout.n_values, palette.dtype)
     for group, table in enumerate(palette.reshape(layout.palette_shape)):
         values[layout.span(group)] = table[indices[layout.span(group)]]
     return values.reshape(layout.shape)
 
 
-def _regrouped(source: Array, source_bits: int, length: int, target_bits: int) -> Array:
+def regrouped(source: Array, source_bits: int, length: int, target_bits: int) -> Array:
     if source_bits == target_bits:
         return source
     target = np.empty(length, np.uint8)
