@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.checks import check_choice, check_integer, check_seed
 from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.core.vectors import as_numpy
 from steinhaus.io.outputs import plan_folder
 from steinhaus.tasks.anchors.design import MOST_ANCHORS, Anchors, fit_anchors
 from steinhaus.tasks.anchors.reader import FORMATS, TASKS, Boxes, read_boxes
@@ -38,8 +39,9 @@ def design_anchors(
     Parameters
     ----------
     labels : path or array of shape (boxes, 2)
-        A file or folder of YOLO text, COCO JSON or Pascal VOC XML. An array holds widths and
-        heights as shares of the image's.
+        A file or folder of YOLO text, COCO JSON or Pascal VOC XML. Of an Ultralytics data.yaml, or
+        a folder with one, only the training split is read. An array holds widths and heights as
+        shares of the image's.
     image_size : int, (width, height) or a string such as "640x384"
         The detector's input.
     letterbox : bool
@@ -93,7 +95,7 @@ def _sides(size: int | tuple[int, int] | str) -> tuple[int, int]:
 
 
 def _from_array(values: ArrayLike) -> Boxes:
-    sizes = np.asarray(values, np.float64)
+    sizes = np.asarray(as_numpy(values), np.float64)
     if sizes.ndim != 2 or sizes.shape[1] != 2 or not (abs(sizes) <= 2).all():
         raise InputError("give rows of width and height as shares of the image's, without NaN")
     return Boxes(sizes, np.full_like(sizes, np.nan), "array")

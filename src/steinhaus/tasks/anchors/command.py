@@ -10,7 +10,8 @@ from steinhaus.console.output import Printout, working
 
 def anchors(
     labels: Annotated[
-        Path, argument("LABELS", "A file or folder of YOLO text, COCO JSON or Pascal VOC XML.")
+        Path,
+        argument("LABELS", "A data.yaml, or a file or folder of YOLO, COCO or Pascal VOC labels."),
     ],
     k: Annotated[int, count("The number of anchors.")] = 9,
     image_size: Annotated[

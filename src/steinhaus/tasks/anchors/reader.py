@@ -15,6 +15,7 @@ from steinhaus.base.errors import InputError, counted, option, quoted, reading_a
 from steinhaus.io.folders import files_below
 from steinhaus.io.images import ENDINGS, shown_size
 from steinhaus.io.plain_text import decode_text
+from steinhaus.tasks.anchors.dataset import find_description, read_training_split
 
 FORMATS = {"yolo": ".txt", "coco": ".json", "voc": ".xml"}
 TASKS = "detect", "segment", "obb", "pose"
@@ -45,13 +46,20 @@ class Boxes:
 def read_boxes(
     path: Path, format: str | None = None, task: str = "detect", skip_difficult: bool = False
 ) -> Boxes:
-    """Read one file, or all label files in and below a folder."""
-    found = {}
-    for name, files in _label_files(path, format).items():
+    """Read one file, the training split of a data.yaml, or all label files below a folder."""
+    found, notes = {}, []
+    if format in (None, "yolo") and (description := find_description(path)):
+        split = read_training_split(description)
+        label_files = {"yolo": split.labels}
+        task = "pose" if split.has_keypoints and task == "detect" else task
+        notes = [f"Read only the training split of {quoted(description.name)}."]
+    else:
+        label_files = _label_files(path, format)
+    for name, files in label_files.items():
         reader = _BoxReader(task, skip_difficult)
         rows = reader.read(name, files)
         if len(rows) or reader.skipped:
-            found[name] = Boxes(rows[:, :2], rows[:, 2:], name, reader.skipped, paths=files)
+            found[name] = Boxes(rows[:, :2], rows[:, 2:], name, reader.skipped, [*notes], files)
             if others := reader.other_files:
                 found[name].notes.append(
                     f"Skipped {counted(len(others), 'file')} without labels, "
