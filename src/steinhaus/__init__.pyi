@@ -8,6 +8,7 @@ from .io.model_file import save as save
 from .kmeans.batch.api import BatchClusters as BatchClusters
 from .kmeans.batch.api import kmeans_batch as kmeans_batch
 from .kmeans.estimator import KMeans as KMeans
+from .kmeans.function import k_means as k_means
 from .kmeans.plusplus import kmeans_plusplus as kmeans_plusplus
 from .kmeans.spherical import SphericalKMeans as SphericalKMeans
 from .methods.balanced.estimator import BalancedKMeans as BalancedKMeans
