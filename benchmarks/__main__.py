@@ -8,9 +8,9 @@ import re
 import warnings
 from pathlib import Path
 
-# These hold OpenBLAS to an older processor's kernels, which would slow the rivals down.
-for _variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
-    os.environ.pop(_variable, None)
+from benchmarks import blas
+
+blas.choose_kernels()
 
 from benchmarks import suites  # noqa: E402
 from benchmarks.harness import Options, Table  # noqa: E402
@@ -48,6 +48,7 @@ def main() -> None:
             print(f"\n## {table.name}\n\n{table.markdown()}\n", flush=True)
             if is_whole and os.environ.get("STEINHAUS_DATA"):
                 publish(table)
+    print(f"BLAS kernels: {blas.describe_kernels()}")
 
 
 # Dask's workers import this module too.

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse
 
+import steinhaus as sh
 from benchmarks.workloads import MissingDataError
 
 T = TypeVar("T")
@@ -55,7 +56,10 @@ class Timing:
 
 
 def race(
-    contenders: Mapping[str, Callable[[int], Any]], options: Options, repeats: int | None = None
+    contenders: Mapping[str, Callable[[int], Any]],
+    options: Options,
+    repeats: int | None = None,
+    is_warm: bool = False,
 ) -> dict[str, Timing]:
     """Time the wanted contenders in turns, warm. Each is called with the seeds 0, 1, 2, ..."""
 
@@ -72,7 +76,7 @@ def race(
     for seed in range(max(repeats or 0, options.repeats)):
         for name, timing in timings.items():
             seconds, result = run(name, seed)
-            if seed == 0 and (name.startswith(OURS) or seconds < _LONG_RUN):
+            if seed == 0 and not is_warm and (name.startswith(OURS) or seconds < _LONG_RUN):
                 seconds, result = run(name, seed)
             timing.times.append(seconds)
             timing.results.append(result)
@@ -91,6 +95,17 @@ def inertia(X: Any, centers: Any) -> float:
         rows = scipy.sparse.csr_array(rows) if is_sparse else rows - origin
         total += (rows * rows).sum() + (norms - rows @ (2 * centers.T)).min(axis=1).sum()
     return float(total)
+
+
+def model_at(centers: Any) -> sh.KMeans:
+    model = sh.KMeans(len(centers))
+    model.cluster_centers_, model.n_features_in_ = np.asarray(centers), centers.shape[1]
+    return model
+
+
+def exact_inertia(X: Any, centers: Any) -> float:
+    """The same by our own exact labels, where the matrix product would take minutes."""
+    return -model_at(centers).score(X)
 
 
 def geometric_mean(values: Iterable[float]) -> float:

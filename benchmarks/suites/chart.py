@@ -14,8 +14,16 @@ PICTURE = DOCS / "images" / "headline.png"
 
 #: The job and its rival, then the table and its columns of speed and of inertia.
 JOBS = [
-    ('A whole fit, effort="quick"', "scikit-learn", "fit", "Speed, quick", "Inertia, quick"),
-    ("The default fit", "scikit-learn", "fit", "Speed, default", "Inertia, default"),
+    ("The default fit, k from 1,024 to 65,536", "e-means", "large", "Speed", "Inertia"),
+    ('effort="draft" on the same', "SuperKMeans' hierarchical mode", "draft", "Speed", "Inertia"),
+    (
+        "The default fit, k from 10 to 1,024",
+        "e-means",
+        "fit",
+        "Speed against e-means",
+        "Inertia against e-means",
+    ),
+    ("The same fits", "scikit-learn", "fit", "Speed, default", "Inertia, default"),
     (
         "The default fit on sparse rows",
         "scikit-learn",

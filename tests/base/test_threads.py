@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import pytest
@@ -25,7 +26,15 @@ def test_only_ctrl_c_does_not_wait_for_another_threads_task(error, waits):
     assert run_tasks(lambda index, _: index, 5, 2) == [0, 1, 2, 3, 4]
 
 
-def test_a_ctrl_c_that_does_not_wake_a_lock_is_heard():
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_a_ctrl_c_that_does_not_wake_a_lock_is_heard(ctrl_c_raises):
     released, ended = threading.Event(), threading.Event()
 
     def task():

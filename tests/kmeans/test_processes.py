@@ -81,8 +81,8 @@ def test_bounds_checks_catch_a_stray_index(tmp_path):
     """Else `make test-bounds` would prove nothing."""
     (tmp_path / "stray.py").write_text(
         textwrap.dedent("""
-        from steinhaus.kernels.compiler.jit import kernel, subroutine
-        from steinhaus.kernels.compiler.simd import lane_sum, load
+        from steinhaus.jit.compiler import kernel, subroutine
+        from steinhaus.jit.simd import lane_sum, load
 
         @subroutine
         def helper(values, index):
@@ -135,7 +135,7 @@ def test_ctrl_c_stops_a_fit_and_the_next_one_works():
 def test_other_vector_widths(environment):
     code = """
         import numpy as np, steinhaus as sh
-        from steinhaus.engine import centers
+        from steinhaus.core import centers
         from tests import oracles, problems
         for kind, n_columns in ("ties", 3), ("blobs", 21), ("blobs", 67):
             centers.screen_pays = lambda *_: n_columns > 64
@@ -153,7 +153,7 @@ def test_other_vector_widths(environment):
 def test_the_kernel_cache_is_only_ever_a_miss(tmp_path):
     code = """
         import numpy as np
-        from steinhaus.kernels.rows.summary import magnitudes
+        from steinhaus.core.dataset import magnitudes
         print(magnitudes(np.arange(5.0), 0, 5), len(magnitudes.stats.cache_hits))
     """
     folder = tmp_path / "cache"

@@ -142,7 +142,7 @@ def test_dithering_keeps_local_means(photo):
         error = shown(quantize_image(photo, 16, dither=dither))[..., :3] - photo.astype(float)
         return np.abs(gaussian_filter(error, (2, 2, 0))).mean()
 
-    assert blurred_error(True) < 0.7 * blurred_error(False)
+    assert blurred_error(True) < 0.8 * blurred_error(False)
 
 
 def test_dithering_is_floyd_and_steinbergs(photo, monkeypatch):

@@ -88,9 +88,10 @@ class CellIndex:
         n_cells = -(-count // CELL)
         # Finding the cells to probe costs about as much as scanning a few more.
         if n_cells <= 1.5 * n_probes + 2:
-            self.positions: Array = np.arange(count, dtype=np.int32)
+            # A point hides those in its lane, so each index deals the places anew.
+            self.positions: Array = builder.rng.permutation(count).astype(np.int32)
             members = np.full((n_cells, CELL), -1, np.int32)
-            members.ravel()[:count] = self.positions
+            members.ravel()[self.positions] = np.arange(count)
             self._every_cell = np.tile(np.arange(n_cells, dtype=np.int32), (builder.run, 1))
             self.row_work: float = (n_cells + 2) * builder.cell_work
         else:

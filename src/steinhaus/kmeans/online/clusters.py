@@ -14,8 +14,8 @@ from steinhaus.core.index.cells import CellIndex, IndexBuilder
 from steinhaus.core.index.kernels import CELL
 from steinhaus.core.index.vectors import encode_into, new_vectors, new_vectors_like
 from steinhaus.core.layouts import NORM, RESIDUAL
-from steinhaus.core.passes import group_rows
 from steinhaus.core.sphere import unit_rows
+from steinhaus.jit.cpu import LANES
 from steinhaus.kmeans.online import kernels, splits
 
 # Past this gain, all shares are scaled back, long before float32 could overflow.
@@ -25,6 +25,7 @@ _LEAST_WEIGHT = 1e-12
 # On the sphere, a small cluster is the cheapest for any one row, and a whole batch would join it.
 _DAMPING_ON_SPHERE = 2.0
 _LEAST_TRIALS = 16
+_LISTED_ROWS = 4096
 
 
 class OnlineClusters:
@@ -120,14 +121,9 @@ class OnlineClusters:
 
     def cost(self) -> float:
         """Estimate the cost of all rows from the distances at which those seen last chose."""
-        weights, distances = (
-            self._state.weights[: self.n_seen],
-            self._state.distances[: self.n_seen],
-        )
-        mean = np.einsum("i,i", weights, distances, dtype=np.float64) / weights.sum(
-            dtype=np.float64
-        )
-        return float(mean) * self._mean_weight * len(self.order)
+        weights = self._state.weights[: self.n_seen]
+        total = np.einsum("i,i", weights, self._state.distances[: self.n_seen], dtype=np.float64)
+        return float(total / weights.sum(dtype=np.float64)) * self._mean_weight * len(self.order)
 
     def rounding_share(self) -> float:
         """Return the rounding error of the scores over the cost, both for the rows seen."""
@@ -167,43 +163,51 @@ class OnlineClusters:
                 self._gain = 1.0
             self._gain *= math.exp(forgetting / n_batches)
             first, stop = n_rows * batch // n_batches, n_rows * (batch + 1) // n_batches
-            chosen = self._learn(self._index, first, stop - first)
-            n_moved += int(np.count_nonzero(state.labels[first:stop] != chosen))
-            state.labels[first:stop] = chosen
-            np.multiply(
-                state.weights[first:stop], np.float32(self._gain), out=state.shares[first:stop]
-            )
+            n_moved += self._learn(self._index, first, stop - first)
         return n_moved
 
-    def _learn(self, index: CellIndex, first: int, count: int) -> Array:
-        """Choose a cluster for each row of a batch, and move the centres. Return the choices."""
+    def _learn(self, index: CellIndex, first: int, count: int) -> int:
+        """Choose a cluster for each row of a batch, move the centres, and count the moved rows."""
         rows, state, clusters, run = self._rows, self._state, self._clusters, self._builder.run
-        chosen = np.empty(count, np.int32)
+        kinds = np.int32, np.float32, np.int8
+        changes = kernels.Changes(first, *(np.empty(2 * count, kind) for kind in kinds))
 
-        def choose(start: int, stop: int, thread: int) -> None:
-            for slot in range(start, stop, run):
-                row = first + slot
-                nearest = index.search(
-                    rows, row, min(run, stop - slot), 2, thread, state.labels[row:]
+        def choose(start: int, stop: int, thread: int) -> int:
+            n_moved = 0
+            for row in range(first + start, first + stop, run):
+                size = min(run, first + stop - row)
+                nearest = index.search(rows, row, size, 2, thread, state.labels[row:])
+                n_moved += kernels.choose_clusters(
+                    row, *nearest, self._gain, state, clusters, index.positions, changes
                 )
-                kernels.choose_clusters(row, *nearest, state, clusters, chosen[slot:])
+            return n_moved
 
         def move(start: int, stop: int, _: int) -> None:
-            batch = rows, first, chosen, self._gain, state, clusters
-            changes = np.empty(2 * count + 1, np.int32)
-            kernels.move_rows(*batch, index.positions, start, stop, index.cells, changes)
+            listed = np.empty(2 * count + LANES, np.int32)
+            kernels.move_rows(
+                rows, changes, state.weights, clusters, start, stop, index.cells, listed
+            )
 
-        n_threads = self.data.n_threads
-        run_spans(choose, count, count * index.row_work, n_threads)
-        work = tuning.LOAD_WORK * (count + 4 * min(count, self.n_clusters)) * clusters.sums.shape[1]
-        # Each task looks through the whole batch, so there is only one for each thread.
-        n_cells = len(index.cells.words)
-        run_spans(move, n_cells, work, n_threads, step=-(-n_cells // n_threads))
-        return chosen
+        n_moved = sum(run_spans(choose, count, count * index.row_work, self.data.n_threads))
+        n_vectors = count + 4 * min(count, self.n_clusters)
+        work = tuning.ENCODE_WORK * n_vectors * (clusters.sums.shape[1] + 32)
+        run_spans(move, len(index.cells.words), work, self.data.n_threads)
+        return n_moved
 
     def _members(self) -> tuple[Array, Array]:
-        members, starts = group_rows(self._state.labels[: self.n_seen] + 1, self.capacity + 1)
-        return members, starts[1:]
+        """Return the rows in order of their clusters, and where each cluster's run starts."""
+        starts = np.zeros(self.capacity + 1, np.int32)
+        self._clusters.counts.cumsum(out=starts[1:])
+        ends, members = starts.copy(), np.empty(starts[-1], np.int32)
+        labels = self._state.labels[: self.n_seen]
+
+        def collect(start: int, stop: int, _: int) -> None:
+            kernels.list_members(
+                labels, start, stop, ends, members, np.empty(_LISTED_ROWS, np.int32)
+            )
+
+        run_spans(collect, self.n_clusters, tuning.GROUPING_WORK * self.n_seen, self.data.n_threads)
+        return members, starts
 
     def relocate(self, n_new: int, tried_share: float, trust: float) -> float:
         """Split clusters, with up to `n_new` more centres and with those that help least.
@@ -215,7 +219,7 @@ class OnlineClusters:
         members, starts = self._members()
         costs, utilities = np.zeros((2, n_clusters + n_new))
         measure = partial(splits.measure_clusters, members, starts)
-        work = 4 * tuning.SUM_WORK * self.n_seen
+        work = tuning.GROUPING_WORK * self.n_seen
         run_spans(
             lambda start, stop, _: measure(start, stop, state, costs, utilities),
             n_clusters,

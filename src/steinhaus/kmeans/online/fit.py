@@ -81,7 +81,8 @@ class OnlineFit:
 
         def finish(start: Start) -> tuple[Fit, Run]:
             run, solution = self._run, self._solution
-            self._run, self._solution = Run(), None
+            self._run = Run()
+            self._solution = self._clusters = None
             is_over = run.ending == "callback" or len(run.history) >= max_iter
             is_done = is_over or not (converge or self._n_exact)
             if solution is None or store is not None or not is_done:
@@ -110,8 +111,11 @@ class OnlineFit:
     def _train(self, max_iter: int, observe: Observer | None) -> Start:
         """Return the trained centres. `_run` gets the epochs, and `_solution` the exact labels."""
         data, history = self._data, self._run.history
-        sample = self._sample
-        clusters, self._clusters = self._clusters or self._grow(sample), None
+        sample, clusters = self._sample, self._clusters
+        self._clusters = None
+        if clusters is None:
+            sample = draw_sample(data, self._n_clusters, self._schedule.rows_per_center, self._rng)
+            clusters = self._grow(sample)
         if clusters is None:
             return METHODS["k-means++"].start(data, self._n_clusters, self._rng)
 

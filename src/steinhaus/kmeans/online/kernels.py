@@ -21,8 +21,19 @@ from steinhaus.core.index.vectors import Vectors, encode_vector, steps_of
 from steinhaus.core.layouts import STEP, ZERO, Frame
 from steinhaus.core.scoring.encode import prefetch_dense
 from steinhaus.jit.compiler import inline, kernel, subroutine
-from steinhaus.jit.cpu import WIDTH
-from steinhaus.jit.simd import convert, lane_sum, load, load_first, multiply_add, splat, store
+from steinhaus.jit.cpu import LANES, WIDTH
+from steinhaus.jit.simd import (
+    bits,
+    convert,
+    lane_numbers,
+    lane_sum,
+    load,
+    load_first,
+    multiply_add,
+    splat,
+    store,
+    store_selected,
+)
 
 
 class RowState(NamedTuple):
@@ -49,6 +60,15 @@ class ClusterState(NamedTuple):
     damping: float  # a cluster is priced as if it had this many more rows
 
 
+class Changes(NamedTuple):
+    """Two entries for each row of a batch: for the cluster that it joins, and that it leaves."""
+
+    first: int  # the batch's first row
+    positions: Array  # of the cluster in the cells, or -1 for no change
+    shares: Array
+    counts: Array
+
+
 @inline
 def _prices(
     row: int, cluster: int, score: float, state: RowState, clusters: ClusterState
@@ -71,9 +91,20 @@ def _prices(
 
 @kernel
 def choose_clusters(
-    first: int, found: Array, scores: Array, state: RowState, clusters: ClusterState, chosen: Array
-) -> None:
-    """Decide between the two nearest centres found for each of the rows from `first` on."""
+    first: int,
+    found: Array,
+    scores: Array,
+    gain: float,
+    state: RowState,
+    clusters: ClusterState,
+    positions: Array,
+    changes: Changes,
+) -> int:
+    """Label the rows from `first` on with the better of two centres, and count those that moved.
+
+    The clusters stay as they are. What is to happen to them goes into `changes`.
+    """
+    n_moved = 0
     for slot in range(np.uint64(len(found))):
         row = np.uint64(first) + slot
         best, second = np.uint32(found[slot, 0]), np.uint32(found[slot, 1])
@@ -82,8 +113,18 @@ def choose_clusters(
         # Where only one centre was found, the second score is that of an empty place.
         if next_price < price and scores[slot, 1] < FAR / 2:
             best, second, distance, next_price = second, best, next_distance, price
-        chosen[slot], state.runners_up[row] = best, second
+        old, share = state.labels[row], np.float32(gain) * state.weights[row]
+        moves, joining = best != old, np.uint64(2) * (row - np.uint64(changes.first))
+        leaving = joining + np.uint64(1)
+        added = share if moves else share - state.shares[row]
+        changes.positions[joining] = positions[best] if added else -1
+        changes.positions[leaving] = positions[np.uint32(old)] if moves and old >= 0 else -1
+        changes.shares[joining], changes.shares[leaving] = added, -state.shares[row]
+        changes.counts[joining], changes.counts[leaving] = moves, -1
+        state.labels[row], state.shares[row], state.runners_up[row] = best, share, second
         state.distances[row], state.margins[row] = distance, next_price - distance
+        n_moved += moves
+    return n_moved
 
 
 @inline
@@ -129,67 +170,68 @@ def place_center(clusters: ClusterState, cluster: int) -> None:
 
 
 @inline
-def _list_changes(
-    first: int,
-    chosen: Array,
-    gain: float,
-    state: RowState,
-    positions: Array,
-    low: int,
-    high: int,
-    changes: Array,
-) -> int:
-    """List twice the slot of each row that is to be added, plus one for each that leaves."""
-    count = np.uint64(0)
-    for slot in range(np.uint64(len(chosen))):
-        row = np.uint64(first) + slot
-        old, new = state.labels[row], chosen[slot]
-        is_changed = (new != old) | (np.float32(gain) * state.weights[row] != state.shares[row])
-        changes[count], position = 2 * slot, positions[np.uint32(new)]
-        count += np.uint64((low <= position) & (position < high) & is_changed)
-        changes[count], position = 2 * slot + 1, positions[np.uint32(max(old, 0))]
-        count += np.uint64((low <= position) & (position < high) & (new != old) & (old >= 0))
-    return np.int64(count)
+def _list_within(values: Array, low: int, high: int, listed: Array) -> int:
+    """List the indices of the values from `low` up to `high`, and return their number."""
+    count = 0
+    for first in range(0, len(values), LANES):
+        some = load_first(values, first, LANES, len(values) - first)
+        is_real = bits(lane_numbers(LANES) < len(values) - first)
+        wanted = bits(some > low - 1) & bits(some < high) & is_real
+        count += store_selected(listed, count, lane_numbers(LANES) + first, wanted)
+    return count
+
+
+@kernel
+def list_members(
+    labels: Array, start: int, stop: int, ends: Array, members: Array, listed: Array
+) -> None:
+    """Append the rows of the clusters from `start` to `stop` to their runs in `members`."""
+    for first in range(0, len(labels), len(listed) - LANES):
+        some = labels[first : first + len(listed) - LANES]
+        for index in range(_list_within(some, start, stop, listed)):
+            cluster = np.uint32(some[np.uint32(listed[index])])
+            members[np.uint32(ends[cluster])] = first + listed[index]
+            ends[cluster] += 1
+
+
+@inline
+def _cluster_at(cells: Cells, position: int) -> int:
+    cell, place = np.uint32(position) // np.uint32(CELL), np.uint32(position) % np.uint32(CELL)
+    return np.uint32(cells.points[cell, place])
 
 
 @kernel
 def move_rows(
     rows: Vectors,
-    first: int,
-    chosen: Array,
-    gain: float,
-    state: RowState,
+    changes: Changes,
+    weights: Array,
     clusters: ClusterState,
-    positions: Array,
     start: int,
     stop: int,
     cells: Cells,
-    changes: Array,
+    listed: Array,
 ) -> None:
-    """Bring the clusters in the cells from `start` to `stop` up to date with one batch.
+    """Apply a batch's changes to the clusters in the cells from `start` to `stop`.
 
     Each cluster takes its rows in their order, so no sum depends on how the cells are shared out.
     """
-    count = _list_changes(first, chosen, gain, state, positions, start * CELL, stop * CELL, changes)
+    count = _list_within(changes.positions, start * CELL, stop * CELL, listed)
     for index in range(count):
-        ahead = changes[min(index + PREFETCH_ROWS // 2, count - 1)]
-        later = state.labels[first + (ahead >> 1)] if ahead & 1 else chosen[ahead >> 1]
-        prefetch_dense(clusters.sums, np.uint32(later))
-        prefetch_dense(rows.words, first + (ahead >> 1))
-        slot, joins = np.uint32(changes[index] >> 1), 1 - (changes[index] & 1)
-        row = np.uint64(first) + slot
-        cluster = np.uint32(chosen[slot] if joins else state.labels[row])
-        was_in = np.int64(state.labels[row] == cluster)
-        share = np.float32(gain) * state.weights[row] * joins - state.shares[row] * was_in
-        add_row(rows, row, share, clusters.sums, cluster)
-        clusters.masses[cluster] += share
-        clusters.weights[cluster] += state.weights[row] * (joins - was_in)
-        clusters.counts[cluster] += joins - was_in
-        clusters.is_stale[np.uint32(positions[cluster])] = True
+        ahead = np.uint32(listed[min(index + PREFETCH_ROWS // 2, count - 1)])
+        prefetch_dense(clusters.sums, _cluster_at(cells, changes.positions[ahead]))
+        prefetch_dense(rows.words, changes.first + ahead // 2)
+        change = np.uint32(listed[index])
+        row, position = np.uint64(changes.first + change // 2), np.uint32(changes.positions[change])
+        cluster = _cluster_at(cells, position)
+        add_row(rows, row, changes.shares[change], clusters.sums, cluster)
+        clusters.masses[cluster] += changes.shares[change]
+        clusters.weights[cluster] += weights[row] * changes.counts[change]
+        clusters.counts[cluster] += changes.counts[change]
+        clusters.is_stale[position] = True
     for position in range(start * CELL, stop * CELL):
         if clusters.is_stale[position]:
             clusters.is_stale[position] = False
-            cluster = np.uint32(cells.points[position // CELL, position % CELL])
+            cluster = _cluster_at(cells, position)
             place_center(clusters, cluster)
             put_point(clusters.encoded, cluster, clusters.factors[cluster], cells, position)
 

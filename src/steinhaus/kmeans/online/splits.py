@@ -123,10 +123,8 @@ def _best_cut(members: Array, heights: Array, weights: Array, bins: Array) -> fl
     clear_vector(bins, 0)
     clear_vector(bins, 1)
     for index in range(len(members)):
-        place, weight = (
-            np.uint32((heights[index] - lowest) * per_bin),
-            weights[np.uint32(members[index])],
-        )
+        place = np.uint32(min(max(0.0, (heights[index] - lowest) * per_bin), N_BINS - 1))
+        weight = weights[np.uint32(members[index])]
         bins[0, place] += weight
         bins[1, place] += weight * heights[index]
     total = 0.0
@@ -156,7 +154,8 @@ def _try_split(
     total = _start_axis(rows, members, uniform, state, vectors)
     length, middle = _turn_axis(vectors, 1.0, 1.0)
     for _ in range(_POWER_ITERATIONS):
-        n_means, per_length = 0.0, 1 / max(length, 1e-3)
+        n_means = 0.0
+        per_length = 1 / max(length, 2.0**10)  # keeps the squares of the sum within float32
         for index in range(len(members)):
             row = np.uint32(members[index])
             share = state.weights[row] * (_height(rows, row, vectors) - middle) * per_length
