@@ -221,7 +221,7 @@ class OnlineClusters:
         measure = partial(splits.measure_clusters, members, starts)
         work = tuning.GROUPING_WORK * self.n_seen
         run_spans(
-            lambda start, stop, _: measure(start, stop, state, costs, utilities),
+            lambda start, stop, _: measure(start, stop, state, self._clusters, costs, utilities),
             n_clusters,
             work,
             n_threads,

@@ -38,6 +38,17 @@ _REMOVED, _SPLIT = 1, 2
 _ROWS_PER_ORPHAN = 5
 
 
+@inline
+def _merging_cost(clusters: ClusterState, cluster: int, other: int) -> float:
+    squares = splat(ZERO, WIDTH)
+    for column in range(0, clusters.means.shape[1], WIDTH):
+        gaps = load(clusters.means, (cluster, column), WIDTH) - load(
+            clusters.means, (other, column), WIDTH
+        )
+        squares = multiply_add(gaps, gaps, squares)
+    return lane_sum(squares) / (1 / clusters.weights[cluster] + 1 / clusters.weights[other])
+
+
 @kernel
 def measure_clusters(
     members: Array,
@@ -45,16 +56,24 @@ def measure_clusters(
     start: int,
     stop: int,
     state: RowState,
+    clusters: ClusterState,
     costs: Array,
     utilities: Array,
 ) -> None:
-    """Sum each cluster's cost, and what it would cost to hand its rows to their runners-up."""
+    """Sum each cluster's cost, and estimate what removing its centre would cost.
+
+    Its rows can go to their runners-up, or it can merge with a neighbour whose centre then moves.
+    """
     for cluster in range(start, stop):
         cost = utility = 0.0
         for index in range(starts[cluster], starts[cluster + 1]):
             row = np.uint32(members[index])
             cost += state.weights[row] * np.float64(state.distances[row])
             utility += state.weights[row] * np.float64(state.margins[row])
+        if starts[cluster + 1] > starts[cluster]:
+            other = state.runners_up[members[starts[cluster]]]
+            if other != cluster and clusters.counts[other]:
+                utility = min(utility, _merging_cost(clusters, cluster, other))
         costs[cluster], utilities[cluster] = cost, utility
 
 
