@@ -34,7 +34,7 @@ def schedule_for(effort: str, n_clusters: int) -> Schedule:
         return Schedule(128, 12, 1, 4, 0.05, 0, 0)
     doublings = min(max(math.log2(n_clusters / 1024), 0), 6)
     n_epochs, n_probes = 6 + int(doublings / 3), 8 + int(1.5 * doublings)
-    return Schedule(1500, 40, n_epochs, n_probes, 0.4, tuning.ONLINE_EXACT_WORK, 2)
+    return Schedule(1500, 40, n_epochs, n_probes, 0.5, tuning.ONLINE_EXACT_WORK, 2)
 
 
 def is_large(data: AnyDataset, n_clusters: int) -> bool:

@@ -17,9 +17,7 @@ _GROWTH_BATCHES, _GROWTH_PROBES, _GROWTH_FORGETTING = 2, 4, 2.0
 _LEAST_BATCHES, _LEAST_BATCH_ROWS = 12, 512
 # Past this share of the cost, the rounding of the scores would spoil the clusters.
 _MOST_ROUNDING = 0.05
-# A trial split fits noise too, so a move is made when this share of its gain pays for it.
-_TRUST = 0.8
-# After the last epoch, no sweep can repair around a move.
+# After the last epoch no sweep can repair around a move, so its gain must be far above its cost.
 _FINAL_TRUST, _FINAL_TRIED_SHARE = 0.25, 0.02
 # While moves still cut the cost by this share, there are groups left that lack a centre.
 _WORTH_AN_EPOCH = 0.02
@@ -57,7 +55,7 @@ def _grow(clusters: OnlineClusters, schedule: Schedule) -> bool:
         n_seen = min(max(n_seen, schedule.growth_rows_per_center * size), n_rows)
         n_batches = min(_GROWTH_BATCHES, -(-n_seen // _LEAST_BATCH_ROWS))
         clusters.sweep(n_seen, n_batches, _GROWTH_PROBES, _GROWTH_FORGETTING)
-        clusters.relocate(size - n_clusters, 1.0, _TRUST)
+        clusters.relocate(size - n_clusters, tried_share=1.0, trust=1.0)
         if clusters.n_clusters < size:
             # Too few clusters have distinct rows to split.
             n_setbacks += n_seen == n_rows
@@ -90,7 +88,7 @@ def run_epochs(
         n_moved = clusters.sweep(n_rows, n_batches, schedule.n_probes, fastest * heat)
         step = Step(clusters.cost(), n_moved)
         if epoch < last:
-            clusters.relocate(0, schedule.tried_share, _TRUST + 1.5 * density * heat)
+            clusters.relocate(0, schedule.tried_share, 1 + 1.3 * density * heat)
         else:
             gain = clusters.relocate(0, _FINAL_TRIED_SHARE, _FINAL_TRUST)
             if gain <= _WORTH_AN_EPOCH * step.inertia or epoch == most - 1:
