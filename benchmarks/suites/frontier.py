@@ -10,6 +10,8 @@ from benchmarks.contenders import E_MEANS, OUR_SETTINGS, setting
 from benchmarks.harness import OURS, Options, Table, exact_inertia, race
 from benchmarks.workloads import DENSE
 
+#: Where a job takes a few milliseconds, this is rougher and quicker than a draft.
+RANDOM = setting(OURS, init="random", n_init=1, effort="quick", max_iter=2)
 RIVALS = [
     setting("e-means", nepochs=1),
     setting("e-means", nepochs=2),
@@ -26,7 +28,7 @@ RIVALS = [
 def measure(X: Any, k: int, options: Options) -> curves.Curves:
     settings = {
         each.name: each
-        for each in [*OUR_SETTINGS, *RIVALS]
+        for each in [RANDOM, *OUR_SETTINGS, *RIVALS]
         if each.tool == OURS or (options.wants_rival(each.tool) and each.suits(X, k))
     }
     runs = {name: functools.partial(each.fit, X, k) for name, each in settings.items()}

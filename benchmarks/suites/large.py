@@ -44,7 +44,7 @@ RIVALS = {
     FAISS: 4096,
 }
 DRAWN = "minilm-4096", "xlmr-4096", "sift-16384"
-CORES, QUERIES = 16, 2000
+CORES, QUERIES = 16, 4000
 #: The rows that a query scans, in lists of the mean size.
 LISTS_SCANNED = 16
 

@@ -123,16 +123,17 @@ def test_the_default_beats_the_textbook_method_where_there_are_no_groups(n_rows,
 
 @pytest.mark.parametrize("effort", EFFORTS)
 @pytest.mark.parametrize("source", ["array", "file"])
-def test_rare_far_groups_are_found_whether_the_sample_has_them_or_not(effort, source, tmp_path):
+@pytest.mark.parametrize("spread", [300, 3e6])
+def test_rare_far_groups_are_found_in_the_sample_or_beyond(effort, source, spread, tmp_path):
     rng = np.random.default_rng(0)
-    far = np.repeat(rng.normal(0, 300, (6, 20)), 3, axis=0)
+    far = np.repeat(rng.normal(0, spread, (6, 20)), 3, axis=0)
     X = np.r_[np.zeros((60_000, 20)), far].astype(np.float32)
     X += rng.standard_normal(X.shape, np.float32)
     np.save(tmp_path / "rows.npy", X)
     model = sh.KMeans(9, effort=effort, random_state=0).fit(
         X if source == "array" else tmp_path / "rows.npy"
     )
-    assert model.algorithm_ == "online"
+    assert model.algorithm_ == "online" or spread > 300
     assert adjusted_rand_score(model.labels_[-18:], np.arange(18) // 3) == 1
     assert not np.isin(model.labels_[:-18], model.labels_[-18:]).any()
 

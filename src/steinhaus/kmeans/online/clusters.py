@@ -71,14 +71,11 @@ class OnlineClusters:
         self._given_weights = weights
         self._mean_weight = data.total_weight / n_rows if weights is None else float(weights.mean())
         relative, shares, distances, margins = np.zeros((4, n_rows), np.float32)
-        relative[:] = (
-            1 if weights is None else np.maximum(weights / self._mean_weight, _LEAST_WEIGHT)
-        )
-        self.effective_rows = (
-            n_rows
-            if weights is None
-            else n_rows / float(np.square(relative, dtype=np.float64).mean())
-        )
+        relative.fill(1)
+        self.effective_rows = float(n_rows)
+        if weights is not None:
+            relative[:] = np.maximum(weights / self._mean_weight, _LEAST_WEIGHT)
+            self.effective_rows /= float(np.square(relative, dtype=np.float64).mean())
         labels = np.full(n_rows, -1, np.int32)
         self._state = kernels.RowState(
             relative, labels, shares, np.zeros_like(labels), distances, margins
@@ -154,11 +151,7 @@ class OnlineClusters:
         n_moved = 0
         for batch in range(n_batches):
             if self._gain > _LARGEST_GAIN:
-                for scaled in (
-                    clusters.sums[: self.n_clusters],
-                    clusters.masses,
-                    state.shares[:n_rows],
-                ):
+                for scaled in clusters.sums, clusters.masses, state.shares:
                     scaled *= 1 / self._gain
                 self._gain = 1.0
             self._gain *= math.exp(forgetting / n_batches)
@@ -250,11 +243,9 @@ class OnlineClusters:
             n_threads,
         )
         self.n_clusters += min(count, n_new)
-        made = pairs[:count]
-        return (
-            float(gains[tried.searchsorted(made[:, 0])].sum() - utilities[made[:, 1]].sum())
-            * self._mean_weight
-        )
+        split, removed = pairs[:count].T
+        gain = gains[tried.searchsorted(split)].sum() - utilities[removed].sum()
+        return float(gain) * self._mean_weight
 
     def _try_splits(self, members: Array, starts: Array, tried: Array) -> tuple[Array, Array]:
         """Return the side of each of the members, and each trial's gain."""

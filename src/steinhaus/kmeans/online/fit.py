@@ -58,7 +58,10 @@ class OnlineFit:
     def __init__(
         self, data: AnyDataset, n_clusters: int, schedule: Schedule, rng: np.random.Generator
     ) -> None:
-        self._data, self._n_clusters, self._schedule, self._rng = data, n_clusters, schedule, rng
+        self._data = data
+        self._n_clusters = n_clusters
+        self._schedule = schedule
+        self._rng = rng
         self._sample = draw_sample(data, n_clusters, schedule.rows_per_center, rng)
         self._n_exact = count_exact_iterations(data, n_clusters, schedule, len(self._sample.rows))
         self._clusters = self._grow(self._sample)
@@ -86,9 +89,8 @@ class OnlineFit:
             is_over = run.ending == "callback" or len(run.history) >= max_iter
             is_done = is_over or not (converge or self._n_exact)
             if solution is None or store is not None or not is_done:
-                partition = new_partition(
-                    CenterSet.at(self._data, start.centers.values), "auto", start.hints
-                )
+                centers = CenterSet.at(self._data, start.centers.values)
+                partition = new_partition(centers, "auto", start.hints)
                 limit = 0 if is_done else min(planned, max_iter)
                 exact = run_lloyd(partition, limit, tol, observe, store, run.history)
                 solution, run.history = Solution.of(partition), exact.history
@@ -104,9 +106,9 @@ class OnlineFit:
             run.ending = "callback"
         return best
 
-    def _grow(self, sample: Sample) -> OnlineClusters | None:
+    def _grow(self, sample: Sample, at_any_rounding: bool = False) -> OnlineClusters | None:
         rows = load_sample(self._data, sample)
-        return grown_clusters(*rows, self._n_clusters, self._schedule, self._rng)
+        return grown_clusters(*rows, self._n_clusters, self._schedule, self._rng, at_any_rounding)
 
     def _train(self, max_iter: int, observe: Observer | None) -> Start:
         """Return the trained centres. `_run` gets the epochs, and `_solution` the exact labels."""
@@ -143,7 +145,8 @@ class OnlineFit:
             if is_over or sample.is_whole or n_samples == _MOST_SAMPLES:
                 break
             larger = with_missed_rows(sample, clusters, centers, self._solution, self._rng)
-            if larger is None or (clusters := self._grow(sample := larger)) is None:
+            # The other rows passed the test of rounding, and far ones need only be told from them.
+            if larger is None or (clusters := self._grow(sample := larger, True)) is None:
                 break
         return Start(centers, None if self._solution is None else self._solution.labels)
 

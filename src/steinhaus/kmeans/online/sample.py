@@ -85,13 +85,10 @@ def with_missed_rows(
     drawn = draw_rows(data, request, None if solution is None else solution.labels)
     if not len(drawn.rows):
         return None
-    local = CenterSet.at(
-        Dataset(data.points(drawn.rows), also_cover=centers.values), centers.values
-    )
-    distances = (
-        assigned_distances(local, label_rows(local))
-        * (data.frame.scale / local.data.frame.scale) ** 2
-    )
+    costly = Dataset(data.points(drawn.rows), also_cover=centers.values)
+    nearby = CenterSet.at(costly, centers.values)
+    distances = assigned_distances(nearby, label_rows(nearby))
+    distances *= (data.frame.scale / costly.frame.scale) ** 2
     is_far = distances > 2 * clusters.largest_distance() * to_frame
     if not (drawn.weights * distances)[is_far].sum() > utility:
         return None

@@ -4,10 +4,8 @@ import math
 from typing import NamedTuple
 
 from steinhaus.base import tuning
-from steinhaus.core.centers import screen_pays
 from steinhaus.core.remote import AnyDataset
 from steinhaus.core.sampling.subsets import count_rows
-from steinhaus.jit.cpu import INTEGERS_PER_WORD
 
 
 class Schedule(NamedTuple):
@@ -53,8 +51,7 @@ def count_exact_iterations(
     data: AnyDataset, n_clusters: int, schedule: Schedule, n_trained: int
 ) -> int:
     """Return how many iterations of Lloyd's may follow the training on `n_trained` rows."""
-    per_word = INTEGERS_PER_WORD if screen_pays(data, n_clusters) else 1
-    pass_work = data.n_rows * data.row_work * (n_clusters / per_word + tuning.SUM_WORK)
+    pass_work = data.n_rows * data.row_work * (n_clusters + tuning.SUM_WORK)
     affordable = int(schedule.exact_work / pass_work)
     if affordable >= tuning.ONLINE_MIN_EXACT_ITERATIONS:
         return affordable

@@ -31,11 +31,15 @@ def grown_clusters(
     k: int,
     schedule: Schedule,
     rng: np.random.Generator,
+    at_any_rounding: bool,
 ) -> OnlineClusters | None:
     """Return k rough clusters, or None if not even float32 tells the rows apart well enough."""
     for as_integers in (True, False) if integers_pay(data.n_columns) else (False,):
         clusters = OnlineClusters(data, order, weights, k, as_integers, rng)
-        if _grow(clusters, schedule) and clusters.rounding_share() < _MOST_ROUNDING:
+        is_last_resort = at_any_rounding and not as_integers
+        if _grow(clusters, schedule) and (
+            is_last_resort or clusters.rounding_share() < _MOST_ROUNDING
+        ):
             return clusters
     return None
 
