@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
 
+CLEAR_BEND = 1.25  # a gentler one occurs by chance
 # Keeps a flat stretch, or an inertia of 0, from giving a ratio without bound.
 _LEAST_SLOPE = 1e-3
 _LEAST_INERTIA = 1e-30

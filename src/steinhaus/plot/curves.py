@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
+from steinhaus.metrics.elbow import CLEAR_BEND
 from steinhaus.plot.style import ACCENT, INK, MUTED, axes
 from steinhaus.selection.choose import KChoice
 from steinhaus.selection.verdict import CRITERIA
@@ -20,7 +21,7 @@ _LEGEND_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 
 
 
 def elbow(choice: KChoice, ax: Axes | None = None, *, log: bool = False) -> Axes:
-    """Plot the inertia against k, with the elbow and the chosen k marked.
+    """Plot the inertia against k, with a clear elbow and the chosen k marked.
 
     Parameters
     ----------
@@ -32,8 +33,8 @@ def elbow(choice: KChoice, ax: Axes | None = None, *, log: bool = False) -> Axes
     ax = axes(ax)
     inertia = choice.table["inertia"]
     _curve(ax, inertia.index, inertia, color=INK)
-    if choice.has_clusters and "elbow" in choice.picks:
-        k = choice.picks["elbow"]
+    k = choice.picks.get("elbow")
+    if choice.has_clusters and k and choice.table["elbow"][k] >= CLEAR_BEND:
         _ring(ax, k, inertia[k], ACCENT, label=f"elbow at k={k}")
     _mark_choice(ax, choice)
     ax.set_ylabel("inertia")

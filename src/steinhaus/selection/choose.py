@@ -16,6 +16,7 @@ from steinhaus.core.sampling.subsets import count_rows
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.inputs import check_ks
 from steinhaus.selection.criteria import measure_fits
+from steinhaus.selection.score import add_scores, with_neighbors
 from steinhaus.selection.sweep import draw_weighted_sample, finish_on, sweep
 from steinhaus.selection.verdict import CRITERIA, decide
 
@@ -33,9 +34,9 @@ class KChoice:
     reason : str
         One sentence on why, with any doubts.
     table : DataFrame
-        Indexed by `k`, with the columns `inertia`, `elbow`, `silhouette`, `silhouette_error`,
-        `calinski_harabasz`, `davies_bouldin`, `bic`, `aic`, `gap` and `gap_error`. NaN where a
-        criterion is not defined.
+        Indexed by `k`, with the columns `inertia`, `silhouette`, `silhouette_error`,
+        `calinski_harabasz`, `davies_bouldin`, `bic`, `aic`, `gap`, `gap_error`, `elbow`,
+        `agreement` and `score`. NaN where a criterion is not defined.
     picks : dict
         Each criterion's own best k.
     has_clusters : bool
@@ -80,7 +81,8 @@ def choose_k(
     ks : iterable of int, default=range(1, 11)
         Those beyond the number of distinct rows are left out.
     criterion : str, default="auto"
-        "auto" answers 1 if the gap statistic finds no clusters, and else lets the criteria vote.
+        "auto" answers 1 if the gap statistic finds no clusters, and else the k with the highest
+        product of the silhouette, the elbow and the agreement with the splits at the other ks.
         "elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "gap", "bic" or "aic" decides
         alone; only the last three can answer 1.
     sample_weight : array of shape (n_rows,), optional
@@ -111,12 +113,12 @@ def choose_k(
     n_rows = count_rows(data)
     wanted = check_ks(ks, n_rows)
     rows, sample = draw_weighted_sample(data, wanted[-1], rng)
-    # Every criterion's baseline is a single cluster.
-    fits = finish_on(data, sweep(sample, sorted({1, *wanted}), rng))
-    if max(fits) < wanted[0]:
+    starts = sweep(sample, [k for k in with_neighbors(wanted) if k <= sample.n_rows], rng)
+    if max(starts) < wanted[0]:
         raise InputError(f"X has fewer distinct rows than the smallest of ks, {wanted[0]}.")
+    fits = finish_on(data, {k: fit for k, fit in starts.items() if k <= wanted[-1]})
     table, gap = measure_fits(fits, rows, sample, rng)
-    table = table.loc[wanted[0] :]
+    table = add_scores(table.loc[wanted[0] :], sample, starts, wanted)
     models = {
         int(k): copy.copy(template).set_params(n_clusters=int(k))._adopt(fits[k])
         for k in table.index

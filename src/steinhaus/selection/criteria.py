@@ -9,7 +9,6 @@ import pandas as pd
 from steinhaus.base.arrays import Array
 from steinhaus.core.dataset import Dataset
 from steinhaus.kmeans.fit import Fit
-from steinhaus.metrics.elbow import measure_bends
 from steinhaus.metrics.gap import GapStatistic, measure_gaps
 from steinhaus.metrics.information import count_dimensions, information
 from steinhaus.metrics.scatter import measure_scatter
@@ -48,11 +47,10 @@ def measure_fits(
     gap = measure_gaps(sample, ks, shares, curve, _N_REFERENCES, rng)
     table = pd.DataFrame(records, pd.Index(ks, name="k")).assign(
         inertia=[data.true_cost(fit.solution.cost) for fit in fits.values()],
-        elbow=measure_bends(gap.ks, shares),
         gap=gap.gaps,
         gap_error=gap.standard_errors,
     )
-    columns = "inertia elbow silhouette silhouette_error calinski_harabasz davies_bouldin"
+    columns = "inertia silhouette silhouette_error calinski_harabasz davies_bouldin"
     return table.reindex(columns=[*columns.split(), "bic", "aic", "gap", "gap_error"]), gap
 
 

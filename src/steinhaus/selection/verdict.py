@@ -1,7 +1,6 @@
 """From the table of criteria to one k, and a sentence that says why."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import pandas as pd
@@ -13,8 +12,6 @@ from steinhaus.metrics.gap import GapStatistic
 class Criterion(NamedTuple):
     title: str
     sign: int  # 1 if higher is better
-    drifts: bool = False  # it improves with every k on data that is skewed or not round
-    votes: bool = True
 
 
 #: By their columns in the table.
@@ -22,18 +19,18 @@ CRITERIA = {
     "elbow": Criterion("the elbow", 1),
     "silhouette": Criterion("the silhouette", 1),
     "calinski_harabasz": Criterion("Calinski-Harabasz", 1),
-    "davies_bouldin": Criterion("Davies-Bouldin", -1, drifts=True),
-    "gap": Criterion("the gap statistic", 1, drifts=True),
-    "bic": Criterion("BIC", -1, drifts=True),
-    # It differs too little from BIC to be a second opinion.
-    "aic": Criterion("AIC", -1, drifts=True, votes=False),
+    "davies_bouldin": Criterion("Davies-Bouldin", -1),
+    "gap": Criterion("the gap statistic", 1),
+    "bic": Criterion("BIC", -1),
+    "aic": Criterion("AIC", -1),
 }
 
-# A gentler bend occurs by chance, and gets no vote.
-_CLEAR_BEND = 1.25
+RULE = "the silhouette, the elbow and the agreement with other splits, taken together"
+
 # Kaufman and Rousseeuw, "Finding groups in data", 1990: no substantial structure up to here.
 _WEAK_SILHOUETTE = 0.25
 _FEW_ROWS = 30
+_NEARLY = 0.9  # of the best score
 
 
 class Verdict(NamedTuple):
@@ -55,8 +52,7 @@ def decide(
     has_clusters = bool(gap.is_clear.any())
     last = int(judged.index[-1])
     if criterion == "auto":
-        votes = _votes(judged, picks)
-        best_split = _winner(splits, votes)
+        best_split = _best_split(splits["score"])
         k = best_split if best_split and (has_clusters or 1 not in table.index) else 1
     else:
         if criterion not in picks:
@@ -66,8 +62,7 @@ def decide(
                 f"Give a wider range of k, or {option('criterion', 'auto')}."
             )
         k = picks[criterion]
-        votes = {criterion: k}
-        best_split = k if k > 1 else _winner(splits, {criterion: _best(splits, criterion) or 1})
+        best_split = k if k > 1 else _best_split(CRITERIA[criterion].sign * splits[criterion])
 
     if k == exact_k == 1:
         reason = "k=1: there are no clusters, as all rows are equal"
@@ -80,7 +75,7 @@ def decide(
             "than it fits evenly spread points"
         )
     else:
-        reason = _explain(k, votes) + _caveats(table, k, last, exact_k, has_clusters)
+        reason = _explain(k, criterion, splits) + _caveats(table, k, last, exact_k, has_clusters)
     return Verdict(k, best_split, picks, has_clusters, reason + ".")
 
 
@@ -97,36 +92,18 @@ def _pick_each(table: pd.DataFrame, gap: GapStatistic) -> dict[str, int]:
     return {name: k for name, k in picks.items() if k}
 
 
-def _votes(table: pd.DataFrame, picks: dict[str, int]) -> dict[str, int]:
-    votes = {name: k for name, k in picks.items() if CRITERIA[name].votes}
-    if table["elbow"].max() < _CLEAR_BEND:
-        del votes["elbow"]
-    return votes
+def _best_split(scores: pd.Series) -> int | None:
+    return int(scores.fillna(-math.inf).idxmax()) if len(scores) else None
 
 
-def _winner(splits: pd.DataFrame, votes: dict[str, int]) -> int | None:
-    """Return the k above 1 with the most votes; of several, that with the highest silhouette."""
-    if splits.empty:
-        return None
-    counts = Counter(votes.values())
-    last = splits.index[-1]
-    if all(CRITERIA[name].drifts for name, k in votes.items() if k == last):
-        counts[last] = 0
-    silhouettes = splits["silhouette"].fillna(-1)
-    return int(max(splits.index, key=lambda k: (counts[k], silhouettes[k])))
-
-
-def _explain(k: int, votes: dict[str, int]) -> str:
-    in_favor = _titles(votes, k)
-    text = f"k={k} is best by {_listed(in_favor or ['default'])}"
-    others = [
-        f"{other} by {_listed(_titles(votes, other))}"
-        for other in sorted(set(votes.values()) - {k})
-    ]
-    if not others:
-        return text
-    doubt = ", but the criteria disagree" if 2 * len(in_favor) < len(votes) else ""
-    return f"{text}{doubt} ({'; '.join(others)})"
+def _explain(k: int, criterion: str, splits: pd.DataFrame) -> str:
+    if criterion != "auto":
+        return f"k={k} is best by {CRITERIA[criterion].title}"
+    text = f"k={k} is best by {RULE}"
+    others = splits["score"].drop(k)
+    if others.max() > _NEARLY * splits["score"][k]:
+        return f"{text}, though k={others.idxmax()} is nearly as good"
+    return text
 
 
 def _caveats(
@@ -144,11 +121,3 @@ def _caveats(
     elif k == table.index[0] > 2:
         caveats.append("it is at the lower end of the range, so try smaller k too")
     return "; " + ", and ".join(caveats) if caveats else ""
-
-
-def _titles(votes: dict[str, int], k: int) -> list[str]:
-    return [CRITERIA[name].title for name, pick in votes.items() if pick == k]
-
-
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

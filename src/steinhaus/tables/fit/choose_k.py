@@ -12,13 +12,13 @@ from scipy.spatial.distance import cdist
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.kmeans.base.voting import are_tiny
-from steinhaus.kmeans.estimator import KMeans
+from steinhaus.metrics.elbow import CLEAR_BEND
 from steinhaus.metrics.silhouette import silhouette_score
-from steinhaus.metrics.stability import cluster_stability
 from steinhaus.selection.choose import KChoice, choose_k
+from steinhaus.selection.verdict import RULE
 from steinhaus.tables.fit.latent_classes import count_classes
 from steinhaus.tables.fit.methods import Method
-from steinhaus.tables.fit.quality import STABLE, WEAK_SILHOUETTE
+from steinhaus.tables.fit.quality import WEAK_SILHOUETTE
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.preparation import CategoryFeature
 from steinhaus.tables.prepare.rows import LoadedRows, Rows
@@ -29,9 +29,8 @@ AUTO = range(2, 11)
 _MAX_COUNTS = 100
 _SAMPLE_CELLS = 400_000
 _MIN_ROWS, _MAX_ROWS = 2_000, 20_000
-_SMALL_SPLITS = 5
 _REMOTE = 3  # times the 99th percentile of the distances from the median
-_CLEARLY_APART = 0.5  # the silhouette from which it is worth looking beyond AUTO
+_CLEARLY_APART = 0.4  # the silhouette from which it is worth looking beyond AUTO
 
 
 def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
@@ -139,34 +138,25 @@ def _with_outliers(sample: LoadedRows, rows: Rows, seed: int) -> LoadedRows:
 
 
 def _choose(rows: LoadedRows, ks: list[int] | None, seed: int) -> KChoice:
-    for last in [AUTO[-1], 2 * AUTO[-1], 4 * AUTO[-1]]:
-        wanted = ks or range(1, last + 1)
-        choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
-        if ks or choice.k < last - 1 or not choice.table["silhouette"][choice.k] > _CLEARLY_APART:
+    def among(wanted: Iterable[int]) -> KChoice:
+        return choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
+
+    choice = wider = among(ks or range(1, AUTO[-1] + 1))
+    for last in [] if ks else [AUTO[-1], 2 * AUTO[-1]]:
+        best = wider.picks.get("silhouette", 1)
+        if best < last - 1 or wider.table["silhouette"][best] <= _CLEARLY_APART:
             break
+        wider = among(range(1, 2 * last + 1))
+        # So many clusters are of use only if they are plainly there.
+        if wider.k > last and wider.table["elbow"][wider.k] >= CLEAR_BEND:
+            choice = wider
     if choice.has_clusters or not choice.best_split:
         return choice
-    # Without a grouping the criteria pick by chance. A useful split is small, and repeats.
-    small = [k for k in choice.models if 1 < k <= len(rows) / 2][:_SMALL_SPLITS]
-    sample = rows.sample(_MIN_ROWS, seed)
-    if k := next((k for k in reversed(small) if _is_stable(sample, k, seed)), 0):
-        quality = "the finest small one that comes back when the rows are drawn again"
-    else:
-        k = int(choice.table["silhouette"][small].idxmax()) if small else choice.best_split
-        quality = "the clearest small one"
     reason = (
         "the rows show no natural grouping, as no k fits them clearly better than it fits evenly "
-        f"spread points. The most useful split is k={k}, {quality}."
+        f"spread points. The most useful split is k={choice.best_split}, by {RULE}."
     )
-    return replace(choice, k=k, reason=reason)
-
-
-def _is_stable(rows: LoadedRows, k: int, seed: int) -> bool:
-    model = KMeans(k, random_state=seed).fit(rows.matrix, sample_weight=rows.weights)
-    scores = cluster_stability(
-        model, rows.matrix, sample_weight=rows.weights, n_resamples=10, random_state=seed
-    )
-    return bool(np.nanmin(scores) >= STABLE)
+    return replace(choice, k=choice.best_split, reason=reason)
 
 
 def _by_silhouette(

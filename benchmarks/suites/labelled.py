@@ -1,0 +1,45 @@
+"""How well `cluster_table` without options finds the known classes of real tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.preprocessing import scale
+
+import steinhaus as sh
+from benchmarks.harness import OURS, Options, Table
+from benchmarks.workloads import data_file
+
+SEEDS = range(5)
+
+
+def best_silhouette(frame: pd.DataFrame) -> np.ndarray:
+    """Return the baseline's labels: standardised columns, and the best silhouette of k=2 to 10."""
+    filled = frame.fillna(frame.median(numeric_only=True))
+    X = scale(pd.get_dummies(filled).to_numpy(float))
+    fits = [KMeans(k, n_init=10, random_state=0).fit_predict(X) for k in range(2, 11)]
+    return max(fits, key=lambda fit: silhouette_score(X, fit, sample_size=2000, random_state=0))
+
+
+def run(options: Options) -> Iterator[Table]:
+    header = ["Table", "Classes", "k for five seeds", f"{OURS}: index"]
+    table = Table("labelled", [*header, "Best silhouette: k", "Best silhouette: index"])
+    records = []
+    for path in sorted(data_file("labelled").glob("*.csv.gz")):
+        frame = pd.read_csv(path)
+        classes = frame.pop("class")
+        results = [sh.cluster_table(frame, seed=seed) for seed in SEEDS]
+        ks = sorted({result.k for result in results})
+        ours = np.mean([adjusted_rand_score(classes, result.labels) for result in results])
+        labels = best_silhouette(frame)
+        theirs = adjusted_rand_score(classes, labels)
+        records.append((len(ks) == 1, ours, theirs))
+        table.add(
+            *(path.name.removesuffix(".csv.gz"), classes.nunique(), ", ".join(map(str, ks))),
+            *(f"{ours:.2f}", labels.max() + 1, f"{theirs:.2f}"),
+        )
+    steady, ours, theirs = np.mean(records, axis=0)
+    table.add("Mean", "", f"one k on {steady:.0%}", f"{ours:.3f}", "", f"{theirs:.3f}")
+    yield table
