@@ -1,5 +1,6 @@
 """How well `cluster_table` without options finds the known classes of real tables."""
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.preprocessing import scale
 
 import steinhaus as sh
-from benchmarks.harness import OURS, Options, Table
+from benchmarks.harness import OURS, MissingDataError, Options, Table
 from benchmarks.workloads import data_file
 
 SEEDS = range(5)
@@ -24,10 +25,17 @@ def best_silhouette(frame: pd.DataFrame) -> np.ndarray:
 
 
 def run(options: Options) -> Iterator[Table]:
+    try:
+        paths = sorted(data_file("labelled").glob("*.csv.gz"))
+    except MissingDataError as error:
+        print(f"skipped labelled: {error}", file=sys.stderr)
+        return
     header = ["Table", "Classes", "k for five seeds", f"{OURS}: index"]
     table = Table("labelled", [*header, "Best silhouette: k", "Best silhouette: index"])
     records = []
-    for path in sorted(data_file("labelled").glob("*.csv.gz")):
+    for path in paths:
+        if not options.wants(name := path.name.removesuffix(".csv.gz")):
+            continue
         frame = pd.read_csv(path)
         classes = frame.pop("class")
         results = [sh.cluster_table(frame, seed=seed) for seed in SEEDS]
@@ -37,9 +45,11 @@ def run(options: Options) -> Iterator[Table]:
         theirs = adjusted_rand_score(classes, labels)
         records.append((len(ks) == 1, ours, theirs))
         table.add(
-            *(path.name.removesuffix(".csv.gz"), classes.nunique(), ", ".join(map(str, ks))),
+            *(name, classes.nunique(), ", ".join(map(str, ks))),
             *(f"{ours:.2f}", labels.max() + 1, f"{theirs:.2f}"),
         )
+    if not records:
+        return
     steady, ours, theirs = np.mean(records, axis=0)
     table.add("Mean", "", f"one k on {steady:.0%}", f"{ours:.3f}", "", f"{theirs:.3f}")
     yield table

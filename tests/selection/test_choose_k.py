@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 import steinhaus as sh
+from steinhaus.metrics.agreement import adjusted_rand_indices
 from tests.problems import problems
 
 R, f4 = np.random.default_rng, np.float32
@@ -33,7 +34,7 @@ def test_textbook_example(textbook):
     assert (silhouette.idxmax(), round(silhouette.max(), 3)) == (4, 0.811)
     assert sh.metrics.find_elbow(inertia.index, inertia) == 4
     assert textbook.k == textbook.best_split == textbook.model.n_clusters == 4
-    assert textbook.reason.startswith("k=4 is best by the elbow, the silhouette")
+    assert textbook.reason.startswith("k=4 is best by the silhouette, the elbow")
 
 
 def test_the_table_describes_the_models(textbook):
@@ -49,6 +50,34 @@ def test_the_table_describes_the_models(textbook):
         ):
             score = getattr(sh.metrics, f"{name}_score")
             assert row[name] == pytest.approx(score(TEXTBOOK, model.labels_))
+
+
+def test_the_score_is_the_product_of_its_three_parts():
+    X = scale(load_wine().data)
+    choice = sh.choose_k(X, FEW)
+    table, splits = choice.table.loc[2:], np.arange(2, 7)
+    labels = [choice.models[k].labels_.repeat(100) for k in splits]
+    indices = np.array([[adjusted_rand_score(a, b) for a in labels] for b in labels])
+    agreement = indices @ (1 / splits) / (1 / splits).sum()
+    assert table["agreement"].tolist() == pytest.approx(agreement, abs=1e-3)
+    score = table["silhouette"] * table["elbow"] * agreement
+    assert table["score"].tolist() == pytest.approx(score.tolist(), abs=1e-3)
+    assert choice.k == score.idxmax()
+
+
+def test_the_agreement_counts_a_weight_as_repeated_rows():
+    weights, partitions = R(0).integers(4, size=600), [y, y // 2, R(1).integers(5, size=600)]
+    repeated = adjusted_rand_indices([labels.repeat(weights) for labels in partitions], None)
+    assert adjusted_rand_indices(partitions, 1e300 * weights) == pytest.approx(repeated)
+
+
+def test_a_close_second_is_named():
+    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]).repeat(150, 0)
+    reasons = [sh.choose_k(B - 10 * y[:, None] + corners * [30, gap], FEW) for gap in range(3, 9)]
+    assert (reasons[0].k, reasons[-1].k) == (2, 4)
+    for choice in reasons:
+        first, second = choice.table["score"].nlargest(2)
+        assert ("nearly as good" in choice.reason) == (second > 0.9 * first)
 
 
 def test_each_criterion_can_decide_alone():
@@ -164,7 +193,7 @@ def test_many_rows_keep_a_rare_group_and_give_the_same_bits_on_any_threads():
         ({"ks": [601]}, "more than the 600 rows"),
         ({"X": np.c_[y], "ks": [4, 5]}, "fewer distinct rows"),
         ({"criterion": "dunn"}, "'silhouette'"),
-        ({"criterion": "elbow", "ks": [1, 2]}, "wider range"),
+        ({"criterion": "elbow", "ks": [1]}, "wider range"),
         ({"X": B * [1, np.nan]}, "NaN in row 0, column 1"),
         ({"X": B * 1e160}, "Rescale"),
         ({"sample_weight": -y}, "not negative"),

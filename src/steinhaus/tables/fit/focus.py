@@ -20,10 +20,10 @@ _BANDS = 8  # quantile bins of a numeric column
 _MAX_COLUMNS = 8
 _CHANCE = 0.01  # that any unrelated column is taken at a step
 _MIN_GAIN = 0.1  # of what the best column explains
-_COUNTS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32]
+_COUNTS = range(2, 9)  # more segments than these are hard to present
 _SAMPLED_ROWS = 20_000
 _FOCUS_CELLS = 4_000_000  # of a stored table
-_NEARLY = 0.95
+_NEARLY = 0.9
 
 
 def focus_columns(table: Table, choice: ColumnChoice, targets: list[Target]) -> ColumnChoice:
