@@ -10,8 +10,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.preprocessing import scale
 
 import steinhaus as sh
-from benchmarks.harness import OURS, MissingDataError, Options, Table
-from benchmarks.workloads import data_file
+from benchmarks.harness import OURS, Options, Table
+from benchmarks.workloads import MissingDataError, data_file
 
 SEEDS = range(5)
 
