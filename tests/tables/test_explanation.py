@@ -105,7 +105,9 @@ def test_an_ignored_outcome_that_differs_by_chance_gets_one_rate(customers):
 def test_among_many_random_categories_none_is_listed(customers):
     rng = np.random.default_rng(1)
     noise = {f"q{at}": rng.choice(list("abcd"), 400, p=[0.7, 0.2, 0.07, 0.03]) for at in range(50)}
-    result = sh.cluster_table(customers[["Grocery", "Fresh", "Visits"]].assign(**noise), 8)
+    result = sh.cluster_table(
+        customers[["Grocery", "Fresh", "Visits"]].assign(**noise), 8, encode=False
+    )
     assert not any(segment.categories for segment in result.segments)
 
 

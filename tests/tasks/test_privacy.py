@@ -139,8 +139,6 @@ def test_focus_picks_no_identifier(tmp_path):
     "values",
     [
         ["Home Office", "Small Business", "Corporate"],
-        ["10000-19999", "20000-29999", "30000 or more"],
-        ["Strongly Agree", "Somewhat Agree", "Strongly Disagree"],
         ["2019/2020", "2020/2021", "2021/2022"],
         ["April", "May", "June"],
     ],
@@ -149,6 +147,19 @@ def test_ordinary_categories_still_describe(values):
     frame, person = visits()
     result = sh.cluster_table(frame.assign(c=np.array(values)[person % 3]), 3)
     assert {p.category for s in result.segments for p in s.categories} >= set(values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["10000-19999", "20000-29999", "30000 or more"],
+        ["Strongly Disagree", "Somewhat Agree", "Strongly Agree"],
+    ],
+)
+def test_ordered_answers_are_no_identifiers(values):
+    frame, person = visits()
+    result = sh.cluster_table(frame.assign(c=np.array(values)[person % 3]), 3)
+    assert list(result.preparation.features[-1].answers) == values
 
 
 @pytest.mark.parametrize("command", [["cluster", "-k", "3"], ["outliers"]])

@@ -6,6 +6,7 @@ import numpy as np
 
 from steinhaus.tables.explain.profiles import ClusterRows, Profile
 from steinhaus.tables.formatting import shortened
+from steinhaus.tables.prepare.answer_words import degree_of
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
 
@@ -81,6 +82,10 @@ def _phrase(profile: Profile, cluster: int) -> str:
         return ""
     if profile.category is not None:
         return f"{name}: {shortened(profile.category, 30)}" if effect > 0 and value >= 0.6 else ""
+    answer = profile.answer(cluster)
+    # A band such as "25-34" would read as if all rows were in it.
+    if answer != profile.answer(-1) and degree_of(answer):
+        return f"{name}: {answer}"
     if profile.statistic == "date":
         return f"{'late' if effect > 0 else 'early'} {name}"
     if profile.statistic == "share":

@@ -1,7 +1,7 @@
 """How each cluster differs from the whole, column by column."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, repeat
 from typing import Literal
@@ -159,6 +159,13 @@ class Profile:
     sizes: np.ndarray  # the rows with a value, by cluster and then in all
     position: int | None = None  # in the prepared matrix; None if the column took no part
     category: str | None = None
+    answers: dict[str, float] = field(default_factory=dict)  # if ordered, lowest first
+
+    def answer(self, cluster: int) -> str:
+        """Return the ordered answer that is nearest to the mean, or "" if there is none."""
+        if not self.answers or np.isnan(mean := self.values[cluster]):
+            return ""
+        return min(self.answers, key=lambda answer: abs(self.answers[answer] - mean))
 
     @property
     def label(self) -> str:
@@ -176,6 +183,14 @@ class Profile:
         if self.statistic in ("mean", "median"):
             return rounded(self.values.tolist())
         return list(map(percent if self.statistic == "share" else day_text, self.values.tolist()))
+
+
+def without_repeats(profiles: list[Profile]) -> list[Profile]:
+    """Drop a category whose shares repeat an earlier one's, as "No internet service" does."""
+    seen: dict[object, Profile] = {}
+    for at, profile in enumerate(profiles):
+        seen.setdefault(at if profile.category is None else profile.values.tobytes(), profile)
+    return list(seen.values())
 
 
 def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -> list[Profile]:
@@ -218,6 +233,8 @@ def numeric_profile(
         return Profile(
             feature.column, "median", _without_ids(groups.medians(values), column), *rest
         )
+    if feature.answers:
+        return Profile(feature.column, "mean", groups.means(values), *rest, answers=feature.answers)
     is_flag = Distribution(values).all(lambda part: (part == 0) | (part == 1))
     means = _without_ids(groups.means(values), column)
     return Profile(feature.column, "share" if is_flag else "mean", means, *rest)

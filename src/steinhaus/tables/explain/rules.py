@@ -35,6 +35,11 @@ class Condition:
             return f"{profile.column} is {'' if self.is_above else 'not '}{profile.category}"
         if profile.statistic == "share":
             return f"{profile.column} = {int(self.is_above)}"
+        if profile.answers:
+            inside = [a for a, point in profile.answers.items() if self.holds(np.array(point))]
+            if len(inside) == 1:
+                return f"{profile.column} is {inside[0]}"
+            return f"{profile.column} is from {inside[0]} to {inside[-1]}"
         text = (day_text if profile.statistic == "date" else exact)(self.threshold)
         return f"{profile.column} {'≥' if self.is_above else '<'} {text}"
 

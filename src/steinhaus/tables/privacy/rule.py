@@ -14,8 +14,7 @@ import numpy as np
 
 from steinhaus.base.errors import option
 from steinhaus.tables.formatting import exact, listed
-from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of
-from steinhaus.tables.prepare.categories import value_counts as value_counts
+from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of, value_counts
 from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.preparation import CategoryFeature, NumericFeature
 from steinhaus.tables.privacy.identifiers import is_identifier, is_personal, rounding_step

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.tables.explain.chance import are_real
-from steinhaus.tables.explain.profiles import Profile
+from steinhaus.tables.explain.profiles import Profile, without_repeats
 
 _MAX_LISTED = 4  # of the ignored columns, and again of the others
+_MAX_USED = 6  # of the categories that took part
 _LEAST_EFFECT, _LEAST_GAIN = 0.1, 0.05  # for a number, and for a category's share
 
 
@@ -28,9 +29,13 @@ def find_differences(profiles: list[Profile], ignored: Collection[str], k: int) 
     real = [p for p in asked if are_real(p.p_values[:k], k * len(asked)).any()]
     everywhere = real[:_MAX_LISTED]
     listed = {profile.column for profile in everywhere}
-    others = [profile for profile in profiles if profile.column not in listed]
+    used = without_repeats([profile for profile in profiles if profile.position is not None])
+    others = [p for p in profiles if p.position is None and p.column not in listed]
     by_segment = [
-        everywhere + _distinctive(others, ignored, cluster, k * len(others)) for cluster in range(k)
+        _distinctive(used, (), cluster, k * len(used))[:_MAX_USED]
+        + everywhere
+        + _distinctive(others, ignored, cluster, k * len(others))[:_MAX_LISTED]
+        for cluster in range(k)
     ]
     even = [profile for profile in asked[len(real) :] if profile.statistic == "share"]
     return Differences(by_segment, even[:_MAX_LISTED] if k > 1 else [])
@@ -51,4 +56,4 @@ def _distinctive(
     best: dict[str, Profile] = {}
     for profile in sorted(filter(excess, profiles), key=excess, reverse=True):
         best.setdefault(profile.column, profile)
-    return sorted(best.values(), key=lambda profile: profile.column not in ignored)[:_MAX_LISTED]
+    return sorted(best.values(), key=lambda profile: profile.column not in ignored)

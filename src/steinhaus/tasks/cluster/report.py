@@ -5,16 +5,17 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus import plot
-from steinhaus.tables.explain.profiles import Profile
+from steinhaus.tables.explain.profiles import Profile, without_repeats
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
-from steinhaus.tables.formatting import percent, shortened
+from steinhaus.tables.formatting import listed, percent, shortened
 from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.prepare.outcomes import counted_value
 from steinhaus.tables.privacy.rule import approximately, public_notes
 from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.report.maps import cluster_map
@@ -24,8 +25,18 @@ from steinhaus.tasks.cluster.clustering import TableClusters
 from steinhaus.tasks.cluster.explanation import Explanation, Segment
 
 _COMPARED_COLUMNS, _COMPARED_SEGMENTS = 24, 12
+_PROFILE_ROWS = 10
 _SHOWN_CELLS = 4
 _SHOWN_CHARACTERS = 38
+_LISTED_CHARACTERS = 400
+_LEFT_OUT = {
+    "code": "codes for categories",
+    "date": "dates",
+    "identifier": "identifiers",
+    "running number": "running numbers",
+    "target": "the outcome",
+    "unrelated": "adding little about the outcome",
+}
 _FULL_BAR = 2.0  # standard deviations
 _SAMPLED = {
     "columns": "the choice of columns",
@@ -46,7 +57,7 @@ class Grid(NamedTuple):
 def segments_report(result: TableClusters, is_page: bool) -> str:
     explanation = result.explanation
     sampled = explanation.sampled
-    ranked = sorted(result.profiles, key=lambda profile: -np.abs(profile.effects).max())
+    ranked = sorted(_compared(result.profiles), key=lambda profile: -np.abs(profile.effects).max())
     return render(
         "cluster/report.html",
         is_page,
@@ -55,6 +66,9 @@ def segments_report(result: TableClusters, is_page: bool) -> str:
         explanation=explanation,
         n_labelled=sum(result.sizes) + result.noise,
         compared=sorted(ranked[:_COMPARED_COLUMNS], key=lambda profile: profile.position or 0),
+        n_comparable=len(ranked),
+        used=listed(map(shortened, result.columns), _LISTED_CHARACTERS),
+        unused=_unused_columns(result),
         compared_segments=explanation.segments[:_COMPARED_SEGMENTS],
         separation=_separation(result, explanation),
         why=_why(result, explanation),
@@ -67,7 +81,33 @@ def segments_report(result: TableClusters, is_page: bool) -> str:
         sampled={_SAMPLED[key]: sampled[key] for key in _SAMPLED if key in sampled},
         stability_word=_stability_word,
         strength=_strength,
+        profile_of=_profile_of,
     )
+
+
+def _unused_columns(result: TableClusters) -> str:
+    """Return the columns that took no part, grouped by the reason."""
+    names: dict[str, list[str]] = {}
+    for name, reason in result.left_out.items():
+        names.setdefault(_LEFT_OUT.get(reason, reason), []).append(shortened(name))
+    return "; ".join(f"{listed(each)} ({reason})" for reason, each in names.items())
+
+
+def _compared(profiles: list[Profile]) -> list[Profile]:
+    """Return the profiles that say something of their own. Of two values, one implies the other."""
+    kept = []
+    for _, group in groupby(profiles, lambda profile: profile.column):
+        own = list(group)
+        if len(own) == 2 and math.isclose(own[0].values[-1] + own[1].values[-1], 1):
+            own = [own[counted_value([str(profile.category) for profile in own])]]
+        kept += own
+    return without_repeats(kept)
+
+
+def _profile_of(segment: Segment) -> list[Profile]:
+    """Return the numbers and categories that made a segment, the most distinctive first."""
+    used = segment.traits + [p for p in segment.categories if p.position is not None]
+    return sorted(used, key=lambda profile: -abs(profile.effects[segment.number]))[:_PROFILE_ROWS]
 
 
 def _strength(profile: Profile, cluster: int) -> float:

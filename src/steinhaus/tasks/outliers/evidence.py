@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.prepare.categories import categories_of, value_counts
 from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.preparation import (
     CategoryFeature,
@@ -13,7 +13,7 @@ from steinhaus.tables.prepare.preparation import (
     Preparation,
     fit_preparation,
 )
-from steinhaus.tables.privacy.rule import Privacy, value_counts
+from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.store.table import Table, folded
 
 MOST_LEVELS = 1_000

@@ -7,9 +7,9 @@ import numpy as np
 
 from steinhaus.tables.explain.profiles import ClusterRows
 from steinhaus.tables.formatting import exact, percent, shortened
-from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.prepare.categories import categories_of, value_counts
 from steinhaus.tables.privacy.identifiers import rounding_step
-from steinhaus.tables.privacy.rule import Privacy, approximately, value_counts
+from steinhaus.tables.privacy.rule import Privacy, approximately
 from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.store.table import Column, Table, folded
 from steinhaus.tasks.outliers.evidence import FLAG, EncodedRows, Inspection
