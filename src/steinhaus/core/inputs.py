@@ -162,6 +162,8 @@ def refuse_bad_values(matrix: Any, names: Names, first_row: int = 0, within: str
     row, column = divmod(first, matrix.shape[1])
     if is_sparse:
         row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
+    if names is not None and len(names) != matrix.shape[1]:
+        names = None  # those of a table whose vectors are in one column
     raise InputError(
         f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {first_row + row}"
         f"{within}, column {column if names is None else repr(names[column])}. "

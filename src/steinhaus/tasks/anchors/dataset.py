@@ -32,7 +32,7 @@ def read_training_split(file: Path) -> TrainingSplit:
     try:
         content = _load(file)
         train = content.get("train")
-        entries = train if isinstance(train, list) else [train]
+        entries: list[Any] = train if isinstance(train, list) else [train]
         if not entries or not all(isinstance(entry, str) and entry for entry in entries):
             raise InputError("its key 'train' must name a folder or a list of images, or several")
         root = content.get("path") or ""

@@ -18,12 +18,12 @@ class Checkpoint(NamedTuple):
     """The shards and their index, which a folder with one file lacks."""
 
     shards: list[Path]
-    index: Path | None
+    index_file: Path | None
     content: dict[str, Any]
 
     @property
     def paths(self) -> list[Path]:
-        return [*self.shards, self.index] if self.index else self.shards
+        return [*self.shards, self.index_file] if self.index_file else self.shards
 
     def check(self, files: Mapping[str, TensorFile]) -> None:
         for name, shard in self.content.get("weight_map", {}).items():
@@ -34,13 +34,13 @@ class Checkpoint(NamedTuple):
                 )
 
     def write_index(self, folder: Path, written: Mapping[str, TensorFile]) -> None:
-        if self.index is None:
+        if self.index_file is None:
             return
         places = {name: shard for shard, file in written.items() for name in file.entries}
         size = sum(entry.n_bytes for file in written.values() for entry in file.entries.values())
         metadata = self.content["metadata"] | {"total_size": size}
         content = self.content | {"metadata": metadata, "weight_map": dict(sorted(places.items()))}
-        (folder / self.index.name).write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+        (folder / self.index_file.name).write_text(json.dumps(content, indent=2) + "\n", "utf-8")
 
 
 def find_checkpoint(path: Path) -> Checkpoint:
