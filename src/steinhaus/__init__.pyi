@@ -14,10 +14,12 @@ from .kmeans.spherical import SphericalKMeans as SphericalKMeans
 from .methods.balanced.estimator import BalancedKMeans as BalancedKMeans
 from .methods.bisecting.estimator import BisectingKMeans as BisectingKMeans
 from .methods.fuzzy.estimator import FuzzyCMeans as FuzzyCMeans
+from .methods.kernel.estimator import KernelKMeans as KernelKMeans
 from .methods.medians.estimator import KMedians as KMedians
 from .methods.medoids.estimator import KMedoids as KMedoids
 from .methods.minibatch.estimator import MiniBatchKMeans as MiniBatchKMeans
 from .methods.mixture.estimator import GaussianMixture as GaussianMixture
+from .methods.prototypes.estimator import KPrototypes as KPrototypes
 from .methods.trimmed.estimator import TrimmedKMeans as TrimmedKMeans
 from .methods.xmeans.estimator import XMeans as XMeans
 from .selection.choose import KChoice as KChoice

@@ -45,6 +45,13 @@ METHODS = {
     "tied mixture": Method(sh.GaussianMixture, {"covariance_type": "tied"}),
     "diag mixture": Method(sh.GaussianMixture, {"covariance_type": "diag"}),
 }
+#: These take other rows, or have no centres among them. `test_other_rows.py` is their contract.
+OTHER_ROWS = {
+    "omit": Method(sh.KMeans, {"nan_policy": "omit"}),
+    "prototypes": Method(sh.KPrototypes),
+    "kernel": Method(sh.KernelKMeans),
+    "landmarks": Method(sh.KernelKMeans, {"n_landmarks": 100}),
+}
 
 KMEANS = {name for name, method in METHODS.items() if method.kind is sh.KMeans}
 MIXTURES = {name for name, method in METHODS.items() if method.kind is sh.GaussianMixture}

@@ -16,6 +16,7 @@ from tests.contract.methods import (
     METHODS,
     MINIBATCH,
     MIXTURES,
+    OTHER_ROWS,
     SELF_STARTING,
     B,
     U,
@@ -26,7 +27,7 @@ from tests.contract.methods import (
     only,
 )
 
-KINDS = list(dict.fromkeys(method.kind for method in METHODS.values()))
+KINDS = list(dict.fromkeys(method.kind for method in (METHODS | OTHER_ROWS).values()))
 # Apart both in place and in direction, and of falling size.
 GROUPS, GROUP = make_blobs([120, 80, 40], centers=[[20, 0], [0, 20], [-20, 5]], random_state=0)
 
@@ -67,6 +68,7 @@ def test_the_docs_name_each_estimator_and_failure(page, names):
             for name, make in METHODS.items()
             if name not in ("xmeans", "trimmed", "medoids")
         ),
+        *(make(2) for name, make in OTHER_ROWS.items() if name != "landmarks"),
         sh.XMeans(max_clusters=5, random_state=0),
         sh.TrimmedKMeans(2, random_state=0),
         sh.KMedoids(2, random_state=0),

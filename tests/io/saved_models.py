@@ -53,7 +53,10 @@ def fit_estimator(name: str, **parameters):
 def rows_for(model, frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(model, BaseEstimator):
         return remarks(frame)
-    return frame[["x", "plan" if getattr(model, "metric", "") == "gower" else "y"]]
+    if getattr(model, "nan_policy", "") == "omit":
+        return frame[["x", "spend"]]
+    is_mixed = getattr(model, "metric", "") == "gower" or hasattr(model, "categorical")
+    return frame[["x", "plan" if is_mixed else "y"]]
 
 
 def fit_table(**options):
@@ -75,6 +78,7 @@ def remarks(frame: pd.DataFrame) -> pd.DataFrame:
 
 CASES = {
     **{name: partial(fit_estimator, name) for name in ESTIMATORS},
+    "KMeans-omit": partial(fit_estimator, "KMeans", nan_policy="omit"),
     "KMedoids-gower": partial(fit_estimator, "KMedoids", metric="gower"),
     "KMedoids-mahalanobis": partial(fit_estimator, "KMedoids", metric="mahalanobis"),
     "outliers": lambda: steinhaus.find_outliers(shops(90)).model,
@@ -82,6 +86,7 @@ CASES = {
     "places": fit_places,
     "texts": partial(fit_texts, logs=False),
     "texts-logs": partial(fit_texts, logs=True),
+    **{f"table-{m}": partial(fit_table, method=m) for m in ("kprototypes", "kernel")},
     "table-gower": partial(fit_table, method="kmedoids", metric="gower"),
     **{f"table-{m}": partial(fit_table, method=m) for m in ("dbscan", "optics", "hierarchical")},
 }

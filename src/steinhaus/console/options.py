@@ -13,7 +13,7 @@ from steinhaus.io.outputs import DefaultName
 
 METHOD_NAMES = (
     "kmeans, minibatch, bisecting, xmeans, kmedians, kmedoids, spherical, fuzzy, gmm, trimmed, "
-    "balanced, dbscan, optics, hierarchical"
+    "balanced, kprototypes, kernel, dbscan, optics, hierarchical"
 )
 
 

@@ -44,9 +44,9 @@ def fit_rows(
 
 
 def find_centers(estimator: BaseEstimator, rows: Rows) -> np.ndarray:
-    if rows.is_mixed:
+    if rows.is_mixed and hasattr(estimator, "medoid_indices_"):
         return np.asarray(rows.matrix[estimator.medoid_indices_])
-    if (centers := fitted_centers(estimator)) is not None:
+    if not rows.is_mixed and (centers := fitted_centers(estimator)) is not None:
         return centers
     rows = rows.take()
     return group_means(rows.matrix, estimator.labels_, estimator.n_clusters_, rows.weights)

@@ -83,6 +83,9 @@ METHODS = {
         Method("gmm", "a Gaussian mixture", "GaussianMixture"),
         Method("trimmed", "trimmed k-means", "TrimmedKMeans"),
         Method("balanced", "balanced k-means", "BalancedKMeans"),
+        # Its table is prepared, and its clusters are scored, as for the Gower distance.
+        Method("kprototypes", "k-prototypes", "KPrototypes", "gower"),
+        Method("kernel", "kernel k-means", "KernelKMeans"),
         Method("dbscan", "DBSCAN", "Dbscan", finds_k=True),
         Method("optics", "OPTICS", "Optics", finds_k=True),
         Method("hierarchical", "hierarchical clustering", "Hierarchical", finds_k=True),

@@ -168,7 +168,7 @@ class TableModel:
             )
         metric = getattr(estimator, "metric", None)
         centers = fitted_centers(estimator)
-        if metric in ("gower", "precomputed") or centers is None:
+        if metric in ("gower", "precomputed") or centers is None or centers.dtype == object:
             raise InputError("this model takes its rows only in Python; use steinhaus.load")
         for name in names or numeric:
             if (row := spans.first(np.isnan, table[name].numbers())) is not None:

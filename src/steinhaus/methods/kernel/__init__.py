@@ -1,0 +1,1 @@
+"""Kernel k-means: clusters that need not be convex."""

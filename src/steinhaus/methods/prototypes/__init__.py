@@ -1,0 +1,1 @@
+"""K-prototypes: means for numbers and modes for categories."""
