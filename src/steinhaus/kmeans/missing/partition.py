@@ -33,8 +33,9 @@ class ObservedPartition:
     def _forget(self) -> None:
         """Empty the tallies, so that the next assignment adds all rows."""
         (k, n_numbers), firsts = self.centers.means.shape, self.data.firsts
-        sums = np.zeros((3, k, n_numbers + OCTET))
-        self.tallies = Tallies(*sums, np.zeros((k, firsts[-1])), firsts, np.zeros(k))
+        deviations, weights, counts = np.zeros((3, k, n_numbers + OCTET))
+        votes = np.zeros((k, firsts[-1]))
+        self.tallies = Tallies(deviations, weights, counts, votes, firsts, np.zeros(k))
         self._tallied = np.full(len(self.data), -1, np.int32)
         self.cost = 0.0
 

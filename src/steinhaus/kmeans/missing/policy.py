@@ -106,4 +106,4 @@ def fit_omitting(
     model._finish(fit.run, data.true_cost, fit.weights)
     model.algorithm_ = "hamerly"
     model._weights = np.bincount(fit.labels, weights, k).astype(np.float64)
-    vars(model).pop("_stream_means", None)
+    model.__dict__.pop("_stream_means", None)

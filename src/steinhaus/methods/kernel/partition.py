@@ -132,9 +132,9 @@ class KernelPartition:
 
     def assign(self) -> int:
         labels, self._costs = self.data.nearest(self.centers)
-        self._moved = np.count_nonzero((labels != self.labels) & (self.data.weights > 0))
+        self._moved = int(np.count_nonzero((labels != self.labels) & (self.data.weights > 0)))
         self.labels, self.cost = labels, float((self._costs * self.data.weights).sum())
-        return int(self._moved)
+        return self._moved
 
     def move_centers(self) -> float:
         """Return the rows that moved in place of a shift, which is 0 just when that is."""
