@@ -3,6 +3,7 @@
 import lazy_loader
 
 from steinhaus.base import import_hook as _import_hook
+from steinhaus.base import thread_limit as _thread_limit  # noqa: F401
 
 __version__ = "0.2.0"
 

@@ -1,6 +1,5 @@
 """A pool of threads for kernels that release the GIL."""
 
-import functools
 import itertools
 import os
 import queue
@@ -8,25 +7,13 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-import joblib
-
 from steinhaus.base import tuning
+from steinhaus.base.thread_limit import default_thread_count as default_thread_count
 
 T = TypeVar("T")
 
 # On Windows before Python 3.14, Ctrl-C does not end the wait for a lock.
 _WAKE_SECONDS = 0.1
-
-
-@functools.cache
-def _usable_cores() -> int:
-    return int(joblib.cpu_count())
-
-
-def default_thread_count() -> int:
-    """Return the cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(_usable_cores(), int(limit)) if limit.isdigit() and int(limit) else _usable_cores()
 
 
 class _Job(Generic[T]):

@@ -1,6 +1,7 @@
 """Centres, kept in the form in which the kernels score them."""
 
-from typing import Generic, TypeVar
+import copy
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
@@ -24,13 +25,20 @@ _MAX_SCREENED_COLUMNS = 2**16
 _NO_CODES = new_codes(0, WIDTH, np.float32)
 
 
-def screen_pays(data: Units, n_centers: int) -> bool:
-    """Return whether integer products save more than encoding and rechecking cost."""
+def screen_suits(n_columns: int, n_centers: int) -> bool:
+    """Return whether integer products save a dense row more than encoding and rechecking cost."""
     return (
         SCREEN_PAYS
-        and not data.is_sparse
-        and tuning.SCREEN_MIN_COLUMNS <= data.n_columns <= _MAX_SCREENED_COLUMNS
+        and tuning.SCREEN_MIN_COLUMNS <= n_columns <= _MAX_SCREENED_COLUMNS
         and n_centers >= tuning.SCREEN_MIN_CENTERS
+    )
+
+
+def screen_pays(data: Units, n_centers: int) -> bool:
+    """Return whether the screen suits these rows, and they are enough to repay setting it up."""
+    return (
+        not data.is_sparse
+        and screen_suits(data.n_columns, n_centers)
         and data.n_rows * data.n_columns * n_centers > tuning.SCREEN_MIN_WORK
     )
 
@@ -69,7 +77,8 @@ class CenterSet(Generic[Data]):
             self.codes = new_codes(n_centers, n_words, word_type)
             self.encoded = Centers(self.values, *self.codes, data.frame)
         self.row_codes = row_codes = data.screen_codes(n_words) if self.screened else _NO_CODES
-        self.workspaces = PerThread(lambda: new_workspace(n_centers, n_words, row_codes))
+        self._new_workspace = lambda: new_workspace(n_centers, n_words, row_codes)
+        self.workspaces = PerThread(self._new_workspace)
         #: What it costs to score one row against one centre, in float32 multiply-adds.
         self.pair_work = n_columns / INTEGERS_PER_WORD + 12 if self.screened else data.row_work
 
@@ -84,6 +93,14 @@ class CenterSet(Generic[Data]):
         centers = CenterSet(data, len(rows))
         centers.place_on_rows(np.arange(len(rows)), rows)
         return centers
+
+    def beside(self, data: D) -> "CenterSet[D]":
+        """Return these centres, unmoved and shared, for other sparse rows of the same scale."""
+        other = cast("CenterSet[D]", copy.copy(self))
+        other.data, other.pair_work = data, data.row_work
+        other.encoded = self.encoded._replace(frame=data.frame)
+        other.workspaces = PerThread(self._new_workspace)
+        return other
 
     def __len__(self) -> int:
         return len(self.values)

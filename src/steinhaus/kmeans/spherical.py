@@ -66,11 +66,6 @@ class SphericalKMeans(KMeans):
         # Whatever `init` gives is scaled to unit length too.
         return np.ones(1, matrix.dtype)
 
-    def _nearest(self, centers: CenterSet) -> Array:
-        labels = super()._nearest(centers)
-        labels[_zero_rows(centers.data)] = 0
-        return labels
-
     def _distances(self, centers: CenterSet) -> Array:
         distances = super()._distances(centers)
         distances *= distances / 2

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_sample_image
 
 from steinhaus import InputError, quantize_image
-from steinhaus.base import threads
+from steinhaus.base import thread_limit
 from steinhaus.tasks.images.quantize import dithering, palette
 from steinhaus.tasks.images.quantize.color_points import ColorPoints
 from steinhaus.tasks.images.spaces import SPACES
@@ -167,7 +167,7 @@ def test_any_thread_count_gives_the_same_image(photo, monkeypatch):
     results = []
     for n_threads in 1, 3:
         monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-        monkeypatch.setattr(threads, "_usable_cores", lambda n=n_threads: n)
+        monkeypatch.setattr(thread_limit, "_usable_cores", lambda n=n_threads: n)
         results.append(shown(quantize_image(pixels)))
     np.testing.assert_array_equal(*results)
 

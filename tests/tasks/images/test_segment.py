@@ -7,7 +7,7 @@ from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
 from steinhaus import InputError, segment_image
-from steinhaus.base import threads
+from steinhaus.base import thread_limit
 from steinhaus.jit.cpu import WIDTH
 from steinhaus.tasks.images.segment import foreground, regions
 from steinhaus.tasks.images.segment.superpixels import assign_pixels, move_centers
@@ -187,7 +187,7 @@ def test_any_thread_count_gives_the_same_labels(photo, monkeypatch, options):
     pixels, results = np.tile(photo, (2, 2, 1)), []
     for n_threads in 1, 3:
         monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-        monkeypatch.setattr(threads, "_usable_cores", lambda n=n_threads: n)
+        monkeypatch.setattr(thread_limit, "_usable_cores", lambda n=n_threads: n)
         results.append(segment_image(pixels, **options).labels)
     np.testing.assert_array_equal(*results)
 

@@ -39,6 +39,8 @@ from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store
 
 #: The constants in `upper_bounds` hold while the tolerance is below 0.15.
 MAX_PRODUCTS = 2**20
+#: Words that `score_one` multiplies in each step.
+WORDS_AT_ONCE = 4
 
 
 def tolerance_for(n_products: int) -> np.float32:
@@ -128,6 +130,23 @@ def score_tile(
         store(scores, (at + 3, 0), _score(dots_d, tiled, terms, d))
         store(scores, (at + 4, 0), _score(dots_e, tiled, terms, e))
         store(scores, (at + 5, 0), _score(dots_f, tiled, terms, f))
+
+
+@inline
+def score_one(
+    tile_words: Array, tile_terms: Array, tile: int, words: Array, terms: Array, slot: int
+) -> Vector:
+    """Return a tile's scores against one vector. Its words are padded to WORDS_AT_ONCE."""
+    # Four sums take turns, so that none waits for its last addition.
+    a = b = c = d = splat(words.dtype.type(0), LANES)
+    vector = np.uint64(slot)
+    for word in range(0, tile_words.shape[1], WORDS_AT_ONCE):
+        i, j, k, m = np.uint64(word), np.uint64(word + 1), np.uint64(word + 2), np.uint64(word + 3)
+        a = simd.add_products(load(tile_words, (tile, i, 0), LANES), words[vector, i], a)
+        b = simd.add_products(load(tile_words, (tile, j, 0), LANES), words[vector, j], b)
+        c = simd.add_products(load(tile_words, (tile, k, 0), LANES), words[vector, k], c)
+        d = simd.add_products(load(tile_words, (tile, m, 0), LANES), words[vector, m], d)
+    return _score((a + b) + (c + d), _lane_terms(tile_terms, tile), terms, vector)
 
 
 def _load_dense(rows: Array, count: int, centers: Centers, work: Workspace) -> None:

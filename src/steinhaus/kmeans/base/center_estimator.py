@@ -27,6 +27,7 @@ from steinhaus.core.numbering import standard_order
 from steinhaus.core.passes import distance_matrix, total_cost
 from steinhaus.core.remote import AnyDataset
 from steinhaus.core.restarts import best_run, side_by_side
+from steinhaus.core.serving.prepared import PreparedCenters, prepared_for
 from steinhaus.core.sphere import check_some_direction
 from steinhaus.io.model_checks import require_floats, stored_length
 from steinhaus.kmeans.base.estimator import Estimator
@@ -65,7 +66,18 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Return the index of each row's nearest centre; in a tie, the lowest one."""
         matrix = self._check_new_rows(X)
         with self._naming_bad_values(matrix):
-            return self._nearest(self._centers_for(matrix, scan=False))
+            return self._prepared_centers().predict(matrix, check_threads(self.n_threads))
+
+    def nearest(self, X: MatrixLike, n: int) -> tuple[Array, Array]:
+        """Return `(distances, labels)` of each row's n nearest centres, of shape (n_rows, n).
+
+        The nearest comes first, and of equally near ones the lowest index. The distances are those
+        of `transform`. They alone decide, also where `predict` has another rule.
+        """
+        matrix = self._check_new_rows(X)
+        n = check_integer("n", n, 1, len(self.cluster_centers_))
+        with self._naming_bad_values(matrix):
+            return self._prepared_centers().nearest(matrix, n, check_threads(self.n_threads))
 
     @row_by_row
     def transform(self, X: MatrixLike) -> Array:
@@ -78,8 +90,8 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         centers = self._centers_for(self._check_new_rows(X), sample_weight)
         return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
 
-    def _nearest(self, centers: CenterSet) -> Array:
-        return label_rows(centers)
+    def _prepared_centers(self) -> PreparedCenters:
+        return prepared_for(self.cluster_centers_, self._on_sphere, check_threads(self.n_threads))
 
     def _distances(self, centers: CenterSet) -> Array:
         return distance_matrix(centers)
@@ -224,7 +236,6 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         self,
         matrix: Matrix,
         sample_weight: Weights = None,
-        scan: bool = True,
         points: Array | None = None,
     ) -> CenterSet:
         """Prepare the fitted centres, or other points, and the rows in a type that holds both."""
@@ -238,7 +249,6 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 weights,
                 n_threads=check_threads(self.n_threads),
                 also_cover=points,
-                scan=scan,
                 on_sphere=self._on_sphere,
             )
         return CenterSet.at(data, points)

@@ -7,7 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import InputError
+from steinhaus.base.tuning import BLOCK_PAIRS
 from steinhaus.core.distances.base import Distances
 from steinhaus.core.inputs import check_weights
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
@@ -33,6 +35,22 @@ class MetricEstimator(CenterEstimator, abc.ABC):
         """Return the index of each row's nearest centre; in a tie, the lowest one."""
         distances, targets = self._distances_to_centers(X)
         return distances.nearest(targets)[0]
+
+    def nearest(self, X: MatrixLike, n: int) -> tuple[Array, Array]:
+        """Return `(distances, labels)` of each row's n nearest centres, of shape (n_rows, n).
+
+        The nearest comes first, and of equally near ones the lowest index.
+        """
+        distances, targets = self._distances_to_centers(X)
+        rows, n = np.arange(distances.n_rows), check_integer("n", n, 1, len(targets))
+        reaches, labels = np.empty((len(rows), n)), np.empty((len(rows), n), np.int32)
+        step = distances.n_threads * BLOCK_PAIRS // len(targets) + 1
+        for first in range(0, len(rows), step):
+            span = slice(first, first + step)
+            block = distances.between(rows[span], targets)
+            labels[span] = block.argsort(axis=1, kind="stable")[:, :n]
+            reaches[span] = np.take_along_axis(block, labels[span], axis=1)
+        return reaches, labels
 
     def transform(self, X: MatrixLike) -> Array:
         """Return each row's distance to each centre, as float64 of shape (n_rows, n_clusters)."""
