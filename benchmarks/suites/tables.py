@@ -3,6 +3,7 @@
 import json
 import os
 import statistics
+import string
 import subprocess
 import sys
 import tempfile
@@ -17,8 +18,11 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.harness import Options, Table, duration
 
 
-def write_table(path: Path, rows: int, columns: int, groups: int) -> None:
-    """Normal groups whose centres are spread twice as widely as their rows, to four decimals."""
+def write_table(path: Path, rows: int, columns: int, groups: int, categories: int = 0) -> None:
+    """Normal groups whose centres are spread twice as widely as their rows, to four decimals.
+
+    The categories have 3 values, 4 and so on, and follow the group in 60% of the rows.
+    """
     rng = np.random.default_rng(0)
     centers, writer = rng.normal(0, 2, (columns, groups)), None
     for start in range(0, rows, 1_000_000):
@@ -26,6 +30,10 @@ def write_table(path: Path, rows: int, columns: int, groups: int) -> None:
         part = pa.table(
             {f"x{at}": rng.normal(means[members]).round(4) for at, means in enumerate(centers)}
         )
+        for at in range(categories):
+            others = rng.integers(at + 3, size=len(members))
+            codes = np.where(rng.random(len(members)) < 0.6, (members + at) % (at + 3), others)
+            part = part.append_column(f"c{at}", pa.array(list(string.ascii_lowercase)).take(codes))
         writer = writer or pyarrow.csv.CSVWriter(path, part.schema)
         writer.write(part)
     writer.close()
@@ -75,6 +83,12 @@ def run(options: Options) -> list[Table]:
                     command(*arguments)  # fills the kernel cache
                 title = f"`cluster`, {rows:,} x {columns} CSV of {groups} group{'s' * (groups > 1)}"
                 measure(title, options.repeats if name == "small" else 1, *arguments)
+
+        if options.wants("mixed"):
+            write_table(source, 1_000_000, 10, 6, categories=10)
+            arguments = "cluster", source, "--out", out, "--json"
+            measure("`cluster`, 1,000,000 rows of 10 numbers and 10 categories", 1, *arguments)
+            measure("The same with `--memory 1GB`", 1, *arguments, "--memory", "1GB")
 
         if options.wants("streamed"):
             write_table(source, 10_000_000, 20, 6)

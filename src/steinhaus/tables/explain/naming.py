@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 
-from steinhaus.tables.explain.profiles import ClusterRows, Profile
+from steinhaus.tables.explain.profiles import ClusterRows, Profile, without_repeats
 from steinhaus.tables.formatting import shortened
-from steinhaus.tables.prepare.answer_words import degree_of
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
 
 _NOTABLE, _STRIKING = 0.35, 2.0  # in standard deviations
 _MAX_PHRASES = 3
+_SENTENCE_WORDS = 4  # a column of answers with so long a name is a question
 _REDUNDANT = 0.9  # a column that correlates this well with one in the name adds nothing to it
 
 
@@ -21,6 +21,7 @@ def cluster_names(profiles: list[Profile], sample: Rows, groups: ClusterRows) ->
         has_others = spans.anywhere(lambda labels: labels < 0, groups.labels)
         return ["the main body" if has_others else "all rows"]
     scores = standard_scores(sample.take().matrix)
+    profiles = without_repeats(profiles)
     traits = [_traits(profiles, cluster, scores) for cluster in range(groups.k)]
     lengths = [2] * groups.k
     for longest in range(2, _MAX_PHRASES + 1):
@@ -82,10 +83,8 @@ def _phrase(profile: Profile, cluster: int) -> str:
         return ""
     if profile.category is not None:
         return f"{name}: {shortened(profile.category, 30)}" if effect > 0 and value >= 0.6 else ""
-    answer = profile.answer(cluster)
-    # A band such as "25-34" would read as if all rows were in it.
-    if answer != profile.answer(-1) and degree_of(answer):
-        return f"{name}: {answer}"
+    if profile.answers and len(name.split()) >= _SENTENCE_WORDS:
+        name = f"on \u201c{name}\u201d"
     if profile.statistic == "date":
         return f"{'late' if effect > 0 else 'early'} {name}"
     if profile.statistic == "share":

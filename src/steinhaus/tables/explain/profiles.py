@@ -1,5 +1,6 @@
 """How each cluster differs from the whole, column by column."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -187,10 +188,15 @@ class Profile:
 
 def without_repeats(profiles: list[Profile]) -> list[Profile]:
     """Drop a category whose shares repeat an earlier one's, as "No internet service" does."""
-    seen: dict[object, Profile] = {}
-    for at, profile in enumerate(profiles):
-        seen.setdefault(at if profile.category is None else profile.values.tobytes(), profile)
-    return list(seen.values())
+    # Columns of two values that agree are two findings, and not one question that was skipped.
+    n_values = Counter(profile.column for profile in profiles)
+    seen: dict[object, str] = {}
+    kept = []
+    for profile in profiles:
+        key = (profile.values.tobytes(), profile.sizes.tobytes())
+        if n_values[profile.column] <= 2 or seen.setdefault(key, profile.column) == profile.column:
+            kept.append(profile)
+    return kept
 
 
 def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -> list[Profile]:

@@ -39,7 +39,8 @@ class Condition:
             inside = [a for a, point in profile.answers.items() if self.holds(np.array(point))]
             if len(inside) == 1:
                 return f"{profile.column} is {inside[0]}"
-            return f"{profile.column} is from {inside[0]} to {inside[-1]}"
+            bound = f"≥ {inside[0]}" if self.is_above else f"≤ {inside[-1]}"
+            return f"{profile.column} {bound}"
         text = (day_text if profile.statistic == "date" else exact)(self.threshold)
         return f"{profile.column} {'≥' if self.is_above else '<'} {text}"
 

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.disk_array import ArrayBuilder
+from steinhaus.tables.read.numerals import MISSING
 from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
@@ -77,6 +78,16 @@ def categories_of(column: Column, limit: int | None = None) -> tuple[Source, lis
             [sum(counts[at] for at in groups[key]) for key in order], int
         )
     return codes, labels
+
+
+def blank_categories(column: Column) -> list[str]:
+    """Return the categories that spell a missing value, such as "?" or "NA"."""
+    labels = categories_of(column)[1]
+    blanks = MISSING - {"none", "unknown"}  # which are answers
+    if all(label.isupper() and len(label) > 1 for label in labels):  # as in NA, EU, APAC
+        blanks -= {"na"}
+    given = set(map(folded, column.options.missing))
+    return [label for label in labels if label.lower() in blanks or folded(label) in given]
 
 
 def few_categories(column: Column) -> list[str]:

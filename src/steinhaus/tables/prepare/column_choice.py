@@ -26,7 +26,8 @@ _PHONE = re.compile(
 _MEASURE = re.compile(r"sales|revenue|price|cost|users|subscri|\bcount|total|bytes|data|traffic")
 _POSTAL = re.compile(r"(\b(zip|postal|post|pin|cep|plz|npa)|postleitzahl)( ?(code|\d|plus 4))?$")
 _SURVEY_DETAILS = {"progress", "duration in seconds", "finished", "q recaptcha score"}
-_SURVEY_DETAILS |= {"location latitude", "location longitude"}
+_SURVEY_DETAILS |= {"location latitude", "location longitude", "status", "distribution channel"}
+_SURVEY_DETAILS |= {"user language"}
 _CODE = re.compile(
     r"code$|\b(category|channel|class|cluster|district|group|label|region|segment|status|type"
     r"|zone)$"
@@ -172,13 +173,13 @@ def resolve_names(table: Table, names: str | Sequence[str]) -> set[str]:
 
 
 def reason_to_leave_out(column: Column, table: Table) -> str | None:
+    words = _words(column.name)
+    if words in _SURVEY_DETAILS and table.has("ResponseId"):  # which Qualtrics adds to the answers
+        return "survey details"
     if column.values is None:
         return column.kind
     if column.name in _earlier_result(table):
         return "earlier result"
-    words = _words(column.name)
-    if words in _SURVEY_DETAILS and table.has("ResponseId"):  # which Qualtrics adds to the answers
-        return "survey details"
     values = distribution_of(column)
     if not values.count:
         return None  # no cell is a number, which using the column reports
@@ -281,4 +282,6 @@ def _has_leading_zeros(column: Column) -> bool:
 
 def _is_categorical(column: Column) -> bool:
     labels = categories.few_categories(column)
-    return len(labels) >= 2 and categories.value_counts(column)[1].mean() >= 2
+    if not labels or len(labels) - len(categories.blank_categories(column)) < 2:
+        return False
+    return bool(categories.value_counts(column)[1].mean() >= 2)

@@ -52,6 +52,12 @@ def preparation_notes(
     notes += _order_notes(preparation)
     if encoded:
         notes.append(f"Encoded as categories: {listed(encoded)}.")
+    if repeated := [
+        f"{f.column}: {f.repeated[0]}"
+        for f in preparation.features
+        if isinstance(f, CategoryFeature) and f.repeated
+    ]:
+        notes.append(f"Not counted again, as they repeat another column: {listed(repeated)}.")
     if len(encoded) < len(preparation.features):
         after = f", after a logarithm of the heavy-tailed {listed(logged)}" if logged else ""
         notes.append(f"{_SCALED[preparation.scale]}{after} ({option('scale')}).")

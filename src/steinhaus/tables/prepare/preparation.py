@@ -14,7 +14,12 @@ from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare import filling
 from steinhaus.tables.prepare.answer_points import points_of, strays
-from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of, count_filled
+from steinhaus.tables.prepare.categories import (
+    MAX_CATEGORIES,
+    blank_categories,
+    categories_of,
+    count_filled,
+)
 from steinhaus.tables.prepare.codes import code_notes, find_codes, without_codes
 from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution, distribution_of
@@ -102,6 +107,8 @@ class CategoryFeature:
     categories: list[str]
     missing_share: float = field(default=0.0, kw_only=True)
     height: float = field(default=1.0, kw_only=True)
+    blanks: list[str] = field(default_factory=list, kw_only=True)  # count as empty cells
+    repeated: list[str] = field(default_factory=list, kw_only=True)  # stay 0; see `weighting`
 
     def _check_stored(self) -> None:
         require(0 < self.height < math.inf, "height must be finite and positive")
@@ -112,10 +119,14 @@ class CategoryFeature:
     def names(self) -> list[str]:
         return [f"{self.column}={category}" for category in self.categories]
 
+    @property
+    def heights(self) -> np.ndarray:
+        return np.array([self.height * (each not in self.repeated) for each in self.categories])
+
     def read(self, column: Column) -> Source:
         """Return each row's category index: one past the last if unknown, and NaN if missing."""
         codes, labels = categories_of(column)
-        known = dict.fromkeys(map(folded, column.options.missing), np.nan)
+        known = dict.fromkeys(map(folded, [*self.blanks, *column.options.missing]), np.nan)
         known |= {folded(category): place for place, category in enumerate(self.categories)}
         places = [known.get(folded(label), len(self.categories)) for label in labels]
         return spans.derived(np.array([*places, np.nan]).take, codes)
@@ -129,10 +140,10 @@ class CategoryFeature:
         return self.as_columns(self.read(column)[:])
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
-        return np.where(original > 0, self.height, 0.0)
+        return np.where(original > 0, self.heights, 0.0)
 
     def unseen(self, column: Column) -> list[str]:
-        known = set(map(folded, [*self.categories, *column.options.missing]))
+        known = set(map(folded, [*self.categories, *self.blanks, *column.options.missing]))
         return [label for label in categories_of(column)[1] if folded(label) not in known]
 
 
@@ -235,8 +246,8 @@ class Preparation:
         for at, (feature, part) in enumerate(zip(self.features, parts, strict=True)):
             if isinstance(feature, CategoryFeature):
                 rows = np.flatnonzero(part < len(feature.categories))
-                cells = rows * starts[-1] + starts[at] + part[rows].astype(np.intp)
-                matrix.ravel()[cells] = feature.height
+                places = part[rows].astype(np.intp)
+                matrix.ravel()[rows * starts[-1] + starts[at] + places] = feature.heights[places]
             else:
                 numeric.append(at)
                 prepared.append(feature.prepared(part))
@@ -297,11 +308,11 @@ def fit_numeric(
 
 def _fit_categories(column: Column) -> CategoryFeature:
     places, labels = categories_of(column)
-    blanks = set(map(folded, column.options.missing))
-    if not (labels := [label for label in labels if folded(label) not in blanks]):
+    blanks = blank_categories(column)
+    if not (labels := [label for label in labels if label not in blanks]):
         raise InputError(f"column {quoted(column.name)} is empty; drop it from {option('encode')}")
     share = 1 - count_filled(places) / len(places)
-    return CategoryFeature(column.name, labels[:MAX_CATEGORIES], missing_share=share)
+    return CategoryFeature(column.name, labels[:MAX_CATEGORIES], missing_share=share, blanks=blanks)
 
 
 def _fit_scaling(name: str, numbers: Source, scale: str, weights: Source | None) -> NumericFeature:

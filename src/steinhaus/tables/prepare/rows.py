@@ -138,8 +138,9 @@ def prepare_table(
     """`as_stored` drops from a feature what a model may not hold."""
     row_weights = read_weights(table, weights)
     features = fit_preparation(table, choice, scale, row_weights).features
-    preparation = balanced(Preparation(scale, list(map(as_stored, features))), table, row_weights)
-    preparation = reweighted(preparation, column_weights or {})
+    preparation = Preparation(scale, list(map(as_stored, features)))
+    if not is_mixed:
+        preparation = reweighted(balanced(preparation, table, row_weights), column_weights or {})
     preparation = _with_factors(preparation, table, row_weights)
     prepared = preparation.apply(table)
     places = spans.places(np.asarray, prepared.usable)

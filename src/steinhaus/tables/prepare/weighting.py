@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ ColumnWeights: TypeAlias = str | Sequence[str] | Mapping[str, float]
 # Less than the 0.64 that halving a standardised normal column removes, so no one category decides.
 _SPLIT_VARIANCE = 0.5
 _MOST_HEIGHT = 2.0  # keeps the rows of a rare value from lying far from all others
+_MOST_COMPARED = 8  # values with the same share
 _RANGE_VARIANCE = 1 / 12  # of a column that is spread evenly from 0 to 1
 _WEIGHT_RANGE = 1e-6, 1e6
 
@@ -55,18 +57,53 @@ def balanced(preparation: Preparation, table: Table, weights: Source | None) -> 
     if preparation.scale == "none" or not any(isinstance(f, CategoryFeature) for f in features):
         return preparation
     unit = _RANGE_VARIANCE**0.5 if preparation.scale == "minmax" else 1
+    places = {f.column: f.read(table[f.column]) for f in features if isinstance(f, CategoryFeature)}
+    shares = {
+        feature.column: _shares(places[feature.column], len(feature.names), weights)
+        for feature in features
+        if feature.column in places
+    }
+    repeats = _repeats(places, shares)
     for at, feature in enumerate(features):
-        values = feature.read(table[feature.column])
         if isinstance(feature, CategoryFeature):
-            shares = _shares(values, len(feature.categories), weights)
-            features[at] = replace(feature, height=unit * category_height(shares))
-        elif preparation.scale == "auto" and Distribution(values).all(
-            lambda v: (v == 0) | (v == 1)
-        ):
-            # Two indicators change where one flag does.
-            height = category_height(_shares(values, 2, weights))
-            features[at] = replace(feature, spread=1 / (2**0.5 * height))
+            repeated = repeats.get(feature.column, [])
+            height = unit * category_height(np.delete(shares[feature.column], repeated))
+            names = [feature.categories[place] for place in repeated]
+            features[at] = replace(feature, height=height, repeated=names)
+        elif preparation.scale == "auto":
+            values = feature.read(table[feature.column])
+            if Distribution(values).all(lambda part: (part == 0) | (part == 1)):
+                # Two indicators change where one flag does.
+                height = category_height(_shares(values, 2, weights))
+                features[at] = replace(feature, spread=1 / (2**0.5 * height))
     return replace(preparation, features=features)
+
+
+def _repeats(places: dict[str, Source], shares: dict[str, np.ndarray]) -> dict[str, list[int]]:
+    """Return by column the value that only repeats an earlier column's, on the very same rows.
+
+    "No internet service" under each of many questions would count one fact many times.
+    """
+    firsts: dict[float, list[tuple[str, int]]] = {}  # by share
+
+    def is_repeat(name: str, place: int) -> bool:
+        alike = firsts.setdefault(shares[name][place], [])
+        for other, known in alike[:_MOST_COMPARED]:
+            differ = partial(_differ, place, known)
+            if other != name and not spans.anywhere(differ, places[name], places[other]):
+                return True
+        alike.append((name, place))
+        return False
+
+    found = {
+        name: [at for at in range(len(each)) if is_repeat(name, at)]
+        for name, each in shares.items()
+    }
+    return {name: each for name, each in found.items() if len(each) == 1 and len(shares[name]) > 2}
+
+
+def _differ(place: int, other: int, places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.asarray((places == place) != (others == other))
 
 
 def category_height(shares: np.ndarray) -> float:
@@ -80,13 +117,13 @@ def category_height(shares: np.ndarray) -> float:
 
 
 def _shares(places: Source, count: int, weights: Source | None) -> np.ndarray:
-    """Return each category's share of the filled cells."""
+    """Return each category's share of the rows."""
 
     def tally(part: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        return np.bincount(np.fmin(part, count + 1).astype(np.intp), weight, count + 2)
+        return np.bincount(np.fmin(part, count).astype(np.intp), weight, count + 1)
 
-    sums = spans.total(tally, places, weights)[:-1]
-    return np.asarray(sums[:-1] / (sums.sum() or 1))
+    sums = spans.total(tally, places, weights)
+    return np.asarray(sums[:-1] / sums.sum())
 
 
 def reweighted(preparation: Preparation, column_weights: Mapping[str, float]) -> Preparation:

@@ -14,11 +14,16 @@ import numpy as np
 
 from steinhaus.base.errors import option
 from steinhaus.tables.formatting import exact, listed
-from steinhaus.tables.prepare.categories import MAX_CATEGORIES, categories_of, value_counts
+from steinhaus.tables.prepare.categories import (
+    MAX_CATEGORIES,
+    blank_categories,
+    categories_of,
+    value_counts,
+)
 from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.preparation import CategoryFeature, NumericFeature
 from steinhaus.tables.privacy.identifiers import is_identifier, is_personal, rounding_step
-from steinhaus.tables.store.table import Column, Table, folded
+from steinhaus.tables.store.table import Column, Table
 
 _ENOUGH_ROWS, _ENOUGH_SHARE = 10, 0.02  # either is enough, but never a single row
 _QUOTED = re.compile(r"""(?<!\w)('([^'\\]|\\.)*'|"([^"\\]|\\.)*")(?!\w)""")
@@ -50,8 +55,7 @@ class Privacy:
 
     def allows(self, column: Column) -> bool:
         """Return whether a column may take part as categories without being named."""
-        blanks = set(map(folded, column.options.missing))
-        return any(folded(value) not in blanks for value in self._allowed(column, MAX_CATEGORIES))
+        return bool(set(self._allowed(column, MAX_CATEGORIES)) - set(blank_categories(column)))
 
     def feature(
         self, feature: NumericFeature | CategoryFeature, table: Table
@@ -59,7 +63,7 @@ class Privacy:
         """Return a feature as a model may store it."""
         column = table[feature.column]
         if isinstance(feature, CategoryFeature):
-            allowed = self.values(column, MAX_CATEGORIES + len(column.options.missing))
+            allowed = self.values(column, MAX_CATEGORIES + len(feature.blanks))
             kept = [category for category in feature.categories if category in allowed]
             is_needed = not kept and column.name in self.chosen
             return feature if is_needed else replace(feature, categories=kept)

@@ -27,7 +27,7 @@ from steinhaus.tasks.cluster.explanation import Explanation, Segment
 _COMPARED_COLUMNS, _COMPARED_SEGMENTS = 24, 12
 _PROFILE_ROWS = 10
 _SHOWN_CELLS = 4
-_SHOWN_CHARACTERS = 38
+_SHOWN_CHARACTERS = 44
 _LISTED_CHARACTERS = 400
 _LEFT_OUT = {
     "code": "codes for categories",
@@ -196,11 +196,15 @@ def _typical_rows(
     result: TableClusters, printer: Callable[[str], Callable[[int], str]], segment: Segment
 ) -> Grid:
     """Return the typical rows in the columns asked for, and in those that set the segment apart."""
-    ranked = sorted(result.profiles, key=lambda profile: -abs(profile.effects[segment.number]))
-    names = [*dict.fromkeys(profile.column for profile in ranked)][:_SHOWN_CELLS]
-    words = (re.split("[ _]", shortened(name, 36)) for name in names)
-    widths = accumulate(max(7, *map(len, parts)) for parts in words)
-    names = names[: max(1, sum(width <= _SHOWN_CHARACTERS for width in widths))]
+    profiles = _profile_of(segment) or result.profiles
+    names = [*dict.fromkeys(profile.column for profile in profiles)][:_SHOWN_CELLS]
+
+    def width(name: str) -> int:
+        cells = [printer(name)(place) for place in segment.typical_rows]
+        return max(7, *map(len, re.split("[ _]", shortened(name, 36)) + cells))
+
+    widths = accumulate(map(width, names))
+    names = names[: max(1, sum(total <= _SHOWN_CHARACTERS for total in widths))]
     names = list(dict.fromkeys([*result.privacy.shown, *names]))
     rows = [
         [str(result.table.row_numbers[place]), *(printer(name)(place) for name in names)]
