@@ -5,7 +5,7 @@ from sklearn import preprocessing
 
 from steinhaus.base.errors import InputError
 from steinhaus.tables.prepare.column_choice import choose_columns
-from steinhaus.tables.prepare.preparation import SCALES, fit_preparation
+from steinhaus.tables.prepare.scaling import SCALES, fit_preparation
 from steinhaus.tables.read.reader import read_table
 
 ROWS = 200

@@ -13,7 +13,8 @@ from steinhaus.tables.prepare import categories
 from steinhaus.tables.prepare.column_choice import ColumnChoice, reason_to_leave_out
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.outcomes import counted_value
-from steinhaus.tables.prepare.preparation import CategoryFeature, fit_date, fit_numeric
+from steinhaus.tables.prepare.preparation import CategoryFeature
+from steinhaus.tables.prepare.scaling import fit_date, fit_numeric
 from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.store.table import Column, Table
 

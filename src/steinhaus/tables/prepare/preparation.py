@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.io.model_checks import require, require_array
@@ -15,22 +14,15 @@ from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare import filling
 from steinhaus.tables.prepare.answer_points import points_of, strays
 from steinhaus.tables.prepare.categories import (
-    MAX_CATEGORIES,
-    blank_categories,
     categories_of,
-    count_filled,
 )
-from steinhaus.tables.prepare.codes import code_notes, find_codes, without_codes
-from steinhaus.tables.prepare.column_choice import ColumnChoice
-from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution, distribution_of
+from steinhaus.tables.prepare.codes import code_notes, without_codes
+from steinhaus.tables.prepare.distribution import MAX_VALUE, distribution_of
 from steinhaus.tables.read.dates import read_days
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column, Table, folded
 
-SCALES = ("auto", "standard", "robust", "minmax", "none")
-_HEAVY_SKEW = 2.0  # that of the exponential distribution, the border of heavy tails
-_FEW_NEGATIVE = 0.02  # as when some customers have returned more than they bought
 _ROW_BYTES = 50  # for a row's label, distance, weight and place
 _FEW_MISSING = 0.2  # any column may lack a value or two in a row
 _UNLIKELY = 0.01
@@ -66,7 +58,9 @@ class NumericFeature:
 
     def read(self, column: Column) -> Source:
         """Return one number for each row, or NaN where it is missing."""
-        return points_of(column, self.answers) if self.answers else _bounded(column, self.codes)
+        return (
+            points_of(column, self.answers) if self.answers else bounded_numbers(column, self.codes)
+        )
 
     def as_columns(self, numbers: np.ndarray) -> np.ndarray:
         return numbers[:, None]
@@ -76,7 +70,7 @@ class NumericFeature:
         return self.as_columns(self.read(column)[:])
 
     def logged(self, values: np.ndarray) -> np.ndarray:
-        return _logged(values, self.log_unit)
+        return logarithm(values, self.log_unit)
 
     def prepared(self, original: np.ndarray) -> np.ndarray:
         filled = np.where(np.isnan(original), self.median, original)
@@ -274,71 +268,7 @@ class Preparation:
         return pd.DataFrame(columns)
 
 
-def fit_preparation(
-    table: Table, choice: ColumnChoice, scale: str = "auto", weights: Source | None = None
-) -> Preparation:
-    """Learn medians, logarithms and scales. A row of weight 2 counts as two rows."""
-    check_choice("scale", scale, SCALES)
-    features: list[NumericFeature | CategoryFeature] = []
-    for name in choice.used:
-        if name in choice.encoded:
-            features.append(_fit_categories(table[name]))
-        elif table[name].kind == "date":
-            features.append(fit_date(table[name], scale, weights))
-        else:
-            features.append(fit_numeric(table[name], scale, weights, choice.codes.get(name, ())))
-    return Preparation(scale, features)
-
-
-def fit_date(column: Column, scale: str, weights: Source | None) -> NumericFeature:
-    days, pattern = read_days(column)
-    numeric = _fit_scaling(column.name, days, "standard" if scale == "auto" else scale, weights)
-    return DateFeature(**asdict(numeric), pattern=pattern)
-
-
-def fit_numeric(
-    column: Column, scale: str, weights: Source | None, codes: Sequence[float] | None = None
-) -> NumericFeature:
-    """Without given `codes`, those count that the column shows by itself."""
-    codes = find_codes([column]).get(column.name, []) if codes is None else codes
-    scale = "standard" if column.answers and scale == "auto" else scale
-    feature = _fit_scaling(column.name, _bounded(column, codes), scale, weights)
-    return replace(feature, codes=list(codes), answers=column.answers)
-
-
-def _fit_categories(column: Column) -> CategoryFeature:
-    places, labels = categories_of(column)
-    blanks = blank_categories(column)
-    if not (labels := [label for label in labels if label not in blanks]):
-        raise InputError(f"column {quoted(column.name)} is empty; drop it from {option('encode')}")
-    share = 1 - count_filled(places) / len(places)
-    return CategoryFeature(column.name, labels[:MAX_CATEGORIES], missing_share=share, blanks=blanks)
-
-
-def _fit_scaling(name: str, numbers: Source, scale: str, weights: Source | None) -> NumericFeature:
-    values = Distribution(numbers, weights)
-    if not values.count:
-        raise InputError(f"column {quoted(name)} has no usable value; use {option('ignore')}")
-    median = values.quantile(0.5)
-    log_unit = _log_unit(values) if scale == "auto" else None
-    if log_unit is not None:
-        values = values.map(lambda part: _logged(part, log_unit))
-
-    offset, spread = values.mean_and_deviation
-    if scale == "robust":
-        # Where most values are equal, the quartiles are too, and the deviation has to do.
-        offset, spread = median, values.quantile(0.75) - values.quantile(0.25) or spread
-    elif scale == "minmax":
-        offset, spread = values.low, values.high - values.low
-    elif scale == "none":
-        offset, spread = 0.0, 1.0
-    is_constant = values.low == values.high
-    spread = 1.0 if is_constant else spread
-    share = 1 - values.count / len(numbers)
-    return NumericFeature(name, median, log_unit, offset, spread, missing_share=share)
-
-
-def _bounded(column: Column, codes: Sequence[float]) -> Source:
+def bounded_numbers(column: Column, codes: Sequence[float]) -> Source:
     values = without_codes(column, codes)
     if max(-distribution_of(column).low, distribution_of(column).high) > MAX_VALUE:
         fix = f"rescale or {option('ignore')} it"
@@ -346,27 +276,6 @@ def _bounded(column: Column, codes: Sequence[float]) -> Source:
     return values
 
 
-def _log_unit(values: Distribution) -> float | None:
-    """Return the unit of a logarithm if the column is heavy-tailed and hardly ever negative."""
-    if values.mean(lambda part: part < 0) > _FEW_NEGATIVE or _skewness(values) <= _HEAVY_SKEW:
-        return None
-    if len(values.distinct(11)) <= 10:  # flags and grades have no tail
-        return None
-    # log(1 + x) would do nothing to small fractions.
-    positive = values.map(lambda part: np.where(part > 0, part, np.nan))
-    return min(1.0, positive.quantile(0.01)) if positive.count else None
-
-
-def _logged(values: np.ndarray, unit: float | None) -> np.ndarray:
+def logarithm(values: np.ndarray, unit: float | None) -> np.ndarray:
     # Mirrored at 0, as some values may be negative.
     return values if unit is None else np.sign(values) * np.log1p(np.abs(values) / unit)
-
-
-def _skewness(values: Distribution) -> float:
-    mean, deviation = values.mean_and_deviation
-
-    def cubed(part: np.ndarray) -> np.ndarray:
-        scores = (part - mean) / (deviation or 1.0)
-        return scores * scores * scores
-
-    return values.mean(cubed)

@@ -13,8 +13,9 @@ from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.tables.prepare import filling
 from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.notes import preparation_notes, weight_notes
-from steinhaus.tables.prepare.preparation import Feature, Preparation, fit_preparation
+from steinhaus.tables.prepare.preparation import Feature, Preparation
 from steinhaus.tables.prepare.sampling import random_rows
+from steinhaus.tables.prepare.scaling import fit_preparation
 from steinhaus.tables.prepare.weighting import balanced, reweighted
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source

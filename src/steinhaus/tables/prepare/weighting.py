@@ -35,7 +35,7 @@ def parse_column_weights(table: Table, given: ColumnWeights | None) -> dict[str,
     else:
         texts = [given] if isinstance(given, str) else given or ()
         pairs = [str(text).rpartition("=")[::2] for text in texts]
-    found = {}
+    found: dict[str, float] = {}
     for names, text in pairs:
         weight = math.nan
         with contextlib.suppress(ValueError, TypeError):

@@ -7,12 +7,8 @@ import numpy as np
 
 from steinhaus.tables.prepare.categories import categories_of, value_counts
 from steinhaus.tables.prepare.column_choice import ColumnChoice
-from steinhaus.tables.prepare.preparation import (
-    CategoryFeature,
-    NumericFeature,
-    Preparation,
-    fit_preparation,
-)
+from steinhaus.tables.prepare.preparation import CategoryFeature, NumericFeature, Preparation
+from steinhaus.tables.prepare.scaling import fit_preparation
 from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.store.table import Table, folded
 

@@ -15,8 +15,9 @@ from steinhaus.tables import options as shared
 from steinhaus.tables.explain.profiles import ClusterRows
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.categories import categories_of
-from steinhaus.tables.prepare.preparation import Preparation, fit_preparation
+from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import PreparedTable
+from steinhaus.tables.prepare.scaling import fit_preparation
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import Table, unique_names
 from steinhaus.tasks.reduce.clusters import cluster_by_class
