@@ -122,6 +122,6 @@ def test_impossible_numbers_of_clusters():
     with pytest.raises(ValueError, match="2 rows of positive weight"):
         sh.BalancedKMeans(3).fit(UNEVEN[:4], sample_weight=[1, 1, 0, 0])
     with pytest.raises(ValueError, match="too many to balance"):
-        sh.BalancedKMeans(5001).fit(np.ones((7000, 1)))
+        sh.BalancedKMeans(5001).fit(scipy.sparse.csr_array(np.ones((7000, 1))))
     with pytest.raises(ValueError, match="too many to balance"):
-        sh.BalancedKMeans(4096).fit(np.ones((2**19 + 1, 1)))
+        sh.BalancedKMeans(4096).fit(scipy.sparse.csr_array(np.ones((2**19 + 1, 1))))

@@ -193,7 +193,7 @@ def _try_transfer(rows: Array, row: int, target: int, frame: Frame, state: Scrat
     _add_row(rows, row, weight, target, state)
     _place_center(source, source, frame, state)
     _place_center(target, target, frame, state)
-    return weight * (saved - added)  # type: ignore[no-any-return]
+    return weight * (saved - added)
 
 
 @inline

@@ -1,5 +1,6 @@
 """The estimator of k-means with limits on the clusters' sizes."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 
 import numpy as np
@@ -9,28 +10,30 @@ from steinhaus.base.checks import Seed, check_integer
 from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import nearest_centers, renumber, total_cost
 from steinhaus.core.restarts import cost_rank
+from steinhaus.core.sampling.priority import new_seed
 from steinhaus.io.model_checks import require_floats
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
 from steinhaus.kmeans.base.inputs import Weights
-from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.parameters import Init, RunSettings, with_parameters
 from steinhaus.kmeans.base.progress import Callback
-from steinhaus.methods.balanced.partition import BalancedPartition
+from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.methods.balanced.large.partition import PricedPartition
+from steinhaus.methods.balanced.partition import BalancedPartition, LimitedPartition
 from steinhaus.methods.balanced.transport import label_by_prices
 
-# A fit holds about a byte for each pair of a row and a cluster, and 40 for each pair of clusters.
+# The exact transport holds about a byte for each pair of a row and a cluster, and 40 for each pair
+# of clusters.
 _MOST_PAIRS, _MOST_CLUSTERS = 2**31, 5000
+# From here on, it takes many times as long as k-means without limits does.
+_LARGE_PAIRS, _LARGE_CLUSTERS = 2**23, 256
 
 
 def _check_limits(
     size_min: object, size_max: object, n_rows: int, n_clusters: int
 ) -> tuple[int, int]:
-    if n_clusters > _MOST_CLUSTERS or n_rows * n_clusters > _MOST_PAIRS:
-        raise InputError(
-            f"n_clusters={n_clusters} is too many to balance on {n_rows:,} rows: the limits are "
-            f"{_MOST_CLUSTERS:,} clusters, and {_MOST_PAIRS:,} for rows times clusters."
-        )
     if n_rows < n_clusters:
         raise InputError(
             f"n_clusters={n_clusters} is more than the {n_rows} rows of positive weight."
@@ -59,13 +62,18 @@ class BalancedKMeans(CenterEstimator):
     limit. It repeats `labels_`, except where a limit splits tied rows or the rows' weights differ.
     The same input and seed give the same bits on any number of threads.
 
+    A large fit of dense rows (from 256 clusters, and 2^23 for rows times clusters) keeps the limits
+    just as exactly, but each row chooses among a few clusters. Its labels are then nearly the
+    cheapest, and `predict` repeats most of them. `tol=0` asks for the cheapest, which is possible
+    up to 5,000 clusters, and 2^31 for rows times clusters.
+
     Sizes count rows. A `sample_weight` scales a row's cost and its pull on the centre, and a row of
     weight 0 takes no place.
 
     Parameters
     ----------
     n_clusters : int, default=8
-        At most 5,000, and at most 2^31 when multiplied by the number of rows.
+        For sparse rows at most 5,000, and at most 2^31 when multiplied by their number.
     size_min, size_max : int, optional
         The fewest and the most rows in a cluster. If neither is given, sizes differ by at most 1.
         If one is, the other side is free. No cluster is ever empty.
@@ -115,21 +123,66 @@ class BalancedKMeans(CenterEstimator):
         weightless = np.flatnonzero(data.weights == 0)
         n_counted = data.n_rows - len(weightless)
         limits = _check_limits(self.size_min, self.size_max, n_counted, settings.n_clusters)
-        states = (BalancedPartition(start, *limits) for start in self._warm_starts(data, settings))
+        counted: Array | slice = slice(None)
+        states: Iterator[LimitedPartition]
+        if self._is_large(data, n_counted, settings):
+            counted = np.flatnonzero(data.weights) if len(weightless) else counted
+            states = self._large_states(
+                data.subset(counted) if len(weightless) else data, limits, settings
+            )
+        else:
+            starts = self._warm_starts(data, settings)
+            states = (BalancedPartition(start, *limits) for start in starts)
+        matrix, labels = data.matrix, np.full(data.n_rows, -1, np.int32)
+
+        def snapshot(state: LimitedPartition) -> tuple[Array, Array]:
+            labels[counted] = state.labels
+            return state.centers.values, labels
+
         best, run = self._best_run(
-            states, settings, lambda state: cost_rank(state.measure_cost(), state.data)
+            states, settings, lambda state: cost_rank(state.measure_cost(), state.data), snapshot
         )
-        data, centers = best.data, best.centers.values
+        data, (centers, labels) = best.data, snapshot(best)
         self.inertia_ = data.true_cost(best.cost)
         order = self._order(best.count_weights(), centers)
         prices = best.prices_for_new_rows()[order]
-        self.cluster_centers_, self.labels_ = centers[order], renumber(best.labels, order)
+        self.cluster_centers_, self.labels_ = centers[order], renumber(labels, order)
         # The signed roots are kept, as squares could leave the range of float64.
         self._penalty_roots = np.copysign(np.sqrt(np.abs(prices)), prices) / data.frame.scale
         self.penalties_ = self._penalty_roots * np.abs(self._penalty_roots)
         if len(weightless):
-            self.labels_[weightless] = self._label(self._centers_for(data.matrix[weightless]))
+            self.labels_[weightless] = self._label(self._centers_for(matrix[weightless]))
         self._finish(run, data.true_cost, None)
+
+    def _is_large(self, data: Dataset, n_rows: int, settings: RunSettings) -> bool:
+        """Return whether rows choose among a few clusters, in place of the exact transport."""
+        n_clusters = settings.n_clusters
+        if n_clusters <= _MOST_CLUSTERS and n_rows * n_clusters <= _MOST_PAIRS:
+            is_default = isinstance(self.init, str) and settings.tol >= DEFAULT_TOL
+            is_large = n_clusters >= _LARGE_CLUSTERS and n_rows * n_clusters >= _LARGE_PAIRS
+            return is_default and is_large and not data.is_sparse
+        if data.is_sparse:
+            raise InputError(
+                f"n_clusters={n_clusters} is too many to balance on {n_rows:,} sparse rows: the "
+                f"limits are {_MOST_CLUSTERS:,} clusters, and {_MOST_PAIRS:,} for rows times "
+                "clusters. Dense rows have no such limits."
+            )
+        return True
+
+    def _large_states(
+        self, data: Dataset, limits: tuple[int, int], settings: RunSettings
+    ) -> Iterator[PricedPartition]:
+        """Yield the state of each run, which starts from a fit without limits."""
+        is_named = isinstance(self.init, str)
+        effort, may_train = "normal" if is_named else "quick", is_named and self.init == "k-means++"
+        for _ in range(settings.n_runs):
+            # Runs may go side by side, so each needs a generator of its own.
+            own = settings._replace(n_runs=1, rng=np.random.default_rng(new_seed(settings.rng)))
+            starts = self._starts(data, own)
+            free = fit_with_effort(
+                data, own._replace(tol=DEFAULT_TOL), effort, starts, may_train=may_train
+            )
+            yield PricedPartition(free.solution, *limits, own)
 
     def predict(self, X: MatrixLike) -> Array:
         """Return each row's cluster of least squared distance plus penalty."""

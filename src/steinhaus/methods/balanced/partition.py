@@ -3,6 +3,8 @@
 Bradley, Bennett and Demiriz, "Constrained k-means clustering", Microsoft Research, 2000.
 """
 
+from abc import abstractmethod
+
 import numpy as np
 
 from steinhaus.base.arrays import Array
@@ -17,8 +19,16 @@ _STALE = 1e4
 _MARGIN = 1e-3
 
 
-class BalancedPartition(Partition):
-    """A partition whose labels come from a `Transport`. No cluster is ever empty."""
+class LimitedPartition(Partition):
+    """A partition whose labels keep limits on the clusters' sizes. No cluster is ever empty."""
+
+    @abstractmethod
+    def prices_for_new_rows(self) -> Array:
+        """Return the clusters' prices for a row of average weight, in scaled squared distances."""
+
+
+class BalancedPartition(LimitedPartition):
+    """A partition whose labels come from a `Transport`."""
 
     def __init__(self, centers: CenterSet, least: int, most: int) -> None:
         labels = nearest_centers(centers)
@@ -47,6 +57,5 @@ class BalancedPartition(Partition):
         return shift * max(self.cost / typical, 1) if typical else shift
 
     def prices_for_new_rows(self) -> Array:
-        """Return the clusters' prices for a row of average weight, in scaled squared distances."""
         prices = self.transport.eased_prices(_MARGIN * (self.typical_cost or self.cost or 1.0))
         return prices / (self.data.total_weight / self.transport.count_sizes().sum())
