@@ -109,3 +109,14 @@ HOLED = np.array([[0, 1], [np.nan, 2], [5, 6]])
 def test_refusals(model, X, message):
     with pytest.raises(sh.InputError, match=message):
         model.fit(X)
+
+
+def test_a_table_is_fitted_and_labelled_without_estimates():
+    X = with_holes(make_blobs(200, 4, centers=3, random_state=0)[0], 0.3)
+    X[5] = np.nan
+    frame, has_values = pd.DataFrame(X, columns=[*"abcd"]), ~np.isnan(X).all(axis=1)
+    result = sh.cluster_table(frame, 3, scale="none", params={"nan_policy": "omit"})
+    expected = means(X[has_values], result.labels[has_values], np.ones(has_values.sum()), 3)
+    np.testing.assert_allclose(result.model.centers, expected, atol=0.02)
+    assert (result.labels == np.where(has_values, costs(X, expected).argmin(axis=1), -1)).all()
+    assert (result.model.predict(frame) == result.labels).all()

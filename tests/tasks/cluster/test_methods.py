@@ -19,19 +19,22 @@ BLOBS, BLOB_OF_ROW = make_blobs(600, centers=4, random_state=7)
 @pytest.mark.parametrize("name", [*ESTIMATORS, *VOTING])
 def test_every_method_finds_labels_and_reports(name, tmp_path):
     frame = shops(90).drop(columns="spend")
+    if name == "KPrototypes":  # it would use the other columns too
+        frame["plan"] = frame["plan"].mask(frame.index == 7)
+        frame = frame.drop(columns="joined")
     frame.loc[7, ["x", "y"]] = np.nan
     result = sh.cluster_table(frame, method=name, out=tmp_path)
     clustered = result.labels >= 0
     assert (result.k, result.noise < 15, clustered[7]) == (3, True, False)
     assert adjusted_rand_score(frame["plan"][clustered], result.labels[clustered]) == 1
 
-    again = sh.predict_table(tmp_path / "model.npz", frame[["y", "x"]])
+    again = sh.predict_table(tmp_path / "model.npz", frame[result.model.columns[::-1]])
     np.testing.assert_array_equal(again.labels, result.labels)
     np.testing.assert_array_equal(again.distances, result.distances)
     written = pd.read_csv(tmp_path / "clustered.csv")["cluster"]
     assert (written.isna().sum(), (written == -1).sum()) == (1, result.noise)
     holds_rows = any(89 in array.shape for array in np.load(tmp_path / "model.npz").values())
-    assert holds_rows == (name in VOTING)
+    assert holds_rows == (name in [*VOTING, "KernelKMeans"])
     assert all(segment.stability > 0.5 for segment in result.segments)
 
 

@@ -112,6 +112,8 @@ def _unsupported(method: Method, place: str) -> tuple[str, str] | None:
     if not runs_on(place, "estimator", method.kind):
         able = (other for other in METHODS.values() if runs_on(place, "estimator", other.kind))
         return method.name, _use_one_of(able)
+    if method.omits_missing:
+        return "nan_policy=omit", f"leave it out of {params_option()}"
     for name, value in method.parameters.items():
         if name in RUNS_ON and isinstance(value, str) and not runs_on(place, name, value):
             values = [other for other in RUNS_ON[name] if runs_on(place, name, other)]

@@ -12,8 +12,10 @@ from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import AUTO, KScores, k_note, score_ks
 from steinhaus.tables.fit.methods import Method, params_option
 from steinhaus.tables.fit.model import fitted_centers
+from steinhaus.tables.fit.observed import without_estimates
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
+from steinhaus.tables.store.table import Table
 
 
 def fit_rows(
@@ -23,6 +25,7 @@ def fit_rows(
     seed: int,
     progress: Callable[[str], object],
     backend: Backend,
+    table: Table | None = None,
 ) -> tuple[BaseEstimator, KScores | None, str, list[str]]:
     """Return the fitted estimator, the scores of any k tried, the reason for its k, and notes."""
     backend.check_rows(rows, method, ks[0] if ks else 1)
@@ -37,7 +40,8 @@ def fit_rows(
         most = rows.count_distinct(max(ks or AUTO))
         ks = [k for k in ks or AUTO if k <= most] or [most]
     progress(f"Clustering {counted(len(rows), 'row')}")
-    estimator = backend.fit(rows, method, ks, seed)
+    given = without_estimates(rows, table) if method.omits_missing and table is not None else rows
+    estimator = backend.fit(given, method, ks, seed)
     reason = scores.reason if scores else "" if is_given else _reason_for_k(method, estimator)
     notes = [k_note(reason, scores.n_sampled if scores else None)] if reason else []
     return estimator, scores, reason, notes + _fit_notes(method, estimator, rows, ks)
@@ -96,6 +100,8 @@ def _fit_notes(
         leaves = f"{len(estimator.voters_):,} k-means micro-clusters"
         leaves = leaves if estimator.on_micro_clusters_ else "the rows"
         notes.append(f"Merged {leaves} by {estimator.linkage} linkage ({params} linkage).")
+    if method.omits_missing:
+        notes.append("The clusters omit missing cells; only k, distances and scores use estimates.")
     if noise := spans.count(lambda labels: labels < 0, estimator.labels_):
         notes.append(f"Left {counted(noise, 'row')} out as noise, with cluster -1.")
     return notes

@@ -17,9 +17,10 @@ from steinhaus.tables.prepare.rows import LoadedRows
 
 _VOTING = {kind.__name__: kind for kind in (Dbscan, Optics, Hierarchical)}
 _CHEAP_FIT = 10**7  # rows x columns x clusters, below which restarts take no time worth saving
+_CATEGORY_COST = 2.0  # the mean squared difference of two rows in a standardised column
 # Parameters that have options of their own, or that only Python can give.
 _RESERVED = {"n_clusters", "n_components", "min_clusters", "max_clusters", "random_state"}
-_RESERVED |= {"callback", "checkpoint", "device"}
+_RESERVED |= {"callback", "checkpoint", "device", "categorical"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,16 @@ class Method:
     def by_density(self) -> bool:
         return self.kind in ("Dbscan", "Optics")
 
+    @property
+    def omits_missing(self) -> bool:
+        return self.parameters.get("nan_policy") == "omit"
+
     def build(self, ks: Sequence[int] | None, seed: int, n_cells: int) -> BaseEstimator:
         """Return an estimator for one of `ks`. None leaves the choice to a density method."""
         known = self.known_parameters
         arguments: dict[str, object] = {"random_state": seed}
+        if self.name == "kprototypes":
+            arguments["gamma"] = _CATEGORY_COST
         if self.votes:
             arguments["n_clusters"] = ks and list(ks)
         elif ks and "max_clusters" in known:

@@ -14,6 +14,7 @@ from steinhaus.base.public import public
 from steinhaus.io.disk_array import ArrayBuilder, mapped
 from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.fit.methods import METHODS
+from steinhaus.tables.fit.observed import without_estimates
 from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.prepare.notes import missing_value_notes
@@ -203,7 +204,8 @@ class TableModel:
         if spans.anywhere(lambda part: ~(np.abs(part) <= MAX_VALUE), prepared.matrix):
             raise InputError("the table's values are far beyond the model's; check their units")
         rows = Rows(prepared.matrix, None, places, self.preparation, self.metric == "gower")
-        labels = rows.predicted(self.estimator)
+        omits = getattr(self.estimator, "nan_policy", None) == "omit"
+        labels = (without_estimates(rows, table) if omits else rows).predicted(self.estimator)
         distances = center_distances(rows, labels, self.estimator, self.centers, self.metric)
         labels, distances = rows.over_table(table, labels, distances)
         notes = table.notes + self.preparation.code_notes(table)

@@ -172,7 +172,9 @@ def fit_table(
         k, focus_reason = focus_count(rows, targets, ks, seed)
         prepared.notes.append(k_note(focus_reason))
         ks = [k]
-    estimator, k_scores, reason, fit_notes = fit_rows(rows, method, ks, seed, progress, backend)
+    estimator, k_scores, reason, fit_notes = fit_rows(
+        rows, method, ks, seed, progress, backend, table
+    )
     centers = find_centers(estimator, rows)
     distances = center_distances(rows, estimator.labels_, estimator, centers, method.metric)
     labels, distances = rows.over_table(table, estimator.labels_, distances)
