@@ -70,7 +70,8 @@ def cluster_stability(
     sample_size = check_integer("sample_size", sample_size, 2)
     labels = np.asarray(model.labels_)
     metric = getattr(model, "metric", None)
-    table = Metric(metric).read(X) if metric == "gower" else check_rows(X)
+    takes_categories = metric == "gower" or hasattr(model, "is_categorical_")
+    table = Metric("gower").read(X) if takes_categories else check_rows(X)
     if table.shape[0] != len(labels):
         raise InputError(f"The model was fitted to {len(labels)} rows, but X has {table.shape[0]}.")
     weights = check_weights(sample_weight, len(labels))

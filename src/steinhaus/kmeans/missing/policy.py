@@ -21,7 +21,7 @@ from steinhaus.kmeans.missing.rows import IncompleteRows
 if TYPE_CHECKING:
     from steinhaus.kmeans.estimator import KMeans
 
-_SAMPLE_ROWS = 4096
+_SAMPLE_ROWS = 2048
 # The swaps that may fail, by effort.
 _PATIENCE = {"draft": 0, "quick": 0, "normal": 3, "best": 50}
 
@@ -90,7 +90,7 @@ def fit_omitting(
     sample = data
     if effort != "quick" and model._renumbers():
         sample = search_sample(
-            data, middle, _SAMPLE_ROWS * (8 if effort == "best" else 1), settings
+            data, middle, _SAMPLE_ROWS * (16 if effort == "best" else 1), settings
         )
     # Only the starts see the columns' means in place of the missing values.
     numbers, means = sample.cells.numbers, middle.means / data.cells.scale

@@ -171,7 +171,8 @@ class TableModel:
         centers = fitted_centers(estimator)
         if metric in ("gower", "precomputed") or centers is None or centers.dtype == object:
             raise InputError("this model takes its rows only in Python; use steinhaus.load")
-        for name in names or numeric:
+        omits = getattr(estimator, "nan_policy", None) == "omit"
+        for name in [] if omits else names or numeric:
             if (row := spans.first(np.isnan, table[name].numbers())) is not None:
                 raise InputError(
                     f"row {table.row_numbers[row]} of {quoted(name)} is "
