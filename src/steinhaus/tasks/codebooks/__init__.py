@@ -1,1 +1,1 @@
-"""Vector quantisation, product quantisation and visual words."""
+"""Vector quantisation, product and residual quantisation, and visual words."""

@@ -7,14 +7,22 @@ import typer
 
 from steinhaus.base.errors import InputError, counted
 from steinhaus.console import options
-from steinhaus.console.options import argument, count, default_out, out_file, out_folder, value
+from steinhaus.console.options import (
+    argument,
+    count,
+    default_out,
+    flag,
+    out_file,
+    out_folder,
+    value,
+)
 from steinhaus.console.output import Printout, table_lines, working
 from steinhaus.io.outputs import DefaultName
 
 if TYPE_CHECKING:
     from steinhaus.tasks.codebooks.api import Quantization
 
-VectorsPath = Annotated[str, argument("VECTORS", "A .npy, .fvecs or .bvecs file, or a table.")]
+VectorsPath = Annotated[str, argument("VECTORS", "A file or folder of vectors, or a table.")]
 CodebookPath = Annotated[Path, argument("CODEBOOK", "The .npz file that train wrote.")]
 
 
@@ -22,6 +30,8 @@ def train(
     vectors: VectorsPath,
     k: Annotated[int, count("Centres in each subspace.")] = 256,
     subspaces: Annotated[int, value("N", "Cut vectors into N parts: product quantisation.")] = 1,
+    levels: Annotated[int, value("N", "Quantise N times, each what the last one left.")] = 1,
+    balanced: Annotated[bool, flag("--balanced", "Use all codes about equally often.")] = False,
     effort: Annotated[str, value("HOW", "draft, quick, normal or best.")] = "quick",
     sample: Annotated[int | None, value("N", "Train on N random vectors.  [default: all]")] = None,
     out: Annotated[Path | None, out_file("codebook", "codebook.npz")] = None,
@@ -40,6 +50,8 @@ def train(
             vectors,
             k,
             subspaces=subspaces,
+            levels=levels,
+            balanced=balanced,
             effort=effort,
             sample=sample,
             device=device,
@@ -55,6 +67,9 @@ def train(
 def encode(
     codebook: CodebookPath,
     vectors: VectorsPath,
+    beam: Annotated[int | None, value("N", "Codes to keep at each level.  [default: 5]")] = None,
+    unique: Annotated[bool, flag("--unique", "Add a column that tells equal codes apart.")] = False,
+    packed: Annotated[bool, flag("--packed", "Pack the codes' bits, as faiss does.")] = False,
     out: Annotated[Path | None, out_file("codes", "codes.npy")] = None,
     *,
     columns: options.ColumnFlags,
@@ -69,7 +84,16 @@ def encode(
         from steinhaus.tasks.codebooks.api import encode_vectors
 
         result = encode_vectors(
-            codebook, vectors, device=device, out=out, **columns, **reading, **common
+            codebook,
+            vectors,
+            beam=beam,
+            unique=unique,
+            packed=packed,
+            device=device,
+            out=out,
+            **columns,
+            **reading,
+            **common,
         )
     return _printout(result, out)
 
@@ -77,6 +101,7 @@ def encode(
 def decode(
     codebook: CodebookPath,
     codes: Annotated[Path, argument("CODES", "The .npy that encode wrote.")],
+    packed: Annotated[bool, flag("--packed", "The codes' bits are packed.")] = False,
     out: Annotated[Path | None, out_file(".npy or .fvecs file", "decoded.npy")] = None,
     *,
     common: options.CommonFlags,
@@ -87,7 +112,9 @@ def decode(
         progress("Decoding")
         from steinhaus.tasks.codebooks.api import decode_vectors
 
-        n_vectors, dimensions = decode_vectors(codebook, codes, out=out, **common).shape
+        n_vectors, dimensions = decode_vectors(
+            codebook, codes, packed=packed, out=out, **common
+        ).shape
     summary = {"vectors": n_vectors, "dimensions": dimensions, "notes": []}
     return Printout([], summary, [], [f"Wrote {counted(n_vectors, 'vector')} to {out}"])
 
@@ -127,10 +154,11 @@ def words(
 def _printout(result: "Quantization", out: Path) -> Printout:
     summary = result.summary()
     share = result.relative_error
+    levels = f"{summary['levels']} levels of " if summary["levels"] > 1 else ""
     lines = [
         f"Vectors             {result.n_vectors:,} of {summary['dimensions']:,} dimensions",
         f"Code                {counted(summary['bytes_per_vector'], 'byte')} each: "
-        f"{counted(summary['subspaces'], 'subspace')} of {counted(summary['k'], 'centre')}",
+        f"{counted(summary['subspaces'], 'subspace')} of {levels}{counted(summary['k'], 'centre')}",
         f"Mean squared error  {result.mean_squared_error:.6g} per vector",
         f"Relative error      {'undefined' if share is None else format(share, '.2%')}",
     ]

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TypeGuard
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
+import pandas as pd
 
 from steinhaus.base.arrays import Array, PathLike
 from steinhaus.base.errors import InputError, option, quoted
-from steinhaus.io.vectors import map_vectors
+from steinhaus.core.vectors import as_numpy, column_names
+from steinhaus.io.shards import is_path_list, open_vectors
 from steinhaus.tables import options as shared
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.column_choice import choose_columns
-from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store.table import Table
+
+#: Paths, or whatever `as_numpy` takes. Those libraries are not imported for their types.
+VectorSource: TypeAlias = Any
 
 # A dimension in which nothing varies must still come back from decoding.
 _KEPT_REASONS = "constant", "code"
@@ -29,14 +32,32 @@ def is_path(source: object) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike) and source != "-"
 
 
+def files_of(source: VectorSource) -> list[object]:
+    return list(source) if is_path_list(source) else [source]
+
+
+def _array_or_table(source: VectorSource) -> tuple[Array | None, VectorSource]:
+    """Return the vectors if their dimensions have no names, or else a table to read them from."""
+    if isinstance(source, np.ndarray):
+        return (None if source.dtype.names else as_numpy(source)), source
+    if is_path(source) or is_path_list(source):
+        return open_vectors(source), source
+    if isinstance(source, str):
+        return None, source
+    if (names := column_names(source)) is None:
+        return as_numpy(source), source
+    if isinstance(source, pd.DataFrame):
+        return None, source
+    return None, pd.DataFrame({name: np.asarray(source[name]) for name in names})
+
+
 def read_vectors(
-    source: TableSource, options: VectorOptions, trained_names: list[str]
+    source: VectorSource, options: VectorOptions, trained_names: list[str]
 ) -> tuple[Array, list[str], list[str]]:
     """Return the vectors, their columns' names if they have any, and notes."""
     columns, ignore = options.get("columns"), options.get("ignore") or ()
-    rows = map_vectors(Path(source)) if is_path(source) else source
-    if isinstance(rows, list | tuple | np.ndarray) and not np.asarray(rows).dtype.names:
-        rows = np.asarray(rows)
+    rows, source = _array_or_table(source)
+    if rows is not None:
         if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "biuf":
             raise InputError(
                 f"the vectors are {rows.dtype} of shape {rows.shape}; give numbers with one row "

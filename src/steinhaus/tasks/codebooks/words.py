@@ -15,7 +15,9 @@ from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError, option
 from steinhaus.io.folders import files_below
 from steinhaus.io.images import ENDINGS, ImageSource, read_image
-from steinhaus.tasks.codebooks.codebook import Codebook, encode, train
+from steinhaus.tasks.codebooks.codebook import Codebook
+from steinhaus.tasks.codebooks.encoding import encode
+from steinhaus.tasks.codebooks.training import Plan, train
 
 DESCRIPTOR_LENGTH = 128
 # Images are scaled to this many pixels, and so are small ones, which gives them enough keypoints.
@@ -71,7 +73,7 @@ def learn_words(descriptors: list[Array], k: int | None, seed: int) -> Codebook:
     k = k or max(1, min(int(total * _WORDS_PER_DESCRIPTOR), _MOST_DEFAULT_WORDS))
     if k > total:
         raise InputError(f"the images have only {total:,} descriptors; lower {option('k')}")
-    return Codebook(train(sample, k, 1, "quick", seed)[0], [])
+    return train(sample, Plan(k), seed)[0]
 
 
 def count_words(words: Codebook, descriptors: list[Array]) -> scipy.sparse.csr_array:

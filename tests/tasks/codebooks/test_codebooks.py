@@ -69,7 +69,7 @@ def test_hard_inputs():
 def test_the_thread_count_changes_no_bit(monkeypatch, subspaces):
     rows, results = R(1).random((30_000, 8), np.float32), []
     for count in 1, 2, 7:
-        target = "steinhaus.tasks.codebooks.codebook.default_thread_count"
+        target = "steinhaus.tasks.codebooks.parts.default_thread_count"
         monkeypatch.setattr(target, lambda count=count: count)
         results.append(sh.train_codebook(rows, 30, subspaces=subspaces).codebook.centers.tobytes())
     assert len(set(results)) == 1
@@ -106,7 +106,7 @@ def test_a_file_is_encoded_and_decoded_in_blocks(monkeypatch):
     rows = R(0).random((50_000, 16), np.float32)
     np.save("v.npy", rows)
     trained = sh.train_codebook("v.npy", 4, subspaces=2, sample=500)
-    whole = sh.encode_vectors(trained.codebook, rows)
+    whole, _ = (sh.encode_vectors(trained.codebook, rows) for _ in range(2))  # loads the kernels
     assert trained.n_vectors == 500
     monkeypatch.setattr("steinhaus.io.vectors._BLOCK_VALUES", 2**15)
     tracemalloc.start()
@@ -145,7 +145,7 @@ def test_bad_input_is_refused():
         ("train pickle.npy", "not valid .npy"),
         ("train cut.npy", "not valid .npy"),
         ("train cut.fvecs", "do not divide"),
-        ("train mixed.fvecs", "vector 2 has another length"),
+        ("train mixed.fvecs", "vector 2 differs in length"),
         ("train missing.csv", "row 3 has no number in column 'b'"),
         ("train absent.npy", "check the path"),
         ("train v.npy -k 601", "too few"),
