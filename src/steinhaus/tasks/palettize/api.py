@@ -102,7 +102,7 @@ def palettize(
         gets one table if groups would add noise to one of its columns.
     block_size : int, optional
         Give each block of this many values its own scale, in place of groups. 64 adds about 0.2
-        bits to each value, and is advised for 6 bits and fewer.
+        bits to each value, and is advised at 4 bits.
     keep : str or list of str
         Tensors to leave as they are: names, or patterns such as "*embed*".
     include : str or list of str

@@ -22,7 +22,7 @@ def palettize(
         int | None, value("N", "A table for every N channels.  [default: one per tensor]")
     ] = None,
     block_size: Annotated[
-        int | None, value("N", "A scale for every N values. 64 is advised up to 6 bits.")
+        int | None, value("N", "A scale for every N values. 64 is advised at 4 bits.")
     ] = None,
     keep: Annotated[
         list[str] | None, value("NAME", "Leave these tensors as they are, such as '*embed*'.")
