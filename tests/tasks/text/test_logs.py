@@ -13,6 +13,13 @@ NAMES = ["amir", "bea", "chen", "dora", "jared", "o'neil", "www-data", "li.wu", 
 WORDS = ["signup", "checkout", "flush", "sync", "reload", "sweep", "purge", "vacuum"]
 PREFIX = "2025-02-03T04:05:{n:02}Z INFO [billing.queue.worker.pool] tenant shard region europe: "
 RECORD = '{{"ts":{n},"level":"info","app":"shop","zone":"eu","who":"{name}","msg":"%s"}}'
+COLLECTORS = {
+    "journal": "Feb 03 04:05:06 zeus shop[7]: ",
+    "compose": "shop-1  | ",
+    "compose with times": "shop-1  | 2025-02-03T04:05:06.7Z ",
+    "kubernetes": "2025-02-03T04:05:06.7Z stderr F ",
+    "android": "02-03 04:05:06.789  412  412 E Shop    : ",
+}
 TRACES = {
     "java": "a.b.Timeout: slow\n\tat a.B.c(B.java:4)\nCaused by: a.IOError\n\tat a.D.e(D.java:5)\n"
     "\t... 3 more",
@@ -36,6 +43,9 @@ TRACES = {
         [RECORD % message for message in ("cart empty", "cart full", r"\u78c1\u76d8")],
         ['t={n} level=info app=shop who={name} msg="cart %s"' % m for m in ("empty", "full")],  # noqa: UP031
         ["\x1b[32mlink\x1b[0m \x1b[1m%s\x1b[m {n}" % state for state in ("up", "down")],  # noqa: UP031
+        [RECORD % f'vm changed","to":"{state}' for state in ("started", "paused", "crashed")],
+        [f"who={{name}} msg=changed to={state}" for state in ("started", "paused", "crashed")],
+        [f"{{n}} bad token: {verdict}" for verdict in ("expired", "revoked", "malformed")],
         ["用户{n}登录成功", "用户{n}登录失败", "磁盘/dev/sda已满"],
         ["{name} logged in", "{name} logged out", "no mailbox: {name}", "bye {name}"],
         ["mail from {name} to {other} sent", "mail from {name} to {other} bounced"],
@@ -77,11 +87,11 @@ def test_one_crash_behind_a_long_prefix_stands_out():
 
 
 @pytest.mark.parametrize("language", TRACES)
-@pytest.mark.parametrize("style", ["stamped", "level", "journal"])
+@pytest.mark.parametrize("style", ["stamped", "level", *COLLECTORS])
 def test_a_trace_belongs_to_its_event(tmp_path, language, style):
     lines = f"ERROR job failed\n{TRACES[language]}\nINFO job done".split("\n")
-    if style == "journal":
-        lines = [f"Feb 03 04:05:06 zeus shop[7]: {line}" for line in lines]
+    if style in COLLECTORS:
+        lines = [COLLECTORS[style] + line for line in lines]
     elif style == "stamped":
         lines[0], lines[-1] = f"04:05:06 {lines[0]}", f"04:05:07   {lines[-1]}"
     (path := tmp_path / "a.log").write_text("\n".join(lines * 2))

@@ -16,6 +16,15 @@ KIND_KEYS = frozenset(
     (*MESSAGE_KEYS, "level", "lvl", "levelname", "severity", "action", "status", "state")
 ) | {"result", "outcome", "error", "err", "exception", "exc_info", "stack", "stack_trace"}
 LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL"
+_STATE_WORDS = """
+aborted accepted added allowed begin closed complete completed connected crashed created deleted
+denied disabled disconnected done down enabled end expired failed failure false finished invalid
+killed locked login logout lost not off offline ok on online open opened paused ready refused
+rejected removed restarted resumed start started stop stopped succeeded success timeout true
+unlocked up updated
+"""
+STATES = frozenset(_STATE_WORDS.split())
+_FLAGS = frozenset(("true", "false", "on", "off"))
 
 # A frame of Java, JavaScript or .NET; Python; Ruby or Go; PHP or gdb.
 _FRAME = (
@@ -23,8 +32,10 @@ _FRAME = (
     r"|[ \t]+(?:from )?\S+\.(?:rb|go):\d+.*|#\d+ +(?:0x|/|\{main).*)[ \t]*"
 )
 _EXCEPTION = r"[\w.$]*(?:Error|Exception)\b"
-# The time, with the host and the program where syslog adds them.
-_STAMP = r"^(?:\S.{0,40}?)?\d\d:\d\d:\d\d\S*(?: \S+ \S+:)? ?"
+# The time, with what Android, Kubernetes or syslog add to it.
+_TIME = r"^(?:\S.{0,40}?)?\d\d:\d\d:\d\d\S*"
+_STAMP = _TIME + r"(?: +\d+ +\d+ [VDIWEF] [^:\n]+:| std(?:out|err) [FP]| \S+ \S+:)? ?"
+_SERVICE = r"^(?:[\w.-]+ +\| ?|\[pod/\S+\] )"  # as Docker Compose and kubectl name it
 # An event is found by the letters of its lines: Blank, Frame, Traceback, Link between two traces,
 # Exception, Start of an event, Inner line, or Other. The first pattern that fits gives the letter.
 _LINE_CLASSES = {
@@ -53,8 +64,12 @@ def find_events(lines: pa.Array) -> np.ndarray:
     [0, 3]
     """
     lines = replaced(lines, [(COLOR_CODES, "")])
-    if _matches(lines, f"{_STAMP}{_FRAME}$").any():  # as in the logs of systemd and Docker
-        lines = replaced(lines, [(_STAMP, "")])
+    # What collects a program's output puts its own prefix before each line of a trace too.
+    if _matches(lines, f"{_SERVICE}(?:{_STAMP[1:]})?{_FRAME}$").any():
+        lines = replaced(lines, [(_SERVICE, "")])
+    if _matches(lines, f"{_STAMP}{_FRAME}$").any():
+        # These two look like syslog's host and program.
+        lines = replaced(lines, [(f"{_TIME} (Caused by:|Stack trace:)|{_STAMP}", r"\1")])
     is_stamped = _matches(lines, _STAMP)
     classes = np.where(is_stamped, ord("S"), ord("O")).astype(np.uint8)
     rows = np.flatnonzero(~is_stamped)
@@ -78,7 +93,9 @@ def messages(events: pa.Array) -> pa.Array:
     """
     events = rewritten(events, r'\{\s*".*\}\s*$', _json_message)
     events = rewritten(events, r"(?:^|\s)(?:msg|message)=", _logfmt_message)
-    return rewritten(events, rf"(?m)\n(?:{_STAMP})?{_FRAME}\r?$", _without_frames)
+    return rewritten(
+        events, rf"(?m)\n(?:{_SERVICE})?(?:{_STAMP[1:]})?{_FRAME}\r?$", _without_frames
+    )
 
 
 def _json_message(event: str) -> str:
@@ -89,7 +106,7 @@ def _json_message(event: str) -> str:
         return event
     if not any(key in MESSAGE_KEYS for key, _ in fields):
         return event
-    message = prefix + " ".join(value for key, value in fields if key in KIND_KEYS)
+    message = prefix + " ".join(value for key, value in fields if _tells_kind(key, value))
     return message.encode(errors="ignore").decode()  # JSON can spell half of a surrogate pair
 
 
@@ -105,8 +122,16 @@ def _logfmt_message(event: str) -> str:
     prefix, *parts = _FIELD.split(event)
     if any(between.strip() for between in parts[2::3]):  # a sentence with fields in it
         return event
-    fields = zip(parts[::3], parts[1::3], strict=True)
-    return prefix + " ".join(value.strip('"') for key, value in fields if key.lower() in KIND_KEYS)
+    fields = zip(parts[::3], (value.strip('"') for value in parts[1::3]), strict=True)
+    return prefix + " ".join(value for key, value in fields if _tells_kind(key.lower(), value))
+
+
+def _tells_kind(key: str, value: str) -> bool:
+    """Tell whether the field says what happened, by its name or by a value such as "vm paused"."""
+    if key in KIND_KEYS:
+        return True
+    words = value.lower().split(maxsplit=3)
+    return 0 < len(words) <= 3 and words[-1] in STATES and words[-1] not in _FLAGS
 
 
 def _without_frames(event: str) -> str:

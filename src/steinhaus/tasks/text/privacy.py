@@ -14,34 +14,59 @@ IP_ADDRESS = (
     r"|\b([[:xdigit:]]{1,4}:)+(:[[:xdigit:]]{1,4})+\b"
 )
 _LETTER = r"\w\x{C0}-\x{52F}"  # Latin, Greek and Cyrillic
-_EMAIL_ADDRESS = rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40)[{_LETTER}-]+(?:\.[{_LETTER}-]+)+"
+_AT = r"(?:@|%40|\\u0040| ?[\[(]at[\])] ?)"
+_DOT = r"(?:\.| ?[\[(]dot[\])] ?)"
+_EMAIL_ADDRESS = (
+    rf"[{_LETTER}][{_LETTER}.%+'-]*{_AT}(?:[{_LETTER}-]+(?:{_DOT}[{_LETTER}-]+)+|localhost\b)"
+    r"|[\pL\pM\w.+-]+@[\pL\pM\w-]+(?:\.[\pL\pM\w-]+)+"  # in any other script
+)
 _SECRET_NAME = (
     r"(?:pass(?:word|wort|wd|phrase|code)|kennwort|contraseña|mot de passe|пароль|密码|pwd"
-    r"|secret|token|credential|authorization"
+    r"|wachtwoord|senha|hasło|lösenord|パスワード|비밀번호|secret|token|credential|authorization"
     r"|(?:api|access|private|secret|licen[cs]e|account)[ _.-]?key|session[_-]?id)s?"
     r"(?:[_-]?(?:hash|value|id|base|confirmation|\d))?"
 )
+# Anything may follow "password" in a field's name, while "token_count" is no secret.
+_SECRET_FIELD = rf"(?:{_SECRET_NAME}|passw(?:or)?d[\w-]*)(?:\[\w*\])?"
 # These are everyday words too, so they name a secret only where they are clearly a field.
-_FIELD_NAME = r"(?:(?:\b|_)(?:pass|pw|key|auth|pin|otp|cvv|sig|sid|jwt|session)|signature|cookie)"
+_FIELD_NAME = (
+    r"(?:(?:\b|_)(?:pass|pw|key|auth|pin|otp|cvv|sig|sid|jwt|session)|signature|cookie"
+    r"|(?-i:[a-z](?:Key|Pass|Pin|Auth)))"
+)
 _VALUE = (
-    r"(?:(?:bearer|basic|digest|token) +)?"
-    r"""(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|b?'[^'\n]*'|\[[^\[\]\n]*\]|["']?[^\s"]+)"""
+    r"(?:(?:bearer|basic|digest|token|negotiate|ntlm|api-?key|oauth|aws4-\S+) +)?"
+    r"""(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|[bu]?'[^'\n]*'|\[[^\[\]\n]*\]|\{[^{}\n]*\}"""
+    r"""|["']?[^\s"]+)"""
 )
 _BEFORE_SECRET = (
-    rf"""{_SECRET_NAME}\\?["'\]]* *(?:=>|:=|[=:]|%3D)[ \t]*""",
+    rf"""{_SECRET_FIELD}(?:\\?["'\]]*|%22)[ \t]*(?:=>|->|:=|[=:]|%3[AD])[ \t]*""",
+    # The name is itself a value, as in a form or a list of environment variables.
+    rf"""{_SECRET_NAME}\\?["']?,?\s+\\?["']?value\\?["']? *[=:] *""",
+    rf"""{_SECRET_NAME}\\?["'],\\?["']value\\?["']:""",
     rf"""{_FIELD_NAME}(?: ?=>? ?|\\?["'] *(?:=>|:) *)""",
-    r"(?:\b(?:pin|otp|cvv|pw)|[._](?:pass|key)): *",
-    rf"--[\w-]*{_SECRET_NAME} +",
+    r"(?:\b(?:pin|otp|cvv|pw)|[._](?:pass|key)|\bx-[\w-]*(?:auth|key)): *",
+    r"\b(?:user(?:name)?|login): *\S+\s+pass: *",
+    rf"(?:--[\w-]*|(?:^|\s)-){_SECRET_NAME} +",
     r"\bcurl (?:\S+ ){0,6}(?:-u|--user) +",
+    r"\b(?:sshpass|docker login) (?:\S+ ){0,6}?-p *",
+    r"\b(?:mysql|mariadb)\w* (?:\S+ ){0,6}?(?-i:-p)\B",
+)
+# What programs say about a secret. RE2 cannot look ahead, so a NUL hides the colon from the masks.
+_VERDICT = (
+    r"(?:expired|revoked|malformed|invalid|missing|required|incorrect|failed|denied|rejected"
+    r"|accepted|granted|not|too)(?:[.,;]?(?:\s|$))"
 )
 _SECRETS = [
+    (rf"(?i)({_SECRET_NAME})(: +{_VERDICT})", "\\1\0\\2"),
     (r"(?s)-----BEGIN [A-Z ]*(?:KEY|KEY BLOCK)-----.*?(?:-----END [A-Z ]*-----|$)", "<secret>"),
+    (r"(jdbc:oracle:\w+:)[^\s@]+@", r"\1"),
     (r"(://)[^\s/:@\"<>]*(?::[^\s\"<>]*)?@", r"\1"),
     (
         rf"(?i)(\bcookie: *)\S+=[^\n\"]*|(<\w*{_SECRET_NAME}>)[^<]+"
         rf"|({'|'.join(_BEFORE_SECRET)}){_VALUE}"
         # In a sentence, only a digit or quotation marks tell a secret from the next word.
-        rf"""|({_SECRET_NAME} (?:is |was |ist |to )?)(?:[^\s<]*\d\S*|"[^"\n]*"|'[^'\n]*')"""
+        rf"|({_SECRET_NAME}(?: (?:is|was|ist|to):? | - | |: *\r?\n\s*)|identified by )"
+        r"""(?:[^\s<]*\d\S*|"[^"\n]*"|'[^'\n]*')"""
         r"|(\bbearer +)(?:[\w.~+/=-]{12,}|[a-z]*[\d_-][\w.~+/=-]*)",
         r"\1\2\3\4\5<secret>",
     ),
@@ -51,8 +76,12 @@ _SECRETS = [
         "<secret>",
     ),
     (_EMAIL_ADDRESS, "<address>"),
+    (r"\x00", ""),
 ]
-_ADDRESSES = [(IP_ADDRESS, "<address>"), (r"(://[^\s?\"]+\?)[^\s\"]+", r"\1<*>")]
+_ADDRESSES = [
+    (IP_ADDRESS, "<address>"),
+    (r"(://[^\s?\"]+\?)[^\s\"]+|(/[^\s?\"]*\?)[^\s\"=]+=[^\s\"]*", r"\1\2<*>"),
+]
 _LONG_WORD = r"[A-Za-z0-9+/_-]{16,}"
 _LETTER_AND_DIGIT = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CHANGE_OF_CASE = re.compile("[a-z][A-Z]")

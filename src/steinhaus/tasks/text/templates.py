@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import regex
 
-from steinhaus.tasks.text.events import KIND_KEYS, LEVELS
+from steinhaus.tasks.text.events import KIND_KEYS, LEVELS, STATES
 from steinhaus.tasks.text.words import UNSPACED
 
 VALUE = "<?>"  # in a template, which keeps <*> for what the masks have replaced
@@ -21,16 +21,9 @@ _MOST_WORDS = 100  # of a line that has a template
 _WORDS_BEFORE_VALUES = """
 account as by client customer for from host hostname login name on owner tenant user username
 """
-_STATE_WORDS = """
-aborted accepted added allowed begin closed complete completed connected crashed created deleted
-denied disabled disconnected done down enabled end expired failed failure false finished invalid
-killed locked login logout lost not off offline ok on online open opened paused ready refused
-rejected removed restarted resumed start started stop stopped succeeded success timeout true
-unlocked up updated
-"""
 _BEFORE_VALUES = frozenset(_WORDS_BEFORE_VALUES.split())
 _LEVELS = frozenset(LEVELS.lower().split("|"))
-_STATES = _LEVELS.union(_STATE_WORDS.split())
+_STATES = _LEVELS | STATES
 _LIKE_A_STATE = regex.compile(rf"\w{{3}}(?:ed|ing)$|(?:error|exception)$|{UNSPACED}{{4}}", regex.V1)
 _FULL_NAME = (  # which "User Ann left" and "Welcome Ann" are not
     r"\b(?!User |\w+(?:ed|ing) )(?:(?<=\p{Ll} |['=])|(?=\w+ \w+ \p{Ll}))"
