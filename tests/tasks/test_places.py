@@ -113,3 +113,12 @@ def test_bad_input(geo, options, message):
     frame = pd.DataFrame({"lat": 5, "lon": [180, -180], "far": [1, 999], "kind": "a", "none": None})
     with pytest.raises(sh.InputError, match=message):
         sh.cluster_places(frame, geo, **options)
+
+
+def test_a_word_after_a_coordinate_is_never_dropped(tmp_path):
+    (path := tmp_path / "t.csv").write_text("y,x\n33 South,70 West\n33 South,70 West\n")
+    center = sh.cluster_places(path, "y,x", 1).centers.iloc[0]
+    assert [center["latitude"], center["longitude"]] == pytest.approx([-33, -70])
+    path.write_text("y,x\n33.5,70.5 Zachód\n33.6,70.6 Zachód\n", "utf-8")
+    with pytest.raises(ValueError, match="column 'x'"):
+        sh.cluster_places(path, "y,x", 1)

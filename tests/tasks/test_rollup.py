@@ -154,6 +154,7 @@ def test_online_retail(data_dir):
     "ids",
     [
         ["5,1E+11", "123", "77"],
+        ["4.00012e15", "4.1e15"],
         [f"5100123456789{n}0" for n in range(11, 19)],
         np.float64([2**60, 2**61]),
     ],

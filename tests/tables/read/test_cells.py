@@ -37,6 +37,7 @@ def column_text(cells, name="x", sep=","):
         (["33.5 S", "12.25 N", "1.5S", ""], [-33.5, 12.25, -1.5, nan]),
         (["70.5° W", "W 71°", "3,5°E"], [-70.5, -71, 3.5]),
         (["12°30'36\"S", "12° 30.6\u2032 N", "-0°30\u2032", "5°"], [-12.51, 12.51, -0.5, 5]),
+        (["70.5 West", "3.25 east", "Ouest 1.5", "2.5° Oeste"], [-70.5, 3.25, -1.5, -2.5]),
         (["70.6693 W"], [-70.6693]),
         (["3", "4", "5 - Love it"], [3, 4, 5]),
         (["60 W", "40 W", "7.5 W"], [60, 40, 7.5]),
@@ -56,6 +57,11 @@ def test_a_dash_can_be_declared_missing(read):
     content = column_text([" 1,250.00 ", " -   ", " $-  ", " 18.50 "])
     assert "A dash is 0" in read(content).notes[0]
     assert np.isnan(read(content, missing=["-"])["x"].values[1])
+
+
+def test_the_letter_for_both_east_and_west_is_refused(read):
+    with pytest.raises(InputError, match="row 2"):
+        read(column_text(["3.70 O", "3.71 O", "3.72 O"], "lon"))["lon"].numbers()
 
 
 def test_the_name_makes_a_letter_a_hemisphere(read):

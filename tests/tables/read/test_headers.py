@@ -90,6 +90,32 @@ def test_a_total_is_no_row(read, content):
     assert read("shop,units,rate\n" + content)["units"].numbers().tolist() == [r[1] for r in SALES]
 
 
+SHOPS = "".join(f"s{i},{100 + 7 * i},{900 - 11 * i}\n" for i in range(20))  # 3330 and 15910
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "World,3332,15905\n" + SHOPS,
+        "Total,4000,20000\n" + SHOPS,
+        "Total,3330,15910\nAverage,166.5,795.5\n" + SHOPS,
+        "Mean,167,796\nAll,3330,15910\n" + SHOPS,
+        "All,3330,15910\n" + SHOPS + "All,3330,15910\n",
+        *(f"{SHOPS}{label},3330,15910\n" * 2 for label in ("North *", "*North", "Nord Ergebnis")),
+        f"{SHOPS.replace('s3,', 's3*,')}North total,3330,15910\n" * 2,
+    ],
+)
+def test_only_the_shops_count(read, content):
+    table = read("shop,units,sales\n" + content)
+    assert table["units"].numbers()[~table.subtotals].mean() == 166.5
+    assert (~table.subtotals).sum() % 20 == 0
+
+
+def test_an_average_shop_below_the_total_stays(read):
+    table = read("shop,units,sales\nAll,333166,1591795\nplain,166,795\n" + SHOPS * 100)
+    assert (~table.subtotals).sum() == 2001
+
+
 def test_starred_subtotals_are_marked_and_a_large_first_row_stays(read):
     table = read("shop,units,rate\n" + f"{ROWS}*,{UNITS},\n" * 2 + f"**,{2 * UNITS},\n")
     assert table["units"].numbers()[~table.subtotals].sum() == 2 * UNITS

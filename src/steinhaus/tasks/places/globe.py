@@ -58,7 +58,8 @@ def _degrees(table: Table, name: str) -> np.ndarray:
     """Return a coordinate, with a hemisphere letter as its sign, and NaN for a code like -999."""
     column = table[name]
     if pa.types.is_string(column.cells.type) and not column.is_worded:
-        is_angle = pc.match_substring_regex(column.cells, r"(?i)\d\W*[NSEW]\s*$|^\s*[NSEW] ?\d")
+        # Any word may name a hemisphere, so none is dropped as a unit.
+        is_angle = pc.match_substring_regex(column.cells, r"\d\W*\pL[\pL.\s]*$|^\s*\pL+ ?\d")
         if pc.any(is_angle).as_py():
             column = as_angles(column, table.row_numbers)
     values = column.numbers()

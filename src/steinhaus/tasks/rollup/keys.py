@@ -55,7 +55,7 @@ def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
 
 def _check_digits(column: Column, keys: pa.Array) -> None:
     """Refuse keys that a spreadsheet has shown with an exponent, or cut to its 15 digits."""
-    rounded = keys.filter(pc.match_substring_regex(keys, r"^\d([.,]\d+)?[eE]\+[1-9]\d$"))
+    rounded = keys.filter(pc.match_substring_regex(keys, r"^\d([.,]\d+[eE]\+?|[eE]\+)[1-9]\d$"))
     if not len(rounded):
         long = keys.filter(pc.match_substring_regex(keys, r"^[1-9]\d{15,}$"))
         are_cut = pc.match_substring_regex(long, r"^\d{15}0+$")
