@@ -6,7 +6,7 @@ import numpy as np
 
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array, Matrix
-from steinhaus.base.scratch import PerThread, read_only
+from steinhaus.base.scratch import PerThread, aligned_zeros, read_only
 from steinhaus.base.threads import default_thread_count, run_spans
 from steinhaus.core.centers import CenterSet, screen_suits
 from steinhaus.core.dataset import Dataset, measure_magnitudes
@@ -28,7 +28,9 @@ class PreparedCenters:
     """
 
     def __init__(self, centers: Array, on_sphere: bool = False) -> None:
-        self.values = read_only(np.array(centers, order="C"))
+        values = aligned_zeros(centers.shape, centers.dtype)
+        values[:] = centers
+        self.values = read_only(values)
         self.on_sphere = on_sphere
         self._largest = np.array([measure_magnitudes(self.values)[0]])
         n_centers, n_columns = centers.shape
@@ -69,7 +71,7 @@ class PreparedCenters:
         """Return whether these centres have the bits of the copy."""
         if centers.shape != self.values.shape or centers.dtype != self.values.dtype:
             return False
-        words = read_only(centers.ravel().view(np.int32))
+        words = read_only(np.ravel(centers).view(np.int32))
         spans = run_spans(
             lambda start, stop, _: have_same_bits(words, self._words, start, stop),
             len(words),

@@ -73,10 +73,10 @@ class CenterTiles:
         tile_terms = _as_tiles(terms[:, :TOTAL], n_parts)
         n_tiles = len(tile_terms) // n_parts
         tile_terms[n_tiles - 1 :: n_tiles, NORM, (self.n_centers - 1) % LANES + 1 :] = np.inf
-        self._tiles = centers.values, tile_words, tile_terms
+        self._tiles = read_only(values), tile_words, tile_terms
         self._frame = tuple(data.frame)
         self._row_words = words.shape[1]
-        self.scan_work = centers.scan_work
+        self._scan_work = centers.scan_work
         self._choice_work = n_parts * choice_work(1, data.row_work)
         # Appending and popping are atomic, so each search has scratch of its own.
         self._spare: collections.deque[_Scratch] = collections.deque()
@@ -116,7 +116,7 @@ class CenterTiles:
         if n_rows == 1:
             require_finite([search_span(0, 1, 0)])
         else:
-            work = n_rows * (self.scan_work + n * self._choice_work)
+            work = n_rows * (self._scan_work + n * self._choice_work)
             n_threads = n_threads or default_thread_count()
             require_finite(run_spans(search_span, n_rows, work, n_threads, STRIDE))
         return distances, labels
