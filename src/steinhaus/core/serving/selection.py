@@ -28,9 +28,10 @@ class Selection(NamedTuple):
     """One thread's scratch for choosing among scores."""
 
     scores: Array  # [row, centre]: at most the squared distances; infinite past the last centre
-    listed: Array  # the centres to measure
-    members: Array  # a heap of the nearest centres so far, with the farthest on top,
-    squares: Array  # and their rough squared distances
+    listed: Array  # the centres to measure,
+    measured: Array  # and their rough squared distances
+    members: Array  # the nearest centres, at first as a heap with the farthest on top,
+    squares: Array  # and their squared distances
 
 
 @inline
@@ -107,14 +108,60 @@ def _list_lowest(scores: Array, n_centers: int, n: int, listed: Array) -> int:
 
 
 @inline
-def _list_within(scores: Array, n_centers: int, limit: np.float32, listed: Array) -> int:
-    count = 0
+def _list_within(
+    scores: Array, n_centers: int, limit: np.float32, listed: Array, count: int
+) -> int:
     for first in range(0, n_centers, LANES):
         within = simd.bits(load(scores, first, LANES) <= limit)
         # With few centres most tiles have one to list, and a branch would be mispredicted.
         if n_centers <= 64 * LANES or within:
             count += simd.store_selected(listed, count, simd.lane_numbers(LANES) + first, within)
     return count
+
+
+@inline
+def _order_by_counting(count: int, n: int, centers: AnyCenters, base: int, work: Selection) -> bool:
+    """Order one vector of measured centres without branches; return False if two nearly tie."""
+    margin = np.float32(1 + 8 * centers.frame.tolerance)
+    squares = simd.convert(simd.load_first(work.measured, 0, LANES, count), np.float32)
+    raised = squares * margin + FLOOR
+    clearly_nearer = maybe_nearer = splat(np.int32(0), LANES)
+    for at in range(np.uint64(count)):
+        other = np.float32(work.measured[at])
+        clearly_nearer = where(other * margin + FLOOR < squares, clearly_nearer + 1, clearly_nearer)
+        maybe_nearer = where(other <= raised, maybe_nearer + 1, maybe_nearer)
+    ranks = where(simd.lane_numbers(LANES) < count, clearly_nearer, n)
+    if simd.bits(ranks < n) & simd.bits(maybe_nearer - ranks != 1):
+        return False
+    for place in range(n):
+        at = np.uint64(simd.lowest_bit(simd.bits(ranks == place)))
+        _set_entry(work, place, (work.measured[at], np.int32(base + work.listed[at])))
+    return True
+
+
+@subroutine
+def _order_by_heap(
+    rows: Rows, row: int, count: int, n: int, centers: AnyCenters, base: int, work: Selection
+) -> None:
+    """Put the n nearest of the measured centres in order."""
+    for place in range(n):
+        work.squares[place] = np.inf
+    for at in range(count):
+        entry = work.measured[at], np.int32(base + work.listed[at])
+        if _is_nearer(rows, row, centers, entry, _entry(work, 0)):
+            _replace_top(rows, row, centers, entry, n, work)
+    for size in range(n - 1, 0, -1):
+        last = _entry(work, size)
+        _set_entry(work, size, _entry(work, 0))
+        _replace_top(rows, row, centers, last, size, work)
+    ties_previous = False
+    for place in range(n):
+        square, center = _entry(work, place)
+        ties_next = place + 1 < n and not _is_clearly_less(square, work.squares[place + 1], centers)
+        if ties_previous or ties_next:
+            # Rough distances this close could be out of order.
+            work.squares[place] = exact_distance(rows, row, centers, center)
+        ties_previous = ties_next
 
 
 @inline
@@ -169,36 +216,25 @@ def select_nearest(
     if not norm < LONGEST:
         for center in range(len(scores)):
             scores[center] = 0 if center < n_centers else INFINITY
-    for place in range(n):
-        work.squares[place] = np.inf
+    count, farthest = 0, 0.0
     for is_rest in range(2):
+        first = count
         if is_rest:
-            count = _list_within(scores, n_centers, _limit(work.squares[0], centers), listed)
+            limit = _limit(farthest if count >= n else np.inf, centers)
+            count = _list_within(scores, n_centers, limit, listed, count)
         else:
             count = _list_lowest(scores, n_centers, n, listed)
-        # Measuring comes first, so that no mispredicted branch stops the loads from overlapping.
-        for at in range(np.uint64(count)):
+        for at in range(np.uint64(first), np.uint64(count)):
             center = np.uint32(listed[at])
             scores[center] = INFINITY
-            work.squares[np.uint64(n) + at] = rough_distance(rows, row, centers, base + center)
-        for at in range(count):
-            entry = work.squares[n + at], np.int32(base + listed[at])
-            if not entry[0] < np.inf:
+            square = work.measured[at] = rough_distance(rows, row, centers, base + center)
+            if not square < np.inf:
                 return False
-            if _is_nearer(rows, row, centers, entry, _entry(work, 0)):
-                _replace_top(rows, row, centers, entry, n, work)
-    for size in range(n - 1, 0, -1):
-        last = _entry(work, size)
-        _set_entry(work, size, _entry(work, 0))
-        _replace_top(rows, row, centers, last, size, work)
+            farthest = max(farthest, square)
+    if count > LANES or not _order_by_counting(count, n, centers, base, work):
+        _order_by_heap(rows, row, count, n, centers, base, work)
     per_scale = 1 / centers.frame.scale
-    ties_previous = False
     for place in range(n):
         square, center = _entry(work, place)
-        ties_next = place + 1 < n and not _is_clearly_less(square, work.squares[place + 1], centers)
-        if ties_previous or ties_next:
-            # Rough distances this close could be out of order.
-            square = exact_distance(rows, row, centers, center)
         distances[row, place], labels[row, place] = np.sqrt(square) * per_scale, center - base
-        ties_previous = ties_next
     return True

@@ -19,7 +19,7 @@ from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES
 
 # A batch reads all the centres once, so more rows save traffic, until their scores cause it.
 _MOST_BATCH_ROWS = 8 * STRIDE
-_SCORE_BYTES = 2**23
+_SCORE_BYTES = 2**22
 # What it costs to choose and measure one of the nearest centres, besides its columns.
 _CHOICE_WORK = 4000
 
@@ -30,7 +30,8 @@ def new_selection(n_rows: int, n_centers: int) -> Selection:
     # With one more tile, the rows do not all fall into the same sets of the cache.
     width = round_up(n_centers, LANES) + LANES
     listed, members = np.empty(width + LANES, np.int32), np.zeros(n_centers, np.int32)
-    return Selection(aligned_zeros((n_rows, width)), listed, members, np.empty(2 * n_centers))
+    measured, squares = np.empty((2, n_centers))
+    return Selection(aligned_zeros((n_rows, width)), listed, measured, members, squares)
 
 
 def choice_work(n: int, row_work: float) -> float:
