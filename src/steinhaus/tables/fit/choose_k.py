@@ -1,5 +1,6 @@
 """Choosing the number of clusters of a table, for `k="auto"` or a range."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterable
@@ -16,7 +17,7 @@ from steinhaus.metrics.elbow import CLEAR_BEND
 from steinhaus.metrics.silhouette import silhouette_score
 from steinhaus.selection.choose import KChoice, choose_k
 from steinhaus.selection.verdict import RULE
-from steinhaus.tables.fit.latent_classes import count_classes
+from steinhaus.tables.fit.association import are_associated
 from steinhaus.tables.fit.methods import Method
 from steinhaus.tables.fit.quality import WEAK_SILHOUETTE
 from steinhaus.tables.prepare.distribution import Distribution
@@ -30,7 +31,7 @@ _MAX_COUNTS = 100
 _SAMPLE_CELLS = 400_000
 _MIN_ROWS, _MAX_ROWS = 2_000, 20_000
 _REMOTE = 3  # times the 99th percentile of the distances from the median
-_CLEARLY_APART = 0.4  # the silhouette from which it is worth looking beyond AUTO
+_CLEARLY_APART = 0.4  # the silhouette from which it is worth trying more clusters
 
 
 def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
@@ -78,7 +79,7 @@ def score_ks(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KSc
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about fits that the user never sees
         if {*map(type, rows.preparation.features)} == {CategoryFeature}:
-            return _by_classes(sample, ks, seed, n_sampled)
+            return _for_categories(sample, ks, seed, n_sampled)
         if not is_euclidean:
             return _by_silhouette(sample, method, ks or [*AUTO], seed, n_sampled)
         sample = _with_outliers(sample, rows, seed) if n_sampled else sample
@@ -94,24 +95,32 @@ def score_ks(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KSc
     return KScores(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
 
 
-def _by_classes(
+def _most(n_rows: int) -> int:
+    """Return the end of the first range: no more clusters than each would have rows."""
+    return min(AUTO[-1], max(AUTO[0], math.isqrt(n_rows)))
+
+
+def _for_categories(
     rows: LoadedRows, ks: list[int] | None, seed: int, n_sampled: int | None
 ) -> KScores:
-    wanted = ks or range(1, AUTO[-1] + 1)
+    # One cluster for each combination of values would fit exactly, and say nothing.
+    levels = [len(feature.names) for feature in rows.preparation.features]
+    most = AUTO[-1] if len(levels) == 1 else min(AUTO[-1], max(*levels, _most(math.prod(levels))))
+    wanted = ks or range(1, most + 1)
     choice = choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
-    starts = {k: model.labels_ for k, model in choice.models.items()}
-    if len(rows.preparation.features) == 1 or len(starts) == 1:
-        k, has_clusters = max(starts), True
+    k, has_clusters = choice.best_split or 1, True
+    if len(levels) == 1 or len(choice.models) == 1:
+        k = max(choice.models)
         reason = f"k={k} comes nearest to one cluster for each value."
-    elif has_clusters := (k := count_classes(rows, starts)) > 1:
-        reason = f"k={k} best explains how the categories go together (latent classes, by BIC)."
+    elif has_clusters := are_associated(rows):
+        reason = f"k={k} is best by {RULE}."
     else:
-        k = min(k for k in starts if k > 1)
+        k = min(k for k in choice.models if k > 1)
         reason = (
             "the rows show no natural grouping, as their categories go together no more than by "
             f"chance. The simplest split is k={k}."
         )
-    return KScores(k, k, {}, has_clusters, reason, choice.table, {}, n_sampled)
+    return KScores(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
 
 
 def _with_outliers(sample: LoadedRows, rows: Rows, seed: int) -> LoadedRows:
@@ -141,15 +150,17 @@ def _choose(rows: LoadedRows, ks: list[int] | None, seed: int) -> KChoice:
     def among(wanted: Iterable[int]) -> KChoice:
         return choose_k(rows.matrix, wanted, sample_weight=rows.weights, random_state=seed)
 
-    choice = wider = among(ks or range(1, AUTO[-1] + 1))
-    for last in [] if ks else [AUTO[-1], 2 * AUTO[-1]]:
+    last = _most(len(rows))
+    choice = wider = among(ks or range(1, last + 1))
+    while not ks and last <= 2 * AUTO[-1]:
         best = wider.picks.get("silhouette", 1)
-        if best < last - 1 or wider.table["silhouette"][best] <= _CLEARLY_APART:
+        if best < max(2, last - 1) or wider.table["silhouette"][best] <= _CLEARLY_APART:
             break
         wider = among(range(1, 2 * last + 1))
         # So many clusters are of use only if they are plainly there.
-        if wider.k > last and wider.table["elbow"][wider.k] >= CLEAR_BEND:
+        if wider.has_clusters and wider.k > last and wider.table["elbow"][wider.k] >= CLEAR_BEND:
             choice = wider
+        last *= 2
     if choice.has_clusters or not choice.best_split:
         return choice
     reason = (
