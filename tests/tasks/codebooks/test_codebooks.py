@@ -43,6 +43,30 @@ def test_codes_are_the_nearest_centres_and_the_error_is_true(seed, k, subspaces,
         assert result.relative_error == pytest.approx((error / (exact**2).sum()) ** 0.5)
 
 
+@settings(max_examples=60)
+@given(
+    st.integers(0, 999),
+    st.sampled_from([16, 100, 256, 512]),
+    st.sampled_from([1, 3, 8, 12, 16, 40]),
+    st.sampled_from([1, 1e-30, 1e-20, 1e30]),
+    st.sampled_from([0, 1e-7, 1]),
+)
+def test_one_vector_gets_the_code_that_it_gets_among_others(seed, k, length, scale, noise):
+    rng = R(seed)
+    values = rng.integers(3, size=(3, k + 4, length)) + noise * rng.normal(size=(3, k + 4, length))
+    values = (values * scale).astype(np.float32)
+    book, rows = sh.Codebook(values[:, :k].copy(), []), np.hstack(values[:, k:])
+    distances = ((values[:, k:, None].astype(float) - book.centers[:, None]) ** 2).sum(axis=-1)
+    assert np.array_equal(sh.encode_vectors(book, rows).codes, distances.argmin(axis=-1).T)
+    for row, own in zip(rows, distances.swapaxes(0, 1), strict=True):
+        encoding = sh.encode_vectors(book, row[None])
+        assert np.array_equal(encoding.codes[0], own.argmin(axis=-1))
+        assert encoding.mean_squared_error == pytest.approx(own.min(axis=-1).sum(), 1e-9, 0)
+    rows[0, -1] = np.nan if seed % 2 else np.inf
+    with pytest.raises(sh.InputError, match=f"value {3 * length} of vector 1"):
+        sh.encode_vectors(book, rows[:1])
+
+
 def test_a_few_passes_beat_25_of_lloyd_and_more_effort_beats_them():
     rows = R(0).normal(size=(8000, 6)).astype(np.float32)
     plain = sh.KMeans(64, init=rows[:64], max_iter=25, tol=0)

@@ -202,7 +202,8 @@ def encode_vectors(
     packed : bool
         Give each code only the bits that k needs, in faiss's layout.
     """
-    shared.check_options(options, VectorOptions)
+    if options:
+        shared.check_options(options, VectorOptions)
     device = check_device(device)
     if unique and packed:
         raise InputError(
