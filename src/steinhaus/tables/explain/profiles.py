@@ -1,6 +1,5 @@
 """How each cluster differs from the whole, column by column."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -161,6 +160,7 @@ class Profile:
     position: int | None = None  # in the prepared matrix; None if the column took no part
     category: str | None = None
     answers: dict[str, float] = field(default_factory=dict)  # if ordered, lowest first
+    is_repeat: bool = False  # of a category in an earlier column
 
     def answer(self, cluster: int) -> str:
         """Return the ordered answer that is nearest to the mean, or "" if there is none."""
@@ -187,16 +187,7 @@ class Profile:
 
 
 def without_repeats(profiles: list[Profile]) -> list[Profile]:
-    """Drop a category whose shares repeat an earlier one's, as "No internet service" does."""
-    # Columns of two values that agree are two findings, and not one question that was skipped.
-    n_values = Counter(profile.column for profile in profiles)
-    seen: dict[object, str] = {}
-    kept = []
-    for profile in profiles:
-        key = (profile.values.tobytes(), profile.sizes.tobytes())
-        if n_values[profile.column] <= 2 or seen.setdefault(key, profile.column) == profile.column:
-            kept.append(profile)
-    return kept
+    return [profile for profile in profiles if not profile.is_repeat]
 
 
 def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -> list[Profile]:
@@ -221,7 +212,10 @@ def category_profiles(
     positions = repeat(None) if position is None else count(position)
     sizes = groups.sizes(places)
     fields = zip(shares.T, effects.T, repeat(sizes), positions, feature.categories, strict=False)
-    return [Profile(feature.column, "share", *each) for each in fields]
+    return [
+        Profile(feature.column, "share", *each, is_repeat=each[-1] in feature.repeated)
+        for each in fields
+    ]
 
 
 def numeric_profile(

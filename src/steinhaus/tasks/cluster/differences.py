@@ -32,8 +32,8 @@ def find_differences(profiles: list[Profile], ignored: Collection[str], k: int) 
     used = without_repeats([profile for profile in profiles if profile.position is not None])
     others = [p for p in profiles if p.position is None and p.column not in listed]
     by_segment = [
-        _distinctive(used, (), cluster, k * len(used))[:_MAX_USED]
-        + everywhere
+        everywhere
+        + _distinctive(used, (), cluster, k * len(used))[:_MAX_USED]
         + _distinctive(others, ignored, cluster, k * len(others))[:_MAX_LISTED]
         for cluster in range(k)
     ]
