@@ -20,6 +20,7 @@ from steinhaus.kmeans.base.inputs import Weights
 from steinhaus.kmeans.base.parameters import Init, RunSettings, with_parameters
 from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.methods.balanced.large.labelling import label_with_price_column, suits_a_column
 from steinhaus.methods.balanced.large.partition import PricedPartition
 from steinhaus.methods.balanced.partition import BalancedPartition, LimitedPartition
 from steinhaus.methods.balanced.transport import label_by_prices
@@ -198,8 +199,12 @@ class BalancedKMeans(CenterEstimator):
         if not self._penalty_roots.any():
             return nearest_centers(centers)
         roots = self._penalty_roots * centers.data.frame.scale
+        prices = roots * np.abs(roots)
+        is_large = len(prices) > _MOST_CLUSTERS and not centers.data.is_sparse
+        if is_large and prices.any() and suits_a_column(prices):
+            return label_with_price_column(centers, prices)
         labels = np.full(centers.data.n_rows, -1, np.int32)
-        label_by_prices(centers, roots * np.abs(roots), labels)
+        label_by_prices(centers, prices, labels)
         return labels
 
     def _check_stored_centers(self, n_clusters: int) -> None:

@@ -30,14 +30,17 @@ from steinhaus.methods.balanced.large.pricing import Pricing
 from steinhaus.methods.balanced.partition import LimitedPartition
 
 _PLANNED_ITERATIONS = 16
-# Two things help the centres out of shallow minima, and fade over this share of the plan. They
-# overshoot their means, and a row's own centre seems farther than it is: by twice the row's share
-# of the cluster's weight if the row were left out of the mean, and here by more.
-_COOLING_SHARE, _OVERSHOOT, _SELF_SHARE = 0.7, 0.6, 4.0
+# Two things help the centres out of shallow minima. They overshoot their means. And a row's own
+# centre seems farther than it is, by a multiple of the row's share of the cluster's weight: 2 is as
+# if the row were left out of the mean. That fades over the last part of the plan.
+_COOLING_SHARE, _OVERSHOOT, _SELF_SHARES = 0.7, 0.6, (2.0, 4.0)
+# Rows move all at once, so small clusters would fall apart if that raised a distance by more.
+_MOST_SURCHARGE = 0.25
 # After the plan, an iteration is worth another if it cut the cost by this many times `tol`.
 _WORTH_AN_ITERATION = 30
-# As shares of the cost: what undoing moves may lose, and what integer scores may be off by.
-_BEARABLE_LOSS, _MOST_ROUNDING = 1e-3, 0.02
+# As shares of the cost: what undoing moves may lose at first and at last, and what integer scores
+# may be off by.
+_EARLY_LOSS, _LATE_LOSS, _MOST_ROUNDING = 5e-3, 1e-3, 0.02
 
 
 class PricedPartition(LimitedPartition):
@@ -67,7 +70,7 @@ class PricedPartition(LimitedPartition):
         means, offered = self.centers.values, self._offered
         overshoot = _OVERSHOOT * (self._n_left > 1)
         offered.values[:] = means + overshoot * (means - offered.values)
-        bearable = _BEARABLE_LOSS * self.cost * (self._n_left > 0)
+        bearable = max(_EARLY_LOSS * heat, _LATE_LOSS) * self.cost * (self._n_left > 0)
         self._last_cost = self.cost
         self._pricing.relabel(*self._list_choices(heat), self.labels, bearable)
         return self._tally()
@@ -109,7 +112,10 @@ class PricedPartition(LimitedPartition):
         margins = np.empty(data.n_rows)
         # Float scores serve where integers are too coarse, or where measuring costs little.
         measures_all = self._rows.words.dtype == np.float32
-        terms = offsets, _SELF_SHARE * heat / self.weights, measures_all, choices, margins
+        self_shares = (
+            heat * np.clip(_MOST_SURCHARGE * data.n_rows / k, *_SELF_SHARES) / self.weights
+        )
+        terms = offsets, self_shares, measures_all, choices, margins
         data.over_rows(
             lambda start, stop, _: list_choices(
                 data.rows, start, stop, data.weights, offered.encoded, self.labels, *terms
