@@ -27,6 +27,7 @@ _HEMISPHERES = {
     "E": "east|ost|est|este|leste",
     "W": "west|ouest|oeste|ovest",
 }
+_ANY_HEMISPHERE = re.compile("|".join(_HEMISPHERES.values()), re.IGNORECASE)
 _COORDINATE = re.compile(r"(?i)latitud|longitud|(?<![a-z])(lat|lon|lng|long)(?![a-z])")
 
 
@@ -36,8 +37,11 @@ def are_angles(name: str, sample: list[str]) -> bool:
     >>> are_angles("x", ["74°0'21.5\\"W"]), are_angles("x", ["60 W"]), are_angles("lon", ["60 W"])
     (True, False, True)
     """
-    cells = _with_letters(pa.array(sample, pa.string())).to_pylist()
-    angles = [match for cell in cells if (match := re.match(_ANGLE, cell))]
+    if _ANY_HEMISPHERE.search(
+        " ".join(sample[:20])
+    ):  # Arrow would compile patterns for each column
+        sample = _with_letters(pa.array(sample, pa.string())).to_pylist()
+    angles = [match for cell in sample if (match := re.match(_ANGLE, cell))]
     if 2 * len(angles) <= len(sample):
         return False
     letters = {(angle[at] or "").upper() for angle in angles for at in ("before", "after")}

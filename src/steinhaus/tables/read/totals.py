@@ -1,6 +1,5 @@
 """Rows that add up other rows, which would each form a cluster of their parts."""
 
-import re
 from functools import partial
 from itertools import product
 
@@ -17,13 +16,13 @@ _LABEL = r"(?i)\b(sub|zwischen)?(totals?|summe|insgesamt|gesamt)\b|^\s*\*+(\s|$)
 _LOOSE_LABEL = (
     rf"{_LABEL}|^\s*\*|\*\s*$|ergebnis\b|\b(sum|totaal|totale|totalt|totaux)\b|合計|[合总小]计"
 )
-_PLAIN_TOTAL = re.compile(r"(?i)\W*(grand )?totals?\W*")
+_PLAIN_TOTAL = r"(?i)^[\s*]*(grand )?totals?[\s*:]*$"
 _ROUNDING = 2e-3  # of a sum whose parts were rounded
 
 
 def find_totals(columns: list[Column]) -> Source | None:
     """Mark totals and subtotals. A label alone is not enough: the sums must agree."""
-    numeric = [column.values for column in columns if column.values is not None]
+    numeric: list[Source] = [column.values for column in columns if column.values is not None]
     texts = [
         column.cells
         for column in columns
@@ -63,7 +62,7 @@ def _summaries_at_ends(numeric: list[Source], texts: list[Source]) -> list[int]:
         return []
     counts, sums, filled = np.array([spans.total(_tally, values) for values in numeric]).T
     rows = {end: np.array([values[end] for values in numeric], float) for end in (0, 1, last)}
-    is_named = any(_PLAIN_TOTAL.fullmatch(cells[:1].to_pylist()[0] or "") for cells in texts)
+    is_named = any(_match(_PLAIN_TOTAL, cells[:1])[0] for cells in texts)
     # Exact sums go first: in a long table, one row more or less is within the rounding.
     for is_rough, ends in product((False, True), ([last], [0], [0, last], [0, 1])):
         stated = np.array([rows[end] for end in ends])
