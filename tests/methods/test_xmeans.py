@@ -138,3 +138,10 @@ def test_overlapping_round_clusters_are_not_taken_for_a_long_one():
     X = R(0).normal(size=(4000, 10))
     X[::2, 0] += 3
     assert fit(X, min_clusters=1).n_clusters_ == 2
+
+
+@pytest.mark.parametrize(
+    "means", [[[3, 40], [40, 3], [40, 40]], [[1, 25, 4], [25, 1, 4], [9, 9, 50]]]
+)
+def test_counts_whose_spread_grows_with_their_mean(means):
+    assert adjusted_rand_score(y, fit(R(7).poisson(np.array(means)[y])).labels_) > 0.97

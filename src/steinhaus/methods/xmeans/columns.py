@@ -69,19 +69,20 @@ class ColumnModel:
         return np.multiply(points, self._data.frame.scale, dtype=np.float64)
 
     def shape_deviances(self, solution: Solution) -> Array:
-        """Return what a shape that all clusters share adds to the deviance per row of round ones.
+        """Return what other shapes add to the deviance per row of round clusters.
 
-        The first is for a shared volume and the second for separate ones, each but for a constant,
-        and infinite if no shape can be estimated. Celeux and Govaert, "Gaussian parsimonious
-        clustering models", Pattern Recognition 28, 1995.
+        The first two are for a shared shape, with a shared volume or separate ones. In the third,
+        each cluster has its own spread in each column. All lack the same constant, and are infinite
+        if no shape can be estimated. Celeux and Govaert, "Gaussian parsimonious clustering models",
+        Pattern Recognition 28, 1995.
         """
         if not self._has_shape:
-            return np.full(2, np.inf)
+            return np.full(3, np.inf)
         labels, n_rows = solution.labels[self._rows], len(self._rows)
         offsets = self._sample - self._framed(solution.centers.values[:, self._columns])[labels]
         offsets *= np.sqrt(self._shares)[:, None]
         if not (variance := np.square(offsets).sum()):
-            return np.full(2, np.inf)
+            return np.full(3, np.inf)
         offsets = offsets[:, self._basis]
         # BLAS may round by the number of its threads.
         covariance = np.einsum("ij,ik->jk", offsets, offsets) + np.diag(self._least_variances)
@@ -97,7 +98,11 @@ class ColumnModel:
         volumes /= shares + 1 / n_rows
         separate = self.n_dimensions * (shares * np.log(volumes)).sum()
         separate += (len(shares) - 1) * np.log(n_rows) / n_rows
-        return np.array([shared, shared + separate])
+        spreads = np.column_stack([np.bincount(labels, column**2) for column in offsets.T])
+        spreads += np.outer(shares, self._least_variances) + np.diag(covariance) / n_rows
+        own = (shares * np.log(spreads / (shares[:, None] + 1 / n_rows)).sum(axis=1)).sum()
+        own += (len(shares) - 1) * self.n_dimensions * np.log(n_rows) / n_rows
+        return np.array([shared, shared + separate, own - as_round])
 
 
 def _grid_steps(sample: Array) -> Array:

@@ -10,7 +10,8 @@ the best solution on the way is kept.
 A shared variance rewards cutting up the widest cluster, and separate variances reward peeling the
 fringe off a dense one. Each errs towards too many clusters, so the one that wants fewer decides.
 Both cut up the long clusters that correlated columns make. So they are also computed with a shape
-that all clusters share, and that overrules them if it is clearly better with fewer clusters.
+that all clusters share, and that overrules them if it is clearly better with fewer clusters. So
+does a spread of each cluster's own in each column, as counts have, whose variance is their mean.
 """
 
 from typing import NamedTuple
@@ -52,7 +53,7 @@ class _Split(NamedTuple):
 class _Candidate(NamedTuple):
     fit: Fit
     scores: Array  # under each of `VARIANCES`, for round clusters
-    shaped_scores: Array  # per row, for clusters of a shared shape; infinite if there is none
+    shaped_scores: Array  # per row, as in `ColumnModel.shape_deviances`
 
     @property
     def k(self) -> int:
@@ -115,11 +116,15 @@ class XMeansSearch:
     @property
     def best(self) -> Fit:
         best = min(self._best_round.values(), key=lambda candidate: candidate.k)
-        variance, shaped = min(self._best_shaped.items(), key=lambda item: item[1].k)
-        share_cut = min(best.k / shaped.k - 1, 1)
-        needed = shaped.shaped_scores[variance] + _CLEARLY_BETTER * share_cut
-        is_better = share_cut > 0 and needed < best.shaped_scores[variance] < np.inf
-        return shaped.fit if is_better else best.fit
+        shared = min(range(len(VARIANCES)), key=lambda shape: self._best_shaped[shape].k)
+        # Spreads of their own cost each cluster more, so the rival may have any shape.
+        for shape, rivals in (shared, [shared]), (len(VARIANCES), slice(None)):
+            shaped = self._best_shaped[shape]
+            share_cut = min(best.k / shaped.k - 1, 1)
+            needed = shaped.shaped_scores[shape] + _CLEARLY_BETTER * share_cut
+            if share_cut > 0 and needed < best.shaped_scores[rivals].min() < np.inf:
+                best = shaped
+        return best.fit
 
     @property
     def _k(self) -> int:
@@ -145,11 +150,9 @@ class XMeansSearch:
         for variance in range(len(VARIANCES)):
             if scores[variance] < self._best_round.setdefault(variance, new).scores[variance]:
                 self._best_round[variance] = new
-            if (
-                shaped[variance]
-                < self._best_shaped.setdefault(variance, new).shaped_scores[variance]
-            ):
-                self._best_shaped[variance] = new
+        for shape, score in enumerate(shaped):
+            if score < self._best_shaped.setdefault(shape, new).shaped_scores[shape]:
+                self._best_shaped[shape] = new
         self.scores[self._k] = np.minimum(scores, self.scores.get(self._k, scores))
 
     def _information(self, scatter: Scatter, variance: str = "shared") -> float:
