@@ -140,3 +140,8 @@ def test_reduce_gives_mean_points():
     found, twin = sh.reduce_table(words, 10), sh.reduce_table(numbers, 10)
     assert_allclose(found.frame, twin.frame)
     assert_allclose(found.points, twin.points)
+
+
+def test_outliers_scores_counts_with_an_open_end_by_rarity():
+    result = sh.find_outliers(survey("1|2|3+")[0])
+    assert set(result.model.inspection.levels["a"]) == {"1", "2", "3+"}
