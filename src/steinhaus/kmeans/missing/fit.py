@@ -19,7 +19,7 @@ from steinhaus.kmeans.missing.kernels import MISSING, Prototypes
 from steinhaus.kmeans.missing.partition import ObservedPartition
 from steinhaus.kmeans.missing.rows import IncompleteRows
 
-_ROWS_PER_CLUSTER = 64  # in a sample
+_ROWS_PER_CLUSTER = 96  # in a sample
 _TRIAL_ITERATIONS = 6  # a swap that pays shows it by then
 _SPLIT_STEP = 0.1  # a row itself, in many columns, would draw no other row to it
 _CLEAR_GAIN = 1e-3  # less is kept, but does not prolong the search
@@ -107,7 +107,7 @@ def _search(best: ObservedPartition, patience: int, settings: RunSettings) -> Ob
                 best, cost = trial, found
         if cost >= before * (1 - _CLEAR_GAIN):
             failures += count == 1
-            count = max(count // 2, 1)
+            count = max(count // 4, 1)
     return best
 
 

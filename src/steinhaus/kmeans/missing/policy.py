@@ -8,11 +8,13 @@ import scipy.sparse
 from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.checks import check_choice, check_threads
 from steinhaus.base.errors import InputError
+from steinhaus.base.tuning import ONLINE_MIN_WORK
 from steinhaus.core.backends import backend_of
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values, refuse_bad_values
 from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
 from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.effort import DEFAULT_TOL
 from steinhaus.kmeans.missing.fit import fit_observed, search_sample
 from steinhaus.kmeans.missing.kernels import Prototypes
 from steinhaus.kmeans.missing.partition import overall_center
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from steinhaus.kmeans.estimator import KMeans
 
 _SAMPLE_ROWS = 2048
+_LEAST_GAIN = 1e-3  # of the inertia, for which a large fit makes another iteration
 # The swaps that may fail, by effort.
 _PATIENCE = {"draft": 0, "quick": 0, "normal": 3, "best": 50}
 
@@ -92,6 +95,10 @@ def fit_omitting(
         sample = search_sample(
             data, middle, _SAMPLE_ROWS * (16 if effort == "best" else 1), settings
         )
+    is_large = matrix.size * k >= ONLINE_MIN_WORK and settings.tol >= DEFAULT_TOL
+    if is_large and model.algorithm == "auto" and effort in ("draft", "normal"):
+        # An iteration gains about the summed squared shift times the weight of a cluster.
+        settings = settings._replace(tol=max(settings.tol, _LEAST_GAIN * k))
     # Only the starts see the columns' means in place of the missing values.
     numbers, means = sample.cells.numbers, middle.means / data.cells.scale
     filled = np.where(np.isnan(numbers), means.astype(numbers.dtype), numbers)
