@@ -117,3 +117,16 @@ def test_a_table_is_clustered_by_its_categories_and_keeps_no_identifier(k, tmp_p
     model = sh.load(tmp_path / "model.npz")
     assert (model.predict(frame) == result.labels).all()
     assert "email" not in model.columns
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moving_one_row_lowers_no_cost_of_numbers(seed):
+    frame = mixed(60, 5, 0, seed)
+    model = sh.KPrototypes(4, random_state=0).fit(frame)
+    X = frame.to_numpy()
+    for row, cluster in itertools.product(range(60), range(4)):
+        labels = np.where(np.arange(60) == row, cluster, model.labels_)
+        cost = sum(
+            np.nansum((X[labels == c] - np.nanmean(X[labels == c], 0)) ** 2) for c in range(4)
+        )
+        assert cost >= model.inertia_ * (1 - 1e-9)

@@ -21,6 +21,7 @@ from steinhaus.kmeans.missing.rows import IncompleteRows
 
 _ROWS_PER_CLUSTER = 96  # in a sample
 _TRIAL_ITERATIONS = 6  # a swap that pays shows it by then
+_TRANSFER_ROUNDS = 20
 _SPLIT_STEP = 0.1  # a row itself, in many columns, would draw no other row to it
 _CLEAR_GAIN = 1e-3  # less is kept, but does not prolong the search
 
@@ -82,6 +83,12 @@ def fit_observed(
     if sample is not data and not was_stopped:
         best, run = run_from(data, best.centers)
     if run.ending == "converged":
+        # They pay only once the loop has settled, and only by moving means.
+        if patience and tol == 0 and settings.n_clusters > 1 and middle.means.size:
+            for _ in range(_TRANSFER_ROUNDS):
+                if not best.transfer_rows():
+                    break
+                _iterate(best, max_iter, tol)
         best.recompute_centers()
     return _result(data, best.centers, run, renumber)
 

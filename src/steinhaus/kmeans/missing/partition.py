@@ -19,6 +19,9 @@ from steinhaus.kmeans.missing.kernels import (
 )
 from steinhaus.kmeans.missing.rows import IncompleteRows
 
+_CLOSE_ROWS = 16  # for each cluster, of those nearest to a border, that a transfer may move
+_ROUNDING = 1e-9
+
 
 class ObservedPartition:
     """Clusters of incomplete rows. `usual` stands in where no member has a column's number."""
@@ -83,6 +86,38 @@ class ObservedPartition:
         """Measure all rows without the margins, and return their cost."""
         self.nearest = self.data.nearest(self.centers)
         return self.data.total(self.nearest)
+
+    def transfer_rows(self) -> bool:
+        """Move rows to their runners-up where that pays once both means have moved.
+
+        Hartigan and Wong, "A k-means clustering algorithm", Applied Statistics 28, 1979. The modes
+        count as fixed. No cluster takes part twice, so the gains are exact.
+        """
+        self.measure()
+        self._tally()
+        data, (labels, costs, second_costs, margins) = self.data, self.nearest
+        closeness = np.where(data.weights > 0, costs / (second_costs + 1e-300), 0)
+        count = min(len(data), _CLOSE_ROWS * len(self._drifts))
+        rows = np.sort(np.argpartition(-closeness, count - 1)[:count])
+        weights, own = data.weights[rows], labels[rows]
+        table = data.subset(rows, weights).costs(self.centers)
+        table[np.arange(count), own] = np.inf
+        other = table.argmin(axis=1)
+        numbers, means = data.cells.numbers[rows] * data.cells.scale, self.centers.means
+        gains = costs[rows] - second_costs[rows]
+        for clusters, sign in (own, -1), (other, 1):
+            after = self.tallies.weights[clusters, : means.shape[1]] + sign * weights[:, None]
+            shares = weights[:, None] / np.where(after > 0, after, np.inf)
+            gains += np.nansum((numbers - means[clusters]) ** 2 * shares, axis=1)
+        is_busy = np.zeros(len(means), bool)
+        paying = np.flatnonzero((gains > _ROUNDING * costs[rows]) & (weights > 0))
+        for at in paying[np.argsort(-(gains * weights)[paying], kind="stable")]:
+            if not (is_busy[own[at]] or is_busy[other[at]]):
+                is_busy[[own[at], other[at]]] = True
+                labels[rows[at]], margins[rows[at]] = other[at], 0
+        if self._tally():
+            self.move_centers()
+        return bool(is_busy.any())
 
     def recompute_centers(self) -> None:
         """Move to the centres of fresh sums, which lack the rounding of the running ones."""
