@@ -33,7 +33,7 @@ _PLANNED_ITERATIONS = 16
 # Two things help the centres out of shallow minima. They overshoot their means. And a row's own
 # centre seems farther than it is, by a multiple of the row's share of the cluster's weight: 2 is as
 # if the row were left out of the mean. That fades over the last part of the plan.
-_COOLING_SHARE, _OVERSHOOT, _SELF_SHARES = 0.7, 0.6, (2.0, 4.0)
+_COOLING_SHARE, _OVERSHOOT, _SELF_SHARES = 0.7, 0.5, (2.0, 4.0)
 # Rows move all at once, so small clusters would fall apart if that raised a distance by more.
 _MOST_SURCHARGE = 0.25
 # After the plan, an iteration is worth another if it cut the cost by this many times `tol`.
@@ -104,7 +104,7 @@ class PricedPartition(LimitedPartition):
         data, offered, k = self.data, self._offered, len(self.centers)
         points = new_vectors_like(self._rows, k)
         encode_into(points, offered.values, data.frame, data.n_threads)
-        n_probes = schedule_for("normal", k).n_probes * 3 // 4
+        n_probes = schedule_for("normal", k).n_probes
         index = CellIndex(self._builder, points, k, n_probes, data.n_rows, earlier=self._index)
         self._index, offsets = index, self.prices_for_new_rows()
         index.cells.terms[index.positions // CELL, BASE, index.positions % CELL] += offsets

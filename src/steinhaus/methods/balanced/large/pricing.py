@@ -13,7 +13,7 @@ from steinhaus.methods.balanced.large.repair import (
     undo_moves,
 )
 
-_SWEEPS = 10
+_SWEEPS = 8
 _DAMPING, _MOMENTUM = 0.5, 0.5
 # A cluster's step grows while its size stays on one side, and shrinks when it has overshot.
 _GROWTH, _SHRINKAGE = 1.2, 0.6
