@@ -39,7 +39,7 @@ def _score_part(vector: Array, part: int, lines: Array, scratch: Array) -> np.fl
                 total = simd.multiply_add(diffs, diffs, total)
             simd.store(scratch, (slot, 0), total)
             lowest, slot = simd.minimum(total, lowest), slot + 1
-    return simd.lane_min(lowest)  # type: ignore[no-any-return]
+    return simd.lane_min(lowest)
 
 
 @kernel
