@@ -200,5 +200,5 @@ def _missing_values(result: TableClusters) -> Iterator[Caution]:
     if incomplete:
         yield Caution(
             "Many cells are filled in",
-            f"Missing values got the median, which makes rows more alike: {listed(incomplete)}.",
+            f"Missing values are estimated, which makes rows more alike: {listed(incomplete)}.",
         )
