@@ -127,7 +127,7 @@ def test_files_of_every_kind_through_the_three_commands():
 
 
 def test_a_file_is_encoded_and_decoded_in_blocks(monkeypatch):
-    rows = R(0).random((50_000, 16), np.float32)
+    rows = R(0).random((200_000, 16), np.float32)
     np.save("v.npy", rows)
     trained = sh.train_codebook("v.npy", 4, subspaces=2, sample=500)
     whole, _ = (sh.encode_vectors(trained.codebook, rows) for _ in range(2))  # loads the kernels
