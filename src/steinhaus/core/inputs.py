@@ -1,10 +1,9 @@
 """From what users pass as rows and weights to what the engine takes."""
 
-from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
@@ -12,20 +11,15 @@ from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.checks import check_memory, check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.gpu_arrays import on_host
-from steinhaus.base.threads import run_spans
 from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.dataset import Dataset, NotFiniteError
-from steinhaus.core.layouts import Csr, read_only_csr
-from steinhaus.core.sparse_rows import sort_entries
+from steinhaus.core.matrices import LAYOUT, canonical_csr
+from steinhaus.core.matrices import Names as Names
+from steinhaus.core.matrices import refuse_bad_values as refuse_bad_values
 from steinhaus.core.units import WeightSummary
 from steinhaus.core.vectors import as_numpy, column_names, is_foreign
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
-_MOST_MARKED_COLUMNS = 2**20
-_LAYOUT: Final = ("C_CONTIGUOUS", "ALIGNED")
-
-#: The names of the columns, if they have any.
-Names = Sequence[object] | Array | None
 
 
 def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Any:
@@ -40,7 +34,7 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
         if estimator is not None and reset:
             estimator.n_features_in_ = X.shape[1]
         if estimator is None or X.shape[1] == estimator.n_features_in_:
-            return np.require(X, requirements=_LAYOUT)
+            return np.require(X, requirements=LAYOUT)
     if getattr(estimator, "device", None) == "cpu":
         X = on_host(X)
     if place := backend_of(X):
@@ -65,7 +59,7 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
         matrix = check_array(X, input_name="X", **options)
     else:
         matrix = validate_data(estimator, X, reset=reset, **options)
-    return _canonical(matrix) if issparse(matrix) else check_rows(np.asarray(matrix))
+    return canonical_csr(matrix) if issparse(matrix) else check_rows(np.asarray(matrix))
 
 
 def _refuse_text_columns(X: Any) -> None:
@@ -78,32 +72,6 @@ def _refuse_text_columns(X: Any) -> None:
                     f"Column {name!r} holds {value!r}, which is not a number. "
                     "Leave the column out, or encode it as numbers."
                 )
-
-
-def _canonical(matrix: csr_array) -> csr_array:
-    parts = matrix.data, matrix.indices, matrix.indptr
-    checked = csr_array(
-        tuple(np.require(part, requirements=_LAYOUT) for part in parts), shape=matrix.shape
-    )
-    checked.check_format(full_check=True)
-    return checked if checked.has_canonical_format else _sort_entries(checked)
-
-
-def _sort_entries(matrix: csr_array) -> csr_array:
-    n_rows, n_columns = matrix.shape
-    rows = read_only_csr(matrix)
-    ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
-
-    def sort(start: int, stop: int, _: int) -> bool:
-        marks = (np.zeros(n_columns // span + 1, np.int64) for span in (1, 64, 64**2))
-        return bool(sort_entries(rows, start, stop, ordered, *marks))
-
-    work = 200 * matrix.nnz
-    if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
-        return csr_array(tuple(ordered), shape=matrix.shape)
-    summed = matrix.copy()
-    summed.sum_duplicates()
-    return summed
 
 
 def check_table_shape(shape: tuple[float, ...]) -> None:
@@ -150,25 +118,6 @@ def check_some_weight(has_some: bool | np.bool_) -> None:
         raise InputError(
             "sample_weight is zero for all rows. At least one weight must be positive."
         )
-
-
-def refuse_bad_values(matrix: Any, names: Names, first_row: int = 0, within: str = "") -> None:
-    """Raise an error that says where the first NaN or infinity is, if there is one."""
-    is_sparse = issparse(matrix)
-    values = matrix.data if is_sparse else matrix.reshape(-1)
-    first = int(np.isfinite(values).argmin())
-    if np.isfinite(values[first]):
-        return
-    row, column = divmod(first, matrix.shape[1])
-    if is_sparse:
-        row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
-    if names is not None and len(names) != matrix.shape[1]:
-        names = None  # those of a table whose vectors are in one column
-    raise InputError(
-        f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {first_row + row}"
-        f"{within}, column {column if names is None else repr(names[column])}. "
-        "Fill or drop such values."
-    ) from None
 
 
 class naming_bad_values:

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from steinhaus.base.errors import InputError
-from steinhaus.io.vectors import ENDINGS
 
 # These keep deleted and replaced rows in their Parquet files, and only a log tells which.
 _TABLE_FORMATS = {
@@ -34,7 +33,7 @@ def files_below(folder: Path) -> list[Path]:
     return list(filter(os.path.isfile, files))  # reading a pipe would wait for ever
 
 
-def _parts(folder: Path, endings: tuple[str, ...]) -> list[Path]:
+def part_files(folder: Path, endings: tuple[str, ...]) -> list[Path]:
     """List such files, with part.2 before part.10, skipping `_` names as Spark does."""
     paths = [
         path
@@ -46,13 +45,9 @@ def _parts(folder: Path, endings: tuple[str, ...]) -> list[Path]:
 
 
 def parquet_files(folder: Path) -> list[Path]:
-    paths = _parts(folder, (".parquet", ".parq", ".pq"))
+    paths = part_files(folder, (".parquet", ".parq", ".pq"))
     _refuse_table_formats(folder, paths)
     return paths
-
-
-def shard_files(folder: Path) -> list[Path]:
-    return _parts(folder, ENDINGS)
 
 
 def _refuse_table_formats(folder: Path, paths: list[Path]) -> None:

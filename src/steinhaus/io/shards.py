@@ -10,9 +10,9 @@ import numpy as np
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError
 from steinhaus.io.disk_array import gather_rows
-from steinhaus.io.folders import parquet_files, shard_files
+from steinhaus.io.folders import parquet_files, part_files
 from steinhaus.io.pages import Pages
-from steinhaus.io.vectors import MOST_HELD_BYTES, blocks_of, map_vectors
+from steinhaus.io.vectors import ENDINGS, MOST_HELD_BYTES, blocks_of, map_vectors
 
 
 def is_path_list(source: object) -> TypeGuard[Sequence[PathLike]]:
@@ -75,7 +75,7 @@ def find_vectors(source: PathLike | Sequence[PathLike]) -> np.ndarray | ShardRow
     path = Path(source).expanduser()
     if not os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises if a name is too long)
         return map_vectors(path)
-    shards = [] if parquet_files(path) else shard_files(path)
+    shards = [] if parquet_files(path) else part_files(path, ENDINGS)
     return ShardRows(shards) if shards else None
 
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import Seed, check_integer, check_rng
 from steinhaus.core.inputs import as_dataset, check_rows
+from steinhaus.core.vectors import column_names
 from steinhaus.kmeans.base.inputs import check_enough_rows
 from steinhaus.kmeans.seeding.kmeans_plusplus import seed_plusplus
 
@@ -47,6 +48,6 @@ def kmeans_plusplus(
     matrix = check_rows(X)
     check_enough_rows(check_integer("n_clusters", n_clusters), matrix.shape[0])
     n_trials = None if n_local_trials is None else check_integer("n_local_trials", n_local_trials)
-    data = as_dataset(matrix, sample_weight, n_threads, getattr(X, "columns", None))
+    data = as_dataset(matrix, sample_weight, n_threads, column_names(X))
     rows = seed_plusplus(data, int(n_clusters), check_rng(random_state), n_trials).chosen
     return data.points(rows), rows

@@ -19,6 +19,7 @@ from steinhaus.base.threads import run_tasks
 from steinhaus.core.distances.base import BLOCK_PAIRS, Distances, padded
 from steinhaus.core.distances.metric import Metric
 from steinhaus.core.inputs import check_weights, naming_bad_values
+from steinhaus.core.vectors import column_names
 from steinhaus.metrics.inputs import number_labels
 from steinhaus.metrics.silhouette_kernels import LABEL, N_STATES, OTHER, OWN, fold_clusters
 
@@ -145,7 +146,7 @@ def _read(
     metric = Metric(name, params)
     rows = metric.read(X)
     weights = check_weights(sample_weight, rows.shape[0])
-    with naming_bad_values(rows, getattr(X, "columns", None)):
+    with naming_bad_values(rows, column_names(X)):
         metric.learn(rows, weights)
         distances = metric.distances(rows, n_threads=n_threads)
     if name == "precomputed":

@@ -15,6 +15,7 @@ from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import check_integer
 from steinhaus.base.errors import InputError
 from steinhaus.core.sampling.rare_groups import draw_by_cluster
+from steinhaus.core.vectors import column_names
 from steinhaus.metrics.inputs import read_data
 from steinhaus.plot.cells import voronoi_cells
 from steinhaus.plot.style import INK, MUTED, axes, cluster_colors, number_clusters
@@ -65,7 +66,7 @@ def clusters(
         rows = draw_by_cluster(places, None, max_points, rng)[0]
     # Otherwise sorted rows would hide the earlier clusters under the later ones.
     rng.shuffle(rows)
-    names = list(getattr(X, "columns", ["column 0", "column 1"]) if names is None else names)
+    names = list((column_names(X) or ["column 0", "column 1"]) if names is None else names)
     points, spots, titles = _flatten(data.matrix[rows].astype(np.float64), centers, names, rng)
 
     ax = axes(ax)

@@ -119,7 +119,9 @@ def test_serving_imports_neither_scikit_learn_nor_pandas():
     code = (
         "import sys, steinhaus; index = steinhaus.CenterIndex([[0, 1], [2, 3]], 'cosine');"
         "index.predict([[1, 1]]); index.nearest([[1, 1]], 2);"
-        "print({'sklearn', 'pandas'} & sys.modules.keys())"
+        "import scipy.sparse; index.predict(scipy.sparse.coo_array([[1, 1]]))\n"
+        "try: index.predict([[1, float('nan')]])\n"
+        "except steinhaus.InputError: print({'sklearn', 'pandas'} & sys.modules.keys())"
     )
     folder = sh.__path__[0] + "/.."
     assert subprocess.check_output([sys.executable, "-c", code], cwd=folder).strip() == b"set()"

@@ -15,6 +15,7 @@ from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.distances.base import Distances, Filler, as_panels
 from steinhaus.core.distances.kernels import gower_distances
+from steinhaus.core.vectors import as_numpy, column_names, is_foreign
 
 
 def as_table(X: Any) -> pd.DataFrame:
@@ -23,6 +24,11 @@ def as_table(X: Any) -> pd.DataFrame:
         raise InputError(
             f"{option('metric', 'gower')} takes a table or a dense array, not sparse rows."
         )
+    if column_names(X):
+        if not isinstance(X, pd.DataFrame):
+            X = X.to_pandas()  # which keeps text and categories
+    elif is_foreign(X):
+        X = as_numpy(X)
     if not isinstance(X, pd.DataFrame):
         if np.ma.is_masked(X):
             X = X.astype(np.float64).filled(np.nan)

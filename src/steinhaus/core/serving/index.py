@@ -1,9 +1,9 @@
 """`CenterIndex`: exact search among fixed centres."""
 
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.checks import check_choice, check_integer, check_threads
@@ -11,6 +11,7 @@ from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.backends import BACKENDS, backend_of
 from steinhaus.core.dataset import NotFiniteError
+from steinhaus.core.matrices import canonical_csr, refuse_bad_values
 from steinhaus.core.serving.prepared import PreparedCenters
 from steinhaus.core.sphere import unit_rows
 from steinhaus.core.vectors import as_numpy, column_names
@@ -37,9 +38,16 @@ def _as_floats(X: MatrixLike, name: str) -> Array:
     return rows.astype(np.float32 if is_narrow else np.float64, order="C")
 
 
-def _refuse_bad_values(X: MatrixLike, matrix: Matrix, error: NotFiniteError) -> NoReturn:
-    from steinhaus.core.inputs import refuse_bad_values  # which imports scikit-learn
+def _as_csr(X: MatrixLike) -> Matrix:
+    """Return sparse rows as canonical CSR of float32 or float64."""
+    rows = csr_array(X)
+    if rows.ndim != 2:
+        raise InputError(f"X has shape {rows.shape}. For one vector, use .reshape(1, -1).")
+    values = _as_floats(rows.data[None], "X")[0]
+    return canonical_csr(csr_array((values, rows.indices, rows.indptr), shape=rows.shape))
 
+
+def _refuse_bad_values(X: MatrixLike, matrix: Matrix, error: NotFiniteError) -> NoReturn:
     refuse_bad_values(matrix, column_names(X))
     raise InputError(str(error)) from None
 
@@ -132,12 +140,8 @@ class CenterIndex:
             _refuse_bad_values(X, matrix, error)
 
     def _check_rows(self, X: MatrixLike) -> Matrix:
-        if type(X) is not np.ndarray and issparse(X):
-            from steinhaus.core.inputs import check_rows  # which imports scikit-learn
-
-            matrix = cast("Matrix", check_rows(X))
-        else:
-            matrix = _as_floats(X, "X")
+        is_sparse = type(X) is not np.ndarray and issparse(X)
+        matrix = _as_csr(X) if is_sparse else _as_floats(X, "X")
         if matrix.shape[1] != (n_columns := self._prepared.values.shape[1]):
             raise InputError(f"X has {matrix.shape[1]} columns, but the centres have {n_columns}.")
         return matrix

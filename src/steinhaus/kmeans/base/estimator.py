@@ -32,9 +32,9 @@ class Estimator(BaseEstimator):
 
         X is an array, a DataFrame or a SciPy sparse matrix. `KMeans`, `SphericalKMeans`,
         `MiniBatchKMeans`, `FuzzyCMeans` and `GaussianMixture` also take a Dask array or DataFrame,
-        or the path of a .npy, .fvecs or .bvecs file or of a Parquet file or folder. The first two
-        also take a CUDA tensor or a CuPy array. Rows of weight 0 get labels, but count for nothing
-        else.
+        or the path of a .npy, .fvecs, .bvecs, .fbin or Parquet file, or of a folder of such shards.
+        The first two also take a CUDA tensor or a CuPy array. Rows of weight 0 get labels, but
+        count for nothing else.
         """
         self._fit(X, sample_weight)
         return self

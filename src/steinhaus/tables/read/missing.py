@@ -51,15 +51,25 @@ def apply_missing(
             for (cells,) in spans.parts(column.cells) if unmatched else ():
                 unmatched -= _spelled(cells, list(unmatched))
         values = column.values
-        found = [word for word in numbers if values is not None and holds(values, numbers[word])]
+        divisor = 100 if numbers and _is_percent(column) else 1
+        codes = {word: number / divisor for word, number in numbers.items()}
+        found = [word for word in codes if values is not None and holds(values, codes[word])]
         if values is not None and found:
             unmatched -= set(found)
-            kept = without(values, [numbers[word] for word in found])
+            kept = without(values, [codes[word] for word in found])
             column = replace(column, values=as_array(kept))
             if not column.problem and not spans.anywhere(np.isfinite, kept):
                 column = replace(column, kind="empty", values=None)
         result.append(column)
     return result, [word for word in words if word in unmatched]
+
+
+def _is_percent(column: Column) -> bool:
+    """Return whether the cells show a hundred times their values. A column has only one unit."""
+    if column.values is None or not pa.types.is_string(column.cells.type):
+        return False
+    row = spans.first(lambda part: np.abs(part) > 0, column.values)
+    return row is not None and "%" in (column.cells[row].as_py() or "")
 
 
 def blanked_cells(column: Column) -> pa.ChunkedArray:

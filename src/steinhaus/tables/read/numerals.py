@@ -38,6 +38,7 @@ _CURRENCY_DASH = rf"^\s*(?:{_CURRENCY}\s*{_DASH}|{_DASH}\s*{_CURRENCY})\s*$"
 _ACCOUNTED = (
     rf"^\s*{_CURRENCY}?\s*\({_CURRENCY}?[\d.,]+\)\s*$|^ \d{{1,3}}([.,]\d{{3}})+([.,]\d\d)? $"
 )
+_AMOUNT = rf"^\s*[-+]?{_CURRENCY}\s*[-+]?[.,]?\d|\d\s*{_CURRENCY}\s*$"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -176,7 +177,7 @@ def _parse(
 
 def _zero_pattern(first_cells: pa.ChunkedArray) -> str:
     """Return the pattern of the dashes that are the accounting format's zero in this column."""
-    if pc.any(pc.match_substring_regex(first_cells, _ACCOUNTED)).as_py():
+    if pc.any(pc.match_substring_regex(first_cells, f"{_ACCOUNTED}|{_AMOUNT}")).as_py():
         return rf"{_CURRENCY_DASH}|^\s*{_DASH}\s*$"
     cells = first_cells.unique().drop_null()
     is_aligned = len(cells) > 1 and len(pc.utf8_length(cells).unique()) == 1

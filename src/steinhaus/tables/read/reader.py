@@ -16,6 +16,7 @@ from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, counted, option, reading_as
 from steinhaus.io.plain_text import reading_text
 from steinhaus.io.scratch import MemoryBudget
+from steinhaus.io.shards import open_vectors
 from steinhaus.io.vectors import map_vectors
 from steinhaus.tables.read import records
 from steinhaus.tables.read.arff import read_arff
@@ -111,6 +112,8 @@ def _handle_totals(table: Table) -> Table:
 
 def _read_path(path: Path | None, options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
     if path and os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises if a name is too long)
+        if (vectors := open_vectors(path)) is not None:
+            return records.read_mapped(vectors, budget)
         from steinhaus.tables.read.parquet import read_parquet
 
         return read_parquet(path, budget)

@@ -1,0 +1,65 @@
+"""The checks of a matrix that need neither scikit-learn nor pandas, which are slow to import."""
+
+from collections.abc import Sequence
+from typing import Any, Final
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
+from steinhaus.base.threads import run_spans
+from steinhaus.core.layouts import Csr, read_only_csr
+from steinhaus.core.sparse_rows import sort_entries
+
+_MOST_MARKED_COLUMNS = 2**20
+LAYOUT: Final = ("C_CONTIGUOUS", "ALIGNED")
+
+#: The names of the columns, if they have any.
+Names = Sequence[object] | Array | None
+
+
+def canonical_csr(matrix: csr_array) -> csr_array:
+    """Return the matrix with sorted, distinct entries, and leave the given one as it is."""
+    parts = matrix.data, matrix.indices, matrix.indptr
+    checked = csr_array(
+        tuple(np.require(part, requirements=LAYOUT) for part in parts), shape=matrix.shape
+    )
+    checked.check_format(full_check=True)
+    return checked if checked.has_canonical_format else _sort_entries(checked)
+
+
+def _sort_entries(matrix: csr_array) -> csr_array:
+    n_rows, n_columns = matrix.shape
+    rows = read_only_csr(matrix)
+    ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
+
+    def sort(start: int, stop: int, _: int) -> bool:
+        marks = (np.zeros(n_columns // span + 1, np.int64) for span in (1, 64, 64**2))
+        return bool(sort_entries(rows, start, stop, ordered, *marks))
+
+    work = 200 * matrix.nnz
+    if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
+        return csr_array(tuple(ordered), shape=matrix.shape)
+    summed = matrix.copy()
+    summed.sum_duplicates()
+    return summed
+
+
+def refuse_bad_values(matrix: Any, names: Names, first_row: int = 0, within: str = "") -> None:
+    """Raise an error that says where the first NaN or infinity is, if there is one."""
+    is_sparse = issparse(matrix)
+    values = matrix.data if is_sparse else matrix.reshape(-1)
+    first = int(np.isfinite(values).argmin())
+    if np.isfinite(values[first]):
+        return
+    row, column = divmod(first, matrix.shape[1])
+    if is_sparse:
+        row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
+    if names is not None and len(names) != matrix.shape[1]:
+        names = None  # those of a table whose vectors are in one column
+    raise InputError(
+        f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} in row {first_row + row}"
+        f"{within}, column {column if names is None else repr(names[column])}. "
+        "Fill or drop such values."
+    ) from None
