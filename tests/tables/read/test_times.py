@@ -92,3 +92,12 @@ def test_zones_and_origins():
     times = read(["2024-01-01T12:00+01:00", "2024-01-01T12:00-05:00"])
     assert (np.diff(times.clock), np.diff(times.instants)) == (0, 6 * 3600)
     assert shown([36], unit="hours", origin="2024-01-01") == ["2024-01-02 12:00:00"]
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "PT"])
+def test_the_offset_of_a_region_follows_the_date(zone):
+    cells = [f"2024-{day} 12:00 {zone}" for day in ("01-15", "07-15")]
+    assert shown(cells) == ["2024-01-15 12:00:00", "2024-07-15 12:00:00"]
+    assert shown(cells, timezone="UTC") == ["2024-01-15 20:00:00", "2024-07-15 19:00:00"]
+    with pytest.raises(InputError, match="known format"):
+        read([*cells, "2024-01-15 12:00 America/Nowhere"])

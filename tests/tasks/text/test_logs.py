@@ -133,3 +133,15 @@ def test_json_lines_are_clustered_by_their_message(tmp_path):
     records = [{"logger": "shop.billing.worker", "msg": message} for message in ("up", "down")]
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
     assert sorted(sh.cluster_texts(tmp_path / "a.jsonl", logs=True).names) == ["down", "up"]
+
+
+def test_names_that_end_like_verbs_are_values():
+    names = "alfred mildred ahmed mohamed jared irving sterling manfred ann bob"
+    lines = [f"user {name} logged in" for name in names.split()] + ["disk full"]
+    assert sorted(sh.cluster_texts(lines, logs=True).names) == ["disk full", "user <*> logged in"]
+
+
+def test_a_line_without_a_stamp_after_a_trace_joins_it():
+    trace = ["Traceback (most recent call last):", '  File "a.py", line 1', "db.KeyError: twice"]
+    lines = ["12:00:01 save failed", *trace, "DETAIL:  Key (id)=(1) exists.", "", "12:00:02 done"]
+    assert find_events(pa.array(lines)).tolist() == [0, 5, 6]

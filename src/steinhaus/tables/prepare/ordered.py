@@ -121,6 +121,8 @@ def _stored_points(column: Column) -> dict[str, float] | None:
     cells = column.cells
     if not (pa.types.is_dictionary(cells.type) and cells.type.ordered):
         return None
+    if not isinstance(cells, pa.ChunkedArray):
+        cells = cells[:1]  # each span of a streamed column lists all its categories
     values = cells.unify_dictionaries().chunk(0).dictionary.to_pylist()
     answers = [printed(value).strip() for value in values]
     answers = [a for a in answers if a and not is_unanswered(a, column, is_listed=True)]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.read.missing import blanked_cells
 from steinhaus.tables.read.numerals import MISSING
+from steinhaus.tables.read.regions import REGION, unknown_regions, with_regional_offsets
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column
@@ -34,7 +35,8 @@ _ZONES |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d*)?))? ?"
     r"(?:(?P<half>[ap])\.?m\.?)?(?: ?uhr)?"
-    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<more>\d\d)?)?"
+    rf" ?(?P<zone>{'|'.join([*_ZONES, REGION])})?"
+    r" ?(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<more>\d\d)?)?"
 )
 _DATE_AND_CLOCK = rf"^{_WEEKDAY}(?P<date>.+?)(?:(?:t|:|,? +|,|_|,? at | - ){_CLOCK})?$"
 _PART = r"\d{1,4}|\pL{3,9}"
@@ -209,9 +211,12 @@ class DateParser:
         readings = _days_by_order(fields)[:, dates.indices.to_numpy()] * DAY + seconds
         is_open = (_numbers(fields["first"]) < 100) & (_numbers(fields["middle"]) < 100)
         self._marks.update(pc.unique(fields["mark"].filter(is_open)).to_pylist())
+        zones = parts.get("zone", pa.array([], pa.string()))
+        readings[:, unknown_regions(zones)] = np.nan
         self._note_misfits(readings, ~np.asarray(is_missing), rows, start)
         self.orders_used.add(self.order)
-        return readings[ORDERS.index(self.order)][rows], offsets[rows]
+        clock = readings[ORDERS.index(self.order)]
+        return clock[rows], with_regional_offsets(offsets, clock, zones)[rows]
 
     def _parse_iso(self, cells: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
         """Let Arrow read the usual case, ten times as fast. Return None if it cannot."""

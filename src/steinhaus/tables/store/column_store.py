@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steinhaus.io.disk_array import DiskArray
 from steinhaus.io.scratch import MemoryBudget
@@ -46,6 +47,7 @@ class _StoredColumn:
     def __init__(self, kind: pa.DataType) -> None:
         self.held: list[tuple[int, pa.ChunkedArray]] = []
         self._kind = kind
+        self._order: pa.Array | None = None  # of ordered categories
         self._row_bytes = 8.0
         self._budget: MemoryBudget | None = None
         self._starts = array("q")
@@ -59,6 +61,10 @@ class _StoredColumn:
             plain = self._kind.value_type if pa.types.is_dictionary(self._kind) else self._kind
             self._schema = pa.schema([("cells", plain)])
         for start, cells in self.held:
+            if getattr(cells.type, "ordered", False) and cells.num_chunks:
+                known = [] if self._order is None else [self._order]
+                levels = [chunk.dictionary.cast(self._schema[0].type) for chunk in cells.chunks]
+                self._order = pa.concat_arrays(known + levels).unique()
             if cells.null_count < len(cells):
                 chunk = cells.cast(self._schema[0].type).combine_chunks()
                 content = pa.record_batch([chunk], schema=self._schema).serialize()
@@ -82,6 +88,11 @@ class _StoredColumn:
             content = pa.py_buffer(self._budget.read(self._offsets[at], self._sizes[at]))
             pieces.append((self._starts[at], pa.ipc.read_record_batch(content, self._schema)[0]))
         cells = _joined(pieces, span, self._schema[0].type)
+        if self._order is not None:
+            codes = pc.index_in(cells, self._order).combine_chunks()
+            return pa.chunked_array(
+                [pa.DictionaryArray.from_arrays(codes, self._order, ordered=True)]
+            )
         return cells.dictionary_encode() if pa.types.is_dictionary(self._kind) else cells
 
 

@@ -49,9 +49,11 @@ _LINE_CLASSES = {
 }
 _PYTHON_TRACE = "T[FI]+[EO]?"
 _EVENT = re.compile(
-    rf"(?:SO{{0,3}}?|O)?B{{0,2}}"
+    rf"(?:(?P<start>S)O{{0,3}}?|O)?B{{0,2}}"
     rf"(?:{_PYTHON_TRACE}|(?:E[OI]{{0,5}}?)?(?:B?L)?I{{0,5}}F[FI]*)"
     rf"(?:B?LB?(?:{_PYTHON_TRACE}|[OI]{{0,5}}F[FI]*|I*))*"
+    # Where events start with a time or a level, lines without one end the exception's message.
+    r"(?(start)(?:[OI]{1,10}(?=B*(?:S|$)))?)"
     r"|SI+|."
 )
 _FIELD = re.compile(r'(?<!\S)([\w.@-]+)=("(?:[^"\\]|\\.)*"|\S*)')

@@ -81,6 +81,8 @@ def find_templates(lines: list[str]) -> list[str]:
 def _holds_values(line: Line, at: int, words: set[str]) -> bool:
     before = line[at - 2].lower() if at > 1 else ""
     n_names = sum(not is_state(word) for word in words)
+    if n_names and len(words) >= _MANY_WORDS and before in _BEFORE_VALUES and _has_state(line):
+        n_names = len(words)  # another word says what happened, so "alfred" only looks like a verb
     if 2 * n_names <= len(words) or before in KIND_KEYS:
         return False
     is_last = at == len(line) - 2
@@ -89,6 +91,10 @@ def _holds_values(line: Line, at: int, words: set[str]) -> bool:
         is_bare = is_last and line[at - 1] == " " and _starts_message(line, at - 2)
         return n_names >= (_MANY_WORDS if is_bare else _FEW_WORDS)
     return n_names >= _MANY_WORDS and not (is_last and _starts_message(line, at))
+
+
+def _has_state(line: Line) -> bool:
+    return any(is_state(word) and word.lower() not in _LEVELS for word in line[1::2])
 
 
 def _starts_message(line: Line, at: int) -> bool:
