@@ -28,8 +28,8 @@ FORMS = {
 CALLS = {
     "CenterIndex": lambda rows: sh.CenterIndex(rows).nearest(rows, 2)[0],
     "kmeans_batch": lambda rows: sh.kmeans_batch([rows, rows], 3, random_state=0).labels,
-    "train_codebook": lambda rows: sh.encode_vectors(sh.train_codebook(rows, 4).codebook, X),
-    "encode_vectors": lambda rows: sh.encode_vectors(sh.train_codebook(X, 4).codebook, rows),
+    "train_codebook": lambda rows: sh.encode_vectors(sh.train_codebook(rows, 4).codebook, X).codes,
+    "encode_vectors": lambda rows: sh.encode_vectors(sh.train_codebook(X, 4).codebook, rows).codes,
     "k_means": lambda rows: sh.k_means(rows, 3, random_state=0)[0],
     "kmeans_plusplus": lambda rows: sh.kmeans_plusplus(rows, 3, random_state=0)[0],
     "choose_k": lambda rows: sh.choose_k(rows, range(1, 4)).k,
