@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
 from benchmarks.harness import Options, Table, duration, race, times
+from benchmarks.large_workloads import sift_descriptors
 
 # Rows, columns, clusters, and the deviation within a cluster.
 WORKLOADS = {
@@ -42,4 +43,9 @@ def run(options: Options) -> Iterator[Table]:
             for share in 0.1, 0.3, 0.5:
                 cells = compare(full, truth, k, share)
                 table.add(f"{n_rows:,} x {n_columns}", k, f"{share:.0%}", *cells)
+    if options.wants("sift"):
+        # These have no true clusters, so another complete fit stands in for them.
+        full, k = sift_descriptors(60_000).astype(np.float32), 256
+        cells = compare(full, sh.KMeans(k, random_state=1000).fit(full).labels_, k, 0.3)
+        table.add(f"SIFT, {len(full):,} x 128", k, "30%", *cells)
     yield table

@@ -120,3 +120,44 @@ def test_a_table_is_fitted_and_labelled_without_estimates():
     np.testing.assert_allclose(result.model.centers, expected, atol=0.02)
     assert (result.labels == np.where(has_values, costs(X, expected).argmin(axis=1), -1)).all()
     assert (result.model.predict(frame) == result.labels).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "unit"), [("f4", 0, 1), ("f8", 1.7e9, 1), ("f8", 0, 1e140)]
+)
+def test_a_trained_fit_has_exact_labels_on_any_number_of_threads(dtype, offset, unit):
+    full, truth = make_blobs(8_000, 40, centers=41, random_state=0)
+    X = with_holes(full * unit + offset, 0.3).astype(dtype)
+    X[5] = np.nan
+    model, other = (omitting(41, n_threads=n).fit(X) for n in (1, 3))
+    table = costs(X, model.cluster_centers_)
+    assert model.algorithm_ == "online"
+    assert (model.labels_ == table.argmin(axis=1)).all()
+    assert model.inertia_ == pytest.approx(table.min(axis=1).sum(), rel=1e-10)
+    assert adjusted_rand_score(truth, model.labels_) > 0.99
+    assert (model.cluster_centers_ == other.cluster_centers_).all()
+
+
+def test_rows_that_lack_blocks_of_columns_are_not_grouped_by_that():
+    full, truth = make_blobs(8_000, 48, centers=32, random_state=0)
+    lacks = np.eye(3, dtype=bool)[np.arange(len(full)) % 3].repeat(16, axis=1)
+    assert adjusted_rand_score(truth, omitting(32).fit(np.where(lacks, np.nan, full)).labels_) > 0.9
+
+
+def test_ties_too_close_for_float32_are_decided_exactly():
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(15, 9)).repeat(2, axis=0) + 1e-9 * rng.normal(size=(30, 9))
+    model = omitting(30, init=centers).fit(centers)
+    X = with_holes(rng.normal(size=(999, 9)), 0.4)
+    assert (model.predict(X) == costs(X, model.cluster_centers_).argmin(axis=1)).all()
+
+
+def test_nearest_uses_the_observed_values():
+    X = with_holes(np.random.default_rng(0).normal(size=(300, 3)), 0.4)
+    model = omitting(6).fit(X)
+    distances, labels = model.nearest(X, 4)
+    table = costs(X, model.cluster_centers_)
+    assert (labels == table.argsort(axis=1, kind="stable")[:, :4]).all()
+    np.testing.assert_allclose(distances**2, np.sort(table)[:, :4])
+    with pytest.raises(ValueError, match="n must"):
+        model.nearest(X, 7)

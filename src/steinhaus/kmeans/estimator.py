@@ -20,6 +20,7 @@ from steinhaus.kmeans import one_by_one
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
 from steinhaus.kmeans.base.failures import all_or_nothing
 from steinhaus.kmeans.base.inputs import Weights, has_no_rows
+from steinhaus.kmeans.base.metric_estimator import nearest_by_blocks
 from steinhaus.kmeans.base.parameters import Init, with_parameters
 from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import cuda_rows, uses_gpu
@@ -78,8 +79,9 @@ class KMeans(CenterEstimator):
         is a name, else "quick".
     nan_policy : {"raise", "omit"}, default="raise"
         With "omit", NaN is a missing value: distances and means are over the observed values
-        alone, also in `predict`, `transform` and `score`. A row without any value has the label
-        0. The fit needs dense rows in memory, and "auto", "lloyd" or "hamerly" as `algorithm`.
+        alone, also in `predict`, `nearest`, `transform` and `score`. A row without any value has
+        the label 0. The fit needs dense rows in memory, and "auto", "lloyd" or "hamerly" as
+        `algorithm`.
     random_state : int, RandomState or Generator, optional
         Makes the fit repeatable.
     n_threads : int, optional
@@ -181,6 +183,23 @@ class KMeans(CenterEstimator):
             return super().predict(X)
         rows, centers = against_centers(self, incomplete)
         return rows.nearest(centers).labels
+
+    def nearest(self, X: MatrixLike, n: int) -> tuple[Array, Array]:
+        """Return `(distances, labels)` of each row's n nearest centres, of shape (n_rows, n).
+
+        The nearest comes first, and of equally near ones the lowest index. The distances are those
+        of `transform`.
+        """
+        if self.nan_policy == "raise" or (incomplete := rows_to_omit_from(self, X)) is None:
+            return super().nearest(X, n)
+        rows, centers = against_centers(self, incomplete)
+        distances, labels = nearest_by_blocks(
+            lambda some: rows.subset(some, rows.weights[some]).distances(centers),
+            (len(rows), len(centers.means)),
+            n,
+            rows.n_threads,
+        )
+        return distances.astype(np.result_type(incomplete, self.cluster_centers_)), labels
 
     def transform(self, X: MatrixLike) -> Array:
         """Return each row's distance to each centre, in the shape (n_rows, n_clusters)."""

@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.utils import Tags
@@ -24,6 +25,21 @@ def sum_of_distances(distances: Array, weights: Array | None) -> float:
     return total
 
 
+def nearest_by_blocks(
+    measure: Callable[[Array], Array], shape: tuple[int, int], n: int, n_threads: int
+) -> tuple[Array, Array]:
+    """Return each row's n lowest distances and their places, in a table that `measure` gives."""
+    rows, n = np.arange(shape[0]), check_integer("n", n, 1, shape[1])
+    reaches, labels = np.empty((len(rows), n)), np.empty((len(rows), n), np.int32)
+    step = n_threads * BLOCK_PAIRS // shape[1] + 1
+    for first in range(0, len(rows), step):
+        span = slice(first, first + step)
+        block = measure(rows[span])
+        labels[span] = block.argsort(axis=1, kind="stable")[:, :n]
+        reaches[span] = np.take_along_axis(block, labels[span], axis=1)
+    return reaches, labels
+
+
 class MetricEstimator(CenterEstimator, abc.ABC):
     """An estimator whose rows belong to the centre that is nearest in some metric."""
 
@@ -42,15 +58,10 @@ class MetricEstimator(CenterEstimator, abc.ABC):
         The nearest comes first, and of equally near ones the lowest index.
         """
         distances, targets = self._distances_to_centers(X)
-        rows, n = np.arange(distances.n_rows), check_integer("n", n, 1, len(targets))
-        reaches, labels = np.empty((len(rows), n)), np.empty((len(rows), n), np.int32)
-        step = distances.n_threads * BLOCK_PAIRS // len(targets) + 1
-        for first in range(0, len(rows), step):
-            span = slice(first, first + step)
-            block = distances.between(rows[span], targets)
-            labels[span] = block.argsort(axis=1, kind="stable")[:, :n]
-            reaches[span] = np.take_along_axis(block, labels[span], axis=1)
-        return reaches, labels
+        shape = distances.n_rows, len(targets)
+        return nearest_by_blocks(
+            lambda rows: distances.between(rows, targets), shape, n, distances.n_threads
+        )
 
     def transform(self, X: MatrixLike) -> Array:
         """Return each row's distance to each centre, as float64 of shape (n_rows, n_clusters)."""

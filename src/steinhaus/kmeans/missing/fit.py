@@ -60,9 +60,13 @@ def fit_observed(
     patience: int,
     watcher: Watcher,
     renumber: bool = True,
+    budget: int | None = None,
 ) -> ObservedFit:
-    """Keep the best run on the sample, swap until `patience` trials fail, and end on all rows."""
-    max_iter, tol = settings.max_iter, settings.tol
+    """Keep the best run on the sample, swap until `patience` trials fail, and end on all rows.
+
+    A run that has used a `budget` of iterations counts as finished.
+    """
+    max_iter, tol = min(settings.max_iter, budget or settings.max_iter), settings.tol
     observe = watcher.observer(
         lambda state: (
             np.c_[state.centers.means / data.cells.scale, state.centers.modes],
@@ -90,6 +94,9 @@ def fit_observed(
                     break
                 _iterate(best, max_iter, tol)
         best.recompute_centers()
+    elif run.ending == "max_iter" and max_iter < settings.max_iter:
+        run.ending = "budget"
+        best.move_centers()
     return _result(data, best.centers, run, renumber)
 
 

@@ -1,5 +1,6 @@
 """How `KMeans` follows its `nan_policy`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,6 @@ from steinhaus.base.checks import check_choice, check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.tuning import ONLINE_MIN_WORK
 from steinhaus.core.backends import backend_of
-from steinhaus.core.dataset import Dataset
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values, refuse_bad_values
 from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
 from steinhaus.kmeans.base.parameters import RunSettings
@@ -19,6 +19,13 @@ from steinhaus.kmeans.missing.fit import fit_observed, search_sample
 from steinhaus.kmeans.missing.kernels import Prototypes
 from steinhaus.kmeans.missing.partition import overall_center
 from steinhaus.kmeans.missing.rows import IncompleteRows
+from steinhaus.kmeans.missing.training import (
+    LEAST_TRAINED_CLUSTERS,
+    filled_rows,
+    iteration_budget,
+    trained_starts,
+)
+from steinhaus.kmeans.online.fit import NAME as ONLINE
 
 if TYPE_CHECKING:
     from steinhaus.kmeans.estimator import KMeans
@@ -70,6 +77,7 @@ def against_centers(
     """Return new rows and the fitted centres at one scale."""
     weights, centers = check_weights(sample_weight, len(matrix)), model.cluster_centers_
     data = IncompleteRows(matrix, weights, check_threads(model.n_threads), also_cover=centers)
+    data.may_screen = True
     return data, data.centers_at(centers)
 
 
@@ -90,27 +98,38 @@ def fit_omitting(
     if not has_values.all():
         names = getattr(model, "feature_names_in_", range(len(has_values)))
         raise InputError(f"Column {names[int(has_values.argmin())]!r} of X is all NaN. Drop it.")
-    sample = data
-    if effort != "quick" and model._renumbers():
-        sample = search_sample(
-            data, middle, _SAMPLE_ROWS * (16 if effort == "best" else 1), settings
-        )
     is_large = matrix.size * k >= ONLINE_MIN_WORK and settings.tol >= DEFAULT_TOL
-    if is_large and model.algorithm == "auto" and effort in ("draft", "normal"):
+    is_hurried = is_large and model.algorithm == "auto" and effort in ("draft", "normal")
+    is_default = isinstance(model.init, str) and model.init == "k-means++"
+    data.may_screen = is_large
+    trained: list[Prototypes] = []
+    if is_hurried and is_default and k >= LEAST_TRAINED_CLUSTERS:
+        filled = filled_rows(data, middle, weights is not None)
+        trained = trained_starts(
+            data, middle, filled, model._starts(filled, settings), settings, effort
+        )
+        del filled
+    starts: Iterable[Prototypes] = trained
+    sample, patience, budget = data, 0, None
+    if trained:
+        budget = iteration_budget(data, k)
+    else:
+        patience = _PATIENCE[effort]
+        if effort != "quick" and model._renumbers():
+            size = _SAMPLE_ROWS * (16 if effort == "best" else 1)
+            sample = search_sample(data, middle, size, settings)
+        # Only the starts see the columns' means in place of the missing values.
+        seeds = filled_rows(sample, middle, weights is not None or sample is not data)
+        starts = (data.centers_at(start.centers.values) for start in model._starts(seeds, settings))
+    if is_hurried:
         # An iteration gains about the summed squared shift times the weight of a cluster.
         settings = settings._replace(tol=max(settings.tol, _LEAST_GAIN * k))
-    # Only the starts see the columns' means in place of the missing values.
-    numbers, means = sample.cells.numbers, middle.means / data.cells.scale
-    filled = np.where(np.isnan(numbers), means.astype(numbers.dtype), numbers)
-    is_weighted = weights is not None or sample is not data
-    seeds = Dataset(filled, sample.weights if is_weighted else None, n_threads=data.n_threads)
-    starts = (data.centers_at(start.centers.values) for start in model._starts(seeds, settings))
     with model._watching(settings.n_runs, settings.max_iter) as watcher:
         fit = fit_observed(
-            data, sample, middle, starts, settings, _PATIENCE[effort], watcher, model._renumbers()
+            data, sample, middle, starts, settings, patience, watcher, model._renumbers(), budget
         )
     model.cluster_centers_, model.labels_, model.inertia_ = fit.means, fit.labels, fit.inertia
     model._finish(fit.run, data.true_cost, fit.weights)
-    model.algorithm_ = "hamerly"
+    model.algorithm_ = ONLINE if trained else "hamerly"
     model._weights = np.bincount(fit.labels, weights, k).astype(np.float64)
     model.__dict__.pop("_stream_means", None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from steinhaus.base.arrays import MAX_MAGNITUDE, Array
 from steinhaus.base.errors import InputError
-from steinhaus.base.scratch import read_only
+from steinhaus.base.scratch import aligned_zeros, read_only
 from steinhaus.base.threads import default_thread_count, run_spans
 from steinhaus.base.tuning import LOAD_WORK
 from steinhaus.kmeans.missing.kernels import (
@@ -19,9 +19,12 @@ from steinhaus.kmeans.missing.kernels import (
     Prototypes,
     assign_rows,
 )
+from steinhaus.kmeans.missing.screen import LANES, screen_rows
 
 _NO_TABLE = np.empty((0, 0))
 _CELL_WORK = 4  # two operations on float64
+# Fewer do not repay the exact cost of each row, and float32 cannot count more.
+_SCREENED_CENTERS = range(24, 2**24)
 
 
 def largest_magnitude(values: Array) -> float:
@@ -38,6 +41,9 @@ class IncompleteRows:
     """
 
     noise = 0.0  # for the loop: no cost is small enough to end a run
+    #: Whether rows of numbers alone are first measured in float32. Labels and costs stay exact,
+    #: but second costs become lower bounds.
+    may_screen = False
 
     def __init__(
         self,
@@ -112,6 +118,10 @@ class IncompleteRows:
     ) -> None:
         """Measure the rows again whose margins are less than their clusters' drifts."""
         n_centers, width = len(drifts), centers.means.shape[1] + centers.modes.shape[1]
+        work = len(self) * width * (n_centers + LOAD_WORK) * _CELL_WORK
+        if self.may_screen and n_centers in _SCREENED_CENTERS and not len(table):
+            self._screen(found, centers.means, drifts, work / 2)
+            drifts = np.zeros(n_centers)
 
         def assign(start: int, stop: int, _: int) -> None:
             members, tile = np.empty(TILE, np.int64), np.zeros(width * TILE)
@@ -120,8 +130,21 @@ class IncompleteRows:
                 self.cells, centers, start, stop, drifts, found, table, members, tile, costs
             )
 
-        work = len(self) * width * (n_centers + LOAD_WORK) * _CELL_WORK
         run_spans(assign, len(self), work, self.n_threads, TILE)
+
+    def _screen(self, found: Nearest, means: Array, drifts: Array, work: float) -> None:
+        origin = means.mean(axis=0)
+        points = (means - origin).astype(np.float32)
+
+        def screen(start: int, stop: int, _: int) -> None:
+            members = np.empty(LANES, np.int64)
+            tile = aligned_zeros((2 * len(origin) * LANES,))
+            costs = aligned_zeros(((len(means) + 1) * LANES,))
+            screen_rows(
+                self.cells, means, origin, points, start, stop, drifts, found, members, tile, costs
+            )
+
+        run_spans(screen, len(self), work, self.n_threads, LANES)
 
     def costs(self, centers: Prototypes) -> Array:
         """Return each row's cost to each centre."""

@@ -217,7 +217,7 @@ class TableModel:
     def _drift_notes(self, table: Table, distances: Source) -> list[str]:
         """Return signs that this table is unlike the one that the model was fitted to."""
         notes = [
-            f"New to the model in {feature.column}, so none of its categories: {listed(unseen)}."
+            f"Rare or new in {feature.column}, so none of the model's categories: {listed(unseen)}."
             for feature in self.preparation.features
             if isinstance(feature, CategoryFeature)
             and (unseen := feature.unseen(table[feature.column]))
