@@ -66,7 +66,8 @@ def clusters(
         rows = draw_by_cluster(places, None, max_points, rng)[0]
     # Otherwise sorted rows would hide the earlier clusters under the later ones.
     rng.shuffle(rows)
-    names = list((column_names(X) or ["column 0", "column 1"]) if names is None else names)
+    columns = column_names(X) or ["column 0", "column 1"]
+    names = list(map(str, columns if names is None else names))
     points, spots, titles = _flatten(data.matrix[rows].astype(np.float64), centers, names, rng)
 
     ax = axes(ax)
