@@ -157,10 +157,7 @@ def _reasons(result: TableClusters, explanation: Explanation) -> list[ReportFigu
         return [picture("Radius", caption, lambda ax: trees.counts_by_radius(model, ax), wide)]
     if explanation.k_scores is None or explanation.k_scores.table["silhouette"].isna().all():
         return []
-    k_scores = explanation.k_scores
-    # A bend too gentle to have counted gets no mark.
-    picks = {c: k for c, k in k_scores.picks.items() if c != "elbow" or "elbow" in k_scores.reason}
-    k_scores = replace(k_scores, k=result.k, picks=picks)
+    k_scores = replace(explanation.k_scores, k=result.k)
     by = " Measured with k-means." * (name != "kmeans" and "bic" in k_scores.table)
     elbow = f"The spread left within the segments. Past a bend, more segments gain little.{by}"
     fit = f"How much nearer rows are to their own segment than to the next, from -1 to 1.{by}"
