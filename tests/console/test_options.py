@@ -30,6 +30,8 @@ def test_a_name_takes_the_same_kind_of_value_everywhere():
         for name, option in options.items():
             forms[name].add((option.metavar, option.is_flag, option.multiple))
     assert {metavar for metavar, *_ in forms.pop("--out")} == {"DIR", "FILE"}
+    # A column of order numbers for `rollup`, and an order of answers elsewhere.
+    assert len(forms.pop("--order")) == 2
     assert {name: found for name, found in forms.items() if len(found) > 1} == {}
 
 

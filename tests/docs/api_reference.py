@@ -16,6 +16,7 @@ Estimators also have scikit-learn's `get_params`, `set_params` and metadata rout
 #: Each heading, and the packages whose public names stand under it.
 GROUPS = {
     "Estimators": ("kmeans", "methods"),
+    "Nearest centres": ("core",),
     "Choosing k": ("selection",),
     "Tasks": ("tasks", "tables"),
     "Model files and errors": ("io", "base"),
