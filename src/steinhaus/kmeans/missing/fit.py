@@ -79,7 +79,9 @@ def fit_observed(
         return state, _iterate(state, max_iter, tol, observe)
 
     runs = (run_from(sample, start) for start in starts)
-    best, run, was_stopped = best_run(runs, ObservedPartition.measure)
+    # Measuring takes a whole pass, and under a budget the running cost is close enough.
+    measure = (lambda state: state.cost) if budget else ObservedPartition.measure
+    best, run, was_stopped = best_run(runs, measure)
     if was_stopped:
         run.ending = "callback"
     elif patience and run.ending == "converged":

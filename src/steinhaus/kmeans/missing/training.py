@@ -22,7 +22,9 @@ _MOST_EXPLAINED = 0.05  # of the variance in which values are missing
 def filled_rows(data: IncompleteRows, middle: Prototypes, is_weighted: bool) -> Dataset:
     """Return the rows with the columns' means in place of the missing values."""
     numbers, means = data.cells.numbers, middle.means / data.cells.scale
-    filled = np.where(np.isnan(numbers), means.astype(numbers.dtype), numbers)
+    # These two skip NaN, and unlike `where` have no branch to mispredict.
+    filled = np.fmin(numbers, means.astype(numbers.dtype), order="C")
+    np.fmax(filled, numbers, out=filled)
     return Dataset(filled, data.weights if is_weighted else None, n_threads=data.n_threads)
 
 
