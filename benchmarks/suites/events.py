@@ -84,7 +84,9 @@ def prototypes(data: Path, options: Options) -> Table:
     calls = {name: lambda _, each=model: each.predict(rows[test]) for name, model in models.items()}
     timings = race(calls, options)
     slowest = next(iter(timings.values())).seconds
-    table = Table("class-prototypes", ["Neighbours among", "Accuracy", "Time to classify", "Speed-up"])
+    table = Table(
+        "class-prototypes", ["Neighbours among", "Accuracy", "Time to classify", "Speed-up"]
+    )
     for name, timing in timings.items():
         accuracy = f"{np.mean(timing.results[0] == digits[test]):.1%}"
         table.add(

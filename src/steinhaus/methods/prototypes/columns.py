@@ -13,6 +13,7 @@ from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.errors import InputError
 from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.distances.gower import _is_quantity, _numbers, _text, as_table
+from steinhaus.core.vectors import column_names
 from steinhaus.kmeans.missing.kernels import MISSING
 
 #: Columns by position or name, or a boolean for each.
@@ -27,7 +28,10 @@ def read_table(X: MatrixLike) -> pd.DataFrame:
         raise InputError("KPrototypes takes a table or a dense array, not sparse rows.")
     if isinstance(X, np.ndarray) and not X.size:
         check_array(X)  # for scikit-learn's own message
-    return as_table(X.to_pandas() if hasattr(X, "to_pandas") else X)
+    table = X.to_pandas() if hasattr(X, "to_pandas") else X
+    if isinstance(table, pd.DataFrame) and table.shape[1] > 1 and column_names(table) is None:
+        return table  # `as_table` would keep only its column of lists, which is refused later
+    return as_table(table)
 
 
 def find_categorical(table: pd.DataFrame, named: Columns, has_types: bool) -> Array:
