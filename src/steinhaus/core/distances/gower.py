@@ -27,7 +27,7 @@ def as_table(X: Any) -> pd.DataFrame:
     if column_names(X):
         if not isinstance(X, pd.DataFrame):
             X = X.to_pandas()  # which keeps text and categories
-    elif is_foreign(X):
+    elif is_foreign(X) and not (isinstance(X, pd.DataFrame) and X.shape[1] > 1):
         X = as_numpy(X)
     if not isinstance(X, pd.DataFrame):
         if np.ma.is_masked(X):
@@ -50,7 +50,7 @@ def _columns(table: pd.DataFrame) -> list[pd.Series]:
     return [column for _, column in table.items()]
 
 
-def _is_quantity(column: pd.Series) -> bool:
+def is_quantity(column: pd.Series) -> bool:
     if column.dtype.kind in "mM":
         return True
     if column.dtype == object:
@@ -59,7 +59,7 @@ def _is_quantity(column: pd.Series) -> bool:
     return is_numeric_dtype(column) and not is_bool_dtype(column)
 
 
-def _numbers(column: pd.Series) -> Array:
+def as_numbers(column: pd.Series) -> Array:
     """Return a column of quantities as floats. Dates and durations are in seconds."""
     if column.dtype == object and pd.api.types.infer_dtype(column) == "date":
         column = pd.to_datetime(column)
@@ -79,7 +79,7 @@ def _numbers(column: pd.Series) -> Array:
     return values
 
 
-def _text(value: object) -> str:
+def category_text(value: object) -> str:
     # A missing value turns a column of integers into floats, which are the same categories.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -87,7 +87,7 @@ def _text(value: object) -> str:
 def _texts(column: pd.Series) -> Array:
     """Return a column of categories as Python strings, with "" for a missing value."""
     codes, values = pd.factorize(column)
-    return np.array([*map(_text, values), ""], object)[codes]
+    return np.array([*map(category_text, values), ""], object)[codes]
 
 
 def _ranks(column: pd.Series, levels: Array) -> Array:
@@ -105,15 +105,17 @@ def learn_columns(table: pd.DataFrame) -> tuple[Array, Array]:
     """Return each column's range (NaN for unordered categories) and ordered categories (or "")."""
     columns = _columns(table)
     orders = [
-        list(map(_text, column.cat.categories)) if getattr(column.dtype, "ordered", False) else []
+        list(map(category_text, column.cat.categories))
+        if getattr(column.dtype, "ordered", False)
+        else []
         for column in columns
     ]
     longest = max(map(len, orders))
     levels = np.array([order + [""] * (longest - len(order)) for order in orders], str)
     ranges = np.full(len(columns), np.nan)
     for index, column in enumerate(columns):
-        if orders[index] or _is_quantity(column):
-            values = _ranks(column, levels[index]) if orders[index] else _numbers(column)
+        if orders[index] or is_quantity(column):
+            values = _ranks(column, levels[index]) if orders[index] else as_numbers(column)
             values = values[~np.isnan(values)]
             ranges[index] = np.ptp(values) if len(values) else 0
     return ranges, levels
@@ -128,7 +130,7 @@ def plain_rows(table: pd.DataFrame, ranges: Array, levels: Array) -> Array:
     columns = _columns(table)
     is_number = _is_number_column(ranges, levels)
     fields = [
-        _numbers(column) if number else _texts(column).astype(str)
+        as_numbers(column) if number else _texts(column).astype(str)
         for column, number in zip(columns, is_number, strict=True)
     ]
     if is_number.all():
@@ -145,7 +147,7 @@ def _encode(tables: list[pd.DataFrame], ranges: Array, levels: Array) -> Array:
     is_number = _is_number_column(ranges, levels)
     for index, parts in enumerate(zip(*map(_columns, tables), strict=True)):
         if is_number[index]:
-            encoded[:, index] = np.concatenate([_numbers(part) for part in parts])
+            encoded[:, index] = np.concatenate([as_numbers(part) for part in parts])
         elif np.isnan(ranges[index]):
             texts = np.concatenate([_texts(part) for part in parts])
             encoded[:, index] = np.where(texts == "", np.nan, pd.factorize(texts)[0])

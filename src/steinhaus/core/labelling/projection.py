@@ -63,7 +63,7 @@ class Projection(NamedTuple):
     biases: Array  # per centre: what its products start from
 
 
-class Scratch(NamedTuple):
+class ProjectionWorkspace(NamedTuple):
     floats: Workspace  # holds one tile of rows as float32
     integers: Array  # [axis, lane]
     words: Array  # [word, lane]
@@ -99,10 +99,10 @@ def choose_projection(centers: CenterSet[Dataset]) -> Projection | None:
     return _with_centers(Projection(scaled, shifts, per_step, *np.empty((2, 0))), centers)
 
 
-def _new_scratch(projection: Projection) -> Scratch:
+def _new_scratch(projection: Projection) -> ProjectionWorkspace:
     n_axes, width = len(projection.axes), round_up(projection.axes.shape[1], WIDTH)
     floats = new_workspace(1, width, new_codes(0, width, np.float32))
-    return Scratch(
+    return ProjectionWorkspace(
         floats, aligned_zeros((n_axes, LANES), np.int32), aligned_zeros((n_axes, LANES), np.int32)
     )
 
@@ -162,7 +162,12 @@ def _as_integers(values: Vector) -> Vector:
 
 @subroutine
 def _project_tile(
-    rows: Array, picked: Array, frame: Frame, axes: Array, shifts: Array, scratch: Scratch
+    rows: Array,
+    picked: Array,
+    frame: Frame,
+    axes: Array,
+    shifts: Array,
+    scratch: ProjectionWorkspace,
 ) -> None:
     encode_tile(rows, picked, 0, frame, scratch.floats)
     for axis in range(0, len(axes), _AXES_AT_ONCE):
@@ -189,7 +194,7 @@ def project_points(
     shifts: Array,
     integers: Array,
     biases: Array,
-    scratch: Scratch,
+    scratch: ProjectionWorkspace,
 ) -> None:
     """Fill in each point's integers, and its bias: minus half their squared length, or more."""
     picked = scratch.floats.picked
@@ -208,7 +213,7 @@ def project_points(
 
 
 @inline
-def _pack_tile(scratch: Scratch) -> Vector:
+def _pack_tile(scratch: ProjectionWorkspace) -> Vector:
     """Pack the tile's integers into words, and return their squared lengths."""
     squares = splat(np.int32(0), LANES)
     for word in range(len(scratch.integers) // INTEGERS_PER_WORD):
@@ -222,7 +227,9 @@ def _pack_tile(scratch: Scratch) -> Vector:
 
 
 @inline
-def _thresholds(projection: Projection, frame: Frame, work: Workspace, scratch: Scratch) -> Vector:
+def _thresholds(
+    projection: Projection, frame: Frame, work: Workspace, scratch: ProjectionWorkspace
+) -> Vector:
     """Return, per lane, what a product must exceed for its centre to be as near as the guess.
 
     Each projected coordinate of v is off by at most the tolerance times |v|, and a centre within r
@@ -284,7 +291,7 @@ def assign_within_reach(
     projection: Projection,
     labels: Array,
     work: Workspace,
-    scratch: Scratch,
+    scratch: ProjectionWorkspace,
 ) -> int:
     """Replace the guessed labels of the rows in `order` by the exact ones, and count the ties."""
     frame, last, ties = centers.frame, len(order) - 1, 0

@@ -30,7 +30,7 @@ GROUP = 4  # centres that they meet at once
 MISSING = -1
 
 
-class Cells(NamedTuple):
+class ObservedValues(NamedTuple):
     """The rows as the kernels take them."""
 
     numbers: Array  # [row, column]
@@ -113,7 +113,7 @@ def _rank_tile(costs: Array, n_centers: int) -> None:
 
 @kernel
 def assign_rows(
-    cells: Cells,
+    cells: ObservedValues,
     centers: Prototypes,
     start: int,
     stop: int,
@@ -156,7 +156,12 @@ def assign_rows(
 
 @subroutine
 def _tally(
-    cells: Cells, row: int, weight: float, centers: Prototypes, cluster: int, tallies: Tallies
+    cells: ObservedValues,
+    row: int,
+    weight: float,
+    centers: Prototypes,
+    cluster: int,
+    tallies: Tallies,
 ) -> float:
     """Add a row to a cluster, or with a negative weight remove it. Return the change in cost."""
     sign = 1.0 if weight > 0 else -1.0
@@ -187,7 +192,12 @@ def _tally(
 
 @kernel
 def tally_moves(
-    cells: Cells, weights: Array, centers: Prototypes, old: Array, new: Array, tallies: Tallies
+    cells: ObservedValues,
+    weights: Array,
+    centers: Prototypes,
+    old: Array,
+    new: Array,
+    tallies: Tallies,
 ) -> tuple[int, float]:
     """Bring the tallies and `old` up to the new labels. Return the moves and the change in cost."""
     moved, change = 0, 0.0

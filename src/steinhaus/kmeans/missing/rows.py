@@ -14,8 +14,8 @@ from steinhaus.base.tuning import LOAD_WORK
 from steinhaus.kmeans.missing.kernels import (
     MISSING,
     TILE,
-    Cells,
     Nearest,
+    ObservedValues,
     Prototypes,
     assign_rows,
 )
@@ -63,7 +63,7 @@ class IncompleteRows:
         self._exponent = max(math.frexp(max(largest, math.sqrt(gamma)))[1], -1000)
         codes = np.empty((len(numbers), 0), np.int32) if codes is None else codes
         scale, gamma = math.ldexp(1, -self._exponent), math.ldexp(gamma, -2 * self._exponent)
-        self.cells = Cells(read_only(numbers), read_only(codes), scale, gamma)
+        self.cells = ObservedValues(read_only(numbers), read_only(codes), scale, gamma)
         self._unit = 1.0 if weights is None else math.ldexp(0.5, math.frexp(weights.max())[1])
         self.weights = np.ones(len(numbers)) if weights is None else weights / self._unit
         self.total_weight = float(self.weights.sum())
@@ -88,7 +88,7 @@ class IncompleteRows:
         """Return some rows with new weights, at the same scale and with the same categories."""
         other = copy.copy(self)
         numbers, codes, scale, gamma = self.cells
-        other.cells = Cells(read_only(numbers[rows]), read_only(codes[rows]), scale, gamma)
+        other.cells = ObservedValues(read_only(numbers[rows]), read_only(codes[rows]), scale, gamma)
         other.weights, other.total_weight = weights, float(weights.sum())
         other.firsts = self.firsts
         return other

@@ -23,7 +23,7 @@ from steinhaus.jit.simd import (
     store,
     where,
 )
-from steinhaus.kmeans.missing.kernels import GROUP, Cells, Nearest
+from steinhaus.kmeans.missing.kernels import GROUP, Nearest, ObservedValues
 
 LANES = 32  # rows that are measured at once
 _ROUNDING = 2.0**-23  # twice that of one operation
@@ -98,7 +98,7 @@ def _exact_cost(values: Array, scale: float, mean: Array) -> float:
 
 @kernel
 def screen_rows(
-    cells: Cells,
+    cells: ObservedValues,
     means: Array,
     origin: Array,
     points: Array,

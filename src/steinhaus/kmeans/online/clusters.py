@@ -163,7 +163,7 @@ class OnlineClusters:
         """Choose a cluster for each row of a batch, move the centres, and count the moved rows."""
         rows, state, clusters, run = self._rows, self._state, self._clusters, self._builder.run
         kinds = np.int32, np.float32, np.int8
-        changes = kernels.Changes(first, *(np.empty(2 * count, kind) for kind in kinds))
+        changes = kernels.BatchChanges(first, *(np.empty(2 * count, kind) for kind in kinds))
 
         def choose(start: int, stop: int, thread: int) -> int:
             n_moved = 0

@@ -60,7 +60,7 @@ class ClusterState(NamedTuple):
     damping: float  # a cluster is priced as if it had this many more rows
 
 
-class Changes(NamedTuple):
+class BatchChanges(NamedTuple):
     """Two entries for each row of a batch: for the cluster that it joins, and that it leaves."""
 
     first: int  # the batch's first row
@@ -98,7 +98,7 @@ def choose_clusters(
     state: RowState,
     clusters: ClusterState,
     positions: Array,
-    changes: Changes,
+    changes: BatchChanges,
 ) -> int:
     """Label the rows from `first` on with the better of two centres, and count those that moved.
 
@@ -203,7 +203,7 @@ def _cluster_at(cells: Cells, position: int) -> int:
 @kernel
 def move_rows(
     rows: Vectors,
-    changes: Changes,
+    changes: BatchChanges,
     weights: Array,
     clusters: ClusterState,
     start: int,

@@ -35,7 +35,7 @@ from steinhaus.kmeans.base.estimator import Estimator
 from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
 from steinhaus.kmeans.base.parameters import with_parameters
 from steinhaus.kmeans.base.progress import Callback
-from steinhaus.methods.kernel.partition import Centers, KernelPartition, KernelRows
+from steinhaus.methods.kernel.partition import KernelCenters, KernelPartition, KernelRows
 from steinhaus.methods.kernel.similarity import LOCAL, NAMES, Similarity
 from steinhaus.methods.kernel.start import choose_start
 
@@ -162,7 +162,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
             observe = watcher.observer(lambda each: (each.centers.coefficients, each.labels))
             run = run_lloyd(cast(Steps, state), max_iter, 0, observe)
             order = standard_order(state.count_weights(), state.centers.coefficients)
-            state.centers = Centers(*(part[order] for part in state.centers))
+            state.centers = KernelCenters(*(part[order] for part in state.centers))
             state.assign()
         self.coefficients_, self._norms = state.centers
         self.landmarks_, self.gamma_, self.n_clusters_ = landmarks, float(similarity.gamma), k
@@ -217,12 +217,12 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     def _against_centers(
         self, X: MatrixLike, sample_weight: Weights = None
-    ) -> tuple[KernelRows, Centers]:
+    ) -> tuple[KernelRows, KernelCenters]:
         check_is_fitted(self, "coefficients_")
         matrix, weights = self._read(X, sample_weight, reset=False)
         similarity = self._similarity(self.gamma_)
         rows = KernelRows(matrix, weights, self.landmarks_, similarity, self._count_threads(), 0)
-        return rows, Centers(self.coefficients_, self._norms)
+        return rows, KernelCenters(self.coefficients_, self._norms)
 
     def _check_stored(self) -> None:
         super()._check_stored()

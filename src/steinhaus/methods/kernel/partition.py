@@ -22,7 +22,7 @@ _BLOCKS_AT_ONCE = 64  # whose partial sums are held
 _LEAST_EIGENVALUE = 1e-10  # of the largest; smaller ones are mostly rounding
 
 
-class Centers(NamedTuple):
+class KernelCenters(NamedTuple):
     coefficients: Array  # [cluster, landmark]
     norms: Array  # squared, in the feature space
 
@@ -74,7 +74,7 @@ class KernelRows:
         parts = (on_blocks(blocks[at : at + _BLOCKS_AT_ONCE]) for at in blocks[::_BLOCKS_AT_ONCE])
         return np.asarray(sum(sum(part) for part in parts))
 
-    def scores(self, centers: Centers) -> Array:
+    def scores(self, centers: KernelCenters) -> Array:
         """Return the squared distances to the centres, less each row's similarity to itself."""
         table = np.empty((len(self.matrix), len(centers.norms)))
 
@@ -85,7 +85,7 @@ class KernelRows:
         self.summed(fill)
         return table
 
-    def nearest(self, centers: Centers) -> tuple[Array, Array]:
+    def nearest(self, centers: KernelCenters) -> tuple[Array, Array]:
         """Return each row's label, and its squared distance to that centre."""
         labels, costs = np.empty(len(self.matrix), np.int32), self.diagonal.copy()
 
@@ -98,7 +98,7 @@ class KernelRows:
         self.summed(label)
         return labels, np.maximum(costs, 0)
 
-    def means(self, labels: Array, count: int) -> Centers:
+    def means(self, labels: Array, count: int) -> KernelCenters:
         """Return the clusters' centres. An empty one repeats the first that has rows."""
         sizes = np.bincount(labels, self.weights, count)
         shares = self.weights / np.where(sizes > 0, sizes, 1)[labels]
@@ -112,7 +112,7 @@ class KernelRows:
         else:
             coefficients = (products @ self._whitening) @ self._whitening.T
         sources = np.where(sizes > 0, np.arange(count), (sizes > 0).argmax())
-        return Centers(coefficients[sources], (coefficients * products).sum(axis=1)[sources])
+        return KernelCenters(coefficients[sources], (coefficients * products).sum(axis=1)[sources])
 
     @cached_property
     def _whitening(self) -> Array:

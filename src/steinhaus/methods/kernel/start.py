@@ -17,7 +17,7 @@ from steinhaus.core.lloyd import Steps, run_lloyd
 from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
 from steinhaus.kmeans.seeding.starts import greedy_plusplus
 from steinhaus.methods.kernel.graph import NeighborGraph
-from steinhaus.methods.kernel.partition import Centers, KernelPartition, KernelRows
+from steinhaus.methods.kernel.partition import KernelCenters, KernelPartition, KernelRows
 from steinhaus.methods.kernel.similarity import LOCAL, Similarity, squared_distances
 
 _MOST_WIDTHS = 12
@@ -27,9 +27,9 @@ _CLEARLY_FEWER = 0.5  # of the links that the cheapest run cuts
 _LINK_SHARE = 0.005  # a few stray links, by which cuts count as equal
 
 
-class Start(NamedTuple):
+class KernelStart(NamedTuple):
     similarity: Similarity
-    centers: Centers  # with the sample as their landmarks
+    centers: KernelCenters  # with the sample as their landmarks
     cost: float
     cut: float
 
@@ -42,7 +42,7 @@ def choose_start(
     count: int,
     n_runs: int,
     rng: np.random.Generator,
-) -> Start:
+) -> KernelStart:
     """Return the cheapest run at the greatest width, unless another cuts clearly fewer links."""
     arguments = similarity.arguments(sample, sample)
     is_local = similarity.name in LOCAL
@@ -54,10 +54,12 @@ def choose_start(
         rows.hold(rows.similarity.of(arguments.copy()))
         return rows
 
-    def run(rows: KernelRows, labels: Array) -> Start:
+    def run(rows: KernelRows, labels: Array) -> KernelStart:
         state = KernelPartition(rows, labels, count)
         run_lloyd(cast(Steps, state), _ITERATIONS, 0)
-        return Start(rows.similarity, state.centers, state.cost, graph.cut(state.labels, count))
+        return KernelStart(
+            rows.similarity, state.centers, state.cost, graph.cut(state.labels, count)
+        )
 
     by_shape = _labels_by_shape(graph, weights, count, rng)
     widest = rows_at(gammas[0])

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array
 from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.errors import InputError
 from steinhaus.core.backends import backend_of, refuse
-from steinhaus.core.distances.gower import _is_quantity, _numbers, _text, as_table
+from steinhaus.core.distances.gower import as_numbers, as_table, category_text, is_quantity
 from steinhaus.core.vectors import column_names
 from steinhaus.kmeans.missing.kernels import MISSING
 
@@ -40,7 +40,7 @@ def find_categorical(table: pd.DataFrame, named: Columns, has_types: bool) -> Ar
     An array of text has no types by column, so there all but the named ones are numbers.
     """
     if named is None or has_types:
-        marks = np.array([not _is_quantity(column) for _, column in table.items()])
+        marks = np.array([not is_quantity(column) for _, column in table.items()])
     else:
         marks = np.zeros(table.shape[1], bool)
     if named is None:
@@ -66,7 +66,7 @@ def read_numbers(table: pd.DataFrame, is_categorical: Array) -> Array:
     places = np.flatnonzero(~is_categorical)
     matrix = np.empty((len(table), len(places)))
     for index, place in enumerate(places):
-        matrix[:, index] = _numbers(table.iloc[:, place])
+        matrix[:, index] = as_numbers(table.iloc[:, place])
     return matrix
 
 
@@ -91,9 +91,9 @@ def read_categories(
             ) from None
         values = [_plain(value) for value in distinct.tolist()]
         firsts = [] if known is None else [value for value in known[:, index] if value is not None]
-        named = {_text(value): value for value in [*firsts, *values] if value != ""}
+        named = {category_text(value): value for value in [*firsts, *values] if value != ""}
         code_of = {text: code for code, text in enumerate(named)}
-        renumbered = [code_of.get(_text(value), MISSING) for value in values]
+        renumbered = [code_of.get(category_text(value), MISSING) for value in values]
         codes[:, index] = np.array([*renumbered, MISSING], np.int32)[found]
         categories.append(list(named.values()))
     return codes, categories
@@ -103,7 +103,7 @@ def codes_of(modes: Array) -> Array:
     """Return the codes that `read_categories` gives to its `known` values."""
     codes = np.zeros(modes.shape, np.int32)
     for index, column in enumerate(modes.T):
-        codes[:, index] = pd.factorize(np.array([*map(_text, column)], object))[0]
+        codes[:, index] = pd.factorize(np.array([*map(category_text, column)], object))[0]
     return codes
 
 

@@ -50,7 +50,7 @@ class _Split(NamedTuple):
     saving: float  # in the cost
 
 
-class _Candidate(NamedTuple):
+class _ScoredFit(NamedTuple):
     fit: Fit
     scores: Array  # under each of `VARIANCES`, for round clusters
     shaped_scores: Array  # per row, as in `ColumnModel.shape_deviances`
@@ -89,8 +89,8 @@ class XMeansSearch:
         self.columns = ColumnModel(self.data)
         self.scores: dict[int, Array] = {}
         # The best candidate under each of `VARIANCES`.
-        self._best_round: dict[int, _Candidate] = {}
-        self._best_shaped: dict[int, _Candidate] = {}
+        self._best_round: dict[int, _ScoredFit] = {}
+        self._best_shaped: dict[int, _ScoredFit] = {}
         self._visit(first)
 
     def run(self, most: int) -> None:
@@ -146,7 +146,7 @@ class XMeansSearch:
         scatter = measure_scatter(self.data, self.latest.solution.labels)
         scores = np.array([self._information(scatter, variance) for variance in VARIANCES])
         shaped = scores[0] / scatter.n_observations + self.columns.shape_deviances(fit.solution)
-        new = _Candidate(fit, scores, shaped)
+        new = _ScoredFit(fit, scores, shaped)
         for variance in range(len(VARIANCES)):
             if scores[variance] < self._best_round.setdefault(variance, new).scores[variance]:
                 self._best_round[variance] = new

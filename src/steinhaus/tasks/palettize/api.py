@@ -131,7 +131,7 @@ def palettize(
         if size:
             raise InputError(f"give {option('block_size')} or {option('group_size')}, not both")
     settings = Settings(bits, size, block_size, keep, include)
-    job = _Job(
+    job = _ShardJob(
         "palettize",
         lambda files: weights.check_names(files, settings),
         lambda file, progress: weights.palettize_tensors(file, settings, progress),
@@ -151,18 +151,18 @@ def restore_weights(
     progress: Callable[[str], object] = lambda step: None,
 ) -> WeightsReport:
     """Write the original's names, types, shapes and metadata from a palettized file or folder."""
-    job = _Job("restore", lambda files: None, weights.restore_tensors)
+    job = _ShardJob("restore", lambda files: None, weights.restore_tensors)
     return _rewrite(model, out, job, force, progress)
 
 
-class _Job(NamedTuple):
+class _ShardJob(NamedTuple):
     name: str
     check: Callable[[list[TensorFile]], None]
     run: Callable[[TensorFile, Progress], list[TensorReport]]
 
 
 def _rewrite(
-    model: PathLike, out: PathLike, job: _Job, force: bool, progress: Progress
+    model: PathLike, out: PathLike, job: _ShardJob, force: bool, progress: Progress
 ) -> WeightsReport:
     if not isinstance(model, str | os.PathLike):
         raise InputError(
@@ -177,7 +177,12 @@ def _rewrite(
 
 
 def _rewrite_file(
-    file: TensorFile, sources: list[Path], out: PathLike, job: _Job, force: bool, progress: Progress
+    file: TensorFile,
+    sources: list[Path],
+    out: PathLike,
+    job: _ShardJob,
+    force: bool,
+    progress: Progress,
 ) -> list[TensorReport]:
     outputs = plan_file(out, job.name, [file.suffix, ""], sources, force)
     job.check([file])
@@ -186,7 +191,7 @@ def _rewrite_file(
 
 
 def _rewrite_shards(
-    path: Path, out: Path, job: _Job, force: bool, progress: Progress
+    path: Path, out: Path, job: _ShardJob, force: bool, progress: Progress
 ) -> WeightsReport:
     checkpoint = find_checkpoint(path)
     names = [file.name for file in checkpoint.paths]

@@ -14,7 +14,7 @@ def is_sharded(path: Path) -> bool:
     return path.suffix.lower() == ".json" or os.path.isdir(path)  # noqa: PTH112  (long names)
 
 
-class Checkpoint(NamedTuple):
+class ShardedModel(NamedTuple):
     """The shards and their index, which a folder with one file lacks."""
 
     shards: list[Path]
@@ -43,7 +43,7 @@ class Checkpoint(NamedTuple):
         (folder / self.index_file.name).write_text(json.dumps(content, indent=2) + "\n", "utf-8")
 
 
-def find_checkpoint(path: Path) -> Checkpoint:
+def find_checkpoint(path: Path) -> ShardedModel:
     """Read an index, or find the one checkpoint of a folder."""
     if path.is_dir():
         visible = sorted(file for file in path.iterdir() if not file.name.startswith("."))
@@ -59,7 +59,7 @@ def find_checkpoint(path: Path) -> Checkpoint:
                 "give the file or the index to use"
             )
         if (path := found[0]).suffix != ".json":
-            return Checkpoint([path], None, {})
+            return ShardedModel([path], None, {})
     if not path.is_file():
         raise InputError(f"there is no {str(path)!r}; check the path")
     with reading_as("as a checkpoint's index"):
@@ -74,4 +74,4 @@ def find_checkpoint(path: Path) -> Checkpoint:
             # The name is also that of an output, so it must not lead out of the folder.
             if name != Path(name).name or name.startswith(".") or name in ("", path.name):
                 raise ValueError(f"{quoted(name)} is not a shard beside it")
-    return Checkpoint([path.parent / name for name in names], path, content)
+    return ShardedModel([path.parent / name for name in names], path, content)
