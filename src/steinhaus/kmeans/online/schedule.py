@@ -29,7 +29,7 @@ def schedule_for(effort: str, n_clusters: int) -> Schedule:
     time. So more probes and epochs are both needed and cheap.
     """
     if effort == "draft":
-        return Schedule(128, 12, 1, 4, 0.05, 0, 0)
+        return Schedule(256, 12, 1, 4, 0.05, 0, 0)
     doublings = min(max(math.log2(n_clusters / 1024), 0), 6)
     n_epochs, n_probes = 6 + int(doublings / 3), 8 + int(1.5 * doublings)
     return Schedule(1500, 40, n_epochs, n_probes, 0.5, tuning.ONLINE_EXACT_WORK, 2)
