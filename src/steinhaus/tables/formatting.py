@@ -1,7 +1,7 @@
 """Numbers and names as a reader wants to see them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 
@@ -62,3 +62,11 @@ def listed(names: Iterable[object], width: int = 200) -> str:
     shown = max(1, sum(length <= width for length in accumulate(map(len, texts))))
     more = f" and {len(texts) - shown:,} more" if len(texts) > shown else ""
     return ", ".join(texts[:shown]) + more
+
+
+def joined(texts: Sequence[str], word: str = "and") -> str:
+    """
+    >>> joined(["a", "b", "c"]), joined(["a", "b"], "or"), joined(["a"])
+    ('a, b and c', 'a or b', 'a')
+    """
+    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

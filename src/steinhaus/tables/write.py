@@ -1,4 +1,4 @@
-"""CSV files that a spreadsheet opens as they are meant."""
+"""Tables in files that a spreadsheet opens as they are meant."""
 
 import codecs
 import re
@@ -14,12 +14,21 @@ from steinhaus.io.outputs.endings import TAB_ENDINGS
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Dialect
+from steinhaus.tables.workbook import Tab, is_workbook, write_workbook
 
 _BATCH_CELLS = 500_000
 # Apostrophes before a formula get one more, so that the reader can always take one away.
 _FORMULA = r"^'*(\s*[-+=@]|[\t\r])"
 # Signed numbers, and dashes that stand for a missing one, compute nothing.
 _HARMLESS = r"^ *(-+|[-+] ?[$€£¥]? ?[\d.,'\pZ]+([eE][-+]?\d+)? ?([%$€£¥]| \pL+)?) *$"
+
+
+def write_table(path: Path, columns: Mapping[str, Source], dialect: Dialect) -> None:
+    """Write a workbook if the name ends in .xlsx, and else a CSV file."""
+    if is_workbook(path):
+        write_workbook(path, [Tab("Rows", columns, dialect=dialect)])
+    else:
+        write_csv(path, columns, dialect)
 
 
 def write_csv(path: Path, columns: Mapping[str, Source], dialect: Dialect) -> None:

@@ -1,0 +1,22 @@
+"""Recognise a table that `steinhaus rollup` made, whose columns have a known meaning."""
+
+import numpy as np
+
+from steinhaus.tables.store.table import Table
+
+_CHECKED_ROWS = 1_000
+
+
+def is_rollup(table: Table) -> bool:
+    """Return whether `total` is `basket` times the visits, whatever format the table came in."""
+    visits = "frequency" if "frequency" in table.names else "events"
+    if not {"total", "basket", visits} <= set(table.names):
+        return False
+    columns = [table[name] for name in ("total", "basket", visits)]
+    if any(column.values is None or column.problem for column in columns):
+        return False
+    total, basket, count = (column.numbers()[:_CHECKED_ROWS] for column in columns)
+    known = ~np.isnan(total + basket + count)
+    # Returns count as events, but not as visits.
+    matches = np.isclose(total[known], (basket * count)[known], rtol=0.01)
+    return bool(known.any() and matches.mean() > 0.5)
