@@ -37,7 +37,9 @@ def percent(share: float) -> str:
     """
     if math.isnan(share):
         return ""
-    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+    if 0 < share <= 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:z.0%}"
 
 
 def shortened(name: str, width: int = 44) -> str:

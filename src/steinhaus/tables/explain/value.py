@@ -85,6 +85,15 @@ class ValueShares:
         rows, share = (percent(each[leaders].sum()) for each in (self.row_shares, self.shares))
         return f"{rows} of the {noun} bring {share} of the {label}."
 
+    @property
+    def header(self) -> list[str]:
+        return [shortened(self.label, 24), *["of it"] * self.has_shares]
+
+    def cells(self, cluster: int) -> list[str]:
+        """Return a cluster's total and share as text, to stand under the header."""
+        total = rounded([self.totals[cluster], 0, np.abs(self.totals).max()])[0]
+        return [total, *[percent(self.shares[cluster])] * self.has_shares]
+
     def leader_names(self, names: Sequence[str]) -> str:
         if len(leaders := self.leaders) > _MAX_NAMED:
             return f"the {len(leaders)} segments with the highest means"

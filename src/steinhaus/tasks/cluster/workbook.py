@@ -5,8 +5,6 @@ from pathlib import Path
 from steinhaus.tables.workbook import Tab, write_workbook
 from steinhaus.tasks.cluster.clustering import TableClusters
 
-WORKBOOK = "clusters.xlsx"
-
 
 def write_excel(result: TableClusters, path: Path) -> None:
     write_workbook(path, [Tab("Rows", result.cells(), dialect=result.table.dialect)])

@@ -17,6 +17,7 @@ from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.prepare.rows import read_weights
 from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.report.presentation import read_presentation, with_workbook
 from steinhaus.tasks.places.clustering import PlaceClusters, find_coordinates, fit_places
 
 OUTPUTS = ("clustered.csv", "centers.csv", "clusters.geojson", "model.npz", "report.html")
@@ -34,6 +35,9 @@ def cluster_places(
     weights: str | None = None,
     target: str | Sequence[str] | None = None,
     show: str | Sequence[str] | None = None,
+    value: str | bool | None = None,
+    title: str | None = None,
+    excel: bool = False,
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
@@ -53,7 +57,7 @@ def cluster_places(
         Give each cluster's mix of the categories in these columns, or not in those.
     show : names, optional
         Add the mix of these columns, with all their values, even if they identify people.
-    k, weights, target, seed, out, progress
+    k, weights, target, value, title, excel, seed, out, progress
         As in `cluster_table`.
     sep, decimal, header_row, encoding, sheet, missing, keep_codes
         Set how a file is read, as there.
@@ -70,7 +74,8 @@ def cluster_places(
     seed = shared.check_options(options, shared.ReadingOptions, seed)
     ks = parse_counts(k)
     chosen = find_method(method, None, params)
-    outputs = plan_folder(out, "cluster", OUTPUTS, [table], force, sheet=options.get("sheet"))
+    names = with_workbook(OUTPUTS, excel, out)
+    outputs = plan_folder(out, "cluster", names, [table], force, sheet=options.get("sheet"))
     progress("Reading")
     data = shared.read(table, options)
     coordinates = find_coordinates(data, geo)
@@ -87,6 +92,7 @@ def cluster_places(
         are_given=bool(columns),
         privacy=find_privacy(data, show, columns),
         targets=targets,
+        presentation=read_presentation(data, title, value, excel),
         missing=shared.missing_words(options),
         seed=seed,
         progress=progress,

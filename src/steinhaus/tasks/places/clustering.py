@@ -10,6 +10,7 @@ from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.base.public import public
 from steinhaus.io.display import Reported
 from steinhaus.tables.explain.profiles import ClusterRows, group_rows
+from steinhaus.tables.explain.value import ValueShares
 from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import KScores
 from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
@@ -21,6 +22,7 @@ from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import LoadedRows
 from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.report.presentation import Presentation
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 from steinhaus.tasks.places import globe
@@ -47,7 +49,7 @@ class PlaceClusters(LabelledTable, Reported):
         `farthest_km`, and the density `per_km2` within that radius.
     mixes : list of Mix
         Each cluster's shares of the categories in other columns.
-    k, names, sizes, outcomes, notes
+    k, names, sizes, outcomes, value, notes
         As in `TableClusters`.
     model : PlaceModel
         Labels other places, through `predict_table` too. `steinhaus.save` writes it.
@@ -59,6 +61,8 @@ class PlaceClusters(LabelledTable, Reported):
     model: PlaceModel
     method: Method
     rows: LoadedRows
+    value: ValueShares | None
+    title: str | None
 
     def predict(self, table: TableSource) -> np.ndarray:
         """Return the cluster of each row of another file or frame."""
@@ -102,7 +106,11 @@ class PlaceClusters(LabelledTable, Reported):
     def summary(self) -> dict[str, object]:
         columns = [self.model.latitude, self.model.longitude]
         more = {"columns": columns, "method": self.method.name, "centers": self.spots()}
-        return super().summary() | more | {"warnings": self.cautions}
+        return (
+            super().summary()
+            | more
+            | {"value": self.value and self.value.summary(), "warnings": self.cautions}
+        )
 
 
 def find_coordinates(table: Table, geo: str | Sequence[str]) -> tuple[str, str]:
@@ -127,6 +135,7 @@ def fit_places(
     are_given: bool,
     privacy: Privacy,
     targets: Sequence[Target],
+    presentation: Presentation,
     missing: list[str],
     seed: int,
     progress: Callable[[str], object],
@@ -172,7 +181,8 @@ def fit_places(
     saved = without_training_rows(estimator)
     model = PlaceModel(*coordinates, saved, centers, names, far, missing, outcomes)
     details = frame, mixes, _cautions(rows, k_scores), model, method, rows
-    return PlaceClusters(table, labels, distances, names, notes, *details, outcomes=outcomes)
+    told = presentation.value(groups), presentation.title
+    return PlaceClusters(table, labels, distances, names, notes, *details, *told, outcomes=outcomes)
 
 
 def _summarize(
