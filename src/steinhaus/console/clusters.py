@@ -14,9 +14,10 @@ _PRINTED_CLUSTERS = 40
 def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterator[str]:
     from steinhaus.tables.formatting import percent
 
-    entries = [*zip(map(str, range(_PRINTED_CLUSTERS)), result.sizes, result.names, strict=False)]
+    sizes = result.sizes
+    entries = [(str(at), sizes[at], result.names[at]) for at in result.numbers[:_PRINTED_CLUSTERS]]
     entries += [("-1", result.noise, "noise")] * bool(result.noise)
-    total = max(1, sum(result.sizes) + result.noise)
+    total = max(1, sum(sizes) + result.noise)
     rows = [[number, f"{size:,}", percent(size / total), name] for number, size, name in entries]
     yield from table_lines(["cluster", "rows", "share", "name"], rows, text_column=3)
     if result.k > _PRINTED_CLUSTERS:
@@ -24,7 +25,7 @@ def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterat
     for outcome in result.outcomes if with_outcomes else ():
         kind = "rate" if outcome.is_rate else "mean"
         yield f"{outcome.name}: {outcome.texts(outcome.overall)[0]} in all rows"
-        printed = outcome.ranking[:_PRINTED_CLUSTERS]
+        printed = [at for at in outcome.ranking if at not in result.retired][:_PRINTED_CLUSTERS]
         means = {at: outcome.texts(outcome.means[at])[0] for at in printed}
         rows = [
             [str(at), f"{outcome.counts[at]:,}", mean, outcome.interval(at), result.names[at]]

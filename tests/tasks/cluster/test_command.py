@@ -35,12 +35,12 @@ def test_outputs_keep_the_cells_and_the_dialect():
     assert "high Umsatz" in out
     assert "Left out as identifiers (--columns): PLZ" in err
     assert Path("shops-clusters/clustered.csv").read_bytes().decode("cp1252") == (
-        "PLZ;Name;Umsatz;Art;cluster;distance\r\n"
-        "01067;'=1+1;1.000,50;a;0;1\r\n"
-        '04109;"[b]Süd; Ost";1.002,50;a;0;1\r\n'
-        "10115;Leer;;;;\r\n"
-        "20095;Nord;1.001,50;b;0;0\r\n"
-        "80331;West;-9,25;b;1;0\r\n"
+        "PLZ;Name;Umsatz;Art;cluster;distance;segment\r\n"
+        "01067;'=1+1;1.000,50;a;0;1;high Umsatz\r\n"
+        '04109;"[b]Süd; Ost";1.002,50;a;0;1;high Umsatz\r\n'
+        "10115;Leer;;;;;\r\n"
+        "20095;Nord;1.001,50;b;0;0;high Umsatz\r\n"
+        "80331;West;-9,25;b;1;0;low Umsatz\r\n"
     )
     centers = Path("shops-clusters/centers.csv").read_bytes()
     assert centers == b"cluster;Umsatz\r\n0;1001,5\r\n1;-9,25\r\n"
@@ -66,9 +66,9 @@ def test_a_rerun_gives_the_same_and_never_replaces_its_input():
     assert result.read_bytes() == first
 
     _, out, _ = run("cluster", result, "-k", 2, "--json")
-    assert "distance" not in json.loads(out)["columns"]
+    assert not {"cluster", "distance", "segment"} & {*json.loads(out)["columns"]}
     header = Path("clustered-clusters/clustered.csv").read_text().splitlines()[0]
-    assert header.endswith("cluster,distance,cluster_2,distance_2")
+    assert header.endswith("cluster,distance,segment,cluster_2,distance_2,segment_2")
 
 
 @pytest.mark.parametrize(

@@ -233,7 +233,7 @@ def test_a_stored_model_checks_its_parts(tmp_path):
     model = sh.cluster_texts(["disk full", "link down"], 2, logs=True).model
     vocabulary = model.vocabulary
     for changes, message in [
-        ({"names": ["one"]}, "1 names for 2 clusters"),
+        ({"names": ["one"]}, "names has 1 entries, expected 2"),
         ({"vocabulary": replace(vocabulary, terms=["disk"] * 4)}, "repeats a term"),
         ({"vocabulary": replace(vocabulary, idf=-vocabulary.idf)}, "between 0 and 100"),
         ({"vocabulary": replace(vocabulary, idf=np.ones(3))}, r"shape \(3,\), expected \(4,\)"),

@@ -11,8 +11,8 @@ from steinhaus.kmeans.base.voting import group_means
 from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import AUTO, KScores, k_note, score_ks
 from steinhaus.tables.fit.methods import Method, params_option
-from steinhaus.tables.fit.model import fitted_centers
 from steinhaus.tables.fit.observed import without_estimates
+from steinhaus.tables.fit.segments import fitted_centers
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Table

@@ -15,6 +15,7 @@ from steinhaus.io.disk_array import ArrayBuilder, mapped
 from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.fit.methods import METHODS
 from steinhaus.tables.fit.observed import without_estimates
+from steinhaus.tables.fit.segments import Segmented, fitted_centers
 from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.prepare.notes import missing_value_notes
@@ -27,6 +28,7 @@ from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import ReadOptions, Table, unique_names
 
 FAR_QUANTILE = 0.99
+NOISE = "noise"  # the name of cluster -1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,7 +43,9 @@ class LabelledTable:
         Each row's distance to its centre after preparation, or for noise to the nearest centre.
         NaN for a row with no usable value.
     names : list of str
-        Each cluster's name, from what sets it apart.
+        Each cluster's name, by number.
+    numbers : list of int
+        The numbers in use: 0 to k - 1, unless a merge or a refit has left gaps.
     notes : list of str
         What was decided.
     outcomes : list of Outcome
@@ -54,15 +58,30 @@ class LabelledTable:
     names: list[str]
     notes: list[str]
     outcomes: list[Outcome] = field(default_factory=list, kw_only=True)
+    retired: list[int] = field(default_factory=list, kw_only=True)
+
+    @staticmethod
+    def of(
+        model: Segmented, table: Table, labels: np.ndarray, distances: np.ndarray, notes: list[str]
+    ) -> "LabelledTable":
+        rest = model.names, notes
+        return LabelledTable(
+            table, labels, distances, *rest, outcomes=model.outcomes, retired=model.retired
+        )
 
     @property
     def k(self) -> int:
-        return len(self.names)
+        return len(self.names) - len(self.retired)
+
+    @property
+    def numbers(self) -> list[int]:
+        return sorted({*range(len(self.names))} - {*self.retired})
 
     @property
     def sizes(self) -> list[int]:
-        """Return the number of rows in each cluster."""
-        sizes = spans.total(lambda part: np.bincount(part[part >= 0], None, self.k), self.labels)
+        """Return the number of rows in each cluster, by number."""
+        length = len(self.names)
+        sizes = spans.total(lambda part: np.bincount(part[part >= 0], None, length), self.labels)
         return sizes.tolist()
 
     @property
@@ -88,10 +107,16 @@ class LabelledTable:
         """Return what `--json` prints."""
         counts = {"k": self.k, "rows": len(self.table), "sizes": self.sizes, "noise": self.noise}
         outcomes = {"outcomes": [each.summary() for each in self.outcomes]} if self.outcomes else {}
-        return {**counts, **outcomes, "names": self.names, "notes": self.notes}
+        gaps = {"numbers": self.numbers} if self.retired else {}
+        return {**counts, **gaps, **outcomes, "names": self.names, "notes": self.notes}
 
-    def cells(self) -> dict[str, Source]:
-        """Return the table's cells as they were, plus `cluster` and `distance`."""
+    def cells(self, with_expected: bool = False) -> dict[str, Source]:
+        """Return the table's cells as they were, plus `cluster`, `distance` and `segment`."""
+        segment_names = pa.array([*self.names, NOISE], pa.string())
+
+        def name_cells(labels: np.ndarray, distances: np.ndarray) -> pa.ChunkedArray:
+            places = pa.array(labels % len(segment_names), mask=np.isnan(distances))
+            return pa.chunked_array([segment_names.take(places)])
 
         def label_cells(labels: np.ndarray, distances: np.ndarray) -> pa.ChunkedArray:
             return pa.chunked_array([pa.array(labels, mask=np.isnan(distances))])
@@ -99,13 +124,16 @@ class LabelledTable:
         # Seven digits are plenty.
         fits = Distribution(self.distances).high <= float(np.finfo(np.float32).max)
         dtype = np.float32 if fits else np.float64
+        expected = self.expected if with_expected else {}
         cells = [
             *(column.cells for column in self.table.columns),
             spans.derived(label_cells, self.labels, self.distances),
             spans.derived(lambda part: pa.chunked_array([part.astype(dtype)]), self.distances),
+            *(spans.derived(lambda part: pa.chunked_array([part]), e) for e in expected.values()),
+            spans.derived(name_cells, self.labels, self.distances),
         ]
-        names = unique_names([*self.table.names, "cluster", "distance"])
-        return dict(zip(names, cells, strict=True))
+        added = ["cluster", "distance", *(f"expected_{name}" for name in expected), "segment"]
+        return dict(zip(unique_names([*self.table.names, *added]), cells, strict=True))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(k={self.k}, sizes={self.sizes}, names={self.names})"
@@ -113,17 +141,21 @@ class LabelledTable:
 
 @public
 @dataclass(frozen=True, repr=False, eq=False)
-class TableModel:
+class TableModel(Segmented):
     """A table's preparation with the estimator that was fitted after it.
 
     Attributes
     ----------
     estimator
         It takes prepared rows.
-    centers : ndarray of shape (k, prepared columns)
+    centers : ndarray of shape (estimator's clusters, prepared columns)
         From which Euclidean distances are measured.
     names : list of str
-        The clusters' names.
+        By segment number.
+    segment_of : list of int
+        After a merge or a refit, the segment of each of the estimator's clusters.
+    numbers : list of int
+        Those in use. The number of a segment that was merged away or vanished is not used again.
     far : float
         The distance within which 99% of the training rows lay.
     missing : list of str
@@ -143,7 +175,7 @@ class TableModel:
     outcomes: list[Outcome] = field(default_factory=list)
 
     def _check_stored(self) -> None:
-        k = check_cluster_count(self.estimator, self.names, self.outcomes)
+        k = self.check_segments()
         width = len(self.preparation.names)
         require_array(self.centers, (k, width), "centers", finite=True)
         given = len(self.columns) if self.metric == "gower" else width
@@ -208,11 +240,11 @@ class TableModel:
         omits = getattr(self.estimator, "nan_policy", None) == "omit"
         labels = (without_estimates(rows, table) if omits else rows).predicted(self.estimator)
         distances = center_distances(rows, labels, self.estimator, self.centers, self.metric)
-        labels, distances = rows.over_table(table, labels, distances)
+        labels, distances = rows.over_table(table, self.to_segments(labels), distances)
         notes = table.notes + self.preparation.code_notes(table)
         notes += missing_value_notes(self.preparation, prepared)
         notes += self._drift_notes(table, distances)
-        return LabelledTable(table, labels, distances, self.names, notes, outcomes=self.outcomes)
+        return LabelledTable.of(self, table, labels, distances, notes)
 
     def _drift_notes(self, table: Table, distances: Source) -> list[str]:
         """Return signs that this table is unlike the one that the model was fitted to."""
@@ -233,7 +265,7 @@ class TableModel:
         return notes
 
     def __repr__(self) -> str:
-        return f"TableModel(method={self.method!r}, k={len(self.names)}, columns={self.columns})"
+        return f"TableModel(method={self.method!r}, k={len(self.numbers)}, columns={self.columns})"
 
 
 def check_cluster_count(estimator: BaseEstimator, names: list[str], outcomes: list[Outcome]) -> int:
@@ -244,10 +276,6 @@ def check_cluster_count(estimator: BaseEstimator, names: list[str], outcomes: li
     for outcome in outcomes:
         require_array(outcome.expected, (k + 1,), "an outcome")
     return k
-
-
-def fitted_centers(estimator: BaseEstimator) -> np.ndarray | None:
-    return getattr(estimator, "cluster_centers_", getattr(estimator, "means_", None))
 
 
 def center_distances(

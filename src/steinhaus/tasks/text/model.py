@@ -11,6 +11,7 @@ from steinhaus.io.model_checks import are_within, require, require_array
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.kmeans.spherical import SphericalKMeans
 from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.store.table import ReadOptions
 from steinhaus.tasks.text.reader import (
@@ -28,7 +29,7 @@ _NEW_KIND = 0.3  # the cosine distance past which a log line is of no known kind
 
 @public
 @dataclass(frozen=True, repr=False, eq=False)
-class TextModel:
+class TextModel(Segmented):
     """A vocabulary with the estimator that was fitted after it.
 
     Attributes
@@ -86,9 +87,7 @@ class TextModel:
                 f"Warning: {counted(count, 'line')} may be of a new kind, with a distance above "
                 f"{_NEW_KIND}. The farthest is row {farthest}."
             )
-        return LabelledTable(
-            documents.table, labels, distances, self.names, notes, outcomes=self.outcomes
-        )
+        return LabelledTable.of(self, documents.table, self.to_segments(labels), distances, notes)
 
     def _vectors(self, documents: Documents, embeddings: Embeddings) -> np.ndarray:
         width = self.estimator.n_features_in_
@@ -104,17 +103,15 @@ class TextModel:
 
     def _check_stored(self) -> None:
         centers = self.estimator.cluster_centers_
-        k, width = centers.shape
-        require(len(self.names) == k, f"there are {len(self.names)} names for {k} clusters")
-        for outcome in self.outcomes:
-            require_array(outcome.expected, (k + 1,), "an outcome's expected")
+        _, width = centers.shape
+        self.check_segments()
         require(are_within([centers], 2), "cluster_centers_ are not unit vectors")
         require(not hasattr(self.estimator, "feature_names_in_"), "its estimator has feature names")
         if self.vocabulary is not None:
             require_array(self.vocabulary.idf, (width,), "idf")
 
     def __repr__(self) -> str:
-        return f"TextModel(k={len(self.names)}, width={self.estimator.n_features_in_})"
+        return f"TextModel(k={len(self.numbers)}, width={self.estimator.n_features_in_})"
 
 
 def has_direction(matrix: Matrix) -> np.ndarray:

@@ -1,0 +1,79 @@
+"""The segments of a model: which of its estimator's clusters each one consists of."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from steinhaus.io.model_checks import require, require_array
+from steinhaus.tables.prepare.outcomes import Outcome
+from steinhaus.tables.store import spans
+from steinhaus.tables.store.spans import Source
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Segmented:
+    """What the models of tables, places and texts share.
+
+    Labels are segment numbers, and they index `names` and the arrays of `outcomes`. A number whose
+    segment was merged into another or has vanished is retired: it keeps its place in those lists,
+    and is never given out again.
+
+    Attributes
+    ----------
+    segment_of : list of int
+        The segment of each of the estimator's clusters. If empty, they have the same numbers.
+    named : list of int
+        The segments whose names the user gave.
+    merged : list of [int, int]
+        Each number that a merge retired, with the segment that took its rows.
+    """
+
+    segment_of: list[int] = field(default_factory=list, kw_only=True)
+    named: list[int] = field(default_factory=list, kw_only=True)
+    merged: list[list[int]] = field(default_factory=list, kw_only=True)
+
+    if TYPE_CHECKING:  # each model has these among its own fields
+        estimator: BaseEstimator = field(init=False)
+        names: list[str] = field(init=False)
+        outcomes: list[Outcome] = field(init=False)
+
+    @property
+    def center_segments(self) -> np.ndarray:
+        """Return the segment of each of the estimator's clusters."""
+        return np.array(self.segment_of or range(len(self.names)), int)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Return the numbers that are in use, in ascending order."""
+        return np.unique(self.center_segments).tolist()
+
+    @property
+    def retired(self) -> list[int]:
+        return sorted({*range(len(self.names))} - {*self.numbers})
+
+    def to_segments(self, labels: Source) -> Source:
+        """Turn the estimator's labels into segment numbers; -1 stays."""
+        if not self.segment_of:
+            return labels
+        return spans.derived(np.array([*self.segment_of, -1]).take, labels)
+
+    def check_segments(self) -> int:
+        """Require that a loaded model's segments suit its estimator, and return that one's k."""
+        centers = fitted_centers(self.estimator)
+        k = self.estimator.n_clusters_ if centers is None else len(centers)
+        given = "segment_of" if self.segment_of else "names"
+        count = len(self.center_segments)
+        require(count == k, f"{given} has {count} entries, expected {k}")
+        require(all(len(pair) == 2 for pair in self.merged), "merged must hold pairs")
+        numbers = [*self.segment_of, *self.named, *(n for pair in self.merged for n in pair)]
+        are_known = all(0 <= number < len(self.names) for number in numbers)
+        require(are_known, f"segment numbers must be from 0 to {len(self.names) - 1}")
+        for outcome in self.outcomes:
+            require_array(outcome.expected, (len(self.names) + 1,), "an outcome")
+        return k
+
+
+def fitted_centers(estimator: BaseEstimator) -> np.ndarray | None:
+    return getattr(estimator, "cluster_centers_", getattr(estimator, "means_", None))

@@ -1,0 +1,1 @@
+"""Segments over time: their numbers and names, their drift, and the rows that move between them."""
