@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 from steinhaus.console.output import note, table_lines
 
 if TYPE_CHECKING:
+    from steinhaus.tables.explain.value import ValueShares
     from steinhaus.tables.fit.model import LabelledTable
 
 _PRINTED_CLUSTERS = 40
 
 
-def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterator[str]:
+def cluster_lines(
+    result: "LabelledTable", with_outcomes: bool = True, value: "ValueShares | None" = None
+) -> Iterator[str]:
     from steinhaus.tables.formatting import percent
 
     sizes = result.sizes
@@ -19,7 +22,13 @@ def cluster_lines(result: "LabelledTable", with_outcomes: bool = True) -> Iterat
     entries += [("-1", result.noise, "noise")] * bool(result.noise)
     total = max(1, sum(sizes) + result.noise)
     rows = [[number, f"{size:,}", percent(size / total), name] for number, size, name in entries]
-    yield from table_lines(["cluster", "rows", "share", "name"], rows, text_column=3)
+    header = ["cluster", "rows", "share", "name"]
+    if value:
+        yield " ".join([value.headline(), *value.remarks])
+        header[3:3] = value.header
+        for row in rows:
+            row[3:3] = value.cells(int(row[0]))
+    yield from table_lines(header, rows, text_column=len(header) - 1)
     if result.k > _PRINTED_CLUSTERS:
         note(f"These are the first {_PRINTED_CLUSTERS} of {result.k:,} clusters.")
     for outcome in result.outcomes if with_outcomes else ():

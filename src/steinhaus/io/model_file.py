@@ -76,8 +76,13 @@ def save(model: object, path: PathLike) -> None:
         write_archive(scratch, header, arrays)
 
 
+def model_path(path: PathLike) -> Path:
+    """Return the model's file, given that or the output folder that holds it."""
+    return Path(path) / "model.npz" if Path(path).is_dir() else Path(path)
+
+
 def load(path: PathLike, *, max_bytes: int = 2**31) -> Any:
-    """Read a file of `save` or of `steinhaus cluster`. Nothing in it is run as code.
+    """Read a file of `save`, or the model in an output folder. Nothing in it is run as code.
 
     Returns
     -------
@@ -88,9 +93,10 @@ def load(path: PathLike, *, max_bytes: int = 2**31) -> Any:
     InputError
         If the file is damaged, holds more than `max_bytes`, or needs a newer steinhaus.
     """
+    path = model_path(path)
     name = repr(str(path))
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file = path.open("rb")
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}; check the path") from None
     try:

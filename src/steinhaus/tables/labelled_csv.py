@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from steinhaus.tables.fit.model import LabelledTable
 from steinhaus.tables.store.table import unique_names
-from steinhaus.tables.write import write_csv
+from steinhaus.tables.write import write_table
 
 
 def write_rows(result: LabelledTable, path: Path, with_expected: bool = False) -> str:
@@ -19,7 +19,7 @@ def write_rows(result: LabelledTable, path: Path, with_expected: bool = False) -
     if renamed := [name for wanted, name in usual.items() if name != wanted]:
         which = "columns are" if renamed[1:] else "column is"
         result.notes.append(f"To keep the table's own, the new {which} {' and '.join(renamed)}.")
-    write_csv(path, cells, result.table.dialect)
+    write_table(path, cells, result.table.dialect)
     return added[0]
 
 
@@ -34,4 +34,4 @@ def write_clusters(
     for name, (_, values) in zip(names, pairs, strict=True):
         cells = pa.chunked_array([pa.array(np.asarray(values))])
         columns[name] = cells.cast(pa.date32()) if values.dtype.kind == "M" else cells
-    write_csv(path, columns, result.table.dialect)
+    write_table(path, columns, result.table.dialect)

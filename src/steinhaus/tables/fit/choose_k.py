@@ -92,7 +92,7 @@ def score_ks(rows: Rows, method: Method, ks: list[int] | None, seed: int) -> KSc
             rest = _choose(sample.take(~is_tiny[labels]), None, seed)
             k, has_clusters = k - 1 + rest.k, rest.has_clusters
             reason = f"k={k}, with {k - rest.k} for a few remote rows. For the rest, {rest.reason}"
-    return KScores(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
+    return KScores(k, k, choice.picks, has_clusters, reason, choice.table, choice.models, n_sampled)
 
 
 def _most(n_rows: int) -> int:
@@ -120,7 +120,7 @@ def _for_categories(
             "the rows show no natural grouping, as their categories go together no more than by "
             f"chance. The simplest split is k={k}."
         )
-    return KScores(k, k, choice.picks, has_clusters, reason, choice.table, {}, n_sampled)
+    return KScores(k, k, choice.picks, has_clusters, reason, choice.table, choice.models, n_sampled)
 
 
 def _with_outliers(sample: LoadedRows, rows: Rows, seed: int) -> LoadedRows:

@@ -1,6 +1,7 @@
 """`cluster_table`: from a table to its clusters and their report."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
@@ -20,7 +21,9 @@ from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.privacy.preparation import prepare_privately
 from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.report.presentation import WORKBOOK, read_presentation, with_workbook
 from steinhaus.tasks.cluster.clustering import TableClusters, fit_table
+from steinhaus.tasks.cluster.workbook import write_excel
 
 OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")
 
@@ -35,6 +38,9 @@ def cluster_table(
     target: str | Sequence[str] | None = None,
     focus: bool = False,
     show: str | Sequence[str] | None = None,
+    value: str | bool | None = None,
+    title: str | None = None,
+    excel: bool = False,
     seed: int = 0,
     memory: int | str = "auto",
     checkpoint: PathLike | None = None,
@@ -66,6 +72,13 @@ def cluster_table(
     show : names, optional
         Columns to print beside the report's row numbers. By default the report and the model
         hold no names, addresses, phone numbers or IDs.
+    value : name, optional
+        A column such as revenue, of which each cluster's share is measured. By default it is the
+        `total` of a rollup; False is none. It does not change the clusters.
+    title : str, optional
+        The report's heading.
+    excel : bool
+        Also write clusters.xlsx, with the profiles, the decision tree and the labelled rows.
     seed : int
         The same seed gives the same clusters.
     memory : int or str
@@ -122,13 +135,15 @@ def cluster_table(
     check_backend(chosen, checkpoint is not None, scheduler is not None)
     if (device := check_device(device)) == "cuda":
         check_for_gpu(chosen, budget, scheduler is not None)
-    outputs = plan_folder(out, "cluster", OUTPUTS, [table], force, sheet=options.get("sheet"))
+    names = with_workbook(OUTPUTS, excel, out)
+    outputs = plan_folder(out, "cluster", names, [table], force, sheet=options.get("sheet"))
     with connected(scheduler) as client:
         progress("Reading")
         data = shared.read(table, options, budget=budget)
         progress("Preparing the columns")
         data = shared.with_answers(data, options)
         targets = read_targets(data, target)
+        presentation = read_presentation(data, title, value, excel)
         is_mixed = chosen.metric == "gower"
         privacy = find_privacy(data, show, options.get("columns"), options.get("encode"))
         prepared = prepare_privately(
@@ -139,6 +154,7 @@ def cluster_table(
         result = fit_table(
             prepared, chosen, ks, seed, missing, progress, targets, focus, backend, privacy
         )
+    result = replace(result, presentation=presentation)
     if outputs:
         with outputs.staged() as folder:
             progress("Explaining the clusters")
@@ -147,5 +163,7 @@ def cluster_table(
             cluster_column = write_rows(result, folder / "clustered.csv")
             write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
             save(result, folder / "model.npz")
+            if excel:
+                write_excel(result, folder / WORKBOOK)
     result.estimator.labels_ = mapped(result.estimator.labels_)
     return with_arrays(result)

@@ -1,7 +1,7 @@
 """Cluster a prepared table, and summarise the clusters in the table's units."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from steinhaus.base.public import public
 from steinhaus.io.display import Reported
 from steinhaus.tables.explain.naming import cluster_names
 from steinhaus.tables.explain.profiles import ClusterRows, Profile, group_rows, used_profiles
+from steinhaus.tables.explain.value import ValueShares
 from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import KScores, k_note
 from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
@@ -26,6 +27,7 @@ from steinhaus.tables.prepare.preparation import CategoryFeature, DateFeature, P
 from steinhaus.tables.prepare.rows import PreparedTable
 from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.read.reader import TableSource
+from steinhaus.tables.report.presentation import Presentation
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Table, unique_names
 
@@ -63,6 +65,8 @@ class TableClusters(LabelledTable, Reported):
         What was decided.
     outcomes : list of Outcome
         The rate or mean of each target by cluster, with intervals and a ranking.
+    value : ValueShares or None
+        Each cluster's total and share of the `value` column.
     model : TableModel
         Labels other tables. `steinhaus.save` writes it.
     estimator
@@ -81,6 +85,11 @@ class TableClusters(LabelledTable, Reported):
     k_scores: KScores | None
     seed: int
     privacy: Privacy
+    presentation: Presentation = field(default=Presentation(), kw_only=True)
+
+    @cached_property
+    def value(self) -> ValueShares | None:
+        return self.presentation.value(self.groups)
 
     @property
     def preparation(self) -> Preparation:
@@ -130,6 +139,7 @@ class TableClusters(LabelledTable, Reported):
             "missing": self.missing,
             "streamed": self.prepared.rows.is_stored,
             "sampled": self.sampled,
+            "value": self.value and self.value.summary(),
         }
 
     @cached_property

@@ -3,13 +3,19 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from steinhaus.base.errors import InputError, quoted
 from steinhaus.console import options
 from steinhaus.console.clusters import cluster_lines
 from steinhaus.console.options import default_out, flag, out_folder, value
 from steinhaus.console.output import Printout, working, wrote_report
+
+
+class ReportFlags(TypedDict, total=False):
+    value: Annotated[str, value("COLUMN", "Lead with each cluster's share of this, as revenue.")]
+    title: Annotated[str, value("TEXT", "The report's heading.")]
+    excel: Annotated[bool, flag("--excel", "Also write clusters.xlsx.")]
 
 
 def cluster(
@@ -34,6 +40,7 @@ def cluster(
         list[str] | None, value("COLUMN", "Print this column, such as an ID, in the report.")
     ] = None,
     *,
+    client: ReportFlags,
     flags: options.TableFlags,
     memory: options.Memory = "auto",
     checkpoint: Annotated[
@@ -54,6 +61,9 @@ def cluster(
     out = out or default_out(table, "clusters")
     params = _parameters(param or [])
     with working("table") as progress:
+        from steinhaus.tables.report.presentation import with_workbook
+
+        excel = bool(client.get("excel"))
         if geo is None:
             from steinhaus.tasks.cluster.api import OUTPUTS, cluster_table
 
@@ -72,13 +82,15 @@ def cluster(
                 device=device,
                 out=out,
                 progress=progress,
+                **client,
                 **flags,
                 **common,
             )
             cautions = [f"{title}. {text}" for title, text in result.explanation.cautions]
             more = {"sampled": result.explanation.sampled, "warnings": cautions}
-            ending = [*cautions, wrote_report(OUTPUTS, out)]
-            return Printout(result.notes, result.summary() | more, cluster_lines(result), ending)
+            ending = [*cautions, wrote_report(with_workbook(OUTPUTS, excel, out), out)]
+            lines = cluster_lines(result, value=result.value)
+            return Printout(result.notes, result.summary() | more, lines, ending)
 
         from steinhaus.tasks.places import api
 
@@ -96,7 +108,7 @@ def cluster(
                 "no other --device; drop them, or cluster the coordinates as plain --columns "
                 "with --scale none"
             )
-        rest: dict[str, Any] = {**flags, **common}
+        rest: dict[str, Any] = {**client, **flags, **common}
         places = api.cluster_places(
             table,
             geo,
@@ -111,8 +123,10 @@ def cluster(
         )
     radii = zip(places.names, places.centers["radius_km"], strict=True)
     named = replace(places, names=[f"{name}, radius {km:,.2f} km" for name, km in radii])
-    ending = [*places.cautions, wrote_report(api.OUTPUTS, out)]
-    return Printout(places.notes, places.summary(), cluster_lines(named), ending)
+    ending = [*places.cautions, wrote_report(with_workbook(api.OUTPUTS, excel, out), out)]
+    return Printout(
+        places.notes, places.summary(), cluster_lines(named, value=places.value), ending
+    )
 
 
 def _parameters(settings: list[str]) -> dict[str, object]:

@@ -10,14 +10,15 @@ from sklearn.base import BaseEstimator
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
-from steinhaus.io.model_file import load
+from steinhaus.io.model_file import load, model_path
 from steinhaus.io.outputs import CSV_ENDINGS, plan_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import check_for_gpu
 from steinhaus.tables.fit.model import LabelledTable, TableModel, with_arrays
 from steinhaus.tables.labelled_csv import write_rows
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.write import write_csv
+from steinhaus.tables.workbook import check_room, is_workbook
+from steinhaus.tables.write import write_table
 from steinhaus.tasks.outliers.model import OutlierModel, ScoredTable
 from steinhaus.tasks.places.model import PlaceModel
 from steinhaus.tasks.text.model import TextModel
@@ -61,7 +62,7 @@ def predict_table(
     [1, 0]
     """
     shared.check_options(options, shared.ReadingOptions)
-    path = model if isinstance(model, str | os.PathLike) else None
+    path = model_path(model) if isinstance(model, str | os.PathLike) else None
     found: Any = load(path) if path is not None else getattr(model, "model", model)
     budget = shared.memory_budget(memory, out)
     streams = not isinstance(found, OutlierModel | PlaceModel | TextModel)
@@ -78,9 +79,11 @@ def predict_table(
 
         return predict_texts(path or found, table, memory=memory, out=out, force=force, **options)
     outputs = plan_file(
-        out, "predict", CSV_ENDINGS, [model, table], force, sheet=options.get("sheet")
+        out, "predict", CSV_ENDINGS, [path or model, table], force, sheet=options.get("sheet")
     )
     data = shared.read(table, options, getattr(found, "missing", ()), budget if streams else None)
+    if is_workbook(out):
+        check_room(len(data), len(data.columns) + 3)
     if not isinstance(found, TableModel | OutlierModel | PlaceModel):
         if not hasattr(found, "predict"):
             raise InputError("the file holds only a part of a model; give a whole model.npz")
@@ -89,7 +92,7 @@ def predict_table(
     if outputs:
         with outputs.staged() as scratch:
             if isinstance(result, ScoredTable):
-                write_csv(scratch, result.cells(), data.dialect)
+                write_table(scratch, result.cells(), data.dialect)
             else:
                 write_rows(result, scratch, with_expected=True)
     return result if isinstance(result, ScoredTable) else with_arrays(result)

@@ -14,7 +14,7 @@ from steinhaus.tasks.text.command import EmbeddingsPath, TextColumn
 def predict(
     model: Annotated[Path, argument("MODEL", "A model.npz, or the folder that holds it.")],
     table: options.TablePath,
-    out: Annotated[Path | None, out_file("CSV file", "predicted.csv")] = None,
+    out: Annotated[Path | None, out_file("CSV or .xlsx file", "predicted.csv")] = None,
     column: TextColumn = None,
     embeddings: EmbeddingsPath = None,
     *,
@@ -31,12 +31,13 @@ def predict(
     out = out or default_out(table, "predicted.csv")
     with working() as progress:
         progress("Labelling")
+        from steinhaus.io.model_file import model_path
         from steinhaus.tables.fit.model import LabelledTable
         from steinhaus.tasks.outliers.model import ScoredTable
         from steinhaus.tasks.predict.api import predict_table
         from steinhaus.tasks.text.api import predict_texts
 
-        path = model / "model.npz" if model.is_dir() else model
+        path = model_path(model)
         is_on_cpu = device.lower() in ("auto", "cpu")
         result: LabelledTable | ScoredTable
         if (column or embeddings) and is_on_cpu:  # else the other call says why not
