@@ -7,7 +7,7 @@ from matplotlib.ticker import LogLocator
 
 from benchmarks.harness import Options, Table, times
 from steinhaus.plot.canvas import canvas
-from steinhaus.plot.style import INK, MUTED
+from steinhaus.plot.colors import INK, MUTED
 
 DOCS = Path(__file__).parents[2] / "docs"
 PICTURE = DOCS / "images" / "headline.png"

@@ -10,7 +10,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from steinhaus.plot.style import INK, MUTED
+from steinhaus.plot.colors import INK, MUTED
 
 _STYLE: dict[str, Any] = {
     "font.size": 10,
@@ -22,8 +22,6 @@ _STYLE: dict[str, Any] = {
     "ytick.color": MUTED,
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
-    "svg.fonttype": "none",  # the reader's browser has fonts for every script
-    "svg.hashsalt": "steinhaus",  # the same figure gives the same bytes
 }
 # The style is global. Two threads would draw in each other's, and leave ours to the user.
 _STYLE_LOCK = threading.RLock()

@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
 from steinhaus.metrics.elbow import CLEAR_BEND
-from steinhaus.plot.style import ACCENT, INK, MUTED, axes
+from steinhaus.plot.colors import ACCENT, INK, MUTED
+from steinhaus.plot.style import axes
 from steinhaus.selection.choose import KChoice
 from steinhaus.selection.verdict import CRITERIA
 

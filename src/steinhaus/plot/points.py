@@ -18,7 +18,8 @@ from steinhaus.core.sampling.rare_groups import draw_by_cluster
 from steinhaus.core.vectors import column_names
 from steinhaus.metrics.inputs import read_data
 from steinhaus.plot.cells import voronoi_cells
-from steinhaus.plot.style import INK, MUTED, axes, cluster_colors, number_clusters
+from steinhaus.plot.colors import INK, MUTED
+from steinhaus.plot.style import axes, cluster_colors, number_clusters
 
 _MOST_NUMBERS = 20
 # A figure with more points than this stores them as one image.

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from steinhaus.base.errors import InputError
 from steinhaus.core.inputs import check_weights
-from steinhaus.plot.style import INK, axes, number_clusters
+from steinhaus.plot.colors import INK
+from steinhaus.plot.silhouette_bands import silhouette_bands
+from steinhaus.plot.style import axes, number_clusters
 
-_MOST_STEPS = 200
 _MOST_NAMES = 25
 
 
@@ -37,16 +38,12 @@ def silhouette(
     names, colors, places = number_clusters(labels, len(values))
     weights = check_weights(sample_weight, len(values))
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
-    order = np.lexsort((-values, places))
     ax = axes(ax)
-    top = 0.0
-    middles = []
-    for rows, color in zip(np.split(order, np.bincount(places).cumsum()[:-1]), colors, strict=True):
-        shown = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_STEPS)).astype(int)
-        edges = top + np.append(0, shares[rows].cumsum()[shown])
-        ax.stairs(values[rows[shown]], edges, orientation="horizontal", fill=True, color=color)
-        middles.append((top + edges[-1]) / 2)
-        top = edges[-1] + 0.1 / len(names)
+    bands = silhouette_bands(values, places, shares)
+    for (edges, heights), color in zip(bands, colors, strict=True):
+        ax.stairs(heights, edges, orientation="horizontal", fill=True, color=color)
+    middles = [(edges[0] + edges[-1]) / 2 for edges, _ in bands]
+    top = bands[-1][0][-1] + 0.1 / len(names)
     mean = float((values * shares).sum())
     ax.axvline(mean, color=INK, linestyle="--", linewidth=1)
     above = "data", "axes fraction"

@@ -1,18 +1,13 @@
 """What the figures have in common."""
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb
+from matplotlib.colors import to_rgba_array
 from numpy.typing import ArrayLike
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
-
-INK, MUTED, ACCENT = "#222222", "#999999", "#d62728"
-# Matplotlib's usual colours without their grey, which marks outliers.
-_FIRST_COLORS = np.delete(colormaps["tab10"](np.arange(10))[:, :3], 7, axis=0)
-_OUTLIER_COLOR = 0.6
+from steinhaus.plot.colors import color
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -26,13 +21,8 @@ def axes(ax: Axes | None) -> Axes:
 
 def cluster_colors(labels: ArrayLike) -> Array:
     """Return the RGB colour of each label, the same in every figure. Negative labels are grey."""
-    labels = np.asarray(labels)
-    # Steps of the golden ratio keep any number of hues apart.
-    shades = [labels * 0.618034 % 1, 0.5 + 0.2 * (labels % 3), 0.9 - 0.25 * (labels % 2)]
-    colors: Array = hsv_to_rgb(np.stack(shades, axis=-1))
-    is_early = labels < len(_FIRST_COLORS)
-    colors[is_early] = _FIRST_COLORS[np.maximum(labels[is_early], 0)]
-    colors[labels < 0] = _OUTLIER_COLOR
+    distinct, places = np.unique(np.asarray(labels, int), return_inverse=True)
+    colors: Array = to_rgba_array([color(label) for label in distinct.tolist()])[places, :3]
     return colors
 
 

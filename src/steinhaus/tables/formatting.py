@@ -72,3 +72,18 @@ def joined(texts: Sequence[str], word: str = "and") -> str:
     ('a, b and c', 'a or b', 'a')
     """
     return f" {word} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def round_steps(low: float, high: float, most: int = 6, least: float = 0) -> list[float]:
+    """Return evenly spaced round numbers within a range, at least `least` apart.
+
+    >>> round_steps(3, 48), round_steps(0.8, 3.2, least=1)
+    ([10.0, 20.0, 30.0, 40.0], [1.0, 2.0, 3.0])
+    """
+    if not 1e-300 < (width := high - low) < math.inf:
+        return []
+    unit = 10.0 ** math.floor(math.log10(width / most))
+    step = max(
+        least, next(unit * size for size in (1, 2, 5, 10, 20) if width / (unit * size) <= most)
+    )
+    return [float(at * step) for at in range(math.ceil(low / step), math.floor(high / step) + 1)]

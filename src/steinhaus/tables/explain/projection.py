@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from steinhaus.tables.explain.naming import standard_scores
-from steinhaus.tables.formatting import exact, shortened
+from steinhaus.tables.formatting import exact, round_steps, shortened
 from steinhaus.tables.prepare.preparation import DateFeature, NumericFeature
 from steinhaus.tables.prepare.rows import LoadedRows
 
@@ -85,7 +85,5 @@ def _ticks(feature: NumericFeature, prepared: np.ndarray) -> dict[float, str]:
         powers = range(math.ceil(math.log10(least)), math.floor(math.log10(high)) + 1)
         values = 10.0 ** np.array(powers[:: 1 + len(powers) // 6])
     else:
-        unit = 10.0 ** math.floor(math.log10((high - low) / 5))
-        step = next(unit * size for size in (1, 2, 5, 10) if (high - low) / (unit * size) <= 6)
-        values = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
+        values = np.array(round_steps(low, high))
     return dict(zip(feature.prepared(values).tolist(), map(exact, values.tolist()), strict=True))

@@ -2,20 +2,17 @@
 
 import base64
 import functools
-import io
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jinja2
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 
 from steinhaus.base.errors import counted
-from steinhaus.plot.canvas import canvas
-from steinhaus.plot.style import cluster_colors
+from steinhaus.plot.colors import color
 from steinhaus.tables.formatting import percent, shortened
 from steinhaus.tables.prepare.outcomes import Outcome
+from steinhaus.tables.report.chart import Chart
 from steinhaus.tables.store.table import Table
 
 
@@ -25,23 +22,10 @@ class ReportFigure(NamedTuple):
     source: str
 
 
-def picture(
-    title: str, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (4.2, 2.9)
-) -> ReportFigure:
-    """Draw a figure as an SVG image, which can neither run a script nor clash with the page."""
-    svg = io.BytesIO()
-    with canvas(*size) as (figure, ax):
-        draw(ax)
-        figure.savefig(svg, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
-    content = svg.getvalue().replace(b"'DejaVu Sans'", b"system-ui")
-    # XML has no control characters.
-    content = content.translate(None, bytes(set(range(32)) - set(b"\t\n\r")))
-    encoded = base64.b64encode(content).decode()
+def picture(title: str, caption: str, chart: Chart) -> ReportFigure:
+    """Return a chart as an image, which can neither run a script nor clash with the page."""
+    encoded = base64.b64encode(chart.svg().encode()).decode()
     return ReportFigure(title, caption, f"data:image/svg+xml;base64,{encoded}")
-
-
-def color(cluster: int) -> str:
-    return to_hex(cluster_colors([cluster])[0])
 
 
 def source_name(table: Table) -> str:

@@ -6,7 +6,8 @@ from matplotlib.patches import Rectangle
 
 from steinhaus.base.arrays import Array
 from steinhaus.plot.canvas import canvas
-from steinhaus.plot.style import INK, axes, cluster_colors
+from steinhaus.plot.colors import INK
+from steinhaus.plot.style import axes, cluster_colors
 
 _MOST_POINTS = 30_000
 

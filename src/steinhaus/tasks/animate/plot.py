@@ -9,10 +9,10 @@ from PIL import Image
 
 from steinhaus.base.errors import counted
 from steinhaus.plot.canvas import canvas
+from steinhaus.plot.colors import INK
 from steinhaus.plot.points import draw_cells
-from steinhaus.plot.style import INK, axes, cluster_colors
+from steinhaus.plot.style import axes, cluster_colors
 from steinhaus.tables.explain.projection import View
-from steinhaus.tables.report.maps import mark_numbers, name_axes
 from steinhaus.tasks.animate.steps import AnimationStep
 
 _MILLISECONDS = {"start": 1500, "assign": 900, "update": 900, "end": 3500}
@@ -30,7 +30,7 @@ def steps_gif(view: View, steps: list[AnimationStep]) -> bytes:
         screen = FigureCanvasAgg(figure)
         for at, step in enumerate(steps):
             ax.clear()
-            name_axes(axes(ax), view)
+            _name_axes(axes(ax), view)
             ax.set(xlim=limits[0], ylim=limits[1])
             _draw(ax, points, step, np.array([s.centers for s in steps[: at + 1]]))
             screen.draw()
@@ -59,7 +59,7 @@ def _draw(ax: Axes, points: np.ndarray, step: AnimationStep, trails: np.ndarray)
         # An update leaves the cells where the assignment saw them.
         draw_cells(ax, trails[-2] if step.kind == "update" else step.centers)
     ax.plot(trails[:, :, 0], trails[:, :, 1], color=INK, linewidth=1.2, marker=".", markersize=4)
-    mark_numbers(ax, step.centers, np.arange(len(step.centers)))
+    _mark_numbers(ax, step.centers)
 
     n_moved = counted(int(step.moved.sum()), "row")
     changed = f"{n_moved} changed" if step.iteration > 1 else "first assignment"
@@ -72,3 +72,18 @@ def _draw(ax: Axes, points: np.ndarray, step: AnimationStep, trails: np.ndarray)
     ax.set_title(title, loc="left", size=11, weight="bold")
     if step.kind != "start":
         ax.set_title(f"inertia {step.inertia:,.5g}", loc="right", size=9)
+
+
+def _name_axes(ax: Axes, view: View) -> None:
+    for axis, description in zip((ax.xaxis, ax.yaxis), view.axes, strict=True):
+        axis.set_label_text(description.title, parse_math=False)
+        axis.set_ticks(list(description.ticks), list(description.ticks.values()))
+
+
+def _mark_numbers(ax: Axes, spots: np.ndarray) -> None:
+    rings = cluster_colors(np.arange(len(spots))).tolist()
+    ax.scatter(spots[:, 0], spots[:, 1], 230, "white", edgecolors=rings, linewidths=2, zorder=3)
+    for number, (x, y) in enumerate(spots):
+        ax.text(
+            x, y, str(number), ha="center", va="center_baseline", size=9, color=INK, weight="bold"
+        )

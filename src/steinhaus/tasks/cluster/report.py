@@ -3,14 +3,12 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from steinhaus import plot
 from steinhaus.tables.explain.profiles import Profile, without_repeats
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
 from steinhaus.tables.formatting import listed, percent, shortened
@@ -20,7 +18,7 @@ from steinhaus.tables.privacy.rule import approximately, public_notes
 from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
-from steinhaus.tasks.cluster import plot as trees
+from steinhaus.tasks.cluster import plot
 from steinhaus.tasks.cluster.clustering import TableClusters
 from steinhaus.tasks.cluster.explanation import Explanation, Segment
 
@@ -145,25 +143,25 @@ def _why(result: TableClusters, explanation: Explanation) -> str:
 def _reasons(result: TableClusters, explanation: Explanation) -> list[ReportFigure]:
     model = result.estimator
     name = result.method.name
-    wide = 6, 3.2
+    segments = np.arange(len(result.model.centers))
     if name == "hierarchical" and model.tree_[:, 2].any():
         caption = "Branches that join high up are far apart. The dashed line is the cut for this k."
-        return [picture("Dendrogram", caption, lambda ax: trees.dendrogram(model, ax), (6, 3.4))]
+        return [picture("Dendrogram", caption, plot.dendrogram(model, segments))]
     if name == "optics":
         caption = "Each valley is a dense region, and the deeper the denser. Grey rows are noise."
-        return [picture("Reachability", caption, lambda ax: trees.reachability(model, ax), wide)]
+        return [picture("Reachability", caption, plot.reachability(model, segments))]
     if name == "dbscan" and len(getattr(model, "counts_by_radius_", ())):
         caption = "A long step is a number of clusters that does not depend on the exact radius."
-        return [picture("Radius", caption, lambda ax: trees.counts_by_radius(model, ax), wide)]
+        return [picture("Radius", caption, plot.counts_by_radius(model))]
     if explanation.k_scores is None or explanation.k_scores.table["silhouette"].isna().all():
         return []
-    k_scores = replace(explanation.k_scores, k=result.k)
-    by = " Measured with k-means." * (name != "kmeans" and "bic" in k_scores.table)
+    scores = explanation.k_scores.table
+    by = " Measured with k-means." * (name != "kmeans" and "bic" in scores)
     elbow = f"The spread left within the segments. Past a bend, more segments gain little.{by}"
     fit = f"How much nearer rows are to their own segment than to the next, from -1 to 1.{by}"
     return [
-        picture("Elbow", elbow, partial(plot.elbow, k_scores)),
-        picture("Silhouette", fit, partial(plot.criteria, k_scores, names="silhouette")),
+        picture("Elbow", elbow, plot.by_count(scores["inertia"], result.k, "inertia", True)),
+        picture("Silhouette", fit, plot.by_count(scores["silhouette"], result.k, "silhouette")),
     ]
 
 
@@ -178,14 +176,12 @@ def _views(result: TableClusters, explanation: Explanation) -> list[ReportFigure
             "may overlap here more than they do."
         )
     caption += " Grey rows are noise." * bool(result.noise)
-    size = (4.2, 3.6)
-    views = [picture("Map", caption, lambda ax: cluster_map(ax, view, result.labels), size)]
+    views = [picture("Map", caption, cluster_map(view, result.labels, (440, 380)))]
     if (measured := result.silhouettes) and not result.method.by_density:
         caption = (
             "Each row's silhouette. Near 0 it lies on a border; below 0 another segment is nearer."
         )
-        draw = partial(plot.silhouette, measured.values, measured.labels)
-        views.append(picture("Fit of each row", caption, draw, size))
+        views.append(picture("Fit of each row", caption, plot.silhouettes(measured)))
     return views
 
 

@@ -1,7 +1,6 @@
 """The report of `steinhaus compare`."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from steinhaus.tasks.compare.comparison import MethodComparison
 
 def comparison_report(result: MethodComparison, is_page: bool) -> str:
     def drawn(title: str, caption: str, labels: np.ndarray) -> ReportFigure:
-        draw = partial(cluster_map, view=result.view, labels=labels, badges=False)
-        return picture(title, caption, draw, (3.8, 3.2))
+        return picture(title, caption, cluster_map(result.view, labels, (340, 290), badges=False))
 
     pictures = []
     if result.classes is not None:

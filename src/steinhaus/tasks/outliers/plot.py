@@ -1,27 +1,24 @@
 """The scores of a table's rows."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from steinhaus.plot.style import ACCENT, INK, MUTED, axes
+from steinhaus.plot.colors import ACCENT, MUTED
+from steinhaus.tables.report.chart import Chart, extent, logarithmic
 
 _BINS = 40
+_FLOOR = 0.6  # rows
 
 
-def score_histogram(ax: Axes, scores: np.ndarray, threshold: float) -> None:
+def score_histogram(scores: np.ndarray, threshold: float) -> Chart:
     """Draw on logarithmic axes, where a single far row shows, with the threshold at a bin edge."""
     logs = np.log(np.maximum(scores[~np.isnan(scores)] / threshold, 0.1))
     width = max(float(np.ptp(np.r_[logs, 0])), 1) / _BINS
     bins, counts = np.unique(np.ceil(logs / width), return_counts=True)
-    lefts, rights = threshold * np.exp([(bins - 1) * width, bins * width])
-    colors = [ACCENT if index > 0 else MUTED for index in bins]
-    axes(ax).bar(lefts, counts, rights - lefts, align="edge", color=colors, ec="white", lw=0.3)
-    ax.axvline(threshold, color=INK, linestyle="--", linewidth=1)
-    ax.set(xscale="log", yscale="log", xlabel="score", ylabel="rows")
-    ax.set_ylim(0.6, 2 * counts.max(initial=5))
-    if width * _BINS < 6:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-        axis.set_minor_formatter(NullFormatter())
+    low, high = threshold * np.exp(extent(width * np.r_[bins - 1, bins, 0]))
+    y = logarithmic(_FLOOR, 2 * counts.max(initial=5), "rows")
+    chart = Chart(logarithmic(low, high, "score"), y)
+    for index, count in zip(bins, counts, strict=True):
+        left, right = threshold * np.exp(width * (index - np.array([0.95, 0.05])))
+        chart.box(left, right, _FLOOR, count, ACCENT if index > 0 else MUTED)
+    chart.vertical(threshold)
+    return chart

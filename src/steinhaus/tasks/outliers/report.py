@@ -35,6 +35,6 @@ def outliers_report(result: "TableOutliers", is_page: bool = True) -> str:
         histogram=picture(
             "Scores",
             "The dashed line is the threshold. Rows just past it may well be false alarms.",
-            lambda ax: score_histogram(ax, result.scores, result.threshold),
+            score_histogram(result.scores, result.threshold),
         ),
     )

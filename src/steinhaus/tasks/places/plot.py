@@ -1,14 +1,11 @@
 """Hot spots on a map of latitudes and longitudes."""
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from steinhaus.plot.style import axes, cluster_colors
-from steinhaus.tables.formatting import shortened
-from steinhaus.tables.report.maps import mark_numbers
+from steinhaus.plot.colors import color
+from steinhaus.tables.formatting import round_steps, shortened
+from steinhaus.tables.report.chart import Chart, Scale, extent
+from steinhaus.tables.report.maps import dot_size
 from steinhaus.tasks.places import globe
 from steinhaus.tasks.places.clustering import PlaceClusters
 from steinhaus.tasks.places.mixes import Mix
@@ -16,34 +13,49 @@ from steinhaus.tasks.places.mixes import Mix
 _MAX_POINTS = 20_000
 _MAX_CIRCLES = 200
 _MAX_BADGES = 40
-_MIX_COLORS = colormaps["Set2"](range(7))
+_MAP_SIZE = 620, 500
+# Brewer's Set2, which no cluster has.
+_MIX_COLORS = "#66c2a5", "#fc8d62", "#8da0cb", "#e78ac3", "#a6d854", "#ffd92f", "#e5c494"
 _REST_COLOR = "#e6e6e6"
 
 
-def hot_spots(ax: Axes, result: PlaceClusters) -> None:
+def hot_spots(result: PlaceClusters) -> Chart:
     """Draw the places by cluster, and each cluster's circle."""
     sample = result.rows.sample(_MAX_POINTS, 0, result.labels)
     north, east = globe.in_degrees(sample.matrix)
     edge = _western_edge(east)
     east = (east - edge) % 360 + edge
-    size = float(np.clip(25_000 / len(sample), 2, 20))
-    colors = cluster_colors(result.labels[sample.places])
-    axes(ax).scatter(east, north, size, colors, linewidths=0, alpha=0.6, rasterized=True)
     spots = result.centers[["longitude", "latitude"]].to_numpy(copy=True)
     spots[:, 0] = (spots[:, 0] - edge) % 360 + edge
+    circles = []
     for at, radius in enumerate(result.centers["radius_km"][:_MAX_CIRCLES]):
         latitudes, longitudes = globe.in_degrees(globe.circle(result.model.centers[at], radius))
         turns = (longitudes - spots[at, 0] + 180) % 360 - 180
         turns[1:][np.abs(np.diff(turns)) > 180] = np.nan  # a circle around a pole
-        ax.plot(spots[at, 0] + turns, latitudes, color=cluster_colors([at])[0], linewidth=1)
-    if len(spots) <= _MAX_BADGES:
-        mark_numbers(ax, spots, np.arange(len(spots)))
-    middle = np.radians((north.min() + north.max()) / 2)
-    ax.set_aspect(1 / max(np.cos(middle), 0.2), adjustable="datalim")
-    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 3, 5, 10]))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _tick((x + 180) % 360 - 180, "EW")))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _: _tick(y, "NS") * bool(abs(y) <= 90)))
-    ax.grid(linewidth=0.4, alpha=0.5)
+        circles.append((spots[at, 0] + turns, latitudes))
+    chart = _empty_map(*np.hstack([(east, north), *circles]))
+    chart.dots(east, north, result.labels[sample.places], dot_size(len(sample), _MAP_SIZE))
+    for at, circle in enumerate(circles):
+        chart.line(*circle, color(at), 1.2)
+    for at, (x, y) in enumerate(spots if len(spots) <= _MAX_BADGES else ()):
+        chart.badge(x, y, at)
+    return chart
+
+
+def _empty_map(east: np.ndarray, north: np.ndarray) -> Chart:
+    """Return axes around these places, on which a kilometre is as long in both directions."""
+    middles = np.array([extent(east), extent(north)]).mean(axis=1)
+    widths = np.array([np.nanmax(east) - np.nanmin(east), np.ptp(north)])
+    shrink = np.array([max(np.cos(np.radians(middles[1])), 0.2), 1])
+    chart = Chart(Scale(0, 1), Scale(0, 1), _MAP_SIZE)
+    for _ in range(2):  # the ticks' labels change the room that is left
+        room = np.array([chart.right - chart.left, chart.bottom - chart.top]) / shrink
+        half = 0.55 * room * max((widths / room).max(), 1e-6)
+        (west, south), (far_east, far_north) = middles - half, middles + half
+        across = {x: _tick((x + 180) % 360 - 180, "EW") for x in round_steps(west, far_east)}
+        up = {y: _tick(y, "NS") for y in round_steps(south, far_north) if abs(y) <= 90}
+        chart = Chart(Scale(west, far_east, "", across), Scale(south, far_north, "", up), _MAP_SIZE)
+    return chart
 
 
 def _western_edge(longitudes: np.ndarray) -> float:
@@ -58,19 +70,18 @@ def _tick(degrees: float, sides: str) -> str:
     return f"{size:.9g}°{sides[int(degrees < 0)] * (size not in (0, 180))}"
 
 
-def mix_bars(ax: Axes, mix: Mix, clusters: list[int]) -> None:
+def mix_bars(mix: Mix, clusters: list[int]) -> Chart:
     """Draw a bar for each of these clusters and for all rows, split by category."""
     shares = mix.shares[[*clusters, -1], : len(_MIX_COLORS)]
-    heights = np.arange(len(clusters) + 1)
-    starts = np.cumsum(shares, axis=1) - shares
-    keys = []
-    axes(ax).barh(heights, 1, color=_REST_COLOR)
-    for at, (category, color) in enumerate(zip(mix.categories, _MIX_COLORS, strict=False)):
-        ax.barh(heights, shares[:, at], left=starts[:, at], color=color)
-        keys.append(Patch(color=color, label=" " + shortened(category, 32)))
-    if shares[-1].sum() < 1 - 1e-9:
-        keys.append(Patch(color=_REST_COLOR, label=" others"))
-    ax.set_yticks(heights, [*map(str, clusters), "all"])
-    ax.set(xlim=(0, 1), ylim=(len(heights) - 0.5, -0.5))
-    ax.xaxis.set_major_formatter("{x:.0%}")
-    ax.figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    keys = list(zip(_MIX_COLORS, (shortened(each, 36) for each in mix.categories), strict=False))
+    keys += [(_REST_COLOR, "others")] * bool(shares[-1].sum() < 1 - 1e-9)
+    x = Scale(0, 1, "", {share: f"{share:.0%}" for share in round_steps(0, 1)})
+    y = Scale(len(shares) - 0.5, -0.5, "", dict(enumerate([*map(str, clusters), "all"])))
+    footer = 14 + 9 * (len(keys) + 1)
+    chart = Chart(x, y, (620, 40 + 24 * len(shares) + footer), footer)
+    for row, own in enumerate(shares):
+        chart.box(0, 1, row - 0.4, row + 0.4, _REST_COLOR)
+        for end, share, fill in zip(own.cumsum(), own, _MIX_COLORS, strict=False):
+            chart.box(end - share, end, row - 0.4, row + 0.4, fill)
+    chart.legend(keys)
+    return chart

@@ -1,7 +1,5 @@
 """report.html: the hot spots among places."""
 
-from functools import partial
-
 from steinhaus.tables.privacy.rule import public_notes
 from steinhaus.tables.report.page import picture, render, source_name
 from steinhaus.tasks.places.clustering import RADIUS_SHARE, PlaceClusters
@@ -15,13 +13,11 @@ def places_report(result: PlaceClusters, is_page: bool) -> str:
     spots = ranked.reset_index().to_dict("records")
     caption = f"Each circle holds {RADIUS_SHARE:.0%} of its spot."
     caption += " Grey places are in none." * bool(result.noise)
-    views = [picture("Map", caption, lambda ax: hot_spots(ax, result), (5.8, 4.8))]
+    views = [picture("Map", caption, hot_spots(result))]
     if result.mixes:
         mix = result.mixes[0]
-        shown = ranked.index[:_DETAILED].tolist()
-        draw = partial(mix_bars, mix=mix, clusters=shown)
-        size = 5.2, 1.7 + 0.2 * len(shown)
-        views.append(picture(f"Mix of {mix.column}", "The densest spot is at the top.", draw, size))
+        bars = mix_bars(mix, ranked.index[:_DETAILED].tolist())
+        views.append(picture(f"Mix of {mix.column}", "The densest spot is at the top.", bars))
     return render(
         "places/report.html",
         is_page,

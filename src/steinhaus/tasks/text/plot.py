@@ -1,9 +1,7 @@
 """What each further cluster of texts gains."""
 
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
-
-from steinhaus.plot.style import ACCENT, MUTED, axes
+from steinhaus.plot.colors import ACCENT, MUTED
+from steinhaus.tables.report.chart import Chart, extent, linear
 
 TITLE = "Gain of each further cluster"
 CAPTION = (
@@ -12,8 +10,10 @@ CAPTION = (
 )
 
 
-def gain_bars(ax: Axes, gains: dict[int, float], chosen: int) -> None:
-    colors = [ACCENT if k == chosen else MUTED for k in gains]
-    axes(ax).bar([*gains], [*gains.values()], color=colors)
-    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
-    ax.set(xlabel="number of clusters", ylabel="gain in mean cosine")
+def gain_bars(gains: dict[int, float], chosen: int) -> Chart:
+    x = linear(min(gains) - 0.7, max(gains) + 0.7, "number of clusters", is_whole=True)
+    low, high = extent([0, *gains.values()], 0)
+    chart = Chart(x, linear(low, 1.05 * high, "gain in mean cosine"), (640, 290))
+    for k, gain in gains.items():
+        chart.box(k - 0.4, k + 0.4, 0, gain, ACCENT if k == chosen else MUTED)
+    return chart

@@ -74,7 +74,7 @@ class TextClusters(LabelledTable, Reported):
 
         reasons = []
         if gains := self.count.gains if self.count else None:
-            reasons = [picture(TITLE, CAPTION, lambda ax: gain_bars(ax, gains, self.k), (6, 2.8))]
+            reasons = [picture(TITLE, CAPTION, gain_bars(gains, self.k))]
         source = self.table.path.absolute().name if self.table.path else "the texts"
         values = {"source": source, "origin": self._origin, "excerpt": _excerpt}
         return render("text/report.html", is_page, result=self, reasons=reasons, **values)
