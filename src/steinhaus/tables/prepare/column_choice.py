@@ -229,11 +229,12 @@ def _is_nominal(words: str, column: Column) -> bool:
 
 def _earlier_result(table: Table) -> list[str]:
     """Return the columns that an earlier run added at the end."""
-    end = len(table.columns)
-    while end and table.columns[end - 1].name.startswith("expected_"):
+    names = table.names
+    end = len(names) - bool(re.fullmatch(r"segment(_\d+)?", names[-1]))
+    while end and names[end - 1].startswith("expected_"):
         end -= 1
-    last = [column.name for column in table.columns[max(end - 2, 0) :]]
-    return last if last[:2] == ["cluster", "distance"] else []
+    last = names[max(end - 2, 0) : end]
+    return [*last, *names[end:]] if last == ["cluster", "distance"] else []
 
 
 def _words(name: str) -> str:
