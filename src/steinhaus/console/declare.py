@@ -8,10 +8,13 @@ from typing import Annotated, Any, get_type_hints, is_typeddict
 import typer
 from typer.core import TyperCommand
 
+from steinhaus.base.errors import InputError
 from steinhaus.console.options import DEFAULTS, flag
 from steinhaus.console.output import Printout
+from steinhaus.io.database_url import has_password
 
 _EVERY_COLUMN = "*"
+_TABLES = "TABLE", "EVENTS", "INPUT", "VECTORS"  # the values that may be a database
 _Json = Annotated[bool, flag("--json", "Print a JSON summary, alone, on stdout.")]
 #: Every command takes --seed, so that a script can pass it to all, even where nothing is random.
 _UnusedSeed = Annotated[int, typer.Option(metavar="N", hidden=True)]
@@ -25,7 +28,15 @@ class Command(TyperCommand):
             f"--encode={_EVERY_COLUMN}" if word == "--encode" and following[:1] == "-" else word
             for word, following in zip(args, [*args[1:], "-"], strict=False)
         ]
-        return super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, args)
+        # Any other parameter's value may be repeated in a message or in a file's name.
+        for parameter in self.params:
+            given = ctx.params.get(parameter.name)
+            texts = map(str, given if isinstance(given, list | tuple) else [given])
+            if parameter.metavar not in _TABLES and any(map(has_password, texts)):
+                name = parameter.opts[0] if parameter.opts[0][0] == "-" else parameter.metavar
+                raise InputError(f"{name} cannot be a URL with a password (see --help)")
+        return rest
 
 
 def add_commands(app: typer.Typer, *functions: Callable[..., Printout]) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, TypedDict
 import typer
 from typer.models import ArgumentInfo, OptionInfo
 
+from steinhaus.io.database_url import url_of
 from steinhaus.io.outputs import DefaultName
 
 METHOD_NAMES = (
@@ -48,6 +49,8 @@ def default_out(source: str | Path, suffix: str) -> Path:
     >>> default_out("data/sales.2024.csv.gz", "clusters").name
     'sales.2024-clusters'
     """
+    if url := url_of(source):
+        source = url.file or f"{url.name}.db"
     path = Path("stdin" if source == "-" else source)
     path = path.resolve() if path.name in ("", "..") else path
     stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
@@ -55,8 +58,8 @@ def default_out(source: str | Path, suffix: str) -> Path:
 
 
 _TABLES = (
-    "CSV, TSV or other text (also gzipped), xlsx, Parquet, JSON Lines, .npy, .fvecs, ARFF, "
-    "or a folder of Parquet files; - reads standard input."
+    "CSV, TSV or other text (also gzipped), xlsx, Parquet, JSON Lines, .npy, .fvecs, ARFF, SPSS, "
+    "Stata, a folder of Parquet files, or a database's file or URL; - reads standard input."
 )
 _SCALES = "auto (standard, after a logarithm for heavy tails), standard, robust, minmax or none."
 _TARGET = "An outcome to keep out and measure by cluster; COLUMN=VALUE counts a value."
@@ -95,6 +98,10 @@ class ReadingFlags(TypedDict, total=False):
     header_row: Annotated[int, value("N", "The row of column names, from 1; 0 for none.")]
     encoding: Annotated[str, value("NAME", "The text encoding, such as cp1250.")]
     sheet: Annotated[str, value("NAME", "The workbook's sheet, by name or number.")]
+    query: Annotated[str, value("SQL", "The SELECT that reads a database's rows.")]
+    table_name: Annotated[
+        str, typer.Option("--table", metavar="NAME", help="The database's table or view to read.")
+    ]
     missing: Annotated[
         list[str], value("WORD", "One more word or number for a missing value; may be repeated.")
     ]

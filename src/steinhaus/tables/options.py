@@ -1,5 +1,6 @@
 """The options that all jobs on a table share, and the steps that follow from them."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from steinhaus.tables.prepare.outcomes import Target
 from steinhaus.tables.prepare.rows import PreparedTable, prepare_table
 from steinhaus.tables.prepare.weighting import ColumnWeights, parse_column_weights
 from steinhaus.tables.privacy.rule import find_privacy
-from steinhaus.tables.read.reader import TableSource, read_table
+from steinhaus.tables.read.reader import TableSource, find_database, read_table
 from steinhaus.tables.store.table import ReadOptions, Table
 
 _AUTO_MEMORY = 2 * 2**30
@@ -33,6 +34,8 @@ class ReadingOptions(TypedDict, total=False):
     sheet: str | None
     missing: str | float | Sequence[str | float]
     keep_codes: bool
+    query: str | None
+    table_name: str | None
 
 
 class TableOptions(ReadingOptions, total=False):
@@ -79,6 +82,29 @@ def read(
     return table
 
 
+def read_second(
+    source: TableSource, first: TableSource, options: ReadingOptions, is_alike: bool = True
+) -> Table:
+    """Read a job's second table: a name that is no file's is a table of the first one's database.
+
+    If it `is_alike`, the first one's options hold for it too.
+    """
+    own: ReadingOptions = {**options} if is_alike else {}
+    if find_database(source):
+        own["query"], own["table_name"] = options.get("query"), options.get("table_name")
+        return read(source, own)
+    own["query"] = own["table_name"] = None
+    is_name = isinstance(source, str) and source != "-" and not os.path.lexists(source)
+    if is_name and find_database(first):
+        source, own["table_name"] = first, str(source)
+    return read(source, own)
+
+
+def part(options: ReadingOptions) -> str | None:
+    """Return what picks the rows from the source, by which a rerun on them is recognised."""
+    return options.get("query") or options.get("table_name") or options.get("sheet")
+
+
 def read_options(options: ReadingOptions, also_missing: Sequence[str] = ()) -> ReadOptions:
     return ReadOptions(
         options.get("sep"),
@@ -88,6 +114,8 @@ def read_options(options: ReadingOptions, also_missing: Sequence[str] = ()) -> R
         options.get("sheet"),
         [*missing_words(options), *also_missing],
         bool(options.get("keep_codes")),
+        options.get("query"),
+        options.get("table_name"),
     )
 
 

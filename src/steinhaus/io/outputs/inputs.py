@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from steinhaus.io.database_url import url_of
 from steinhaus.io.folders import files_below
 from steinhaus.io.outputs.manifest import read_manifest
 
@@ -22,8 +23,8 @@ _STDIN = Path("-")
 
 class Inputs:
     def __init__(self, sources: Iterable[object], also_read: Iterable[object], sheet: object):
-        self._sources = _paths(sources)
-        self._all = self._sources + _paths(also_read)
+        self._sources, self._servers = _places(sources)
+        self._all = self._sources + _places(also_read)[0]
         self._sheet = sheet
         self._stdin: _HashedStdin | None = None
 
@@ -60,7 +61,7 @@ class Inputs:
 
     def origin(self, folder: Path) -> str:
         """Return a hash of the sources' places, seen from a folder that may move with them."""
-        places = [self._place(source, folder) for source in self._sources]
+        places = [self._place(source, folder) for source in self._sources] + self._servers
         return hashlib.sha256(ascii((places, str(self._sheet))).encode()).hexdigest()[:16]
 
     def _place(self, source: Path, folder: Path) -> str:
@@ -74,8 +75,15 @@ class Inputs:
             return str(source.resolve())
 
 
-def _paths(sources: Iterable[object]) -> list[Path]:
-    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+def _places(sources: Iterable[object]) -> tuple[list[Path], list[str]]:
+    """Return the paths, those of databases too, and the places of the databases that have none."""
+    paths, servers = [], []
+    for source in sources:
+        if (url := url_of(source)) and not url.file:
+            servers.append(url.place)
+        elif isinstance(path := url.file if url else source, str | os.PathLike):
+            paths.append(Path(path))
+    return paths, servers
 
 
 def _is_stored(path: Path) -> bool:

@@ -151,7 +151,7 @@ def _stored_column(name: str, cells: Cells, row_numbers: Source) -> Column:
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
         is_date = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
         return Column(name, "date" if is_date else "text", cells)
-    values = spans.derived(lambda part: part.cast(pa.float64(), safe=False).to_numpy(), cells)
+    values = spans.derived(_floats, cells)
     if not spans.anywhere(lambda part: ~np.isnan(part), values):
         return Column(name, "empty", cells)
     if (row := spans.first(np.isinf, values)) is None:
@@ -162,6 +162,12 @@ def _stored_column(name: str, cells: Cells, row_numbers: Source) -> Column:
     )
     finite = spans.derived(lambda part: np.where(np.isinf(part), np.nan, part), values)
     return Column(name, "number", cells, as_array(finite), problem)
+
+
+def _floats(cells: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_decimal(cells.type):  # Arrow's direct cast makes 253.20000000000002 of 253.20
+        cells = cells.cast(pa.string())
+    return cells.cast(pa.float64(), safe=False).to_numpy()
 
 
 def _distinct(column: Cells, enough: int) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from steinhaus.base.errors import reading_as
 from steinhaus.io.parquet import ParquetReader, check_lengths, is_list, read_batches
 from steinhaus.io.scratch import MemoryBudget
-from steinhaus.tables.read.stored_types import duration_notes, plain, register_periods
+from steinhaus.tables.read.stored_types import duration_notes, plain, register_periods, unnested
 from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Sheet, unique_names
 
@@ -40,16 +40,9 @@ def read_parquet(source: Path | IO[bytes], budget: MemoryBudget | None) -> Sheet
         if isinstance(source, Path) and isinstance(part, Path):
             _add_partitions(part.parent.relative_to(source), schema, start, store)
     columns = store.columns()
-    fields = _unnested(pa.Table.from_batches([], schema)).schema
+    fields = unnested(pa.Table.from_batches([], schema)).schema
     notes = duration_notes(zip(fields.names, fields.types, strict=True))
     return Sheet(list(columns.values()), names=list(columns), notes=notes)
-
-
-def _unnested(table: pa.Table) -> pa.Table:
-    """Give each field of a struct a column of its own, at any depth."""
-    while any(map(pa.types.is_struct, table.schema.types)):
-        table = table.flatten()
-    return table
 
 
 def _vector_column(reader: ParquetReader) -> tuple[str, int] | None:
@@ -81,7 +74,7 @@ def _add_columns(
                 table = pa.Table.from_batches([batch])
                 if schema != file.schema_arrow:
                     table = table.cast(pa.schema(map(schema.field, table.column_names)))
-                store.add(row, _flat(_unnested(table), vector, row))
+                store.add(row, _flat(unnested(table), vector, row))
                 row += len(table)
 
 

@@ -2,10 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, NoReturn, Protocol, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, counted, option, reading_as
+from steinhaus.io.database_url import DatabaseUrl, safe_name, url_of
 from steinhaus.io.plain_text import reading_text
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.shards import open_vectors
@@ -29,7 +31,20 @@ from steinhaus.tables.read.totals import find_totals
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import ReadOptions, Sheet, Table, as_array, unique_names
 
-TableSource: TypeAlias = PathLike | pd.DataFrame | np.ndarray
+
+class Engine(Protocol):
+    """An engine of SQLAlchemy."""
+
+    def connect(self) -> object: ...
+
+
+class Connection(Protocol):
+    """A connection of SQLAlchemy, sqlite3 or DuckDB."""
+
+    def rollback(self) -> object: ...
+
+
+TableSource: TypeAlias = PathLike | pd.DataFrame | np.ndarray | Engine | Connection
 
 # The memory taken for each byte of the file, in formats whose libraries read all of it at once.
 _WORKBOOK_GROWTH = 30
@@ -40,7 +55,7 @@ _STREAMABLE = "save it as CSV, JSON Lines or Parquet"
 def read_table(
     source: TableSource, options: ReadOptions | None = None, budget: MemoryBudget | None = None
 ) -> Table:
-    """Read a file ("-" is standard input), a data frame or an array.
+    """Read a file ("-" is standard input), a database, a data frame or an array.
 
     The format is detected from the content. What is ambiguous raises an `InputError`: at once if it
     concerns the whole table, and from `Column.numbers` if it concerns one column. A file that
@@ -48,14 +63,21 @@ def read_table(
     """
     options = options or ReadOptions()
     path = None
-    if isinstance(source, pd.DataFrame):
+    if url := find_database(source):
+        from steinhaus.tables.read.database.reader import read_database
+
+        sheet = read_database(source, url, options, budget)
+        path = Path(safe_name(options.table_name) if options.table_name else url.name)
+    elif options.query is not None or options.table_name is not None:
+        _refuse_as_database(source, options)
+    elif isinstance(source, pd.DataFrame):
         sheet = records.read_frame(source)
     elif isinstance(source, np.memmap):
         sheet = records.read_mapped(source, budget)
     elif isinstance(source, np.ndarray):
         sheet = records.read_array(source)
     else:
-        path = None if source == "-" else Path(source)
+        path = None if source == "-" else Path(cast(PathLike, source))
         sheet = _read_path(path, options, budget)
 
     is_free_form = sheet.names is None
@@ -84,6 +106,29 @@ def read_table(
     row_numbers, totals = map(as_array, (row_numbers, totals))
     table = Table(columns, row_numbers, totals, dialect, sheet.notes, path, budget, unmatched)
     return _handle_totals(table)
+
+
+def find_database(source: object) -> DatabaseUrl | None:
+    """Return the URL of a source that is a database, or the file of one."""
+    if not (isinstance(source, str | os.PathLike) and os.path.isfile(source)):  # noqa: PTH113
+        return url_of(source)
+    with suppress(OSError), Path(source).open("rb") as file:
+        if kind := _database_kind(file.read(16)):
+            return DatabaseUrl(kind, database=str(Path(source).absolute()))
+    return None
+
+
+def _database_kind(magic: bytes) -> str | None:
+    if magic.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    return "duckdb" if magic[8:12] == b"DUCK" and magic[13:16] == bytes(3) else None
+
+
+def _refuse_as_database(source: object, options: ReadOptions) -> NoReturn:
+    if isinstance(source, str | os.PathLike) and not os.path.lexists(source) and source != "-":
+        raise InputError(f"cannot read {str(source)!r}: there is no such file; check the path")
+    given = option("table_name", flag="--table") if options.query is None else option("query")
+    raise InputError(f"{given} needs a database's URL, or a file of SQLite or DuckDB")
 
 
 def _unguarded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -125,7 +170,7 @@ def _read_path(path: Path | None, options: ReadOptions, budget: MemoryBudget | N
 
 
 def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
-    magic = file.read(8)
+    magic = file.read(16)
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
 
@@ -133,6 +178,8 @@ def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | Non
         if budget:
             budget.require(growth * size, f"{kind} is read at once, and this one", _STREAMABLE)
 
+    if _database_kind(magic):
+        raise InputError("a database cannot be read from a pipe or from gzip; give its own file")
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from steinhaus.tables.read.workbook import read_workbook
 

@@ -53,6 +53,13 @@ def plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([list(map(printed, cells.to_pylist()))], pa.string())
 
 
+def unnested(table: pa.Table) -> pa.Table:
+    """Give each field of a struct a column of its own, at any depth."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
 def duration_notes(columns: Iterable[tuple[str, pa.DataType]]) -> list[str]:
     names = [quoted(name) for name, kind in columns if pa.types.is_duration(kind)]
     return [f"Durations are in seconds: {', '.join(names)}."] if names else []

@@ -2,7 +2,8 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -39,35 +40,37 @@ class ColumnStore:
                 pa.default_memory_pool().release_unused()
             self._is_stored = True
 
-    def columns(self) -> dict[str, Source]:
+    def columns(self, types: Mapping[str, pa.DataType] | None = None) -> dict[str, Source]:
+        """Return the columns. Where the pieces differ in type, `types` says what they become."""
+        for name, kind in (types or {}).items():
+            self._columns[name].kind = kind
         return {name: column.column(self.length) for name, column in self._columns.items()}
 
 
 class _StoredColumn:
     def __init__(self, kind: pa.DataType) -> None:
         self.held: list[tuple[int, pa.ChunkedArray]] = []
-        self._kind = kind
+        self.kind = kind
         self._order: pa.Array | None = None  # of ordered categories
         self._row_bytes = 8.0
         self._budget: MemoryBudget | None = None
         self._starts = array("q")
         self._offsets = array("q")
         self._sizes = array("q")
+        self._schemas: list[pa.Schema] = []
 
     def store(self, budget: MemoryBudget) -> None:
-        if self._budget is None:
-            self._budget = budget
-            # A serialised batch does not hold its dictionary.
-            plain = self._kind.value_type if pa.types.is_dictionary(self._kind) else self._kind
-            self._schema = pa.schema([("cells", plain)])
+        self._budget = budget
         for start, cells in self.held:
+            schema = _stored_schema(cells.type)
             if getattr(cells.type, "ordered", False) and cells.num_chunks:
                 known = [] if self._order is None else [self._order]
-                levels = [chunk.dictionary.cast(self._schema[0].type) for chunk in cells.chunks]
+                levels = [chunk.dictionary.cast(schema[0].type) for chunk in cells.chunks]
                 self._order = pa.concat_arrays(known + levels).unique()
             if cells.null_count < len(cells):
-                chunk = cells.cast(self._schema[0].type).combine_chunks()
-                content = pa.record_batch([chunk], schema=self._schema).serialize()
+                chunk = cells.cast(schema[0].type).combine_chunks()
+                content = pa.record_batch([chunk], schema=schema).serialize()
+                self._schemas.append(schema)
                 self._starts.append(start)
                 self._offsets.append(budget.reserve(content.size))
                 self._sizes.append(content.size)
@@ -77,7 +80,7 @@ class _StoredColumn:
 
     def column(self, length: int) -> Source:
         if self._budget is None:
-            return _joined(self.held, slice(0, length), self._kind)
+            return _joined(self.held, slice(0, length), self.kind)
         return DiskArray(self._budget, length, self._read, self._row_bytes)
 
     def _read(self, span: slice) -> pa.ChunkedArray:
@@ -86,14 +89,21 @@ class _StoredColumn:
         earliest = max(0, bisect_right(self._starts, span.start) - 1)
         for at in range(earliest, bisect_left(self._starts, span.stop)):
             content = pa.py_buffer(self._budget.read(self._offsets[at], self._sizes[at]))
-            pieces.append((self._starts[at], pa.ipc.read_record_batch(content, self._schema)[0]))
-        cells = _joined(pieces, span, self._schema[0].type)
+            batch = pa.ipc.read_record_batch(content, self._schemas[at])
+            pieces.append((self._starts[at], batch[0]))
+        cells = _joined(pieces, span, _stored_schema(self.kind)[0].type)
         if self._order is not None:
             codes = pc.index_in(cells, self._order).combine_chunks()
             return pa.chunked_array(
                 [pa.DictionaryArray.from_arrays(codes, self._order, ordered=True)]
             )
-        return cells.dictionary_encode() if pa.types.is_dictionary(self._kind) else cells
+        return cells.dictionary_encode() if pa.types.is_dictionary(self.kind) else cells
+
+
+@cache
+def _stored_schema(kind: pa.DataType) -> pa.Schema:
+    # A serialised batch does not hold its dictionary.
+    return pa.schema([("cells", kind.value_type if pa.types.is_dictionary(kind) else kind)])
 
 
 def _joined(
@@ -107,6 +117,7 @@ def _joined(
             chunks.append(pa.nulls(start - row, kind))
             row = start
         cells = cells[row - start : span.stop - start]
+        cells = cells if cells.type == kind else cells.cast(kind)
         chunks += getattr(cells, "chunks", [cells])
         row += len(cells)
     if row < span.stop or not chunks:

@@ -28,8 +28,13 @@ class ReadOptions:
     sheet: str | None = None
     missing: Sequence[str] = ()
     keep_codes: bool = False
+    query: str | None = None
+    table_name: str | None = None
 
     def __post_init__(self) -> None:
+        if self.query is not None and self.table_name is not None:
+            table = option("table_name", flag="--table")
+            raise InputError(f"give {option('query')} or {table}, not both")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"{option('decimal')} takes '.' or ',', not {quoted(self.decimal)}")
         if self.header_row is not None and self.header_row < 0:

@@ -90,7 +90,7 @@ def animate_table(
     seed = shared.check_options(options, shared.TableOptions, seed)
     k = check_integer("k", k, most=_MAX_CLUSTERS)
     check_choice("init", init, starts.METHODS)
-    outputs = plan_file(out, "animate", [".gif"], [table], force, sheet=options.get("sheet"))
+    outputs = plan_file(out, "animate", [".gif"], [table], force, sheet=shared.part(options))
     progress("Reading")
     data = shared.read(table, options)
     view, steps, notes = record_steps(shared.prepare(data, options), k, init, seed)

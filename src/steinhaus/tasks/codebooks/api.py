@@ -150,7 +150,7 @@ def train_codebook(
         raise InputError(f"{option('balanced')} does not go with {other}; leave out one of them")
     sample = None if sample is None else check_integer("sample", sample, k)
     outputs = plan_file(
-        out, "train", [".npz", ""], files_of(vectors), force, sheet=options.get("sheet")
+        out, "train", [".npz", ""], files_of(vectors), force, sheet=shared.part(options)
     )
     progress("Reading")
     rows, columns, notes = read_vectors(vectors, options, [])
@@ -210,7 +210,7 @@ def encode_vectors(
             f"{option('unique')} adds a column that cannot be packed; leave out {option('packed')}"
         )
     sources = [codebook, *files_of(vectors)]
-    outputs = plan_file(out, "encode", [".npy", ""], sources, force, sheet=options.get("sheet"))
+    outputs = plan_file(out, "encode", [".npy", ""], sources, force, sheet=shared.part(options))
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
     beam = DEFAULT_BEAM if beam is None else _check_beam(beam, book)
     rows, _, notes = read_vectors(vectors, options, book.columns)

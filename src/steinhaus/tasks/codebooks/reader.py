@@ -14,6 +14,7 @@ from steinhaus.io.shards import is_path_list, open_vectors
 from steinhaus.tables import options as shared
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.column_choice import choose_columns
+from steinhaus.tables.read.reader import find_database
 from steinhaus.tables.store.table import Table
 
 #: Paths, or whatever `as_numpy` takes. Those libraries are not imported for their types.
@@ -40,6 +41,8 @@ def _array_or_table(source: VectorSource) -> tuple[Array | None, VectorSource]:
     """Return the vectors if their dimensions have no names, or else a table to read them from."""
     if isinstance(source, np.ndarray):
         return (None if source.dtype.names else as_numpy(source)), source
+    if find_database(source):
+        return None, source
     if is_path(source) or is_path_list(source):
         return open_vectors(source), source
     if isinstance(source, str):

@@ -65,7 +65,7 @@ def compare_table(
     )
     ks = parse_counts(k)
     chosen = list({method.name: method for method in found}.values())
-    outputs = plan_folder(out, "compare", OUTPUTS, [table], force, sheet=options.get("sheet"))
+    outputs = plan_folder(out, "compare", OUTPUTS, [table], force, sheet=shared.part(options))
     progress("Reading")
     data = shared.read(table, options)
     privacy = find_privacy(data, None, options.get("columns"), options.get("encode"))

@@ -44,9 +44,10 @@ def find_outliers(
 
     Parameters
     ----------
-    table : path, DataFrame or ndarray
+    table : path, database, DataFrame or ndarray
     train : path, DataFrame or ndarray, optional
-        Known-good rows to learn from. Without them it learns from the bulk of `table`.
+        Known-good rows to learn from. Without them it learns from the bulk of `table`. Beside a
+        database, it may be the name of another of its tables.
     rate : float, or a string such as "1%"
         The share of ordinary rows that are flagged: the false alarms.
     k : int or "auto"
@@ -60,7 +61,7 @@ def find_outliers(
         Replace outputs that were changed, or that steinhaus did not write.
     columns, ignore, encode, scale, show, seed, progress
         As in `cluster_table`, except that categories take part by default.
-    sep, decimal, header_row, encoding, sheet, missing, keep_codes
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes, query, table_name
         Say how both tables are read.
 
     Examples
@@ -81,11 +82,11 @@ def find_outliers(
     min_peers = None if min_peers is None else check_integer("min_peers", min_peers, 1)
     settings = OutlierSettings(train is not None, rate, k, min_peers, scale, int(seed), missing)
     outputs = plan_folder(
-        out, "outliers", OUTPUTS, [table], force, sheet=options.get("sheet"), also_read=[train]
+        out, "outliers", OUTPUTS, [table], force, sheet=shared.part(options), also_read=[train]
     )
     progress("Reading")
     scored = shared.read(table, options)
-    training = scored if train is None else shared.read(train, options)
+    training = scored if train is None else shared.read_second(train, table, options)
 
     progress("Finding the peer groups")
     shown = find_privacy(scored, show).shown

@@ -31,7 +31,7 @@ def reduce_table(
 
     Parameters
     ----------
-    table : path, DataFrame or ndarray
+    table : path, database, DataFrame or ndarray
     k : int
         The number of representatives; fewer if the table has fewer distinct rows.
     real : bool
@@ -61,7 +61,7 @@ def reduce_table(
     shared.check_options(options, shared.TableOptions, seed)
     k = check_integer("k", k, 1)
     device = check_device(device)
-    outputs = plan_file(out, "reduce", CSV_ENDINGS, [table], force, sheet=options.get("sheet"))
+    outputs = plan_file(out, "reduce", CSV_ENDINGS, [table], force, sheet=shared.part(options))
     progress("Reading")
     data = shared.read(table, options)
     progress("Preparing the columns")

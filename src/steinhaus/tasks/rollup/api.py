@@ -107,7 +107,7 @@ def rollup_events(
 
     Parameters
     ----------
-    events : path or DataFrame
+    events : path, database or DataFrame
     by : name
         The column that says whose event it is.
     time, amount, quantity, order : names
@@ -117,7 +117,7 @@ def rollup_events(
         Add the shares of events by time of day and by weekday.
     count : names
         Add a column for each category of these, with counts, or with `shares`. `top` limits them.
-    join : path or DataFrame
+    join : path, DataFrame, or the name of a table in the events' database
         Add its columns. Its IDs are in the column `join_on`, by default named as `by`.
     as_of, date_order, time_unit, origin, timezone
         Say how times are read, like the command's options of the same names.
@@ -125,7 +125,7 @@ def rollup_events(
         The CSV file to write.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
-    sep, decimal, header_row, encoding, sheet, missing, keep_codes
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes, query, table_name
         As in `cluster_table`, for the events.
 
     Examples
@@ -145,12 +145,12 @@ def rollup_events(
     _require("join", join, {"join_on": join_on})
     top = None if top is None else check_integer("top", top, 1)
     outputs = plan_file(
-        out, "rollup", CSV_ENDINGS, [events], force, sheet=options.get("sheet"), also_read=[join]
+        out, "rollup", CSV_ENDINGS, [events], force, sheet=shared.part(options), also_read=[join]
     )
     progress("Reading")
     table = shared.read(events, options)
     missing = shared.missing_words(options)
-    other = None if join is None else shared.read(join, {})
+    other = None if join is None else shared.read_second(join, events, options, is_alike=False)
 
     progress("Summing up")
     log = read_log(table, by, time, reading, as_of, missing)

@@ -50,7 +50,7 @@ def cluster_texts(
 
     Parameters
     ----------
-    texts : path, DataFrame or strings
+    texts : path, database, DataFrame or strings
         A folder of documents, a file with one in each line, a table, or the texts themselves.
     k : int, range or "auto"
         The number of clusters, or those to choose from.
@@ -73,7 +73,7 @@ def cluster_texts(
         The folder for the labelled texts, the clusters, the model and the report.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
-    seed, progress, sep, decimal, header_row, encoding, sheet, missing
+    seed, progress, sep, decimal, header_row, encoding, sheet, missing, query, table_name
         As in `cluster_table`.
 
     Examples
@@ -87,7 +87,7 @@ def cluster_texts(
     ks = parse_counts(k)
     language = check_choice("language", language, LANGUAGES, any_case=True)
     outputs = plan_folder(
-        out, "text", OUTPUTS, [texts], force, sheet=options.get("sheet"), also_read=[embeddings]
+        out, "text", OUTPUTS, [texts], force, sheet=shared.part(options), also_read=[embeddings]
     )
     progress("Reading")
     reading, budget = shared.read_options(options), shared.memory_budget(memory, out)
@@ -127,7 +127,7 @@ def predict_texts(
     Parameters
     ----------
     model : path, TextModel or the result of `cluster_texts`
-    texts, column, embeddings, memory, sep, decimal, header_row, encoding, sheet, missing
+    texts, column, embeddings, memory, **options
         As in `cluster_texts`. The column is by default the one that the model was fitted to.
     out : path, optional
         The CSV file for the texts with their `cluster` and `distance`, and the expected value of
@@ -148,7 +148,7 @@ def predict_texts(
         CSV_ENDINGS,
         [model, texts],
         force,
-        sheet=options.get("sheet"),
+        sheet=shared.part(options),
         also_read=[embeddings],
     )
     found = load(model) if isinstance(model, str | os.PathLike) else getattr(model, "model", model)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -21,16 +21,18 @@ from steinhaus.io.outputs import written_files
 from steinhaus.io.plain_text import HEAD_BYTES, decode_text, is_binary
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.options import memory_budget
-from steinhaus.tables.read.reader import read_table
+from steinhaus.tables.read.reader import Connection, Engine, find_database, read_table
 from steinhaus.tables.store.table import Column, Dialect, ReadOptions, Table
 from steinhaus.tasks.text.events import find_events
 from steinhaus.tasks.text.files import GZIP_MARK, TextFiles
 from steinhaus.tasks.text.privacy import shareable
 
-TextSource: TypeAlias = PathLike | pd.DataFrame | Iterable[str | None]
+TextSource: TypeAlias = PathLike | pd.DataFrame | Iterable[str | None] | Engine | Connection
 Embeddings: TypeAlias = PathLike | np.ndarray | None
 
-_TABLE_SUFFIX = re.compile(r"(?i)\.([ct]sv|xlsx?|ods|parquet|jsonl|ndjson|arff)(\.gz)?$")
+_TABLE_SUFFIX = re.compile(
+    r"(?i)\.([ct]sv|xlsx?|ods|parquet|jsonl|ndjson|arff|z?sav|por|dta)(\.gz)?$"
+)
 _CHUNK_ROWS = 100_000
 # An element that is never closed ends with the file, which keeps the search linear.
 _MARKUP = r"(?is)<(script|style)\b.*?(?:</\1|\Z)[^<>]*>?|<!--.*?(?:-->|\Z)|<[a-z/!][^<>]*>"
@@ -63,8 +65,12 @@ def read_documents(
     usual = [usual_column] if usual_column else ["message", "msg"] * as_events
     if isinstance(source, pd.DataFrame):
         return _from_table(read_table(source), column, usual, files)
+    if options.query is not None or options.table_name is not None or find_database(source):
+        table = read_table(source, options, budget if budget.is_strict else None)
+        return _from_table(table, column, usual, files)
     if not isinstance(source, str | os.PathLike):
-        texts = _array(None if pd.isna(text) else str(text) for text in source)
+        given = cast(Iterable[str | None], source)
+        texts = _array(None if pd.isna(text) else str(text) for text in given)
         files.add(texts.nbytes, len(texts))
         return Documents(_table({"text": texts}, None, []), texts, budget)
     path = None if source == "-" else Path(source)
