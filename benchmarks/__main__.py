@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import re
+import time
 import warnings
 from pathlib import Path
 
@@ -34,11 +35,24 @@ def main() -> None:
     parser.add_argument("--workload", action="append", default=[], help="run only this one")
     parser.add_argument("--rival", action="append", default=[], help="run only against this one")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
+    parser.add_argument("--draws", type=int, default=Options.draws, help="shapes for each call")
+    parser.add_argument(
+        "--seconds", type=float, default=Options.seconds, help="about the longest call of a rival"
+    )
+    parser.add_argument(
+        "--processor-time",
+        action="store_true",
+        help="for a busy machine, with OMP_NUM_THREADS=1; nothing is published",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite is called {unknown.pop()}")
-    options = Options(arguments.workload, arguments.rival, arguments.repeats)
-    is_whole = not (options.workloads or options.rivals) and options.repeats >= 3
+    clock = time.process_time if arguments.processor_time else time.perf_counter
+    shapes = arguments.seed, arguments.draws, arguments.seconds
+    options = Options(arguments.workload, arguments.rival, arguments.repeats, clock, *shapes)
+    is_part = options.workloads or options.rivals or options.draws < Options.draws
+    is_whole = not (is_part or arguments.processor_time) and options.repeats >= 3
     warnings.simplefilter("ignore")
     names = arguments.suites or SUITES
     if is_whole:  # the chart shows what the others publish

@@ -1,6 +1,7 @@
 """Timing contenders fairly, and turning the results into tables."""
 
 import gc
+import math
 import statistics
 import sys
 import time
@@ -21,6 +22,7 @@ OURS = "steinhaus"
 _PAUSE = 0.06
 # Warming up makes no difference to a rival's run that takes longer than this.
 _LONG_RUN = 1.0
+_SHORT_RUN = 0.01
 
 
 @dataclass
@@ -28,6 +30,11 @@ class Options:
     workloads: list[str] = field(default_factory=list)
     rivals: list[str] = field(default_factory=list)
     repeats: int = 3
+    clock: Callable[[], float] = time.perf_counter
+    # For shapes that are drawn at random:
+    seed: int = 0
+    draws: int = 8  # for each call
+    seconds: float = 2  # about the most that one call of a rival may take
 
     def wants(self, workload: str) -> bool:
         return not self.workloads or workload in self.workloads
@@ -60,26 +67,40 @@ def race(
     options: Options,
     repeats: int | None = None,
     is_warm: bool = False,
+    enough: tuple[int, float] | None = None,
 ) -> dict[str, Timing]:
-    """Time the wanted contenders in turns, warm. Each is called with the seeds 0, 1, 2, ..."""
+    """Time the wanted contenders in turns, warm. Each is called with the seeds 0, 1, 2, ...
+
+    With `enough`, the race ends after so many seeds or seconds, in place of the repeats.
+    """
 
     def run(name: str, seed: int) -> tuple[float, Any]:
-        gc.collect()
-        time.sleep(_PAUSE)
-        start = time.perf_counter()
+        start = options.clock()
         result = contenders[name](seed)
-        return time.perf_counter() - start, result
+        return options.clock() - start, result
+
+    def run_warm(name: str, seed: int) -> tuple[float, Any]:
+        time.sleep(_PAUSE)
+        seconds, result = run(name, seed)
+        is_first = seed == 0 and not is_warm and (name.startswith(OURS) or seconds < _LONG_RUN)
+        # The pause leaves the caches cold and the threads asleep, which a short call would show.
+        return run(name, seed) if is_first or seconds < _SHORT_RUN else (seconds, result)
 
     timings = {
         name: Timing() for name in contenders if name.startswith(OURS) or options.wants_rival(name)
     }
-    for seed in range(max(repeats or 0, options.repeats)):
+    n_seeds, most_seconds = enough or (max(repeats or 0, options.repeats), math.inf)
+    gc.collect()
+    for seed in range(n_seeds):
         for name, timing in timings.items():
-            seconds, result = run(name, seed)
-            if seed == 0 and not is_warm and (name.startswith(OURS) or seconds < _LONG_RUN):
-                seconds, result = run(name, seed)
+            seconds, result = run_warm(name, seed)
             timing.times.append(seconds)
             timing.results.append(result)
+        if (
+            sum(sum(timing.times) + _PAUSE * (seed + 1) for timing in timings.values())
+            > most_seconds
+        ):
+            break
     return timings
 
 
