@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from steinhaus.base.errors import InputError, counted, quoted
 from steinhaus.base.public import public
 from steinhaus.io.model_checks import are_within, require, require_array
-from steinhaus.tables.fit.model import LabelledTable, check_cluster_count
+from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import Rows
@@ -20,7 +21,7 @@ from steinhaus.tasks.places.globe import kilometres, read_places
 
 @public
 @dataclass(frozen=True, repr=False, eq=False)
-class PlaceModel:
+class PlaceModel(Segmented):
     """The columns of the coordinates, with the estimator that was fitted to their points.
 
     Attributes
@@ -45,7 +46,7 @@ class PlaceModel:
     outcomes: list[Outcome] = field(default_factory=list)
 
     def _check_stored(self) -> None:
-        k = check_cluster_count(self.estimator, self.names, self.outcomes)
+        k = self.check_segments()
         taken = self.estimator.n_features_in_
         require(taken == 3, f"the estimator takes {taken} columns, expected 3")
         require_array(self.centers, (k, 3), "centers")
@@ -64,17 +65,18 @@ class PlaceModel:
             )
         rows = Rows(points, None, places, Preparation("none", []))
         labels = rows.predicted(self.estimator)[:]
-        labels, distances = rows.over_table(table, labels, to_centers(points, labels, self.centers))
+        distances = to_centers(points, labels, self.centers)
+        labels, distances = rows.over_table(table, self.to_segments(labels), distances)
         notes = table.notes + unplaced_notes(len(table) - len(rows))
         if count := int(np.count_nonzero(distances > 2 * self.far + 0.1)):
             notes.append(
                 f"Warning: {counted(count, 'row')} with over twice the distance of any training "
                 f"row, up to {np.nanmax(distances):,.1f} km. Check the coordinates and their order."
             )
-        return LabelledTable(table, labels, distances, self.names, notes, outcomes=self.outcomes)
+        return LabelledTable.of(self, table, labels, distances, notes)
 
     def __repr__(self) -> str:
-        return f"PlaceModel(k={len(self.names)}, columns={[self.latitude, self.longitude]})"
+        return f"PlaceModel(k={len(self.numbers)}, columns={[self.latitude, self.longitude]})"
 
 
 def to_centers(points: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
