@@ -8,9 +8,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
 
 from steinhaus.base.errors import InputError
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
 
 _SECRET_KEY = r"[\w.-]*(?:pass|pwd|secret|token|key|credential)[\w.-]*"
 # A setting inside a connection string, as in ODBC's "UID=ann;PWD={a;b}".
@@ -147,7 +151,7 @@ def url_of(source: object) -> DatabaseUrl | None:
         return parse_url(os.fsdecode(source)) if is_url(source) else None
     libraries = {kind.__module__.partition(".")[0].strip("_") for kind in type(source).__mro__}
     if "sqlalchemy" in libraries:
-        url = getattr(getattr(source, "engine", None), "url", source)
+        url = cast("URL", getattr(getattr(source, "engine", None), "url", source))
         if hasattr(url, "normalized_query"):
             pairs = tuple((k, v) for k, values in url.normalized_query.items() for v in values)
             password = url.password and str(url.password)
