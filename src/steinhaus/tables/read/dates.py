@@ -20,22 +20,22 @@ ORDERS = ("dmy", "mdy", "ymd")
 
 # A month is known by its first three letters, in English or German.
 _MONTHS = "jan feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
-_MONTH_NUMBERS = {
+MONTH_NUMBERS = {
     name: number for number, names in enumerate(_MONTHS.split(), 1) for name in names.split("|")
 }
-_MONTH = f"(?:{'|'.join(_MONTH_NUMBERS)})"
+_MONTH = f"(?:{'|'.join(MONTH_NUMBERS)})"
 _WEEKDAY = r"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)\pL*\.?,? +)?"
 # Hours ahead of UTC. IST is India's, Ireland's or Israel's, so its offset stays unknown.
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "ist": np.nan}
-_ZONES |= {"cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "sast": 2, "msk": 3}
-_ZONES |= {"hst": -10, "akst": -9, "akdt": -8, "pst": -8, "pdt": -7, "mst": -7, "mdt": -6}
-_ZONES |= {"cst": -6, "cdt": -5, "est": -5, "edt": -4, "ast": -4, "adt": -3, "brt": -3}
-_ZONES |= {"sgt": 8, "hkt": 8, "awst": 8, "jst": 9, "kst": 9, "acst": 9.5, "acdt": 10.5}
-_ZONES |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "ist": np.nan}
+ZONES |= {"cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "sast": 2, "msk": 3}
+ZONES |= {"hst": -10, "akst": -9, "akdt": -8, "pst": -8, "pdt": -7, "mst": -7, "mdt": -6}
+ZONES |= {"cst": -6, "cdt": -5, "est": -5, "edt": -4, "ast": -4, "adt": -3, "brt": -3}
+ZONES |= {"sgt": 8, "hkt": 8, "awst": 8, "jst": 9, "kst": 9, "acst": 9.5, "acdt": 10.5}
+ZONES |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d*)?))? ?"
     r"(?:(?P<half>[ap])\.?m\.?)?(?: ?uhr)?"
-    rf" ?(?P<zone>{'|'.join([*_ZONES, REGION])})?"
+    rf" ?(?P<zone>{'|'.join([*ZONES, REGION])})?"
     r" ?(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<more>\d\d)?)?"
 )
 _DATE_AND_CLOCK = rf"^{_WEEKDAY}(?P<date>.+?)(?:(?:t|:|,? +|,|_|,? at | - ){_CLOCK})?$"
@@ -142,7 +142,7 @@ class DateParser:
         as_utc: bool = False,
         zones: Mapping[str, float] | None = None,
     ) -> None:
-        self._zones = {**_ZONES, **(zones or {})}
+        self._zones = {**ZONES, **(zones or {})}
         self.orders_used: set[str] = set()
         self._given_order = order
         self._known = re.match(r"%([dm])([-/. ])%[dm]\2%[yY]", known_pattern)
@@ -285,7 +285,7 @@ def _numbers(cells: pa.Array) -> np.ndarray:
 
 def _months(cells: pa.Array) -> np.ndarray:
     words = cells.dictionary_encode()
-    numbers = [_MONTH_NUMBERS.get(word[:3], np.nan) for word in words.dictionary.to_pylist()]
+    numbers = [MONTH_NUMBERS.get(word[:3], np.nan) for word in words.dictionary.to_pylist()]
     return np.array(numbers)[words.indices.to_numpy()]
 
 
