@@ -7,7 +7,7 @@ from pathlib import Path
 from steinhaus.base.errors import InputError, option, quoted
 
 TAB_ENDINGS = ".tsv", ".tab"
-CSV_ENDINGS = ".csv", *TAB_ENDINGS, ".txt", ""
+CSV_ENDINGS = ".csv", ".xlsx", *TAB_ENDINGS, ".txt", ""
 # What names no format: no ending, a date or a version, and those of any or unfinished data.
 _NEUTRAL = re.compile(r"|\.(v?[\d_-]+|dat|data|out|tmp|temp|part|new)")
 

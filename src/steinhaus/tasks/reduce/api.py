@@ -10,7 +10,7 @@ from steinhaus.core.backends import check_device
 from steinhaus.io.outputs import CSV_ENDINGS, plan_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.write import write_csv
+from steinhaus.tables.write import write_table
 from steinhaus.tasks.reduce.reduction import Reduction, reduce_rows
 
 
@@ -71,5 +71,5 @@ def reduce_table(
     result = reduce_rows(prepared, k, real, per_class, int(seed), device)
     if outputs:
         with outputs.staged() as scratch:
-            write_csv(scratch, result.cells(), data.dialect)
+            write_table(scratch, result.cells(), data.dialect)
     return result

@@ -12,7 +12,7 @@ from steinhaus.console.output import Printout, working
 def reduce(
     table: options.TablePath,
     k: Annotated[int, count("The number of rows to keep.")] = 1000,
-    out: Annotated[Path | None, out_file("CSV file", "reduced.csv")] = None,
+    out: Annotated[Path | None, out_file("CSV or .xlsx file", "reduced.csv")] = None,
     real: Annotated[
         bool, flag("--real", "Keep real rows, with all their columns, not means.")
     ] = False,

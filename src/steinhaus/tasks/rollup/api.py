@@ -20,7 +20,7 @@ from steinhaus.tables import options as shared
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.read.times import TimeOptions
 from steinhaus.tables.store.table import Dialect, unique_names
-from steinhaus.tables.write import write_csv
+from steinhaus.tables.write import write_table
 from steinhaus.tasks.rollup.attributes import attributes
 from steinhaus.tasks.rollup.counts import CategoryCounts, count_categories
 from steinhaus.tasks.rollup.hours import time_shares
@@ -122,7 +122,7 @@ def rollup_events(
     as_of, date_order, time_unit, origin, timezone
         Say how times are read, like the command's options of the same names.
     out : path, optional
-        The CSV file to write.
+        The CSV or .xlsx file to write.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
     sep, decimal, header_row, encoding, sheet, missing, keep_codes, query, table_name
@@ -189,7 +189,7 @@ def _write(result: Profiles, path: Path, dialect: Dialect) -> list[str]:
     truncated = [counts for counts in result.counts.values() if counts.is_truncated]
     stems = unique_names(re.sub(r"\W", "_", counts.column)[:60] for counts in truncated)
     names = [f"{path.stem}.{stem}.npz" for stem in stems]
-    write_csv(
+    write_table(
         path, dict(zip(result.cells.column_names, result.cells.columns, strict=True)), dialect
     )
     for counts, name in zip(truncated, names, strict=True):

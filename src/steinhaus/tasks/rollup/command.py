@@ -36,7 +36,7 @@ class RollupFlags(TypedDict, total=False):
 def rollup(
     events: Annotated[str, argument("EVENTS", "A table with one row for each event.")],
     by: Annotated[str, value("COLUMN", "Whose event it is: a customer, caller or user.")],
-    out: Annotated[Path | None, out_file("CSV file", "profiles.csv")] = None,
+    out: Annotated[Path | None, out_file("CSV or .xlsx file", "profiles.csv")] = None,
     *,
     flags: RollupFlags,
     reading: options.ReadingFlags,
