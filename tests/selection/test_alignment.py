@@ -1,6 +1,7 @@
 """`align` renumbers an estimator without changing its clusters."""
 
 import copy
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -59,7 +60,7 @@ def test_every_estimator_takes_the_numbers_of_the_reference(name, rows, tmp_path
         assert (sh.load(tmp_path).predict(OLD) == model.predict(OLD)).all()
 
 
-@pytest.mark.parametrize("kind", [sh.SphericalKMeans, sh.MiniBatchKMeans])
+@pytest.mark.parametrize("kind", [partial(sh.KMeans, algorithm="macqueen"), sh.MiniBatchKMeans])
 def test_a_stream_goes_on_with_the_new_numbers(kind):
     model = kind(5, random_state=0).partial_fit(NEW)
     aligned = align(copy.deepcopy(model), CENTERS).partial_fit(OLD)

@@ -114,6 +114,8 @@ def cluster_table(
         "auto" standardises, after a logarithm for heavy-tailed columns.
     sep, decimal, header_row, encoding, sheet, missing, keep_codes
         Set how a file is read, like the command's options of the same names.
+    query, table_name : str, optional
+        The SELECT or the table to read, if `table` is a database's URL, file, engine or connection.
 
     Raises
     ------
@@ -136,7 +138,7 @@ def cluster_table(
     if (device := check_device(device)) == "cuda":
         check_for_gpu(chosen, budget, scheduler is not None)
     names = with_workbook(OUTPUTS, excel, out)
-    outputs = plan_folder(out, "cluster", names, [table], force, sheet=options.get("sheet"))
+    outputs = plan_folder(out, "cluster", names, [table], force, sheet=shared.part(options))
     with connected(scheduler) as client:
         progress("Reading")
         data = shared.read(table, options, budget=budget)

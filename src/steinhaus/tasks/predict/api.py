@@ -50,7 +50,7 @@ def predict_table(
         Replace outputs that were changed, or that steinhaus did not write.
     device : {"auto", "cpu", "cuda"}
         With "cuda", a model of "kmeans" or "spherical" labels the rows on a GPU.
-    memory, sep, decimal, header_row, encoding, sheet, missing, keep_codes
+    memory, sep, decimal, header_row, encoding, sheet, missing, keep_codes, query, table_name
         As in `cluster_table`.
 
     Examples
@@ -79,7 +79,7 @@ def predict_table(
 
         return predict_texts(path or found, table, memory=memory, out=out, force=force, **options)
     outputs = plan_file(
-        out, "predict", CSV_ENDINGS, [path or model, table], force, sheet=options.get("sheet")
+        out, "predict", CSV_ENDINGS, [path or model, table], force, sheet=shared.part(options)
     )
     data = shared.read(table, options, getattr(found, "missing", ()), budget if streams else None)
     if is_workbook(out):
