@@ -34,11 +34,16 @@ def fit_factors(sample: np.ndarray, weights: np.ndarray) -> list[list[float]]:
     return np.c_[means, sizes * deviations, loadings].tolist()
 
 
+def scaled_loadings(loadings: np.ndarray) -> np.ndarray:
+    """Return each column's loadings over the variance that the factors leave to it."""
+    noises = _NOISE + (1 - np.square(loadings).sum(axis=1)).clip(0)
+    return np.asarray(loadings / noises[:, None])
+
+
 def fill(numbers: np.ndarray, is_missing: np.ndarray, factors: np.ndarray) -> None:
     """Replace the missing numbers in place. Both arrays have one row for each of `factors`."""
     means, deviations, loadings = factors[:, 0], factors[:, 1], factors[:, 2:]
-    noises = _NOISE + (1 - np.square(loadings).sum(axis=1)).clip(0)
-    scaled = loadings / noises[:, None]
+    scaled = scaled_loadings(loadings)
     products = np.einsum("ji,jk->jik", scaled, loadings)
     incomplete = np.flatnonzero(is_missing.any(axis=0))
     for start in range(0, len(incomplete), _ROWS_AT_ONCE):
