@@ -56,6 +56,9 @@ class Outcome:
         The rate or mean with its 95% interval; NaN where the rows are too few.
     expected : ndarray
         For a new row: the mean, drawn toward `overall` as far as it may be due to chance.
+    moments : ndarray or None
+        Three rows, from which clusters can be merged: the relative total weight, the effective
+        number of rows, and the variance. None in a model of version 0.2.0.
     """
 
     column: str
@@ -67,12 +70,15 @@ class Outcome:
     lows: np.ndarray
     highs: np.ndarray
     expected: np.ndarray
+    moments: np.ndarray | None = None
 
     def _check_stored(self) -> None:
         require(math.isfinite(self.overall), "an outcome's overall value is not finite")
         for name in "counts", "means", "lows", "highs", "expected":
             array, shape = getattr(self, name), (self.expected.size,)
             require_array(array, shape, f"an outcome's {name}", finite=name == "counts")
+        if self.moments is not None:
+            require_array(self.moments, (3, self.expected.size), "an outcome's moments")
 
     @property
     def name(self) -> str:
@@ -188,17 +194,32 @@ def measure_outcome(target: Target, labels: Source, weights: Source, k: int) -> 
         means = sums(lambda _, w, x: w * x) / totals
         sizes = totals**2 / sums(lambda _, w, x: w**2)
         variances = sums(lambda bins, w, x: w * (x - means[bins]) ** 2) / totals
+    moments = np.array([totals, sizes, variances])
+    return outcome_from(target, overall, counts, means, moments, whole.low >= 0)
+
+
+def outcome_from(
+    target: Target | Outcome,
+    overall: float,
+    counts: np.ndarray,
+    means: np.ndarray,
+    moments: np.ndarray,
+    is_nonnegative: bool,
+) -> Outcome:
+    """Add the intervals and the expected values to the clusters' means."""
+    totals, sizes, variances = moments
+    with np.errstate(invalid="ignore", divide="ignore"):
         if target.is_rate:
             lows, highs = _wilson_interval(means, sizes)
         else:
             margins = stdtrit(sizes - 1, _UPPER_TAIL) * np.sqrt(variances / (sizes - 1))
             lows, highs = means - margins, means + margins
-            lows = np.maximum(lows, 0) if whole.low >= 0 else lows
-    expected = np.full(k + 1, overall)
+            lows = np.maximum(lows, 0) if is_nonnegative else lows
+    expected = np.full(len(means), overall)
     has_rows = totals > 0
     trust = _credibility(means[has_rows], variances[has_rows], sizes[has_rows], target.is_rate)
     expected[has_rows] = trust * means[has_rows] + (1 - trust) * overall
-    figures = counts, means, lows, highs, expected
+    figures = counts, means, lows, highs, expected, moments
     return Outcome(target.column, target.category, target.is_rate, overall, *figures)
 
 
