@@ -38,10 +38,15 @@ def is_no_answer(cell: str) -> bool:
     return bool(_NO_ANSWER.search(cell))
 
 
+def is_graded(label: str) -> bool:
+    """Return whether a label has a word of degree, as the points of a scale do."""
+    return bool(_GRADED.search(label))
+
+
 def is_degree(cell: str) -> bool:
     """Return whether a cell is by itself evidently a point of a scale, and no numbered question."""
     label = (labelled_point(cell) or (0, ""))[1]
-    return bool(_GRADED.search(label)) and len(label.split()) <= 4 and "?" not in label
+    return is_graded(label) and len(label.split()) <= 4 and "?" not in label
 
 
 def scale_points(answers: list[str]) -> dict[str, float] | None:
@@ -60,9 +65,8 @@ def scale_points(answers: list[str]) -> dict[str, float] | None:
     is_short = not any(abs(point) > 11 for point in points.values())
     if not (pairs and is_short and len(pairs) == len(numbers) == len(labels)):
         return None
-    is_graded = any(_GRADED.search(label) for _, label in pairs)
     is_marked = len(pairs) > 1 or any(re.search(r" - |[=(]", answer) for answer in points)
-    is_scale = is_graded or (has_bare and is_marked)
+    is_scale = any(is_graded(label) for _, label in pairs) or (has_bare and is_marked)
     return points if is_scale and 2 * len(points) > len(answers) else None
 
 

@@ -24,7 +24,7 @@ from steinhaus.tables.read.numerals import (
 )
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Cells, Source
-from steinhaus.tables.store.table import Column, ReadOptions, Sheet, as_array
+from steinhaus.tables.store.table import Column, ReadOptions, Sheet, as_array, folded
 
 _MOST_BANDS = 12
 _MOST_POINTS = 30  # the spellings on a scale
@@ -39,6 +39,9 @@ def type_columns(
     readings: dict[int, tuple[str, Parsed]] = {}
     lists: dict[int, list[str]] = {}  # the distinct cells of what may be ticked options
     for position, (name, cells) in enumerate(zip(names, sheet.columns, strict=True)):
+        if position in sheet.scales:
+            columns.append(_stored_scale(name, cells, sheet.scales[position], options))
+            continue
         if not pa.types.is_string(cells.type):
             columns.append(replace(_stored_column(name, cells, row_numbers), options=options))
             continue
@@ -162,6 +165,19 @@ def _stored_column(name: str, cells: Cells, row_numbers: Source) -> Column:
     )
     finite = spans.derived(lambda part: np.where(np.isinf(part), np.nan, part), values)
     return Column(name, "number", cells, as_array(finite), problem)
+
+
+def _stored_scale(
+    name: str, cells: pa.ChunkedArray, answers: dict[str, float], options: ReadOptions
+) -> Column:
+    """Return a column of answers whose numbers the file records."""
+    missing = set(map(folded, options.missing))
+    answers = {answer: point for answer, point in answers.items() if folded(answer) not in missing}
+    places = pc.index_in(cells, pa.array(list(answers), pa.string())).fill_null(-1).to_numpy()
+    values = np.array([*answers.values(), np.nan])[places]
+    if np.isnan(values).all():
+        return Column(name, "empty", cells, options=options)
+    return Column(name, "number", cells, values, None, True, options, answers)
 
 
 def _floats(cells: pa.ChunkedArray) -> np.ndarray:

@@ -20,7 +20,7 @@ from steinhaus.io.plain_text import reading_text
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.shards import open_vectors
 from steinhaus.io.vectors import map_vectors
-from steinhaus.tables.read import records
+from steinhaus.tables.read import labelled, records
 from steinhaus.tables.read.arff import read_arff
 from steinhaus.tables.read.columns import type_columns
 from steinhaus.tables.read.delimited import read_delimited
@@ -90,6 +90,8 @@ def read_table(
     if row_numbers is None:
         row_numbers = spans.positions(sheet.columns[0], 1)
     columns, decimal = type_columns(sheet, unique_names(sheet.names or []), row_numbers, options)
+    for at, label in sheet.labels.items():
+        columns[at] = replace(columns[at], label=label)
     columns, unmatched = apply_missing(columns, options.missing, decimal or ".")
 
     # Where semicolons separate, spreadsheets expect decimal commas; and the other way round.
@@ -170,7 +172,7 @@ def _read_path(path: Path | None, options: ReadOptions, budget: MemoryBudget | N
 
 
 def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | None) -> Sheet:
-    magic = file.read(16)
+    magic = file.read(labelled.HEAD_BYTES)
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
 
@@ -190,6 +192,8 @@ def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | Non
         from steinhaus.tables.read.parquet import read_parquet
 
         return read_parquet(file, budget)
+    if ending := labelled.labelled_format(magic):
+        return labelled.read_labelled(file, ending, options.encoding, budget)
     if magic.startswith(b"\x93NUMPY"):
         require_all("a piped or gzipped array", 3)
         with reading_as(".npy"):

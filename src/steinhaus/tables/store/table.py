@@ -65,6 +65,8 @@ class Sheet:
     printed: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     ends_in_line: bool = False  # a text file that has no last line end
+    labels: dict[int, str] = field(default_factory=dict)  # by position, as in `Column`
+    scales: dict[int, dict[str, float]] = field(default_factory=dict)  # the answers, likewise
 
 
 def as_array(source: Source) -> np.ndarray:
@@ -85,6 +87,7 @@ class Column:
     is_worded: bool = False  # its numbers are written with words, which name its categories
     options: ReadOptions = field(default_factory=ReadOptions, repr=False)
     answers: dict[str, float] = field(default_factory=dict)  # if ordered, each with its number
+    label: str = ""  # what a file of SPSS or Stata says that the column holds
     # What took a pass over the cells to find, such as their reading as dates or categories.
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -147,10 +150,11 @@ class Table:
 
     def _matches(self, name: str) -> list[Column]:
         alike = self._by_name.get(_bare(name), [])
+        alike = alike or [c for c in self.columns if c.label and _bare(c.label) == _bare(name)]
         return [column for column in alike if column.name == name] or alike
 
     def __getitem__(self, name: str) -> Column:
-        """Return the column of that name. Case, spaces and underscores only break a tie."""
+        """Return the column of that name or label. Case, spaces and "_" only break a tie."""
         if len(matches := self._matches(name)) == 1:
             return matches[0]
         close = difflib.get_close_matches(name, self.names, n=1)
