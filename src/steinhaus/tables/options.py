@@ -83,7 +83,11 @@ def read(
 
 
 def read_second(
-    source: TableSource, first: TableSource, options: ReadingOptions, is_alike: bool = True
+    source: TableSource,
+    first: TableSource,
+    options: ReadingOptions,
+    is_alike: bool = True,
+    budget: MemoryBudget | None = None,
 ) -> Table:
     """Read a job's second table: a name that is no file's is a table of the first one's database.
 
@@ -92,12 +96,12 @@ def read_second(
     own: ReadingOptions = {**options} if is_alike else {}
     if find_database(source):
         own["query"], own["table_name"] = options.get("query"), options.get("table_name")
-        return read(source, own)
+        return read(source, own, budget=budget)
     own["query"] = own["table_name"] = None
     is_name = isinstance(source, str) and source != "-" and not os.path.lexists(source)
     if is_name and find_database(first):
         source, own["table_name"] = first, str(source)
-    return read(source, own)
+    return read(source, own, budget=budget)
 
 
 def part(options: ReadingOptions) -> str | None:
