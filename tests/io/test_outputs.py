@@ -129,27 +129,28 @@ def test_standard_input_is_known_by_its_content(monkeypatch):
     assert "readinto" in [entry.name for entry in caught.traceback]  # so before the work
 
 
-def test_a_foreign_file_is_replaced_only_if_it_is_named_or_forced():
+def test_a_foreign_file_is_replaced_only_if_it_is_empty_or_forced():
     Path("out").mkdir()
     for name in "a.csv", "one.csv", "two.npz":
         Path("out", name).write_text("mine")
     for refused in (
         lambda: plan(),
         lambda: write_one("ours", DefaultName("out/one.csv")),
+        lambda: write_one("ours", "out/one.csv"),
         lambda: write_one("ours", "out/two.csv", "two.npz"),
     ):
         with pytest.raises(InputError, match="not written by steinhaus"):
             refused()
     assert set(state().values()) == {"mine"}
+    Path("out/one.csv").write_text("")
     write_one("ours", "out/one.csv")
     write("ours", force=True)
     assert [name for name, text in visible().items() if text == "mine"] == ["two.npz"]
 
 
-def test_a_named_file_leaves_no_record_but_heeds_one():
-    write_one("one", "out/a.csv")
-    assert state() == {"a.csv": "one"}
-    write_one("one", DefaultName("out/b.csv"))
+@pytest.mark.parametrize("name", [str, DefaultName])
+def test_a_named_file_is_replaced_until_somebody_edits_it(name):
+    write_one("one", name("out/b.csv"))
     for text in "two", "six":
         write_one(text, "out/b.csv")
     Path("out/b.csv").write_text("edited")
@@ -420,9 +421,9 @@ def test_a_named_link_stays_a_link():
     assert Path("south/2024").read_text() == "two"
 
 
-@pytest.mark.parametrize("name", ["a.XLSX", "a.csv.gz", "a.feather", "a.html", "a.zip", "a.sav"])
+@pytest.mark.parametrize("name", ["a.XLS", "a.csv.gz", "a.feather", "a.html", "a.zip", "a.sav"])
 def test_the_ending_of_another_format_is_refused(name):
-    with pytest.raises(InputError, match=r"out must end in \.csv or \.tsv"):
+    with pytest.raises(InputError, match=r"out must end in \.csv or \.xlsx"):
         write_one("one", name, force=True)
 
 

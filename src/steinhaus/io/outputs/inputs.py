@@ -32,9 +32,6 @@ class Inputs:
     def exist(self) -> bool:
         return all(path == _STDIN or os.path.lexists(path) for path in self._sources)
 
-    def contain(self, folder: Path) -> bool:
-        return any(folder.resolve().is_relative_to(path.resolve()) for path in self._all)
-
     @cached_property
     def statuses(self) -> list[os.stat_result]:
         """Those of the inputs, and of the files in their folders but for earlier outputs."""

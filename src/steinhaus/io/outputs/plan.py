@@ -167,9 +167,6 @@ class Outputs:
     def _commit(self, draft: Draft, hashes: Mapping[str, str]) -> None:
         names, entries = list(hashes), read_manifest(self.folder)
         stale = self._check(names, entries)
-        # One file that the user named needs no record, unless it could later be taken for an input.
-        is_lone = not self.is_default and names == [self._file_name] and names[0] not in entries
-        is_recorded = not is_lone or self.inputs.contain(self.folder)
         run = 1 + max((entry.run for entry in entries.values()), default=0)
         origin = self.inputs.origin(self.folder)
         for name in names:
@@ -181,7 +178,7 @@ class Outputs:
             set_permissions(new, self.folder / name, () if is_kept else self.inputs.statuses)
             size = str(new.stat().st_size)
             entries[name] = Entry(run, size, hashes[name], self.job, origin, f"{allowed:o}")
-        if is_recorded and is_writable(self.folder):
+        if is_writable(self.folder):
             kept = {name: entry for name, entry in entries.items() if name not in stale}
             # A deleted file's entry stays as long as it leads to the rest of its set.
             runs = {run, *(kept[name].run for name in kept if os.path.lexists(self.folder / name))}
@@ -221,7 +218,7 @@ class Outputs:
 
     def _check_entry(self, target: Path, entry: Entry | None) -> None:
         if entry is None:
-            if self.is_default or target.name != self._file_name:
+            if target.stat().st_size:  # an empty file, as mktemp makes one, has nothing to lose
                 _refuse(target, "was not written by steinhaus, or its record is gone")
         elif not entry.matches(target):
             _refuse(target, "was changed after steinhaus wrote it")
