@@ -22,13 +22,11 @@ _SECRET_SETTING = re.compile(rf"(?i)\b{_SECRET_KEY}\s*=\s*(\{{(?:[^}}]|\}}\}})*\
 _PARAMETER = rf"(?:(?:{_SECRET_KEY}|user\w*|odbc_connect|dsn)=[^&]*|[\w.-]+=[^&@]*)"
 # People paste passwords with "@" and "/" as they are, and SQLAlchemy would look up what follows
 # the first "@" as a host. So the password ends at the first "@" that leaves a valid address.
-_URL = re.compile(
-    rf"""(?isx)(?P<scheme>[a-z]\w*(?:\+\w+)?)://
+_URL = rf"""(?isx)(?P<scheme>[a-z]\w*(?:\+\w+)?)://
     (?:(?P<user>[^:/?]*?)(?::(?P<password>.*?))?@)??
     (?P<host>\[[\da-f:.]+\]|[\w.%\\,-]*)(?::(?P<port>\d{{1,5}}))?
     (?:/(?P<database>(?<=:///)[^?]*|[^?@]*))?
     (?:\?(?P<parameters>{_PARAMETER}(?:&{_PARAMETER})*)?)?"""
-)
 _SCHEME = re.compile(r"\s*[\w+:-]{2,}:/")
 _LOGIN = re.compile(rf"(?is)(?![a-z]:[\\/]).*(:.*@|(^|[?&;\s]){_SECRET_KEY}=)")
 _IN_A_FILE = "sqlite", "duckdb"
@@ -124,7 +122,7 @@ def parse_url(text: str) -> DatabaseUrl:
     >>> url.password, url.host, url.name
     ('p@ss/word', 'db.example', 'crm')
     """
-    match = _URL.fullmatch(text.strip())
+    match = re.fullmatch(_URL, text.strip())
     if not match or (match["scheme"].lower() in _IN_A_FILE and match["host"]):
         raise InputError(
             "the database's URL is malformed; write it as sqlite:///crm.db, with three slashes, "

@@ -209,7 +209,7 @@ def _sample(cells: Cells, options: ReadOptions, size: int = 200) -> list[str]:
 
 
 def _may_be_numbers(sample: list[str], cells: Cells) -> bool:
-    units = Counter(unit_of(cell) for cell in sample)
+    units = Counter(map({cell: unit_of(cell) for cell in set(sample)}.get, sample))
     if units[None] > 0.75 * len(sample):
         return False
     if units[""] or not sample:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -96,7 +95,12 @@ def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
     filled = [line for line in filled if not line.startswith("# ")] or filled
     count = max(5, _SNIFFED_CHARACTERS * len(filled) // max(1, sum(map(len, filled))))
     sample = re.sub(r"(?<=[,;|\t ]) +| +(?=[,;|\t])", "", "\n".join(filled[:count]))
-    found = clevercsv.Detector().detect(sample, delimiters=[sep] if sep else list(",;\t| "))
+    candidates = [sep] if sep else list(",;\t| ")
+    if evident := _evident_sep(sample, candidates):
+        return evident, '"'
+    import clevercsv  # which takes longer than reading a small file
+
+    found = clevercsv.Detector().detect(sample, delimiters=candidates)
     quote = "'" if found and found.quotechar == "'" else '"'
     if sep:
         return sep, quote
@@ -105,6 +109,17 @@ def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
     if found.delimiter != " ":
         return found.delimiter or ",", quote
     return "\t" if _is_one_text_column(list(_rows(filled, " ", quote))) else " ", quote
+
+
+def _evident_sep(sample: str, candidates: list[str]) -> str | None:
+    """Return the separator if there is no choice: it alone gives all rows as many cells."""
+    even = []
+    for sep in filter(sample.__contains__, candidates):
+        rows = list(csv.reader(_lines(sample), delimiter=sep))
+        if len(rows) > 2 and len(set(map(len, rows))) == 1 < len(rows[0]):
+            even.append(sep)
+    has_single_quotes = re.search(r"(?m)(^|[,;|\t])'", sample)
+    return even[0] if len(even) == 1 and even != [" "] and not has_single_quotes else None
 
 
 def _is_one_text_column(rows: list[list[str]]) -> bool:

@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,7 +15,6 @@ from steinhaus.io.plain_text import UTF_16_MARKS, reading_text
 from steinhaus.io.scratch import MemoryBudget, writing_scratch
 
 _ENCODINGS = ["utf_8", "cp1252"]
-_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")  # of UTF-8, perhaps cut in two
 _BLOCK_BYTES = 2**23
 
 
@@ -87,20 +85,12 @@ def find_encoding(file: IO[bytes], named: str | None) -> str:
 
 def _detect(file: IO[bytes]) -> str:
     """Return the first of our encodings that decodes all of the file."""
-    import charset_normalizer
-
-    while block := file.read(_BLOCK_BYTES):
-        if block.startswith(UTF_16_MARKS) and file.tell() == len(block):
-            return "utf_16"
-        if len(block) == _BLOCK_BYTES and (cut := _LAST_CHARACTER.search(block[-3:])):
-            block = block[: -len(cut[0])]
-            file.seek(-len(cut[0]), io.SEEK_CUR)
-        if block.isascii():
-            continue
-        # All that decode, taken in our order: by its own ranking, "3 €" would be cp1252.
-        matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=1e9)
-        if not matches:
-            raise InputError(f"the file is not a table, or needs {option('encoding')} to be read")
-        if (found := min((match.encoding for match in matches), key=_ENCODINGS.index)) != "utf_8":
-            return found
-    return "utf_8"
+    if file.read(2).startswith(UTF_16_MARKS):
+        return "utf_16"
+    for encoding in _ENCODINGS:
+        file.seek(0)
+        with suppress(UnicodeDecodeError):
+            for _ in codecs.iterdecode(iter(lambda: file.read(_BLOCK_BYTES), b""), encoding):
+                pass
+            return encoding
+    raise InputError(f"the file is not a table, or needs {option('encoding')} to be read")

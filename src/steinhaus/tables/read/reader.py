@@ -21,7 +21,6 @@ from steinhaus.io.scratch import MemoryBudget
 from steinhaus.io.shards import open_vectors
 from steinhaus.io.vectors import map_vectors
 from steinhaus.tables.read import labelled, records
-from steinhaus.tables.read.arff import read_arff
 from steinhaus.tables.read.columns import type_columns
 from steinhaus.tables.read.delimited import read_delimited
 from steinhaus.tables.read.files import decoded, find_encoding, opened
@@ -207,6 +206,8 @@ def _read_file(file: IO[bytes], options: ReadOptions, budget: MemoryBudget | Non
         raise InputError("the file is empty")
     with decoded(file, encoding) as text:
         if re.match(r"(?i)@relation\b", start):
+            from steinhaus.tables.read.arff import read_arff
+
             require_all("an ARFF file", _TEXT_GROWTH)
             with reading_as("ARFF"):
                 return read_arff(text.read())
