@@ -15,6 +15,7 @@ from steinhaus import __version__
 from steinhaus.base.errors import InputError, command_line, quoted
 from steinhaus.console.declare import add_commands
 from steinhaus.console.output import fail
+from steinhaus.io.database_url import without_urls
 from steinhaus.tasks.anchors.command import anchors
 from steinhaus.tasks.animate.command import animate
 from steinhaus.tasks.cluster.command import cluster
@@ -66,7 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         fail(str(error))
     except typer.TyperException as error:
-        fail(f"{error.format_message().rstrip('.')} (see --help)")
+        message = without_urls(error.format_message(), arguments or sys.argv[1:])
+        fail(f"{message.rstrip('.')} (see --help)")
     except OSError as error:  # a name that is too long, say, or a folder that may not be entered
         place = f"{quoted(error.filename)}: " if error.filename else ""
         fail(f"{place}{error.strerror or error}; check the path, its permissions and the disk")
