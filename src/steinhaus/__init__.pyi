@@ -39,6 +39,7 @@ from .tasks.codebooks.visual_words import VisualWords as VisualWords
 from .tasks.codebooks.visual_words import load_visual_words as load_visual_words
 from .tasks.codebooks.visual_words import visual_words as visual_words
 from .tasks.compare.api import compare_table as compare_table
+from .tasks.export.api import export_sql as export_sql
 from .tasks.images.quantize.api import QuantizedImage as QuantizedImage
 from .tasks.images.quantize.api import quantize_image as quantize_image
 from .tasks.images.segment.api import Segmentation as Segmentation
