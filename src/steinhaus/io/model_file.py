@@ -36,6 +36,7 @@ _PARTS = {
         "DateFeature",
         "CategoryFeature",
     ),
+    "tables.track.drift": ("Baseline",),
     "tasks.outliers.evidence": ("Inspection",),
     "tasks.outliers.model": ("OutlierModel",),
     "tasks.outliers.peers": ("Peers",),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from steinhaus.base.checks import check_choice
@@ -127,6 +128,17 @@ def find_method(
             f"not {quoted(unknown[0])}"
         )
     return replace(method, metric=metric or method.metric, parameters=parameters)
+
+
+def parameters_of(estimator: BaseEstimator) -> dict[str, object]:
+    """Return the parameters that were given for a fitted method, without those of its start."""
+    defaults = inspect.signature(type(estimator)).parameters
+    return {
+        name: given
+        for name, given in estimator.get_params().items()
+        if name not in _RESERVED and "init" not in name.split("_")
+        if not np.array_equal(given, defaults[name].default)
+    }
 
 
 def params_option() -> str:

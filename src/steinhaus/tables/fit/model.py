@@ -1,18 +1,17 @@
-"""The model that labels other tables, and the labelled table that it returns."""
+"""The model that labels other tables."""
 
 import copy
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Self, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import BaseEstimator
 
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.base.public import public
-from steinhaus.io.disk_array import ArrayBuilder, mapped
+from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.io.model_checks import require, require_array
+from steinhaus.tables.fit.labelled import NOISE, LabelledTable
 from steinhaus.tables.fit.methods import METHODS
 from steinhaus.tables.fit.observed import without_estimates
 from steinhaus.tables.fit.segments import Segmented, fitted_centers
@@ -20,123 +19,32 @@ from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.prepare.distribution import MAX_VALUE, Distribution
 from steinhaus.tables.prepare.notes import missing_value_notes
 from steinhaus.tables.prepare.outcomes import Outcome
-from steinhaus.tables.prepare.preparation import CategoryFeature, NumericFeature, Preparation
+from steinhaus.tables.prepare.preparation import (
+    CategoryFeature,
+    NumericFeature,
+    Preparation,
+    Prepared,
+)
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import ReadOptions, Table, unique_names
+from steinhaus.tables.store.table import ReadOptions, Table
+from steinhaus.tables.track.drift import Baseline, measure_drift
+from steinhaus.tables.track.tracking import Tracking, shares_of
+
+__all__ = ["FAR_QUANTILE", "NOISE", "Assignment", "LabelledTable", "TableModel", "center_distances"]
 
 FAR_QUANTILE = 0.99
-NOISE = "noise"  # the name of cluster -1
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class LabelledTable:
-    """A table with each row's cluster.
+class Assignment(NamedTuple):
+    """A table's usable rows, each with the estimator's cluster and its distance to that."""
 
-    Attributes
-    ----------
-    labels : ndarray of shape (rows,)
-        Each row's cluster; -1 for noise, and for a row with no usable value.
-    distances : ndarray of shape (rows,)
-        Each row's distance to its centre after preparation, or for noise to the nearest centre.
-        NaN for a row with no usable value.
-    names : list of str
-        Each cluster's name, by number.
-    numbers : list of int
-        The numbers in use: 0 to k - 1, unless a merge or a refit has left gaps.
-    notes : list of str
-        What was decided.
-    outcomes : list of Outcome
-        The rate or mean of each target, by cluster.
-    """
-
-    table: Table
-    labels: np.ndarray
-    distances: np.ndarray
-    names: list[str]
-    notes: list[str]
-    outcomes: list[Outcome] = field(default_factory=list, kw_only=True)
-    retired: list[int] = field(default_factory=list, kw_only=True)
-
-    @staticmethod
-    def of(
-        model: Segmented, table: Table, labels: np.ndarray, distances: np.ndarray, notes: list[str]
-    ) -> "LabelledTable":
-        rest = model.names, notes
-        return LabelledTable(
-            table, labels, distances, *rest, outcomes=model.outcomes, retired=model.retired
-        )
-
-    @property
-    def k(self) -> int:
-        return len(self.names) - len(self.retired)
-
-    @property
-    def numbers(self) -> list[int]:
-        return sorted({*range(len(self.names))} - {*self.retired})
-
-    @property
-    def sizes(self) -> list[int]:
-        """Return the number of rows in each cluster, by number."""
-        length = len(self.names)
-        sizes = spans.total(lambda part: np.bincount(part[part >= 0], None, length), self.labels)
-        return sizes.tolist()
-
-    @property
-    def noise(self) -> int:
-        """Return the number of usable rows that the method put into no cluster."""
-        return spans.count(lambda ids, d: (ids < 0) & ~np.isnan(d), self.labels, self.distances)
-
-    @property
-    def expected(self) -> dict[str, Source]:
-        """Return each row's expected value of each target, or NaN for an unusable row."""
-
-        def look_up(expected: np.ndarray, labels: np.ndarray, distances: np.ndarray) -> np.ndarray:
-            return np.where(np.isnan(distances), np.nan, expected[labels])
-
-        return {
-            outcome.name: spans.derived(
-                partial(look_up, outcome.expected), self.labels, self.distances
-            )
-            for outcome in self.outcomes
-        }
-
-    def summary(self) -> dict[str, object]:
-        """Return what `--json` prints."""
-        counts = {"k": self.k, "rows": len(self.table), "sizes": self.sizes, "noise": self.noise}
-        outcomes = {"outcomes": [each.summary() for each in self.outcomes]} if self.outcomes else {}
-        gaps = {"numbers": self.numbers} if self.retired else {}
-        return {**counts, **gaps, **outcomes, "names": self.names, "notes": self.notes}
-
-    def cells(self, with_expected: bool = False) -> dict[str, Source]:
-        """Return the table's cells as they were, plus `cluster`, `distance` and `segment`."""
-        segment_names = pa.array([*self.names, NOISE], pa.string())
-
-        def name_cells(labels: np.ndarray, distances: np.ndarray) -> pa.ChunkedArray:
-            places = pa.array(labels % len(segment_names), mask=np.isnan(distances))
-            return pa.chunked_array([segment_names.take(places)])
-
-        def label_cells(labels: np.ndarray, distances: np.ndarray) -> pa.ChunkedArray:
-            return pa.chunked_array([pa.array(labels, mask=np.isnan(distances))])
-
-        # Seven digits are plenty.
-        fits = Distribution(self.distances).high <= float(np.finfo(np.float32).max)
-        dtype = np.float32 if fits else np.float64
-        expected = self.expected if with_expected else {}
-        cells = [
-            *(column.cells for column in self.table.columns),
-            spans.derived(label_cells, self.labels, self.distances),
-            spans.derived(lambda part: pa.chunked_array([part.astype(dtype)]), self.distances),
-            *(spans.derived(lambda part: pa.chunked_array([part]), e) for e in expected.values()),
-            spans.derived(name_cells, self.labels, self.distances),
-        ]
-        added = ["cluster", "distance", *(f"expected_{name}" for name in expected), "segment"]
-        return dict(zip(unique_names([*self.table.names, *added]), cells, strict=True))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(k={self.k}, sizes={self.sizes}, names={self.names})"
+    prepared: Prepared
+    rows: Rows
+    labels: Source
+    distances: Source
 
 
 @public
@@ -162,6 +70,10 @@ class TableModel(Segmented):
         The further spellings of a missing number that the training table was read with.
     outcomes : list of Outcome
         What to expect of each target, by cluster.
+    baseline : Baseline or None
+        The segments' sizes and the columns' distributions in the training rows.
+    weights : str or None
+        The column by which the training rows were weighted.
     """
 
     preparation: Preparation
@@ -173,6 +85,8 @@ class TableModel(Segmented):
     far: float
     missing: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
+    baseline: Baseline | None = None
+    weights: str | None = None
 
     def _check_stored(self) -> None:
         k = self.check_segments()
@@ -184,6 +98,8 @@ class TableModel(Segmented):
         require(self.far >= 0, f"far is {self.far}, expected a distance")
         can_measure = self.metric == "euclidean" or hasattr(self.estimator, "transform")
         require(can_measure, f"the estimator does not support the metric {quoted(self.metric)}")
+        if self.baseline:
+            self.baseline.check(self.preparation, len(self.names))
 
     @property
     def columns(self) -> list[str]:
@@ -222,9 +138,12 @@ class TableModel(Segmented):
 
     def predict(self, table: TableSource) -> np.ndarray:
         """Return the cluster of each row of a file or frame. Columns are matched by name."""
-        return self.label(read_table(table, ReadOptions(missing=self.missing))).labels
+        data = read_table(table, ReadOptions(missing=self.missing))
+        found = self.assign(data)
+        return found.rows.over_table(data, self.to_segments(found.labels), found.distances)[0]
 
-    def label(self, table: Table) -> LabelledTable:
+    def assign(self, table: Table) -> Assignment:
+        """Prepare a table's usable rows, and find the estimator's cluster for each."""
         if absent := [name for name in self.columns if not table.has(name)]:
             raise InputError(
                 f"the table lacks the model's {counted(len(absent), 'column')} "
@@ -240,11 +159,36 @@ class TableModel(Segmented):
         omits = getattr(self.estimator, "nan_policy", None) == "omit"
         labels = (without_estimates(rows, table) if omits else rows).predicted(self.estimator)
         distances = center_distances(rows, labels, self.estimator, self.centers, self.metric)
-        labels, distances = rows.over_table(table, self.to_segments(labels), distances)
+        return Assignment(prepared, rows, labels, distances)
+
+    def label(self, table: Table) -> LabelledTable:
+        found = self.assign(table)
+        segments = self.to_segments(found.labels)
+        labels, distances = found.rows.over_table(table, segments, found.distances)
         notes = table.notes + self.preparation.code_notes(table)
-        notes += missing_value_notes(self.preparation, prepared)
-        notes += self._drift_notes(table, distances)
-        return LabelledTable.of(self, table, labels, distances, notes)
+        notes += missing_value_notes(self.preparation, found.prepared)
+        result = LabelledTable.of(self, table, labels, distances, notes)
+        tracking = self.compare(result, found.rows)
+        notes += self.comparison_notes(tracking) + self._drift_notes(table, distances)
+        return replace(result, tracking=tracking)
+
+    def compare(self, result: LabelledTable, rows: Rows) -> Tracking:
+        """Set a table's shares and columns beside those of the training rows."""
+        now = shares_of([*result.sizes, result.noise])
+        if self.baseline is None:
+            return Tracking(None, now)
+        *sizes, noise = self.baseline.sizes
+        then = shares_of([*sizes, *[0] * (len(result.names) - len(sizes)), noise])
+        return Tracking(then, now, measure_drift(self.baseline, result.table, rows))
+
+    def comparison_notes(self, tracking: Tracking) -> list[str]:
+        if self.baseline is not None or not any(self.names):
+            return tracking.drift_notes()
+        return [
+            "This model is from version 0.2.0, which stored neither the segments' shares nor the "
+            "columns' distributions, so drift by column is not checked. To add them, give "
+            "steinhaus edit the model and the table that it was fitted to."
+        ]
 
     def _drift_notes(self, table: Table, distances: Source) -> list[str]:
         """Return signs that this table is unlike the one that the model was fitted to."""
@@ -268,16 +212,6 @@ class TableModel(Segmented):
         return f"TableModel(method={self.method!r}, k={len(self.numbers)}, columns={self.columns})"
 
 
-def check_cluster_count(estimator: BaseEstimator, names: list[str], outcomes: list[Outcome]) -> int:
-    """Return a loaded estimator's k, and require that the names and outcomes agree with it."""
-    centers = fitted_centers(estimator)
-    k = estimator.n_clusters_ if centers is None else len(centers)
-    require(len(names) == k, f"names has {len(names)} entries, expected {k}")
-    for outcome in outcomes:
-        require_array(outcome.expected, (k + 1,), "an outcome")
-    return k
-
-
 def center_distances(
     rows: Rows, labels: Source, estimator: BaseEstimator, centers: np.ndarray, metric: str
 ) -> Source:
@@ -295,12 +229,3 @@ def center_distances(
             found = np.where(ids < 0, to_all.min(axis=1), to_all[np.arange(len(ids)), ids])
         distances.add(found)
     return distances.result()
-
-
-Result = TypeVar("Result", bound=LabelledTable)
-
-
-def with_arrays(result: Result) -> Result:
-    """Replace the labels and distances by NumPy arrays, in place so as to keep cached values."""
-    vars(result).update(labels=mapped(result.labels), distances=mapped(result.distances))
-    return result

@@ -1,7 +1,8 @@
 """The segments of a model: which of its estimator's clusters each one consists of."""
 
+import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -10,10 +11,19 @@ from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
+from steinhaus.tables.store.table import as_array
+
+
+class _Parts:
+    """What each model has among its own fields."""
+
+    estimator: BaseEstimator
+    names: list[str]
+    outcomes: list[Outcome]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Segmented:
+class Segmented(_Parts):
     """What the models of tables, places and texts share.
 
     Labels are segment numbers, and they index `names` and the arrays of `outcomes`. A number whose
@@ -34,10 +44,15 @@ class Segmented:
     named: list[int] = field(default_factory=list, kw_only=True)
     merged: list[list[int]] = field(default_factory=list, kw_only=True)
 
-    if TYPE_CHECKING:  # each model has these among its own fields
-        estimator: BaseEstimator = field(init=False)
-        names: list[str] = field(init=False)
-        outcomes: list[Outcome] = field(init=False)
+    def changed(self, **fields: object) -> Self:
+        """Return a copy with other values in these fields."""
+        changed = copy.copy(self)
+        vars(changed).update(fields)
+        return changed
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Give a pickle of version 0.2.0 the lists that it lacks."""
+        vars(self).update({"segment_of": [], "named": [], "merged": []} | state)
 
     @property
     def center_segments(self) -> np.ndarray:
@@ -53,11 +68,11 @@ class Segmented:
     def retired(self) -> list[int]:
         return sorted({*range(len(self.names))} - {*self.numbers})
 
-    def to_segments(self, labels: Source) -> Source:
+    def to_segments(self, labels: Source) -> np.ndarray:
         """Turn the estimator's labels into segment numbers; -1 stays."""
         if not self.segment_of:
-            return labels
-        return spans.derived(np.array([*self.segment_of, -1]).take, labels)
+            return as_array(labels)
+        return as_array(spans.derived(np.array([*self.segment_of, -1]).take, labels))
 
     def check_segments(self) -> int:
         """Require that a loaded model's segments suit its estimator, and return that one's k."""

@@ -1,31 +1,30 @@
 """`cluster_table`: from a table to its clusters and their report."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
 from steinhaus.core.backends import check_device
-from steinhaus.io.disk_array import mapped
-from steinhaus.io.display import write_report
-from steinhaus.io.model_file import save
+from steinhaus.io.model_file import model_path
 from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import Backend, check_backend, check_for_gpu
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.dask_cluster import connected
 from steinhaus.tables.fit.methods import find_method
-from steinhaus.tables.fit.model import with_arrays
-from steinhaus.tables.labelled_csv import write_clusters, write_rows
+from steinhaus.tables.fit.model import TableModel
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.privacy.preparation import prepare_privately
 from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.report.presentation import WORKBOOK, read_presentation, with_workbook
-from steinhaus.tasks.cluster.clustering import TableClusters, fit_table
-from steinhaus.tasks.cluster.workbook import write_excel
-
-OUTPUTS = ("clustered.csv", "centers.csv", "model.npz", "report.html")
+from steinhaus.tables.report.presentation import read_presentation
+from steinhaus.tables.track.movements import with_movements
+from steinhaus.tables.track.previous import PreviousSource, previous_source, read_previous
+from steinhaus.tasks.cluster import refit
+from steinhaus.tasks.cluster.clustering import Job, TableClusters, finished, fit_table
+from steinhaus.tasks.cluster.outputs import output_names, write_outputs
 
 
 def cluster_table(
@@ -37,6 +36,9 @@ def cluster_table(
     params: Mapping[str, object] | None = None,
     target: str | Sequence[str] | None = None,
     focus: bool = False,
+    like: TableModel | TableClusters | PathLike | None = None,
+    previous: PreviousSource | None = None,
+    id: str | None = None,
     show: str | Sequence[str] | None = None,
     value: str | bool | None = None,
     title: str | None = None,
@@ -69,6 +71,11 @@ def cluster_table(
         Outcomes that take no part, and are measured by cluster. "COLUMN=VALUE" counts one value.
     focus : bool
         Use only the columns, categories too, that bear on the target, and choose k by it.
+    like : path, TableModel or TableClusters, optional
+        Keep this model's columns, preparation, method, targets and k, and start from its centres.
+        Each matching segment keeps its number and name. The path may be the output folder.
+    previous, id : optional
+        As in `predict_table`; the movements are written to movements.csv.
     show : names, optional
         Columns to print beside the report's row numbers. By default the report and the model
         hold no names, addresses, phone numbers or IDs.
@@ -132,40 +139,50 @@ def cluster_table(
     """
     seed = shared.check_options(options, shared.TableOptions, seed)
     ks = parse_counts(k)
-    chosen = find_method(method, metric, params)
+    earlier = None if like is None else refit.load_like(like)
+    if earlier:
+        refit.check_like(options, focus, ks)
+        chosen = refit.method_like(earlier, method, metric, params)
+    else:
+        chosen = find_method(method, metric, params)
+    previous = previous_source(previous, id, like)
     budget = shared.memory_budget(memory, out)
     check_backend(chosen, checkpoint is not None, scheduler is not None)
     if (device := check_device(device)) == "cuda":
         check_for_gpu(chosen, budget, scheduler is not None)
-    names = with_workbook(OUTPUTS, excel, out)
-    outputs = plan_folder(out, "cluster", names, [table], force, sheet=shared.part(options))
+    names = output_names(excel, previous is not None, out)
+    others = [model_path(like) if isinstance(like, str | os.PathLike) else None, previous]
+    outputs = plan_folder(
+        out, "cluster", names, [table], force, sheet=shared.part(options), also_read=others
+    )
     with connected(scheduler) as client:
         progress("Reading")
-        data = shared.read(table, options, budget=budget)
+        kept = earlier.missing if earlier else []
+        data = shared.read(table, options, kept, budget)
+        before = read_previous(previous, id, table, data, options, budget)
         progress("Preparing the columns")
-        data = shared.with_answers(data, options)
+        data = data if earlier else shared.with_answers(data, options)
         targets = read_targets(data, target)
+        if earlier and not targets:
+            targets, notes = refit.targets_like(earlier, data)
+            data.notes.extend(notes)
         presentation = read_presentation(data, title, value, excel)
-        is_mixed = chosen.metric == "gower"
         privacy = find_privacy(data, show, options.get("columns"), options.get("encode"))
-        prepared = prepare_privately(
-            data, options, privacy, is_mixed=is_mixed, targets=targets, focus=focus
-        )
-        missing = shared.missing_words(options)
+        missing = list(dict.fromkeys([*kept, *shared.missing_words(options)]))
+        weights = options.get("weights") or (earlier.weights if earlier else None)
         backend = Backend(budget, checkpoint, client, device)
-        result = fit_table(
-            prepared, chosen, ks, seed, missing, progress, targets, focus, backend, privacy
-        )
-    result = replace(result, presentation=presentation)
+        job = Job(chosen, seed, missing, targets, privacy, weights, backend)
+        if earlier:
+            prepared, old = refit.prepare_like(earlier, data, options, targets)
+            result = refit.refit_table(earlier, old, prepared, ks, job, progress)
+        else:
+            is_mixed = chosen.metric == "gower"
+            prepared = prepare_privately(
+                data, options, privacy, is_mixed=is_mixed, targets=targets, focus=focus
+            )
+            result = fit_table(prepared, ks, focus, job, progress)
+    result = with_movements(replace(result, presentation=presentation), result.model, before)
     if outputs:
         with outputs.staged() as folder:
-            progress("Explaining the clusters")
-            write_report(result, folder / "report.html")
-            progress("Writing")
-            cluster_column = write_rows(result, folder / "clustered.csv")
-            write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
-            save(result, folder / "model.npz")
-            if excel:
-                write_excel(result, folder / WORKBOOK)
-    result.estimator.labels_ = mapped(result.estimator.labels_)
-    return with_arrays(result)
+            write_outputs(result, folder, excel, progress)
+    return finished(result)

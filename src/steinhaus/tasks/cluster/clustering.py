@@ -1,7 +1,7 @@
 """Cluster a prepared table, and summarise the clusters in the table's units."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from steinhaus.base.public import public
+from steinhaus.io.disk_array import mapped
 from steinhaus.io.display import Reported
 from steinhaus.tables.explain.naming import cluster_names
 from steinhaus.tables.explain.profiles import ClusterRows, Profile, group_rows, used_profiles
@@ -18,8 +19,9 @@ from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import KScores, k_note
 from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
 from steinhaus.tables.fit.focus import focus_count, focus_size
+from steinhaus.tables.fit.labelled import LabelledTable, with_arrays
 from steinhaus.tables.fit.methods import Method
-from steinhaus.tables.fit.model import FAR_QUANTILE, LabelledTable, TableModel, center_distances
+from steinhaus.tables.fit.model import FAR_QUANTILE, TableModel, center_distances
 from steinhaus.tables.fit.quality import Silhouettes, measure_silhouettes
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
@@ -30,6 +32,7 @@ from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.report.presentation import Presentation
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.table import Table, unique_names
+from steinhaus.tables.track.drift import measure_baseline
 
 if TYPE_CHECKING:
     from steinhaus.tasks.cluster.explanation import Explanation, Segment
@@ -48,7 +51,9 @@ class TableClusters(LabelledTable, Reported):
     distances : ndarray of shape (rows,)
         Each row's distance to its centre after preparation; NaN for a row with no usable value.
     names, sizes : list
-        By cluster.
+        By number.
+    numbers : list of int
+        Those in use: 0 to k - 1, unless a merge or a refit has left gaps.
     centers : DataFrame
         Each cluster's mean in the table's units, and its share of each encoded category.
     inertia : float
@@ -67,6 +72,8 @@ class TableClusters(LabelledTable, Reported):
         The rate or mean of each target by cluster, with intervals and a ranking.
     value : ValueShares or None
         Each cluster's total and share of the `value` column.
+    tracking : Tracking or None
+        With `like` or `previous`: shares then and now, drift, changed segments and movements.
     model : TableModel
         Labels other tables. `steinhaus.save` writes it.
     estimator
@@ -162,66 +169,99 @@ class TableClusters(LabelledTable, Reported):
         return segments_report(self, is_page)
 
 
+@dataclass(frozen=True)
+class Job:
+    """How a table is to be clustered, beside its preparation."""
+
+    method: Method
+    seed: int
+    missing: list[str]
+    targets: Sequence[Target]
+    privacy: Privacy
+    weights: str | None
+    backend: Backend = field(default_factory=Backend)
+
+
 def fit_table(
     prepared: PreparedTable,
-    method: Method,
     ks: list[int] | None,
-    seed: int,
-    missing: list[str],
-    progress: Callable[[str], object],
-    targets: Sequence[Target],
     focus: bool,
-    backend: Backend,
-    privacy: Privacy,
+    job: Job,
+    progress: Callable[[str], object],
 ) -> TableClusters:
     """Cluster into one of `ks` clusters; None is "auto". With `focus`, the targets choose."""
-    table, rows = prepared.table, prepared.rows
+    rows, method = prepared.rows, job.method
     focus_reason = ""
     if focus and not method.finds_k and (ks is None or len(ks) > 1):
         progress("Choosing the number of clusters")
-        k, focus_reason = focus_count(rows, targets, ks, seed)
+        k, focus_reason = focus_count(rows, job.targets, ks, job.seed)
         prepared.notes.append(k_note(focus_reason))
         ks = [k]
-    estimator, k_scores, reason, fit_notes = fit_rows(
-        rows, method, ks, seed, progress, backend, table
+    estimator, k_scores, reason, notes = fit_rows(
+        rows, method, ks, job.seed, progress, job.backend, prepared.table
     )
-    centers = find_centers(estimator, rows)
-    distances = center_distances(rows, estimator.labels_, estimator, centers, method.metric)
-    labels, distances = rows.over_table(table, estimator.labels_, distances)
-    groups = group_rows(rows, labels, distances, len(centers))
-
     progress("Summarising")
+    centers = find_centers(estimator, rows)
+    fitted = method.name, method.metric, without_training_rows(estimator), centers
+    model = TableModel(
+        rows.preparation, *fitted, [""] * len(centers), 0.0, job.missing, weights=job.weights
+    )
+    result = summarize(prepared, model, estimator, job, notes)
+    return replace(result, reason=focus_reason or reason, k_scores=k_scores)
+
+
+def summarize(
+    prepared: PreparedTable, model: TableModel, estimator: BaseEstimator, job: Job, notes: list[str]
+) -> TableClusters:
+    """Describe the model's segments by the rows that the estimator has labelled.
+
+    The result's model takes its names, outcomes, baseline and `far` from those rows.
+    """
+    table, rows = prepared.table, prepared.rows
+    distances = center_distances(rows, estimator.labels_, estimator, model.centers, model.metric)
+    labels, distances = rows.over_table(table, model.to_segments(estimator.labels_), distances)
+    groups = group_rows(rows, labels, distances, len(model.names))
     profiles = used_profiles(table, rows.preparation, groups)
-    names = cluster_names(profiles, rows.sample(2_000, seed), groups)
-    far = Distribution(groups.counted(distances)).quantile(FAR_QUANTILE)
+    names = cluster_names(profiles, rows.sample(2_000, job.seed), groups)
     squares = spans.total(
         lambda ids, d, w: (w * d**2)[ids >= 0].sum(), labels, distances, groups.weights
     )
-    outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
-    saved = without_training_rows(estimator)
-    model = TableModel(
-        rows.preparation, method.name, method.metric, saved, centers, names, far, missing, outcomes
+    outcomes = [measure_outcome(each, labels, groups.weights, groups.k) for each in job.targets]
+    labelled = LabelledTable(table, labels, distances, names, [])
+    model = replace(
+        model,
+        names=names,
+        far=Distribution(groups.counted(distances)).quantile(FAR_QUANTILE),
+        outcomes=outcomes,
+        baseline=measure_baseline(table, rows, [*labelled.sizes, labelled.noise]),
     )
     return TableClusters(
         table=table,
         labels=labels,
         distances=distances,
         names=names,
-        notes=prepared.notes + fit_notes + outcome_notes(outcomes, groups.counts[-1]),
+        notes=prepared.notes + notes + outcome_notes(outcomes, groups.counts[-1]),
         outcomes=outcomes,
-        centers=_means(table, rows.preparation, groups),
+        retired=model.retired,
+        centers=_means(table, rows.preparation, groups).drop(index=model.retired),
         inertia=float(getattr(estimator, "inertia_", squares)),
         estimator=estimator,
         model=model,
-        method=method,
+        method=job.method,
         prepared=prepared,
         groups=groups,
         profiles=profiles,
-        reason=focus_reason or reason,
-        k_scores=k_scores,
-        seed=seed,
-        privacy=privacy,
+        reason="",
+        k_scores=None,
+        seed=job.seed,
+        privacy=job.privacy,
     )
+
+
+def finished(result: TableClusters) -> TableClusters:
+    """Return the result with NumPy arrays in place of those on disk."""
+    result.estimator.labels_ = mapped(result.estimator.labels_)
+    return with_arrays(result)
 
 
 def _means(table: Table, preparation: Preparation, groups: ClusterRows) -> pd.DataFrame:

@@ -3,19 +3,13 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from steinhaus.base.errors import InputError, quoted
 from steinhaus.console import options
-from steinhaus.console.clusters import cluster_lines
+from steinhaus.console.clusters import PreviousFlags, ReportFlags, cluster_lines
 from steinhaus.console.options import default_out, flag, out_folder, value
 from steinhaus.console.output import Printout, working, wrote_report
-
-
-class ReportFlags(TypedDict, total=False):
-    value: Annotated[str, value("COLUMN", "Lead with each cluster's share of this, as revenue.")]
-    title: Annotated[str, value("TEXT", "The report's heading.")]
-    excel: Annotated[bool, flag("--excel", "Also write clusters.xlsx.")]
 
 
 def cluster(
@@ -39,7 +33,11 @@ def cluster(
     show: Annotated[
         list[str] | None, value("COLUMN", "Print this column, such as an ID, in the report.")
     ] = None,
+    like: Annotated[
+        Path | None, value("MODEL", "Refit this model or folder, and keep its numbers and names.")
+    ] = None,
     *,
+    tracking: PreviousFlags,
     client: ReportFlags,
     flags: options.TableFlags,
     memory: options.Memory = "auto",
@@ -54,9 +52,9 @@ def cluster(
 ) -> Printout:
     """Find and explain the clusters in a table.
 
-    Writes report.html, clustered.csv (the rows, plus cluster and distance), centers.csv (each
-    cluster's means in the table's units) and model.npz (for predict). With --geo,
-    clusters.geojson too.
+    Writes report.html, clustered.csv (the rows, plus cluster, distance and segment), centers.csv
+    (each cluster's means in the table's units) and model.npz (for predict). With --previous,
+    movements.csv too, and with --geo, clusters.geojson.
     """
     out = out or default_out(table, "clusters")
     params = _parameters(param or [])
@@ -65,7 +63,8 @@ def cluster(
 
         excel = bool(client.get("excel"))
         if geo is None:
-            from steinhaus.tasks.cluster.api import OUTPUTS, cluster_table
+            from steinhaus.tasks.cluster.api import cluster_table
+            from steinhaus.tasks.cluster.outputs import output_names
 
             result = cluster_table(
                 table,
@@ -75,6 +74,7 @@ def cluster(
                 params=params,
                 target=target,
                 focus=focus,
+                like=like,
                 show=show,
                 memory=memory,
                 checkpoint=checkpoint,
@@ -82,18 +82,27 @@ def cluster(
                 device=device,
                 out=out,
                 progress=progress,
+                **tracking,
                 **client,
                 **flags,
                 **common,
             )
             cautions = [f"{title}. {text}" for title, text in result.explanation.cautions]
             more = {"sampled": result.explanation.sampled, "warnings": cautions}
-            ending = [*cautions, wrote_report(with_workbook(OUTPUTS, excel, out), out)]
+            ending = [
+                *cautions,
+                wrote_report(output_names(excel, bool(tracking.get("id")), out), out),
+            ]
             lines = cluster_lines(result, value=result.value)
             return Printout(result.notes, result.summary() | more, lines, ending)
 
         from steinhaus.tasks.places import api
 
+        if like or any(tracking.values()):
+            raise InputError(
+                "--geo cannot refit or track; drop --like, --previous and --id, and use predict "
+                "to follow places through an earlier model"
+            )
         is_prepared = any(map(flags.get, ["encode", "order", "column_weight"]))
         if metric or focus or is_prepared or flags.pop("scale") != "auto":
             raise InputError(

@@ -1,0 +1,1 @@
+"""Renaming and merging the segments of a saved model."""

@@ -1,0 +1,17 @@
+"""The page on who moved, joined and left since a previous result."""
+
+from dataclasses import dataclass
+
+from steinhaus.io.display import Reported
+from steinhaus.tables.fit.labelled import LabelledTable
+
+
+@dataclass(frozen=True)
+class TrackingPage(Reported):
+    result: LabelledTable
+
+    def report(self, is_page: bool = True) -> str:
+        from steinhaus.tables.report.page import render, source_name
+
+        source = source_name(self.result.table)
+        return render("predict/report.html", is_page, result=self.result, source=source)
