@@ -166,6 +166,6 @@ def url_of(source: object) -> DatabaseUrl | None:
         except Exception as error:
             raise InputError(f"cannot use the connection: {error}") from None
         return DatabaseUrl(kind, database=next(filter(None, files), None))
-    if "sqlalchemy" in libraries or hasattr(type(source), "rollback"):
+    if hasattr(type(source), "rollback"):
         raise InputError("give the database as a URL, or as an Engine or Connection of SQLAlchemy")
     return None

@@ -82,6 +82,13 @@ def read(
     return table
 
 
+def read_first(source: TableSource, second: TableSource | None, options: ReadingOptions) -> Table:
+    """Read the first of a job's two tables. The query may be meant for the second alone."""
+    if find_database(second) and not find_database(source):
+        options = {**options, "query": None, "table_name": None}
+    return read(source, options)
+
+
 def read_second(
     source: TableSource,
     first: TableSource,

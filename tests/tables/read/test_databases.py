@@ -161,6 +161,8 @@ def test_a_second_table_is_a_file_or_a_table_of_the_same_database(sqlite):
     sqlite.execute("create view good as select * from customers limit 90")
     found = sh.find_outliers("crm.db", table_name="customers", train="good")
     assert (len(found.training), len(found.table)) == (90, 120)
+    found = sh.find_outliers(customers(30), train="crm.db", table_name="good")
+    assert (len(found.training), len(found.table)) == (90, 30)
 
 
 def test_another_query_is_another_input_and_the_database_is_never_replaced(sqlite):

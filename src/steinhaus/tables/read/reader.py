@@ -113,8 +113,10 @@ def find_database(source: object) -> DatabaseUrl | None:
     """Return the URL of a source that is a database, or the file of one."""
     if not (isinstance(source, str | os.PathLike) and os.path.isfile(source)):  # noqa: PTH113
         return url_of(source)
-    with suppress(OSError), Path(source).open("rb") as file:
-        if kind := _database_kind(file.read(16)):
+    with suppress(OSError), Path(source).open("rb", buffering=0) as file:
+        magic = file.read(16)
+        file.seek(0)  # on macOS, /dev/stdin shares its position with later readers
+        if kind := _database_kind(magic):
             return DatabaseUrl(kind, database=str(Path(source).absolute()))
     return None
 

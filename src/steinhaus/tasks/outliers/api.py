@@ -85,7 +85,7 @@ def find_outliers(
         out, "outliers", OUTPUTS, [table], force, sheet=shared.part(options), also_read=[train]
     )
     progress("Reading")
-    scored = shared.read(table, options)
+    scored = shared.read_first(table, train, options)
     training = scored if train is None else shared.read_second(train, table, options)
 
     progress("Finding the peer groups")

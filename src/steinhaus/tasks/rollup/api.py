@@ -148,7 +148,7 @@ def rollup_events(
         out, "rollup", CSV_ENDINGS, [events], force, sheet=shared.part(options), also_read=[join]
     )
     progress("Reading")
-    table = shared.read(events, options)
+    table = shared.read_first(events, join, options)
     missing = shared.missing_words(options)
     other = None if join is None else shared.read_second(join, events, options, is_alike=False)
 
