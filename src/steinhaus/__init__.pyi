@@ -22,6 +22,7 @@ from .methods.mixture.estimator import GaussianMixture as GaussianMixture
 from .methods.prototypes.estimator import KPrototypes as KPrototypes
 from .methods.trimmed.estimator import TrimmedKMeans as TrimmedKMeans
 from .methods.xmeans.estimator import XMeans as XMeans
+from .selection.alignment import align as align
 from .selection.choose import KChoice as KChoice
 from .selection.choose import choose_k as choose_k
 from .tables.fit.model import TableModel as TableModel
@@ -39,6 +40,7 @@ from .tasks.codebooks.visual_words import VisualWords as VisualWords
 from .tasks.codebooks.visual_words import load_visual_words as load_visual_words
 from .tasks.codebooks.visual_words import visual_words as visual_words
 from .tasks.compare.api import compare_table as compare_table
+from .tasks.edit.api import edit_model as edit_model
 from .tasks.export.api import export_sql as export_sql
 from .tasks.images.quantize.api import QuantizedImage as QuantizedImage
 from .tasks.images.quantize.api import quantize_image as quantize_image
