@@ -1,6 +1,8 @@
 """Made-up files under the names that the examples in the docs use."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,8 @@ def write_tables(folder):
     claims[:600].to_csv(folder / "claims.csv", index=False)
     customers = claims[:150].set_axis(["Fault", "Plan", "Age", "Churn"], axis=1)
     customers.to_excel(folder / "customers.xlsx", index=False)
+    with closing(sqlite3.connect(folder / "crm.db")) as database:
+        customers.to_sql("customers", database, index=False)
     for name, source in {
         "access.csv": "traffic.csv",
         "today.csv": "traffic.csv",
