@@ -32,8 +32,8 @@ def result(customers):
 
 def test_names_say_what_sets_a_segment_apart(result):
     assert result.sizes == [200, 120, 80]
-    assert "Visits" in result.names[2].split(",")[0]
-    assert result.names[1].split(",")[0] in ("high Grocery", "low Fresh")
+    assert "visits" in result.names[2].split(",")[0]
+    assert result.names[1].split(",")[0] in ("high grocery", "low fresh")
     assert not result.explanation.cautions
 
 

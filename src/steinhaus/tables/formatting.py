@@ -87,3 +87,13 @@ def round_steps(low: float, high: float, most: int = 6, least: float = 0) -> lis
         least, next(unit * size for size in (1, 2, 5, 10, 20) if width / (unit * size) <= most)
     )
     return [float(at * step) for at in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def sentence(text: str) -> str:
+    """Start with a capital, unless the first word is spelled in a way of its own.
+
+    >>> sentence("total spend"), sentence("eBay sales"), sentence("net_sales")
+    ('Total spend', 'eBay sales', 'net_sales')
+    """
+    first = text.partition(" ")[0]
+    return text[0].upper() + text[1:] if first.isalpha() and first.islower() else text

@@ -52,7 +52,7 @@ def excel_columns(columns: Mapping[str, Source], dialect: Dialect | None) -> lis
     """Type the columns as the reader would. Without a dialect, text is not read as anything."""
     names, sources = list(columns), list(columns.values())
     options = ReadOptions(decimal="," if dialect and dialect.decimal == "," else None)
-    sheet = Sheet(sources, sep=dialect and dialect.sep)
+    sheet = Sheet(sources, sep=dialect.sep if dialect else None)
     typed = type_columns(sheet, names, spans.positions(sources[0], 2), options)[0]
     if dialect is None:
         typed = [replace(c, kind="text") if pa.types.is_string(c.cells.type) else c for c in typed]

@@ -55,7 +55,7 @@ def test_users_text_stays_text(result):
     assert len(sources) == 4
     assert all(source.startswith("data:image/svg+xml;base64,") for source in sources)
     figures = [ElementTree.fromstring(base64.b64decode(source[26:])) for source in sources]
-    assert MARKUP in "".join(figures[2].itertext())
+    assert MARKUP in "".join(figures[0].itertext())
 
 
 def test_the_same_result_gives_the_same_page(result):
@@ -65,7 +65,7 @@ def test_the_same_result_gives_the_same_page(result):
 def test_a_notebook_gets_a_fragment_that_styles_only_itself(result):
     html = result._repr_html_()
     assert not Page(html).tags & {"html", "body", "meta"}
-    styles = re.sub(r"/\*.*?\*/|@media[^{]*{", "", html.split("</style>")[0].split("<style>")[1])
+    styles = re.sub(r"/\*.*?\*/|@(media|container)[^{]*{", "", html.split("</style>")[0].split("<style>")[1])
     selectors = ",".join(re.findall(r"([^{}]+){", styles)).split(",")
     assert all(selector.strip().startswith(".steinhaus") for selector in selectors)
 

@@ -1,49 +1,83 @@
-"""A name for each cluster from what sets it apart: "high Grocery, low Fresh"."""
+"""A name for each cluster from what sets it apart: "lapsed 15 months, small spend"."""
 
+import re
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
+from steinhaus.tables.explain.phrases import MOST, NEARLY_ALL, Phrases
 from steinhaus.tables.explain.profiles import ClusterRows, Profile, without_repeats
-from steinhaus.tables.formatting import shortened
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.store import spans
 
-_NOTABLE, _STRIKING = 0.35, 2.0  # in standard deviations
+_NOTABLE, _DIVIDING = 0.35, 0.8  # in standard deviations
 _MAX_PHRASES = 3
-_SENTENCE_WORDS = 4  # a column of answers with so long a name is a question
 _REDUNDANT = 0.9  # a column that correlates this well with one in the name adds nothing to it
+# What a cluster is says more than what it is not, or what a part of it is.
+_ABSENT, _PARTIAL, _MINOR = 0.75, 0.8, 0.5
+_FIGURE = re.compile(r"\d+(%| (day|week|month|year)s?\b)")  # which alone tells no two names apart
+
+
+class _Trait(NamedTuple):
+    profile: Profile
+    phrase: str
+    strength: float  # signed
 
 
 def cluster_names(profiles: list[Profile], sample: Rows, groups: ClusterRows) -> list[str]:
     """Name each cluster by two phrases. Those that would share a name get more, or figures."""
-    if groups.k == 1:
+    if np.count_nonzero(groups.counts[:-1]) == 1:
         has_others = spans.anywhere(lambda labels: labels < 0, groups.labels)
-        return ["the main body" if has_others else "all rows"]
+        only = "the main body" if has_others else "all rows"
+        return [only if count else "empty" for count in groups.counts[:-1]]
     scores = standard_scores(sample.take().matrix)
+    phrases = Phrases(profiles)
     profiles = without_repeats(profiles)
-    traits = [_traits(profiles, cluster, scores) for cluster in range(groups.k)]
+    dividing = [profile for profile in profiles if np.abs(profile.effects).max() >= _DIVIDING]
+    dividing.sort(key=lambda profile: -np.abs(profile.effects).max())
+    traits = [_traits(profiles, dividing, phrases, at, scores) for at in range(groups.k)]
     lengths = [2] * groups.k
     for longest in range(2, _MAX_PHRASES + 1):
         keys = [
-            frozenset(_phrase(profile, cluster) for profile in traits[cluster][:length])
-            for cluster, length in enumerate(lengths)
+            frozenset(_FIGURE.sub("", trait.phrase) for trait in own[:length])
+            for own, length in zip(traits, lengths, strict=True)
         ]
-        uses = Counter(keys)
+        uses = Counter(key for key, count in zip(keys, groups.counts, strict=False) if count)
         lengths = [
             longest + 1 if uses[key] > 1 else n for key, n in zip(keys, lengths, strict=True)
         ]
 
-    def name(cluster: int) -> str:
-        if not traits[cluster]:
-            return "near the average" if groups.counts[cluster] else "empty"
-        if uses[keys[cluster]] == 1:
-            return ", ".join(_phrase(p, cluster) for p in traits[cluster][: lengths[cluster]])
-        return ", ".join(f"{_phrase(p, cluster)} ({p.texts[cluster]})" for p in traits[cluster][:2])
+    def name(at: int) -> str:
+        if not groups.counts[at]:
+            return "empty"
+        own = traits[at][: 2 if uses[keys[at]] > 1 else lengths[at]]
+        own.sort(
+            key=lambda trait: not (trait.profile.is_rollup and trait.profile.column == "recency")
+        )
+        if uses[keys[at]] > 1 and own:
+            return ", ".join(
+                f"{phrase} ({profile.texts[at]})"
+                if strength and not _FIGURE.search(phrase)
+                else phrase
+                for profile, phrase, strength in own
+            )
+        return _joined([trait.phrase for trait in own]) or "near the average"
 
     names = list(map(name, range(groups.k)))
     repeats = Counter(names)
     return [name if repeats[name] == 1 else f"{name} ({at})" for at, name in enumerate(names)]
+
+
+def _joined(phrases: list[str]) -> str:
+    """
+    >>> _joined(["with eggs", "with fins"]), _joined(["agree on A1", "agree on B2", "older"])
+    ('with eggs and fins', 'agree on A1 and B2, older')
+    """
+    lead = re.match(r"with |[a-z ]+? on ", phrases[0]) if phrases[1:] else None
+    if lead and phrases[1].startswith(lead[0]):
+        phrases = [f"{phrases[0]} and {phrases[1].removeprefix(lead[0])}", *phrases[2:]]
+    return ", ".join(phrases)
 
 
 def standard_scores(matrix: np.ndarray) -> np.ndarray:
@@ -53,42 +87,50 @@ def standard_scores(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(offsets / np.maximum(np.linalg.norm(offsets, axis=0), 1))
 
 
-def _traits(profiles: list[Profile], cluster: int, scores: np.ndarray) -> list[Profile]:
-    ranked = sorted(profiles, key=lambda profile: -abs(profile.effects[cluster]))
-    chosen: list[Profile] = []
-    for profile in ranked:
-        if abs(profile.effects[cluster]) < _NOTABLE or len(chosen) == 2 * _MAX_PHRASES:
-            break
-        is_redundant = any(
-            other.column == profile.column
-            or abs((scores[:, other.position] * scores[:, profile.position]).sum()) > _REDUNDANT
-            for other in chosen
-        )
-        if _phrase(profile, cluster) and not is_redundant:
-            chosen.append(profile)
+def _traits(
+    profiles: list[Profile],
+    dividing: list[Profile],
+    phrases: Phrases,
+    cluster: int,
+    scores: np.ndarray,
+) -> list[_Trait]:
+    chosen: list[_Trait] = []
+
+    def add(trait: _Trait) -> None:
+        column = scores[:, trait.profile.position]
+        if trait.phrase and not any(
+            other.column == trait.profile.column
+            or phrase == trait.phrase
+            or abs((scores[:, other.position] * column).sum()) > _REDUNDANT
+            for other, phrase, _ in chosen
+        ):
+            chosen.append(trait)
+
+    notable = [profile for profile in profiles if abs(profile.effects[cluster]) >= _NOTABLE]
+    found = (_trait(profile, phrases.of(profile, cluster), cluster) for profile in notable)
+    for trait in sorted(found, key=lambda trait: -abs(trait.strength)):
+        if len(chosen) < 2 * _MAX_PHRASES:
+            add(trait)
     # One high and one low trait say more than two of a kind, if the contrast is strong enough.
-    for at, profile in enumerate(chosen[2:], 2):
-        first, second, effect = (p.effects[cluster] for p in (*chosen[:2], profile))
-        if first * second > 0 > first * effect and abs(effect) > 0.6 * abs(second):
+    for at, trait in enumerate(chosen[2:], 2):
+        first, second = (each.strength for each in chosen[:2])
+        is_number = all(each.profile.statistic != "share" for each in (*chosen[:2], trait))
+        is_strong = abs(trait.strength) > 0.6 * abs(second)
+        if is_number and is_strong and first * second > 0 > first * trait.strength:
             chosen.insert(1, chosen.pop(at))
             break
+    # A cluster in the middle is known by not being at either end.
+    for profile in dividing if len(chosen) < 2 else ():
+        if len(chosen) < 2 and abs(profile.effects[cluster]) < _NOTABLE:
+            add(_Trait(profile, phrases.middling(profile), 0))
     return chosen
 
 
-def _phrase(profile: Profile, cluster: int) -> str:
-    """Return the phrase for a trait, or "" if the figures in the table's units contradict it."""
-    effect, value = profile.effects[cluster], profile.values[cluster]
-    name = shortened(profile.column)
-    if not effect * (value - profile.values[-1]) > 0:
-        return ""
-    if profile.category is not None:
-        return f"{name}: {shortened(profile.category, 30)}" if effect > 0 and value >= 0.6 else ""
-    if profile.answers and len(name.split()) >= _SENTENCE_WORDS:
-        name = f"on \u201c{name}\u201d"
-    if profile.statistic == "date":
-        return f"{'late' if effect > 0 else 'early'} {name}"
-    if profile.statistic == "share":
-        if effect > 0:
-            return f"{'with' if value >= 0.95 else 'often'} {name}"
-        return f"{'no' if value == 0 else 'rarely' if value < 0.1 else 'less often'} {name}"
-    return f"{'very ' * bool(abs(effect) >= _STRIKING)}{'high' if effect > 0 else 'low'} {name}"
+def _trait(profile: Profile, phrase: str, cluster: int) -> _Trait:
+    effect = float(profile.effects[cluster])
+    if profile.statistic != "share":
+        return _Trait(profile, phrase, effect)
+    share = profile.values[cluster] if effect > 0 else 1 - profile.values[cluster]
+    discount = 1 if share >= NEARLY_ALL else _PARTIAL if share >= MOST else _MINOR
+    is_absent = phrase.removeprefix("mostly ").startswith(("no ", "not "))
+    return _Trait(profile, phrase, effect * discount * (_ABSENT if is_absent else 1))

@@ -1,7 +1,7 @@
 """How each cluster differs from the whole, column by column."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, repeat
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from steinhaus.tables.explain.chance import mean_p_values, share_p_values
+from steinhaus.tables.explain.rollups import is_rollup
 from steinhaus.tables.formatting import percent, rounded
 from steinhaus.tables.prepare.distribution import Distribution, quantile
 from steinhaus.tables.prepare.preparation import (
@@ -26,6 +27,7 @@ from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Column, Table
 
 _MEDIAN_ROWS, _MIN_MEDIAN_ROWS = 200_000, 50
+_JUDGED_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,10 @@ class Profile:
     category: str | None = None
     answers: dict[str, float] = field(default_factory=dict)  # if ordered, lowest first
     is_repeat: bool = False  # of a category in an earlier column
+    description: str = ""  # the column's label in a file of SPSS or Stata
+    is_whole: bool = False  # its first rows hold whole numbers, which may be counts
+    is_rollup: bool = False  # `steinhaus rollup` made it, so its name tells its meaning
+    step: float = 0  # if its values may be IDs, a printed threshold is a multiple of this
 
     def answer(self, cluster: int) -> str:
         """Return the ordered answer that is nearest to the mean, or "" if there is none."""
@@ -169,8 +175,12 @@ class Profile:
         return min(self.answers, key=lambda answer: abs(self.answers[answer] - mean))
 
     @property
+    def title(self) -> str:
+        return self.description or self.column
+
+    @property
     def label(self) -> str:
-        return self.column if self.category is None else f"{self.column}: {self.category}"
+        return self.title if self.category is None else f"{self.title}: {self.category}"
 
     @cached_property
     def p_values(self) -> np.ndarray:
@@ -193,12 +203,14 @@ def without_repeats(profiles: list[Profile]) -> list[Profile]:
 def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -> list[Profile]:
     """Return one profile for each column of the prepared matrix."""
     profiles: list[Profile] = []
+    is_rolled_up = is_rollup(table)
     for feature in preparation.features:
         column = table[feature.column]
         if isinstance(feature, CategoryFeature):
-            profiles += category_profiles(feature, feature.read(column), groups, len(profiles))
+            own = category_profiles(feature, feature.read(column), groups, len(profiles))
         else:
-            profiles.append(numeric_profile(feature, column, groups, len(profiles)))
+            own = [numeric_profile(feature, column, groups, len(profiles))]
+        profiles += (replace(p, description=column.label, is_rollup=is_rolled_up) for p in own)
     return profiles
 
 
@@ -229,20 +241,23 @@ def numeric_profile(
     rest = effects, sizes, position
     if isinstance(feature, DateFeature):
         return Profile(feature.column, "date", groups.medians(values), *rest)
-    if feature.log_unit is not None and feature.median > 0:
-        return Profile(
-            feature.column, "median", _without_ids(groups.medians(values), column), *rest
-        )
     if feature.answers:
         return Profile(feature.column, "mean", groups.means(values), *rest, answers=feature.answers)
-    is_flag = Distribution(values).all(lambda part: (part == 0) | (part == 1))
-    means = _without_ids(groups.means(values), column)
-    return Profile(feature.column, "share" if is_flag else "mean", means, *rest)
+    statistic: Literal["mean", "median", "share"] = "mean"
+    if feature.log_unit is not None and feature.median > 0:
+        statistic = "median"
+    elif Distribution(values).all(lambda part: (part == 0) | (part == 1)):
+        statistic = "share"
+    figures = groups.medians(values) if statistic == "median" else groups.means(values)
+    step = rounding_step(column)
+    is_whole = not (values[:_JUDGED_ROWS] % 1 > 0).any()
+    figures = _without_ids(figures, step)
+    return Profile(feature.column, statistic, figures, *rest, is_whole=is_whole, step=step)
 
 
-def _without_ids(figures: np.ndarray, column: Column) -> np.ndarray:
+def _without_ids(figures: np.ndarray, step: float) -> np.ndarray:
     """Round the whole figures if they may be IDs, as is the mean of one person's rows."""
-    if not (step := rounding_step(column)):
+    if not step:
         return figures
     is_whole = np.abs(figures - figures.round()) <= 1e-13 * figures
     return np.where(is_whole, np.round(figures / step) * step, figures)

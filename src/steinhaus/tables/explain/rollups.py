@@ -1,7 +1,9 @@
-"""Recognise a table that `steinhaus rollup` made, whose columns have a known meaning."""
+"""What a table is: one that `steinhaus rollup` made, and one of customers or the like."""
 
 import numpy as np
+import pyarrow as pa
 
+from steinhaus.tables.explain.words import id_noun
 from steinhaus.tables.store.table import Table
 
 _CHECKED_ROWS = 1_000
@@ -20,3 +22,13 @@ def is_rollup(table: Table) -> bool:
     # Returns count as events, but not as visits.
     matches = np.isclose(total[known], (basket * count)[known], rtol=0.01)
     return bool(known.any() and matches.mean() > 0.5)
+
+
+def noun_of(table: Table) -> str:
+    """Return what a row is: "customer" if each has a `CustomerID` of its own, and else "row"."""
+    for column in table.columns:
+        if noun := id_noun(column.name):
+            cells = column.cells[:_CHECKED_ROWS].cast(pa.string())
+            if len(cells.unique()) == len(cells):
+                return noun
+    return "customer" if is_rollup(table) else "row"

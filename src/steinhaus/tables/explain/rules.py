@@ -70,7 +70,7 @@ def find_rule(
     candidates = [
         (Condition(profile, threshold, is_above), values, sampled)
         for profile, values, sampled in columns
-        for threshold in _thresholds(profile, sampled, is_member)
+        for threshold in thresholds(profile, sampled[is_member], sampled[~is_member])
         for is_above in (True, False)
     ]
     if not candidates or is_member.all() or not is_member.any():
@@ -112,17 +112,19 @@ def find_rule(
     )
 
 
-def _thresholds(profile: Profile, values: np.ndarray, is_member: np.ndarray) -> list[float]:
-    """Return round thresholds across all values, the roundest first so that it wins a tie."""
+def thresholds(profile: Profile, *groups: np.ndarray) -> list[float]:
+    """Return round thresholds across each group, the roundest first so that it wins a tie."""
     if profile.statistic == "share":
         return [1.0]
-    parts = [part[~np.isnan(part)] for part in (values[is_member], values[~is_member])]
+    parts = [part[~np.isnan(part)] for part in groups]
     marks = [np.quantile(part, _LEVELS, method="lower") for part in parts if len(part)]
     if not marks:
         return []
     ranked = np.unique(np.concatenate(marks)).tolist()
     found = [_roundest(low, high) for low, high in pairwise(ranked)]
     simplest = [value for _, value in sorted(found, key=lambda pair: -pair[0])]
+    if profile.step:
+        return list(dict.fromkeys(round(value / profile.step) * profile.step for value in simplest))
     return np.ceil(simplest).tolist() if profile.statistic == "date" else simplest
 
 

@@ -1,6 +1,7 @@
 """What the columns that took no part say about the clusters."""
 
 import contextlib
+from dataclasses import replace
 
 from steinhaus.base.errors import InputError
 from steinhaus.tables.explain.profiles import (
@@ -42,7 +43,7 @@ def describe_unused(
             with contextlib.suppress(InputError):  # bad cells of an unused column do no harm
                 fit = fit_date if column.kind == "date" else fit_numeric
                 found.append(numeric_profile(fit(column, "auto", None), column, groups))
-    return found
+    return [replace(each, description=table[each.column].label) for each in found]
 
 
 def _kind_of_numbers(column: Column) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.tables.explain.profiles import ClusterRows
-from steinhaus.tables.explain.rollups import is_rollup
+from steinhaus.tables.explain.rollups import is_rollup, noun_of
+from steinhaus.tables.explain.words import ColumnName, are_english
 from steinhaus.tables.formatting import joined, percent, rounded, shortened
 from steinhaus.tables.prepare.codes import find_codes
 from steinhaus.tables.prepare.preparation import bounded_numbers
@@ -16,6 +17,7 @@ from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 
 _NOTABLE_EXCESS = 0.05  # of a share of the value over the share of the rows
+_AHEAD = 1.1  # times the share of the rows
 _MAX_NAMED = 3
 
 
@@ -25,6 +27,7 @@ class Amounts:
 
     column: str
     label: str  # what a reader calls it
+    noun: str  # what a row is
     values: Source
 
 
@@ -47,6 +50,7 @@ class ValueShares:
 
     column: str
     label: str
+    noun: str
     totals: np.ndarray
     means: np.ndarray
     shares: np.ndarray
@@ -67,27 +71,31 @@ class ValueShares:
 
     @property
     def leaders(self) -> list[int]:
-        """Return the fewest clusters with the highest means that bring half of the total."""
+        """Return those clearly above the mean, from the top until they bring half of the total."""
         by_mean = sorted(self.ranking, key=lambda at: -self.shares[at] / self.row_shares[at])
-        ahead = [at for at in by_mean if self.shares[at] > self.row_shares[at]]
+        ahead = [at for at in by_mean if self.shares[at] > _AHEAD * self.row_shares[at]]
         leaders = ahead[: 1 + np.count_nonzero(self.shares[ahead].cumsum() < 0.5)]
         excess = (self.shares - self.row_shares)[leaders].sum()
         return leaders if excess >= _NOTABLE_EXCESS else []
 
-    def headline(self, noun: str = "rows") -> str:
+    def headline(self, group: str = "segment") -> str:
         """Return the finding in one sentence."""
-        label = shortened(self.label)
+        label, noun = shortened(self.label), f"{self.noun}s{', by weight,' * self.is_weighted}"
         if not self.has_shares:
             (total,) = rounded([self.totals.sum()])
             return f"The {label} nets to {total}, too near 0 to be split into shares."
         if not (leaders := self.leaders):
-            return f"The {label} is spread over the segments much as the {noun} are."
+            return f"The {label} is spread over the {group}s much as the {noun} are."
         rows, share = (percent(each[leaders].sum()) for each in (self.row_shares, self.shares))
         return f"{rows} of the {noun} bring {share} of the {label}."
 
     @property
     def header(self) -> list[str]:
-        return [shortened(self.label, 24), *["of it"] * self.has_shares]
+        return [shortened(self.label, 24), *["its share"] * self.has_shares]
+
+    @property
+    def mean_texts(self) -> list[str]:
+        return rounded(self.means.tolist())
 
     def cells(self, cluster: int) -> list[str]:
         """Return a cluster's total and share as text, to stand under the header."""
@@ -97,13 +105,14 @@ class ValueShares:
     def leader_names(self, names: Sequence[str]) -> str:
         if len(leaders := self.leaders) > _MAX_NAMED:
             return f"the {len(leaders)} segments with the highest means"
-        return joined([f"\u201c{names[at]}\u201d" for at in leaders])
+        named = joined([f"\u201c{shortened(names[at], 90)}\u201d" for at in leaders])
+        return f"the segment{'s' * (len(leaders) > 1)} {named}"
 
     @property
     def remarks(self) -> list[str]:
         """Return what a reader must know to trust the totals."""
         said = {
-            f"No value in {counted(self.missing, 'row')}, which add nothing.": self.missing,
+            f"No value in {counted(self.missing, 'row')}; the means leave those out.": self.missing,
             f"Negative values, in {counted(self.negative, 'row')}, are netted.": self.negative,
             "Totals and shares are weighted.": self.is_weighted,
         }
@@ -135,8 +144,9 @@ def read_amounts(table: Table, name: str | bool | None) -> Amounts | None:
             f"{quoted(column.name)} holds {holds.replace('date', 'dates')}"
         )
     codes = find_codes([column], takes_lone=False, are_amounts=True).get(column.name, [])
-    label = "total spend" if is_total and column.name == "total" else column.name
-    return Amounts(column.name, label, bounded_numbers(column, codes))
+    words = ColumnName.of(column.name, are_english([column.name]))
+    label = "total spend" if is_total and column.name == "total" else words.text
+    return Amounts(column.name, label, noun_of(table), bounded_numbers(column, codes))
 
 
 def measure_value(amounts: Amounts, groups: ClusterRows) -> ValueShares:
@@ -156,6 +166,7 @@ def measure_value(amounts: Amounts, groups: ClusterRows) -> ValueShares:
     return ValueShares(
         amounts.column,
         amounts.label,
+        amounts.noun,
         totals,
         means=totals / np.where(known > 0, known, np.nan),
         shares=totals / (totals.sum() if has_shares else np.nan),

@@ -10,7 +10,7 @@ import numpy as np
 
 from steinhaus.base.errors import counted
 from steinhaus.plot.colors import color
-from steinhaus.tables.formatting import percent, shortened
+from steinhaus.tables.formatting import percent, sentence, shortened
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.report.chart import Chart
 from steinhaus.tables.store.table import Table
@@ -33,6 +33,11 @@ def source_name(table: Table) -> str:
     return table.path.name if table.path else "the table"
 
 
+def outcome_title(outcome: Outcome) -> str:
+    is_plain = outcome.category is None or outcome.category.lower() in ("yes", "true")
+    return sentence(outcome.column) + ("" if is_plain else f": {outcome.category}")
+
+
 def ruler(outcome: Outcome) -> Callable[[float], float]:
     """Return a map from an outcome's values to percent of a bar. Wide intervals are clipped."""
     low, high = np.nanmin(outcome.means), np.nanmax(outcome.means)
@@ -52,7 +57,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = percent, shortened, counted, color, ruler
+    filters = percent, sentence, shortened, counted, color, ruler, outcome_title
     templates.filters |= {function.__name__: function for function in filters}
     return templates
 

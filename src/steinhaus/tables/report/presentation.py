@@ -18,7 +18,7 @@ class Presentation:
     amounts: Amounts | None = None
 
     def value(self, groups: ClusterRows) -> ValueShares | None:
-        return self.amounts and measure_value(self.amounts, groups)
+        return measure_value(self.amounts, groups) if self.amounts else None
 
 
 def read_presentation(

@@ -135,7 +135,7 @@ def cluster_table(
     >>> frame = pd.DataFrame({"name": list("abcde"), "spend": [10, 12, 11, 90, 92]})
     >>> result = cluster_table(frame, k=2)
     >>> result.labels.tolist(), result.centers["spend"].tolist(), result.names
-    ([0, 0, 0, 1, 1], [11.0, 91.0], ['low spend', 'high spend'])
+    ([0, 0, 0, 1, 1], [11.0, 91.0], ['small spend', 'big spend'])
     """
     seed = shared.check_options(options, shared.TableOptions, seed)
     ks = parse_counts(k)

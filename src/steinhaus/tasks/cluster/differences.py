@@ -14,29 +14,32 @@ _LEAST_EFFECT, _LEAST_GAIN = 0.1, 0.05  # for a number, and for a category's sha
 
 
 class Differences(NamedTuple):
-    by_segment: list[list[Profile]]
+    by_segment: dict[int, list[Profile]]
     even_rates: list[Profile]  # of the ignored columns in which no segment differs
 
 
-def find_differences(profiles: list[Profile], ignored: Collection[str], k: int) -> Differences:
-    """Return what differs beyond chance in the first k segments.
+def find_differences(
+    profiles: list[Profile], ignored: Collection[str], numbers: list[int]
+) -> Differences:
+    """Return what differs beyond chance in these segments.
 
     An ignored column with one figure, such as a rate, is listed for all segments if any differs.
     """
+    k = len(numbers)
     columns = [profile.column for profile in profiles]
     asked = [p for p in profiles if p.column in ignored and columns.count(p.column) == 1]
-    asked.sort(key=lambda profile: profile.p_values[:k].min())
-    real = [p for p in asked if are_real(p.p_values[:k], k * len(asked)).any()]
+    asked.sort(key=lambda profile: profile.p_values[numbers].min())
+    real = [p for p in asked if are_real(p.p_values[numbers], k * len(asked)).any()]
     everywhere = real[:_MAX_LISTED]
     listed = {profile.column for profile in everywhere}
     used = without_repeats([profile for profile in profiles if profile.position is not None])
     others = [p for p in profiles if p.position is None and p.column not in listed]
-    by_segment = [
-        everywhere
+    by_segment = {
+        cluster: everywhere
         + _distinctive(used, (), cluster, k * len(used))[:_MAX_USED]
         + _distinctive(others, ignored, cluster, k * len(others))[:_MAX_LISTED]
-        for cluster in range(k)
-    ]
+        for cluster in numbers
+    }
     even = [profile for profile in asked[len(real) :] if profile.statistic == "share"]
     return Differences(by_segment, even[:_MAX_LISTED] if k > 1 else [])
 

@@ -60,7 +60,7 @@ def dendrogram(model: Hierarchical, segments: np.ndarray) -> Chart:
         link_color_func=lambda node: color(label_of_node[node]),
     )
     owners = np.array([label_of_node[node] for node in drawn["leaves"]])
-    numbers = np.unique(owners[owners >= 0]) if k <= _BRANCHES // 2 else []
+    numbers = np.unique(owners[owners >= 0]).tolist() if k <= _BRANCHES // 2 else []
     # SciPy puts the branches at 5, 15, 25 and so on.
     ticks = {5 + 10 * np.flatnonzero(owners == at).mean(): str(at) for at in numbers}
     y = linear(0, 1.05 * tree[:, 2].max(), "distance at which they merge")
@@ -97,6 +97,7 @@ def counts_by_radius(model: Dbscan) -> Chart:
     least, most = np.exp(extent(np.log(radii[radii > 0])))
     y = linear(0, 1.08 * max(counts.max(), 1), "number of clusters", is_whole=True)
     chart = Chart(logarithmic(least, most, "radius, eps"), y, _WIDE)
-    chart.line(*(part[1:-1] for part in steps(edges.clip(least, most), counts[start:])))
+    across, up = steps(edges.clip(least, most), counts[start:])
+    chart.line(across[1:-1], up[1:-1])
     chart.vertical(max(model.eps_, least), f"chosen eps={model.eps_:.3g}")
     return chart

@@ -1,31 +1,29 @@
 """report.html: the segments of a table, for someone who did not run the command."""
 
 import math
-import re
-from collections.abc import Callable
 from functools import cache, partial
-from itertools import accumulate, groupby
-from typing import NamedTuple
+from itertools import groupby
 
 import numpy as np
 
+from steinhaus.base.errors import option
 from steinhaus.tables.explain.profiles import Profile, without_repeats
+from steinhaus.tables.explain.rollups import noun_of
 from steinhaus.tables.fit.quality import DISSOLVED, STABLE, WEAK_SILHOUETTE
-from steinhaus.tables.formatting import listed, percent, shortened
-from steinhaus.tables.prepare.categories import categories_of
+from steinhaus.tables.formatting import joined, listed, percent, shortened
 from steinhaus.tables.prepare.outcomes import counted_value
-from steinhaus.tables.privacy.rule import approximately, public_notes
-from steinhaus.tables.read.stored_types import printed
+from steinhaus.tables.privacy.rule import public_notes
 from steinhaus.tables.report.maps import cluster_map
 from steinhaus.tables.report.page import ReportFigure, picture, render, source_name
-from steinhaus.tasks.cluster import plot
+from steinhaus.tables.store.table import folded
+from steinhaus.tasks.cluster import plot, splits
 from steinhaus.tasks.cluster.clustering import TableClusters
 from steinhaus.tasks.cluster.explanation import Explanation, Segment
+from steinhaus.tasks.cluster.neighbors import chosen_split
+from steinhaus.tasks.cluster.typical import cell_printer, typical_rows
 
-_COMPARED_COLUMNS, _COMPARED_SEGMENTS = 24, 12
+_COMPARED_COLUMNS = 20
 _PROFILE_ROWS = 10
-_SHOWN_CELLS = 4
-_SHOWN_CHARACTERS = 44
 _LISTED_CHARACTERS = 400
 _LEFT_OUT = {
     "code": "codes for categories",
@@ -42,45 +40,71 @@ _SAMPLED = {
     "medians": "the medians in the profiles",
     "silhouette": "the silhouette",
     "stability": "the stability",
-    "rules": "the search for the rules of thumb",
+    "rules": "the search for the rules of thumb and the tree",
+    "neighbors": "the figures for fewer or more segments",
     "map": "the map",
 }
 
 
-class Grid(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-
-
 def segments_report(result: TableClusters, is_page: bool) -> str:
     explanation = result.explanation
-    sampled = explanation.sampled
-    ranked = sorted(_compared(result.profiles), key=lambda profile: -np.abs(profile.effects).max())
+    sampled, neighbors = explanation.sampled, explanation.neighbors
+    chosen = chosen_split(result, np.empty(0, int))
+    printer = cache(partial(cell_printer, result))
+    noun = noun_of(result.table)
+    segments = {segment.number: segment for segment in explanation.segments}
+    stabilities = {at: _stability_word(segment.stability) for at, segment in segments.items()}
     return render(
         "cluster/report.html",
         is_page,
         source=source_name(result.table),
         result=result,
         explanation=explanation,
+        noun=noun,
         n_labelled=sum(result.sizes) + result.noise,
-        compared=sorted(ranked[:_COMPARED_COLUMNS], key=lambda profile: profile.position or 0),
-        n_comparable=len(ranked),
+        chosen=chosen,
+        segments=[segments[at] for at in splits.listed_segments(chosen)],
+        stabilities=stabilities if any(stabilities.values()) else None,
+        shares=splits.share_bars(chosen, noun),
+        splits=neighbors and splits.split_bars(neighbors),
+        origins=splits.origins,
+        listed_segments=splits.listed_segments,
+        compared=_most_different,
         used=listed(map(shortened, result.columns), _LISTED_CHARACTERS),
         unused=_unused_columns(result),
-        compared_segments=explanation.segments[:_COMPARED_SEGMENTS],
+        unreached=_unreached(explanation),
         separation=_separation(result, explanation),
         why=_why(result, explanation),
-        reasons=_reasons(result, explanation),
-        views=_views(result, explanation),
-        typical_rows=partial(
-            _typical_rows, result, cache(lambda name: _cell_printer(result, name))
-        ),
+        reasons=[*_reasons(result, explanation), *_fit(result)],
+        map=_map(result, explanation),
+        typical_rows=lambda segment: typical_rows(result, printer, segment, _profile_of(segment)),
         notes=public_notes(result.notes, result.table),
+        advice=_advice(result, explanation),
         sampled={_SAMPLED[key]: sampled[key] for key in _SAMPLED if key in sampled},
         stability_word=_stability_word,
         strength=_strength,
         profile_of=_profile_of,
     )
+
+
+def _unreached(explanation: Explanation) -> str:
+    reached = {leaf.cluster for _, leaf in explanation.tree.leaves} if explanation.tree else set()
+    numbers = [str(each.number) for each in explanation.segments if each.number not in reached]
+    return f"segment {joined(numbers, 'or')}" if numbers else ""
+
+
+def _advice(result: TableClusters, explanation: Explanation) -> list[str]:
+    advice = [f"{each.title}. {each.advice}" for each in explanation.findings if each.advice]
+    if not result.privacy.shown:
+        advice.append(
+            f"Typical rows go by their number in the table; {option('show')} adds a column."
+        )
+    if explanation.neighbors:
+        advice.append(
+            f"To adopt another number of segments, set {option('k')}. That fits all rows anew, so "
+            "the segments may differ a little from the lettered ones."
+        )
+    return advice
 
 
 def _unused_columns(result: TableClusters) -> str:
@@ -91,12 +115,20 @@ def _unused_columns(result: TableClusters) -> str:
     return "; ".join(f"{listed(each)} ({reason})" for reason, each in names.items())
 
 
+def _most_different(profiles: list[Profile]) -> tuple[list[Profile], int]:
+    """Return the profiles to compare in the table's order, and how many there were."""
+    ranked = sorted(_compared(profiles), key=lambda profile: -np.abs(profile.effects).max())
+    return sorted(ranked[:_COMPARED_COLUMNS], key=lambda p: p.position or 0), len(ranked)
+
+
 def _compared(profiles: list[Profile]) -> list[Profile]:
     """Return the profiles that say something of their own. Of two values, one implies the other."""
     kept = []
     for _, group in groupby(profiles, lambda profile: profile.column):
         own = list(group)
-        if len(own) == 2 and math.isclose(own[0].values[-1] + own[1].values[-1], 1):
+        if {folded(str(each.category)) for each in without_repeats(own)} == {"yes", "no"}:
+            own = [each for each in own if folded(str(each.category)) == "yes"]
+        elif len(own) == 2 and math.isclose(own[0].values[-1] + own[1].values[-1], 1):
             own = [own[counted_value([str(profile.category) for profile in own])]]
         kept += own
     return without_repeats(kept)
@@ -143,7 +175,7 @@ def _why(result: TableClusters, explanation: Explanation) -> str:
 def _reasons(result: TableClusters, explanation: Explanation) -> list[ReportFigure]:
     model = result.estimator
     name = result.method.name
-    segments = np.arange(len(result.model.centers))
+    segments = result.model.center_segments
     if name == "hierarchical" and model.tree_[:, 2].any():
         caption = "Branches that join high up are far apart. The dashed line is the cut for this k."
         return [picture("Dendrogram", caption, plot.dendrogram(model, segments))]
@@ -165,7 +197,7 @@ def _reasons(result: TableClusters, explanation: Explanation) -> list[ReportFigu
     ]
 
 
-def _views(result: TableClusters, explanation: Explanation) -> list[ReportFigure]:
+def _map(result: TableClusters, explanation: Explanation) -> ReportFigure:
     view = explanation.view
     caption = "Each dot is a row."
     if len(view.points) < result.prepared.rows.n_counted:
@@ -176,55 +208,13 @@ def _views(result: TableClusters, explanation: Explanation) -> list[ReportFigure
             "may overlap here more than they do."
         )
     caption += " Grey rows are noise." * bool(result.noise)
-    views = [picture("Map", caption, cluster_map(view, result.labels, (440, 380)))]
-    if (measured := result.silhouettes) and not result.method.by_density:
-        caption = (
-            "Each row's silhouette. Near 0 it lies on a border; below 0 another segment is nearer."
-        )
-        views.append(picture("Fit of each row", caption, plot.silhouettes(measured)))
-    return views
+    return picture("Map", caption, cluster_map(view, result.labels, (480, 390)))
 
 
-def _typical_rows(
-    result: TableClusters, printer: Callable[[str], Callable[[int], str]], segment: Segment
-) -> Grid:
-    """Return the typical rows in the columns asked for, and in those that set the segment apart."""
-    profiles = _profile_of(segment) or result.profiles
-    names = [*dict.fromkeys(profile.column for profile in profiles)][:_SHOWN_CELLS]
-
-    def width(name: str) -> int:
-        cells = [printer(name)(place) for place in segment.typical_rows]
-        return max(7, *map(len, re.split("[ _]", shortened(name, 36)) + cells))
-
-    widths = accumulate(map(width, names))
-    names = names[: max(1, sum(total <= _SHOWN_CHARACTERS for total in widths))]
-    names = list(dict.fromkeys([*result.privacy.shown, *names]))
-    rows = [
-        [str(result.table.row_numbers[place]), *(printer(name)(place) for name in names)]
-        for place in segment.typical_rows
-    ]
-    return Grid(["Row", *names], rows)
-
-
-def _cell_printer(result: TableClusters, name: str) -> Callable[[int], str]:
-    """Return the function that gives a row's cell in this column, as far as it may be printed."""
-    column = result.table[name]
-    is_shown = name in result.privacy.shown
-    stored = {p.category for p in result.profiles if p.column == name and p.category}
-    codes, labels = categories_of(column) if stored else (np.empty(0, int), [])
-    step = 0 if stored else result.privacy.step(column)
-
-    def print_cell(place: int) -> str:
-        value = column.cells[place].as_py()
-        if isinstance(value, float) and math.isnan(value):
-            return ""
-        text = printed(value)
-        if is_shown:
-            return shortened(text, 60)
-        if stored and codes[place] >= 0 and labels[codes[place]] not in stored:
-            return "(other)"
-        if step and not math.isnan(number := column.numbers()[place]):
-            return approximately(number, step)
-        return shortened(printed(float(f"{value:.7g}")) if isinstance(value, float) else text, 24)
-
-    return print_cell
+def _fit(result: TableClusters) -> list[ReportFigure]:
+    if result.method.by_density or not (measured := result.silhouettes):
+        return []
+    caption = (
+        "Each row's silhouette. Near 0 it lies on a border; below 0 another segment is nearer."
+    )
+    return [picture("Fit of each row", caption, plot.silhouettes(measured))]

@@ -17,7 +17,9 @@ from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.prepare.rows import read_weights
 from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.report.presentation import read_presentation, with_workbook
+from steinhaus.tables.report.presentation import WORKBOOK, read_presentation, with_workbook
+from steinhaus.tables.report.sheets import SheetColumn, overview, rows_tab, tab_of
+from steinhaus.tables.workbook import Tab, write_workbook
 from steinhaus.tasks.places.clustering import PlaceClusters, find_coordinates, fit_places
 
 OUTPUTS = ("clustered.csv", "centers.csv", "clusters.geojson", "model.npz", "report.html")
@@ -59,7 +61,7 @@ def cluster_places(
         Add the mix of these columns, with all their values, even if they identify people.
     k, weights, target, value, title, excel, seed, out, progress
         As in `cluster_table`.
-    sep, decimal, header_row, encoding, sheet, missing, keep_codes
+    sep, decimal, header_row, encoding, sheet, missing, keep_codes, query, table_name
         Set how a file is read, as there.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
@@ -75,7 +77,7 @@ def cluster_places(
     ks = parse_counts(k)
     chosen = find_method(method, None, params)
     names = with_workbook(OUTPUTS, excel, out)
-    outputs = plan_folder(out, "cluster", names, [table], force, sheet=options.get("sheet"))
+    outputs = plan_folder(out, "cluster", names, [table], force, sheet=shared.part(options))
     progress("Reading")
     data = shared.read(table, options)
     coordinates = find_coordinates(data, geo)
@@ -89,6 +91,7 @@ def cluster_places(
         method=chosen,
         weights=read_weights(data, weights),
         described=[name for name in data.names if name in described],
+        namers=[name for name in data.names if name not in taken],
         are_given=bool(columns),
         privacy=find_privacy(data, show, columns),
         targets=targets,
@@ -105,5 +108,13 @@ def cluster_places(
             features = json.dumps(result.geojson(), allow_nan=False, indent=1)
             (folder / "clusters.geojson").write_text(features + "\n", encoding="utf-8")
             save(result, folder / "model.npz")
+            if excel:
+                write_workbook(folder / WORKBOOK, _tabs(result))
             write_report(result, folder / "report.html")
     return result
+
+
+def _tabs(result: PlaceClusters) -> list[Tab]:
+    figures = result.centers.drop(columns="rows").items()
+    columns = [SheetColumn(name, [*values, None]) for name, values in figures]
+    return [rows_tab(result), tab_of("Profiles", [*overview(result, result.value), *columns])]

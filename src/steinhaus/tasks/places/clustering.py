@@ -1,6 +1,6 @@
 """Cluster places on the sphere, and summarise the hot spots in degrees and kilometres."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,7 @@ from steinhaus.tables.store.table import Table
 from steinhaus.tasks.places import globe
 from steinhaus.tasks.places.mixes import Mix, find_mixes
 from steinhaus.tasks.places.model import PlaceModel, to_centers, unplaced_notes
+from steinhaus.tasks.places.naming import place_names
 
 RADIUS_SHARE = 0.9
 _MIN_RADIUS_KM = 0.01  # rows at one address would be infinitely dense
@@ -57,12 +58,16 @@ class PlaceClusters(LabelledTable, Reported):
 
     centers: pd.DataFrame
     mixes: list[Mix]
-    cautions: list[str]
+    findings: list[tuple[str, str]]  # each for the client, with advice for the analyst
     model: PlaceModel
     method: Method
     rows: LoadedRows
     value: ValueShares | None
     title: str | None
+
+    @property
+    def cautions(self) -> list[str]:
+        return [" ".join(finding) for finding in self.findings]
 
     def predict(self, table: TableSource) -> np.ndarray:
         """Return the cluster of each row of another file or frame."""
@@ -133,6 +138,7 @@ def fit_places(
     weights: Source | None,
     described: Sequence[str],
     are_given: bool,
+    namers: Sequence[str],
     privacy: Privacy,
     targets: Sequence[Target],
     presentation: Presentation,
@@ -163,14 +169,17 @@ def fit_places(
     groups = group_rows(rows, labels, distances, len(centers))
     frame = _summarize(centers, groups, distances, weights is not None)
     decimals = 3 if frame["radius_km"].median() < 20 else 1
-    names = [
+    positions = [
         globe.position_text(n, e, decimals) for n, e in np.transpose(globe.in_degrees(centers))
     ]
+    names, name_column = place_names(table, namers, groups, centers, positions, privacy)
     outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
     mixes = find_mixes(table, described, groups, are_given, privacy)
 
     how = f"Clustered {' and '.join(coordinates)} on the sphere, in kilometres ({option('geo')})."
     notes = [*table.notes, how]
+    if name_column:
+        notes.append(f"Named the spots from {name_column} ({option('ignore')}).")
     if mixes:
         columns = ", ".join(mix.column for mix in mixes)
         notes.append(f"Gave the mix of {columns} ({option('columns')}).")
@@ -180,7 +189,7 @@ def fit_places(
     far = float(distances[groups.members[-1]].max())
     saved = without_training_rows(estimator)
     model = PlaceModel(*coordinates, saved, centers, names, far, missing, outcomes)
-    details = frame, mixes, _cautions(rows, k_scores), model, method, rows
+    details = frame, mixes, [*_findings(rows, k_scores)], model, method, rows
     told = presentation.value(groups), presentation.title
     return PlaceClusters(table, labels, distances, names, notes, *details, *told, outcomes=outcomes)
 
@@ -208,16 +217,14 @@ def _summarize(
     return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))
 
 
-def _cautions(rows: LoadedRows, k_scores: KScores | None) -> list[str]:
-    cautions = []
+def _findings(rows: LoadedRows, k_scores: KScores | None) -> Iterator[tuple[str, str]]:
     if count := int(np.count_nonzero(~rows.matrix[:, 1:].any(axis=1))):
-        cautions.append(
-            f"0°N 0°E, which often stands for an unknown place, has {counted(count, 'row')}. "
-            f"If so, add {option('missing', '0')}."
+        yield (
+            f"0°N 0°E, which often stands for an unknown place, has {counted(count, 'row')}.",
+            f"If that place is unknown, add {option('missing', '0')}.",
         )
     if k_scores and not k_scores.has_clusters:
-        cautions.append(
-            "No clear gaps divide the places, so the clusters are districts more than hot spots. "
-            f"A larger k gives smaller ones; {option('method', 'dbscan')} finds only dense ones."
+        yield (
+            "No clear gaps divide the places, so the clusters are districts more than hot spots.",
+            f"A larger k gives smaller ones; {option('method', 'dbscan')} finds only dense ones.",
         )
-    return cautions

@@ -3,6 +3,7 @@
 from steinhaus.tables.privacy.rule import public_notes
 from steinhaus.tables.report.page import picture, render, source_name
 from steinhaus.tasks.places.clustering import RADIUS_SHARE, PlaceClusters
+from steinhaus.tasks.places.globe import position_text
 from steinhaus.tasks.places.plot import hot_spots, mix_bars
 
 _LISTED, _DETAILED = 100, 24
@@ -27,6 +28,7 @@ def places_report(result: PlaceClusters, is_page: bool) -> str:
         spots=spots[:_LISTED],
         detailed=spots[:_DETAILED],
         views=views,
+        position=position_text,
         notes=public_notes(result.notes, result.table),
         figure=lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}",
     )
