@@ -49,11 +49,10 @@ def read_labelled(
         ) from None
     read = getattr(pyreadstat, f"read_{ending}")
     settings = {} if ending == "por" else {"encoding": encoding}
+    # Only when it is to keep the missing values does the library tell which they are.
+    keeping = {} if ending == "por" else {"user_missing": True}
     with reading_as(program):
-        # Only when it is to keep the missing values does the library tell which they are.
-        _, about = read(
-            file, metadataonly=True, **settings, **(settings and {"user_missing": True})
-        )
+        _, about = read(file, metadataonly=True, **settings, **keeping)
         if budget:
             size = _CELL_BYTES * (about.number_rows or 0) * about.number_columns
             job = f"a file of {program} is read at once, and this one"
