@@ -17,6 +17,7 @@ from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import PerThread, aligned_zeros
 from steinhaus.base.threads import run_tasks
 from steinhaus.core.distances.base import BLOCK_PAIRS, Distances, padded
+from steinhaus.core.distances.foreign import GivenDistances
 from steinhaus.core.distances.metric import Metric
 from steinhaus.core.inputs import check_weights, naming_bad_values
 from steinhaus.core.vectors import column_names
@@ -149,7 +150,7 @@ def _read(
     with naming_bad_values(rows, column_names(X)):
         metric.learn(rows, weights)
         distances = metric.distances(rows, n_threads=n_threads)
-    if name == "precomputed":
+    if isinstance(distances, GivenDistances):
         # Rounding leaves a little on the diagonal of, say, a matrix of cosine distances.
         if (diagonal := rows.diagonal()).max() > 1e-3 * rows.max():
             raise InputError(
@@ -157,7 +158,7 @@ def _read(
                 "metric='precomputed' X must hold distances, with zeros on the diagonal."
             )
         # The rows whose silhouettes are measured serve as targets.
-        distances.rows = rows.T
+        distances.transposed = True
     return _SortedRows(distances, number_labels(labels, rows.shape[0]), weights)
 
 

@@ -1,17 +1,19 @@
 """What all metrics share: distances come in blocks, so that no caller needs all of them at once."""
 
 import abc
+import ctypes
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array, Matrix
-from steinhaus.base.scratch import aligned_zeros, round_up
-from steinhaus.base.threads import run_tasks
+from steinhaus.base.scratch import round_up
+from steinhaus.base.threads import run_spans, run_tasks
 from steinhaus.base.tuning import BLOCK_PAIRS as BLOCK_PAIRS
-from steinhaus.base.tuning import CACHED_PAIRS, L2_BYTES
-from steinhaus.core.distances.kernels import rank_targets
+from steinhaus.base.tuning import CACHE_LINE_BYTES, CACHED_PAIRS, L2_BYTES, THREAD_WORK
+from steinhaus.core.distances.kernels import fill_panels, place_twice, rank_targets
 from steinhaus.jit.cpu import WIDTH
 
 #: `fill(rows, out)` writes the distance from `rows[i]` to target j into the float64 `out[i, j]`.
@@ -20,8 +22,19 @@ Filler = Callable[[Array, Array], None]
 Use = Callable[[slice, slice, Array], object]
 
 
+# Half of a symmetric matrix is measured in strips. With few, the squares on the diagonal are much.
+_ENOUGH_STRIPS, _STRIP_PAIRS = 12, CACHED_PAIRS // 2
+
+
 def padded(n_targets: int) -> int:
     return round_up(n_targets, WIDTH)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
+    """Return memory that starts on a cache line, and is not cleared."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE_BYTES, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, -address % CACHE_LINE_BYTES)
 
 
 class Ranking(NamedTuple):
@@ -58,6 +71,18 @@ class Distances(abc.ABC):
         self.pair_work = pair_work
         self.batch = min(max(L2_BYTES // 8 // rows.shape[1] // 32, 1), 8) * 32
 
+    def aim_at(self, targets: Matrix) -> None:
+        """Take other targets, or note that the values of these have changed."""
+        self.targets = targets
+
+    def rough(self) -> "Distances":
+        """Return distances among the rows that are quicker if there are any, and else these."""
+        return self
+
+    def slack(self, cost: float, rows: Array, weights: Array) -> float:
+        """Return how much more than `cost` may be found for medoids that truly cost less."""
+        return 0.0
+
     @abc.abstractmethod
     def toward(self, targets: Array) -> Filler:
         """Return a function that measures distances to these targets, on any thread."""
@@ -74,7 +99,7 @@ class Distances(abc.ABC):
     def _over_batch(self, rows: Array, targets: Array, batch: slice, use: Use) -> None:
         fill = self.toward(targets[batch])
         width = padded(batch.stop - batch.start)
-        step = CACHED_PAIRS // width
+        step = CACHED_PAIRS // width // 2
 
         def measure(block: int, _: int) -> None:
             span = slice(block * step, (block + 1) * step)
@@ -85,7 +110,12 @@ class Distances(abc.ABC):
         run_tasks(measure, -(-len(rows) // step), self.n_threads)
 
     def between(self, rows: Array, targets: Array, width: int | None = None) -> Array:
-        """Return the distances from these rows to these targets, padded with zeros to `width`."""
+        """Return the distances from these rows to these targets, with spare columns to `width`."""
+        if width == padded(len(targets)) and 0 < len(targets) <= self.batch:
+            matrix, fill = aligned_empty((len(rows), width)), self.toward(targets)
+            work = matrix.size * self.pair_work
+            run_spans(lambda a, b, _: fill(rows[a:b], matrix[a:b]), len(rows), work, self.n_threads)
+            return matrix
         matrix = np.zeros((len(rows), width or len(targets)))
 
         def keep(span: slice, batch: slice, out: Array) -> None:
@@ -94,23 +124,26 @@ class Distances(abc.ABC):
         self.over_blocks(rows, targets, keep)
         return matrix
 
-    def among(self, rows: Array) -> Array:
-        """Return the square matrix of distances between these rows, which are also targets."""
-        if not self.is_symmetric:
-            return self.between(rows, rows)
-        matrix = np.empty((len(rows), len(rows)))
+    def among(self, rows: Array, width: int) -> Array:
+        """Return the distances between these rows, which are also targets, as `between` does."""
+        work = len(rows) ** 2 * self.pair_work
+        if not self.is_symmetric or work < THREAD_WORK:
+            return self.between(rows, rows, width)
+        matrix = aligned_empty((len(rows), width))
+        matrix[:, len(rows) :] = 0
+        n_strips = min(int(work / THREAD_WORK), _ENOUGH_STRIPS)
+        size = min(self.batch, round_up(len(rows) // n_strips, 2 * WIDTH) or 2 * WIDTH)
 
-        def measure(batch: int, _: int) -> None:
-            targets = slice(batch * self.batch, min((batch + 1) * self.batch, len(rows)))
-            fill = self.toward(rows[targets])
-            count = targets.stop - targets.start
-            step = CACHED_PAIRS // padded(count)
-            for start in range(targets.start, len(rows), step):
-                span = slice(start, start + step)
-                fill(rows[span], out := np.empty((len(rows[span]), padded(count))))
-                matrix[span, targets], matrix[targets, span] = out[:, :count], out[:, :count].T
+        def measure(strip: int, _: int) -> None:
+            first = strip * size
+            fill = self.toward(targets := rows[first : first + size])
+            out = aligned_empty((min(_STRIP_PAIRS // size, len(rows)), padded(len(targets))))
+            for start in range(first, len(rows), len(out)):
+                span = rows[start : start + len(out)]
+                fill(span, out[: len(span)])
+                place_twice(out[: len(span)], start, first, matrix)
 
-        run_tasks(measure, -(-len(rows) // self.batch), self.n_threads)
+        run_tasks(measure, -(-len(rows) // size), self.n_threads)
         return matrix
 
     def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:
@@ -129,10 +162,10 @@ class Distances(abc.ABC):
         return ranking.ranks[0].copy(), ranking.reaches[0]
 
 
-def as_panels(points: Array, scale: float = 1.0) -> Array:
-    """Return dense points times `scale`, as float64 `[panel, column, lane]`."""
-    lanes = np.zeros((padded(len(points)), points.shape[1]))
-    np.multiply(points, scale, out=lanes[: len(points)], dtype=np.float64)
-    panels = aligned_zeros((len(lanes) // WIDTH, points.shape[1], WIDTH), np.float64)
-    panels[:] = lanes.reshape(-1, WIDTH, points.shape[1]).transpose(0, 2, 1)
+def as_panels(
+    points: Array, picked: Array, scale: float, dtype: type = np.float64, lanes: int = WIDTH
+) -> Array:
+    """Return some of these read-only points, times `scale`, as `[panel, column, lane]`."""
+    panels = aligned_empty((-(-len(picked) // lanes), points.shape[1], lanes), dtype)
+    fill_panels(points, picked, scale, panels)
     return panels

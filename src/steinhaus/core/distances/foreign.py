@@ -82,16 +82,16 @@ class LibraryDistances(Distances):
 
 
 class GivenDistances(Distances):
-    """`matrix[row, target]` is the distance. It is never copied as a whole."""
+    """`matrix[row, target]` is the distance, or `matrix[target, row]`. It is never copied whole."""
 
-    def __init__(self, matrix: Array, n_threads: int) -> None:
+    def __init__(self, matrix: Array, n_threads: int, transposed: bool = False) -> None:
         super().__init__(read_only(matrix), matrix, n_threads, 40)
-        self.batch = 256
+        self.batch, self.transposed = 256, transposed
 
     def toward(self, targets: Array) -> Filler:
         columns = np.zeros(padded(len(targets)), np.intp)
         columns[: len(targets)] = targets
-        return lambda rows, out: given_distances(self.rows, rows, columns, out)
+        return lambda rows, out: given_distances(self.rows, self.transposed, rows, columns, out)
 
 
 def check_given(matrix: Matrix) -> None:

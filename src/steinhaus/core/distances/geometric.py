@@ -11,7 +11,8 @@ from steinhaus.base.scratch import aligned_zeros, read_only
 from steinhaus.core.dataset import measure_magnitudes
 from steinhaus.core.distances import kernels
 from steinhaus.core.distances.base import Distances, Filler, as_panels, padded
-from steinhaus.core.layouts import read_only_csr
+from steinhaus.core.distances.rough import RoughDistances
+from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.jit.cpu import WIDTH
 
 KINDS: dict[str, int] = {
@@ -26,6 +27,8 @@ KINDS: dict[str, int] = {
 
 # With the largest value near 2^480, no sum of squares overflows and few differences underflow.
 _TOP_EXPONENT = 480
+# From here on, float32 repays rounding the rows and checking the result.
+_ROUGH_COLUMNS, _ROUGH_WORK = 48, 2e7
 
 
 def largest_magnitude(matrix: Matrix) -> float:
@@ -45,6 +48,8 @@ def geometric_distances(
     largest = max(map(largest_magnitude, [rows] if is_square else [rows, targets]))
     if is_sparse and not is_square:
         targets = csr_array(targets)
+    elif not is_square:
+        targets = np.ascontiguousarray(targets)
     if name == "cosine":
         rows = _on_sphere(rows)
         largest = 1.0
@@ -85,12 +90,19 @@ class _Dense(Distances):
     def __init__(
         self, rows: Array, targets: Array, n_threads: int, kind: int, scale: float, unit: float
     ):
-        super().__init__(read_only(rows), targets, n_threads, 2 * rows.shape[1] + 24)
+        super().__init__(read_only(rows), read_only(targets), n_threads, 2 * rows.shape[1] + 24)
         self.kind = kind
         self.scale, self.unit = scale, unit
 
+    def rough(self) -> Distances:
+        n_rows, n_columns = self.rows.shape
+        is_large = n_columns >= _ROUGH_COLUMNS and n_rows**2 * n_columns >= _ROUGH_WORK
+        if not is_large or not 2.0**-900 < self.unit < 2.0**-100:
+            return self
+        return RoughDistances(self.rows, self.n_threads, self.kind, self.scale, self.unit)
+
     def toward(self, targets: Array) -> Filler:
-        panels = as_panels(self.targets[targets], self.scale)
+        panels = as_panels(self.targets, targets, self.scale)
 
         def fill(rows: Array, out: Array) -> None:
             tile = np.empty((kernels.TILE_ROWS, padded(self.rows.shape[1])))
@@ -102,6 +114,8 @@ class _Dense(Distances):
 
 
 class _Sparse(Distances):
+    is_symmetric = True
+
     def __init__(
         self,
         rows: csr_array,
@@ -111,26 +125,32 @@ class _Sparse(Distances):
         scale: float,
         unit: float,
     ):
-        super().__init__(rows, targets, n_threads, 8 * rows.nnz / rows.shape[0] + 32)
+        super().__init__(rows, targets, n_threads, 4 * rows.nnz / rows.shape[0] + 32)
         self.kind = kind
         self.scale, self.unit = scale, unit
         self.batch = 64
         self._csr = read_only_csr(rows)
+        self._norms = self._norms_of(self._csr)
+        self.aim_at(targets)
+
+    def aim_at(self, targets: Matrix) -> None:
+        self.targets = targets if targets is self.rows else csr_array(targets)
+        self._points = read_only_csr(self.targets)
+        self._target_norms = self._norms if targets is self.rows else self._norms_of(self._points)
+
+    def _norms_of(self, points: Csr) -> Array:
+        norms = np.empty(len(points.indptr) - 1)
+        kernels.sum_terms(points, self.scale, self.kind, norms)
+        return norms
 
     def toward(self, targets: Array) -> Filler:
-        points = self.targets[targets]
-        # Only columns in use get a slot. The others share slot 0, which holds zeros.
-        columns, places = np.unique(points.indices, return_inverse=True)
-        slots = np.zeros(points.shape[1], np.int32)
-        slots[columns] = np.arange(1, len(columns) + 1)
-        owners = np.arange(len(targets)).repeat(np.diff(points.indptr))
-        values = points.data.astype(np.float64) * self.scale
-        width = padded(len(targets))
-        panels = aligned_zeros((width // WIDTH, len(columns) + 1, WIDTH), np.float64)
-        panels[owners // WIDTH, places + 1, owners % WIDTH] = values
-        terms = np.abs(values) if self.kind == kernels.MANHATTAN else values * values
-        norms = np.bincount(owners, terms, width).astype(np.float64)
-        stored = read_only_csr(points)
+        points, slots = self._points, np.zeros(self.rows.shape[1], np.int32)
+        count = kernels.spread_targets(points, targets, self.scale, slots, np.empty((0, 0, 0)))
+        norms = np.zeros(padded(len(targets)))
+        norms[: len(targets)] = self._target_norms[targets]
+        panels = aligned_zeros((len(norms) // WIDTH, count + 1, WIDTH), np.float64)
+        kernels.spread_targets(points, targets, self.scale, slots, panels)
+        at = kernels.SparseTargets(points, targets, slots, panels, norms, self.scale, self.kind)
         return lambda rows, out: kernels.sparse_distances(
-            self._csr, rows, self.scale, self.unit, stored, slots, panels, norms, self.kind, out
+            self._csr, self._norms, rows, at, self.unit, out
         )

@@ -13,6 +13,7 @@ from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError, option
+from steinhaus.base.scratch import read_only
 from steinhaus.core.distances.base import Distances, Filler, as_panels
 from steinhaus.core.distances.kernels import gower_distances
 from steinhaus.core.vectors import as_numpy, column_names, is_foreign
@@ -178,7 +179,7 @@ class GowerDistances(Distances):
         self._caps = np.where(is_category, 1, np.inf)
 
     def toward(self, targets: Array) -> Filler:
-        panels = as_panels(self.targets[targets])
+        panels = as_panels(read_only(self.targets), targets, 1.0)
         return lambda rows, out: gower_distances(
             self.rows, rows, panels, self._factors, self._caps, self._has_missing, out
         )

@@ -4,6 +4,8 @@ Targets lie side by side in the lanes of panels, so a distance is summed column 
 the same bits wherever in a tile it stands. Results go to `out[position of the row, target]`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from steinhaus.base.arrays import Array
@@ -21,19 +23,31 @@ TILE_ROWS = 4
 # Rows of a given matrix that are read side by side, so that their cache misses overlap.
 _LOOKUP_ROWS = 16
 
-# Below this share of a target's norm, a sparse distance has cancelled too many digits.
+# Below this share of the two norms, a sparse distance has cancelled too many digits.
 _CANCELLED = 1e-3
 
 
+class SparseTargets(NamedTuple):
+    """The rows `picked` of `points`. Their column c, times `scale`, is `panels[:, slots[c]]`."""
+
+    points: Csr
+    picked: Array
+    slots: Array  # columns that no target uses share slot 0, which holds zeros
+    panels: Array
+    norms: Array
+    scale: float
+    kind: int
+
+
 @inline
-def _add_terms(totals: Vector, diffs: Vector, kind: int) -> Vector:
+def add_terms(totals: Vector, diffs: Vector, kind: int) -> Vector:
     return (
         totals + simd.absolute(diffs) if kind == MANHATTAN else multiply_add(diffs, diffs, totals)
     )
 
 
 @inline
-def _finish(totals: Vector, kind: int, unit: float) -> Vector | float:
+def finish(totals: Vector, kind: int, unit: float) -> Vector | float:
     if kind == EUCLIDEAN:
         return simd.sqrt(totals) * unit
     return totals * unit * unit if kind == SQUARED else totals * unit
@@ -44,11 +58,24 @@ def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Vector
     first = second = third = fourth = splat(0.0, WIDTH)
     for column in range(panels.shape[1]):
         targets = load(panels, (panel, column, 0), WIDTH)
-        first = _add_terms(first, targets - tile[0, column], kind)
-        second = _add_terms(second, targets - tile[1, column], kind)
-        third = _add_terms(third, targets - tile[2, column], kind)
-        fourth = _add_terms(fourth, targets - tile[3, column], kind)
+        first = add_terms(first, targets - tile[0, column], kind)
+        second = add_terms(second, targets - tile[1, column], kind)
+        third = add_terms(third, targets - tile[2, column], kind)
+        fourth = add_terms(fourth, targets - tile[3, column], kind)
     return first, second, third, fourth
+
+
+@kernel
+def fill_panels(points: Array, picked: Array, scale: float, panels: Array) -> None:
+    """Put the picked points into the lanes. Spare lanes repeat the last one."""
+    lanes, last = panels.shape[2], len(picked) - 1
+    for first in range(0, len(panels) * lanes, WIDTH):
+        places = simd.minimum(convert(simd.lane_numbers(WIDTH), np.float64) + first, last)
+        rows = convert(simd.gather(picked, convert(places, np.int32)), np.int32)
+        panel, lane = first // lanes, first % lanes
+        for column in range(points.shape[1]):
+            values = convert(simd.gather_column(points, rows, column), np.float64) * scale
+            store(panels, (panel, column, lane), convert(values, panels.dtype))
 
 
 @kernel
@@ -81,10 +108,10 @@ def dense_distances(
             else:
                 first, second, third, fourth = _sum_tile(tile, panels, panel, SQUARED)
             target = panel * WIDTH
-            store(out, (start, target), _finish(first, kind, unit))
-            store(out, (min(start + 1, last), target), _finish(second, kind, unit))
-            store(out, (min(start + 2, last), target), _finish(third, kind, unit))
-            store(out, (min(start + 3, last), target), _finish(fourth, kind, unit))
+            store(out, (start, target), finish(first, kind, unit))
+            store(out, (min(start + 1, last), target), finish(second, kind, unit))
+            store(out, (min(start + 2, last), target), finish(third, kind, unit))
+            store(out, (min(start + 3, last), target), finish(fourth, kind, unit))
 
 
 @subroutine
@@ -108,39 +135,75 @@ def _merged_sum(rows: Csr, row: int, targets: Csr, target: int, scale: float, ki
 
 
 @kernel
+def sum_terms(rows: Csr, scale: float, kind: int, norms: Array) -> None:
+    """Write each sparse row's sum of squares, or of magnitudes."""
+    for row in range(len(norms)):
+        total = 0.0
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            value = rows.data[entry] * scale
+            total += abs(value) if kind == MANHATTAN else value * value
+        norms[row] = total
+
+
+@kernel
+def spread_targets(targets: Csr, picked: Array, scale: float, slots: Array, panels: Array) -> int:
+    """Give each column in use a slot above 0, and return their number. Fill any `panels`."""
+    count = 0
+    for place in range(len(picked)):
+        for entry in range(targets.indptr[picked[place]], targets.indptr[picked[place] + 1]):
+            column = targets.indices[entry]
+            if len(panels):
+                panels[place // WIDTH, slots[column], place % WIDTH] = targets.data[entry] * scale
+            elif not slots[column]:
+                count += 1
+                slots[column] = count
+    return count
+
+
+@inline
+def _add_shared(totals: Vector, rows: Csr, entry: int, at: SparseTargets, panel: int) -> Vector:
+    """Add what the column of an entry takes off the sum of two norms: halved, for squares."""
+    value = rows.data[np.uint64(entry)] * at.scale
+    slot = at.slots[np.uint64(rows.indices[np.uint64(entry)])]
+    values = load(at.panels, (panel, slot, 0), WIDTH)
+    if at.kind == MANHATTAN:
+        return totals + (simd.absolute(values) + abs(value) - simd.absolute(values - value))
+    return multiply_add(values, value, totals)
+
+
+@kernel
 def sparse_distances(
-    rows: Csr,
-    picked: Array,
-    scale: float,
-    unit: float,
-    targets: Csr,
-    slots: Array,
-    panels: Array,
-    norms: Array,
-    kind: int,
-    out: Array,
+    rows: Csr, norms: Array, picked: Array, at: SparseTargets, unit: float, out: Array
 ) -> None:
-    """Measure to targets whose column c is `panels[:, slots[c]]`, given their `norms`."""
-    n_targets = len(targets.indptr) - 1
-    for panel in range(len(panels)):
+    """Measure by way of the rows' `norms`, and from differences where those cancel."""
+    last = len(picked) - 1
+    for panel in range(len(at.panels)):
         first = panel * WIDTH
-        whole = load(norms, first, WIDTH)
-        for place in range(len(picked)):
-            row = picked[place]
-            inside = covered = splat(0.0, WIDTH)
-            for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-                values = load(panels, (panel, slots[rows.indices[entry]], 0), WIDTH)
-                inside = _add_terms(inside, values - rows.data[entry] * scale, kind)
-                covered = _add_terms(covered, values, kind)
-            totals = inside + (whole - covered)
-            store(out, (place, first), totals)
-            inexact = simd.bits(totals < whole * _CANCELLED)
-            while inexact:
-                target = first + simd.lowest_bit(inexact)
-                inexact &= inexact - 1
-                if target < n_targets:
-                    out[place, target] = _merged_sum(rows, row, targets, target, scale, kind)
-            store(out, (place, first), _finish(load(out, (place, first), WIDTH), kind, unit))
+        # Two rows at a time, so that one's additions need not wait for the other's.
+        for start in range(0, len(picked), 2):
+            one, other = picked[start], picked[min(start + 1, last)]
+            entry, other_entry = np.int64(rows.indptr[one]), np.int64(rows.indptr[other])
+            both = min(rows.indptr[one + 1] - entry, rows.indptr[other + 1] - other_entry)
+            sums = other_sums = splat(0.0, WIDTH)
+            for step in range(both):
+                sums = _add_shared(sums, rows, entry + step, at, panel)
+                other_sums = _add_shared(other_sums, rows, other_entry + step, at, panel)
+            for place in range(start, min(start + 2, len(picked))):
+                row, shared = picked[place], sums if place == start else other_sums
+                for rest in range(rows.indptr[row] + both, rows.indptr[row + 1]):
+                    shared = _add_shared(shared, rows, rest, at, panel)
+                whole = load(at.norms, first, WIDTH) + norms[row]
+                totals = whole - (shared if at.kind == MANHATTAN else shared + shared)
+                store(out, (place, first), totals)
+                inexact = simd.bits(totals < whole * _CANCELLED)
+                while inexact:
+                    target = first + simd.lowest_bit(inexact)
+                    inexact &= inexact - 1
+                    if target < len(at.picked):
+                        out[place, target] = _merged_sum(
+                            rows, row, at.points, at.picked[target], at.scale, at.kind
+                        )
+                store(out, (place, first), finish(load(out, (place, first), WIDTH), at.kind, unit))
 
 
 @inline
@@ -181,21 +244,38 @@ def gower_distances(
 
 
 @kernel
-def given_distances(matrix: Array, picked: Array, targets: Array, out: Array) -> None:
+def given_distances(
+    matrix: Array, transposed: bool, picked: Array, targets: Array, out: Array
+) -> None:
     """Look the distances up. `targets` is as long as `out` is wide."""
-    for first in range(0, len(picked), _LOOKUP_ROWS):
+    step = _LOOKUP_ROWS**2 if transposed else _LOOKUP_ROWS
+    for first in range(0, len(picked), step):
         for start in range(0, len(targets), WIDTH):
-            # In a transposed view, neighbouring targets are not neighbours in memory.
-            is_run = matrix.strides[1] == matrix.itemsize
-            for lane in range(WIDTH):
-                is_run &= targets[start + lane] == targets[start] + lane
-            for place in range(first, min(first + _LOOKUP_ROWS, len(picked))):
-                if is_run:
+            columns = convert(load(targets, start, WIDTH), np.int32)
+            is_run = not simd.bits(columns != simd.lane_numbers(WIDTH) + targets[start])
+            for place in range(first, min(first + step, len(picked))):
+                if transposed:
+                    values = simd.gather_column(matrix, columns, picked[place])
+                elif is_run:
                     values = load(matrix, (picked[place], targets[start]), WIDTH)
-                    store(out, (place, start), convert(values, np.float64))
                 else:
-                    for target in range(start, start + WIDTH):
-                        out[place, target] = matrix[picked[place], targets[target]]
+                    values = simd.gather(matrix[picked[place]], columns)
+                store(out, (place, start), convert(values, np.float64))
+
+
+@kernel
+def place_twice(block: Array, row: int, column: int, matrix: Array) -> None:
+    """Copy a block of distances to `matrix[row:, column:]`, and its transpose to the other side."""
+    for first in range(0, len(block), WIDTH):
+        count = min(len(block) - first, WIDTH)
+        places = convert(simd.lane_numbers(WIDTH), np.float64) + first
+        rows = convert(simd.minimum(places, len(block) - 1), np.int32)
+        for start in range(0, block.shape[1], WIDTH):
+            for place in range(first, first + count):
+                store(matrix, (row + place, column + start), load(block, (place, start), WIDTH))
+        for target in range(min(block.shape[1], len(matrix) - column)):
+            values = simd.gather_column(block, rows, target)
+            simd.store_first(matrix, (column + target, row + first), values, count)
 
 
 @kernel

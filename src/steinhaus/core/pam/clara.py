@@ -35,7 +35,8 @@ def draw_sample(
 def on_a_sample(starter: Starter, size: int, memory: int) -> Starter:
     def start(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
         members, sample = draw_sample(sites, sites.weights, size, rng, np.arange(n_medoids))
-        return MedoidSet(sites, members[starter(sample.stored(memory), n_medoids, rng).chosen])
+        first = starter(sample.stored(memory, n_medoids), n_medoids, rng)
+        return MedoidSet(sites, members[first.chosen])
 
     return start
 
@@ -57,7 +58,8 @@ def sampled_swaps(
     sites = medoids.sites
     for done in range(1, n_samples + 1):
         members, sample = sample_around(medoids, size, rng)
-        local = MedoidSet(sample.stored(memory), members.searchsorted(medoids.chosen))
+        sample = sample.stored(memory, len(medoids.chosen))
+        local = MedoidSet(sample, members.searchsorted(medoids.chosen))
         descend(local, rng, _MAX_PASSES)
         medoids.keep_better(MedoidSet(sites, members[local.chosen]))
         if done == n_samples:

@@ -5,10 +5,14 @@ One look at a candidate's distances prices its exchange with every medoid: Schub
 in the lanes, so each one's sums run over the rows in order, whatever batch it is in.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.jit.compiler import kernel
+from steinhaus.core.layouts import OCTET
+from steinhaus.jit import simd
+from steinhaus.jit.compiler import kernel, subroutine
 from steinhaus.jit.cpu import WIDTH
 from steinhaus.jit.simd import load, maximum, minimum, multiply_add, splat, store, where
 
@@ -19,69 +23,105 @@ NEAREST, SECOND = 0, 1
 GAIN = 0  # what adding the candidate saves
 LOSS = 1  # what it then costs to remove the medoid that is missed least
 SLOT = 2  # that medoid
+SAVING = 3  # what both save, or 0 if rounding could account for that
+N_PRICES = 4
+
+#: Candidates of a pool that are priced together, on every processor.
+PANEL = 16
+
+# Rows that are added before moving on to the next candidates, few enough to prefetch side by side.
+_STRETCH = 16
+
+
+class Served(NamedTuple):
+    """Weighted sites, and the two nearest medoids of each."""
+
+    weights: Array
+    chosen: Array  # the site in each slot
+    ranks: Array
+    reaches: Array
+    cap: float  # no site costs more than this
+
+
+class Held(NamedTuple):
+    """Candidates with their distances, and scratch for working on them."""
+
+    columns: Array  # [site, place], in whole panels
+    candidates: Array  # the site in each place
+    places: Array  # the place of each site; empty unless all medoids have one
+    stale: Array  # sites that must look at all medoids again
+    is_symmetric: bool  # then a candidate's distances are also a row, which is quicker to read
+
+
+@subroutine
+def _add_terms(distances: Array, first: int, column: int, served: Served, sums: Array) -> None:
+    weights, _, ranks, reaches, cap = served
+    gains = len(sums) - 1
+    for start in range(0, len(distances), _STRETCH):
+        for lane in range(0, sums.shape[1], WIDTH):
+            gain = load(sums, (gains, lane), WIDTH)
+            for place in range(start, min(start + _STRETCH, len(distances))):
+                row = np.uint64(first + place)
+                weight, label = weights[row], ranks[NEAREST, row]
+                nearest = min(reaches[NEAREST, row], cap)
+                detour = min(reaches[SECOND, row], cap) - nearest
+                extra = load(distances, (place, column + lane), WIDTH) - nearest
+                ahead = min(place + _STRETCH, len(distances) - 1)
+                simd.prefetch(distances, (ahead, column + lane))
+                simd.prefetch(distances, (ahead, column + lane + WIDTH - 1))
+                gain = multiply_add(minimum(extra, 0.0), -weight, gain)
+                extra = minimum(maximum(extra, 0.0), detour)
+                loss = multiply_add(extra, weight, load(sums, (label, lane), WIDTH))
+                store(sums, (label, lane), loss)
+            store(sums, (gains, lane), gain)
+
+
+@subroutine
+def _price(sums: Array, n_sites: int, prices: Array) -> None:
+    gains = len(sums) - 1
+    zeros = splat(0.0, WIDTH)
+    for lane in range(0, sums.shape[1], WIDTH):
+        least, slots = splat(np.inf, WIDTH), zeros
+        for medoid in range(gains):
+            loss = load(sums, (medoid, lane), WIDTH)
+            slots = where(loss < least, np.float64(medoid), slots)
+            least = minimum(loss, least)
+            store(sums, (medoid, lane), zeros)
+        gain = load(sums, (gains, lane), WIDTH)
+        store(sums, (gains, lane), zeros)
+        store(prices, (GAIN, lane), gain)
+        store(prices, (LOSS, lane), least)
+        store(prices, (SLOT, lane), slots)
+        # Each swap must truly lower the cost, or rounding could lead round in a circle.
+        pays = gain - least > gain * ((n_sites + 2) * 2.0**-52)
+        store(prices, (SAVING, lane), where(pays, gain - least, 0.0))
 
 
 @kernel
 def add_swap_terms(
-    distances: Array,
-    first: int,
-    weights: Array,
-    ranks: Array,
-    reaches: Array,
-    cap: float,
-    sums: Array,
+    distances: Array, first: int, column: int, served: Served, sums: Array, prices: Array
 ) -> None:
-    """Add `distances[row - first, candidate]` to `sums[medoid, candidate]`, the losses.
+    """Add `distances[row - first, column + candidate]` to `sums[medoid, candidate]`, the losses.
 
-    The last row of `sums` takes the gains. No row costs more than `cap`.
+    The last row of `sums` takes the gains. After the last site, `prices` is filled.
     """
-    gains = len(sums) - 1
-    for place in range(len(distances)):
-        row = first + place
-        weight = weights[row]
+    _add_terms(distances, first, column, served, sums)
+    if first + len(distances) == len(served.weights):
+        _price(sums, len(served.weights), prices)
+
+
+@subroutine
+def _admit(held: Held, place: int, slot: int, served: Served) -> int:
+    columns, candidates, places, stale, is_symmetric = held
+    _, chosen, ranks, reaches, _ = served
+    chosen[slot] = candidates[place]
+    count, at = np.uint64(0), np.uint64(place)
+    for row in range(np.uint64(len(columns))):
+        distance = columns[at, row] if is_symmetric else columns[row, at]
         label = ranks[NEAREST, row]
-        nearest = min(reaches[NEAREST, row], cap)
-        detour = min(reaches[SECOND, row], cap) - nearest
-        for candidate in range(0, distances.shape[1], WIDTH):
-            extra = load(distances, (place, candidate), WIDTH) - nearest
-            gain, loss = (
-                load(sums, (gains, candidate), WIDTH),
-                load(sums, (label, candidate), WIDTH),
-            )
-            store(sums, (gains, candidate), multiply_add(minimum(extra, 0.0), -weight, gain))
-            extra = minimum(maximum(extra, 0.0), detour)
-            store(sums, (label, candidate), multiply_add(extra, weight, loss))
-
-
-@kernel
-def cheapest_removals(sums: Array, prices: Array) -> None:
-    """Fill `prices` from the finished sums."""
-    gains = len(sums) - 1
-    for candidate in range(0, sums.shape[1], WIDTH):
-        least, slots = splat(np.inf, WIDTH), splat(0.0, WIDTH)
-        for medoid in range(gains):
-            loss = load(sums, (medoid, candidate), WIDTH)
-            slots = where(loss < least, np.float64(medoid), slots)
-            least = minimum(loss, least)
-        store(prices, (GAIN, candidate), load(sums, (gains, candidate), WIDTH))
-        store(prices, (LOSS, candidate), least)
-        store(prices, (SLOT, candidate), slots)
-
-
-@kernel
-def admit(
-    distances: Array, candidate: int, slot: int, ranks: Array, reaches: Array, stale: Array
-) -> int:
-    """Make a column of `distances` the medoid in `slot`.
-
-    Lists in `stale` the rows that must look at all medoids again, and returns their number.
-    """
-    count = 0
-    for row in range(len(distances)):
-        distance, label = distances[row, candidate], ranks[NEAREST, row]
         if distance > reaches[SECOND, row]:
             stale[count] = row
-            count += (label == slot) | (ranks[SECOND, row] == slot)
+            count += np.uint64((label == slot) | (ranks[SECOND, row] == slot))
         elif label == slot:
             reaches[NEAREST, row] = distance
         elif distance < reaches[NEAREST, row]:
@@ -89,4 +129,128 @@ def admit(
             ranks[NEAREST, row], reaches[NEAREST, row] = slot, distance
         else:
             ranks[SECOND, row], reaches[SECOND, row] = slot, distance
-    return count
+    if not len(places):
+        return np.int64(count)
+    for index in range(count):
+        row = np.uint64(stale[index])
+        best = runner_up = np.uint64(0)
+        nearest = second = np.inf
+        for medoid in range(np.uint64(len(chosen))):
+            distance = columns[row, np.uint64(places[np.uint64(chosen[medoid])])]
+            runner_up = best if distance < nearest else medoid if distance < second else runner_up
+            best = medoid if distance < nearest else best
+            nearest, second = min(nearest, distance), min(second, max(nearest, distance))
+        ranks[NEAREST, row], ranks[SECOND, row] = best, runner_up
+        reaches[NEAREST, row], reaches[SECOND, row] = nearest, second
+    return 0
+
+
+@kernel
+def admit(held: Held, place: int, slot: int, served: Served) -> int:
+    """Make a candidate the medoid in `slot`. Return how many sites are left in `held.stale`."""
+    return _admit(held, place, slot, served)
+
+
+@kernel
+def exchange(
+    held: Held, served: Served, first: int, most: int, sums: Array, prices: Array
+) -> tuple[int, int, int]:
+    """Go round the panels from the place `first`, making the best exchanges while any pays.
+
+    It stops early after `most` exchanges, or when sites are left stale. Returns the number of
+    exchanges, the place that it reached, and the number of stale sites.
+    """
+    count = len(held.candidates)
+    n_swaps = n_failures = 0
+    while n_failures < count and n_swaps < most:
+        _add_terms(held.columns, 0, first, served, sums)
+        _price(sums, len(held.columns), prices)
+        best = 0
+        for lane in range(1, min(PANEL, count - first)):
+            best = lane if prices[SAVING, lane] > prices[SAVING, best] else best
+        if prices[SAVING, best] > 0:
+            n_swaps, n_failures = n_swaps + 1, 0
+            n_stale = _admit(held, first + best, np.int64(prices[SLOT, best]), served)
+            if n_stale:
+                return n_swaps, first, n_stale
+        else:
+            n_failures += PANEL
+            first = first + PANEL if first + PANEL < count else 0
+    return n_swaps, first, 0
+
+
+@subroutine
+def _pick(edges: Array, uniform: float) -> int:
+    """Draw a place, given the running sums of the chances."""
+    low, high = 0, len(edges) - 1
+    wanted = edges[high] * (1 - uniform)
+    while low < high:
+        middle = (low + high) >> 1
+        is_beyond = edges[middle] < wanted or edges[middle] == 0
+        low, high = (middle + 1, high) if is_beyond else (low, middle)
+    return low
+
+
+@kernel
+def shake(held: Held, served: Served, uniforms: Array, edges: Array) -> int:
+    """Replace random medoids by candidates that they serve badly. Return 0 if no site is stale."""
+    weights, chosen, _, reaches, _ = served
+    total, n_stale = 0.0, 0
+    for place in range(len(edges)):
+        total += weights[held.candidates[place]] * reaches[NEAREST, held.candidates[place]]
+        edges[place] = total
+    count, first = len(uniforms) // 2, np.int64(uniforms[-1] * len(chosen))
+    for step in range(count):
+        place, is_new = _pick(edges, uniforms[2 * step]), total > 0
+        for slot in range(len(chosen)):
+            is_new &= chosen[slot] != held.candidates[place]
+        # One slot from each of as many stretches as there are steps, so that all are different.
+        low, high = len(chosen) * step // count, len(chosen) * (step + 1) // count
+        slot = (first + low + np.int64(uniforms[2 * step + 1] * (high - low))) % len(chosen)
+        if is_new:
+            n_stale += _admit(held, place, slot, served)
+    return n_stale
+
+
+@subroutine
+def _best_addition(held: Held, served: Served, is_first: bool) -> int:
+    """Return the one of the eight places in `held.stale` that lowers the cost most."""
+    weights, _, _, reaches, cap = served
+    picks = simd.convert(load(held.stale, 0, OCTET), np.int32)
+    changes = splat(0.0, OCTET)
+    cap, most = (0.0, np.inf) if is_first else (cap, 0.0)
+    for row in range(np.uint64(len(weights))):
+        if held.is_symmetric:
+            distances = simd.gather_column(held.columns, picks, row)
+        else:
+            distances = simd.gather(held.columns[row], picks)
+        extra = minimum(distances - min(reaches[NEAREST, row], cap), most)
+        changes = multiply_add(extra, weights[row], changes)
+    return held.stale[simd.lowest_bit(simd.bits(changes == simd.lane_min(changes))) % OCTET]
+
+
+@kernel
+def add_best_of_draws(
+    held: Held, served: Served, slot: int, odds: Array, least: float, uniforms: Array, edges: Array
+) -> int:
+    """Fill the slots from `slot` on, each with the best of eight draws; return the next free one.
+
+    A candidate's chance is its `odds` times its distance to its medoid. It stops early once the
+    chances add up to no more than `least`.
+    """
+    _, chosen, _, reaches, cap = served
+    for step in range(len(chosen) - slot):
+        total = 0.0
+        for place in range(len(odds)):
+            reach = min(reaches[NEAREST, held.candidates[place]], cap) if slot else 1.0
+            total += odds[place] * reach
+            edges[place] = total
+        if total <= least:
+            break
+        for lane in range(OCTET):
+            held.stale[lane] = _pick(edges, uniforms[step, lane])
+        best = _best_addition(held, served, slot == 0)
+        _admit(held, best, slot, served)
+        odds[best] = 0
+        slot += 1
+    return slot

@@ -1,73 +1,87 @@
 """Rows that may become medoids, and a set of medoids among them that can be exchanged."""
 
-import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.base.scratch import aligned_zeros
+from steinhaus.base.scratch import aligned_zeros, round_up
 from steinhaus.base.threads import run_spans
 from steinhaus.core.distances.base import CACHED_PAIRS, Distances, Ranking, padded
 from steinhaus.core.distances.foreign import GivenDistances
-from steinhaus.core.pam.kernels import (
-    GAIN,
-    LOSS,
-    NEAREST,
-    SLOT,
-    add_swap_terms,
-    admit,
-    cheapest_removals,
-)
+from steinhaus.core.distances.rough import RoughDistances
+from steinhaus.core.pam.kernels import N_PRICES, NEAREST, PANEL, Served, add_swap_terms
 
 # A distance that takes fewer multiply-adds is quicker to compute again than to store and fetch.
-_WORTH_STORING = 100
-# A matrix of up to this many rows stays in the cache.
-_CACHED_ROWS = 512
-_NARROWEST_TASK = 16
+_WORTH_STORING = 60
+# Among so few sites, going through all pairs is quicker than choosing candidates.
+_FEW_SITES, _FEW_PER_MEDOID = 600, 8
+# A pool has so many candidates, and more for each medoid, as far as so many distances allow.
+_POOL_SIZE, _POOL_PER_MEDOID, _POOL_PAIRS = 96, 3, 2**22
+_BATCH = 256
 
 
 class Sites:
     """Weighted rows that are to be served by medoids, each of which is one of them.
 
     Site i is row `rows[i]` of the distances. Weights are below 2.
+
+    Attributes
+    ----------
+    matrix : array
+        All distances, in whole panels of columns. It is empty unless they are stored.
+    are_few : bool
+        Whether one pool holds all sites. That does not depend on the memory allowed.
+    is_exact_copy : bool
+        Whether `matrix` holds the true distances.
     """
 
     def __init__(self, distances: Distances, rows: Array, weights: Array) -> None:
         self.distances, self.rows, self.weights = distances, rows, weights
+        self.matrix, self.are_few, self.is_exact_copy = np.empty((0, 0)), False, False
 
     @classmethod
     def of(cls, distances: Distances, weights: Array, at_least: int) -> "Sites":
         """Return the rows that have weight, and as many others as it takes to have enough."""
         counts = weights > 0
-        counts[np.flatnonzero(~counts)[: max(at_least - int(counts.sum()), 0)]] = True
+        if (missing := at_least - np.count_nonzero(counts)) > 0:
+            counts[np.flatnonzero(~counts)[:missing]] = True
         return cls(distances, np.flatnonzero(counts), weights[counts])
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def stored(self, memory: int) -> "Sites":
+    def pool_size(self, n_medoids: int) -> int:
+        return min(_POOL_SIZE + _POOL_PER_MEDOID * n_medoids, _POOL_PAIRS // len(self) + PANEL)
+
+    def stored(self, memory: int, n_medoids: int) -> "Sites":
         """Return the same sites, with their distances stored if that pays and fits in memory."""
-        distances = self.distances
-        count = len(self)
-        pays = distances.pair_work > _WORTH_STORING or count <= _CACHED_ROWS
-        if not pays or 8 * count**2 > memory or isinstance(distances, GivenDistances):
+        distances, count = self.distances, len(self)
+        are_few = count <= min(_FEW_SITES + _FEW_PER_MEDOID * n_medoids, math.isqrt(_POOL_PAIRS))
+        if not are_few and (distances.pair_work <= _WORTH_STORING or 8 * count**2 > memory):
             return self
-        matrix = distances.among(self.rows)
-        return Sites(GivenDistances(matrix, distances.n_threads), np.arange(count), self.weights)
+        matrix = distances.among(self.rows, round_up(count, PANEL))
+        # In a symmetric matrix, a candidate's distances can be read from its row.
+        given = GivenDistances(matrix, distances.n_threads, transposed=distances.is_symmetric)
+        given.is_symmetric = distances.is_symmetric
+        sites = Sites(given, np.arange(count), self.weights)
+        sites.matrix, sites.are_few = matrix, are_few
+        sites.is_exact_copy = not isinstance(distances, RoughDistances)
+        return sites
 
     def columns(self, candidates: Array) -> Array:
-        """Return the distances from all sites to a few, with spare columns."""
-        return self.distances.between(self.rows, self.rows[candidates], padded(len(candidates)))
+        """Return the distances from all sites to a few, in whole panels."""
+        width = round_up(len(candidates), PANEL)
+        return self.distances.between(self.rows, self.rows[candidates], width)
 
 
 def draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
     """Draw indices in proportion to their chances, with repeats; none if all chances are zero."""
-    edges = np.cumsum(chances)
-    if edges[-1] == 0:
+    edges = chances.cumsum()
+    if not len(edges) or edges[-1] == 0:
         return np.empty(0, np.intp)
-    return edges.searchsorted(edges[-1] * (1 - rng.random(count))).clip(max=len(chances) - 1)
+    return np.minimum(edges.searchsorted(edges[-1] * (1 - rng.random(count))), len(chances) - 1)
 
 
 class SwapValues(NamedTuple):
@@ -88,23 +102,27 @@ class MedoidSet:
         The site in each slot.
     cap : float
         No site counts as farther than this from its medoid when candidates are priced.
+    deficits : array
+        By how much each site's best exchange fell short of paying, when all were last priced.
     """
 
     def __init__(self, sites: Sites, chosen: Array | None = None) -> None:
         self.sites = sites
         self.ranking = Ranking.blank(len(sites))
-        self.cap = math.inf
+        self.cap, self.deficits = math.inf, np.empty(0)
         self.chosen = np.empty(0, np.intp) if chosen is None else chosen.copy()
-        self._rank(np.arange(len(sites)))
+        if len(self.chosen):
+            self.rank(np.arange(len(sites)))
 
     def copy(self) -> "MedoidSet":
-        other = copy.copy(self)
-        other.chosen = self.chosen.copy()
-        other.ranking = copy.deepcopy(self.ranking)
+        other = MedoidSet.__new__(MedoidSet)
+        other.sites, other.cap, other.chosen = self.sites, self.cap, self.chosen.copy()
+        other.ranking = Ranking(self.ranking.ranks.copy(), self.ranking.reaches.copy())
+        other.deficits = self.deficits
         return other
 
     def take_over(self, other: "MedoidSet") -> None:
-        self.chosen, self.ranking = other.chosen, other.ranking
+        self.chosen, self.ranking, self.deficits = other.chosen, other.ranking, other.deficits
 
     def keep_better(self, other: "MedoidSet") -> None:
         """Take over other medoids of the same sites, unless they cost more."""
@@ -133,69 +151,42 @@ class MedoidSet:
         """Return the first site that is no medoid."""
         return int(np.isin(np.arange(len(self.chosen) + 1), self.chosen).argmin())
 
-    def put(self, slot: int, site: int, columns: Array | None = None, column: int = 0) -> None:
-        """Make a site the medoid in a slot, which may be the next free one."""
-        if slot == len(self.chosen):
-            self.chosen = np.append(self.chosen, site)
-        self.chosen[slot] = site
-        if columns is None:
-            columns = self.sites.columns(self.chosen[slot : slot + 1])
-        stale = np.empty(len(self.sites), np.intp)
-        if count := admit(columns, column, slot, *self.ranking, stale):
-            self._rank(stale[:count])
+    @property
+    def served(self) -> Served:
+        return Served(self.sites.weights, self.chosen, *self.ranking, self.cap)
 
-    def _rank(self, places: Array) -> None:
+    def rank(self, places: Array) -> None:
+        """Find the two nearest medoids of these sites anew."""
         rows = self.sites.rows
         self.sites.distances.rank(rows[places], rows[self.chosen], places, self.ranking)
 
-    def evaluate(self, candidates: Array) -> SwapValues:
-        """Price any number of candidates, on threads. With no medoids yet, a loss is the cost."""
-        sites, distances = self.sites, self.sites.distances
-        prices = np.empty((3, len(candidates)))
-        ranking = self._priced_ranking()
-        batch_size = min(distances.batch, 128)
+    def evaluate(self, candidates: Array | None = None) -> SwapValues:
+        """Price some candidates or all, on threads. With no medoids yet, a loss is the cost."""
+        sites, distances, served = self.sites, self.sites.distances, self.served
+        if not len(self.chosen):
+            served = served._replace(reaches=served.reaches.copy())
+            served.reaches[NEAREST] = 0
+        is_at_hand = candidates is None and len(sites.matrix)
+        targets = sites.rows if candidates is None else sites.rows[candidates]
+        prices = np.empty((N_PRICES, len(targets)))
+        size = 2 * _BATCH if is_at_hand else min(distances.batch, _BATCH)
 
         def price_span(start: int, stop: int, _: int) -> None:
-            for first in range(start, stop, batch_size):
-                batch = slice(first, min(first + batch_size, stop))
-                fill = distances.toward(sites.rows[candidates[batch]])
-                sums = self._new_sums(batch.stop - first)
-                out = np.empty((min(CACHED_PAIRS // sums.shape[1], len(sites)), sums.shape[1]))
-                for row in range(0, len(sites), len(out)):
-                    rows = sites.rows[row : row + len(out)]
-                    fill(rows, out[: len(rows)])
-                    add_swap_terms(out[: len(rows)], row, sites.weights, *ranking, self.cap, sums)
-                prices[:, batch] = _prices(sums)[:, : batch.stop - first]
+            for first in range(start, stop, size):
+                count = min(size, stop - first)
+                sums = aligned_zeros((max(len(self.chosen), 1) + 1, padded(count)), np.float64)
+                found = np.empty((N_PRICES, padded(count)))
+                if is_at_hand:
+                    add_swap_terms(sites.matrix, 0, first, served, sums, found)
+                else:
+                    fill = distances.toward(targets[first : first + count])
+                    out = np.empty((min(CACHED_PAIRS // size // 2, len(sites)), padded(count)))
+                    for row in range(0, len(sites), len(out)):
+                        rows = sites.rows[row : row + len(out)]
+                        fill(rows, out[: len(rows)])
+                        add_swap_terms(out[: len(rows)], row, 0, served, sums, found)
+                prices[:, first : first + count] = found[:, :count]
 
-        work = len(candidates) * len(sites) * (distances.pair_work + 20)
-        run_spans(price_span, len(candidates), work, distances.n_threads, _NARROWEST_TASK)
-        return self._swap_values(prices)
-
-    def evaluate_columns(self, columns: Array, count: int) -> SwapValues:
-        """Price `count` candidates whose distances `Sites.columns` has given."""
-        sums = self._new_sums(count)
-        add_swap_terms(columns, 0, self.sites.weights, *self._priced_ranking(), self.cap, sums)
-        return self._swap_values(_prices(sums)[:, :count])
-
-    def _priced_ranking(self) -> Ranking:
-        if len(self.chosen):
-            return self.ranking
-        ranking = Ranking.blank(len(self.sites))
-        ranking.reaches[NEAREST] = 0
-        return ranking
-
-    def _new_sums(self, n_candidates: int) -> Array:
-        return aligned_zeros((max(len(self.chosen), 1) + 1, padded(n_candidates)), np.float64)
-
-    def _swap_values(self, prices: Array) -> SwapValues:
-        gains, losses = prices[GAIN], prices[LOSS]
-        savings = gains - losses
-        # Each swap must truly lower the cost, or rounding could lead round in a circle.
-        savings[~(savings > (len(self.sites) + 2) * 2.0**-52 * gains)] = 0
-        return SwapValues(gains, losses, prices[SLOT].astype(np.intp), savings)
-
-
-def _prices(sums: Array) -> Array:
-    prices = np.empty((3, sums.shape[1]))
-    cheapest_removals(sums, prices)
-    return prices
+        work = len(targets) * len(sites) * (distances.pair_work + 20)
+        run_spans(price_span, len(targets), work, distances.n_threads, PANEL)
+        return SwapValues(*prices)

@@ -1,17 +1,20 @@
 """The ways to choose starting medoids."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
+from steinhaus.core.pam.pool import Pool, put_site
 from steinhaus.core.sampling.priority import weighted_order
 
 Starter = Callable[[Sites, int, np.random.Generator], MedoidSet]
 
 _FIRST_BATCH = 32
+_DRAWS_PER_MEDOID, _LEAST_DRAWS = 4, 16
+# Draws are made anew once their chances have fallen to this share.
+_STALE_SHARE = 0.4
 
 
 def build(sites: Sites, n_medoids: int, _: np.random.Generator) -> MedoidSet:
@@ -23,7 +26,7 @@ def build(sites: Sites, n_medoids: int, _: np.random.Generator) -> MedoidSet:
     """
     medoids = MedoidSet(sites)
     bounds = np.full(len(sites), np.inf)
-    medoids.put(0, int(medoids.evaluate(np.arange(len(sites))).losses.argmin()))
+    put_site(medoids, 0, int(medoids.evaluate().losses.argmin()))
     for slot in range(1, n_medoids):
         bounds[medoids.chosen] = -1
         stale, size = np.argsort(-bounds, kind="stable")[: len(sites) - slot], _FIRST_BATCH
@@ -32,25 +35,34 @@ def build(sites: Sites, n_medoids: int, _: np.random.Generator) -> MedoidSet:
             stale = stale[size:]
             size = 2 * size
             bounds[batch] = medoids.evaluate(batch).gains
-        medoids.put(slot, int(bounds.argmax()))
+        put_site(medoids, slot, int(bounds.argmax()))
     return medoids
 
 
-def add_best_of_draws(medoids: MedoidSet, n_medoids: int, rng: np.random.Generator) -> None:
-    """Take one step of greedy k-means++, with the sites' distances in place of squared ones.
+def add_medoids(medoids: MedoidSet, n_medoids: int, rng: np.random.Generator) -> None:
+    """Go on to `n_medoids` by greedy k-means++, with distances in place of squared ones.
 
-    Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", SODA 2007.
+    Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", SODA 2007. Many
+    candidates are drawn at once. Each step draws among them, by what is left of their chances.
     """
     sites = medoids.sites
-    slot = len(medoids.chosen)
-    drawn = draw(joining_chances(medoids), 2 + int(math.log(n_medoids)), rng)
-    if not len(drawn):
-        medoids.put(slot, medoids.spare_site())
-        return
-    columns = sites.columns(drawn)
-    values = medoids.evaluate_columns(columns, len(drawn))
-    best = int(values.gains.argmax() if slot else values.losses.argmin())
-    medoids.put(slot, drawn[best], columns, best)
+    while (slot := len(medoids.chosen)) < n_medoids:
+        if sites.are_few:
+            odds = sites.weights.copy()
+            odds[medoids.chosen] = 0
+            Pool(sites, sites.rows).add_draws(medoids, n_medoids - slot, odds, 0.0, rng)
+        else:
+            count = min(n_medoids - slot, 4 * slot or 1, sites.pool_size(slot) // _DRAWS_PER_MEDOID)
+            n_draws = max(_DRAWS_PER_MEDOID * count, _LEAST_DRAWS)
+            drawn = draw(joining_chances(medoids), n_draws, rng)
+            if len(drawn):
+                drawn, repeats = np.unique(drawn, return_counts=True)
+                reaches = np.minimum(medoids.nearest[drawn], medoids.cap) if slot else np.ones(1)
+                odds = repeats * (reaches.min() / reaches)
+                least = _STALE_SHARE * n_draws * float(reaches.min())
+                Pool(sites, drawn).add_draws(medoids, count, odds, least, rng)
+        if len(medoids.chosen) == slot:
+            put_site(medoids, slot, medoids.spare_site())
 
 
 def joining_chances(medoids: MedoidSet) -> Array:
@@ -64,8 +76,7 @@ def joining_chances(medoids: MedoidSet) -> Array:
 
 def plusplus(sites: Sites, n_medoids: int, rng: np.random.Generator) -> MedoidSet:
     medoids = MedoidSet(sites)
-    for _ in range(n_medoids):
-        add_best_of_draws(medoids, n_medoids, rng)
+    add_medoids(medoids, n_medoids, rng)
     return medoids
 
 

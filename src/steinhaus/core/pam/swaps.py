@@ -4,7 +4,6 @@ Kaufman and Rousseeuw, "Finding Groups in Data", 1990 (PAM). Schubert and Rousse
 eager k-medoids clustering", Information Systems 101, 2021 (FasterPAM).
 """
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,15 +11,12 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.lloyd import Observer, Run, Step
 from steinhaus.core.pam.medoid_set import MedoidSet
+from steinhaus.core.pam.pool import Pool, put_site
 
 #: Changes the medoids one iteration at a time, and yields whether that was the last.
 Iterations = Iterator[bool]
 
-# Candidates that are priced together, and those of them whose distances are then held.
-_WINDOW = 512
-_SHORTLIST = 16
-# Neighbours in the data stay together in runs this long, which a stored matrix serves faster.
-_RUN = 16
+_NEAR_MISS_SHARE = 8  # one in so many sites
 _MOST_RETRIES = 20
 
 
@@ -46,75 +42,61 @@ def follow(
 
 def best_swaps(medoids: MedoidSet, _: np.random.Generator) -> Iterations:
     """Run PAM. An iteration makes the best of all exchanges, the first of equals."""
-    candidates = np.arange(len(medoids.sites))
-    while (values := medoids.evaluate(candidates)).savings.any():
+    while (values := medoids.evaluate()).savings.any():
         best = int(values.savings.argmax())
-        medoids.put(values.slots[best], best)
+        put_site(medoids, int(values.slots[best]), best)
         yield False
+    medoids.deficits = values.losses - values.gains
     yield True
 
 
 def eager_swaps(medoids: MedoidSet, rng: np.random.Generator) -> Iterations:
-    """Run FasterPAM. An iteration goes through the sites, and makes exchanges as it finds them.
+    """Run FasterPAM. An iteration prices all sites, and makes exchanges with the best of them.
 
-    Once all have been seen, the near misses are tried again after each exchange, as most of the
-    later ones come from them. That saves whole passes.
+    It then tries the near misses again and again, as most of the later exchanges come from them.
+    That saves whole passes. Before the first pass, random sites stand in for them.
     """
-    count = len(medoids.sites)
-    order = (rng.permutation(-(-count // _RUN))[:, None] * _RUN + np.arange(_RUN)).ravel()
-    windows = _windows(order[order < count])
-    deficits = np.full(count, np.inf)
-    n_failures = 0
-    for turn, window in enumerate(itertools.cycle(windows), 1):
-        n_failures = 0 if swap_in_any(medoids, window, deficits) else n_failures + 1
-        if n_failures == len(windows):
-            break
-        is_due = turn == len(windows) or (turn > len(windows) and not n_failures)
-        if is_due and len(windows) > 1 and _exhaust_near_misses(medoids, deficits):
-            n_failures = 0
-        if turn % len(windows) == 0:
+    sites = medoids.sites
+    if sites.are_few:
+        if Pool(sites, sites.rows).exchange(medoids):
+            yield False
+    else:
+        count = len(sites) // _NEAR_MISS_SHARE + 3 * len(medoids.chosen)
+        _exhaust(medoids, rng.permutation(len(sites))[:count])
+        while len(ranked := _by_promise(medoids)) and swap_in_any(medoids, ranked):
+            _exhaust(medoids, ranked[:count])
             yield False
     yield True
 
 
-def _windows(candidates: Array) -> list[Array]:
-    return [candidates[start : start + _WINDOW] for start in range(0, len(candidates), _WINDOW)]
-
-
-def _exhaust_near_misses(medoids: MedoidSet, deficits: Array) -> bool:
-    """Make exchanges with the candidates that fell least short; return whether there were any."""
-    count = min(len(deficits) // 16 + 3 * len(medoids.chosen), len(deficits) // 3)
-    windows = _windows(np.sort(deficits.argsort(kind="stable")[:count]))
-    for done in range(_MOST_RETRIES):
-        if not sum(swap_in_any(medoids, window, deficits) for window in windows):
-            return done > 0
-    return True
-
-
-def swap_in_any(medoids: MedoidSet, candidates: Array, deficits: Array | None = None) -> bool:
-    """Make exchanges with the most promising candidates while that pays; return whether it did.
-
-    Notes in `deficits` by how much each candidate fell short of paying.
-    """
+def _by_promise(medoids: MedoidSet, candidates: Array | None = None) -> Array:
+    """Return the candidates in the order of what they save, or none if none saves anything."""
     gains, losses, _, savings = medoids.evaluate(candidates)
-    if deficits is not None:
-        deficits[candidates] = losses - gains
-    promising = candidates[np.argsort(-savings, kind="stable")[: np.count_nonzero(savings)]]
-    for start in range(0, len(promising), _SHORTLIST):
-        if not _swap_in_best(medoids, promising[start : start + _SHORTLIST]):
-            return start > 0
-    return len(promising) > 0
+    if candidates is None:
+        medoids.deficits = losses - gains
+    if not savings.any():
+        return np.empty(0, np.intp)
+    order = np.lexsort((losses - gains, -savings))
+    return order if candidates is None else candidates[order]
 
 
-def _swap_in_best(medoids: MedoidSet, candidates: Array) -> bool:
-    columns = medoids.sites.columns(candidates)
-    for n_swaps in range(len(candidates)):
-        values = medoids.evaluate_columns(columns, len(candidates))
-        best = int(values.savings.argmax())
-        if not values.savings[best]:
-            return n_swaps > 0
-        medoids.put(values.slots[best], candidates[best], columns, best)
-    return True
+def _exhaust(medoids: MedoidSet, candidates: Array) -> None:
+    if len(candidates) <= 2 * medoids.sites.pool_size(len(medoids.chosen)):
+        Pool(medoids.sites, candidates, medoids.chosen).exchange(medoids)
+        return
+    for _ in range(_MOST_RETRIES):
+        if not (len(ranked := _by_promise(medoids, candidates)) and swap_in_any(medoids, ranked)):
+            return
+
+
+def swap_in_any(medoids: MedoidSet, candidates: Array) -> bool:
+    """Make exchanges with the first of these sites while that pays; return whether it did."""
+    size, has_swapped = medoids.sites.pool_size(len(medoids.chosen)), False
+    for start in range(0, min(len(candidates), max(size, 3 * len(medoids.chosen))), size):
+        if not Pool(medoids.sites, candidates[start:][:size], medoids.chosen).exchange(medoids):
+            break
+        has_swapped = True
+    return has_swapped
 
 
 def descend(medoids: MedoidSet, rng: np.random.Generator, max_iter: int) -> None:

@@ -15,11 +15,13 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.distances.geometric import geometric_distances
 from steinhaus.core.pam.clara import draw_sample, sample_around
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
-from steinhaus.core.pam.starts import add_best_of_draws, joining_chances
+from steinhaus.core.pam.starts import add_medoids, joining_chances
 from steinhaus.core.pam.swaps import swap_in_any
 from steinhaus.core.trimming import cutoff, trimmed_cost
 
 _ROUNDS = 3
+# All distances among a sample are computed at once if that costs no more than a few calls do.
+_STORING_WORK = 2e7
 
 
 def robust_rows(
@@ -34,9 +36,11 @@ def robust_rows(
     members, sample = draw_sample(sites, sites.weights, size, rng, np.arange(n_centers))
     # By chance, a sample may hold more than its share of outliers.
     share = trim if sample is sites else trim + 3 * math.sqrt(trim / size) * (1 - trim)
-    medoids = MedoidSet(sample)
-    for _ in range(n_centers):
-        add_best_of_draws(medoids, n_centers, rng)
+    is_cheap = len(sample) ** 2 * distances.pair_work < _STORING_WORK
+    medoids = MedoidSet(sample.stored(0, n_centers) if is_cheap else sample)
+    while (count := len(medoids.chosen)) < n_centers:
+        # The cap falls as medoids are added.
+        add_medoids(medoids, min(count + count // 4 + 1, n_centers) if trim else n_centers, rng)
         _cap(medoids, share)
     _exchange(medoids, share, rng)
     if sample is not sites:
@@ -62,5 +66,7 @@ def _exchange(medoids: MedoidSet, trim: float, rng: np.random.Generator) -> None
         _cap(trial, trim)
         candidates = np.unique(draw(joining_chances(trial), 2 * len(trial.chosen) + 16, rng))
         # A cap understates what the rows beyond it stand to lose, so the outcome is checked.
-        if len(candidates) and swap_in_any(trial, candidates) and cost(trial) < cost(medoids):
+        if not (len(candidates) and swap_in_any(trial, candidates)):
+            return
+        if cost(trial) < cost(medoids):
             medoids.take_over(trial)

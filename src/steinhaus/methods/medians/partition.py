@@ -7,7 +7,6 @@ by the bounds of Hamerly, "Making k-means even faster", SDM 2010, which hold in 
 import math
 
 import numpy as np
-import scipy.sparse
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import read_only
@@ -47,7 +46,7 @@ class MedianPartition:
 
     def __init__(self, data: Dataset, centers: Array) -> None:
         self.data = data
-        self.centers = np.array(centers, data.dtype)
+        self.centers = np.array(centers, data.dtype, order="C")
         self.cost = 0.0
         self.distances = geometric_distances("manhattan", data.matrix, self.centers, data.n_threads)
         self._ranking = Ranking.blank(data.n_rows)
@@ -75,7 +74,7 @@ class MedianPartition:
 
     def _update_targets(self) -> None:
         if self.data.is_sparse:
-            self.distances.targets = scipy.sparse.csr_array(self.centers)
+            self.distances.aim_at(self.centers)
 
     def _doubtful_rows(self) -> Array:
         if self._assigned_to is None:

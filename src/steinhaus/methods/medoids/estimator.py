@@ -158,17 +158,18 @@ class KMedoids(MetricEstimator):
             return _rows_at(rows, indices, metric), distances.nearest(indices)[0]
 
         with self._watching(settings.n_runs, settings.max_iter) as watcher:
-            stored = sites if settings.method == "clara" else sites.stored(settings.memory)
-            observe = watcher.observer(snapshot, true_cost)
-            medoids, run = fit_medoids(stored, settings, rng, observe)
+            medoids, run = fit_medoids(sites, settings, rng, watcher.observer(snapshot, true_cost))
         indices = sites.rows[medoids.chosen]
+        centers, order = _rows_at(rows, indices, metric), np.arange(n_clusters)
         if isinstance(self.init, str):
-            is_plain = metric.name not in ("gower", "precomputed")
-            keys = np.nan_to_num(_rows_at(rows, indices, metric)) if is_plain else indices[:, None]
-            indices = indices[standard_order(medoids.cluster_weights(), keys)]
+            keys = indices[:, None] if metric.name in ("gower", "precomputed") else centers
+            order = standard_order(medoids.cluster_weights(), np.where(np.isnan(keys), 0, keys))
+        indices, centers = indices[order], centers[order]
+        if medoids.sites.is_exact_copy and len(sites) == rows.shape[0]:
+            distances = medoids.sites.distances
         self.labels_, nearest = distances.nearest(indices)
         self.inertia_ = sum_of_distances(nearest, given_weights)
-        self.medoid_indices_, self.cluster_centers_ = indices, _rows_at(rows, indices, metric)
+        self.medoid_indices_, self.cluster_centers_ = indices, centers
         self._statistics, self._levels = metric.statistics, metric.levels
         self.method_ = settings.method
         self._finish(run, true_cost, np.bincount(self.labels_, weights, n_clusters))
@@ -248,7 +249,15 @@ def _rows_at(rows: Any, indices: Array, metric: Metric) -> Array:
         from steinhaus.core.distances.gower import plain_rows
 
         return plain_rows(rows.iloc[indices], metric.statistics, metric.levels)
-    return rows[indices].toarray() if scipy.sparse.issparse(rows) else rows[indices]
+    if not scipy.sparse.issparse(rows):
+        return np.asarray(rows[indices])
+    # SciPy's indexing would take a tenth of a small fit.
+    points = np.zeros((len(indices), rows.shape[1]), rows.dtype)
+    for point, start, stop in zip(
+        points, rows.indptr[indices], rows.indptr[indices + 1], strict=True
+    ):
+        point[rows.indices[start:stop]] = rows.data[start:stop]
+    return points
 
 
 def _given_start(init: ArrayLike, sites: Sites, n_clusters: int) -> Starter:

@@ -15,6 +15,8 @@ from steinhaus.methods.medoids.search import search
 METHODS = "pam", "fasterpam", "clara"
 
 _SAMPLES = {"quick": 5, "normal": 10, "best": 40}
+# With fewer sites for each medoid, checking rough distances costs more than they save.
+_ROUGH_SITES = 16
 
 
 @dataclass
@@ -35,7 +37,37 @@ def fit_medoids(
     rng: np.random.Generator,
     observe: Observer | None = None,
 ) -> tuple[MedoidSet, Run]:
-    """Return the best medoids of all runs, and the history of their run before the search."""
+    """Return the best medoids of all runs, and the history of their run before the search.
+
+    FasterPAM works on rough distances where those are quicker. The exchanges that fell short by
+    less than their errors are then priced exactly.
+    """
+    if settings.method == "clara":
+        return _fit(sites, settings, rng, observe)[:2]
+    may_round = settings.method == "fasterpam" and _ROUGH_SITES * settings.n_medoids <= len(sites)
+    rough = sites.distances.rough() if may_round else sites.distances
+    stored = Sites(rough, sites.rows, sites.weights).stored(settings.memory, settings.n_medoids)
+    best, run, is_finished = _fit(stored, settings, rng, observe)
+    if rough is sites.distances or not is_finished:
+        return best, run
+    if stored.are_few:
+        values = best.evaluate()
+        best.deficits = values.losses - values.gains
+    is_doubtful = best.deficits <= rough.slack(best.cost, sites.rows, sites.weights)
+    is_doubtful[best.chosen] = False
+    if is_doubtful.any():
+        exact = MedoidSet(sites, best.chosen)
+        if exact.evaluate(np.flatnonzero(is_doubtful)).savings.any():
+            del best, stored
+            best = MedoidSet(sites.stored(settings.memory, settings.n_medoids), best.chosen)
+            pam.descend(best, rng, settings.max_iter)
+    return best, run
+
+
+def _fit(
+    sites: Sites, settings: MedoidSettings, rng: np.random.Generator, observe: Observer | None
+) -> tuple[MedoidSet, Run, bool]:
+    """Also return whether no single exchange helps the medoids."""
 
     def run_once() -> tuple[MedoidSet, Run]:
         medoids = settings.starter(sites, settings.n_medoids, rng)
@@ -50,6 +82,7 @@ def fit_medoids(
 
     runs = (run_once() for _ in range(settings.n_runs))
     best, run, was_stopped = best_run(runs, lambda medoids: medoids.cost)
-    if settings.method != "clara" and run.ending == "converged" and not was_stopped:
+    is_finished = settings.method != "clara" and run.ending == "converged" and not was_stopped
+    if is_finished:
         search(best, settings.effort, settings.max_iter, rng)
-    return best, run
+    return best, run, is_finished
