@@ -42,6 +42,8 @@ from steinhaus.methods.medoids.fit import METHODS, MedoidSettings, fit_medoids
 _ALL_PAIRS_ROWS, _SAMPLE_ROWS = 20_000, 2_000
 # A distance that Python computes costs as much as this number squared of the others.
 _PYTHON_SLOWDOWN = 10
+# FasterPAM ends no lower from a careful start than from a random one.
+_AUTO_STARTS = {"pam": "build", "fasterpam": "random", "clara": "k-medoids++"}
 
 
 @public
@@ -71,21 +73,22 @@ class KMedoids(MetricEstimator):
         three times `sample_size`, unless the distances are precomputed; else "fasterpam".
     init : str or array of int, default="auto"
         Where a run starts: "build" (PAM's greedy start), "k-medoids++", "random", or the indices of
-        rows. "auto" is "build" for "pam", else "k-medoids++".
+        rows. "auto" is "build" for "pam", "random" for "fasterpam" and "k-medoids++" for "clara".
     n_init : int or "auto", default="auto"
         The number of runs, of which the lowest inertia is kept. "auto" is 1.
     max_iter : int, default=300
         The most exchanges of "pam", passes over the rows of "fasterpam" or samples of "clara".
     effort : str, default="auto"
-        "quick" stops after the runs. "normal" goes on with a short search for better medoids (none
-        above 5,000 rows), and "best" with a long one. For "clara" they mean 5, 10 and 40 samples.
+        "quick" stops after the runs. "normal" goes on with a short search for better medoids, and
+        "best" with a long one. For "clara" they mean 5, 10 and 40 samples.
         "auto" is "normal" if `method` is "auto" and `init` is a name, else "quick".
     sample_size : int, optional
         The rows that "clara" draws at a time. By default 2,000 (200 if `metric` is a function) and
         8 for each cluster.
     memory : int or str, default="auto"
         Distances that are slow to compute are stored if they fit into this many bytes, or into a
-        size such as "1GB"; "auto" is 512 MB. It changes the time, and not the result.
+        size such as "1GB"; "auto" is 512 MB. It changes the time, and not the result. The
+        distances of the candidates at hand take up to about 70 MB beside that.
     random_state, n_threads, callback, verbose
         As in `KMeans`.
 
@@ -191,7 +194,7 @@ class KMedoids(MetricEstimator):
         n_runs = 1 if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         if is_named:
             init = check_choice("init", self.init, ["auto", *STARTERS])
-            starter = STARTERS.get(init) or STARTERS["build" if method == "pam" else "k-medoids++"]
+            starter = STARTERS.get(init) or STARTERS[_AUTO_STARTS[method]]
             starter = clara.on_a_sample(starter, size, memory) if method == "clara" else starter
         else:
             starter = _given_start(self.init, sites, n_clusters)

@@ -11,8 +11,8 @@ from steinhaus.core.pam.starts import joining_chances
 from steinhaus.core.pam.swaps import descend
 
 _HARDEST_SHAKE = 12
-# A short search has one shake for so many rows. Its pool then costs about a pass over all pairs.
-_ROWS_PER_SHAKE, _SHORT_SHAKES = 400, (3, 12)
+# A short search has as many shakes as it takes pools to hold all sites: a few passes' work.
+_SHORT_SHAKES = 3, 24
 # A long search has as many as go through this many pairs of sites once.
 _LONG_PAIRS, _LONG_SHAKES = 2e9, (12, 400)
 
@@ -25,8 +25,8 @@ def search(medoids: MedoidSet, effort: str, max_iter: int, rng: np.random.Genera
         return
     is_long, first = effort == "best", medoids.chosen
     fewest, most = _LONG_SHAKES if is_long else _SHORT_SHAKES
-    wanted = int(_LONG_PAIRS / count**2) if is_long else count // _ROWS_PER_SHAKE
     pool, cost, failures = _pool_around(medoids, rng), medoids.cost, 0
+    wanted = int(_LONG_PAIRS / count**2) if is_long else count // (len(pool.candidates) + 1)
     for _ in range(min(max(wanted, fewest), most)):
         trial = medoids.copy()
         pool.shake(trial, 2 + failures % (min(len(trial.chosen), _HARDEST_SHAKE) - 1), rng)
