@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Whether the note on compiling appears would depend on the cache and the clock.
+os.environ.setdefault("STEINHAUS_COMPILE", "quietly")
+
 # Seeded, and without a deadline because a first call compiles kernels.
 settings.register_profile(
     "steinhaus",

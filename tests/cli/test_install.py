@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import steinhaus as sh
-from steinhaus.jit.cache import _private_folder
+from steinhaus.jit import cache
 from tests.commands import refusal
 
 WINE = Path(__file__).parents[2] / "examples" / "wine.csv"
@@ -34,7 +34,7 @@ def test_a_report_needs_no_writable_home(tmp_path):
         "HOME": str(tmp_path / "file" / "home"),
         "PATH": os.environ["PATH"],
         "PYTHONPATH": str(Path(sh.__file__).parents[1]),
-        "STEINHAUS_CACHE_DIR": str(_private_folder()),
+        "STEINHAUS_CACHE_DIR": str(cache.folder()),
     }
     command = [sys.executable, "-m", "steinhaus", "cluster", WINE, "-k", "3"]
     subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)

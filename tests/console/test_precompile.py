@@ -3,13 +3,14 @@ import subprocess
 import numpy as np
 import pytest
 import scipy.sparse
-from numba import typeof
 
 import steinhaus as sh
 from steinhaus.base import threads
 from steinhaus.console import precompile, warm_up
+from steinhaus.console.precompile import marker
 from steinhaus.core.means.sums import tally_moves
-from steinhaus.jit.cache import marker
+from steinhaus.jit.dispatch import library
+from steinhaus.jit.signatures import spell, variant_of
 from steinhaus.kmeans.swaps.kernels import try_swaps
 from steinhaus.methods.mixture.kernels import sum_responsibilities
 
@@ -37,7 +38,7 @@ def test_a_warm_up_calls_its_kernels_with_the_types_of_a_real_fit(name, monkeypa
     for module, kernel in kernels.items():
 
         def record(*arguments, kernel=kernel):
-            calls.add((kernel, *map(typeof, arguments)))
+            calls.add((kernel, spell(variant_of(kernel.function, arguments))))
             return kernel(*arguments)
 
         monkeypatch.setattr(f"{module}.{kernel.__name__}", record)
@@ -51,6 +52,8 @@ def test_a_warm_up_calls_its_kernels_with_the_types_of_a_real_fit(name, monkeypa
 @pytest.fixture
 def processes(tmp_path, monkeypatch):
     """The processes that are started, given an empty cache and two cores."""
+    if library():
+        pytest.skip("a wheel compiles nothing")
     started, start = [], subprocess.Popen
     monkeypatch.setenv("STEINHAUS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(threads, "default_thread_count", lambda: 2)

@@ -14,6 +14,7 @@ import pytest
 from sklearn.base import clone
 
 import steinhaus as sh
+from steinhaus.jit.cpu import LEVELS
 from tests.contract.methods import METHODS, assert_same_bits
 
 SOURCES = os.pathsep.join([str(Path(sh.__file__).parents[1]), str(Path(__file__).parents[2])])
@@ -79,6 +80,7 @@ def test_every_method_in_joblib_workers_at_once(backend, monkeypatch):
 
 def test_bounds_checks_catch_a_stray_index(tmp_path):
     """Else `make test-bounds` would prove nothing."""
+    pytest.importorskip("numba")
     (tmp_path / "stray.py").write_text(
         textwrap.dedent("""
         from steinhaus.jit.compiler import kernel, subroutine
@@ -89,7 +91,7 @@ def test_bounds_checks_catch_a_stray_index(tmp_path):
             return values[index]
 
         @kernel
-        def read(values, own, helpers, vectors):
+        def read(values, own: int, helpers: int, vectors: int):
             return values[own] + helper(values, helpers) + lane_sum(load(values, vectors, 4))
         """)
     )
@@ -126,13 +128,14 @@ def test_ctrl_c_stops_a_fit_and_the_next_one_works():
 @pytest.mark.parametrize(
     "environment",
     [
-        {"STEINHAUS_VECTOR_WIDTH": "4", "NUMBA_CPU_NAME": "generic"},
+        {"STEINHAUS_VECTOR_WIDTH": "4", "STEINHAUS_CPU": LEVELS[-1].name},
         {"STEINHAUS_VECTOR_WIDTH": "8", "NUMBA_BOUNDSCHECK": "1"},
-        {"STEINHAUS_VECTOR_WIDTH": "16", "NUMBA_CPU_NAME": "generic"},
+        {"STEINHAUS_VECTOR_WIDTH": "16", "STEINHAUS_CPU": LEVELS[-1].name},
     ],
     ids=lambda environment: "-".join(environment.values()),
 )
 def test_other_vector_widths(environment):
+    pytest.importorskip("numba")
     code = """
         import numpy as np, steinhaus as sh
         from steinhaus.core import centers
@@ -148,23 +151,3 @@ def test_other_vector_widths(environment):
         print("same")
     """
     assert output_of(code, **environment) == "same"
-
-
-def test_the_kernel_cache_is_only_ever_a_miss(tmp_path):
-    code = """
-        import numpy as np
-        from steinhaus.core.dataset import magnitudes
-        print(magnitudes(np.arange(5.0), 0, 5), len(magnitudes.stats.cache_hits))
-    """
-    folder = tmp_path / "cache"
-
-    def run(place=folder):
-        return output_of(code, STEINHAUS_CACHE_DIR=str(place))
-
-    assert [run(), run()] == ["(4.0, 1.0) 0", "(4.0, 1.0) 1"]
-    (entry,) = folder.iterdir()
-    entry.write_bytes(entry.read_bytes()[:200])
-    assert run() == run(entry / "not-a-folder") == "(4.0, 1.0) 0"
-    if hasattr(os, "geteuid"):
-        folder.chmod(0o777)
-        assert run() == "(4.0, 1.0) 0"

@@ -1,4 +1,4 @@
-"""A command's first run, shortened by compiling on a second core too.
+"""A command's first run from source, shortened by compiling on a second core too.
 
 Numba compiles one kernel at a time in a process, and each only when it is called. So another
 process compiles those that come last, and the command finds them in the cache.
@@ -8,13 +8,22 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+
+def marker(warm_up: str) -> Path:
+    """Return the file in the cache which says that a job has run, for this release and level."""
+    from steinhaus import __version__
+    from steinhaus.jit import cache, fingerprint
+
+    return cache.prepare() / f"{warm_up}-{fingerprint.fingerprint(__version__)}"
 
 
 def _is_due(warm_up: str) -> bool:
     from steinhaus.base.threads import default_thread_count
-    from steinhaus.jit.cache import marker
+    from steinhaus.jit.dispatch import library
 
-    return not marker(warm_up).exists() and default_thread_count() > 1
+    return library() is None and not marker(warm_up).exists() and default_thread_count() > 1
 
 
 @contextmanager
@@ -22,7 +31,7 @@ def compiling_ahead(*warm_ups: str) -> Iterator[None]:
     """Run the named jobs of `console.warm_up` in another process, unless they have run before."""
     with ExitStack() as stack:
         # With no usable cache, or no second process, the command compiles all that it needs.
-        with suppress(OSError, RuntimeError):
+        with suppress(OSError, ImportError):
             if due := list(filter(_is_due, warm_ups)):
                 # -P keeps the user's folder off the path.
                 command = [sys.executable, "-P", "-m", "steinhaus.console.warm_up", *due]

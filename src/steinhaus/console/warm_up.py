@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
+from steinhaus.console.precompile import marker
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.means.update import Means
 from steinhaus.core.passes import assigned_distances, nearest_centers, runners_up
-from steinhaus.jit.cache import marker
 from steinhaus.kmeans.swaps.state import SwapSearch
 from steinhaus.methods.mixture.gaussians import Mixture
 from steinhaus.methods.mixture.passes import MixturePasses

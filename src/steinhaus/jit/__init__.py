@@ -1,1 +1,1 @@
-"""How kernels are declared, compiled and cached. Only this package uses Numba and LLVM."""
+"""How kernels are declared, compiled and loaded. Only `jit.codegen` uses Numba."""

@@ -1,20 +1,25 @@
 """Questions about an argument's type, by which a `by_type` function chooses its body."""
 
-from typing import TypeAlias
-
-from numba import types
-
-#: What a `by_type` function receives in place of each argument.
-ArgumentType: TypeAlias = types.Type
+from typing import Protocol
 
 
-def is_array(argument: ArgumentType) -> bool:
-    return isinstance(argument, types.Array)
+class ArgumentType(Protocol):
+    """What a `by_type` function receives in place of each argument: Numba's type for it."""
+
+    name: str
+    ndim: int  # of an array
+    fields: tuple[str, ...]  # of a named tuple
+
+    def __getitem__(self, position: int) -> "ArgumentType": ...
 
 
-def holds_int32(array: types.Array) -> bool:
-    return bool(array.dtype == types.int32)
+def is_array(argument: object) -> bool:
+    return hasattr(argument, "ndim")
+
+
+def holds_int32(array: object) -> bool:
+    return str(getattr(array, "dtype", None)) == "int32"
 
 
 def is_none(argument: ArgumentType) -> bool:
-    return isinstance(argument, types.NoneType)
+    return argument.name == "none"

@@ -1,79 +1,69 @@
-"""A disk cache of compiled kernels in which every failure counts as a miss.
+"""A disk cache of compiled kernels. A damaged entry is a miss, and an unusable folder a warning.
 
-Numba's own cache does not notice edits to a callee in another file, raises on a read-only home
-or a truncated file, and shares one index file between racing processes.
+It holds machine code, so an entry counts only if nobody but this user or root can have written it.
 """
 
-import contextlib
+import functools
 import hashlib
 import os
-import pickle
-import sys
 import tempfile
-from collections.abc import Sequence
+import warnings
 from pathlib import Path
-from types import FunctionType
 
-import numba
-import numpy as np
-from numba.core import caching, serialize
-from numba.core.compiler import CompileResult
-from numba.core.cpu import CPUContext
-from numba.core.types import Type
-
-from steinhaus import __version__
-from steinhaus.jit.cpu import FEATURES, WIDTH
-from steinhaus.jit.fingerprint import COMPILER, describe_type, fingerprint
+import platformdirs
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def _private_folder() -> Path:
-    """Return the cache folder. It holds machine code, so other users must not write to it."""
+def folder() -> Path:
     chosen = os.environ.get("STEINHAUS_CACHE_DIR")
-    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    folder = Path(chosen or Path(home or Path.home() / ".cache") / "steinhaus")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = folder.stat()
-    if hasattr(os, "geteuid") and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
-        raise PermissionError(f"Others can write to {folder}.")
-    return folder
+    return Path(chosen or platformdirs.user_cache_dir("steinhaus", appauthor=False))
 
 
-def _entry(name: str, *key: object) -> Path:
-    versions = sys.version, numba.__version__, np.__version__
-    whole_key = repr((key, versions, WIDTH, numba.config.BOUNDSCHECK))
-    return _private_folder() / f"{name}-{hashlib.sha256(whole_key.encode()).hexdigest()[:32]}"
+def _check_owner(status: os.stat_result) -> None:
+    if hasattr(os, "geteuid") and (
+        status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022
+    ):
+        raise PermissionError("other users can write to it")
 
 
-def marker(name: str) -> Path:
-    """Return a path in the cache that changes with the release, compiler and processor."""
-    return _entry(name, sorted(FEATURES), __version__, COMPILER)
+def prepare() -> Path:
+    """Create the folder and return it. Raise OSError unless entries can be stored there."""
+    folder().mkdir(mode=0o755, parents=True, exist_ok=True)
+    _check_owner(folder().stat())
+    tempfile.TemporaryFile(dir=folder()).close()
+    return folder()
 
 
-class KernelCache(caching.NullCache):
-    """One file for each kernel, argument types, processor and version of the code."""
+def explain(error: OSError) -> str:
+    return (
+        f"The kernel cache {folder()} cannot be used ({error.strerror or error}). "
+        "Set STEINHAUS_CACHE_DIR to a folder that only you can write to"
+    )
 
-    def __init__(self, function: FunctionType) -> None:
-        self._function = function
 
-    def _path(self, signature: Sequence[Type], context: CPUContext) -> Path:
-        key = [*map(describe_type, signature)], context.codegen().magic_tuple()
-        return _entry(self._function.__qualname__, key, fingerprint(self._function))
+@functools.cache
+def _warn_once(problem: str) -> None:
+    warnings.warn(f"{problem}, or every run compiles anew.", RuntimeWarning, stacklevel=2)
 
-    def load_overload(self, signature: Sequence[Type], context: CPUContext) -> CompileResult | None:
-        with contextlib.suppress(OSError, RuntimeError):
-            content = self._path(signature, context).read_bytes()
-            checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-            if hashlib.sha256(payload).digest() == checksum:
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+
+def read(name: str) -> bytes | None:
+    try:
+        _check_owner(folder().stat())
+        with (folder() / name).open("rb") as file:
+            _check_owner(os.fstat(file.fileno()))
+            checksum, code = file.read(_CHECKSUM_BYTES), file.read()
+    except OSError:  # `write` follows, and replaces the entry or says why it cannot
         return None
+    return code if hashlib.sha256(code).digest() == checksum else None
 
-    def save_overload(self, signature: Sequence[Type], compiled: CompileResult) -> None:
-        payload = serialize.dumps(compiled._reduce())
-        with contextlib.suppress(OSError, RuntimeError):
-            path = self._path(signature, compiled.target_context)
-            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-                draft = Path(scratch, path.name)
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                draft.replace(path)
+
+def write(name: str, code: bytes) -> None:
+    try:
+        with tempfile.TemporaryDirectory(dir=prepare()) as scratch:
+            draft = Path(scratch, name)
+            draft.write_bytes(hashlib.sha256(code).digest() + code)
+            draft.chmod(0o644)
+            draft.replace(folder() / name)
+    except OSError as error:
+        _warn_once(explain(error))

@@ -8,35 +8,40 @@ which an upgrade may have replaced since.
 import dis
 import functools
 import hashlib
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
 import numpy as np
-from numba import types
-from numba.core.dispatcher import Dispatcher
+from llvmlite import binding
+
+from steinhaus.jit import abi, cpu
+from steinhaus.jit.compiler import HELPERS
+from steinhaus.jit.dispatch import Kernel
 
 _PACKAGE = __name__.rpartition(".")[0]
-#: This package is the compiler, so a change anywhere in it changes every kernel.
-COMPILER = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()
-# Their versions are part of the cache's key.
-_LIBRARIES = "builtins", "math", "numba", "numpy", "operator", "_operator", "typing"
+_LIBRARIES = "builtins", "math", "numpy", "operator", "_operator", "typing"
 
 
 @functools.cache
-def fingerprint(function: FunctionType) -> str:
-    parts = [COMPILER, *_describe(function, set())]
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+def _compiler() -> str:
+    """Describe what all kernels share: the code generator and its settings."""
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("codegen/*.py")), here / "argument_types.py", here / "llvm.py"]
+    settings = (
+        [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources],
+        (binding.get_process_triple(), binding.llvm_version_info),
+        (sys.version_info[:2], abi.OFFSETS, abi.TABLE),
+        (cpu.LEVEL.model, cpu.LEVEL.features, cpu.WIDTH, cpu.INTEGERS_PER_WORD, cpu.CHECKS_BOUNDS),
+    )
+    return repr(settings)
 
 
-def describe_type(numba_type: types.Type) -> str:
-    """Name a type in full. Numba's name of a named tuple leaves out its module and fields."""
-    if isinstance(numba_type, types.BaseNamedTuple):
-        fields = [*zip(numba_type.fields, map(describe_type, numba_type.types), strict=True)]
-        return f"{_full_name(numba_type.instance_class)}{fields}"
-    return str(numba_type)
+def fingerprint(*inputs: object) -> str:
+    """Return the hash of a kernel's function and of the other inputs to its compilation."""
+    parts = [_compiler(), *_describe(inputs, set())]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]
 
 
 def _full_name(value: object) -> str:
@@ -44,10 +49,10 @@ def _full_name(value: object) -> str:
 
 
 def _describe(value: object, seen: set[int]) -> Iterator[str]:
-    if isinstance(value, Dispatcher):
-        value = value.py_func
+    if isinstance(value, Kernel):
+        value = value.function
     if isinstance(value, FunctionType):
-        yield _full_name(value)
+        yield f"{_full_name(value)} {value in HELPERS and HELPERS[value].is_inlined}"
         is_known = value.__module__.partition(".")[0] in _LIBRARIES or id(value) in seen
         if not is_known and not value.__module__.startswith(_PACKAGE):
             seen.add(id(value))
