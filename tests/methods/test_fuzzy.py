@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.datasets import load_digits, load_iris
+from sklearn.datasets import load_digits, load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
@@ -109,3 +109,27 @@ def test_warns_when_all_centres_meet():
 def test_bad_m(m):
     with pytest.raises(ValueError, match="m must be"):
         sh.FuzzyCMeans(2, m=m).fit(IRIS)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_momentum_reaches_the_plain_fixed_point_in_fewer_steps(seed):
+    X = np.random.default_rng(seed).random((300, 2))
+    model = sh.FuzzyCMeans(6, init=X[:6] + 0.01, tol=1e-14).fit(X)
+    centers, n_steps = X[:6] + 0.01, 1
+    while ((moved := step(X, centers, 2) - centers) ** 2).sum() > 1e-14 * model.inertia_ / 300:
+        centers, n_steps = centers + moved, n_steps + 1
+    assert model.inertia_ == pytest.approx(objective(X, centers, 2), rel=1e-9)
+    assert (np.diff(model.history_.inertia) < 1e-12).all()
+    assert model.n_iter_ < n_steps / 1.5
+
+
+@unfinished
+def test_no_centre_sticks_to_a_row_of_wide_noise():
+    X = np.random.default_rng(0).normal(size=(120, 300))
+    all_met = np.tile(X.mean(axis=0), (24, 1))
+    assert sh.FuzzyCMeans(24, random_state=0).fit(X).inertia_ < 1.0001 * objective(X, all_met, 2)
+
+
+def test_many_clear_groups_in_many_columns_are_all_found():
+    X, groups = make_blobs(1500, 32, centers=30, random_state=0)
+    assert adjusted_rand_score(groups, sh.FuzzyCMeans(30, random_state=0).fit_predict(X)) == 1

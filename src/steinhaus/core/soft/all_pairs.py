@@ -34,7 +34,7 @@ class PairWorkspace(NamedTuple):
     picked: Array  # [slot]: the row
     weights: Array  # [slot]: zero in spare slots
     columns: Array  # [column, slot]
-    pairs: Array  # [center, slot]: distances, and what a method makes of them
+    pairs: Array  # [center, slot]: distances, and what a method makes of them; then spare places
     least: Array  # [slot]: the smallest of its pairs,
     labels: Array  # and the first centre that has it
 
@@ -208,14 +208,20 @@ def add_moments(
     """Add the loaded rows, whose shares are the pairs. Squares go to `[center, 0, column]`."""
     columns = batch.columns
     last = np.uint64(points.shape[1] - 1)
+    spare = np.uint64(batch.pairs.shape[1] - 1)
     for center in range(len(points)):
         weight = splat(0.0, LANES)
-        point = points[center]
         for slot in range(0, count, LANES):
             weight = weight + load(batch.pairs, (center, slot), LANES)
-        moments.weights[center] += simd.lane_sum(weight)
-        for first in range(0, len(point) if simd.lane_sum(weight) > 0 else 0, QUAD):
-            a, b, c, d = _quad_from(first, last)
+        batch.pairs[center, spare] = simd.lane_sum(weight)
+        moments.weights[center] += batch.pairs[center, spare]
+    # A few columns stay in the nearest cache while all centres meet them.
+    for first in range(0, points.shape[1], QUAD):
+        a, b, c, d = _quad_from(first, last)
+        for center in range(len(points)):
+            if not batch.pairs[center, spare] > 0:
+                continue
+            point = points[center]
             of_a = of_b = of_c = of_d = splat(0.0, _HALF), splat(0.0, _HALF)
             for slot in range(0, count, _HALF):
                 shares = load(batch.pairs, (center, slot), _HALF)

@@ -1,5 +1,6 @@
 """Passes in which every row has a share in every cluster, and whose sums merge block by block."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -59,8 +60,7 @@ def sum_blocks(
     The blocks depend on the problem alone, so the sums do not depend on the threads.
     """
     shapes = (2,), (n_centers,), (n_centers, data.n_columns), squares_shape
-    total = Moments(*map(np.zeros, shapes))
-    n_bytes = sum(part.nbytes for part in total)
+    n_bytes = 8 * sum(map(math.prod, shapes))
     size = round_up(int(max(SOFT_BLOCK_WORK, 100 * n_bytes) / row_work) + 1, _LONGEST_BATCH)
 
     def summarize(start: int, thread: int) -> Moments:
@@ -71,6 +71,9 @@ def sum_blocks(
     def summarize_all(starts: range) -> list[Moments]:
         return run_tasks(lambda i, thread: summarize(starts[i], thread), len(starts), at_once)
 
+    if data.n_rows <= size:
+        return summarize(0, 0)
+    total = Moments(*map(np.zeros, shapes))
     at_once = min(data.n_threads, data.memory // n_bytes + 1)
     starts = range(0, data.n_rows, size)
     wave = at_once * (_BYTES_OF_SUMMARIES // n_bytes + 1)

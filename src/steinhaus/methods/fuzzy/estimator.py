@@ -10,7 +10,7 @@ from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
 from steinhaus.core.blocks.dataset import BlockDataset
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.remote import draw_rows
+from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.restarts import rank_of
 from steinhaus.core.sampling.priority import SampleRequest
 from steinhaus.core.soft.all_pairs import COST
@@ -28,6 +28,7 @@ from steinhaus.methods.fuzzy.partition import (
     memberships,
     weigh_squares,
 )
+from steinhaus.methods.fuzzy.starts import improved_centers
 
 # A row's share in a centre is about n_clusters^-m, which must not underflow.
 _LARGEST_M = 30
@@ -53,7 +54,8 @@ class FuzzyCMeans(CenterEstimator):
         The fuzzifier, above 1 and at most 30. Near 1 the result is that of k-means; larger values
         share rows more evenly. Data with many columns needs a small one, such as 1.2.
     init : str, array or callable, default="k-means++"
-        As in `KMeans`. A start that is chosen by name is first improved by k-means.
+        As in `KMeans`. A start that is chosen by name is first improved by k-means, unless
+        the centres would at once draw together.
     n_init : int or "auto", default="auto"
         The number of runs, of which the lowest objective is kept. "auto" is as in `KMeans`.
     max_iter : int, default=1000
@@ -113,23 +115,35 @@ class FuzzyCMeans(CenterEstimator):
         m = self._check_m()
         data = self._training_data_anywhere(X, sample_weight, settings.n_clusters)
         new_state = BlockFuzzyPartition if isinstance(data, BlockDataset) else FuzzyPartition
-        # A centre on a row is slow to leave it, as that row's share dwarfs all others.
-        states = (new_state(centers, m) for centers in self._warm_starts(data, settings))
+        starts = self._starts(data, settings)
+        if isinstance(self.init, str):
+            found = improved_centers(starts, new_state, m, settings.rng)
+        else:
+            found = (start.centers for start in starts)
+        states = (new_state(centers, m) for centers in found)
         best, run = self._best_run(states, settings, rank_of)
         data = best.data
         # The loop also takes settled labels for convergence, but fuzzy centres go on moving.
         is_moving = best.shift > settings.tol * run.history[-1].inertia / data.total_weight
         if run.ending == "converged" and is_moving:
             run.ending = "max_iter"
-        weights = draw_rows(data, SampleRequest(0, 0, best.centers.values)).sizes
-        solution = Solution(best.centers, None, best.cost, weights, has_ties=True)
-        self._set_result(solution, run, warn_if_empty=best.cost == 0)
+        points = best.centers.values
         self.__dict__.pop("membership_", None)
         if isinstance(data, BlockDataset):
+            weights = data.draw(SampleRequest(0, 0, points)).sizes
+            solution = Solution(best.centers, None, best.cost, weights, has_ties=True)
+            self.cluster_centers_, self.labels_ = solution.export(self._renumbers())
             self.partition_coefficient_ = partition_coefficient(data, self.cluster_centers_, m)
         else:
-            self.membership_ = memberships(CenterSet.at(data, self.cluster_centers_), m)
+            row_weights = data.weights if len(data.weights) else None
+            weights = np.bincount(best.labels, row_weights, len(points))
+            self.cluster_centers_ = points[self._order(weights, points)]
+            centers = CenterSet.at(data, self.cluster_centers_, screen=False)
+            self.membership_, labels = memberships(centers, m)
+            self.labels_ = label_rows(centers) if labels is None else labels
             self.partition_coefficient_ = weigh_squares(data, self.membership_) / data.total_weight
+        self.inertia_ = data.true_cost(best.cost)
+        self._finish(run, data.true_cost, weights if best.cost == 0 else None)
         is_even = len(weights) > 1 and len(weights) * self.partition_coefficient_ < _EVEN
         if is_even and best.cost > 0:
             warn_caller(
@@ -139,7 +153,7 @@ class FuzzyCMeans(CenterEstimator):
     @row_by_row
     def predict_proba(self, X: MatrixLike) -> Array:
         """Return each row's membership in each cluster. A row on a centre belongs to it alone."""
-        return memberships(self._centers_for(self._check_new_rows(X)), self._check_m())
+        return memberships(self._centers_for(self._check_new_rows(X)), self._check_m())[0]
 
     @summed_over_rows
     def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:

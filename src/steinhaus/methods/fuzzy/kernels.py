@@ -26,6 +26,9 @@ from steinhaus.jit.compiler import Function, by_type, kernel, subroutine
 from steinhaus.jit.cpu import LANES
 from steinhaus.jit.simd import lane_sum, load, splat, store, where
 
+# Squared distances that differ by less, for each column or in all, may be in the wrong order.
+_ROUNDING, _UNDERFLOW = 2.0**-50, 1e-290
+
 
 @subroutine
 def _to_memberships(
@@ -33,9 +36,8 @@ def _to_memberships(
 ) -> float:
     """Turn the pairs into memberships or, for sums, into weight times their m-th powers.
 
-    Returns the rows' part of the objective.
+    Needs `find_least`. Returns the rows' part of the objective.
     """
-    find_least(count, n_centers, batch)
     cost = 0.0
     for slot in range(0, count, LANES):
         least = load(batch.least, slot, LANES)
@@ -101,6 +103,7 @@ def sum_memberships(
     for first in range(start, stop, len(batch.picked)):
         count = pick_run(first, stop, weights, batch)
         measure_rows(rows, count, centers, points, batch)
+        find_least(count, len(points), batch)
         moments.totals[COST] += _to_memberships(count, len(points), m, batch, True)
         moments.totals[MOVED] += record_labels(first, count, batch, labels)
         _add_rows(rows, count, centers.frame.scale, points, batch, moments)
@@ -117,9 +120,24 @@ def list_memberships(
     m: float,
     batch: PairWorkspace,
     memberships: Array,
-) -> None:
+    labels: Array,
+) -> bool:
+    """Fill the last two arrays; return whether rounding may have decided a dense row's label."""
+    may_tie = False
+    doubt = 1 + (points.shape[1] + 8) * _ROUNDING
     for first in range(start, stop, len(batch.picked)):
         count = pick_run(first, stop, weights, batch)
         measure_rows(rows, count, centers, points, batch)
+        find_least(count, len(points), batch)
+        for slot in range(0, count, LANES):
+            limits = load(batch.least, slot, LANES) * doubt + _UNDERFLOW
+            n_near = splat(0.0, LANES)
+            for center in range(len(points)):
+                n_near = where(
+                    load(batch.pairs, (center, slot), LANES) > limits, n_near, n_near + 1
+                )
+            may_tie |= lane_sum(n_near) > LANES
         _to_memberships(count, len(points), m, batch, False)
+        record_labels(first, count, batch, labels)
         record_pairs(first, count, batch, memberships)
+    return may_tie

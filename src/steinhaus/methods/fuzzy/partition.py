@@ -1,7 +1,9 @@
 """The steps of fuzzy c-means, for the loop.
 
 Bezdek, Ehrlich and Full, "FCM: the fuzzy c-means clustering algorithm", Computers & Geosciences
-10, 1984.
+10, 1984. The steps have momentum, which is dropped whenever it overshoots (O'Donoghue and Candès,
+"Adaptive restart for accelerated gradient schemes", Foundations of Computational Mathematics 15,
+2015).
 """
 
 import math
@@ -19,6 +21,8 @@ from steinhaus.core.soft.moments import batches_for, scaled_points, sum_blocks
 from steinhaus.methods.fuzzy.kernels import list_memberships, sum_memberships
 
 _TABLE_VALUES = 2**22
+# Momentum pays where a squared shift is more than this share of the one before.
+_SLOW = 0.1
 
 
 def _row_work(centers: CenterSet, m: float) -> float:
@@ -44,19 +48,19 @@ def fuzzy_moments(
     return sum_blocks(data, add_block, len(centers), shape, _row_work(centers, m))
 
 
-def memberships(centers: CenterSet, m: float) -> Array:
-    """Return each row's membership in each cluster."""
+def memberships(centers: CenterSet, m: float) -> tuple[Array, Array | None]:
+    """Return each row's membership in each cluster, and its label unless some may be inexact."""
     data = centers.data
     batches = batches_for(centers)
-    table = np.empty((data.n_rows, len(centers)))
+    table, labels = np.empty((data.n_rows, len(centers))), np.zeros(data.n_rows, np.int32)
     problem = data.weights, centers.encoded, scaled_points(centers), m
-    data.over_rows(
+    ties = data.over_rows(
         lambda start, stop, thread: list_memberships(
-            data.rows, start, stop, *problem, batches[thread], table
+            data.rows, start, stop, *problem, batches[thread], table, labels
         ),
         _row_work(centers, m),
     )
-    return table
+    return table, None if data.is_sparse or any(ties) else labels
 
 
 def weigh_squares(data: Dataset, table: Array) -> float:
@@ -71,7 +75,7 @@ def sum_squared_memberships(centers: CenterSet, m: float) -> float:
     for first in range(0, data.n_rows, step := _TABLE_VALUES // len(centers) + 1):
         span = slice(first, first + step)
         part = Dataset(data.matrix[span], n_threads=data.n_threads, also_cover=centers.values)
-        table = memberships(CenterSet.at(part, centers.values, screen=False), m)
+        table = memberships(CenterSet.at(part, centers.values, screen=False), m)[0]
         squares = np.einsum("ij,ij->i", table, table)
         total += float((squares * data.weights[span] if len(data.weights) else squares).sum())
     return total
@@ -98,6 +102,10 @@ class FuzzyPartition:
         self.cost = 0.0
         self.shift = math.inf
         self._batches = batches_for(centers)
+        self._slots = np.arange(len(centers))
+        self._means = self._earlier_means = scaled_points(centers)
+        self._momentum = 0.0
+        self._n_steps = 0  # since the momentum was last dropped
 
     def _no_labels(self) -> Any:
         return np.full(self.data.n_rows, -1, np.int32)
@@ -108,36 +116,57 @@ class FuzzyPartition:
     def _rows_for_refill(self, count: int) -> Array:
         return farthest_rows(self.centers, nearest_centers(self.centers), count)
 
+    def _place(self, points: Array) -> None:
+        self.centers.place(self._slots, points / self.data.frame.scale)
+
     def assign(self) -> int:
-        """Sum the memberships; return how many rows have another nearest centre than before."""
-        self.moments = self._measure()
-        self.cost = float(self.moments.totals[COST])
-        return int(self.moments.totals[MOVED])
+        """Sum the memberships; return how many rows have another nearest centre than before.
+
+        The centres first go on beyond their means, and come back unless that lowers the cost.
+        """
+        moved = 0.0
+        if self._momentum:
+            self._place(self._means + self._momentum * (self._means - self._earlier_means))
+            self.moments = self._measure()
+            if self.moments.totals[COST] > self.cost:
+                moved = self.moments.totals[MOVED]
+                self._place(self._means)
+                self._momentum = self._n_steps = 0
+        if not self._momentum:
+            self.moments = self._measure()
+        self.cost, also_moved = self.moments.totals.tolist()
+        return min(int(moved + also_moved), self.data.n_rows)
 
     def move_centers(self) -> float:
         """Move each centre to its weighted mean; return the sum of the squared shifts."""
-        weights = self.moments.weights
+        weights = self.moments.weights[:, None]
         sums = self.moments.sums
         old = scaled_points(self.centers)
-        means = old + sums / np.where(weights > 0, weights, 1)[:, None]
-        self.centers.place(np.arange(len(old)), means / self.data.frame.scale)
-        shifts = scaled_points(self.centers) - old
-        saving = float((shifts * (2 * sums - weights[:, None] * shifts)).sum())
+        self._place(old + sums / np.where(weights, weights, 1))
+        self._earlier_means, self._means = self._means, scaled_points(self.centers)
+        shifts = self._means - old
+        saving = float(np.add.reduce(shifts * (2 * sums - weights * shifts), None))
         self.cost = max(self.cost - saving, 0.0)
-        self.shift = float(np.square(shifts).sum())
-        return self.shift
+        shift = float(np.add.reduce(shifts * shifts, None))
+        # Steps that shrink fast need no help.
+        rate = shift / self.shift if self.shift else 0.0
+        self._momentum = min(rate, self._n_steps / (self._n_steps + 3)) * (rate > _SLOW)
+        self._n_steps += 1
+        self.shift = shift
+        return shift
 
     def refill_empty_clusters(self) -> bool:
         """Move to far rows the centres that have no members, or that sit on an earlier one."""
         weights = self.moments.weights
         values = self.centers.values
-        is_unused = weights == 0
         # Equal centres have equal weights, and would stay together for ever.
-        if len(np.unique(weights)) < len(weights):
-            firsts: dict[bytes, int] = {}
-            is_unused |= [firsts.setdefault(v.tobytes(), i) != i for i, v in enumerate(values)]
-        if not is_unused.any():
+        if len({0.0, *weights.tolist()}) > len(weights):
             return False
+        firsts: dict[bytes, int] = {}
+        is_repeat = [firsts.setdefault(v.tobytes(), i) != i for i, v in enumerate(values)]
+        if not (is_unused := (weights == 0) | is_repeat).any():
+            return False
+        self._momentum = self._n_steps = 0
         unused = np.flatnonzero(is_unused)
         rows = self._rows_for_refill(len(unused))
         self.centers.place_on_rows(unused[: len(rows)], rows)
