@@ -161,8 +161,10 @@ class Preparation:
     features: list[NumericFeature | CategoryFeature]
     # For each numeric feature, what `filling.fill` needs. Without them, medians are filled in.
     factors: list[list[float]] = field(default_factory=list)
+    decimal: str = "."  # the training table's mark, for a query, which sees one cell at a time
 
     def _check_stored(self) -> None:
+        require(self.decimal in (".", ","), "decimal must be a point or a comma")
         if self.factors:
             shape = len(self.numeric), max(3, len(self.factors[0]))
             require_array(np.array(self.factors, float), shape, "factors", finite=True)

@@ -139,7 +139,7 @@ def prepare_table(
     """`as_stored` drops from a feature what a model may not hold."""
     row_weights = read_weights(table, weights)
     features = fit_preparation(table, choice, scale, row_weights).features
-    preparation = Preparation(scale, list(map(as_stored, features)))
+    preparation = Preparation(scale, list(map(as_stored, features)), decimal=table.dialect.decimal)
     if not is_mixed:
         preparation = reweighted(balanced(preparation, table, row_weights), column_weights or {})
     preparation = _with_factors(preparation, table, row_weights)

@@ -17,7 +17,7 @@ from steinhaus.tables.fit.model import LabelledTable, TableModel
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.read.reader import read_table
 from steinhaus.tables.store.table import unique_names
-from steinhaus.tasks.export.engines import ENGINES
+from steinhaus.tasks.export.engines import ENGINES, Engine
 from steinhaus.tasks.export.query import write_query
 from steinhaus.tasks.export.rules import check_has_rule
 from steinhaus.tasks.places.model import PlaceModel
@@ -32,6 +32,7 @@ def export_sql(
     *,
     column: Mapping[str, str] | Sequence[str] = (),
     fold_case: bool | None = None,
+    decimal: str | None = None,
     cluster_column: str | None = None,
     segment_column: str | None = None,
     out: PathLike | None = None,
@@ -52,6 +53,8 @@ def export_sql(
     fold_case : bool, optional
         Whether the table was created with unquoted names, which PostgreSQL makes lower case and
         Snowflake upper case. By default only for Snowflake.
+    decimal : {".", ","}, optional
+        The decimal mark of numbers that are stored as text. By default that of the model's table.
     cluster_column, segment_column : str, optional
         Other names for the two new columns.
     out : path, optional
@@ -74,6 +77,7 @@ def export_sql(
     dialect = _OTHER_NAMES.get(str(sql).lower(), sql)
     engine = ENGINES[check_choice("sql", dialect, ENGINES, any_case=True)]
     fold_case = engine.name == "snowflake" if fold_case is None else fold_case
+    fold_case &= engine.name in ("postgres", "snowflake")
     path = model_path(model) if isinstance(model, str | os.PathLike) else None
     found = load(path) if path else getattr(model, "model", model)
     outputs = plan_file(out, "export", (".sql", ".txt", ""), [path or model], force)
@@ -90,12 +94,16 @@ def export_sql(
     check_has_rule(found.estimator)
     own = [found.latitude, found.longitude] if isinstance(found, PlaceModel) else found.columns
     names = _renamed(own, column)
+    _check_distinct(engine, own, names, fold_case)
     taken = [name.lower() for name in [*names, *(outcome.name for outcome in found.outcomes)]]
     usual = unique_names([*taken, "cluster", "segment"])[-2:]
     added = [cluster_column or usual[0], segment_column or usual[1]]
     quoted_names = [engine.identifier(name, fold_case) for name in [*names, *added]]
     source = engine.table(table, fold_case)
-    query = write_query(found, engine, source, quoted_names[:-2], quoted_names[-2:], not is_plain)
+    usual_mark = found.preparation.decimal if isinstance(found, TableModel) else "."
+    decimal = check_choice("decimal", decimal or usual_mark, (".", ","))
+    columns, added = quoted_names[:-2], quoted_names[-2:]
+    query = write_query(found, engine, source, columns, added, decimal, not is_plain)
     if outputs:
         with outputs.staged() as scratch:
             scratch.write_text(query, encoding="utf-8", newline="\n")
@@ -136,3 +144,15 @@ def _renamed(names: list[str], column: Mapping[str, str] | Sequence[str]) -> lis
                 f"it, not {quoted(old)}; the model has {listed(map(quoted, names))}"
             )
     return [renames.get(name, name) for name in names]
+
+
+def _check_distinct(engine: Engine, own: list[str], names: list[str], fold_case: bool) -> None:
+    """Refuse two columns that the database takes for one, which the query would read twice."""
+    seen: dict[bytes, str] = {}
+    for column, name in zip(own, names, strict=True):
+        first = seen.setdefault(engine.compared(name.lower() if fold_case else name), column)
+        if first != column:
+            raise InputError(
+                f"in {engine.name}, the columns {quoted(first)} and {quoted(column)} would have "
+                f"the same name; give the table's names for them with {option('column')}"
+            )

@@ -20,6 +20,7 @@ UNREADABLE = "1e300"
 SPACES = " \t\n\r\xa0"
 # A loader may store these as booleans, which print as true and false, or as 1 and 0.
 _TRUTH_WORDS = {"true": ("true", "t", "yes", "y"), "false": ("false", "f", "no", "n")}
+_AFFIXES = dict.fromkeys("$€£¥)", "") | {"(": "-", " %": "%", "%": "e-2"}
 _NORMAL_FORMS: Final = "NFKC", "NFC", "NFD"
 _MOST_NESTED = 12  # SQLite's parser has a small stack
 
@@ -27,8 +28,9 @@ _MOST_NESTED = 12  # SQLite's parser has a small stack
 class CellReader:
     """Each method returns a value of `steps` that is NULL where the cell is missing."""
 
-    def __init__(self, steps: Steps, missing: Sequence[str]) -> None:
-        self.steps, self.engine, self.missing = steps, steps.engine, missing
+    def __init__(self, steps: Steps, missing: Sequence[str], decimal: str) -> None:
+        self.steps, self.engine = steps, steps.engine
+        self.missing, self.decimal = missing, decimal
 
     def lowered(self, text: str) -> str:
         return f"LOWER({self.engine.trimmed(text, SPACES)})"
@@ -39,19 +41,42 @@ class CellReader:
 
     def number(self, cell: str) -> str:
         """Return the cell's number, or `UNREADABLE`."""
+        engine, numeral = self.engine, self._numeral(cell)
+        comma = engine.call("STRPOS({0}, ',')", numeral)
+        point = engine.call("STRPOS({0} || '.', '.')", numeral)
+        start = engine.call("SUBSTRING({0}, 1, 2)", numeral)
+        has_groups = f"{point} - {comma} IN (4, 8, 12, 16) AND {start} <> '0,'"
+        plain, grouped = map(engine.number.format, [numeral, f"REPLACE({numeral}, ',', '')"])
+        number = f"CASE WHEN {comma} = 0 THEN {plain} WHEN {has_groups} THEN {grouped} END"
+        truth = f"CASE {numeral} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {UNREADABLE} END"
+        formula = f"CASE WHEN {numeral} IS NOT NULL THEN COALESCE({number}, {truth}) END"
+        number = self.steps.let("number", formula)
+        declared = (plain_number(word, self.decimal) for word in self.missing)
+        if codes := [code for code in declared if code is not None]:
+            formula = f"CASE WHEN {number} NOT IN {self.codes(codes)} THEN {number} END"
+            number = self.steps.let("number", formula)
+        return number
+
+    def _numeral(self, cell: str) -> str:
+        """Return a number's text with a decimal point and no signs of currency, or NULL."""
         engine = self.engine
         text = self.lowered((engine.number_text or engine.text).format(cell))
-        if engine.name == "sqlite":  # which prints only 15 digits
-            text = f"CASE WHEN TYPEOF({cell}) IN ('integer', 'real') THEN {cell} ELSE {text} END"
-        text = self.steps.let("text", text)
-        number = engine.number.format(text)
-        declared = (plain_number(word, ".") for word in self.missing)
-        cases = f"WHEN {self.is_blank(text, ['-nan'])} THEN NULL"
-        if codes := [code for code in declared if code is not None]:
-            cases += f" WHEN {number} IN {self.codes(codes)} THEN NULL"
-        flag = f"CASE CAST({text} AS TEXT)" if engine.name == "sqlite" else f"CASE {text}"
-        flag += f" WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {UNREADABLE} END"
-        return self.steps.let("number", f"CASE {cases} ELSE COALESCE({number}, {flag}) END")
+        blanks = ["-nan"]
+        if self.decimal == ",":
+            swapped = self._replaced(text, {",": "X", ".": ",", "X": "."})
+            text = f"CASE WHEN {engine.is_text.format(cell)} THEN {swapped} ELSE {text} END"
+            marks = str.maketrans(".,", ",.")
+            blanks += [word.translate(marks) for word in blank_words(self.missing)]
+        text = self.steps.let("text", engine.unless_number(cell, text))
+        bare = engine.unless_number(text, f"TRIM({self._replaced(text, _AFFIXES)})")
+        return self.steps.let(
+            "text", f"CASE WHEN {self.is_blank(text, blanks)} THEN NULL ELSE {bare} END"
+        )
+
+    def _replaced(self, text: str, replacements: Mapping[str, str]) -> str:
+        for old, new in replacements.items():
+            text = f"REPLACE({text}, {self.engine.string(old)}, {self.engine.string(new)})"
+        return text
 
     def codes(self, codes: Iterable[float]) -> str:
         return f"({', '.join(map(self.engine.constant, stored_forms(codes)))})"
@@ -71,8 +96,8 @@ class CellReader:
             )
             formula = f"CASE {cases} WHEN {number} IS NOT NULL THEN {other} END"
             return self.steps.let("category", formula)
-        text, cases = self._matched(cell, _with_booleans(places))
-        return self.steps.let("category", f"CASE {cases} ELSE {other} END", [text])
+        _, cases = self._matched(cell, _with_booleans(places))
+        return self.steps.let("category", f"CASE {cases} ELSE {other} END")
 
     def answer(self, cell: str, points: Mapping[str, float]) -> str:
         """Return the answer's point. A number is a point itself, or else lies in a band."""
@@ -111,7 +136,7 @@ class CellReader:
         engine = self.engine
         text = engine.text.format(cell)
         for count, (old, new) in enumerate(replacements.items(), 1):
-            text = f"REPLACE({text}, {engine.string(old)}, {engine.string(new)})"
+            text = self._replaced(text, {old: new})
             text = text if count % _MOST_NESTED else self.steps.let("text", text)
         text = single_spaced(f"LOWER(TRIM({text}))")
         return self.steps.let("text", engine.call("RTRIM({0}, '.')", text))

@@ -11,6 +11,9 @@ from steinhaus.console.output import Printout, working
 
 _DIALECTS = "sqlite, duckdb, postgres, mysql, bigquery, snowflake, spark or tsql."
 _COLUMN = "The table's name for one of the model's columns, if it differs; may be repeated."
+_DECIMAL = (
+    "The decimal mark of numbers that are stored as text.  [default: as in the model's table]"
+)
 _FOLD_CASE = typer.Option(
     "--fold-case/--keep-case",
     show_default=False,
@@ -26,6 +29,7 @@ def export(
     out: Annotated[Path | None, out_file("SQL file", "<dialect>.sql")] = None,
     column: Annotated[list[str] | None, value("OLD=NEW", _COLUMN)] = None,
     fold_case: Annotated[bool | None, _FOLD_CASE] = None,
+    decimal: Annotated[str | None, value("CHAR", _DECIMAL)] = None,
     cluster_column: Annotated[str | None, value("NAME", "Another name for cluster.")] = None,
     segment_column: Annotated[str | None, value("NAME", "Another name for segment.")] = None,
     *,
@@ -47,6 +51,7 @@ def export(
             table,
             column=column or (),
             fold_case=fold_case,
+            decimal=decimal,
             cluster_column=cluster_column,
             segment_column=segment_column,
             out=out,

@@ -33,21 +33,25 @@ class Engine:
         The same, if `text` would lose digits or depend on the session's format for dates.
     number
         Text in lower case as a float64, or NULL if it is not a number.
+    is_text
+        Whether a cell is stored as text, and so may have a decimal comma.
     """
 
     name: str
-    layout: Literal["lateral", "subquery", "struct", "exclude"]
+    layout: Literal["subquery", "joins", "struct", "exclude"]
     text: str
     number: str
+    is_text: str
     number_text: str = ""
     date_text: str = ""
-    join: str = "CROSS JOIN LATERAL"
+    join: str = "CROSS JOIN LATERAL (\n{0}\n)"  # to a subquery for each row
     fence: str = ""  # keeps the planner from copying a step's formulas into each of their uses
     row: str = ""  # all columns of `src` as one value
     least: str = "LEAST"
     greatest: str = "GREATEST"
     character: str = "CHR({0})"
-    unwritten: str = rf"[\x01-\x1f\x7f-\xa0]|{_VARIABLE}"  # in text, these go by their code
+    # In text, these go by their code. Python's drivers take % for the start of a parameter.
+    unwritten: str = rf"[\x01-\x1f%\x7f-\xa0]|{_VARIABLE}"
     float_format: str = ""
 
     def call(self, template: str, *arguments: object) -> str:
@@ -89,6 +93,12 @@ class Engine:
             identifier = sqlglot.Dialect.get_or_raise(self.name).normalize_identifier(identifier)
         return exp.to_identifier(identifier.name, quoted=True).sql(self.name)
 
+    def compared(self, name: str) -> bytes:
+        """Return what the database tells a quoted name by."""
+        if self.name == "postgres":
+            return name.encode()[:63]
+        return (name if self.name == "snowflake" else name.lower()).encode()
+
     def table(self, name: str, fold_case: bool) -> str:
         """Quote `schema.table`. A part that is quoted already keeps its dots and its case."""
         parts = _NAME_PART.findall(name)
@@ -110,6 +120,13 @@ class Engine:
         function = "LTRIM" if only_start else "TRIM"
         return self.call(function + "({0}, {1})", text, self.string(characters))
 
+    def unless_number(self, value: str, text: str) -> str:
+        """Keep SQLite's numbers as they are, since it prints only 15 of their digits."""
+        is_number = f"TYPEOF({value}) IN ('integer', 'real')"
+        return (
+            f"CASE WHEN {is_number} THEN {value} ELSE {text} END" if self.name == "sqlite" else text
+        )
+
     def lowest(self, values: list[str]) -> str:
         """Return the least of values that are not NULL, on which the databases disagree."""
         return _nested(self.least, values)
@@ -127,7 +144,9 @@ ENGINES = {
             text="CAST({0} AS TEXT)",
             # The comparison converts the text only if all of it is a number.
             number="CASE WHEN CAST({0} AS REAL) = {0} THEN CAST({0} AS REAL) END",
+            is_text="TYPEOF({0}) = 'text'",
             fence="LIMIT -1 OFFSET 0",
+            join="LEFT JOIN json_each((\n{0}\n))",  # its only kind of lateral join
             least="MIN",
             greatest="MAX",
             character="CHAR({0})",
@@ -138,28 +157,33 @@ ENGINES = {
             "struct",
             text='CAST({0} AS TEXT) COLLATE "binary"',
             number="TRY_CAST({0} AS DOUBLE)",
+            is_text="TYPEOF({0}) = 'VARCHAR'",
             row="STRUCT_PACK(*COLUMNS(*))",
         ),
         Engine(
             "postgres",
-            "lateral",
+            "subquery",
             text='CAST({0} AS TEXT) COLLATE "C"',
             number=f"CASE WHEN {{0}} ~ {_NUMERAL} THEN CAST({{0}} AS DOUBLE PRECISION) END",
+            is_text="JSON_TYPEOF(TO_JSON({0})) = 'string'",
             date_text="(TO_JSON({0}) #>> '{{}}') COLLATE \"C\"",
             fence="OFFSET 0",
         ),
         Engine(
             "mysql",
-            "lateral",
+            "joins",
             text="CONVERT({0} USING utf8mb4) COLLATE utf8mb4_0900_bin",
             number=f"CASE WHEN {{0}} REGEXP {_NUMERAL} THEN CAST({{0}} AS DOUBLE) END",
-            unwritten="\0",
+            is_text="CHARSET({0}) <> 'binary'",
+            character="CHAR({0} USING utf8mb4)",
+            unwritten="%",
         ),
         Engine(
             "bigquery",
             "struct",
             text="COLLATE(CAST({0} AS STRING), '')",
             number="SAFE_CAST({0} AS FLOAT64)",
+            is_text="TYPEOF({0}) = 'STRING'",
             row="src",
         ),
         Engine(
@@ -167,6 +191,7 @@ ENGINES = {
             "exclude",
             text="COLLATE(CAST({0} AS VARCHAR), '')",
             number="TRY_TO_DOUBLE({0})",
+            is_text="IS_VARCHAR(TO_VARIANT({0}))",
             number_text="TRIM(TO_JSON(TO_VARIANT({0})), '\"')",
         ),
         Engine(
@@ -174,16 +199,19 @@ ENGINES = {
             "struct",
             text="CAST({0} AS STRING)",
             number="TRY_CAST({0} AS DOUBLE)",
+            is_text="TYPEOF({0}) = 'string'",
             row="STRUCT(src.*)",
         ),
         Engine(
             "tsql",
-            "lateral",
+            "joins",
             text="CAST({0} AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2",
             number="TRY_CAST(NULLIF({0}, '') AS FLOAT)",
+            # The text takes the column's type, and as a number it loses its zero.
+            is_text="CAST(CASE WHEN 1 = 0 THEN {0} ELSE '01' END AS NVARCHAR(50)) = '01'",
             number_text="CONVERT(NVARCHAR(4000), {0}, 3) COLLATE Latin1_General_100_BIN2",
             date_text="CONVERT(NVARCHAR(4000), {0}, 126) COLLATE Latin1_General_100_BIN2",
-            join="CROSS APPLY",
+            join="CROSS APPLY (\n{0}\n)",
             character="NCHAR({0})",
         ),
     ]

@@ -24,11 +24,12 @@ def write_query(
     table: str,
     columns: Sequence[str],
     added: Sequence[str],
+    decimal: str,
     can_fill: bool,
 ) -> str:
     """Return the query. The names of the table, its columns and the `added` two are quoted."""
     steps = Steps(engine)
-    reader = CellReader(steps, model.missing)
+    reader = CellReader(steps, model.missing, decimal)
     cells = [f"src.{column}" for column in columns]
     if isinstance(model, PlaceModel):
         row = place_row(reader, *cells)

@@ -3,8 +3,9 @@
 SQL has no variables, so a value that is used twice is a column of an earlier step. Databases
 differ in how such columns are kept out of the result, and apart from the table's own:
 
-- lateral: each step is joined to the row, and the result takes only the table's columns.
-- subquery: the steps are a subquery for each row. SQLite joins it through `json_each`.
+- subquery: each step selects from the one before, in a subquery that is joined to each row.
+- joins: each step is joined to the row by itself. SQL Server has no WITH in a subquery, and MySQL
+  would evaluate it for the first row alone.
 - struct: each step selects from the one before, and passes the row on as a single value.
 - exclude: each step adds columns with a long prefix, which the result leaves out.
 """
@@ -69,9 +70,9 @@ class Steps:
             bodies.append(self._body(step, kept, made, source))
 
         result = self._step_name(final.step)
-        if layout == "lateral":
+        if layout == "joins":
             joins = (
-                f"{self.engine.join} (\n{body}\n) AS {self._step_name(step)}"
+                f"{self.engine.join.format(body)} AS {self._step_name(step)}"
                 for step, body in enumerate(bodies, 1)
             )
             outputs = ["src.*", *columns(f"{result}.{final.name}")]
@@ -80,9 +81,9 @@ class Steps:
             f"{self._step_name(step)} AS (\n{body}\n)" for step, body in enumerate(bodies, 1)
         )
         if layout == "subquery":
-            subquery = f"{steps}\nSELECT {final.name} FROM {result}"
+            subquery = f"{steps}\nSELECT {final.name} AS value FROM {result}"
             outputs = ["src.*", *columns("found.value")]
-            join = f"LEFT JOIN json_each((\n{subquery}\n)) AS found"
+            join = f"{self.engine.join.format(subquery)} AS found"
             return f"{_select(outputs)}\nFROM {source}\n{join}"
         own = "src_row.*"
         if layout == "exclude":
@@ -92,14 +93,14 @@ class Steps:
     def _body(self, step: int, kept: list[str], made: list[str], source: str) -> str:
         layout = self.engine.layout
         passed = {
-            "lateral": [],
+            "joins": [],
             "subquery": kept,
             "struct": [f"{self.engine.row} AS src_row" if step == 1 else "src_row", *kept],
             "exclude": ["*"],
         }[layout]
         items = [", ".join(passed), *made] if passed else made
         lines = [_select(items or ["1 AS unused"], "  ")]
-        if layout != "lateral" and step > 1:
+        if layout != "joins" and step > 1:
             lines.append(f"FROM {self._step_name(step - 1)}")
         elif layout in ("struct", "exclude"):
             lines.append(f"FROM {source}")
@@ -111,7 +112,7 @@ class Steps:
     def _filled(self, formula: str) -> str:
         def name(match: re.Match[str]) -> str:
             value = self._values[int(match[1])]
-            is_joined = self.engine.layout == "lateral"
+            is_joined = self.engine.layout == "joins"
             return f"{self._step_name(value.step)}.{value.name}" if is_joined else value.name
 
         return _REFERENCE.sub(name, formula)
