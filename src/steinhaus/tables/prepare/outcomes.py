@@ -109,13 +109,14 @@ class Outcome:
             f"{stem}_rank": np.argsort(self.ranking) + 1,
         }
 
-    def summary(self) -> dict[str, object]:
+    def summary(self, retired: Sequence[int] = ()) -> dict[str, object]:
         keys = "value", "low", "high", "expected"
         figures = np.c_[self.means, self.lows, self.highs, self.expected]
         cells = np.where(np.isfinite(figures), figures.astype(object), np.array(None)).tolist()
         ranked = [
             {"cluster": at, "rows": int(self.counts[at]), **dict(zip(keys, cells[at], strict=True))}
             for at in self.ranking
+            if at not in retired
         ]
         kind = "rate" if self.is_rate else "mean"
         return {"target": self.name, "kind": kind, "overall": self.overall, "ranking": ranked}
