@@ -18,7 +18,7 @@ from steinhaus.tables.store.table import Column, Table
 _IDENTIFIER = re.compile(
     r"^(id|index level)\b|\b(id|uuid|key|no|nr|phone|telephone|zip|plz|ean|isbn|sku)$|^index$"
     r"|(number|nummer)$|^(customer|client|user|member|account|order|invoice|product|item|store"
-    r"|employee|patient|student|kunden|row)(id|no|nr)$"
+    r"|employee|patient|student|kunden|row|case|resp|respondent|person|subject|hh)(id|no|nr)$"
 )
 _PHONE = re.compile(
     r"phone|telefon|\b(mobile?|cell|tel|fax|handy|msisdn|whats ?app|contact|ssn)\d?\b"
