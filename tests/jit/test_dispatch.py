@@ -10,7 +10,6 @@ import pytest
 
 from steinhaus.core.dataset import magnitudes
 from steinhaus.jit.compiler import kernel
-from steinhaus.jit.signatures import StridedArray
 
 pytest.importorskip("numba")
 
@@ -33,11 +32,6 @@ def project(rows, line, scale: float, count: int, negate: bool, out):
             total += rows[row, column] * line.slopes[column]
         out[row] = -scale * total if negate else scale * total
     return count, (out[0], negate), line.offset
-
-
-@kernel
-def corner(matrix: StridedArray):
-    return matrix[-1, 0], matrix.strides[0]
 
 
 @kernel
@@ -121,11 +115,6 @@ def test_other_dtypes_and_tuples_get_their_own_variants():
     for rows, line in cases * 2:
         project(rows, line, 2.0, 6, False, out := np.empty(6))
         assert (out == EXPECTED).all()
-
-
-def test_a_strided_parameter_is_never_copied():
-    for view in ROWS, ROWS.T, ROWS[::2]:
-        assert corner(view) == (view[-1, 0], view.strides[0])
 
 
 def test_calls_leak_no_references():

@@ -9,14 +9,9 @@ import hashlib
 import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, NamedTuple, TypeAlias, get_args, get_origin
+from typing import NamedTuple, TypeAlias, get_args, get_origin
 
 import numpy as np
-
-from steinhaus.base.arrays import Array
-
-#: The annotation of an array that a kernel indexes in any layout, so that it is never copied.
-StridedArray: TypeAlias = Annotated[Array, "strided"]
 
 #: The type of each argument and field that is not a scalar, such as {"rows.data": "float32[1]"}.
 Variant: TypeAlias = Mapping[str, str]
@@ -31,7 +26,6 @@ class ScalarType(NamedTuple):
 class ArrayType(NamedTuple):
     dtype: str
     ndim: int
-    is_strided: bool
 
 
 class TupleType(NamedTuple):
@@ -122,7 +116,7 @@ def types_of(function: Callable[..., object], variant: Variant) -> tuple[TupleTy
         if name == "None":
             return None
         if count and name != "tuple":
-            return ArrayType(name, int(count), annotation == StridedArray)
+            return ArrayType(name, int(count))
         kind = tuple if count else find(name)
         assert isinstance(kind, type)
         fields = _fields(path, kind, annotation, int(count or 0))
@@ -142,10 +136,10 @@ def in_layout(value: object, kind: Type) -> object:
     """Return an argument with a read-only copy of each array that cannot be read in place."""
     if isinstance(kind, TupleType) and isinstance(value, tuple):
         return tuple.__new__(kind.kind, map(in_layout, value, kind.items))
-    if isinstance(kind, ArrayType) and isinstance(value, np.ndarray):
-        has_order = kind.is_strided or value.flags.c_contiguous
-        if not (has_order and value.flags.aligned and value.dtype.isnative):
-            copy = np.array(value, kind.dtype, order="C")
-            copy.flags.writeable = False  # what a kernel wrote into it would be lost
-            return copy
-    return value
+    if not (isinstance(kind, ArrayType) and isinstance(value, np.ndarray)):
+        return value
+    if value.flags.c_contiguous and value.flags.aligned and value.dtype.isnative:
+        return value
+    copy = np.array(value, kind.dtype, order="C")
+    copy.flags.writeable = False  # what a kernel wrote into it would be lost
+    return copy

@@ -122,8 +122,7 @@ class _Entry:
             b.require(b.equal(value, b.look_up("None")), self.mismatch)
         elif isinstance(kind, ArrayType):
             dtype = np.dtype(kind.dtype)
-            flags = abi.ALIGNED | abi.WRITEABLE * is_written[_DATA]
-            flags |= abi.C_CONTIGUOUS * (not kind.is_strided)
+            flags = abi.C_CONTIGUOUS | abi.ALIGNED | abi.WRITEABLE * is_written[_DATA]
             wanted = _INT(kind.ndim), _INT(flags), _BYTE(ord(dtype.kind)), _WORD(dtype.itemsize)
             b.require(b.call(self.is_such_an_array, [b.table, value, *wanted]), self.mismatch)
 

@@ -26,7 +26,7 @@ def _numba_type(kind: Type) -> types.Type:
     if isinstance(kind, ScalarType):
         return from_dtype(np.dtype(kind.dtype))
     if isinstance(kind, ArrayType):
-        return types.Array(from_dtype(np.dtype(kind.dtype)), kind.ndim, "CA"[kind.is_strided])
+        return types.Array(from_dtype(np.dtype(kind.dtype)), kind.ndim, "C")
     return types.BaseTuple.from_types([*map(_numba_type, kind.items)], kind.kind)
 
 
