@@ -16,9 +16,8 @@ from steinhaus.tables.store.table import Column, Dialect, ReadOptions, Sheet
 
 _EPOCH = 25_569  # 1970-01-01 as Excel counts days
 _DAYS = 61, 2_958_466  # Excel's calendar is right from March 1900, and ends with 9999
-_MAX_DIGITS = 15
-# What a number would lose: a leading zero or plus, or the digits beyond Excel's precision.
-_IDENTIFIER = rf"^\s*(0\d+|\+\d{{7,}}|-?\d{{{_MAX_DIGITS + 1},}})\s*$"
+# What a number would lose: a leading zero or plus, or the digits beyond Excel's 15.
+_IDENTIFIER = r"^\s*(0\d.*|\+(\d ?){7,}|-?\d{16,}|-?\d{1,3}(\D\d{3}){5,})\s*$"
 # A unit or a currency says something that a bare number would not.
 _UNIT = r"[^\d\s\pZ.,'’()%eE+\-−$€£¥]"  # noqa: RUF001
 _SYMBOLS = "$€£¥"

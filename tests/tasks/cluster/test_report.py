@@ -2,6 +2,7 @@ import base64
 import re
 import shutil
 import subprocess
+import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -65,7 +66,9 @@ def test_the_same_result_gives_the_same_page(result):
 def test_a_notebook_gets_a_fragment_that_styles_only_itself(result):
     html = result._repr_html_()
     assert not Page(html).tags & {"html", "body", "meta"}
-    styles = re.sub(r"/\*.*?\*/|@(media|container)[^{]*{", "", html.split("</style>")[0].split("<style>")[1])
+    styles = re.sub(
+        r"/\*.*?\*/|@(media|container)[^{]*{", "", html.split("</style>")[0].split("<style>")[1]
+    )
     selectors = ",".join(re.findall(r"([^{}]+){", styles)).split(",")
     assert all(selector.strip().startswith(".steinhaus") for selector in selectors)
 
@@ -85,3 +88,18 @@ def test_in_a_browser_every_figure_loads_and_nothing_is_wider_than_a_phone(resul
     command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/profile", path.as_uri()]
     output = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
     assert "<body>4|360|Segments of the table" in output
+
+
+def test_options_are_named_only_in_the_appendix(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    frame = frame.assign(d=2 * frame["a"], sales=frame["b"] ** 2, left=frame.index % 2)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    options = ["--target", "left", "--value", "sales", "--title", "Findings", "--out", "out"]
+    command = [sys.executable, "-X", "importtime", "-m", "steinhaus", "cluster", "t.csv", *options]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
+    html = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    client, appendix = Page(html.partition("</style>\n<div")[2]).text.split("Appendix")
+    assert "Columns count twice" in client and "--" not in client and "--ignore" in appendix
+    assert "<h1>Findings</h1>" in html
+    assert run.stdout.splitlines()[0] in client and "sales" in run.stdout.splitlines()[0]
+    assert "matplotlib" not in run.stderr  # it would take longer than the fit

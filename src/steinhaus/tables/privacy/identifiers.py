@@ -22,7 +22,9 @@ _CATEGORY_NAME = re.compile(
     r"(\b(category|class|group|kind|status|segment|channel|region|district|zone|state|country|city"
     r"|town|land|branch|store|department|team|role|title|product|item|brand|make|model|plan|service"
     r"|event|action|process|permission|offen[cs]e|species|language|month|day|weekday|job|occupation"
-    r"|education|industry|colou?r|reason|purpose|source|browser|user agent)|type|code)( ?name)?$"
+    r"|education|industry|colou?r|reason|purpose|source|browser|user agent"
+    r"|neighbou?rhood|suburb|borough|ward|village|municipality|locality|county|province|island"
+    r"|stadt|ort)|type|code)( ?name)?$"
 )
 _MEASURE_NAME = re.compile(
     r"\b(amount|area|balance|budget|bytes|cost|count|distance|duration|income|mileage|miles|pay"

@@ -49,9 +49,9 @@ def ruler(outcome: Outcome) -> Callable[[float], float]:
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    shared = jinja2.PackageLoader("steinhaus.tables.report")
+    folders = "tables/report/templates", "tables/track/templates", "tasks"
     templates = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([shared, jinja2.PackageLoader("steinhaus", "tasks")]),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("steinhaus", each) for each in folders]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
