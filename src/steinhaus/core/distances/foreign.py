@@ -11,9 +11,10 @@ from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distance
 from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.errors import InputError, option
 from steinhaus.base.scratch import read_only
+from steinhaus.base.threads import run_spans
 from steinhaus.core.dataset import NotFiniteError
-from steinhaus.core.distances.base import Distances, Filler, padded
-from steinhaus.core.distances.kernels import given_distances
+from steinhaus.core.distances.base import Distances, Filler, Ranking, padded
+from steinhaus.core.distances.kernels import given_distances, rank_given
 
 # SciPy's formulas for these are only right for truth values.
 _ON_TRUTH_VALUES = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
@@ -92,6 +93,13 @@ class GivenDistances(Distances):
         columns = np.zeros(padded(len(targets)), np.intp)
         columns[: len(targets)] = targets
         return lambda rows, out: given_distances(self.rows, self.transposed, rows, columns, out)
+
+    def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:
+        def rank_span(start: int, stop: int, _: int) -> None:
+            span = slice(start, stop)
+            rank_given(self.rows, self.transposed, rows[span], targets, places[span], *ranking)
+
+        run_spans(rank_span, len(rows), len(rows) * len(targets) * self.pair_work, self.n_threads)
 
 
 def check_given(matrix: Matrix) -> None:

@@ -264,6 +264,33 @@ def given_distances(
 
 
 @kernel
+def rank_given(
+    matrix: Array,
+    transposed: bool,
+    picked: Array,
+    targets: Array,
+    places: Array,
+    ranks: Array,
+    reaches: Array,
+) -> None:
+    """Do what `rank_targets` does, with the distances looked up."""
+    for index in range(len(picked)):
+        ranks[0, places[index]] = ranks[1, places[index]] = 0
+        reaches[0, places[index]] = reaches[1, places[index]] = np.inf
+    for first in range(0, len(picked), _LOOKUP_ROWS):
+        for rank in range(len(targets)):
+            target = np.uint64(targets[rank])
+            for index in range(first, min(first + _LOOKUP_ROWS, len(picked))):
+                row, place = np.uint64(picked[index]), np.uint64(places[index])
+                distance = matrix[target, row] if transposed else matrix[row, target]
+                if distance < reaches[0, place]:
+                    ranks[1, place], reaches[1, place] = ranks[0, place], reaches[0, place]
+                    ranks[0, place], reaches[0, place] = rank, distance
+                elif distance < reaches[1, place]:
+                    ranks[1, place], reaches[1, place] = rank, distance
+
+
+@kernel
 def place_twice(block: Array, row: int, column: int, matrix: Array) -> None:
     """Copy a block of distances to `matrix[row:, column:]`, and its transpose to the other side."""
     for first in range(0, len(block), WIDTH):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import OCTET
 from steinhaus.jit import simd
 from steinhaus.jit.compiler import kernel, subroutine
 from steinhaus.jit.cpu import WIDTH
@@ -111,7 +110,7 @@ def add_swap_terms(
 
 
 @subroutine
-def _admit(held: Held, place: int, slot: int, served: Served) -> int:
+def admit_to(held: Held, place: int, slot: int, served: Served) -> int:
     columns, candidates, places, stale, is_symmetric = held
     _, chosen, ranks, reaches, _ = served
     chosen[slot] = candidates[place]
@@ -148,109 +147,39 @@ def _admit(held: Held, place: int, slot: int, served: Served) -> int:
 @kernel
 def admit(held: Held, place: int, slot: int, served: Served) -> int:
     """Make a candidate the medoid in `slot`. Return how many sites are left in `held.stale`."""
-    return _admit(held, place, slot, served)
+    return admit_to(held, place, slot, served)
 
 
-@kernel
-def exchange(
-    held: Held, served: Served, first: int, most: int, sums: Array, prices: Array
+@subroutine
+def exchange_in(
+    held: Held, served: Served, first: int, budget: int, sums: Array, prices: Array
 ) -> tuple[int, int, int]:
-    """Go round the panels from the place `first`, making the best exchanges while any pays.
-
-    It stops early after `most` exchanges, or when sites are left stale. Returns the number of
-    exchanges, the place that it reached, and the number of stale sites.
-    """
     count = len(held.candidates)
     n_swaps = n_failures = 0
-    while n_failures < count and n_swaps < most:
+    while n_failures < count and (budget > 0 or not n_swaps):
         _add_terms(held.columns, 0, first, served, sums)
         _price(sums, len(held.columns), prices)
-        best = 0
+        best, budget = 0, budget - 1
         for lane in range(1, min(PANEL, count - first)):
             best = lane if prices[SAVING, lane] > prices[SAVING, best] else best
         if prices[SAVING, best] > 0:
             n_swaps, n_failures = n_swaps + 1, 0
-            n_stale = _admit(held, first + best, np.int64(prices[SLOT, best]), served)
+            n_stale = admit_to(held, first + best, np.int64(prices[SLOT, best]), served)
             if n_stale:
                 return n_swaps, first, n_stale
         else:
             n_failures += PANEL
             first = first + PANEL if first + PANEL < count else 0
-    return n_swaps, first, 0
-
-
-@subroutine
-def _pick(edges: Array, uniform: float) -> int:
-    """Draw a place, given the running sums of the chances."""
-    low, high = 0, len(edges) - 1
-    wanted = edges[high] * (1 - uniform)
-    while low < high:
-        middle = (low + high) >> 1
-        is_beyond = edges[middle] < wanted or edges[middle] == 0
-        low, high = (middle + 1, high) if is_beyond else (low, middle)
-    return low
+    return n_swaps, first if n_failures < count else -1, 0
 
 
 @kernel
-def shake(held: Held, served: Served, uniforms: Array, edges: Array) -> int:
-    """Replace random medoids by candidates that they serve badly. Return 0 if no site is stale."""
-    weights, chosen, _, reaches, _ = served
-    total, n_stale = 0.0, 0
-    for place in range(len(edges)):
-        total += weights[held.candidates[place]] * reaches[NEAREST, held.candidates[place]]
-        edges[place] = total
-    count, first = len(uniforms) // 2, np.int64(uniforms[-1] * len(chosen))
-    for step in range(count):
-        place, is_new = _pick(edges, uniforms[2 * step]), total > 0
-        for slot in range(len(chosen)):
-            is_new &= chosen[slot] != held.candidates[place]
-        # One slot from each of as many stretches as there are steps, so that all are different.
-        low, high = len(chosen) * step // count, len(chosen) * (step + 1) // count
-        slot = (first + low + np.int64(uniforms[2 * step + 1] * (high - low))) % len(chosen)
-        if is_new:
-            n_stale += _admit(held, place, slot, served)
-    return n_stale
+def exchange(
+    held: Held, served: Served, first: int, budget: int, sums: Array, prices: Array
+) -> tuple[int, int, int]:
+    """Go round the panels from the place `first`, making the best exchanges while any pays.
 
-
-@subroutine
-def _best_addition(held: Held, served: Served, is_first: bool) -> int:
-    """Return the one of the eight places in `held.stale` that lowers the cost most."""
-    weights, _, _, reaches, cap = served
-    picks = simd.convert(load(held.stale, 0, OCTET), np.int32)
-    changes = splat(0.0, OCTET)
-    cap, most = (0.0, np.inf) if is_first else (cap, 0.0)
-    for row in range(np.uint64(len(weights))):
-        if held.is_symmetric:
-            distances = simd.gather_column(held.columns, picks, row)
-        else:
-            distances = simd.gather(held.columns[row], picks)
-        extra = minimum(distances - min(reaches[NEAREST, row], cap), most)
-        changes = multiply_add(extra, weights[row], changes)
-    return held.stale[simd.lowest_bit(simd.bits(changes == simd.lane_min(changes))) % OCTET]
-
-
-@kernel
-def add_best_of_draws(
-    held: Held, served: Served, slot: int, odds: Array, least: float, uniforms: Array, edges: Array
-) -> int:
-    """Fill the slots from `slot` on, each with the best of eight draws; return the next free one.
-
-    A candidate's chance is its `odds` times its distance to its medoid. It stops early once the
-    chances add up to no more than `least`.
+    It pauses when sites are left stale, or has made exchanges and priced `budget` panels. Returns
+    the number of exchanges, the place to go on from or else -1, and the number of stale sites.
     """
-    _, chosen, _, reaches, cap = served
-    for step in range(len(chosen) - slot):
-        total = 0.0
-        for place in range(len(odds)):
-            reach = min(reaches[NEAREST, held.candidates[place]], cap) if slot else 1.0
-            total += odds[place] * reach
-            edges[place] = total
-        if total <= least:
-            break
-        for lane in range(OCTET):
-            held.stale[lane] = _pick(edges, uniforms[step, lane])
-        best = _best_addition(held, served, slot == 0)
-        _admit(held, best, slot, served)
-        odds[best] = 0
-        slot += 1
-    return slot
+    return exchange_in(held, served, first, budget, sums, prices)

@@ -55,6 +55,10 @@ class Sites:
     def pool_size(self, n_medoids: int) -> int:
         return min(_POOL_SIZE + _POOL_PER_MEDOID * n_medoids, _POOL_PAIRS // len(self) + PANEL)
 
+    def can_hold(self, n_medoids: int) -> bool:
+        """Return whether a pool has room for the medoids beside its candidates."""
+        return self.are_few or n_medoids <= self.pool_size(n_medoids)
+
     def stored(self, memory: int, n_medoids: int) -> "Sites":
         """Return the same sites, with their distances stored if that pays and fits in memory."""
         distances, count = self.distances, len(self)

@@ -82,7 +82,7 @@ def _by_promise(medoids: MedoidSet, candidates: Array | None = None) -> Array:
 
 def _exhaust(medoids: MedoidSet, candidates: Array) -> None:
     if len(candidates) <= 2 * medoids.sites.pool_size(len(medoids.chosen)):
-        Pool(medoids.sites, candidates, medoids.chosen).exchange(medoids)
+        Pool.beside(medoids, candidates).exchange(medoids)
         return
     for _ in range(_MOST_RETRIES):
         if not (len(ranked := _by_promise(medoids, candidates)) and swap_in_any(medoids, ranked)):
@@ -93,7 +93,7 @@ def swap_in_any(medoids: MedoidSet, candidates: Array) -> bool:
     """Make exchanges with the first of these sites while that pays; return whether it did."""
     size, has_swapped = medoids.sites.pool_size(len(medoids.chosen)), False
     for start in range(0, min(len(candidates), max(size, 3 * len(medoids.chosen))), size):
-        if not Pool(medoids.sites, candidates[start:][:size], medoids.chosen).exchange(medoids):
+        if not Pool.beside(medoids, candidates[start:][:size]).exchange(medoids):
             break
         has_swapped = True
     return has_swapped

@@ -10,7 +10,6 @@ from steinhaus.core.pam.pool import Pool
 from steinhaus.core.pam.starts import joining_chances
 from steinhaus.core.pam.swaps import descend
 
-_HARDEST_SHAKE = 12
 # A short search has as many shakes as it takes pools to hold all sites: a few passes' work.
 _SHORT_SHAKES = 3, 24
 # A long search has as many as go through this many pairs of sites once.
@@ -19,28 +18,24 @@ _LONG_PAIRS, _LONG_SHAKES = 2e9, (12, 400)
 
 def search(medoids: MedoidSet, effort: str, max_iter: int, rng: np.random.Generator) -> None:
     """Search within one pool of near misses and drawn sites, or for "best" among all sites."""
-    count = len(medoids.sites)
+    sites, n_medoids = medoids.sites, len(medoids.chosen)
     # With one medoid, every choice is one exchange away.
-    if effort == "quick" or len(medoids.chosen) == 1:
-        return
-    is_long, first = effort == "best", medoids.chosen
-    fewest, most = _LONG_SHAKES if is_long else _SHORT_SHAKES
-    pool, cost, failures = _pool_around(medoids, rng), medoids.cost, 0
-    wanted = int(_LONG_PAIRS / count**2) if is_long else count // (len(pool.candidates) + 1)
-    for _ in range(min(max(wanted, fewest), most)):
-        trial = medoids.copy()
-        pool.shake(trial, 2 + failures % (min(len(trial.chosen), _HARDEST_SHAKE) - 1), rng)
-        pool.exchange(trial)
-        if is_long:
+    if n_medoids > 1 and effort == "best":
+        failures = 0
+        for _ in range(_within(_LONG_SHAKES, int(_LONG_PAIRS / len(sites) ** 2))):
+            trial = _pool_around(medoids, rng).try_shakes(medoids.copy(), 1, failures, rng)[1]
             descend(trial, rng, max_iter)
-        failures += 1
-        if (found := trial.cost) <= cost:
-            medoids.take_over(trial)
-            cost, failures = found, failures * (found == cost)
-        if is_long:
-            pool = _pool_around(medoids, rng)
-    if not (is_long or medoids.sites.are_few) and set(medoids.chosen) != set(first):
-        descend(medoids, rng, max_iter)
+            failures = 0 if trial.cost < medoids.cost else failures + 1
+            medoids.keep_better(trial)
+    elif n_medoids > 1 and effort == "normal" and sites.can_hold(n_medoids):
+        pool = _pool_around(medoids, rng)
+        count = _within(_SHORT_SHAKES, len(sites) // len(pool.candidates))
+        if pool.try_shakes(medoids, count, 0, rng)[0]:
+            descend(medoids, rng, max_iter)
+
+
+def _within(limits: tuple[int, int], count: int) -> int:
+    return min(max(count, limits[0]), limits[1])
 
 
 def _pool_around(medoids: MedoidSet, rng: np.random.Generator) -> Pool:
