@@ -7,10 +7,18 @@ import scipy.sparse
 from scipy.sparse import csr_array
 
 from steinhaus.base.arrays import Array, Matrix
-from steinhaus.base.scratch import aligned_zeros, read_only
+from steinhaus.base.scratch import aligned_zeros, read_only, round_up
+from steinhaus.base.threads import run_spans
 from steinhaus.core.dataset import measure_magnitudes
 from steinhaus.core.distances import kernels
-from steinhaus.core.distances.base import Distances, Filler, as_panels, padded
+from steinhaus.core.distances.base import (
+    Distances,
+    Filler,
+    Ranking,
+    aligned_empty,
+    as_panels,
+    padded,
+)
 from steinhaus.core.distances.rough import RoughDistances
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.jit.cpu import WIDTH
@@ -111,6 +119,20 @@ class _Dense(Distances):
             )
 
         return fill
+
+    def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:
+        count, n_columns = len(targets), self.rows.shape[1]
+        points = np.zeros((round_up(count, kernels.TILE_ROWS), n_columns))
+        points[:count] = self.targets[targets]
+        points *= self.scale
+        fixed = self.scale, self.unit, points, count, self.kind
+
+        def rank_span(start: int, stop: int, _: int) -> None:
+            span, scratch = slice(start, stop), aligned_empty((n_columns + 4, WIDTH))
+            kernels.rank_dense(self.rows, rows[span], *fixed, scratch, places[span], *ranking)
+
+        work = len(rows) * (count + 8) * self.pair_work
+        run_spans(rank_span, len(rows), work, self.n_threads, WIDTH)
 
 
 class _Sparse(Distances):

@@ -54,10 +54,10 @@ def finish(totals: Vector, kind: int, unit: float) -> Vector | float:
 
 
 @inline
-def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Vector, ...]:
+def _sum_tile(tile: Array, panel: Array, kind: int) -> tuple[Vector, ...]:
     first = second = third = fourth = splat(0.0, WIDTH)
-    for column in range(panels.shape[1]):
-        targets = load(panels, (panel, column, 0), WIDTH)
+    for column in range(np.uint64(len(panel))):
+        targets = load(panel, (column, 0), WIDTH)
         first = add_terms(first, targets - tile[0, column], kind)
         second = add_terms(second, targets - tile[1, column], kind)
         third = add_terms(third, targets - tile[2, column], kind)
@@ -65,17 +65,68 @@ def _sum_tile(tile: Array, panels: Array, panel: int, kind: int) -> tuple[Vector
     return first, second, third, fourth
 
 
+@subroutine
+def _fill_lanes(
+    points: Array, picked: Array, first: int, scale: float, panel: Array, lane: int
+) -> None:
+    places = convert(simd.lane_numbers(WIDTH), np.float64) + first
+    places = convert(simd.minimum(places, len(picked) - 1), np.int32)
+    rows = convert(simd.gather(picked, places), np.int32)
+    for column in range(points.shape[1]):
+        values = convert(simd.gather_column(points, rows, column), np.float64) * scale
+        store(panel, (column, lane), convert(values, panel.dtype))
+
+
 @kernel
 def fill_panels(points: Array, picked: Array, scale: float, panels: Array) -> None:
     """Put the picked points into the lanes. Spare lanes repeat the last one."""
-    lanes, last = panels.shape[2], len(picked) - 1
+    lanes = panels.shape[2]
     for first in range(0, len(panels) * lanes, WIDTH):
-        places = simd.minimum(convert(simd.lane_numbers(WIDTH), np.float64) + first, last)
-        rows = convert(simd.gather(picked, convert(places, np.int32)), np.int32)
-        panel, lane = first // lanes, first % lanes
-        for column in range(points.shape[1]):
-            values = convert(simd.gather_column(points, rows, column), np.float64) * scale
-            store(panels, (panel, column, lane), convert(values, panels.dtype))
+        _fill_lanes(points, picked, first, scale, panels[first // lanes], first % lanes)
+
+
+@kernel
+def rank_dense(
+    rows: Array,
+    picked: Array,
+    scale: float,
+    unit: float,
+    targets: Array,
+    count: int,
+    kind: int,
+    scratch: Array,
+    places: Array,
+    ranks: Array,
+    reaches: Array,
+) -> None:
+    """Do what `dense_distances` and `rank_targets` do, with the rows in the lanes.
+
+    `targets` holds `count` points times `scale`, in whole tiles. `scratch` has four rows of lanes,
+    and one more for each column.
+    """
+    outcomes, panel = scratch[:4], scratch[4:]
+    for first in range(0, len(picked), WIDTH):
+        _fill_lanes(rows, picked, first, scale, panel, 0)
+        nearest = second = splat(np.inf, WIDTH)
+        best = runner_up = splat(0.0, WIDTH)
+        for start in range(0, count, TILE_ROWS):
+            if kind == MANHATTAN:
+                sums = _sum_tile(targets[start:], panel, MANHATTAN)
+            else:
+                sums = _sum_tile(targets[start:], panel, SQUARED)
+            for place in range(min(TILE_ROWS, count - start)):
+                found, target = finish(sums[place], kind, unit), np.float64(start + place)
+                runner_up = where(found < nearest, best, where(found < second, target, runner_up))
+                best = where(found < nearest, target, best)
+                second = simd.minimum(simd.maximum(found, nearest), second)
+                nearest = simd.minimum(found, nearest)
+        results = best, runner_up, nearest, second
+        for kept in range(4):
+            store(outcomes, (kept, 0), results[kept])
+        for lane in range(min(WIDTH, len(picked) - first)):
+            for rank in range(2):
+                ranks[rank, places[first + lane]] = outcomes[rank, lane]
+                reaches[rank, places[first + lane]] = outcomes[2 + rank, lane]
 
 
 @kernel
@@ -104,9 +155,9 @@ def dense_distances(
         for panel in range(len(panels)):
             # With a constant kind, the loop over the columns has no branch.
             if kind == MANHATTAN:
-                first, second, third, fourth = _sum_tile(tile, panels, panel, MANHATTAN)
+                first, second, third, fourth = _sum_tile(tile, panels[panel], MANHATTAN)
             else:
-                first, second, third, fourth = _sum_tile(tile, panels, panel, SQUARED)
+                first, second, third, fourth = _sum_tile(tile, panels[panel], SQUARED)
             target = panel * WIDTH
             store(out, (start, target), finish(first, kind, unit))
             store(out, (min(start + 1, last), target), finish(second, kind, unit))

@@ -66,7 +66,8 @@ def add_best_of_draws(
             held.stale[lane] = _pick(edges, uniforms[step, lane])
         best = _best_addition(held, served, slot == 0)
         admit_to(held, best, slot, served)
-        odds[best] = 0
+        for place in range(len(odds)):
+            odds[place] *= held.candidates[place] != chosen[slot]
         slot += 1
     return slot
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.scratch import round_up
+from steinhaus.core.pam.kernels import PANEL
 from steinhaus.core.pam.medoid_set import MedoidSet, Sites, draw
 from steinhaus.core.pam.pool import Pool, put_site
 from steinhaus.core.sampling.priority import weighted_order
@@ -12,9 +14,9 @@ from steinhaus.core.sampling.priority import weighted_order
 Starter = Callable[[Sites, int, np.random.Generator], MedoidSet]
 
 _FIRST_BATCH = 32
-_DRAWS_PER_MEDOID, _LEAST_DRAWS = 4, 16
+_DRAWS_PER_MEDOID = 4
 # Draws are made anew once their chances have fallen to this share.
-_STALE_SHARE = 0.4
+_STALE_SHARE = 0.25
 
 
 def build(sites: Sites, n_medoids: int, _: np.random.Generator) -> MedoidSet:
@@ -51,24 +53,22 @@ def add_medoids(medoids: MedoidSet, n_medoids: int, rng: np.random.Generator) ->
             odds = sites.weights.copy()
             odds[medoids.chosen] = 0
             Pool(sites, sites.rows).add_draws(medoids, n_medoids - slot, odds, 0.0, rng)
+        elif not slot:
+            put_site(medoids, 0, int(draw(sites.weights, 1, rng)[0]))
         else:
-            count = min(n_medoids - slot, 4 * slot or 1, sites.pool_size(slot) // _DRAWS_PER_MEDOID)
-            n_draws = max(_DRAWS_PER_MEDOID * count, _LEAST_DRAWS)
-            drawn = draw(joining_chances(medoids), n_draws, rng)
-            if len(drawn):
-                drawn, repeats = np.unique(drawn, return_counts=True)
-                reaches = np.minimum(medoids.nearest[drawn], medoids.cap) if slot else np.ones(1)
-                odds = repeats * (reaches.min() / reaches)
-                least = _STALE_SHARE * n_draws * float(reaches.min())
-                Pool(sites, drawn).add_draws(medoids, count, odds, least, rng)
+            count = min(n_medoids - slot, 8 * slot, sites.pool_size(slot) // _DRAWS_PER_MEDOID)
+            n_draws = round_up(_DRAWS_PER_MEDOID * count, PANEL)
+            if len(drawn := draw(joining_chances(medoids), n_draws, rng)):
+                reaches = np.minimum(medoids.nearest[drawn], medoids.cap)
+                unit = float(reaches.min())
+                least = _STALE_SHARE * n_draws * unit
+                Pool(sites, drawn).add_draws(medoids, count, unit / reaches, least, rng)
         if len(medoids.chosen) == slot:
             put_site(medoids, slot, medoids.spare_site())
 
 
 def joining_chances(medoids: MedoidSet) -> Array:
     """Return what each site that is no medoid adds to the cost."""
-    if not len(medoids.chosen):
-        return medoids.sites.weights
     chances: Array = medoids.sites.weights * np.minimum(medoids.nearest, medoids.cap)
     chances[medoids.chosen] = 0
     return chances

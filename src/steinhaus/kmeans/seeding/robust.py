@@ -61,12 +61,12 @@ def _exchange(medoids: MedoidSet, trim: float, rng: np.random.Generator) -> None
     def cost(of: MedoidSet) -> float:
         return trimmed_cost(of.nearest, of.sites.weights, trim)
 
-    for _ in range(_ROUNDS):
+    # Without a cap to renew, one round with more candidates does as well.
+    n_rounds, per_round = (_ROUNDS, 1) if trim else (1, 2)
+    for _ in range(n_rounds):
         trial = medoids.copy()
         _cap(trial, trim)
-        candidates = np.unique(draw(joining_chances(trial), 2 * len(trial.chosen) + 16, rng))
+        candidates = draw(joining_chances(trial), per_round * (2 * len(trial.chosen) + 16), rng)
         # A cap understates what the rows beyond it stand to lose, so the outcome is checked.
-        if not (len(candidates) and swap_in_any(trial, candidates)):
-            return
-        if cost(trial) < cost(medoids):
+        if swap_in_any(trial, candidates) and (not trim or cost(trial) < cost(medoids)):
             medoids.take_over(trial)

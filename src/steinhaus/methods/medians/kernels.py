@@ -1,6 +1,6 @@
 """Exact weighted medians of each cluster's columns.
 
-MedianWorkspace is by partitioning (Hoare, "Algorithm 65: Find", CACM 4, 1961), starting at the old
+Selection is by partitioning (Hoare, "Algorithm 65: Find", CACM 4, 1961), starting at the old
 median. Weights are cut into limbs as in `core.means.sums`, so that the two sides of a value are
 compared without rounding.
 """
@@ -152,21 +152,28 @@ def move_to_medians(
     weights: Array,
     rounders: Array,
     members: Array,
-    jobs: Array,
+    starts: Array,
+    clusters: Array,
+    first_job: int,
+    stop_job: int,
     centers: Array,
     costs: Array,
     work: MedianWorkspace,
 ) -> None:
     """Set `centers[cluster, column]` to the median, and `costs` to the sum of distances from it.
 
-    A job is a cluster, the span of `members` that holds its rows, and a span of columns. Members
-    have positive weight. Where a range of values are medians, its middle is taken.
+    A job is one of `clusters`, and as many columns as `work` holds. The cluster's rows are the
+    `members` from its start to the next, and have positive weight. Where a range of values are
+    medians, its middle is taken.
     """
     values = work.values
     member_weights = work.weights[0]
-    for job in range(len(jobs)):
-        cluster, start, count = jobs[job, 0], jobs[job, 1], jobs[job, 2] - jobs[job, 1]
-        first, n_columns = jobs[job, 3], jobs[job, 4] - jobs[job, 3]
+    width = len(values) - 1
+    per_cluster = -(-rows.shape[1] // width)
+    for job in range(first_job, stop_job):
+        cluster, first = clusters[job // per_cluster], job % per_cluster * width
+        start, count = np.int64(starts[cluster]), np.int64(starts[cluster + 1] - starts[cluster])
+        n_columns = min(width, rows.shape[1] - first)
         for member in range(np.uint64(count)):
             row = rows[members[start + np.int64(member)], first:]
             member_weights[member] = weight_of(weights, members[start + np.int64(member)])

@@ -52,6 +52,7 @@ class MedianPartition:
         self._ranking = Ranking.blank(data.n_rows)
         self.labels = self._ranking.ranks[0]
         self._row_weights = data.weigh(np.ones(data.n_rows))
+        self._counts = self._row_weights > 0
         self._rounders = _rounders(data.weights, data.n_rows)
         self._slots = np.arange(len(centers))
         self._costs = np.zeros(self.centers.shape)
@@ -68,7 +69,7 @@ class MedianPartition:
         self.distances.rank(rows, self._slots, rows, self._ranking)
         self._assigned_to = self.centers.astype(np.float64)
         after = self.labels[rows]
-        moved = np.flatnonzero(((after != before) | is_first) & (self._row_weights[rows] > 0))
+        moved = (((after != before) | is_first) & self._counts[rows]).nonzero()[0]
         self._touched[before[moved]] = self._touched[after[moved]] = True
         return len(moved)
 
@@ -80,8 +81,9 @@ class MedianPartition:
         if self._assigned_to is None:
             return np.arange(self.data.n_rows)
         shifts = np.abs(self.centers - self._assigned_to).sum(axis=1) * (1 + 1e-9)
-        other_shifts = np.full(len(shifts), shifts.max())
-        other_shifts[shifts.argmax()] = np.delete(shifts, shifts.argmax()).max(initial=0)
+        order = shifts.argsort()
+        other_shifts = shifts[order[-1:]].repeat(len(shifts))
+        other_shifts[order[-1]] = shifts[order[-2]] if len(order) > 1 else 0
         rows = np.empty(self.data.n_rows, np.intp)
         return rows[: list_doubtful(*self._ranking, shifts, other_shifts, rows)]
 
@@ -89,11 +91,12 @@ class MedianPartition:
         """Move each centre to its cluster's median; return the sum of the distances they went."""
         data = self.data
         n_centers = len(self.centers)
-        weighs = self._row_weights > 0 if len(data.weights) else None
-        labels = self.labels if weighs is None else np.where(weighs, self.labels, n_centers)
+        labels = (
+            np.where(self._counts, self.labels, n_centers) if len(data.weights) else self.labels
+        )
         members, starts = group_rows(labels, n_centers + 1)
-        self._sizes = np.diff(starts[:-1])
-        clusters = np.flatnonzero(self._touched & (self._sizes > 0))
+        self._sizes = starts[1:-1] - starts[:-2]
+        clusters = (self._touched & (self._sizes > 0)).nonzero()[0]
         before = self.centers[clusters].astype(np.float64)
         self._costs[self._touched] = 0
         self._touched[:] = False
@@ -101,41 +104,31 @@ class MedianPartition:
             for cluster in clusters.tolist():
                 self._move_sparse(cluster, members[starts[cluster] : starts[cluster + 1]])
         elif len(clusters):
-            spans = np.c_[clusters, starts[clusters], starts[clusters + 1]]
-            self._select(data.rows, data.weights, members, spans, self.centers, self._costs)
+            groups = members, starts, clusters
+            self._select(data.rows, data.weights, groups, self.centers, self._costs)
         self.cost = float(self._costs.sum())
         return float(np.abs(self.centers[clusters] - before).sum())
 
     def _select(
-        self,
-        rows: Array,
-        weights: Array,
-        members: Array,
-        spans: Array,
-        centers: Array,
-        costs: Array,
+        self, rows: Array, weights: Array, groups: tuple[Array, ...], centers: Array, costs: Array
     ) -> None:
-        """Run `move_to_medians` on all columns of each cluster and its span of members."""
-        sizes = spans[:, 2] - spans[:, 1]
-        n_columns = rows.shape[1]
-        width = min(max(_JOB_VALUES // int(sizes.max()), 1), _JOB_COLUMNS, n_columns)
-        firsts = np.tile(np.arange(0, n_columns, width), len(spans))
-        jobs = np.c_[
-            spans.repeat(-(-n_columns // width), axis=0),
-            firsts,
-            np.minimum(firsts + width, n_columns),
-        ]
+        """Run `move_to_medians` on all jobs, given its `members`, `starts` and `clusters`."""
+        _, starts, clusters = groups
+        sizes = (starts[1:] - starts[:-1])[clusters].tolist()
+        largest, n_columns = max(sizes), rows.shape[1]
+        width = min(max(_JOB_VALUES // largest, 1), _JOB_COLUMNS, n_columns)
+        # Rows an odd number of cache lines long do not evict each other.
+        length = (largest // OCTET + 2 | 1) * OCTET
 
         def select(start: int, stop: int, _: int) -> None:
-            part = jobs[start:stop]
-            # Rows an odd number of cache lines long do not evict each other.
-            length = (int((part[:, 2] - part[:, 1]).max()) // OCTET + 2 | 1) * OCTET
             tallies = np.empty((N_TALLIES, len(self._rounders)))
             work = MedianWorkspace(np.empty((width + 1, length)), np.empty((2, length)), tallies)
-            move_to_medians(rows, weights, self._rounders, members, part, centers, costs, work)
+            move_to_medians(
+                rows, weights, self._rounders, *groups, start, stop, centers, costs, work
+            )
 
-        work = _SELECTION_WORK * float(sizes.sum()) * n_columns
-        run_spans(select, len(jobs), work, self.data.n_threads)
+        n_jobs = len(clusters) * -(-n_columns // width)
+        run_spans(select, n_jobs, _SELECTION_WORK * sum(sizes) * n_columns, self.data.n_threads)
 
     def _move_sparse(self, cluster: int, members: Array) -> None:
         """Move one centre. A mostly zero column has the median 0, and is not made dense."""
@@ -147,21 +140,19 @@ class MedianPartition:
         filled = np.flatnonzero(
             np.bincount(rows.indices, entry_weights, n_columns) > 0.49 * weights.sum()
         )
-        positions = np.arange(len(members), dtype=np.int32)
-        span = np.array([[0, 0, len(members)]])
+        borders = np.array([0, len(members)], np.int32)
+        groups = np.arange(len(members), dtype=np.int32), borders, np.zeros(1, np.intp)
         for start in range(0, len(filled), step := _JOB_VALUES // len(members) + 1):
             columns = filled[start : start + step]
             medians, costs = np.zeros((1, len(columns)), rows.dtype), np.empty((1, len(columns)))
-            self._select(
-                read_only(rows[:, columns].toarray()), weights, positions, span, medians, costs
-            )
+            self._select(read_only(rows[:, columns].toarray()), weights, groups, medians, costs)
             self.centers[cluster, columns], self._costs[cluster, columns] = medians[0], costs[0]
 
     def refill_empty_clusters(self) -> bool:
         """Put their centres on the rows farthest from any other; return whether any moved."""
         if self._sizes.all():
             return False
-        nearest = self.nearest()[1] * (self._row_weights > 0)
+        nearest = self.nearest()[1] * self._counts
         rows = farthest_distinct(nearest, int((self._sizes == 0).sum()))
         self.centers[np.flatnonzero(self._sizes == 0)[: len(rows)]] = self.data.points(rows)
         return len(rows) > 0
