@@ -21,6 +21,7 @@ from steinhaus.tasks.animate.command import animate
 from steinhaus.tasks.cluster.command import cluster
 from steinhaus.tasks.codebooks.command import decode, encode, train, words
 from steinhaus.tasks.compare.command import compare
+from steinhaus.tasks.compile.command import compile
 from steinhaus.tasks.edit.command import edit
 from steinhaus.tasks.export.command import export
 from steinhaus.tasks.images.quantize.command import quantize
@@ -39,7 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 add_commands(app, cluster, text, predict, edit, export, rollup, outliers, reduce, compare, animate)
-add_commands(app, palettize, quantize, segment, anchors)
+add_commands(app, palettize, quantize, segment, anchors, compile)
 _codebook = typer.Typer(
     rich_markup_mode=None, help="Store vectors as indices of centres, or find similar images."
 )

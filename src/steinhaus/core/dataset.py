@@ -206,6 +206,5 @@ def as_csr(points: Array) -> Csr:
     # Several times as fast as SciPy, which searches a table of floats and not a flat mask.
     places = np.flatnonzero(points != 0)
     starts = places.searchsorted(np.arange(len(points) + 1) * points.shape[1])
-    index = np.int32 if points.size < 2**31 else np.int64
-    parts = points.ravel()[places], (places % points.shape[1]).astype(index), starts.astype(index)
+    parts = points.ravel()[places], (places % points.shape[1]).astype(np.int32), starts
     return Csr(*map(read_only, parts))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import read_only
 from steinhaus.jit.argument_types import is_array
 from steinhaus.jit.compiler import Function, by_type
@@ -37,8 +38,8 @@ class Csr(NamedTuple):
     """Sparse rows with sorted, distinct column indices."""
 
     data: Array
-    indices: Array
-    indptr: Array
+    indices: Array  # int32
+    indptr: Array  # int64
 
 
 class Frame(NamedTuple):
@@ -120,5 +121,8 @@ def by_layout(dense: Function, sparse: Function) -> Function:
 
 
 def read_only_csr(matrix: csr_array) -> Csr:
-    """Return read-only views of the arrays of a SciPy CSR matrix."""
-    return Csr(*map(read_only, (matrix.data, matrix.indices, matrix.indptr)))
+    """Return the arrays of a SciPy CSR matrix as kernels take them, copied only if need be."""
+    if matrix.shape[1] >= 2**31:
+        raise InputError(f"X has {matrix.shape[1]:,} columns, but fewer than 2**31 are supported.")
+    indices, indptr = np.asarray(matrix.indices, np.int32), np.asarray(matrix.indptr, np.int64)
+    return Csr(*map(read_only, (matrix.data, indices, indptr)))

@@ -32,7 +32,7 @@ def canonical_csr(matrix: csr_array) -> csr_array:
 def _sort_entries(matrix: csr_array) -> csr_array:
     n_rows, n_columns = matrix.shape
     rows = read_only_csr(matrix)
-    ordered = Csr(np.empty_like(matrix.data), np.empty_like(matrix.indices), matrix.indptr)
+    ordered = Csr(np.empty_like(rows.data), np.empty_like(rows.indices), rows.indptr)
 
     def sort(start: int, stop: int, _: int) -> bool:
         marks = (np.zeros(n_columns // span + 1, np.int64) for span in (1, 64, 64**2))
@@ -40,7 +40,7 @@ def _sort_entries(matrix: csr_array) -> csr_array:
 
     work = 200 * matrix.nnz
     if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
-        return csr_array(tuple(ordered), shape=matrix.shape)
+        return csr_array((ordered.data, ordered.indices, matrix.indptr), shape=matrix.shape)
     summed = matrix.copy()
     summed.sum_duplicates()
     return summed

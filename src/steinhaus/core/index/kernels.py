@@ -18,7 +18,7 @@ from steinhaus.core.layouts import INFINITY, NORM, STEP, TOTAL
 from steinhaus.core.scoring.encode import SIGN_BITS, is_screen
 from steinhaus.jit.argument_types import ArgumentType
 from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
-from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, WIDTH
+from steinhaus.jit.cpu import LANES, TILE_OFFSET, WIDTH
 from steinhaus.jit.simd import (
     Vector,
     add_products,
@@ -65,8 +65,8 @@ class ProbeWorkspace(NamedTuple):
 
 
 @by_type
-def _unsigned(words: ArgumentType, *_: ArgumentType) -> Function:
-    """The instruction for bytes wants one side unsigned, so the cells hold each byte plus 128."""
+def _with_offset(words: ArgumentType, *_: ArgumentType) -> Function:
+    """The cells are tiles, so they hold each byte plus TILE_OFFSET."""
     if is_screen(words):
         return lambda words, point, word: words[point, word] ^ SIGN_BITS
     return lambda words, point, word: words[point, word]
@@ -74,9 +74,11 @@ def _unsigned(words: ArgumentType, *_: ArgumentType) -> Function:
 
 @by_type
 def _first_products(words: ArgumentType, *_: ArgumentType) -> Function:
-    """Start a row's products at minus what the 128 in each byte of the cells will add."""
-    if is_screen(words) and INTEGERS_PER_WORD == 4:
-        return lambda words, terms, row: splat(np.int32(-128 * np.int32(terms[row, TOTAL])), LANES)
+    """Start a row's products at minus what the offset in each byte of the cells will add."""
+    if is_screen(words) and TILE_OFFSET:
+        return lambda words, terms, row: splat(
+            np.int32(-TILE_OFFSET * np.int32(terms[row, TOTAL])), LANES
+        )
     return lambda words, terms, row: splat(words.dtype.type(0), LANES)
 
 
@@ -85,7 +87,7 @@ def put_point(points: Vectors, point: int, factor: float, cells: Cells, position
     """Write a point to a position in the cells. Its squared distances count `factor` times."""
     cell, place = np.uint32(position) // np.uint32(CELL), np.uint32(position) % np.uint32(CELL)
     for word in range(np.uint64(points.n_words)):
-        cells.words[cell, word, place] = _unsigned(points.words, point, word)
+        cells.words[cell, word, place] = _with_offset(points.words, point, word)
     cells.terms[cell, BASE, place] = factor * points.terms[point, NORM]
     cells.terms[cell, FACTOR, place] = factor
     cells.terms[cell, SLOPE, place] = -2 * factor * points.terms[point, STEP]

@@ -32,7 +32,7 @@ from steinhaus.core.scoring.nearest import label_batch
 from steinhaus.core.scoring.scores import load_batch
 from steinhaus.core.scoring.workspace import new_codes, new_workspace
 from steinhaus.jit.compiler import inline, kernel, subroutine
-from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, WIDTH
+from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, TILE_OFFSET, WIDTH
 from steinhaus.jit.simd import (
     Vector,
     add_products,
@@ -208,8 +208,7 @@ def project_points(
                 value = integers[first + lane, axis] = scratch.integers[axis, lane]
                 squares += value * value
                 total += value
-            # The rows' bytes are made unsigned by adding 128.
-            biases[first + lane] = -(squares // 2) - (128 * total if SIGN_BITS else 0)
+            biases[first + lane] = -(squares // 2) - TILE_OFFSET * total
 
 
 @inline

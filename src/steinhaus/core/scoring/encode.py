@@ -20,13 +20,13 @@ from steinhaus.core.layouts import (
 from steinhaus.jit import simd
 from steinhaus.jit.argument_types import ArgumentType, holds_int32
 from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
-from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, WIDTH
+from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, TILE_OFFSET, WIDTH
 from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store
 
 # Adding and subtracting this rounds a float32 below 2^22 to an integer.
 _ROUNDER = np.float32(1.5 * 2**23)
-#: Flipping these makes a word's bytes unsigned, by adding 128 to each. Shorts stay signed.
-SIGN_BITS = np.uint32(0x80808080 if INTEGERS_PER_WORD == 4 else 0).astype(np.int32)
+#: Flipping these adds TILE_OFFSET to each of a word's bytes.
+SIGN_BITS = np.uint32(0x01010101 * TILE_OFFSET).astype(np.int32)
 #: Up to here, reading values one by one beats transposing whole registers.
 FEW_COLUMNS = 4
 
@@ -200,8 +200,7 @@ def _integer_tile(rows: Array, picked: Array, tile: int, frame: Frame, work: Wor
             simd.gather_column(work.terms, simd.lane_numbers(LANES), term),
         )
     _transpose_words(words, tile_words, tile)
-    if INTEGERS_PER_WORD == 4:
-        # The instruction wants one side unsigned: add 128 to each byte.
+    if TILE_OFFSET:
         for word in range(words.shape[1]):
             signed = load(tile_words, (tile, word, 0), LANES)
             store(tile_words, (tile, word, 0), signed ^ SIGN_BITS)

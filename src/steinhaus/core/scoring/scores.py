@@ -34,7 +34,7 @@ from steinhaus.core.scoring import encode
 from steinhaus.jit import simd
 from steinhaus.jit.argument_types import ArgumentType
 from steinhaus.jit.compiler import Function, by_type, inline, subroutine
-from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, WIDTH
+from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, TILE_OFFSET, WIDTH
 from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store
 
 #: The constants in `upper_bounds` hold while the tolerance is below 0.15.
@@ -74,8 +74,8 @@ def _float_score(dots: Vector, row_terms: tuple[Vector, ...], terms: Array, slot
 
 
 def _integer_score(dots: Vector, row_terms: tuple[Vector, ...], terms: Array, slot: int) -> Vector:
-    if INTEGERS_PER_WORD == 4:
-        dots = dots - 128 * np.int32(terms[slot, TOTAL])  # type: ignore[assignment]
+    if TILE_OFFSET:
+        dots = dots - TILE_OFFSET * np.int32(terms[slot, TOTAL])
     most = convert(dots, np.float32) * (row_terms[STEP] * terms[slot, STEP])
     most = multiply_add(row_terms[RESIDUAL], terms[slot, LENGTH], most)
     most = multiply_add(row_terms[LENGTH], terms[slot, RESIDUAL], most)

@@ -188,7 +188,7 @@ def _accumulate(
 ) -> _Sums:
     diffs = values - origin
     if square:
-        weighted: Vector = shares * diffs  # type: ignore[assignment]
+        weighted: Vector = shares * diffs
         return totals[0] + weighted, multiply_add(weighted, diffs, totals[1])
     return multiply_add(shares, diffs, totals[0]), totals[1]
 
