@@ -138,7 +138,9 @@ def _has_own_answer(profile: Profile, cluster: int) -> bool:
 def _by_share(phrase: str, share: float) -> str:
     if share >= NEARLY_ALL:
         return phrase
-    return f"mostly {phrase}" if share >= MOST else f"{percent(share)} {phrase}"
+    subject, colon, value = phrase.partition(": ")
+    part = "mostly" if share >= MOST else percent(share)
+    return f"{subject}: {part} {value}" if colon else f"{part} {phrase}"
 
 
 def _of_rollup(profile: Profile, cluster: int) -> str:

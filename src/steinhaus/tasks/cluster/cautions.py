@@ -174,8 +174,9 @@ def _deciding_flags(result: TableClusters) -> Iterator[Finding]:
         and np.ptp(profile.values[result.numbers]) > 0.9
     ]
     if deciding and len(result.columns) > 1 and "unrelated" not in result.left_out.values():
+        is_category = sum(shortened(p.column) == deciding[0] for p in flags) > 2
         yield Finding(
-            "A yes-or-no column decides",
+            "A category decides" if is_category else "A yes-or-no column decides",
             f"The segments follow {listed(dict.fromkeys(deciding))} almost exactly.",
             f"If that is an outcome or known already, use {option('ignore')}: "
             "it then describes the segments.",

@@ -97,11 +97,12 @@ def _advice(result: TableClusters, explanation: Explanation) -> list[str]:
     advice = [f"{each.title}. {each.advice}" for each in explanation.findings if each.advice]
     if not result.privacy.shown:
         advice.append(
-            f"Typical rows go by their number in the table; {option('show')} adds a column."
+            f"Typical rows go by their number in the table. "
+            f"The option {option('show')} adds a column."
         )
     if explanation.neighbors:
         advice.append(
-            f"To adopt another number of segments, set {option('k')}. That fits all rows anew, so "
+            f"To adopt another number of segments, give it as {option('k')}. That is a new fit, so "
             "the segments may differ a little from the lettered ones."
         )
     return advice
