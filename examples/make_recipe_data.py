@@ -1,6 +1,8 @@
 """Write the made-up data of docs/recipes.md: python examples/make_recipe_data.py FOLDER"""
 
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -149,12 +151,31 @@ def readings(rng):
     return {"readings": table.assign(state=np.array(["off", "run", "peak", "clogged"])[state])}
 
 
+def months(rng):
+    """Of ten customers, four are occasional, three regular, two lapsed and one big. Each month,
+    30 regulars lapse, 30 customers leave and 40 join."""
+    kinds = np.array([[40, 3, 60], [12, 14, 300], [300, 2, 35], [15, 9, 2500]])
+    tables = {}
+    for month, name in enumerate(["january", "february", "march"]):
+        who = np.arange(30 * month, 1000 + 40 * month)
+        kind = np.repeat(range(4), [4, 3, 2, 1])[who % 10]
+        is_lapsed = (kind == 1) & (who >= 500) & (who < 500 + 100 * month)
+        typical = kinds[np.where(is_lapsed, 2, kind)]
+        values = (typical * rng.lognormal(0, 0.2, typical.shape)).round().astype(int)
+        tables[name] = pd.DataFrame(values, columns=["days_since_order", "orders", "revenue"])
+        tables[name].insert(0, "customer_id", [f"C{own:04}" for own in who])
+    return tables
+
+
 def write_all(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     makers = customers, calls, articles, alerts, offences, visits
     for make in (*makers, grants, claims, traffic, launches, readings):
         for name, table in make(np.random.default_rng(0)).items():
             pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False, mode="x")
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        for name, table in months(np.random.default_rng(0)).items():
+            table.to_sql(name, database, index=False)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import run
-from customers import customers, with_outcomes
 
 import steinhaus as sh
 from steinhaus.tables.prepare.outcomes import measure_outcome, read_targets
+from tests.commands import run
+from tests.customers import customers, with_outcomes
+from tests.io.saved_models import shops
 
 RELEASED = Path(__file__).parents[2] / "io" / "models"
 TABLE = customers()
@@ -164,8 +165,6 @@ def test_places_and_texts():
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("table-*.npz")), ids=lambda path: path.stem)
 def test_a_model_of_version_0_2_0_is_edited_and_refitted(path):
-    from saved_models import shops
-
     old, rows = sh.load(path), shops(45)
     assert (old.numbers, old.baseline) == (list(range(len(old.names))), None)
     assert any("drift by column is not checked" in n for n in sh.predict_table(old, rows).notes)

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import run
-from customers import KINDS, customers, with_outcomes
 
 import steinhaus as sh
 from steinhaus.tables.fit.methods import METHODS
+from tests.commands import run
+from tests.customers import KINDS, customers, with_outcomes
 
 OLD, NEW = customers(), customers((80, 100, 120, 90, 40), seed=1)
 PROBES = pd.DataFrame(KINDS, columns=["months", "spend"])

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import run
-from customers import KINDS, customers
 
 import steinhaus as sh
+from tests.commands import run
+from tests.customers import KINDS, customers
 
 OLD = customers()
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -56,7 +56,7 @@ def totals(result):
     ("column", "change", "words"),
     [
         ("tenure", lambda values: values * 0.3, "median 3"),
-        ("charges", lambda values: values * 1.3, "median 65 to 8"),
+        ("charges", lambda values: values * 1.3, "median 64 to 84"),
         ("charges", lambda values: values.where(values.index % 3 > 0), "missing: 0% to 33%"),
         ("claims", lambda values: (values.index % 4 == 0) * 1, "up to 0: 97% to 75%"),
         ("plan", lambda values: values.replace("plus", "new"), "% to "),

@@ -99,7 +99,7 @@ class LabelledTable:
         counts = {"k": self.k, "rows": len(self.table), "sizes": self.sizes, "noise": self.noise}
         optional = {
             "numbers": self.retired and self.numbers,
-            "outcomes": [each.summary() for each in self.outcomes],
+            "outcomes": [each.summary(self.retired) for each in self.outcomes],
             "tracking": self.tracking and self.tracking.summary(),
         }
         given = {key: value for key, value in optional.items() if value}

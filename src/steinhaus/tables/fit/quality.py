@@ -58,7 +58,8 @@ def measure_stability(
 ) -> tuple[np.ndarray, int]:
     """Return each cluster's stability, and the number of rows that it is measured on.
 
-    It is NaN where the method's settings, such as sizes, do not suit a resample.
+    It is NaN where the method's settings, such as sizes, do not suit a resample. A merged segment has
+    the mean stability of its parts.
     """
     stability = np.full(k, np.nan)
     size = int(np.clip(_STABILITY_CELLS // rows.matrix.shape[1], 1_000, 5_000))
@@ -72,11 +73,11 @@ def measure_stability(
         size = min(size, 2_000)
         n_resamples = 10
     if method.votes:
-        model.n_clusters = k
+        model.n_clusters = estimator.n_clusters_
     if isinstance(getattr(model, "n_init", None), int):
         model.n_init = min(model.n_init, 3)
     sample = rows.sample(size, seed, labels)
-    model.labels_ = labels[sample.places]
+    model.labels_ = spans.scattered(estimator.labels_, rows.places, len(labels), -1)[sample.places]
     if k == 1 or len(sample) < 2 * k:
         return stability, 0
     settings = {"n_resamples": n_resamples, "sample_size": len(sample), "random_state": seed}
@@ -87,5 +88,10 @@ def measure_stability(
             )
     except ValueError:
         return stability, 0
-    stability[: len(scores)] = scores.round(2)  # so that a figure and its verdict agree
+    clustered = model.labels_ >= 0
+    segments = labels[sample.places][clustered]
+    counts = np.bincount(segments, None, k)
+    sums = np.bincount(segments, scores[model.labels_[clustered]], k)
+    # Rounded, so that a figure and its verdict agree.
+    stability = np.round(sums / np.where(counts > 0, counts, np.nan), 2)
     return stability, len(sample)

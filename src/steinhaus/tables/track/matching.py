@@ -72,15 +72,21 @@ class Matching:
 
         The old model puts even a new kind of row into one of its clusters.
         """
-        centers, n_new = self.earlier.centers, len(self.centers)
+        centers = self.earlier.centers
+        between = cdist(centers, centers) + np.diag(np.full(len(centers), np.inf))
+        has_left = cdist(centers, self.centers) > between.min(axis=1, keepdims=True) / 2
+        return np.asarray(has_left & self._are_remote)
+
+    @cached_property
+    def _are_remote(self) -> np.ndarray:
+        """Mark the new clusters most of whose rows are far from every old centre."""
+        far, n_new = self.earlier.far, len(self.centers)
         n_far = spans.total(
-            lambda new, away: np.bincount(new[(new >= 0) & (away > self.earlier.far)], None, n_new),
+            lambda new, distances: np.bincount(new[(new >= 0) & (distances > far)], None, n_new),
             self.labels,
             self.old.distances,
         )
-        between = cdist(centers, centers) + np.diag(np.full(len(centers), np.inf))
-        has_left = cdist(centers, self.centers) > between.min(axis=1, keepdims=True) / 2
-        return np.asarray(has_left & (2 * n_far > self.counts.sum(axis=0)[:-1]))
+        return np.asarray(2 * n_far > self.counts.sum(axis=0)[:-1])
 
     @cached_property
     def segment_of(self) -> np.ndarray:
@@ -107,13 +113,17 @@ class Matching:
 
     def changes(self, shares: Tracking) -> Iterator[SegmentChange]:
         counts = self.segment_counts
-        overlaps = _overlaps(counts).diagonal()
+        # A segment has lost nothing if rows that were never like its own now have one for them.
+        unlike = self.segment_of[self._are_remote & (self.sources < 0)]
+        overlaps = _overlaps(counts * ~np.isin(range(len(counts)), unlike)).diagonal()
         before, after = set(self.earlier.numbers), set(self.segment_of.tolist())
         for number in sorted(before | after):
             overlap = float(overlaps[number])
             if number not in after:
                 detail = _mostly(counts[number], "of its rows are now in", "it has no rows now")
                 yield SegmentChange(number, "vanished", overlap, detail)
+            elif number in unlike:
+                yield SegmentChange(number, "new", overlap, "its rows are far from all old centres")
             elif number not in before:
                 detail = _mostly(counts[:, number], "of its rows would have been in", "it is empty")
                 yield SegmentChange(number, "new", overlap, detail)
