@@ -161,7 +161,7 @@ def months(rng):
         kind = np.repeat(range(4), [4, 3, 2, 1])[who % 10]
         is_lapsed = (kind == 1) & (who >= 500) & (who < 500 + 100 * month)
         typical = kinds[np.where(is_lapsed, 2, kind)]
-        values = (typical * rng.lognormal(0, 0.2, typical.shape)).round().astype(int)
+        values = (typical * rng.lognormal(0, 0.15, typical.shape)).round().astype(int)
         tables[name] = pd.DataFrame(values, columns=["days_since_order", "orders", "revenue"])
         tables[name].insert(0, "customer_id", [f"C{own:04}" for own in who])
     return tables
