@@ -63,6 +63,11 @@ def fit_table(**options):
     return steinhaus.cluster_table(shops(45), 3, **options).model
 
 
+def fit_edited():
+    model = fit_table(target="spend")
+    return steinhaus.edit_model(model, merge=[0, 1], rename={2: "Named"})
+
+
 def fit_places():
     return steinhaus.cluster_places(shops(45), "x,y", 3, target="spend").model
 
@@ -83,6 +88,7 @@ CASES = {
     "KMedoids-mahalanobis": partial(fit_estimator, "KMedoids", metric="mahalanobis"),
     "outliers": lambda: steinhaus.find_outliers(shops(90)).model,
     "table-kmeans": partial(fit_table, encode="plan", missing="-999"),
+    "table-edited": fit_edited,
     "places": fit_places,
     "texts": partial(fit_texts, logs=False),
     "texts-logs": partial(fit_texts, logs=True),

@@ -163,7 +163,11 @@ def test_places_and_texts():
         sh.edit_model(model, places, rename="0=x")
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("table-*.npz")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted({*RELEASED.glob("table-*.npz")} - {RELEASED / "table-edited.npz"}),
+    ids=lambda path: path.stem,
+)
 def test_a_model_of_version_0_2_0_is_edited_and_refitted(path):
     old, rows = sh.load(path), shops(45)
     assert (old.numbers, old.baseline) == (list(range(len(old.names))), None)

@@ -100,6 +100,28 @@ def test_targets_weights_and_missing_words_carry_over():
         sh.cluster_table(NEW, like=model)
 
 
+def test_worded_answers_keep_their_scale():
+    words = np.array(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
+
+    def answered(table):
+        points = np.digitize(table["spend"], [19, 30, 60, 80])
+        return table.assign(likes=words[points], returns=words[::-1][points])
+
+    old = sh.cluster_table(answered(OLD), 5, target="returns")
+    new = sh.cluster_table(answered(OLD), like=old)
+    assert "likes" in new.columns
+    np.testing.assert_array_equal(new.outcomes[0].means, old.outcomes[0].means)
+    assert "<h1>" in new.report()
+
+
+def test_a_figure_in_a_generated_name_is_checked(model):
+    stale = model.changed(names=[*model.names[:2], "lapsed 15 months", *model.names[3:]])
+    notes = sh.cluster_table(OLD, like=stale).notes
+    assert [note[:35] for note in notes if "fit," in note] == [
+        "Segment 2 is kept: its name may no "
+    ]
+
+
 def test_new_categories_reach_neither_the_report_nor_the_model():
     old = sh.cluster_table(OLD.assign(plan=["basic", "plus"] * 225), 3, encode="plan")
     plans = ["basic", "plus"] * 214 + ["ann.lee@example.com"] * 2

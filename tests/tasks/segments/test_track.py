@@ -215,6 +215,22 @@ def test_a_fresh_fit_is_tracked_too(first):
     assert totals(result) == (420, 20, 5, 10)
 
 
+def test_the_id_takes_no_part_in_a_fresh_fit():
+    table = OLD.assign(who=np.random.default_rng(0).permutation(9000)[:450])
+    result = sh.cluster_table(table, 5, previous=table.assign(cluster=0), id="who")
+    assert result.columns == ["months", "spend"]
+
+
+def test_places_are_tracked_and_texts_are_not():
+    places = pd.DataFrame({"van": list("abcd"), "lat": [10, 10.1, 10, 50], "lon": [0, 0, 0.1, 9]})
+    result = sh.cluster_places(places, "lat,lon", 2)
+    later = places.assign(van=list("dbca"))
+    assert totals(sh.predict_table(result, later, id="van", out="out.xlsx")) == (2, 2, 0, 0)
+    assert len(pd.read_excel("out-movements.xlsx")) == 4
+    with pytest.raises(sh.InputError, match="are tracked"):
+        sh.predict_table(sh.cluster_texts(["disk full", "link down"], 2), places, id="van")
+
+
 def test_the_table_may_have_its_own_segments_and_come_from_a_database(first):
     sh.predict_table(first, OLD.assign(cluster="x", segment="retail"), out="may.csv")
     with closing(sqlite3.connect("crm.db")) as database:

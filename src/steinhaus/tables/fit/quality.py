@@ -58,8 +58,8 @@ def measure_stability(
 ) -> tuple[np.ndarray, int]:
     """Return each cluster's stability, and the number of rows that it is measured on.
 
-    It is NaN where the method's settings, such as sizes, do not suit a resample. A merged segment has
-    the mean stability of its parts.
+    It is NaN where the method's settings, such as sizes, do not suit a resample. A merged segment
+    has the mean stability of its parts.
     """
     stability = np.full(k, np.nan)
     size = int(np.clip(_STABILITY_CELLS // rows.matrix.shape[1], 1_000, 5_000))

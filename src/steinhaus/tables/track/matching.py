@@ -151,8 +151,11 @@ class Matching:
         least = max(_SHIFT, _STANDARD_ERRORS / sizes.sum() ** 0.5)
         for at in np.argsort(-np.abs(shifts), kind="stable")[:2]:
             if abs(shifts[at]) >= least:
-                name = shortened(self.earlier.preparation.names[at])
-                yield f"{name} is {'higher' if shifts[at] > 0 else 'lower'}"
+                name = self.earlier.preparation.names[at]
+                words = (
+                    ("lower", "higher") if name in self.earlier.columns else ("rarer", "commoner")
+                )
+                yield f"{shortened(name)} is {words[int(shifts[at] > 0)]}"
 
 
 def _overlaps(counts: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.dask_cluster import connected
 from steinhaus.tables.fit.methods import find_method
 from steinhaus.tables.fit.model import TableModel
+from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tables.privacy.preparation import prepare_privately
 from steinhaus.tables.privacy.rule import find_privacy
@@ -161,7 +162,11 @@ def cluster_table(
         data = shared.read(table, options, kept, budget)
         before = read_previous(previous, id, table, data, options, budget)
         progress("Preparing the columns")
-        data = data if earlier else shared.with_answers(data, options)
+        data = (
+            refit.with_other_answers(earlier, data)
+            if earlier
+            else shared.with_answers(data, options)
+        )
         targets = read_targets(data, target)
         if earlier and not targets:
             targets, notes = refit.targets_like(earlier, data)
@@ -176,6 +181,8 @@ def cluster_table(
             prepared, old = refit.prepare_like(earlier, data, options, targets)
             result = refit.refit_table(earlier, old, prepared, ks, job, progress)
         else:
+            if before:  # an ID measures nothing, even if it looks like a measurement
+                options["ignore"] = [*resolve_names(data, options.get("ignore") or ()), before.id]
             is_mixed = chosen.metric == "gower"
             prepared = prepare_privately(
                 data, options, privacy, is_mixed=is_mixed, targets=targets, focus=focus

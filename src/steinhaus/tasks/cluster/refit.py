@@ -1,6 +1,7 @@
 """An earlier model's preparation, method, centres and numbers, applied to a new table."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from steinhaus.tables.fit.model import Assignment, TableModel
 from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.prepare.column_choice import ColumnChoice, reason_to_leave_out, resolve_names
 from steinhaus.tables.prepare.notes import missing_value_notes
+from steinhaus.tables.prepare.ordered import with_ordered_answers
 from steinhaus.tables.prepare.outcomes import Target, read_targets
 from steinhaus.tables.prepare.preparation import CategoryFeature
 from steinhaus.tables.prepare.rows import LoadedRows, PreparedTable, read_weights
@@ -65,6 +67,12 @@ def check_like(options: shared.TableOptions, focus: bool, ks: list[int] | None) 
         )
     if ks and len(ks) > 1:
         raise InputError(f"with {option('like')}, {option('k')} takes one number; or leave it out")
+
+
+def with_other_answers(model: TableModel, table: Table) -> Table:
+    """Turn ordered answers into numbers, except in the model's columns, which have their scales."""
+    own = {table[name].name for name in model.columns if table.has(name)}
+    return with_ordered_answers(table, None, own)
 
 
 def targets_like(model: TableModel, table: Table) -> tuple[list[Target], list[str]]:
@@ -206,14 +214,15 @@ def _resized(centers: np.ndarray, rows: np.ndarray, k: int, seed: int) -> np.nda
 
 
 def _with_advice(change: SegmentChange, earlier: TableModel, fresh: list[str]) -> SegmentChange:
-    """Add today's name to a changed segment, unless the user gave the one that it keeps."""
+    """Suggest today's name where a generated one is doubtful: its segment or a figure changed."""
     number = change.number
-    if change.status != "changed" or number in earlier.named:
+    if change.status in ("new", "vanished") or number in earlier.named:
         return change
-    if set(fresh[number].split(", ")) == set(earlier.names[number].split(", ")):
+    lost = set(re.split(", | / ", earlier.names[number])) - set(fresh[number].split(", "))
+    if not any(change.status == "changed" or re.search(r"\d", phrase) for phrase in lost):
         return change
     advice = f"its name may no longer fit, and today it would be \u201c{fresh[number]}\u201d"
-    return replace(change, detail=f"{change.detail}; {advice}")
+    return replace(change, detail="; ".join(filter(None, [change.detail, advice])))
 
 
 def _refit_notes(how: str, tracking: Tracking) -> list[str]:
@@ -223,9 +232,10 @@ def _refit_notes(how: str, tracking: Tracking) -> list[str]:
         f"The two give {same} of the rows the same number."
     ]
     verbs = {"changed": "has changed", "vanished": "has vanished", "new": "is new"}
-    notes += [
-        f"Segment {change.number} {verbs[change.status]}: {change.detail}."
+    if not any(change.status in verbs for change in tracking.changes):
+        notes.append("No segment has changed, vanished or is new.")
+    return notes + [
+        f"Segment {change.number} {verbs.get(change.status, 'is kept')}: {change.detail}."
         for change in tracking.changes
-        if change.status in verbs
+        if change.detail
     ]
-    return notes if notes[1:] else [*notes, "No segment has changed, vanished or is new."]

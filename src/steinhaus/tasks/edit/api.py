@@ -26,7 +26,7 @@ from steinhaus.tables.track.previous import result_columns
 from steinhaus.tables.write import write_table
 from steinhaus.tasks.cluster.clustering import Job, TableClusters, finished, summarize
 from steinhaus.tasks.cluster.outputs import output_names, write_outputs
-from steinhaus.tasks.cluster.refit import prepare_like, targets_like
+from steinhaus.tasks.cluster.refit import prepare_like, targets_like, with_other_answers
 from steinhaus.tasks.edit.editing import merged, renamed
 from steinhaus.tasks.edit.requests import Merges, Renames, parse_merges, parse_renames
 
@@ -113,7 +113,7 @@ def edit_model(
     outputs = plan_folder(out, "edit", names, sources, force, sheet=shared.part(options))
     progress("Reading")
     data = shared.read(table, options, edited.missing, shared.memory_budget(memory, out))
-    data = _without_result(data, edited)
+    data = with_other_answers(edited, _without_result(data, edited))
     presentation = read_presentation(data, title, value, excel)
     progress("Labelling")
     result = _described(edited, data, [group[0] for group in groups], show, seed)
