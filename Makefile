@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint docs bench interpreter gpu
 
-demo: $(VENV)/has-dev
+demo: $(VENV)/has-steinhaus
 	$(BIN)/steinhaus cluster examples/wine.csv --out demo-clusters
 
 test: $(VENV)/has-dev
@@ -22,6 +22,21 @@ test-oldest: $(VENV)/has-dev
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --upgrade --resolution lowest-direct \
 		--requirements pyproject.toml --extra dask --extra images
 	$(VENV)/oldest/bin/pytest -q -n auto --maxprocesses 4 -o pythonpath=. -o testpaths=tests $(ARGS)
+
+.PHONY: wheel test-wheel
+
+# Builds this platform's wheel in dist/, with the kernels compiled; see hatch_build.py.
+wheel: | $(BIN)/python
+	rm -f dist/steinhaus-*-abi3-*.whl
+	STEINHAUS_PRECOMPILE=1 $(BIN)/python -m pip wheel --no-deps --wheel-dir dist .
+
+# Runs the tests against that wheel, where nothing can be compiled because Numba is not installed.
+test-wheel: wheel $(VENV)/has-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/wheel
+	$(BIN)/uv pip install --quiet --python $(VENV)/wheel "$$(echo dist/steinhaus-*-abi3-*.whl)[dev]"
+	test ! -e $(VENV)/wheel/bin/numba
+	STEINHAUS_SOURCE_PYTHON=$(abspath $(BIN))/python $(VENV)/wheel/bin/pytest -q -n auto \
+		--maxprocesses 4 -o pythonpath=. -o testpaths=tests $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
@@ -46,7 +61,13 @@ gpu: $(VENV)/has-dev $(VENV)/has-gpu
 	$(BIN)/python -m pip install --quiet flash-kmeans fastkmeans
 	PYTHON=$(BIN)/python benchmarks/on_gpu.sh $(ARGS)
 
-$(VENV)/has-%: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-steinhaus: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
