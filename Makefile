@@ -38,6 +38,12 @@ test-wheel: wheel $(VENV)/has-dev
 	STEINHAUS_SOURCE_PYTHON=$(abspath $(BIN))/python $(VENV)/wheel/bin/pytest -q -n auto \
 		--maxprocesses 4 -o pythonpath=. -o testpaths=tests $(ARGS)
 
+.PHONY: test-arm test-windows
+
+# Under qemu and Wine. The scripts name the programs that they need.
+test-arm test-windows: $(VENV)/has-dev
+	PATH="$(abspath $(BIN)):$$PATH" scripts/$@ $(VENV)/$@ $(ARGS)
+
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
