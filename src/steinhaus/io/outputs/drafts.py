@@ -8,10 +8,10 @@ finds it undoes the change: this run after an error or Ctrl-C, or the next one a
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -138,7 +138,10 @@ def drafting(folder: Path) -> Iterator[Draft]:
         folder.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             with settled(folder):
-                draft = Draft(Path(folder, Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder)).name))
+                draft = Draft(folder / f"{_PREFIX}{secrets.token_hex(4)}")
+                # Windows' files keep the access list of the folder in which they were made, so
+                # a private draft would close the outputs to all others who share the folder.
+                draft.path.mkdir(0o777 if _IS_WINDOWS else 0o700)
                 stack.callback(draft.discard)
                 stack.enter_context(locked(draft.path / LOCK))
             draft.new.mkdir()
