@@ -1,6 +1,7 @@
 """The error for bad input, and the words that its messages share."""
 
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -31,13 +32,20 @@ def option(keyword: str, value: object = None, flag: str | None = None) -> str:
     >>> option("header_row"), option("decimal", ","), option("force", True)
     ('header_row', "decimal=','", 'force=True')
     >>> with command_line():
-    ...     option("k"), option("header_row", 2), option("sep", ";"), option("force", True)
-    ('-k', '--header-row 2', "--sep ';'", '--force')
+    ...     option("k"), option("header_row", 2), option("sep", ","), option("force", True)
+    ('-k', '--header-row 2', '--sep ,', '--force')
     """
     if not _on_command_line.get():
         return keyword if value is None else f"{keyword}={value!r}"
     flag = flag or ("-k" if keyword == "k" else f"--{keyword.replace('_', '-')}")
-    return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
+    return flag if value is None or value is True else f"{flag} {_for_shell(str(value))}"
+
+
+def _for_shell(text: str) -> str:
+    word = shlex.quote(text)
+    if sys.platform == "win32" and word != text:  # cmd.exe would pass single quotes on
+        return '"' + text.replace('"', '""') + '"'
+    return word
 
 
 @contextmanager
