@@ -35,7 +35,9 @@ from steinhaus.tables.store.table import Table, unique_names
 from steinhaus.tables.track.drift import measure_baseline
 
 if TYPE_CHECKING:
+    from steinhaus.tables.explain.tree import DecisionTree
     from steinhaus.tasks.cluster.explanation import Explanation, Segment
+    from steinhaus.tasks.cluster.neighbors import Neighbors
 
 
 @public
@@ -72,6 +74,10 @@ class TableClusters(LabelledTable, Reported):
         The rate or mean of each target by cluster, with intervals and a ranking.
     value : ValueShares or None
         Each cluster's total and share of the `value` column.
+    tree : DecisionTree or None
+        Gives every row a cluster. It has `leaves` and `agreement`, and prints as rules.
+    neighbors : Neighbors or None
+        Its `splits` are the clusters at the neighbouring k, with names, shares and profiles.
     tracking : Tracking or None
         With `like` or `previous`: shares then and now, drift, changed segments and movements.
     model : TableModel
@@ -158,6 +164,14 @@ class TableClusters(LabelledTable, Reported):
     @property
     def segments(self) -> "list[Segment]":
         return self.explanation.segments
+
+    @property
+    def tree(self) -> "DecisionTree | None":
+        return self.explanation.tree
+
+    @property
+    def neighbors(self) -> "Neighbors | None":
+        return self.explanation.neighbors
 
     def predict(self, table: TableSource) -> np.ndarray:
         """Return the cluster of each row of another file or frame. Columns are matched by name."""
