@@ -26,7 +26,14 @@ from steinhaus.methods.mixture.passes import MixturePasses
 
 _REG_COVAR = 1e-6
 _SMALL_SPREAD, _SMALLEST_SPREAD = 0.1, 1e-145
-_SAMPLED_VALUES = 2**16
+_SAMPLED_VALUES = 2**12
+
+
+def _median(values: Array) -> Array:
+    """Return that of the rows. NumPy's own takes several times as long on a small sample."""
+    ranked = np.sort(values, axis=0).astype(np.float64)
+    middle: Array = (ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
+    return middle
 
 
 def default_reg_covar(data: AnyDataset) -> float:
@@ -36,11 +43,11 @@ def default_reg_covar(data: AnyDataset) -> float:
     """
     count = min(_SAMPLED_VALUES // data.n_columns + 16, 1024)
     sample = data.points(draw_rows(data, SampleRequest(count, seed=0)).rows)
-    middle = np.median(sample.astype(np.float64), axis=0)
+    middle = _median(sample)
     if (sample == middle).all():
         sample = data.points(draw_rows(data, SampleRequest(count, 0, sample[:1])).rows)
     offsets = np.abs(sample - middle).max(axis=1)
-    spread = float(np.median(offsets[offsets > 0])) if offsets.any() else 1.0
+    spread = float(_median(offsets[offsets > 0])) if offsets.any() else 1.0
     if spread < _SMALLEST_SPREAD:
         raise InputError(
             f"The rows differ by about {spread:.3g}, so their variances are too small for float64. "

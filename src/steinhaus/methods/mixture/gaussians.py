@@ -1,6 +1,6 @@
 """The parameters of a Gaussian mixture, and how they follow from the sums of a pass.
 
-All is float64 in the data's rows units.
+All is float64 in the data's own units.
 """
 
 import math

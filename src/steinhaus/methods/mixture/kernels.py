@@ -41,6 +41,8 @@ from steinhaus.jit.simd import (
 _NEGLIGIBLE = -50.0
 # Stands in for a squared distance that overflows.
 _FARTHEST = 1e300
+# Up to this many columns, a row would fill too few lanes.
+_FEW_COLUMNS = 6
 
 
 class Gaussians(NamedTuple):
@@ -151,6 +153,23 @@ def _add_to(matrix: Array, row: int, column: int, values: Vector) -> None:
     store(matrix, (row, column), load(matrix, (row, column), WIDTH) + values)
 
 
+@subroutine
+def _add_products_by_column(
+    count: int, origins: Array, batch: PairWorkspace, squares: Array
+) -> None:
+    for component in range(len(origins)):
+        origin = origins[component]
+        for left in range(len(origin)):
+            for right in range(left, len(origin)):
+                total = splat(0.0, LANES)
+                for slot in range(0, count, LANES):
+                    offsets = load(batch.columns, (left, slot), LANES) - origin[left]
+                    weighted = offsets * load(batch.pairs, (component, slot), LANES)
+                    others = load(batch.columns, (right, slot), LANES) - origin[right]
+                    total = multiply_add(weighted, others, total)
+                squares[component % len(squares), left, right] += lane_sum(total)
+
+
 def _add_outer_products(
     count: int,
     factors: Array,
@@ -162,6 +181,9 @@ def _add_outer_products(
     """Fill at least the upper triangles of `moments.squares`."""
     add_moments(count, origins, batch, moments, False)
     n_columns = origins.shape[1]
+    if n_columns <= _FEW_COLUMNS:
+        _add_products_by_column(count, origins, batch, moments.squares)
+        return
     for column in range(n_columns):
         for slot in range(count):
             scratch.rows[slot, column] = batch.columns[column, slot]

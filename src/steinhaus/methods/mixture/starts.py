@@ -45,6 +45,9 @@ def start_mixtures(
         if (means is not None or method == "random") and not found.weights.all():
             # A mean that is nearest to no row should still get its chance.
             found = found.with_empty_components_filled()
+        if all(part is None for part in given):
+            yield found
+            continue
         yield Mixture.of(
             kind,
             found.weights if weights is None else weights,
