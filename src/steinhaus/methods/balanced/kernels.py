@@ -19,7 +19,13 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import Centers, Csr, SparseCenters
 from steinhaus.core.means.sums import weight_of
-from steinhaus.core.soft.all_pairs import PairWorkspace, find_least, measure_rows, pick_run
+from steinhaus.core.soft.all_pairs import (
+    PairWorkspace,
+    find_least,
+    measure_rows,
+    pick_run,
+    record_pairs,
+)
 from steinhaus.jit.compiler import inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES, WIDTH
 from steinhaus.jit.simd import (
@@ -49,6 +55,7 @@ class Costs(NamedTuple):
     weights: Array
     centers: Centers | SparseCenters
     points: Array  # the centres, scaled
+    table: Array  # [row, center]: the distances that `label_at_prices` found, or no columns
 
 
 class Forest(NamedTuple):
@@ -94,6 +101,7 @@ def label_at_prices(
     for first in range(start, stop, len(batch.picked)):
         count = pick_run(first, stop, costs.weights, batch)
         measure_rows(costs.rows, count, costs.centers, costs.points, batch)
+        record_pairs(first, count, batch, costs.table)
         for center in range(len(costs.points)):
             for slot in range(0, count, LANES):
                 distances = load(batch.pairs, (center, slot), LANES)
@@ -155,7 +163,12 @@ def _measure_leaf(costs: Costs, forest: Forest, leaf: int, batch: PairWorkspace)
         batch.picked[lane] = max(row, 0)
         batch.least[lane] = np.inf if row == VACANT else 0.0
         batch.weights[lane] = weight_of(costs.weights, max(row, 0))
-    measure_rows(costs.rows, LANES, costs.centers, costs.points, batch)
+    if not costs.table.shape[1]:
+        measure_rows(costs.rows, LANES, costs.centers, costs.points, batch)
+    for lane in range(LANES):
+        distances = costs.table[np.uint32(batch.picked[lane])]
+        for center in range(np.uint64(len(distances))):
+            batch.pairs[center, lane] = distances[center]
 
 
 @inline

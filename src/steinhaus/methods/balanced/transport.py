@@ -9,7 +9,9 @@ from steinhaus.base.tuning import LONGEST_TASK_WORK
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.soft.all_pairs import PairWorkspace
 from steinhaus.core.soft.moments import batches_for, scaled_points
+from steinhaus.jit.compiler import kernel
 from steinhaus.jit.cpu import LANES, WIDTH
+from steinhaus.jit.simd import lane_min, load, minimum, splat, store
 from steinhaus.methods.balanced.kernels import (
     UNFINISHED,
     Costs,
@@ -23,31 +25,55 @@ from steinhaus.methods.balanced.kernels import (
 )
 
 _EASING_ROUNDS = 40
+# A move needs the distances of a whole leaf. For long rows they are kept, if they are few enough.
+_LONG_ROW, _MOST_KEPT = 16, 2**23
 
 
-def _costs(centers: CenterSet) -> Costs:
-    return Costs(centers.data.rows, centers.data.weights, centers.encoded, scaled_points(centers))
+def _costs(centers: CenterSet, table: Array) -> Costs:
+    data = centers.data
+    return Costs(data.rows, data.weights, centers.encoded, scaled_points(centers), table)
 
 
 def _row_work(centers: CenterSet) -> float:
     return 4 * len(centers) * centers.data.row_work
 
 
-def label_by_prices(
+def label_by_prices(centers: CenterSet, prices: Array, labels: Array) -> None:
+    """Put each row where weight times squared distance plus price is least. -1 is no label yet."""
+    costs = _costs(centers, np.empty((len(labels), 0)))
+    _label(centers, costs, prices, labels, batches_for(centers))
+
+
+def _label(
     centers: CenterSet,
+    costs: Costs,
     prices: Array,
     labels: Array,
-    batches: PerThread[PairWorkspace] | None = None,
+    scratch: PerThread[PairWorkspace],
 ) -> None:
-    """Put each row where weight times squared distance plus price is least. -1 is no label yet."""
-    costs = _costs(centers)
-    scratch = batches_for(centers) if batches is None else batches
     centers.data.over_rows(
         lambda start, stop, thread: label_at_prices(
             costs, start, stop, prices, scratch[thread], labels
         ),
         _row_work(centers),
     )
+
+
+@kernel
+def _ease(steps: Array, margin: float, prices: Array, least: Array) -> None:
+    """`least` is scratch for the least slack of the steps from each node, and of those to it."""
+    for _ in range(_EASING_ROUNDS):
+        for at in range(0, len(prices), WIDTH):
+            store(least, (1, at), splat(margin, WIDTH))
+        for node in range(len(steps)):
+            lowest = splat(margin, WIDTH)
+            for at in range(0, len(prices), WIDTH):
+                slack = load(steps, (node, at), WIDTH) + (load(prices, at, WIDTH) - prices[node])
+                lowest = minimum(slack, lowest)
+                store(least, (1, at), minimum(slack, load(least, (1, at), WIDTH)))
+            least[0, node] = lane_min(lowest)
+        for node in range(len(steps)):
+            prices[node] += (max(least[0, node], 0.0) - max(least[1, node], 0.0)) / 3
 
 
 class Transport:
@@ -64,6 +90,9 @@ class Transport:
         self.least = least
         self.most = most
         self._batches = batches_for(centers)
+        n_rows = self.data.n_rows
+        keeps = self.data.row_work >= _LONG_ROW and n_rows * len(centers) <= _MOST_KEPT
+        self._costs = _costs(centers, np.empty((n_rows, len(centers) * keeps)))
         width = round_up(len(centers) + 1, WIDTH)
         self._all_prices = np.zeros(width)
         self.prices = self._all_prices[: len(centers)]
@@ -78,7 +107,8 @@ class Transport:
     def assign(self) -> None:
         prices = self.prices
         sink = len(self.centers)
-        label_by_prices(self.centers, prices, self.labels, self._batches)
+        self._costs = _costs(self.centers, self._costs.table)
+        _label(self.centers, self._costs, prices, self.labels, self._batches)
         sizes = self.count_sizes()
         # Only a full cluster may cost extra, and only one at its least size may offer a discount.
         quotas = np.where(prices < 0, self.least, sizes.clip(self.least, self.most))
@@ -100,14 +130,12 @@ class Transport:
         sizes = self.count_sizes()
         sink = len(self.centers)
         forest = self._build_forest(sizes, sizes)
-        steps = np.full((sink + 1, sink + 1), np.inf)
+        steps = np.full((sink + 1, len(self._all_prices)), np.inf)
         steps[:sink, :sink] = forest.nodes[2 * forest.first_leaves[:-1] + 1, :sink]
         steps[:sink, sink][sizes < self.most] = steps[sink, :sink][sizes > self.least] = 0
         np.fill_diagonal(steps, np.inf)
-        prices = self._all_prices[: sink + 1].copy()
-        for _ in range(_EASING_ROUNDS):
-            slack = steps + (prices - prices[:, None])
-            prices += (slack.min(axis=1).clip(0, margin) - slack.min(axis=0).clip(0, margin)) / 3
+        prices = self._all_prices.copy()
+        _ease(steps, margin, prices, np.empty((2, len(prices))))
         eased: Array = prices[:sink] - prices[sink]
         return eased
 
@@ -122,7 +150,7 @@ class Transport:
             sizes, np.maximum(wanted, np.minimum(wanted * 5 // 4, self.most))
         )
         path_work = 4 * LANES * _row_work(self.centers) + 20 * n_clusters**2
-        task = _costs(self.centers), forest, network, self._search, self._batches[0], self.labels
+        task = self._costs, forest, network, self._search, self._batches[0], self.labels
         while augment_paths(*task, int(LONGEST_TASK_WORK / path_work) + 1) == UNFINISHED:
             pass
 
@@ -130,7 +158,6 @@ class Transport:
         """Place the rows, with more than so many slots in each cluster, and fill the trees."""
         first_leaves = np.append(0, np.cumsum(capacities // LANES + 1))
         n_leaves = first_leaves[-1]
-        costs = _costs(self.centers)
         forest = Forest(
             first_leaves,
             slots=np.empty(n_leaves * LANES, np.int32),
@@ -141,7 +168,7 @@ class Transport:
         place_rows(self.labels, self.data.weights, forest)
         run_spans(
             lambda start, stop, thread: fill_trees(
-                costs, start, stop, forest, self._batches[thread]
+                self._costs, start, stop, forest, self._batches[thread]
             ),
             len(sizes),
             self.data.n_rows * _row_work(self.centers),
