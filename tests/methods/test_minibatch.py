@@ -227,3 +227,11 @@ def test_a_batch_has_its_distances_within_the_slack_that_relabelling_allows(prob
     RunningMeans(CenterSet.at(data, problem.start)).label(batch)
     exact = oracles.squared_distances(problem.X, problem.start).min(axis=1) * data.frame.scale**2
     np.testing.assert_allclose(batch.distances, exact, rtol=2 * float(data.frame.tolerance))
+
+
+def test_few_batches_end_with_a_step_on_all_rows():
+    X = BLOBS[:4000]
+    model = sh.MiniBatchKMeans(6, random_state=0).fit(X)
+    means = [X[model.labels_ == label].mean(axis=0) for label in range(6)]
+    np.testing.assert_allclose(model.cluster_centers_, means)
+    assert model.n_steps_ < model.max_no_improvement

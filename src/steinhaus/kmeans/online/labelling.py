@@ -1,5 +1,7 @@
 """From trained centres to a solution with exact labels and no empty cluster, in about one pass."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from steinhaus.base.arrays import Array
@@ -13,7 +15,17 @@ from steinhaus.kmeans.fit import Solution
 
 def label_exactly(data: Dataset, points: Array, guesses: Array | None) -> Solution:
     """Return the solution with its clusters in their final order, so that ties are settled."""
-    centers = CenterSet.at(data.read_once(), points)
+    return label_and_order(CenterSet.at(data.read_once(), points), guesses, standard_order)[0]
+
+
+def label_and_order(
+    centers: CenterSet[Dataset], guesses: Array | None, ordering: Callable[[Array, Array], Array]
+) -> tuple[Solution, Array]:
+    """Move centres without rows to the farthest rows; return the solution and its clusters' order.
+
+    `ordering` takes the clusters' weights and centres.
+    """
+    data = centers.data
     labels, may_tie = label_noting_ties(centers, guesses)
     distances = assigned_distances(centers, labels)
     while not (weights := _cluster_weights(centers, labels)).all():
@@ -22,8 +34,8 @@ def label_exactly(data: Dataset, points: Array, guesses: Array | None) -> Soluti
             break
         centers.place_on_rows(empty[: len(rows)], rows)
         may_tie = np.append(may_tie, _offer(centers, empty[: len(rows)], labels, distances))
-    order = standard_order(weights, centers.values)
-    centers = CenterSet.at(centers.data, centers.values[order])
+    order = ordering(weights, centers.values)
+    centers = CenterSet.at(data, centers.values[order])
     labels = renumber(labels, order)
     if len(may_tie):
         # A copy of many rows would take more memory than it saves time.
@@ -31,7 +43,8 @@ def label_exactly(data: Dataset, points: Array, guesses: Array | None) -> Soluti
         labels[tied] = label_rows(
             CenterSet.at(data.within_frame(data.matrix[tied]), centers.values)
         )
-    return Solution(centers, labels, float(data.weigh(distances).sum()), weights[order], False)
+    cost = float(data.weigh(distances).sum())
+    return Solution(centers, labels, cost, weights[order], False), order
 
 
 def _cluster_weights(centers: CenterSet[Dataset], labels: Array) -> Array:

@@ -56,7 +56,9 @@ class MiniBatchKMeans(CenterEstimator):
         inertia per unit of weight.
     max_no_improvement : int or None, default=10
         A fit stops after this many steps without a new low in the smoothed inertia of the batches,
-        but not before they add up to all rows or to 10,000 for each cluster.
+        but not before they add up to all rows or to 10,000 for each cluster. If the rows fill at
+        most 8 batches, it also stops once the centres hardly move, after one step on all rows.
+        With None, neither rule applies.
     init_size : int, optional
         By default three times the larger of `batch_size` and `n_clusters`. The sample favours far
         rows and weighs them down to make up for it, so that rare groups are in it.
@@ -136,26 +138,32 @@ class MiniBatchKMeans(CenterEstimator):
         with self._watching(1, batches.max_steps) as watcher:
             batches.observe = watcher.observer(tuple, data.true_cost)
             run, cost = batches.run(state, steps)
-        solution = minibatch.label_all(state) if self.compute_labels else None
-        cost = cost if solution is None else solution.cost
-        sizes = state.counts if solution is None else solution.weights
+        points = state.centers.values.copy()
+        self.__dict__.pop("labels_", None)
+        if self.compute_labels:
+            solution, order = minibatch.label_all(state.centers, self._order)
+            self.labels_, cost, sizes = solution.labels, solution.cost, solution.weights
+        else:
+            order = self._order(state.counts, points)
+            sizes = state.counts[order]
         self.inertia_ = data.true_cost(cost)
         # Reaching max_iter is a usual end here, and gives no warning.
-        self._finish(Run(run.history, "converged"), data.true_cost, sizes if solution else None)
+        self._finish(
+            Run(run.history, "converged"), data.true_cost, sizes if self.compute_labels else None
+        )
         self.n_steps_: int = len(run.history)
         n_passes = -(-self.n_steps_ * batches.batch_size // count_rows(data))
         self.n_iter_ = min(n_passes, max_iter)
-        order = self._order(sizes, state.centers.values)
         self.cluster_centers_ = state.centers.values[order]
-        self._means = state.means[order]  # in float64
+        # In float64. Labelling has moved the centres that had no rows.
+        self._means = np.where(points == state.centers.values, state.means, state.centers.values)[
+            order
+        ]
         # Later chunks are weighed against the rows of X, however many of them the batches held.
-        self._counts = data.true_weights(sizes[order] * (data.total_weight / sizes.sum()))
+        self._counts = data.true_weights(sizes * (data.total_weight / sizes.sum()))
         # The root of the recent cost per unit of weight.
         self._usual_distance = math.sqrt(cost / data.total_weight) / data.frame.scale
         self._seed = int(rng.integers(2**53))
-        self.__dict__.pop("labels_", None)
-        if solution is not None:
-            self.labels_ = solution.export(self._renumbers())[1]
 
     @all_or_nothing
     def partial_fit(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> Self:

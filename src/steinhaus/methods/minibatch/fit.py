@@ -5,7 +5,7 @@ Sculley, "Web-scale k-means clustering", WWW 2010.
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,14 +14,13 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.labelling.choice import label_noting_ties
 from steinhaus.core.lloyd import Observer, Run, Step
-from steinhaus.core.passes import farthest_rows, total_cost
 from steinhaus.core.remote import AnyDataset, RemoteDataset, draw_rows
 from steinhaus.core.restarts import cost_rank
 from steinhaus.core.sampling.priority import SampleRequest
 from steinhaus.core.sampling.subsets import count_rows, row_weights, stratified_batches
 from steinhaus.kmeans.fit import Solution
+from steinhaus.kmeans.online.labelling import label_and_order
 from steinhaus.kmeans.seeding.kmeans_parallel import new_seed
 from steinhaus.kmeans.seeding.starts import Start
 from steinhaus.methods.minibatch.kernels import MiniBatch
@@ -36,6 +35,10 @@ _ROWS_BEFORE_A_PLATEAU = 10_000
 # A chunk that costs this many times as much per row as those before it shows a new region.
 _DRIFT_RATIO = 2.0
 _STEPS_BETWEEN_REASSIGNMENTS = 32
+# If all rows fill no more batches, one step on all costs less than waiting for a plateau does.
+_FEW_BATCHES = 8
+# It is taken once the centres' way in the later half of the steps is worth this share of the cost.
+_SETTLED = 4e-3
 
 
 def best_start(starts: Iterable[Start], n_starts: int) -> Array:
@@ -159,22 +162,34 @@ class MiniBatches:
         data = state.data
         (rows, weights) = sample
         first = new_batch(rows, weights * (len(rows) / weights.sum()))
-        batches: Iterable[MiniBatch]
-        if is_whole := self.batch_size >= count_rows(data):
-            batches = itertools.repeat(whole_batch(data))
-        else:
-            drawn = stratified_batches(data, self.batch_size, rng)
-            ones = np.ones(self.batch_size)
-            batches = itertools.chain([first], (new_batch(picked, ones) for picked in drawn))
         latest = np.full(data.n_rows, -1, np.int32)
-        for step, batch in enumerate(batches, 1):
+
+        def take(batch: MiniBatch, memory: float, may_reassign: bool) -> BatchResult:
             cost = state.label(batch) / float(np.add.reduce(batch.weights))
-            reassigned = _is_time_to_reassign(step) and _reassign(state, batch, self.ratio, rng)
-            shift = state.absorb(batch, 0.0 if is_whole else _MEMORY)
+            reassigned = may_reassign and _reassign(state, batch, self.ratio, rng)
+            shift = state.absorb(batch, memory)
             moved = int(np.count_nonzero(latest[batch.picked] != batch.labels))
             latest[batch.picked] = batch.labels
             # The start was fitted to the sample, which therefore costs too little.
-            yield BatchResult(cost, shift, moved, latest, batch is not first and not reassigned)
+            return BatchResult(cost, shift, moved, latest, batch is not first and not reassigned)
+
+        if self.batch_size >= count_rows(data):
+            whole = whole_batch(data)
+            yield from (take(whole, 0.0, _is_time_to_reassign(step)) for step in itertools.count(1))
+        may_finish = self.patience < math.inf and count_rows(data) <= _FEW_BATCHES * self.batch_size
+        ones, halfway = np.ones(self.batch_size), state.means
+        drawn = (new_batch(picked, ones) for picked in stratified_batches(data, len(ones), rng))
+        for step, batch in enumerate(itertools.chain([first], drawn), 1):
+            yield (result := take(batch, _MEMORY, _is_time_to_reassign(step)))
+            if may_finish and step & (step - 1) == 0:
+                ways = np.square((state.means - halfway) * data.frame.scale).sum(axis=1)
+                if (
+                    step > 2
+                    and (state.counts * ways).sum() < _SETTLED * result.cost * state.counts.sum()
+                ):
+                    yield take(whole_batch(data), 0.0, False)
+                    return
+                halfway = state.means.copy()
 
     def steps_in_blocks(
         self, state: RunningMeans, rng: np.random.Generator
@@ -192,24 +207,21 @@ def rows_before_a_plateau(data: AnyDataset, n_centers: int) -> int:
     return min(count_rows(data), _ROWS_BEFORE_A_PLATEAU * n_centers)
 
 
-def label_all(state: RunningMeans) -> Solution:
-    """Label every row. Centres that get none move to the farthest rows."""
-    centers, data = state.centers, state.data
-    if isinstance(data, RemoteDataset):
-        partition = data.partition(centers, "lloyd")
+def label_all(
+    centers: CenterSet, ordering: Callable[[Array, Array], Array]
+) -> tuple[Solution, Array]:
+    """Return what `label_and_order` does, also for remote rows, whose labels users can take."""
+    data = centers.data
+    if not isinstance(data, RemoteDataset):
+        return label_and_order(centers, None, ordering)
+    partition = data.partition(centers, "lloyd")
+    partition.assign()
+    while len(empty := np.flatnonzero(partition.count_weights() == 0)) and partition.refill(empty):
         partition.assign()
-        while len(empty := np.flatnonzero(partition.count_weights() == 0)):
-            if not partition.refill(empty):
-                break
-            state.means[empty], state.counts[empty] = centers.values[empty], 0
-            partition.assign()
-        return Solution.of(partition)
-    weights = data.weights if len(data.weights) else None
-    while True:
-        labels, may_tie = label_noting_ties(centers)
-        sizes = np.bincount(labels, weights, len(centers))
-        empty = np.flatnonzero(sizes == 0)
-        rows = farthest_rows(centers, labels, len(empty)) if len(empty) else empty
-        if len(rows) == 0:
-            return Solution(centers, labels, total_cost(centers, labels), sizes, len(may_tie) > 0)
-        state.restart(empty[: len(rows)], rows)
+    found = Solution.of(partition)
+    order = ordering(found.weights, centers.values)
+    points = centers.values[order]
+    labels = data.export_labels(points, None if found.has_ties else found.labels, order)
+    return Solution(
+        CenterSet.at(data, points), labels, found.cost, found.weights[order], False
+    ), order

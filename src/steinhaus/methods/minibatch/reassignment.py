@@ -9,6 +9,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import distance_matrix
 from steinhaus.methods.minibatch.kernels import MiniBatch
 from steinhaus.methods.minibatch.running_means import RunningMeans
@@ -46,9 +47,8 @@ def reassign_small(
         return False
     drawn = rng.choice(len(costs), len(cheapest) + _SPARE_CANDIDATES, p=costs / costs.sum())
     candidates = batch.picked[drawn]
-    to_candidates = _squared_distances(
-        state, state.data.matrix[batch.picked], state.data.points(candidates)
-    )
+    rows = state.data.within_frame(state.data.matrix[batch.picked])
+    to_candidates = _squared_distances(state, rows, state.data.points(candidates))
     distances = batch.distances
     changed = set[int]()
     for index in cheapest:
@@ -75,13 +75,13 @@ def _cheapest_merges(state: RunningMeans, counts: Array, centers: Array) -> tupl
     values = state.centers.values
     weights = counts[centers, None]
     joint = np.maximum(weights + counts, np.finfo(float).tiny)
-    losses = _squared_distances(state, values, values[centers]) * weights * (counts / joint)
+    among = Dataset(values, n_threads=state.data.n_threads)
+    losses = _squared_distances(state, among, values[centers]) * weights * (counts / joint)
     losses[np.arange(len(centers)), centers] = np.inf
     return losses.min(axis=1), losses.argmin(axis=1)
 
 
-def _squared_distances(state: RunningMeans, matrix: Array, points: Array) -> Array:
+def _squared_distances(state: RunningMeans, rows: Dataset, points: Array) -> Array:
     """Return the squared distances by point and row, in the frame of the state."""
-    rows = state.data.within_frame(matrix)
     distances = distance_matrix(CenterSet.at(rows, points, screen=False)).T
     return np.square(np.multiply(distances, state.data.frame.scale, dtype=np.float64, order="C"))
