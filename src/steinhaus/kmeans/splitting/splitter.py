@@ -1,5 +1,6 @@
 """Splitting clusters in two; see `kmeans.splitting.splits`."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -36,6 +37,8 @@ Seeding = Callable[[Array, np.random.Generator], Array]
 _BATCH, _SMALL, _LARGE = 2e6, 5e5, 3e7
 # With more columns, it pays to leave out those that a cluster of sparse rows does not use.
 _WIDE = 2048
+# With more columns and more rows, two runs of a split end at nearly the same cost.
+_FEW_COLUMNS, _FEW_ROWS = 32, 256
 _ALL_COLUMNS = np.empty(0, np.int32)
 _UNTRACKED = np.empty((0, 0), np.bool_)
 
@@ -46,7 +49,7 @@ class Splitting:
 
     init: str | Seeding = "k-means++"
     n_runs: int = 1
-    retry_below: float = 0  # a cluster with less than this share of the weight gets one more run
+    retry_below: float = 0  # a cluster with less than this share of the weight may get one more run
     max_iter: int = 300
     tol: float = 1e-6
 
@@ -145,15 +148,22 @@ class Splitter:
         data, nodes, how = self.data, self.nodes, self.how
         children = self.n_nodes + 2 * np.arange(len(parents))
         self.n_nodes += 2 * len(parents)
-        n_runs = how.n_runs + (nodes.amounts[parents, WEIGHT] < how.retry_below * data.total_weight)
-        jobs = np.column_stack([parents, children, n_runs])
-        sizes = np.diff(nodes.spans[parents])[:, 0]
+        sizes = nodes.spans[parents, 1] - nodes.spans[parents, 0]
+        is_retried = nodes.amounts[parents, WEIGHT] < how.retry_below * data.total_weight
+        if data.n_columns > _FEW_COLUMNS:
+            is_retried &= sizes <= _FEW_ROWS
+        # The largest come first, so that no thread is left with one at the end.
+        order = (-sizes).argsort()
+        jobs, works = (
+            np.array([parents, children, how.n_runs + is_retried]).T[order],
+            sizes[order] * self._row_work,
+        )
         can_batch = not callable(how.init) and not self._narrows
-        is_small = (sizes * self._row_work <= _SMALL) & can_batch
-        singles = jobs[~is_small][np.argsort(-sizes[~is_small])].tolist()
-        small = jobs[is_small]
-        loads = np.cumsum(sizes[is_small] * self._row_work + 8 * data.n_columns) // _BATCH
-        batches = np.split(small, np.flatnonzero(np.diff(loads)) + 1) if len(small) else []
+        n_singles = int(np.count_nonzero(works > _SMALL)) if can_batch else len(jobs)
+        singles = jobs[:n_singles].tolist()
+        loads = (works[n_singles:] + 8 * data.n_columns).cumsum() // _BATCH
+        ends = n_singles + loads.searchsorted(sorted(set(loads.tolist())), "right")
+        batches = [jobs[slice(*span)].copy() for span in itertools.pairwise([n_singles, *ends])]
 
         def split_task(task: int, thread: int) -> None:
             if task < len(singles):

@@ -57,7 +57,8 @@ class BisectingKMeans(CenterEstimator):
         `init(rows, 2, random_state)` that returns two centres.
     n_init : int or "auto", default="auto"
         The number of runs for each split, of which the lowest inertia is kept. "auto" is 2 for a
-        cluster with less than four times the final mean weight, where it helps most, and else 1.
+        cluster with less than four times the final mean weight, where it helps most, unless it
+        has over 256 rows and over 32 columns. Else it is 1.
     random_state : int, RandomState or Generator, optional
         Makes the fit repeatable, on any number of threads. With the same integers here and for
         `n_init`, the tree for fewer clusters is the top of the tree for more.
