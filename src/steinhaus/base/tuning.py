@@ -66,3 +66,7 @@ PROJECTION_MIN_ROWS = 2**14  # the same for finding the axes
 PROJECTION_MAX_AXES = 96
 PROJECTION_VARIANCES = 0.85, 0.7  # shares on the axes: that leaves few centres; that still pays
 LABELLING_TASK_WORK = 5e8  # short enough that a tie casts doubt on few rows
+
+# Sweeps on one thread, by the work of one. Past these, all threads train or iterate sooner.
+SWEEP_MAX_WORK = 3e7
+SPARSE_SWEEP_MAX_WORK = 2e9

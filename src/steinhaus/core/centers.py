@@ -14,7 +14,7 @@ from steinhaus.core.layouts import OCTET, Centers, Codes, SparseCenters
 from steinhaus.core.means.sparse_centers import place_sparse
 from steinhaus.core.scoring.encode import encode_rows
 from steinhaus.core.scoring.nearby import bound_distances
-from steinhaus.core.scoring.workspace import new_codes, new_workspace
+from steinhaus.core.scoring.workspace import NO_CODES, new_codes, new_workspace
 from steinhaus.core.units import Units
 from steinhaus.jit.cpu import INTEGERS_PER_WORD, LANES, SCREEN_PAYS, WIDTH
 
@@ -22,7 +22,6 @@ Data = TypeVar("Data", bound=Units, covariant=True)
 D = TypeVar("D", bound=Units)
 
 _MAX_SCREENED_COLUMNS = 2**16
-_NO_CODES = new_codes(0, WIDTH, np.float32)
 
 
 def screen_suits(n_columns: int, n_centers: int) -> bool:
@@ -76,7 +75,7 @@ class CenterSet(Generic[Data]):
             n_words = round_up(round_up(n_columns, WIDTH) // per_word, WIDTH)
             self.codes = new_codes(n_centers, n_words, word_type)
             self.encoded = Centers(self.values, *self.codes, data.frame)
-        self.row_codes = row_codes = data.screen_codes(n_words) if self.screened else _NO_CODES
+        self.row_codes = row_codes = data.screen_codes(n_words) if self.screened else NO_CODES
         self._new_workspace = lambda: new_workspace(n_centers, n_words, row_codes)
         self.workspaces = PerThread(self._new_workspace)
         #: What it costs to score one row against one centre, in float32 multiply-adds.

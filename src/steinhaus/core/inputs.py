@@ -1,5 +1,6 @@
 """From what users pass as rows and weights to what the engine takes."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from steinhaus.base.errors import InputError
 from steinhaus.base.gpu_arrays import on_host
 from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.dataset import Dataset, NotFiniteError
-from steinhaus.core.matrices import LAYOUT, canonical_csr
 from steinhaus.core.matrices import Names as Names
+from steinhaus.core.matrices import canonical_csr, in_row_order
 from steinhaus.core.matrices import refuse_bad_values as refuse_bad_values
 from steinhaus.core.units import WeightSummary
 from steinhaus.core.vectors import as_numpy, column_names, is_foreign
@@ -28,13 +29,9 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     An estimator gets the columns' number and names or, unless `reset`, has them compared.
     Values are checked later, by the engine's first pass: see `naming_bad_values`.
     """
-    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
     # scikit-learn's general checks take as long as a small fit does.
-    if is_ready and not hasattr(estimator, "feature_names_in_"):
-        if estimator is not None and reset:
-            estimator.n_features_in_ = X.shape[1]
-        if estimator is None or X.shape[1] == estimator.n_features_in_:
-            return np.require(X, requirements=LAYOUT)
+    if (plain := _plain_numbers(X)) and _takes_columns(estimator, *plain, reset):
+        return in_row_order(plain[0], check_threads(getattr(estimator, "n_threads", None)))
     if getattr(estimator, "device", None) == "cpu":
         X = on_host(X)
     if place := backend_of(X):
@@ -50,7 +47,6 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     options = {
         "accept_sparse": "csr",
         "dtype": np.float32 if getattr(X, "dtype", None) == np.float16 else list(_FLOATS),
-        "order": "C",
         "ensure_all_finite": False,
     }
     if np.ma.is_masked(X):
@@ -60,6 +56,41 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     else:
         matrix = validate_data(estimator, X, reset=reset, **options)
     return canonical_csr(matrix) if issparse(matrix) else check_rows(np.asarray(matrix))
+
+
+def _plain_numbers(X: object) -> tuple[Array, list[str] | None] | None:
+    """Return the floats and column names of an array or DataFrame that needs no further checks."""
+    if type(X) is np.ndarray:
+        return (X, None) if X.ndim == 2 and X.size and X.dtype in _FLOATS else None
+    pandas = sys.modules.get("pandas")
+    if pandas is None or type(X) is not pandas.DataFrame or not all(X.shape):
+        return None
+    dtypes, names = set(X.dtypes.tolist()), X.columns.tolist()
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return None
+    kinds = set(map(type, names))
+    if kinds != {int} and not (kinds == {str} and len(set(names)) == len(names)):
+        return None
+    common = np.result_type(*dtypes)
+    values = X.to_numpy(common if common in _FLOATS else np.float64)
+    return values, names if kinds == {str} else None
+
+
+def _takes_columns(
+    estimator: BaseEstimator | None, matrix: Array, names: list[str] | None, reset: bool
+) -> bool:
+    """Record the columns or compare them. What differs is left to scikit-learn's messages."""
+    if estimator is None:
+        return True
+    if not reset:
+        known = getattr(estimator, "feature_names_in_", None)
+        is_named_alike = names is None if known is None else known.tolist() == names
+        return is_named_alike and matrix.shape[1] == estimator.n_features_in_
+    estimator.n_features_in_ = matrix.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
+    if names is not None:
+        estimator.feature_names_in_ = np.array(names, object)
+    return True
 
 
 def _refuse_text_columns(X: Any) -> None:

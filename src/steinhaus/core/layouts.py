@@ -22,9 +22,6 @@ N_TERMS = 8  # padded, so that they are one vector
 #: Centres that one pass over a tile scores. Lists of centres are padded by this many.
 STRIDE = 6
 
-#: Entries of a sparse row that are converted at a time.
-ENTRIES = 128
-
 #: float64 values that exact distances and sums take at a time, on every processor.
 OCTET = 8
 
@@ -90,8 +87,6 @@ class Workspace(NamedTuple):
     nearest: Array  # at least the squared distance to that,
     second: Array  # and at most the squared distance to any other
     codes: Codes  # of all the rows that may be picked, or empty
-    entry_columns: Array  # of a sparse row
-    entry_values: Array
     best: Array  # per lane, during a recheck: the rough distance to the label so far
 
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -127,6 +127,16 @@ class Partition(LloydSteps[Dataset, Array]):
     @property
     def method(self) -> str:
         return self.choice.main_name
+
+    @classmethod
+    def of_labels(cls, centers: CenterSet[Dataset], algorithm: str, labels: Array) -> Self:
+        """Move the centres to the means of these labels, and start from there."""
+        partition = cls(centers, algorithm, labels)
+        partition.moved = partition.means.tally_all(labels)
+        partition._add_cost(partition.means.take_cost_change())
+        partition.move_centers()
+        partition._shifts = np.zeros(len(centers), np.float32)
+        return partition
 
     def assign(self) -> int:
         self._relabel(functools.partial(self.means.tally, self.labels))

@@ -7,7 +7,13 @@ from steinhaus.base.threads import run_spans
 from steinhaus.base.tuning import EXACT_WORK
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset, NotFiniteError
-from steinhaus.core.scoring.distance import all_distances, distances_to_own, measure_members
+from steinhaus.core.scoring.all_distances import (
+    columns_of,
+    dense_distances,
+    sparse_distances,
+    tiles_of,
+)
+from steinhaus.core.scoring.distance import distances_to_own, measure_members
 from steinhaus.core.scoring.nearby import list_members
 from steinhaus.core.scoring.nearest import UNLABELED, assign_all, find_runners_up
 from steinhaus.jit.compiler import Function
@@ -108,10 +114,18 @@ def distance_matrix(centers: CenterSet[Dataset]) -> Array:
     """Return the distance from each row to each centre, in the data's units and type."""
     data = centers.data
     distances = np.empty((data.n_rows, len(centers)), data.dtype)
-    data.over_rows(
-        lambda start, stop, _: all_distances(data.rows, start, stop, centers.encoded, distances),
-        EXACT_WORK * data.row_work * len(centers),
+    table = (
+        columns_of(centers.values, data.frame.scale) if data.is_sparse else tiles_of(centers.values)
     )
+
+    def measure(start: int, stop: int, _: int) -> None:
+        operands = data.rows, start, stop, centers.encoded, table
+        if data.is_sparse:
+            sparse_distances(*operands, np.empty(table.shape[1]), distances)
+        else:
+            dense_distances(*operands, distances)
+
+    data.over_rows(measure, (4 * data.row_work + 100) * len(centers))
     return distances
 
 

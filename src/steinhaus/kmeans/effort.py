@@ -1,22 +1,25 @@
 """The way that a k-means fit takes, by its `effort` and its size."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
+from steinhaus.core.dataset import Dataset
 from steinhaus.core.remote import AnyDataset
-from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
 from steinhaus.kmeans.base.progress import Watcher
-from steinhaus.kmeans.fit import Fit, fit_from_starts
+from steinhaus.kmeans.fit import Fit, Solution, fit_from_starts
 from steinhaus.kmeans.online.fit import OnlineFit
 from steinhaus.kmeans.online.schedule import is_large, schedule_for, training_pays
 from steinhaus.kmeans.search.effort import improve_fit
-from steinhaus.kmeans.seeding.starts import Start
+from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
+from steinhaus.kmeans.small.fit import fit_by_sweeps, sweeps_pay
 
 if TYPE_CHECKING:  # it imports scikit-learn, which codebooks do without
     from steinhaus.kmeans.checkpoint import Checkpoint
 
 EFFORTS = "draft", "quick", "normal", "best"
-DEFAULT_TOL = 1e-4
 # Of a draft that cannot be trained: these gain most of what the loop gains.
 _DRAFT_ITERATIONS = 4
 
@@ -35,7 +38,14 @@ def fit_with_effort(
     n_clusters, n_runs, max_iter, tol, rng = settings
     observe = watcher.observer() if watcher else None
     online = None
-    if may_train and effort != "quick" and training_pays(data, n_clusters):
+    may_train = may_train and effort != "quick"
+    if may_train and sweeps_pay(data, n_clusters):
+        # One column has an exact optimum, which needs no search.
+        searches = effort == "normal" and (data.n_columns > 1 or data.on_sphere)
+        if fit := fit_by_sweeps(cast(Dataset, data), settings, searches, observe):
+            is_done = searches or effort == "draft"
+            return fit if is_done else improve_fit(fit, effort, rng, algorithm, max_iter, tol)
+    if may_train and training_pays(data, n_clusters):
         online = OnlineFit(data, n_clusters, schedule_for(effort, n_clusters), rng)
     if online is not None and online.is_possible:
         converge = effort == "best" or tol < DEFAULT_TOL
@@ -54,3 +64,12 @@ def fit_with_effort(
     if watcher:
         watcher.announce("searching for better centres")
     return improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
+
+
+def default_solution(
+    data: AnyDataset, n_clusters: int, rng: np.random.Generator, effort: str = "normal"
+) -> Solution:
+    """Return what `KMeans` finds with this effort, and its other defaults."""
+    settings = RunSettings(n_clusters, 1, 300, DEFAULT_TOL, rng)
+    starts = (greedy_plusplus(data, n_clusters, rng) for _ in range(1))
+    return fit_with_effort(data, settings, effort, starts).solution

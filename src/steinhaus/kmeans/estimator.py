@@ -21,7 +21,7 @@ from steinhaus.kmeans.base.center_estimator import CenterEstimator
 from steinhaus.kmeans.base.failures import all_or_nothing
 from steinhaus.kmeans.base.inputs import Weights, has_no_rows
 from steinhaus.kmeans.base.metric_estimator import nearest_by_blocks
-from steinhaus.kmeans.base.parameters import Init, with_parameters
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, Init, with_parameters
 from steinhaus.kmeans.base.progress import Callback
 from steinhaus.kmeans.base.remote_rows import cuda_rows, uses_gpu
 from steinhaus.kmeans.checkpoint import Checkpoint, check_checkpoint
@@ -140,7 +140,7 @@ class KMeans(CenterEstimator):
     init: Init = "k-means++"
     n_init: int | str = "auto"
     max_iter: int = 300
-    tol: float = 1e-4
+    tol: float = DEFAULT_TOL
     algorithm: str = "auto"
     effort: str = "auto"
     nan_policy: str = "raise"

@@ -16,8 +16,7 @@ class Assigner:
     """Scores all centres for all rows. Subclasses skip what their bounds rule out.
 
     For rows in blocks it starts with no labels, and a pass is `prepare`, then `set_rows` and
-    `sweep`
-    for each block, then `record_work`.
+    `sweep` for each block, then `record_work`.
 
     Attributes
     ----------

@@ -13,8 +13,8 @@ from steinhaus.jit.compiler import Function, by_type, inline, kernel, subroutine
 from steinhaus.jit.cpu import LANES
 from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, where
 
-# Inside this range a float32 sum of squares has neither overflowed nor lost digits to underflow.
-_SAFE_LOW, _SAFE_HIGH = 1e-25, 1e35
+#: Inside this range a float32 sum of squares has neither overflowed nor lost digits to underflow.
+SAFE_LOW, SAFE_HIGH = 1e-25, 1e35
 
 
 is_dense = is_array
@@ -127,7 +127,7 @@ def _dense_rough(rows: Array, row: int, centers: Centers, center: int) -> float:
         diffs = (load(rows, (row, column), LANES) - load(values, (center, column), LANES)) * scale
         sums = multiply_add(diffs, diffs, sums)
     total = np.float64(simd.lane_sum(sums))
-    return total if _SAFE_LOW < total < _SAFE_HIGH else exact_distance(rows, row, centers, center)
+    return total if SAFE_LOW < total < SAFE_HIGH else exact_distance(rows, row, centers, center)
 
 
 @inline
@@ -197,15 +197,6 @@ def distances_to_own(
     """Fill `distances` with each row's squared distance to its centre."""
     for row in range(start, stop):
         distances[row] = precise_distance(rows, row, centers, labels[row])
-
-
-@kernel
-def all_distances(rows: Rows, start: int, stop: int, centers: AnyCenters, distances: Array) -> None:
-    """Fill `distances[row, center]`, unsquared and in the data's own units."""
-    per_scale = 1 / centers.frame.scale
-    for row in range(start, stop):
-        for center in range(len(centers.values)):
-            distances[row, center] = np.sqrt(rough_distance(rows, row, centers, center)) * per_scale
 
 
 @kernel

@@ -13,7 +13,6 @@ import numpy as np
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import (
-    ENTRIES,
     FLOOR,
     LENGTH,
     NORM,
@@ -41,6 +40,7 @@ from steinhaus.jit.simd import Vector, convert, load, multiply_add, splat, store
 MAX_PRODUCTS = 2**20
 #: Words that `score_one` multiplies in each step.
 WORDS_AT_ONCE = 4
+_WIDE = 4 * WIDTH
 
 
 def tolerance_for(n_products: int) -> np.float32:
@@ -215,22 +215,50 @@ def _score_dense(
 
 
 @inline
-def _add_four(columns: Array, at: int, width: int, work: Workspace) -> None:
-    """Add four entries at once, so that each dot product is read and written only once."""
-    places, values = work.entry_columns, work.entry_values
-    first = np.uint64(at)
-    a, value_a = places[first], values[first]
-    b, value_b = places[first + np.uint64(1)], values[first + np.uint64(1)]
-    c, value_c = places[first + np.uint64(2)], values[first + np.uint64(2)]
-    d, value_d = places[first + np.uint64(3)], values[first + np.uint64(3)]
-    center = 0
-    while center < width:
-        products = load(columns, (a, center), WIDTH) * value_a
-        products = multiply_add(load(columns, (b, center), WIDTH), value_b, products)
-        products = multiply_add(load(columns, (c, center), WIDTH), value_c, products)
-        products = multiply_add(load(columns, (d, center), WIDTH), value_d, products)
-        store(work.words, (0, center), load(work.words, (0, center), WIDTH) + products)
-        center += WIDTH
+def _entry(rows: Csr, entry: int, scale: float, like: Array) -> tuple[np.uint32, float]:
+    return np.uint32(rows.indices[entry]), like.dtype.type(rows.data[entry] * scale)
+
+
+@subroutine
+def multiply_sparse(
+    rows: Csr, row: int, scale: float, table: Array, width: int, dots: Array
+) -> None:
+    """Fill `dots[:width]` with the scaled row times `table[column, :width]`, in whole vectors."""
+    start, stop = np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])
+    first, one = 0, np.uint64(1)
+    while width - first > 3 * WIDTH:
+        wide = splat(table.dtype.type(0), _WIDE)
+        for entry in range(start, stop):
+            column, value = _entry(rows, entry, scale, table)
+            wide = multiply_add(load(table, (column, first), _WIDE), value, wide)
+        store(dots, first, wide)
+        first += _WIDE
+    while first < width:
+        # Two sums take turns, so that neither waits for its last addition.
+        even = odd = splat(table.dtype.type(0), WIDTH)
+        entry = start
+        while entry + one < stop:
+            column, value = _entry(rows, entry, scale, table)
+            even = multiply_add(load(table, (column, first), WIDTH), value, even)
+            column, value = _entry(rows, entry + one, scale, table)
+            odd = multiply_add(load(table, (column, first), WIDTH), value, odd)
+            entry += one + one
+        if entry < stop:
+            column, value = _entry(rows, entry, scale, table)
+            even = multiply_add(load(table, (column, first), WIDTH), value, even)
+        store(dots, first, even + odd)
+        first += WIDTH
+
+
+@inline
+def sparse_squares(rows: Csr, row: int, scale: float) -> np.float32:
+    """Return the squared length of a scaled row."""
+    squares, stop = splat(ZERO, WIDTH), np.int64(rows.indptr[row + 1])
+    for first in range(np.int64(rows.indptr[row]), stop, WIDTH):
+        values = simd.load_first(rows.data, first, WIDTH, stop - first)
+        values = convert(values * scale, np.float32)
+        squares = multiply_add(values, values, squares)
+    return simd.lane_sum(squares)
 
 
 @inline
@@ -250,25 +278,10 @@ def _score_sparse(
         row = work.picked[slot]
         tile = slot // LANES
         lane = slot % LANES
-        squares = splat(ZERO, WIDTH)
-        end = rows.indptr[row + 1]
         _prefetch_entries(rows, work.picked[min(slot + 1, count - 1)])
-        for first in range(0, n_candidates, WIDTH):
-            store(dots, (0, first), splat(ZERO, WIDTH))
-        for first in range(rows.indptr[row], end, ENTRIES):
-            n_entries = min(ENTRIES, end - first)
-            for at in range(0, n_entries, WIDTH):
-                values = simd.load_first(rows.data, first + at, WIDTH, n_entries - at)
-                values = convert(values * frame.scale, np.float32)
-                places = simd.load_first(rows.indices, first + at, WIDTH, n_entries - at)
-                store(work.entry_values, at, values)
-                store(work.entry_columns, at, convert(places, np.int64))
-                squares = multiply_add(values, values, squares)
-            for at in range(0, n_entries, 4):
-                _add_four(centers.columns, at, n_candidates, work)
-        row_norm = work.tile_terms[tile, NORM, lane] = encode.norm_term(
-            simd.lane_sum(squares), frame
-        )
+        multiply_sparse(rows, row, frame.scale, centers.columns, n_candidates, dots[0])
+        row_norm = encode.norm_term(sparse_squares(rows, row, frame.scale), frame)
+        work.tile_terms[tile, NORM, lane] = row_norm
         for first in range(0, n_candidates, WIDTH):
             norms = convert(
                 simd.load_first(centers.norms, first, WIDTH, n_candidates - first), np.float32

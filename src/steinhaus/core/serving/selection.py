@@ -222,7 +222,7 @@ def select_nearest(
         if is_rest:
             limit = _limit(farthest if count >= n else np.inf, centers)
             count = _list_within(scores, n_centers, limit, listed, count)
-        else:
+        elif n_centers > n + 2:
             count = _list_lowest(scores, n_centers, n, listed)
         for at in range(np.uint64(first), np.uint64(count)):
             center = np.uint32(listed[at])

@@ -1,5 +1,6 @@
 """What the estimators with centres share: reading input, starting, and using a fitted model."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ from steinhaus.base.checks import (
     is_auto,
 )
 from steinhaus.core.centers import CenterSet
-from steinhaus.core.dataset import Dataset
+from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values
 from steinhaus.core.labelling.choice import label_rows
 from steinhaus.core.lloyd import Run, Steps, run_lloyd
@@ -36,12 +37,16 @@ from steinhaus.kmeans.base.inputs import Weights, call_init, check_enough_rows, 
 from steinhaus.kmeans.base.parameters import Init, RunSettings
 from steinhaus.kmeans.base.progress import Snapshot
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows
+from steinhaus.kmeans.effort import default_solution
 from steinhaus.kmeans.fit import Solution
 from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
 from steinhaus.kmeans.seeding import starts
 from steinhaus.kmeans.seeding.robust import robust_rows
 
 State = TypeVar("State", bound=Steps)
+
+# Within these, in the units of a frame, no squared distance has overflowed or lost its digits.
+_SAFE_COSTS = 1e-100, 1e100
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -87,7 +92,13 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     @summed_over_rows
     def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
         """Return minus the inertia of X under the fitted centres, so that higher is better."""
-        centers = self._centers_for(self._check_new_rows(X), sample_weight)
+        matrix = self._check_new_rows(X)
+        # The centres' frame nearly always suits the rows too, which saves a pass over them.
+        with contextlib.suppress(NotFiniteError):
+            centers = self._centers_for(matrix, sample_weight, scan=False)
+            if _SAFE_COSTS[0] < (cost := total_cost(centers, label_rows(centers))) < _SAFE_COSTS[1]:
+                return -centers.data.true_cost(cost)
+        centers = self._centers_for(matrix, sample_weight)
         return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
 
     def _prepared_centers(self) -> PreparedCenters:
@@ -175,7 +186,11 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def _warm_starts(self, data: AnyDataset, settings: RunSettings) -> Iterator[CenterSet]:
         """Return each run's starting centres, improved by k-means if `init` is a name."""
-        found = self._starts(data, settings)
+        found, (n_clusters, n_runs, _, _, rng) = self._starts(data, settings), settings
+        if isinstance(self.init, str) and self.init == "k-means++":
+            # Only the first gets a search, which would make all alike.
+            efforts = ("draft" if run else "normal" for run in range(n_runs))
+            return (default_solution(data, n_clusters, rng, each).centers for each in efforts)
         if isinstance(self.init, str):
             return (solution.centers for solution in kmeans_solutions(found, settings.rng))
         return (start.centers for start in found)
@@ -237,6 +252,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         matrix: Matrix,
         sample_weight: Weights = None,
         points: Array | None = None,
+        scan: bool = True,
     ) -> CenterSet:
         """Prepare the fitted centres, or other points, and the rows in a type that holds both."""
         points = self.cluster_centers_ if points is None else points
@@ -249,6 +265,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 weights,
                 n_threads=check_threads(self.n_threads),
                 also_cover=points,
+                scan=scan,
                 on_sphere=self._on_sphere,
             )
         return CenterSet.at(data, points)

@@ -26,6 +26,9 @@ def with_parameters(class_: Class) -> Class:
     return class_
 
 
+DEFAULT_TOL = 1e-4
+
+
 class RunSettings(NamedTuple):
     """The checked parameters of an estimator that iterates from `n_init` starts."""
 

@@ -4,16 +4,18 @@ import numpy as np
 
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
-from steinhaus.base.scratch import PerThread, read_only
+from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
 from steinhaus.base.threads import run_tasks, split
 from steinhaus.core.dataset import Dataset
-from steinhaus.core.layouts import STRIDE
+from steinhaus.core.layouts import STRIDE, Centers, Frame, Workspace
 from steinhaus.core.scoring.scores import tolerance_for
+from steinhaus.core.scoring.workspace import NO_CODES, new_codes, new_workspace
+from steinhaus.jit.cpu import WIDTH
 from steinhaus.kmeans.base.parameters import RunSettings
-from steinhaus.kmeans.batch.kernels import fit_problems
-from steinhaus.kmeans.batch.layouts import Problems, Results, new_scratch
+from steinhaus.kmeans.batch.kernels import Problems, Results, fit_problems
 from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
 from steinhaus.kmeans.seeding.starts import greedy_plusplus
+from steinhaus.kmeans.small.layouts import Sweeps, new_sweeps
 
 #: In one pass over a problem. From here on, training in a few passes is sooner done.
 LARGE_WORK = 1e8
@@ -23,6 +25,15 @@ _USUAL_PASSES = 30
 def pass_work(n_rows: Array, n_centers: Array, n_columns: int) -> Array:
     work: Array = n_rows * (n_centers + float(tuning.LOAD_WORK)) * (n_columns + 8)
     return work
+
+
+def _new_scratch(n_rows: int, n_centers: int, like: Array) -> tuple[Centers, Sweeps, Workspace]:
+    n_columns, n_words = like.shape[1], round_up(like.shape[1], WIDTH)
+    frame = Frame(aligned_zeros((n_words,), like.dtype), 1.0, tolerance_for(n_columns))
+    values = aligned_zeros((n_centers, n_columns), like.dtype)
+    centers = Centers(values, *new_codes(n_centers, n_words, np.float32), frame)
+    state = new_sweeps(n_rows, n_centers, n_columns)
+    return centers, state, new_workspace(n_centers, n_words, NO_CODES)
 
 
 def fit_batch(
@@ -54,14 +65,14 @@ def fit_batch(
     if len(small := np.flatnonzero(work < LARGE_WORK)):
         most_rows, most_centers = int(sizes[small].max()), int(n_centers[small].max())
         draws = np.random.default_rng(small_seed).random((most_centers, n_runs, STRIDE))
-        settings = draws.swapaxes(0, 1).copy(), max_iter, tol, tolerance_for(rows.shape[1])
-        scratch = PerThread(lambda: new_scratch(most_rows, most_centers, rows.shape[1], rows.dtype))
+        settings = draws.swapaxes(0, 1).copy(), max_iter, tol
+        scratch = PerThread(lambda: _new_scratch(most_rows, most_centers, rows))
         ends = np.cumsum(work[small])
         spans = split(int(ends[-1]), _USUAL_PASSES * n_runs * ends[-1], n_threads)
         tasks = np.split(small, np.unique(ends.searchsorted(spans[1:-1])))
         run_tasks(
             lambda task, thread: fit_problems(
-                problems, tasks[task], *settings, results, scratch[thread]
+                problems, tasks[task], *settings, results, *scratch[thread]
             ),
             len(tasks),
             n_threads,

@@ -22,6 +22,8 @@ _FINAL_TRUST, _FINAL_TRIED_SHARE = 0.25, 0.02
 # While moves still cut the cost by this share, there are groups left that lack a centre.
 _WORTH_AN_EPOCH = 0.02
 _MOST_EXTRA_EPOCHS = 20
+# If the noise moves no more rows than this, the groups lie apart, and cooling gains nothing.
+_SETTLED_SHARE = 1e-3
 
 
 def grown_clusters(
@@ -92,7 +94,9 @@ def run_epochs(
         n_moved = clusters.sweep(n_rows, n_batches, schedule.n_probes, fastest * heat)
         step = Step(clusters.cost(), n_moved)
         if epoch < last:
-            clusters.relocate(0, schedule.tried_share, 1 + 1.3 * density * heat)
+            gain = clusters.relocate(0, schedule.tried_share, 1 + 1.3 * density * heat)
+            if not gain and n_moved <= _SETTLED_SHARE * n_rows:
+                last = epoch + 1
         else:
             gain = clusters.relocate(0, _FINAL_TRIED_SHARE, _FINAL_TRUST)
             if gain <= _WORTH_AN_EPOCH * step.inertia or epoch == most - 1:

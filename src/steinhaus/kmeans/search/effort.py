@@ -19,7 +19,7 @@ from steinhaus.kmeans.swaps.search import short_search
 # Up to this many distinct values, the optimum for one column takes about a second.
 _AFFORDABLE_VALUES = 2**20
 # The run that follows a search starts at or near its end, and must get there.
-_LEAST_ITERATIONS = 300
+LEAST_ITERATIONS = 300
 # Per row, in multiply-adds.
 _SORTING_WORK = 4000
 
@@ -57,7 +57,7 @@ def improve_fit(
         return fit
     if checkpoint is not None:
         start = checkpoint.resumed(data) or start
-    max_iter = max(max_iter, _LEAST_ITERATIONS)
+    max_iter = max(max_iter, LEAST_ITERATIONS)
     final = fit_from_starts([start], algorithm, max_iter, tol, log=checkpoint)
     if solution.beats(final.solution):
         return fit

@@ -23,7 +23,7 @@ _POPULATION = 40
 _OFFSPRING = 8
 _STALE_GENERATIONS = 30
 _NORMAL_BUDGETS = 60
-_LEAST_BUDGET = 2e10
+_LEAST_BUDGET, _LEAST_MEMBER_BUDGET = 2e10, 7e7
 _FAILURES_PER_CENTER = 0.5
 _SAME = 1e-6
 # Matching takes cubic time. Past this many centres, each meets its nearest in the other parent.
@@ -62,8 +62,12 @@ def _fittest(members: list[_Member]) -> list[_Member]:
     return [ranked[0], *distinct[: _POPULATION - 1]]
 
 
+def _member_budget(centers: CenterSet) -> float:
+    return max(normal_budget(centers.data, len(centers)), _LEAST_MEMBER_BUDGET)
+
+
 def _improve(start: CenterSet, labels: Array, rng: np.random.Generator) -> _Member:
-    budget = normal_budget(start.data, len(start))
+    budget = _member_budget(start)
     search = search_swaps(start, labels, rng, budget, _FAILURES_PER_CENTER)
     return _Member(search.cost, search.centers().values, search.work)
 
@@ -90,7 +94,7 @@ def evolve(centers: CenterSet, labels: Array, rng: np.random.Generator) -> Array
     n_centers = len(centers)
     population = [_improve(centers, labels, rng)]
     n_stale = 0
-    left = max(_LEAST_BUDGET, _NORMAL_BUDGETS * normal_budget(data, n_centers))
+    left = max(_LEAST_BUDGET, _NORMAL_BUDGETS * _member_budget(centers))
     for generation in itertools.count():
         if left <= 0 or n_stale == _STALE_GENERATIONS:
             break

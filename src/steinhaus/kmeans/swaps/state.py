@@ -20,14 +20,20 @@ from steinhaus.kmeans.swaps.kernels import N_NOTES, try_swaps
 from steinhaus.kmeans.swaps.slots import N_COUNTS, NOW, OWN, RUNNER_UP, WORK, SearchState
 
 _BYTES_PER_ROW = 60
-# Vectorised multiply-adds that take as long as one unit of the search's work.
-_UNIT = 16
+#: Vectorised multiply-adds that take as long as one unit of the search's work.
+WORK_UNIT = 16
 _ROUND_WORK = 3e5
 _SMALL_PASS = 2e6
 
 
 def distance_work(data: Dataset) -> int:
-    return 12 + int(data.row_work * (0.5 if data.is_sparse else 0.3))
+    return 12 + int(data.row_work * (1.0 if data.is_sparse else 0.3))
+
+
+def set_up_work(data: Dataset, n_centers: int) -> float:
+    """Return what a search costs before its first swap."""
+    pass_work = data.row_work * n_centers / WORK_UNIT
+    return 2 * _ROUND_WORK + data.n_rows * (5 * distance_work(data) + 100 + pass_work)
 
 
 def searches_at_once(data: Dataset) -> int:
@@ -128,7 +134,7 @@ class SwapSearch:
         data = self.data
         state = self._state
         gains = np.zeros(len(uniforms) + 1)
-        pass_work = data.n_rows * len(state.notes) * data.row_work / _UNIT
+        pass_work = data.n_rows * len(state.notes) * data.row_work / WORK_UNIT
         seconds, self._seconds = self._seconds, None
         if seconds is None and not self._meets_all:
             seconds = runners_up(self.centers(), self.labels())
@@ -141,6 +147,6 @@ class SwapSearch:
         limits = negligible, self.work + allowance, most_failed_work
         settings = self._meets_all, uniforms, *limits, gains
         trials = functools.partial(try_swaps, data.rows, self._clusters, state, *settings)
-        n_trials, is_exhausted = run_interruptibly(trials, _UNIT * (allowance + pass_work))
+        n_trials, is_exhausted = run_interruptibly(trials, WORK_UNIT * (allowance + pass_work))
         self._is_current = self._is_current and not gains.any()
         return Round(gains[0], gains[1 : n_trials + 1], is_exhausted)

@@ -1,0 +1,85 @@
+"""A whole fit by sweeps: the runs, a search whose budget follows them, and the exact loop."""
+
+from steinhaus.base import tuning
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.lloyd import Observer, Run, run_lloyd
+from steinhaus.core.partition import Partition
+from steinhaus.core.remote import AnyDataset
+from steinhaus.core.restarts import best_run
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
+from steinhaus.kmeans.fit import Fit, Solution
+from steinhaus.kmeans.search.effort import LEAST_ITERATIONS
+from steinhaus.kmeans.small.runs import CannotSweep, DenseRun, SparseRun, SweepRun
+from steinhaus.kmeans.swaps.search import least_budget, short_search
+from steinhaus.kmeans.swaps.state import WORK_UNIT, set_up_work
+
+#: What `algorithm_` says of such a fit.
+NAME = "hartigan"
+# The kernels have the weights in float32, and multiply them with squared distances.
+_MOST_WEIGHT_SPAN = 20
+# The seeding and the set-up of a run cost about so many sweeps, and so much Python.
+_SEEDING_SWEEPS, _RUN_WORK = 6, 4e5
+_SEARCH_SHARE, _MOST_FURTHER_RUNS = 0.5, 3
+
+
+def _sweep_work(data: Dataset, n_clusters: int) -> float:
+    return data.n_rows * data.row_work * (n_clusters + tuning.LOAD_WORK)
+
+
+def sweeps_pay(data: AnyDataset, n_clusters: int) -> bool:
+    """Return whether one thread that sweeps is done before all threads that train or iterate."""
+    if not isinstance(data, Dataset) or n_clusters == 1:
+        return False
+    weights = data.summary.weights
+    if weights and weights.exponent - weights.least > _MOST_WEIGHT_SPAN:
+        return False
+    most = tuning.SPARSE_SWEEP_MAX_WORK if data.is_sparse else tuning.SWEEP_MAX_WORK
+    return _sweep_work(data, n_clusters) < most
+
+
+def fit_by_sweeps(
+    data: Dataset, settings: RunSettings, searches: bool, observe: Observer | None
+) -> Fit | None:
+    """Return the fit, or None where `CannotSweep` holds.
+
+    Dense sweeps know no sphere, so there they are only the start, and the loop is the run.
+    """
+    n_clusters, n_runs, max_iter, tol, rng = settings
+    is_start = data.on_sphere and not data.is_sparse
+
+    def run_once(most_steps: int, observe: Observer | None) -> tuple[SweepRun, Run]:
+        swept = (SparseRun if data.is_sparse else DenseRun)(data, n_clusters, rng)
+        return swept, swept.converge(most_steps, tol, observe)
+
+    limits = (LEAST_ITERATIONS, None) if is_start else (max_iter, observe)
+    try:
+        best, run, was_stopped = best_run((run_once(*limits) for _ in range(n_runs)), _cost_of)
+        run.ending = "callback" if was_stopped else run.ending
+        has_converged = is_start or run.ending == "converged"
+        work = (len(run.history) + _SEEDING_SWEEPS) * _sweep_work(data, n_clusters) / WORK_UNIT
+        budget = (least_budget(n_clusters) + _SEARCH_SHARE * work) * (searches and has_converged)
+        # With few clusters or few sweeps, a swap costs as much as a run does.
+        may_swap = budget > 2 * set_up_work(data, n_clusters)
+        for _ in range(
+            0 if may_swap else min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)
+        ):
+            best = min(best, run_once(LEAST_ITERATIONS, None)[0], key=_cost_of)
+    except CannotSweep:
+        return None
+    labels = best.labels
+    if may_swap:
+        labels = short_search(best.centers, labels, rng, budget).labels()
+    # Bounds cost a pass to set up, and repay it only if the loop has far to go.
+    algorithm = "auto" if is_start or tol < DEFAULT_TOL else "lloyd"
+    centers = CenterSet(data, n_clusters) if data.is_sparse else best.centers
+    final = Partition.of_labels(centers, algorithm, labels)
+    if is_start:
+        run = run_lloyd(final, max_iter, tol, observe)
+    else:
+        run_lloyd(final, LEAST_ITERATIONS * has_converged, tol)
+    return Fit(Solution.of(final), run, NAME)
+
+
+def _cost_of(swept: SweepRun) -> float:
+    return swept.cost
