@@ -3,8 +3,7 @@
 Those modules import the numeric libraries only inside a command, so that `--help` is instant.
 """
 
-import atexit
-import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -13,6 +12,7 @@ import typer
 
 from steinhaus import __version__
 from steinhaus.base.errors import InputError, command_line, quoted
+from steinhaus.console import start_up
 from steinhaus.console.declare import add_commands
 from steinhaus.console.output import fail
 from steinhaus.io.database_url import without_urls
@@ -62,15 +62,16 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, or with 2 and one line for bad input."""
     if arguments is None:  # run as a program, so the process ends with the command
-        # Python's last search for garbage among the libraries' objects takes over half a second.
-        atexit.register(gc.freeze)
+        start_up.shorten()
+        # On Windows, Typer would expand wildcards and %names% as well, even inside a query.
+        arguments = [*map(os.path.expanduser if os.name == "nt" else str, sys.argv[1:])]
     try:
         with command_line():
             status = app(arguments, prog_name="steinhaus", standalone_mode=False)
     except InputError as error:
         fail(str(error))
     except typer.TyperException as error:
-        message = without_urls(error.format_message(), arguments or sys.argv[1:])
+        message = without_urls(error.format_message(), arguments)
         fail(f"{message.rstrip('.')} (see --help)")
     except OSError as error:  # a name that is too long, say, or a folder that may not be entered
         place = f"{quoted(error.filename)}: " if error.filename else ""

@@ -1,7 +1,8 @@
 """The types of arrays, and of the input that users pass."""
 
 import os
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -14,6 +15,14 @@ Array = NDArray[Any]
 Matrix: TypeAlias = "Array | csr_array"
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def is_path_list(source: object) -> TypeGuard[Sequence[PathLike]]:
+    return (
+        isinstance(source, list | tuple)
+        and len(source) > 0
+        and all(isinstance(item, str | os.PathLike) for item in source)
+    )
 
 
 class Shaped(Protocol):

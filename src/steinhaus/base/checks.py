@@ -4,14 +4,15 @@ import math
 import numbers
 import re
 from collections.abc import Collection
-from typing import NoReturn, cast
+from typing import NoReturn, TypeAlias, cast
 
 import numpy as np
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.base.tuning import DEFAULT_MEMORY
 
-Seed = int | np.random.RandomState | np.random.Generator | None
+# In quotes, so that a program that only predicts does not import numpy.random.
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([kmgt]?)i?b?\s*", re.IGNORECASE)
 
@@ -63,7 +64,7 @@ def check_threads(n_threads: object) -> int | None:
     return None if n_threads is None else check_integer("n_threads", n_threads)
 
 
-def check_rng(random_state: Seed) -> np.random.Generator:
+def check_rng(random_state: Seed) -> "np.random.Generator":
     """Return a generator. As in scikit-learn, None draws on NumPy's global state."""
     if isinstance(random_state, np.random.Generator):
         return random_state

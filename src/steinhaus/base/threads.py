@@ -125,7 +125,7 @@ def run_spans(
     task: Callable[[int, int, int], T],
     count: int,
     work: float,
-    n_threads: int,
+    n_threads: int | None,
     step: int = 1,
     worst: float = 0,
 ) -> list[T]:
@@ -135,6 +135,7 @@ def run_spans(
     """
     if work < 2 * tuning.THREAD_WORK and worst < tuning.LONGEST_TASK_WORK:
         return [task(0, count, 0)]
+    n_threads = n_threads or default_thread_count()  # only now, as the first count is slow
     borders = split(count, work, n_threads, step, worst)
     return run_tasks(
         lambda index, thread: task(borders[index], borders[index + 1], thread),

@@ -5,10 +5,10 @@ import os
 import sys
 from typing import NoReturn
 
+from steinhaus.base.arrays import is_path_list
 from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, option
 from steinhaus.base.gpu_arrays import is_on_gpu
-from steinhaus.io.shards import is_path_list
 
 #: Everything runs on rows in memory. These are the other places, as messages name them.
 BACKENDS = {"file": "a file", "dask": "a Dask collection", "cuda": "a GPU"}

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
-import scipy.sparse
 
 from steinhaus.base.arrays import MAX_MAGNITUDE, Array, Matrix
 from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import read_only
+from steinhaus.base.sparse import new_csr
 from steinhaus.base.threads import default_thread_count, run_spans
 from steinhaus.base.tuning import DEFAULT_MEMORY, ENCODE_WORK
 from steinhaus.core.layouts import N_TERMS, Codes, Csr, read_only_csr
@@ -172,7 +172,7 @@ class Dataset(Units):
     def within_frame(self, matrix: Matrix) -> "Dataset":
         """Return points that this frame holds as unweighted rows in it, without reading them."""
         if self.is_sparse and isinstance(matrix, np.ndarray):
-            matrix = scipy.sparse.csr_array(matrix)
+            matrix = new_csr(matrix)
         other = copy.copy(self)
         other._hold(matrix, None, keeps_codes=False)
         return other

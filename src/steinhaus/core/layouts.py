@@ -1,15 +1,17 @@
 """The bundles of arrays that kernels take."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import read_only
 from steinhaus.jit.argument_types import is_array
 from steinhaus.jit.compiler import Function, by_type
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # What is kept about each encoded vector v. Float32 words need only the first.
 NORM = 0  # at most |v|^2, less the share of a score's rounding error that v causes
@@ -115,7 +117,7 @@ def by_layout(dense: Function, sparse: Function) -> Function:
     return by_type(lambda rows, *_: dense if is_array(rows) else sparse)
 
 
-def read_only_csr(matrix: csr_array) -> Csr:
+def read_only_csr(matrix: "csr_array") -> Csr:
     """Return the arrays of a SciPy CSR matrix as kernels take them, copied only if need be."""
     if matrix.shape[1] >= 2**31:
         raise InputError(f"X has {matrix.shape[1]:,} columns, but fewer than 2**31 are supported.")

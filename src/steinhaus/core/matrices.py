@@ -1,17 +1,20 @@
 """The checks of a matrix that need neither scikit-learn nor pandas, which are slow to import."""
 
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
-from steinhaus.base.threads import default_thread_count, run_spans
+from steinhaus.base.sparse import issparse, new_csr
+from steinhaus.base.threads import run_spans
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.core.sparse_rows import sort_entries
 from steinhaus.jit.compiler import kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _MOST_MARKED_COLUMNS = 2**20
 _TRANSPOSED_ROWS, _TRANSPOSED_COLUMNS = 128, 8
@@ -46,22 +49,22 @@ def in_row_order(matrix: Array, n_threads: int | None = None) -> Array:
         lambda start, stop, _: transpose_rows(matrix.T, start, stop, rows),
         len(rows),
         100 * rows.size,
-        n_threads or default_thread_count(),
+        n_threads,
     )
     return rows
 
 
-def canonical_csr(matrix: csr_array) -> csr_array:
+def canonical_csr(matrix: "csr_array") -> "csr_array":
     """Return the matrix with sorted, distinct entries, and leave the given one as it is."""
     parts = matrix.data, matrix.indices, matrix.indptr
-    checked = csr_array(
+    checked = new_csr(
         tuple(np.require(part, requirements=LAYOUT) for part in parts), shape=matrix.shape
     )
     checked.check_format(full_check=True)
     return checked if checked.has_canonical_format else _sort_entries(checked)
 
 
-def _sort_entries(matrix: csr_array) -> csr_array:
+def _sort_entries(matrix: "csr_array") -> "csr_array":
     n_rows, n_columns = matrix.shape
     rows = read_only_csr(matrix)
     ordered = Csr(np.empty_like(rows.data), np.empty_like(rows.indices), rows.indptr)
@@ -72,7 +75,7 @@ def _sort_entries(matrix: csr_array) -> csr_array:
 
     work = 200 * matrix.nnz
     if n_columns <= _MOST_MARKED_COLUMNS and all(run_spans(sort, n_rows, work, 1)):
-        return csr_array((ordered.data, ordered.indices, matrix.indptr), shape=matrix.shape)
+        return new_csr((ordered.data, ordered.indices, matrix.indptr), shape=matrix.shape)
     summed = matrix.copy()
     summed.sum_duplicates()
     return summed

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import read_only
-from steinhaus.base.threads import default_thread_count, run_spans
+from steinhaus.base.sparse import new_csr
+from steinhaus.base.threads import run_spans
 from steinhaus.core.layouts import OCTET
 from steinhaus.jit import simd
 from steinhaus.jit.compiler import kernel
@@ -22,7 +22,7 @@ def unit_rows(matrix: Matrix, n_threads: int | None = 1) -> tuple[Any, Array]:
         units, is_zero = _scale_runs(matrix.reshape(-1), borders, n_threads)
         return units.reshape(matrix.shape), is_zero
     units, is_zero = _scale_runs(matrix.data, matrix.indptr.astype(np.intp), n_threads)
-    return csr_array((units, matrix.indices, matrix.indptr), matrix.shape), is_zero
+    return new_csr((units, matrix.indices, matrix.indptr), matrix.shape), is_zero
 
 
 def _scale_runs(values: Array, borders: Array, n_threads: int | None) -> tuple[Array, Array]:
@@ -32,7 +32,7 @@ def _scale_runs(values: Array, borders: Array, n_threads: int | None) -> tuple[A
     def scale(start: int, stop: int, _: int) -> None:
         scale_to_unit(read_only(values), borders, start, stop, units, is_zero)
 
-    run_spans(scale, len(is_zero), 40 * len(values), n_threads or default_thread_count())
+    run_spans(scale, len(is_zero), 40 * len(values), n_threads)
     return units, is_zero
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeGuard
 
 import numpy as np
 
@@ -13,14 +12,6 @@ from steinhaus.io.disk_array import gather_rows
 from steinhaus.io.folders import parquet_files, part_files
 from steinhaus.io.pages import Pages
 from steinhaus.io.vectors import ENDINGS, MOST_HELD_BYTES, blocks_of, map_vectors
-
-
-def is_path_list(source: object) -> TypeGuard[Sequence[PathLike]]:
-    return (
-        isinstance(source, list | tuple)
-        and len(source) > 0
-        and all(isinstance(item, str | os.PathLike) for item in source)
-    )
 
 
 class ShardRows:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse
-from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distances
 
 from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.errors import InputError, option
@@ -18,7 +16,7 @@ from steinhaus.core.distances.kernels import given_distances, rank_given
 
 # SciPy's formulas for these are only right for truth values.
 _ON_TRUTH_VALUES = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
-_FROM_SKLEARN = {"haversine": haversine_distances, "nan_euclidean": nan_euclidean_distances}
+_FROM_SKLEARN = "haversine", "nan_euclidean"
 NAMES: tuple[str, ...] = (
     *("braycurtis", "canberra", "chebyshev", "correlation", "hamming", "jensenshannon"),
     *("mahalanobis", "matching", "minkowski", "seuclidean", *_ON_TRUTH_VALUES, *_FROM_SKLEARN),
@@ -50,9 +48,15 @@ class LibraryDistances(Distances):
         super().__init__(rows, targets, n_threads, pair_work)
         self._metric = metric
         self._origin = origin
-        self._measure = functools.partial(cdist, metric=metric, **params)
+        # Imported here, because they would slow the start of every fit.
         if not callable(metric) and metric in _FROM_SKLEARN:
-            self._measure = functools.partial(_FROM_SKLEARN[metric], **params)
+            from sklearn.metrics import pairwise
+
+            self._measure = functools.partial(getattr(pairwise, f"{metric}_distances"), **params)
+        else:
+            from scipy.spatial.distance import cdist
+
+            self._measure = functools.partial(cdist, metric=metric, **params)
 
     def _points(self, matrix: Matrix) -> Array:
         points = as_dense(matrix)

@@ -28,7 +28,7 @@ _BUILDING_SHARE, _MOST_ITERATIONS = 1 / 12, 6
 class IndexBuilder:
     """What the indexes of one job share: scratch memory, threads and random numbers."""
 
-    def __init__(self, like: Vectors, most_points: int, n_threads: int, rng: np.random.Generator):
+    def __init__(self, like: Vectors, most_points: int, n_threads: int, rng: "np.random.Generator"):
         self.n_threads = n_threads
         self.rng = rng
         #: For points that are in the frame's units already.

@@ -3,12 +3,12 @@
 from typing import NoReturn
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
 from steinhaus.base.arrays import Array, Matrix, MatrixLike
 from steinhaus.base.checks import check_choice, check_integer, check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.public import public
+from steinhaus.base.sparse import issparse, new_csr
 from steinhaus.core.backends import BACKENDS, backend_of
 from steinhaus.core.dataset import NotFiniteError
 from steinhaus.core.matrices import canonical_csr, refuse_bad_values
@@ -40,11 +40,11 @@ def _as_floats(X: MatrixLike, name: str) -> Array:
 
 def _as_csr(X: MatrixLike) -> Matrix:
     """Return sparse rows as canonical CSR of float32 or float64."""
-    rows = csr_array(X)
+    rows = new_csr(X)
     if rows.ndim != 2:
         raise InputError(f"X has shape {rows.shape}. For one vector, use .reshape(1, -1).")
     values = _as_floats(rows.data[None], "X")[0]
-    return canonical_csr(csr_array((values, rows.indices, rows.indptr), shape=rows.shape))
+    return canonical_csr(new_csr((values, rows.indices, rows.indptr), shape=rows.shape))
 
 
 def _refuse_bad_values(X: MatrixLike, matrix: Matrix, error: NotFiniteError) -> NoReturn:

@@ -7,7 +7,7 @@ import numpy as np
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.scratch import PerThread, aligned_zeros, read_only
-from steinhaus.base.threads import default_thread_count, run_spans
+from steinhaus.base.threads import run_spans
 from steinhaus.core.centers import CenterSet, screen_suits
 from steinhaus.core.dataset import Dataset, measure_magnitudes
 from steinhaus.core.labelling.choice import label_rows
@@ -76,7 +76,7 @@ class PreparedCenters:
             lambda start, stop, _: have_same_bits(words, self._words, start, stop),
             len(words),
             tuning.LOAD_WORK * len(words),
-            n_threads or default_thread_count(),
+            n_threads,
         )
         return all(spans)
 

@@ -7,7 +7,7 @@ import numpy as np
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import aligned_zeros, read_only, round_up
-from steinhaus.base.threads import default_thread_count, run_spans
+from steinhaus.base.threads import run_spans
 from steinhaus.core.centers import CenterSet, screen_suits
 from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.layouts import N_TERMS, NORM, STRIDE, TOTAL
@@ -64,7 +64,7 @@ class CenterTiles:
         self.n_parts, self.n_centers = n_parts, len(values) // n_parts
         n_columns = values.shape[1]
         screened = screen_suits(n_columns, self.n_centers)
-        data = Dataset(values, also_cover=values, scan=False)
+        data = Dataset(values, n_threads=1, also_cover=values, scan=False)
         centers = CenterSet.at(data, values, screened)
         words, terms = centers.codes
         n_words = round_up(-(-n_columns // (INTEGERS_PER_WORD if screened else 1)), WORDS_AT_ONCE)
@@ -118,6 +118,5 @@ class CenterTiles:
             require_finite([search_span(0, 1, 0)])
         else:
             work = n_rows * (self._scan_work + n * self._choice_work)
-            n_threads = n_threads or default_thread_count()
             require_finite(run_spans(search_span, n_rows, work, n_threads, STRIDE))
         return distances, labels

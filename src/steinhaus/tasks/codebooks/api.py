@@ -8,13 +8,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from steinhaus.base.arrays import Array, PathLike
+from steinhaus.base.arrays import Array, PathLike, is_path_list
 from steinhaus.base.checks import check_choice, check_integer, check_seed
 from steinhaus.base.errors import InputError, counted, option
 from steinhaus.core.backends import check_device
 from steinhaus.core.vectors import as_numpy
 from steinhaus.io.outputs import plan_file
-from steinhaus.io.shards import is_path_list, open_vectors
+from steinhaus.io.shards import open_vectors
 from steinhaus.io.vectors import WRITTEN_ENDINGS, blocks_of, detached, map_vectors, write_vectors
 from steinhaus.kmeans.effort import EFFORTS
 from steinhaus.tables import options as shared

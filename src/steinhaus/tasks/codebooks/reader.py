@@ -7,10 +7,10 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 import pandas as pd
 
-from steinhaus.base.arrays import Array, PathLike
+from steinhaus.base.arrays import Array, PathLike, is_path_list
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.core.vectors import as_numpy, column_names
-from steinhaus.io.shards import is_path_list, open_vectors
+from steinhaus.io.shards import open_vectors
 from steinhaus.tables import options as shared
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.prepare.column_choice import choose_columns
