@@ -130,6 +130,7 @@ def test_a_cached_kernel_runs_without_importing_numba(answer):
 def test_a_kernel_that_cannot_be_compiled_says_why(answer, capfd):
     for before, reason in [
         ("import sys; sys.modules['numba'] = None", "Compiling needs Numba"),
+        ("import numba; numba.__version__ = '0.60.0'", "Numba 0.60.0 cannot compile it"),
         ("import os; os.environ['STEINHAUS_COMPILE'] = 'never'", "forbidden by STEINHAUS_COMPILE"),
     ]:
         with pytest.raises(subprocess.CalledProcessError):

@@ -12,6 +12,8 @@ from steinhaus.jit import cache
 from steinhaus.jit.cpu import LEVEL
 from steinhaus.jit.signatures import Variant, full_name, spell, symbol, types_of
 
+NUMBA_SERIES = "0.68"
+_ADVICE = f'Compiling needs Numba: pip install "numba=={NUMBA_SERIES}.*"'
 _PATIENCE_SECONDS = 2.0
 _lock = threading.RLock()  # neither Numba nor LLVM can be shared between threads
 _compiling_seconds = 0.0
@@ -19,7 +21,13 @@ _compiling_seconds = 0.0
 
 def require_compiler(reason: str) -> None:
     if importlib.util.find_spec("numba") is None:
-        raise RuntimeError(f"{reason}. Compiling needs Numba: pip install 'numba>=0.68,<0.69'")
+        raise RuntimeError(f"{reason}. {_ADVICE}")
+
+
+def _check_numbas_version() -> None:
+    """A wheel pins none, so another library may have brought one whose internal classes differ."""
+    if not (found := importlib.import_module("numba").__version__).startswith(f"{NUMBA_SERIES}."):
+        raise RuntimeError(f"A kernel is missing, and Numba {found} cannot compile it. {_ADVICE}")
 
 
 @functools.cache
@@ -45,6 +53,7 @@ def object_code(function: Callable[..., object], variant: Variant, is_linkable: 
         if _compiling_seconds >= _PATIENCE_SECONDS:
             _explain_wait()
         start = time.monotonic()
+        _check_numbas_version()
         from steinhaus.jit.codegen.objects import compile_object
 
         code = compile_object(function, types, name, is_linkable)
