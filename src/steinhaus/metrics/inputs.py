@@ -22,6 +22,11 @@ def number_labels(labels: ArrayLike, n_rows: int) -> Array:
     labels = np.asarray(labels)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"labels has shape {labels.shape}, but X has {n_rows} rows.")
+    if labels.dtype.kind == "i" and 0 <= labels.min() <= labels.max() < 2 * n_rows:
+        # Counting is quicker than sorting.
+        is_used = np.bincount(labels := labels.ravel()) > 0
+        numbers = labels if is_used.all() else (is_used.cumsum() - 1)[labels]
+        return numbers.astype(np.int32)
     try:
         names, numbers = np.unique(labels.ravel(), return_inverse=True)
         if (names == names).all():

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,10 +36,10 @@ class Scatter:
         """Return the part of the variance that lies within the clusters."""
         return float((self.shares * self.variances).sum())
 
-    @property
+    @cached_property
     def between(self) -> float:
-        offsets = self.means - np.average(self.means, axis=0, weights=self.shares)
-        return float((self.shares * np.square(offsets).sum(axis=1)).sum())
+        offsets = self.means - np.einsum("i,ij->j", self.shares, self.means)
+        return float((self.shares * np.einsum("ij,ij->i", offsets, offsets)).sum())
 
     @property
     def is_proper(self) -> bool:
@@ -67,12 +68,16 @@ def measure_scatter(data: Dataset, labels: Array) -> Scatter:
     )
     scale = data.frame.scale
     shares = weights[used] / weights.sum()
-    points = means.centers.values[used].astype(np.float64) * scale
-    scatter = Scatter(shares, points - points[0], variances, radii, count_observations(data), scale)
-    rounding = np.finfo(np.float32).eps * np.abs(points).max()
-    typical = math.sqrt(min(scatter.within, scatter.between if len(shares) > 1 else math.inf))
-    if data.dtype == np.float32 and scatter.within and rounding > _HARMLESS_ROUNDING * typical:
-        precise = data.matrix.astype(np.float64)
-        data = Dataset(precise, data.given_weights, n_threads=data.n_threads)
-        return measure_scatter(data, labels)
+    values = means.centers.values if used.all() else means.centers.values[used]
+    points = np.multiply(values, scale, dtype=np.float64)
+    points -= points[0].copy()
+    scatter = Scatter(shares, points, variances, radii, count_observations(data), scale)
+    if data.dtype == np.float32 and scatter.within:
+        rounding = 2.0**-23 * scale * max(float(values.max()), -float(values.min()))
+        typical = math.sqrt(min(scatter.within, scatter.between if len(shares) > 1 else math.inf))
+        if rounding > _HARMLESS_ROUNDING * typical:
+            precise = data.matrix.astype(np.float64)
+            return measure_scatter(
+                Dataset(precise, data.given_weights, n_threads=data.n_threads), labels
+            )
     return scatter

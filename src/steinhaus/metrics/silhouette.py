@@ -1,11 +1,11 @@
-"""The silhouette, exactly and in linear memory.
+"""The silhouette, exactly, and past a few thousand rows in linear memory.
 
 Rousseeuw, "Silhouettes: a graphical aid to the interpretation and validation of cluster analysis",
 Journal of Computational and Applied Mathematics 20, 1987.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +14,20 @@ from numpy.typing import ArrayLike
 from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import Seed, check_integer, check_rng, check_threads
 from steinhaus.base.errors import InputError
-from steinhaus.base.scratch import PerThread, aligned_zeros
+from steinhaus.base.scratch import aligned_zeros
 from steinhaus.base.threads import run_tasks
-from steinhaus.core.distances.base import BLOCK_PAIRS, Distances, padded
+from steinhaus.core.distances.base import CACHED_PAIRS, Distances, aligned_empty, padded
 from steinhaus.core.distances.foreign import GivenDistances
 from steinhaus.core.distances.metric import Metric
 from steinhaus.core.inputs import check_weights, naming_bad_values
 from steinhaus.core.vectors import column_names
 from steinhaus.metrics.inputs import number_labels
-from steinhaus.metrics.silhouette_kernels import LABEL, N_STATES, OTHER, OWN, fold_clusters
+from steinhaus.metrics.silhouette_kernels import add_by_cluster, own_and_other
 
 MetricLike = str | Callable[[Array, Array], float]
+
+# Above this work for a distance, it pays to compute each once and hold them: up to 256 MB.
+_WORTH_HALVING, _MOST_HELD, _HELD_BATCH = 120, 2**25, 256
 
 
 class SampledSilhouette(NamedTuple):
@@ -71,7 +74,7 @@ def silhouette_samples(
     [0.8, 0.75, 0.43, 0.64]
     """
     clusters = _read(X, labels, metric, metric_params, sample_weight, n_threads)
-    return clusters.silhouettes(np.arange(len(clusters.weights)))
+    return clusters.silhouettes(np.arange(len(clusters.weights)))[0]
 
 
 def silhouette_score(
@@ -96,9 +99,7 @@ def silhouette_score(
     0.654
     """
     clusters = _read(X, labels, metric, metric_params, sample_weight, n_threads)
-    if sample_size is None:
-        return clusters.mean_silhouette()
-    return clusters.estimate(sample_size, random_state).score
+    return clusters.estimate(sample_size, random_state)[0].score
 
 
 def sampled_silhouette(
@@ -132,7 +133,7 @@ def sampled_silhouette(
     True
     """
     clusters = _read(X, labels, metric, metric_params, sample_weight, n_threads)
-    return clusters.estimate(sample_size, random_state)
+    return clusters.estimate(check_integer("sample_size", sample_size, 2), random_state)[0]
 
 
 def _read(
@@ -142,7 +143,7 @@ def _read(
     params: dict[str, object],
     sample_weight: ArrayLike | None,
     n_threads: int | None,
-) -> "_SortedRows":
+) -> "Partitions":
     n_threads = check_threads(n_threads)
     metric = Metric(name, params)
     rows = metric.read(X)
@@ -159,82 +160,92 @@ def _read(
             )
         # The rows whose silhouettes are measured serve as targets.
         distances.transposed = True
-    return _SortedRows(distances, number_labels(labels, rows.shape[0]), weights)
+    return Partitions(distances, [number_labels(labels, rows.shape[0])], weights)
 
 
-class _SortedRows:
-    """The rows in the order of their labels, so that each cluster's sum is one stretch."""
+class Partitions:
+    """Labellings of the same rows, each from 0. One look at the distances serves them all."""
 
-    def __init__(self, distances: Distances, labels: Array, weights: Array | None) -> None:
+    def __init__(
+        self, distances: Distances, partitions: Sequence[Array], weights: Array | None
+    ) -> None:
         self.distances, self.is_weighted = distances, weights is not None
-        weights = np.ones(len(labels)) if weights is None else weights
+        weights = np.ones(distances.n_rows) if weights is None else weights
         self.weights = weights / weights.max()
-        self.order = np.argsort(labels, kind="stable")
-        self.labels, self.sorted_weights = labels[self.order], self.weights[self.order]
-        self.ends = np.bincount(labels).cumsum()
-        self.totals = np.bincount(labels, self.weights)
+        totals = [np.bincount(labels, self.weights) for labels in partitions]
+        self.borders = np.array([0, *map(len, totals)]).cumsum()
+        self.clusters = np.array(partitions) + self.borders[:-1, None]
+        self.totals = np.concatenate(totals)
         # A row leaves out one copy of itself, or all of itself if it weighs less than that.
-        self.selves = np.minimum(weights[self.order], 1) / weights.max()
-        n_clusters = np.count_nonzero(self.totals)
+        self.selves = np.minimum(weights, 1) / weights.max()
         n_rows = np.maximum(weights, weights > 0).sum()
-        if not 2 <= n_clusters < n_rows:
-            raise InputError(
-                f"Number of labels is {n_clusters}. The silhouette needs at least 2 clusters, "
-                f"and fewer clusters than rows ({n_rows:.0f})."
-            )
+        for n_clusters in map(np.count_nonzero, totals):
+            if not 2 <= n_clusters < n_rows:
+                raise InputError(
+                    f"Number of labels is {n_clusters}. The silhouette needs at least 2 clusters, "
+                    f"and fewer clusters than rows ({n_rows:.0f})."
+                )
 
-    def mean_silhouette(self) -> float:
+    def estimate(self, size: int | None, random_state: Seed) -> list[SampledSilhouette]:
+        """Measure the same `size` random rows in each partition, or all rows."""
         rows = np.flatnonzero(self.weights)
-        return float(np.average(self.silhouettes(rows), weights=self.weights[rows]))
-
-    def estimate(self, size: int, random_state: Seed) -> SampledSilhouette:
-        check_integer("sample_size", size, 2)
-        n_rows = int(np.count_nonzero(self.weights))
-        if size >= n_rows:
-            return SampledSilhouette(self.mean_silhouette(), 0.0, n_rows)
+        if size is None or check_integer("sample_size", size, 2) >= len(rows):
+            weights = self.weights[rows]
+            scores = (self.silhouettes(rows) * weights).sum(axis=1) / weights.sum()
+            return [SampledSilhouette(score, 0.0, len(rows)) for score in scores.tolist()]
         rng = check_rng(random_state)
         if self.is_weighted:
             shares = self.weights / self.weights.sum()
-            rows = rng.choice(len(shares), size, p=shares)
-            unseen = 1.0
+            rows, unseen = rng.choice(len(shares), size, p=shares), 1.0
         else:
-            rows = rng.choice(n_rows, size, replace=False)
-            unseen = 1 - size / n_rows
-        values = self.silhouettes(rows)
-        error = math.sqrt(values.var(ddof=1) / size * unseen)
-        return SampledSilhouette(float(values.mean()), error, int(size))
+            rows, unseen = rng.choice(len(rows), size, replace=False), 1 - size / len(rows)
+        return [
+            SampledSilhouette(
+                float(values.mean()), math.sqrt(values.var(ddof=1) / size * unseen), int(size)
+            )
+            for values in self.silhouettes(rows)
+        ]
 
     def silhouettes(self, rows: Array) -> Array:
-        places = np.empty_like(self.order)
-        places[self.order] = np.arange(len(places))
-        places, batch = places[rows], self.distances.batch
-        step = min(BLOCK_PAIRS // batch, len(self.order))
-        scratch = PerThread(lambda: aligned_zeros((step * batch,), np.float64))
-        sums = run_tasks(
-            lambda task, thread: self._sum(places[task * batch :][:batch], step, scratch[thread]),
-            -(-len(rows) // batch),
-            self.distances.n_threads,
-        )
-        within, other = np.concatenate(sums, axis=1)
+        """Return those of some rows, as `[partition, row]`."""
+        within, other = self._sums(rows)
         if not np.isfinite(within + other).all():
             raise InputError("The sums of distances exceed float64. Rescale the data.")
-        peers = self.totals[self.labels[places]] - self.selves[places]
+        peers = self.totals[self.clusters[:, rows]] - self.selves[rows]
         within /= np.where(peers > 0, peers, 1)
         larger = np.maximum(within, other)
         is_defined = (peers > 0) & (larger > 0)
-        values: Array = np.divide(other - within, larger, out=np.zeros(len(rows)), where=is_defined)
+        values: Array = np.divide(other - within, larger, np.zeros(peers.shape), where=is_defined)
         return values
 
-    def _sum(self, places: Array, step: int, scratch: Array) -> Array:
+    def _sums(self, targets: Array) -> Array:
         """Return these rows' sums of distances in their own cluster, and least means to another."""
-        fill = self.distances.toward(self.order[places])
-        width = padded(len(places))
-        state = aligned_zeros((N_STATES, width), np.float64)
-        state[LABEL, : len(places)], state[OTHER] = self.labels[places], np.inf
-        clusters = self.labels, self.sorted_weights, self.ends, self.totals
-        for first in range(0, len(self.order), step):
-            rows = self.order[first : first + step]
-            block = scratch[: len(rows) * width].reshape(len(rows), width)
-            fill(rows, block)
-            fold_clusters(block, first, places, *clusters, state)
-        return state[[OWN, OTHER], : len(places)]
+        distances, everyone = self.distances, np.arange(len(self.weights))
+        fixed, batch, matrix = (self.clusters, self.weights), distances.batch, None
+        is_slow = distances.is_symmetric and distances.pair_work > _WORTH_HALVING
+        if is_slow and len(everyone) ** 2 <= _MOST_HELD and np.array_equal(targets, everyone):
+            matrix, batch = distances.among(everyone, padded(len(everyone))), _HELD_BATCH
+            np.fill_diagonal(matrix, 0)
+        batch = min(batch, padded(CACHED_PAIRS // len(self.totals) + 1))
+        step = min(CACHED_PAIRS // batch // 2, len(everyone))
+
+        def measure(task: int, _: int) -> Array:
+            picked = targets[task * batch :][:batch]
+            sums = aligned_zeros((len(self.totals), width := padded(len(picked))), np.float64)
+            if matrix is not None:
+                add_by_cluster(matrix, 0, task * batch, *fixed, sums)
+            else:
+                fill, block = distances.toward(picked), aligned_empty((step, width))
+                for first in range(0, len(everyone), step):
+                    rows = everyone[first : first + step]
+                    fill(rows, block[: len(rows)])
+                    selves = ((first <= picked) & (picked < first + step)).nonzero()[0]
+                    block[picked[selves] - first, selves] = 0
+                    add_by_cluster(block[: len(rows)], first, 0, *fixed, sums)
+            own = np.zeros((len(self.clusters), width), np.intp)
+            own[:, : len(picked)] = self.clusters[:, picked]
+            own_and_other(sums, self.totals, self.borders, own, out := np.empty((2, *own.shape)))
+            return out[..., : len(picked)]
+
+        parts = run_tasks(measure, -(-len(targets) // batch), distances.n_threads)
+        return np.concatenate(parts, axis=2)

@@ -5,57 +5,41 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.jit.compiler import kernel
 from steinhaus.jit.cpu import WIDTH
-from steinhaus.jit.simd import load, minimum, multiply_add, splat, store, where
-
-# The rows of `state`, which has one column for each target.
-LABEL = 0
-RUNNING = 1  # the weighted sum of distances to the present cluster's rows so far
-OWN = 2  # that sum for the target's own cluster
-OTHER = 3  # the least mean distance to another cluster
-N_STATES = 4
-
-# Rows that are added before moving on to the next targets, few enough to prefetch side by side.
-_STRETCH = 8
+from steinhaus.jit.simd import convert, load, minimum, multiply_add, splat, store, where
 
 
 @kernel
-def fold_clusters(
-    distances: Array,
-    first: int,
-    places: Array,
-    labels: Array,
-    weights: Array,
-    ends: Array,
-    totals: Array,
-    state: Array,
+def add_by_cluster(
+    distances: Array, first: int, column: int, clusters: Array, weights: Array, sums: Array
 ) -> None:
-    """Add `distances[row - first, target]`, with rows sorted by label and targets at `places`.
+    """Add `distances[row - first, column + target]` to `sums[cluster, target]`, weighted.
 
-    A cluster's rows stop before `ends[label]`, and their weights add up to `totals[label]`.
+    A row is in one cluster of each partition: `clusters[partition, row]`.
     """
-    stop = first + len(distances)
-    for target in range(len(places)):
-        if first <= places[target] < stop:
-            distances[places[target] - first, target] = 0
-    start = first
-    while start < stop:
-        label = labels[start]
-        end = min(start + _STRETCH, ends[label], stop)
-        for target in range(0, distances.shape[1], WIDTH):
-            sums = load(state, (RUNNING, target), WIDTH)
-            for row in range(start, end):
-                lengths = load(distances, (row - first, target), WIDTH)
-                sums = multiply_add(lengths, weights[row], sums)
-            if end == ends[label]:
-                is_own = load(state, (LABEL, target), WIDTH) == np.float64(label)
-                within, other = (
-                    load(state, (OWN, target), WIDTH),
-                    load(state, (OTHER, target), WIDTH),
-                )
-                store(state, (OWN, target), where(is_own, sums, within))
+    for place in range(len(distances)):
+        weight = weights[first + place]
+        for partition in range(len(clusters)):
+            cluster = clusters[partition, first + place]
+            for target in range(0, sums.shape[1], WIDTH):
+                lengths = load(distances, (place, column + target), WIDTH)
+                total = multiply_add(lengths, weight, load(sums, (cluster, target), WIDTH))
+                store(sums, (cluster, target), total)
+
+
+@kernel
+def own_and_other(sums: Array, totals: Array, borders: Array, own: Array, out: Array) -> None:
+    """Write each target's sum for its `own` cluster, and its least mean distance to another.
+
+    A partition's clusters lie between two `borders`, and have the weights in `totals`.
+    """
+    for partition in range(len(own)):
+        for target in range(0, sums.shape[1], WIDTH):
+            labels = convert(load(own, (partition, target), WIDTH), np.float64)
+            within, other = splat(0.0, WIDTH), splat(np.inf, WIDTH)
+            for cluster in range(borders[partition], borders[partition + 1]):
+                found, is_own = load(sums, (cluster, target), WIDTH), labels == np.float64(cluster)
+                within = where(is_own, found, within)
                 # A cluster without weight gives NaN, which `minimum` passes over.
-                least = minimum(sums / totals[label], other)
-                store(state, (OTHER, target), where(is_own, other, least))
-                sums = splat(0.0, WIDTH)
-            store(state, (RUNNING, target), sums)
-        start = end
+                other = where(is_own, other, minimum(found / totals[cluster], other))
+            store(out, (0, partition, target), within)
+            store(out, (1, partition, target), other)

@@ -59,18 +59,23 @@ class Sites:
         """Return whether a pool has room for the medoids beside its candidates."""
         return self.are_few or n_medoids <= self.pool_size(n_medoids)
 
+    def _are_few(self, n_medoids: int) -> bool:
+        return len(self) <= min(_FEW_SITES + _FEW_PER_MEDOID * n_medoids, math.isqrt(_POOL_PAIRS))
+
     def stored(self, memory: int, n_medoids: int) -> "Sites":
-        """Return the same sites, with their distances stored if that pays and fits in memory."""
-        distances, count = self.distances, len(self)
-        are_few = count <= min(_FEW_SITES + _FEW_PER_MEDOID * n_medoids, math.isqrt(_POOL_PAIRS))
-        if not are_few and (distances.pair_work <= _WORTH_STORING or 8 * count**2 > memory):
-            return self
-        matrix = distances.among(self.rows, round_up(count, PANEL))
+        """Return the same sites, with their distances held if that pays and fits in memory."""
+        pays = self.distances.pair_work > _WORTH_STORING and 8 * len(self) ** 2 <= memory
+        return self.held(n_medoids) if pays or self._are_few(n_medoids) else self
+
+    def held(self, n_medoids: int) -> "Sites":
+        """Return the same sites, with all their distances in `matrix`."""
+        distances = self.distances
+        matrix = distances.among(self.rows, round_up(len(self), PANEL))
         # In a symmetric matrix, a candidate's distances can be read from its row.
         given = GivenDistances(matrix, distances.n_threads, transposed=distances.is_symmetric)
         given.is_symmetric = distances.is_symmetric
-        sites = Sites(given, np.arange(count), self.weights)
-        sites.matrix, sites.are_few = matrix, are_few
+        sites = Sites(given, np.arange(len(self)), self.weights)
+        sites.matrix, sites.are_few = matrix, self._are_few(n_medoids)
         sites.is_exact_copy = not isinstance(distances, RoughDistances)
         return sites
 

@@ -78,8 +78,8 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         With no more rows than this, the fit is exact. "auto" is all of up to 2,000 rows, and else
         400, or 8 for each cluster if that is more. At most 10,000.
     n_init : int, default=3
-        The number of starts from k-means, beside one from the graph of neighbours. They are
-        compared on a sample.
+        The number of starts from k-means++, beside one from the graph of neighbours. Above 2,000
+        rows they are compared on a sample.
     max_iter : int, default=300
         The most iterations on all rows. Reaching it gives a `ConvergenceWarning`.
     memory : int or str, default="auto"
@@ -140,25 +140,35 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         has_gamma = self.gamma is not None and not is_auto(self.gamma)
         similarity = self._similarity(self.gamma if has_gamma else 1 / matrix.shape[1])
         n_landmarks = self._count_landmarks(len(matrix), k)
-        size = max(_SAMPLE_ROWS, _PER_CLUSTER * k)
+        is_exact = len(matrix) <= n_landmarks
+        size = max(_EXACT_ROWS if len(matrix) <= _EXACT_ROWS else _SAMPLE_ROWS, _PER_CLUSTER * k)
         drawn = np.flatnonzero(weights)
-        drawn = drawn[weighted_order(weights[drawn], rng)[: max(size, n_landmarks)]]
+        is_whole = is_exact and len(drawn) == len(matrix) <= size
+        if not is_whole:
+            drawn = drawn[weighted_order(weights[drawn], rng)[: max(size, n_landmarks)]]
         sample = np.resize(drawn, min(max(len(drawn), k), size))
         # Where some are left out, the draw has taken the weights into account.
         is_all = np.count_nonzero(weights) <= size
         shares = weights[sample] / weights.max() if is_all else np.ones(size)
-        is_exact = len(matrix) <= n_landmarks
         landmarks = matrix if is_exact else matrix[drawn[:n_landmarks]].astype(np.float64)
         if is_exact:
             matrix = landmarks = matrix.astype(np.float64)
 
         with _one_blas_thread(), self._watching(1, max_iter) as watcher:
-            points = matrix[sample].astype(np.float64)
-            start = choose_start(points, shares, similarity, has_gamma, k, n_runs, rng)
-            similarity, n_threads = start.similarity, self._count_threads()
-            first = KernelRows(matrix, weights, points, similarity, n_threads, 0)
+            points = matrix if is_whole else matrix[sample].astype(np.float64)
+            n_threads = self._count_threads()
+            similarity, labels, values = choose_start(
+                points, shares, similarity, has_gamma, k, n_runs, rng, n_threads
+            )
             data = KernelRows(matrix, weights, landmarks, similarity, n_threads, memory)
-            state = KernelPartition(data, first.nearest(start.centers)[0], k)
+            if is_whole:
+                data.hold(values)
+            else:
+                within = KernelRows(points, shares, points, similarity, n_threads)
+                within.hold(values)
+                beyond = KernelRows(matrix, weights, points, similarity, n_threads, 0)
+                labels = beyond.nearest(within.means(labels, k))[0]
+            state = KernelPartition(data, labels, k)
             observe = watcher.observer(lambda each: (each.centers.coefficients, each.labels))
             run = run_lloyd(cast(Steps, state), max_iter, 0, observe)
             order = standard_order(state.count_weights(), state.centers.coefficients)

@@ -1,68 +1,157 @@
 """The graph of nearest neighbours, which shows shapes whatever the kernel's width is.
 
-Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI 22, 2000.
+Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI 22, 2000. The cut is lowered
+greedily from single rows up, as in Tabatabaei, Coates and Rabbat, "GANC: greedy agglomerative
+normalized cut for graph clustering", Pattern Recognition 45, 2012.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-import scipy.sparse
-from scipy.sparse.linalg import splu
 
 from steinhaus.base.arrays import Array
+from steinhaus.jit import simd
+from steinhaus.jit.compiler import kernel, subroutine
+from steinhaus.jit.cpu import WIDTH
 
 _NEIGHBORS = 10
-_SHIFT = 1e-6  # makes the Laplacian invertible
-_SPARE_VECTORS = 4  # with which the wanted ones converge sooner
-_ROUNDS = 12
+# Below any gain of joining two linked pieces.
+_UNLINKED = -3.0
 
 
 class NeighborGraph:
-    """Links from each row to its nearest few, given the rows' distances."""
+    """Links from each row to its nearest few, given the rows' distances with spare columns."""
 
     def __init__(self, distances: Array) -> None:
         n_rows = len(distances)
         # A row is its own nearest. Fewer links leave the shapes in a small table apart.
         count = min(_NEIGHBORS, n_rows // 20 + 2, n_rows - 1) + 1
-        ends = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        self._starts, self._ends = np.arange(n_rows).repeat(count), ends.ravel()
+        ends, reaches = np.empty((n_rows, count), np.intp), np.empty((n_rows, count))
+        list_nearest(distances, ends, reaches)
+        self._ends = ends.T.copy()
         #: The typical distance to the farthest of a row's neighbours.
-        self.reach = float(np.median(np.take_along_axis(distances, ends, 1).max(axis=1)))
+        self.reach = float(np.partition(reaches[:, -1], n_rows // 2)[n_rows // 2])
 
     def cut(self, labels: Array, count: int) -> float:
         """Return the sum over the clusters of the share of their links that leave them."""
-        own = labels[self._starts]
-        links = np.bincount(own, minlength=count)
-        inside = np.bincount(own, own == labels[self._ends], count)
-        return float(count - (inside / np.maximum(links, 1)).sum())
+        shares = (labels.take(self._ends) == labels).sum(axis=0) / len(self._ends)
+        sizes = np.maximum(np.bincount(labels, minlength=count), 1)
+        return float(count - (np.bincount(labels, shares, count) / sizes).sum())
 
-    def merged(self, labels: Array, n_pieces: int, count: int) -> Array:
-        """Join pieces into `count` clusters, each time the two that lower the cut most."""
-        links = np.zeros((n_pieces, n_pieces))
-        np.add.at(links, (labels[self._starts], labels[self._ends]), 1)
-        for size in range(n_pieces, count, -1):
-            inside, total = links.diagonal(), links.sum(axis=1) + 1e-9
-            together = (inside + inside[:, None] + links + links.T) / (total + total[:, None])
-            gains = together - inside / total - (inside / total)[:, None]
-            gains[np.tril_indices(size)] = -np.inf
-            kept, gone = divmod(int(gains.argmax()), size)
-            links[kept] += links[gone]
-            links[:, kept] += links[:, gone]
-            links = np.delete(np.delete(links, gone, 0), gone, 1)
-            labels = np.where(labels == gone, kept, labels - (labels > gone))
-        return labels
+    def clusters(self, count: int) -> Array:
+        """Join the rows into `count` clusters, each time the two that lower the cut most."""
+        size, ends = self._ends.shape[1], self._ends.ravel()
+        starts = np.arange(len(ends)) % size
+        # A sample has at most 4,000 rows, and short integers are sorted by counting.
+        sides = np.concatenate([starts, ends]).astype(np.int16)
+        others = np.concatenate([ends, starts])[sides.argsort(kind="stable")]
+        degrees, labels = np.bincount(sides), np.arange(size)
+        borders = np.concatenate([[0], degrees.cumsum()])
+        inside, links, met = np.zeros((3, size + 1), np.intp)
+        gains = np.full(size + WIDTH, -np.inf)
+        pieces = _Pieces(labels, labels.copy(), inside, degrees, gains, links, met)
+        join_pieces(borders, others, pieces, count)
+        return np.asarray((np.bincount(labels).astype(bool).cumsum() - 1)[labels], np.int32)
 
-    def eigenvectors(self, count: int, rng: np.random.Generator) -> Array:
-        """Return the Laplacian's lowest eigenvectors, as columns.
 
-        Inverse iteration on a block finds a repeated eigenvalue in full, as separate parts give.
-        """
-        size = self._starts[-1] + 1
-        entries = np.ones(len(self._ends)), (self._starts, self._ends)
-        links = scipy.sparse.csr_array(entries, shape=(size, size))
-        links = links + links.T
-        scaling = scipy.sparse.diags_array(links.sum(axis=1) ** -0.5)
-        laplacian = (1 + _SHIFT) * scipy.sparse.eye_array(size) - scaling @ links @ scaling
-        factors = splu(laplacian.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-        block = rng.normal(size=(size, min(count + _SPARE_VECTORS, size)))
-        for _ in range(_ROUNDS):
-            block = np.linalg.qr(factors.solve(block))[0]
-        return np.asarray(block @ np.linalg.eigh(block.T @ (laplacian @ block))[1][:, :count])
+class _Pieces(NamedTuple):
+    """A piece has the number of one of its rows."""
+
+    labels: Array
+    following: Array  # the next row in the ring of a piece's rows
+    inside: Array  # the ends of links within it,
+    volumes: Array  # and all its ends of links
+    gains: Array  # of its best join when that was last sought; padded
+    links: Array  # scratch: the links to each other piece, left as zeros,
+    met: Array  # and the pieces that have any
+
+
+@kernel
+def list_nearest(distances: Array, ends: Array, reaches: Array) -> None:
+    """List each row's nearest rows in order, the first of equally near ones first."""
+    n_rows, last = len(distances), ends.shape[1] - 1
+    for row in range(n_rows):
+        for place in range(last + 1):
+            ends[row, place], reaches[row, place] = row, np.inf
+        for first in range(0, n_rows, WIDTH):
+            nearer = simd.bits(simd.load(distances, (row, first), WIDTH) < reaches[row, last])
+            while nearer:
+                other = first + simd.lowest_bit(nearer)
+                nearer &= nearer - 1
+                distance, place = distances[row, other], last
+                if other < n_rows and distance < reaches[row, last]:
+                    while place and distance < reaches[row, place - 1]:
+                        ends[row, place] = ends[row, place - 1]
+                        reaches[row, place] = reaches[row, place - 1]
+                        place -= 1
+                    ends[row, place], reaches[row, place] = other, distance
+
+
+@subroutine
+def _best_join(borders: Array, others: Array, pieces: _Pieces, piece: int) -> tuple[int, int]:
+    """Note the gain of a piece's best join. Return the partner or -1, and their links."""
+    labels, following, inside, volumes, gains, links, met = pieces
+    row, n_met = np.uint64(piece), np.uint64(0)
+    while True:
+        for link in range(np.uint64(borders[row]), np.uint64(borders[row + np.uint64(1)])):
+            met[n_met] = label = np.uint64(labels[np.uint64(others[link])])
+            n_met += np.uint64(links[label] == 0)
+            links[label] += 1
+        row = np.uint64(following[row])
+        if row == np.uint64(piece):
+            break
+    best, shared, most = -1, 0, _UNLINKED
+    for index in range(n_met):
+        other = met[index]
+        both = inside[piece] + inside[other] + 2 * links[other]
+        gain = both / (volumes[piece] + volumes[other]) - inside[other] / volumes[other]
+        if other != piece and gain > most:
+            best, shared, most = other, links[other], gain
+        links[other] = 0
+    gains[piece] = most - inside[piece] / volumes[piece]
+    return best, shared
+
+
+@subroutine
+def _most_promising(gains: Array) -> int:
+    most = simd.splat(-np.inf, WIDTH)
+    for first in range(0, len(gains) - WIDTH, WIDTH):
+        most = simd.maximum(simd.load(gains, first, WIDTH), most)
+    for first in range(0, len(gains) - WIDTH, WIDTH):
+        found = simd.bits(simd.load(gains, first, WIDTH) == simd.lane_max(most))
+        if found:
+            return first + simd.lowest_bit(found)
+    return 0
+
+
+@kernel
+def join_pieces(borders: Array, others: Array, pieces: _Pieces, count: int) -> None:
+    """Join single rows into `count` pieces. Row i is linked to `others[borders[i]:borders[i + 1]]`.
+
+    A join that gains more than was noted involves a new piece, whose own note covers it. So only
+    the most promising piece needs another look.
+    """
+    labels, following, inside, volumes, gains, _, _ = pieces
+    for row in range(len(labels)):
+        for link in range(borders[row], borders[row + 1]):
+            inside[row] += others[link] == row
+    for row in range(len(labels)):
+        _best_join(borders, others, pieces, row)
+    n_pieces = len(labels)
+    while n_pieces > count:
+        piece = _most_promising(gains)
+        other, shared = _best_join(borders, others, pieces, piece)
+        if _most_promising(gains) != piece:
+            continue
+        if other < 0:  # no links are left between pieces, and the smallest other one will do
+            for row in range(len(labels)):
+                is_smaller = other < 0 or volumes[row] < volumes[other]
+                other = row if labels[row] == row != piece and is_smaller else other
+        row = other
+        while labels[row] == other:
+            labels[row], row = piece, following[row]
+        following[piece], following[other] = following[other], following[piece]
+        inside[piece] += inside[other] + 2 * shared
+        volumes[piece] += volumes[other]
+        gains[other], n_pieces = -np.inf, n_pieces - 1
+        _best_join(borders, others, pieces, piece)

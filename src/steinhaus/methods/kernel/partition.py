@@ -50,8 +50,9 @@ class KernelRows:
         self._kept: dict[int, Array] = {}
 
     def hold(self, similarities: Array) -> None:
-        """Take all similarities as one block, where they are at hand."""
-        self._size, self._kept = len(similarities), {0: similarities}
+        """Take all similarities, where they are at hand."""
+        firsts = range(0, len(similarities), self._size)
+        self._kept = dict(enumerate(similarities[first : first + self._size] for first in firsts))
 
     def true_cost(self, cost: float) -> float:
         return cost

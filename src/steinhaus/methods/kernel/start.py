@@ -6,32 +6,37 @@ gives a start, as in Dhillon, Guan and Kulis, "Kernel k-means, spectral clusteri
 cuts", KDD 2004.
 """
 
-from typing import NamedTuple, cast
+import math
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.dataset import Dataset
-from steinhaus.core.lloyd import Steps, run_lloyd
-from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
-from steinhaus.kmeans.seeding.starts import greedy_plusplus
+from steinhaus.base.scratch import aligned_zeros, round_up
+from steinhaus.core.distances.geometric import geometric_distances
+from steinhaus.core.pam.kernels import PANEL
+from steinhaus.core.pam.medoid_set import Sites
+from steinhaus.core.pam.starts import plusplus
+from steinhaus.core.pam.swaps import descend
 from steinhaus.methods.kernel.graph import NeighborGraph
-from steinhaus.methods.kernel.partition import KernelCenters, KernelPartition, KernelRows
-from steinhaus.methods.kernel.similarity import LOCAL, Similarity, squared_distances
+from steinhaus.methods.kernel.similarity import LOCAL, METRICS, Similarity
+from steinhaus.methods.kernel.transfers import N_TOTALS, move_rows, square
 
 _MOST_WIDTHS = 12
-_ITERATIONS = 30
-_SPARE_PIECES = 14
 _CLEARLY_FEWER = 0.5  # of the links that the cheapest run cuts
 _LINK_SHARE = 0.005  # a few stray links, by which cuts count as equal
 
 
+class _Run(NamedTuple):
+    gamma: float
+    labels: Array
+    cost: float
+
+
 class KernelStart(NamedTuple):
     similarity: Similarity
-    centers: KernelCenters  # with the sample as their landmarks
-    cost: float
-    cut: float
+    labels: Array
+    values: Array  # the similarities among the sample's rows
 
 
 def choose_start(
@@ -42,70 +47,57 @@ def choose_start(
     count: int,
     n_runs: int,
     rng: np.random.Generator,
+    n_threads: int,
 ) -> KernelStart:
     """Return the cheapest run at the greatest width, unless another cuts clearly fewer links."""
-    arguments = similarity.arguments(sample, sample)
-    is_local = similarity.name in LOCAL
-    graph = NeighborGraph(arguments if is_local else squared_distances(sample, sample))
-    gammas = [similarity.gamma] if has_gamma or not is_local else _gammas(arguments, graph.reach)
+    size, is_local = len(sample), similarity.name in LOCAL
+    among = geometric_distances(METRICS[similarity.name], sample, sample, n_threads)
+    sites = Sites(among, np.arange(size), weights).held(count)
+    distances, graph = sites.matrix, NeighborGraph(sites.matrix)
+    first, n_widths = similarity.gamma, 1
+    if is_local and not has_gamma:
+        first, n_widths = _widths(distances[:, :size], graph.reach)
 
-    def rows_at(gamma: float) -> KernelRows:
-        rows = KernelRows(sample, weights, sample, similarity._replace(gamma=gamma), 1)
-        rows.hold(rows.similarity.of(arguments.copy()))
-        return rows
+    def values_at(gamma: float, out: Array) -> Array:
+        if not is_local:
+            out[:, :size], out[:, size:] = sample @ sample.T, 0
+        return similarity._replace(gamma=gamma).of(distances if is_local else out, out)
 
-    def run(rows: KernelRows, labels: Array) -> KernelStart:
-        state = KernelPartition(rows, labels, count)
-        run_lloyd(cast(Steps, state), _ITERATIONS, 0)
-        return KernelStart(
-            rows.similarity, state.centers, state.cost, graph.cut(state.labels, count)
-        )
+    def run(gamma: float, labels: Array, foresees: bool) -> _Run:
+        labels, sums = labels.copy(), aligned_zeros((count, values.shape[1]), np.float64)
+        cost = move_rows(values, weights, foresees, labels, sums, np.zeros((count, N_TOTALS)))
+        return _Run(gamma, labels, cost)
 
-    by_shape = _labels_by_shape(graph, weights, count, rng)
-    widest = rows_at(gammas[0])
-    labellings = [*_kmeans_labels(sample, weights, count, n_runs, rng), by_shape]
-    runs = [run(widest, labels) for labels in labellings]
-    cheapest = min(runs, key=lambda start: start.cost)
-    enough = _CLEARLY_FEWER * cheapest.cut - _LINK_SHARE
-    if not is_local or graph.cut(by_shape, count) >= enough:
-        return cheapest
-    shaped = [runs[-1], *(run(rows_at(gamma), by_shape) for gamma in gammas[1:])]
-    least = min(start.cut for start in shaped)
-    # The middle of the widths that do equally well is the safest for the other rows.
-    best = [start for start in shaped if start.cut <= least + _LINK_SHARE]
-    return best[(len(best) - 1) // 2] if least < enough else cheapest
-
-
-def _labels_by_shape(
-    graph: NeighborGraph, weights: Array, count: int, rng: np.random.Generator
-) -> Array:
-    """Return the spectral clusters, or smaller ones joined again if that cuts fewer links.
-
-    The lowest eigenvectors run along a long shape if a few stray rows link it to another.
-    """
-    most = min(count + _SPARE_PIECES, len(weights))
-    vectors = graph.eigenvectors(most, rng)
-    found = []
-    for n_pieces in count, (count + most) // 2, most:
-        rows = normalize(vectors[:, :n_pieces])
-        found.append(
-            graph.merged(_kmeans_labels(rows, weights, n_pieces, 1, rng)[0], n_pieces, count)
-        )
-    return min(found, key=lambda labels: graph.cut(labels, count))
+    values = values_at(first, np.empty((size, round_up(size, PANEL))))
+    starts = [plusplus(sites, count, rng) for _ in range(n_runs)]
+    # Exchanges would make all starts alike, so only the first gets them.
+    descend(starts[0], rng, 1)
+    by_shape = graph.clusters(count)
+    runs = [run(first, labels, True) for labels in (*(each.labels for each in starts), by_shape)]
+    chosen = min(runs, key=lambda each: each.cost)
+    enough = _CLEARLY_FEWER * graph.cut(chosen.labels, count) - _LINK_SHARE
+    if is_local and graph.cut(by_shape, count) < enough:
+        shaped = [run(first, by_shape, False)]
+        stride = -(-n_widths // _MOST_WIDTHS)
+        for step in range(1, n_widths):
+            square(values, values)
+            if step % stride == 0:
+                shaped.append(run(first * 2**step, by_shape, False))
+        cuts = [graph.cut(each.labels, count) for each in shaped]
+        least = min(cuts)
+        # The middle of the widths that do equally well is the safest for the other rows.
+        best = [each for each, cut in zip(shaped, cuts, strict=True) if cut <= least + _LINK_SHARE]
+        chosen = best[(len(best) - 1) // 2] if least < enough else chosen
+        values_at(chosen.gamma, values)
+    return KernelStart(similarity._replace(gamma=chosen.gamma), chosen.labels, values[:, :size])
 
 
-def _gammas(distances: Array, reach: float) -> list[float]:
-    """Return values for widths from the typical distance down to that between neighbours."""
-    some = distances[:: len(distances) // 100 + 1]
+def _widths(distances: Array, reach: float) -> tuple[float, int]:
+    """Return `gamma` for the typical distance, and its doublings up to that between neighbours."""
+    some = distances[:: len(distances) // 32 + 1]
     positive = some[some > some.max() * 1e-14]
-    typical = float(np.median(positive)) if len(positive) else 1.0
-    steps = np.log2(typical / reach) if 0 < reach < typical else 0
-    return list(2 ** np.linspace(0, steps, min(int(steps) + 1, _MOST_WIDTHS)) / typical)
-
-
-def _kmeans_labels(
-    rows: Array, weights: Array, count: int, n_runs: int, rng: np.random.Generator
-) -> list[Array]:
-    data = Dataset(np.ascontiguousarray(rows), weights, n_threads=1)
-    starts = (greedy_plusplus(data, count, rng) for _ in range(n_runs))
-    return [solution.labels for solution in kmeans_solutions(starts, rng)]
+    middle = len(positive) // 2
+    typical = float(np.partition(positive, middle)[middle]) if len(positive) else 1.0
+    return 1 / typical, 1 + (
+        min(round(math.log2(typical / reach)), 48) if 0 < reach < typical else 0
+    )
