@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.metrics import pairwise_distances
 
 from steinhaus.core.distances import foreign
+from steinhaus.core.distances.base import Ranking, padded
 from steinhaus.core.distances.metric import Metric
 from tests.problems import problems
 
@@ -26,6 +27,37 @@ def test_kernels_equal_float64_differences(problem, name, is_sparse):
     X = scipy.sparse.csr_array(problem.X) if is_sparse else problem.X
     expected = cdist(problem.X.astype(float), problem.start.astype(float), name)
     assert_allclose(measure(X, name, targets=problem.start), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cityblock", "cosine"])
+@pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_array])
+def test_half_of_the_pairs_and_the_two_nearest_have_the_bits_of_a_block(name, layout):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(603, 70)) * (rng.random((603, 70)) < 0.4) / 3
+    distances, rows = Metric(name).distances(layout(X), n_threads=3), np.arange(603)
+    expected = distances.between(rows, rows)
+    assert_allclose(expected, cdist(X, X, name), atol=1e-13)
+    matrix = distances.among(rows, padded(603))
+    assert_array_equal(matrix[:, :603], expected)
+    order = expected[:, 5:42].argsort(axis=1, kind="stable")[:, :2]
+    for source in distances, *(foreign.GivenDistances(matrix, 1, side) for side in (False, True)):
+        source.rank(rows, rows[5:42], rows, ranking := Ranking.blank(603))
+        assert_array_equal(ranking.ranks.T, order)
+        assert_array_equal(ranking.reaches.T, np.take_along_axis(expected, order + 5, 1))
+        assert_array_equal(source.between(rows[::2], rows[::3]), expected[::2, ::3])
+
+
+@pytest.mark.parametrize("name", ["euclidean", "sqeuclidean", "cityblock"])
+@pytest.mark.parametrize(("scale", "apart"), [(1, 0), (1e-80, 0), (1e80, 1e3), (1, 1e8)])
+def test_rough_distances_stay_within_their_slack(name, scale, apart):
+    rng, rows, ones = np.random.default_rng(0), np.arange(390), np.ones(390)
+    X = scale * (rng.normal(size=(390, 133)) + apart * (rows % 2)[:, None])
+    rough = Metric(name).distances(X).rough()
+    found, exact = (
+        m[:, :2].min(axis=1).sum() for m in (rough.between(rows, rows), cdist(X, X, name))
+    )
+    assert 0 < abs(found - exact) < rough.slack(found, rows, ones) / 2
+    assert apart or rough.slack(found, rows, ones) < 1e-4 * exact
 
 
 @given(problems(), st.booleans())

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import pairwise_kernels
 
 import steinhaus as sh
+from steinhaus.methods.kernel import graph
+from steinhaus.methods.kernel.transfers import N_TOTALS, move_rows
 
 
 @pytest.mark.parametrize("n_landmarks", ["auto", 20])
@@ -31,6 +34,33 @@ def test_rows_are_nearest_to_the_means_of_their_clusters(kernel, n_landmarks):
     assert (labels == squares.argmin(axis=1)).all()
     np.testing.assert_allclose(model.transform(X) ** 2, squares, atol=1e-6)
     assert model.inertia_ == pytest.approx(squares.min(axis=1) @ weights)
+
+
+def test_no_single_move_lowers_the_cost_after_transfers():
+    rng = np.random.default_rng(0)
+    gram, weights = pairwise_kernels(rng.normal(size=(48, 3)), metric="rbf"), rng.random(48)
+
+    def cost(labels):
+        members = np.eye(4)[labels] * weights[:, None]
+        return weights.sum() - (np.diag(members.T @ gram @ members) / members.sum(axis=0)).sum()
+
+    labels = np.arange(48, dtype=np.int32) % 4
+    found = move_rows(gram, weights, True, labels, np.zeros((4, 48)), np.zeros((4, N_TOTALS)))
+    moves = [np.where(np.arange(48) == row, to, labels) for row in range(48) for to in range(4)]
+    assert found == pytest.approx(cost(labels)) == pytest.approx(min(map(cost, moves)))
+
+
+def test_the_graph_links_the_nearest_rows_and_keeps_separate_groups_apart():
+    X, truth = make_blobs([90, 30, 40], 2, center_box=(-500, 500), random_state=0)
+    distances = cdist(X, X)
+    found, nearest = graph.NeighborGraph(distances), distances.argsort(axis=1)[:, :11]
+    labels = np.random.default_rng(0).integers(3, size=160)
+    leaving = labels[nearest] != labels[:, None]
+    assert found.cut(labels, 3) == pytest.approx(sum(leaving[labels == c].mean() for c in range(3)))
+    assert adjusted_rand_score(truth, found.clusters(3)) == 1
+    for count in 1, 2, 7, 160:
+        assert set(found.clusters(count)) == set(range(count))
+    assert found.cut(found.clusters(2), 2) == 0
 
 
 SHAPES = {

@@ -14,7 +14,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
-from steinhaus.core.distances.metric import NAMES
+from steinhaus.core.distances.metric import NAMES, Metric
+from steinhaus.core.pam import medoid_set
+from steinhaus.core.pam.medoid_set import Sites
+from steinhaus.core.pam.starts import plusplus
 from tests.problems import problems
 
 rng = np.random.default_rng
@@ -85,12 +88,40 @@ def test_no_exchange_improves_the_result(problem, method, init):
         assert swapped.min() >= model.inertia_ * (1 - 1e-10)
 
 
-def test_no_exchange_improves_a_fit_of_many_windows():
-    X = rng(0).random((1300, 4))
-    model, matrix = sh.KMedoids(20, method="fasterpam", random_state=0).fit(X), cdist(X, X)
-    for slot in range(20):
+def assert_no_exchange_helps(model, matrix):
+    for slot in range(model.n_clusters):
         rest = matrix[:, np.delete(model.medoid_indices_, slot)].min(axis=1)
         assert np.minimum(matrix, rest).sum(axis=1).min() >= model.inertia_ * (1 - 1e-12)
+    assert model.inertia_ == pytest.approx(matrix[:, model.medoid_indices_].min(axis=1).sum())
+
+
+@pytest.mark.parametrize("pool_pairs", [2**22, 1])
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_no_exchange_improves_a_fit_of_many_pools(effort, pool_pairs, monkeypatch):
+    # The smallest pools have no room for 20 medoids.
+    monkeypatch.setattr(medoid_set, "_POOL_PAIRS", pool_pairs)
+    X = rng(0).random((900, 4))
+    assert_no_exchange_helps(sh.KMedoids(20, effort=effort, random_state=0).fit(X), cdist(X, X))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock"])
+@pytest.mark.parametrize(("n_rows", "apart"), [(500, 0), (500, 1e9), (700, 1e7)])
+def test_no_exchange_improves_a_fit_on_rough_distances(metric, n_rows, apart):
+    # Between groups so far apart, float32 has no digits left for the rows of a group.
+    X = rng(0).random((n_rows, 90)) + apart * (np.arange(n_rows) % 3)[:, None]
+    model = sh.KMedoids(5, metric=metric, random_state=0).fit(X)
+    assert_no_exchange_helps(model, cdist(X, X, metric))
+    assert (model.labels_ == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("n_rows", [200, 2000])
+def test_seeding_gives_each_far_group_a_medoid(n_rows):
+    groups = np.r_[np.arange(40), np.zeros(n_rows - 40, int)]
+    X = 1e7 * np.eye(40)[groups] + rng(0).random((n_rows, 40))
+    sites = Sites(Metric("euclidean").distances(X), np.arange(n_rows), np.ones(n_rows))
+    medoids = plusplus(sites.stored(0, 40), 40, rng(1))
+    assert sorted(groups[medoids.chosen]) == list(range(40))
+    assert (medoids.labels == cdist(X, X[medoids.chosen]).argmin(axis=1)).all()
 
 
 def test_pam_on_iris():

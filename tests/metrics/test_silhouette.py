@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from steinhaus.core.distances.metric import Metric
 from steinhaus.metrics import sampled_silhouette, silhouette_samples, silhouette_score
+from steinhaus.metrics.silhouette import Partitions
 from tests.problems import problems
 
 R, f4 = np.random.default_rng, np.float32
@@ -126,3 +128,13 @@ def test_the_sample_has_no_bias_and_an_honest_error(weights):
 def test_bad_input_is_named(X, labels, options, message):
     with pytest.raises(ValueError, match=message):
         silhouette_score(X, labels, **options)
+
+
+def test_wide_rows_and_several_partitions_at_once():
+    X, rows = R(0).random((333, 70)), np.arange(333)
+    partitions = [rows % 2, rows % 7, rows // 3]
+    together = Partitions(Metric("euclidean").distances(X), partitions, None)
+    expected = np.array([sklearn.metrics.silhouette_samples(X, labels) for labels in partitions])
+    # All rows are measured from a held matrix, and some of them block by block.
+    assert_allclose(together.silhouettes(rows), expected, atol=1e-12)
+    assert_array_equal(together.silhouettes(rows[::2]), together.silhouettes(rows)[:, ::2])

@@ -15,6 +15,9 @@ from steinhaus.jit.compiler import kernel, subroutine
 from steinhaus.jit.cpu import WIDTH
 
 _NEIGHBORS = 10
+# So many more pieces than clusters grow by the density of their links, which keeps them pure.
+_SPARE_PIECES = 30
+_SMOOTHING_ROUNDS = 2
 # Below any gain of joining two linked pieces.
 _UNLINKED = -3.0
 
@@ -39,7 +42,7 @@ class NeighborGraph:
         return float(count - (np.bincount(labels, shares, count) / sizes).sum())
 
     def clusters(self, count: int) -> Array:
-        """Join the rows into `count` clusters, each time the two that lower the cut most."""
+        """Join the rows into `count` clusters, at the end by what lowers the cut most."""
         size, ends = self._ends.shape[1], self._ends.ravel()
         starts = np.arange(len(ends)) % size
         # A sample has at most 4,000 rows, and short integers are sorted by counting.
@@ -50,7 +53,10 @@ class NeighborGraph:
         inside, links, met = np.zeros((3, size + 1), np.intp)
         gains = np.full(size + WIDTH, -np.inf)
         pieces = _Pieces(labels, labels.copy(), inside, degrees, gains, links, met)
-        join_pieces(borders, others, pieces, count)
+        inside[:size] = 2 * np.bincount(starts[starts == ends], minlength=size)
+        join_pieces(borders, others, pieces, count + _SPARE_PIECES, False)
+        join_pieces(borders, others, pieces, count, True)
+        smooth_borders(borders, others, pieces)
         return np.asarray((np.bincount(labels).astype(bool).cumsum() - 1)[labels], np.int32)
 
 
@@ -88,7 +94,9 @@ def list_nearest(distances: Array, ends: Array, reaches: Array) -> None:
 
 
 @subroutine
-def _best_join(borders: Array, others: Array, pieces: _Pieces, piece: int) -> tuple[int, int]:
+def _best_join(
+    borders: Array, others: Array, pieces: _Pieces, piece: int, by_cut: bool
+) -> tuple[int, int]:
     """Note the gain of a piece's best join. Return the partner or -1, and their links."""
     labels, following, inside, volumes, gains, links, met = pieces
     row, n_met = np.uint64(piece), np.uint64(0)
@@ -105,10 +113,11 @@ def _best_join(borders: Array, others: Array, pieces: _Pieces, piece: int) -> tu
         other = met[index]
         both = inside[piece] + inside[other] + 2 * links[other]
         gain = both / (volumes[piece] + volumes[other]) - inside[other] / volumes[other]
+        gain = gain if by_cut else links[other] / (volumes[piece] * volumes[other])
         if other != piece and gain > most:
             best, shared, most = other, links[other], gain
         links[other] = 0
-    gains[piece] = most - inside[piece] / volumes[piece]
+    gains[piece] = most - by_cut * inside[piece] / volumes[piece]
     return best, shared
 
 
@@ -125,22 +134,22 @@ def _most_promising(gains: Array) -> int:
 
 
 @kernel
-def join_pieces(borders: Array, others: Array, pieces: _Pieces, count: int) -> None:
-    """Join single rows into `count` pieces. Row i is linked to `others[borders[i]:borders[i + 1]]`.
+def join_pieces(borders: Array, others: Array, pieces: _Pieces, count: int, by_cut: bool) -> None:
+    """Go on to `count` pieces. Row i is linked to `others[borders[i]:borders[i + 1]]`.
 
+    The pieces to join are those that lower the cut most, or else the most densely linked ones.
     A join that gains more than was noted involves a new piece, whose own note covers it. So only
     the most promising piece needs another look.
     """
     labels, following, inside, volumes, gains, _, _ = pieces
+    n_pieces = 0
     for row in range(len(labels)):
-        for link in range(borders[row], borders[row + 1]):
-            inside[row] += others[link] == row
-    for row in range(len(labels)):
-        _best_join(borders, others, pieces, row)
-    n_pieces = len(labels)
+        if labels[row] == row:
+            _best_join(borders, others, pieces, row, by_cut)
+            n_pieces += 1
     while n_pieces > count:
         piece = _most_promising(gains)
-        other, shared = _best_join(borders, others, pieces, piece)
+        other, shared = _best_join(borders, others, pieces, piece, by_cut)
         if _most_promising(gains) != piece:
             continue
         if other < 0:  # no links are left between pieces, and the smallest other one will do
@@ -154,4 +163,20 @@ def join_pieces(borders: Array, others: Array, pieces: _Pieces, count: int) -> N
         inside[piece] += inside[other] + 2 * shared
         volumes[piece] += volumes[other]
         gains[other], n_pieces = -np.inf, n_pieces - 1
-        _best_join(borders, others, pieces, piece)
+        _best_join(borders, others, pieces, piece, by_cut)
+
+
+@kernel
+def smooth_borders(borders: Array, others: Array, pieces: _Pieces) -> None:
+    """Move each row to the piece that most of its links go to. No piece loses its naming row."""
+    labels, links = pieces.labels, pieces.links
+    for step in range(_SMOOTHING_ROUNDS * len(labels)):
+        row = step % len(labels)
+        best = labels[row]
+        for link in range(borders[row], borders[row + 1]):
+            links[labels[others[link]]] += others[link] != row
+        for link in range(borders[row], borders[row + 1]):
+            best = labels[others[link]] if links[labels[others[link]]] > links[best] else best
+        for link in range(borders[row], borders[row + 1]):
+            links[labels[others[link]]] = 0
+        labels[row] = row if labels[row] == row else best
