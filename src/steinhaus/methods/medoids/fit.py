@@ -58,8 +58,8 @@ def fit_medoids(
     if is_doubtful.any():
         exact = MedoidSet(sites, best.chosen)
         if exact.evaluate(np.flatnonzero(is_doubtful)).savings.any():
-            del best, stored
-            best = MedoidSet(sites.stored(settings.memory, settings.n_medoids), best.chosen)
+            del best, stored  # and their matrix
+            best = MedoidSet(sites.stored(settings.memory, settings.n_medoids), exact.chosen)
             pam.descend(best, rng, settings.max_iter)
     return best, run
 
