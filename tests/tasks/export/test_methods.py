@@ -166,7 +166,8 @@ def test_more_centres_than_a_step_has_columns(database):
 
 
 def test_a_wide_table(database):
-    rows = grid(0, 10, 1_010, 50)  # MySQL's tables have up to 1,017 columns
+    # MySQL's tables have up to 1,017 columns, and DuckDB plans so many slowly.
+    rows = grid(0, 10, 250 if database.name == "duckdb" else 1_010, 50)
     model = sh.KMeans(3, random_state=0).fit(rows)
     types = dict.fromkeys(rows, "SMALLINT")
     assert database.labels(model, rows, types) == model.predict(rows).tolist()

@@ -37,7 +37,7 @@ def whitened(engine: Engine, row: list[str], center: np.ndarray, factor: np.ndar
         sums = [f"{d} * {engine.constant(f)}" for d, f in zip(differences, factor, strict=True)]
     else:
         sums = [
-            chained("+", [f"{differences[at]} * {engine.constant(f[at])}" for at in f.nonzero()[0]])
+            chained("+", [engine.apply(differences[at], "*", f[at]) for at in f.nonzero()[0]])
             for f in factor.T
             if f.any()
         ]
@@ -150,7 +150,7 @@ def _by_counts(engine: Engine, row: list[str], center: np.ndarray, formula: str)
 
 
 def _differences(engine: Engine, row: list[str], center: np.ndarray) -> list[str]:
-    return [f"({x} - {engine.constant(value)})" for x, value in zip(row, center, strict=True)]
+    return [f"({engine.apply(x, '-', value)})" for x, value in zip(row, center, strict=True)]
 
 
 def _sum(engine: Engine, term: str, row: list[str], center: np.ndarray) -> str:

@@ -64,6 +64,13 @@ class Engine:
         digits += "" if "e" in digits else "e0"
         return f"({digits})" if digits.startswith("-") else digits
 
+    def apply(self, value: str, operator: str, constant: float) -> str:
+        """Return `value operator constant`, for the terms of which a model has thousands."""
+        written = self.constant(constant)
+        if self.name == "sqlite":  # it would compare each plain constant with all earlier ones
+            written = f"IFNULL({written}, {value})"
+        return f"{value} {operator} {written}"
+
     def double(self, value: str) -> str:
         return self.call("CAST({0} AS DOUBLE)", value)
 

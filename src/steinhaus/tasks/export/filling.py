@@ -68,4 +68,4 @@ def _solved(steps: Steps, system: dict[tuple[int, int], str], size: int) -> list
 
 def _dot(engine: Engine, values: list[str], weights: np.ndarray) -> str:
     pairs = zip(values, weights, strict=True)
-    return chained("+", [f"{v} * {engine.constant(w)}" for v, w in pairs if abs(w) > _NEGLIGIBLE])
+    return chained("+", [engine.apply(v, "*", w) for v, w in pairs if abs(w) > _NEGLIGIBLE])

@@ -16,6 +16,7 @@ _HEADER = """\
 -- The steps read the cells, scale them, estimate missing numbers and find the nearest centre.
 -- Both columns are NULL for a row without any value, or with a cell that cannot be read.
 """
+_JIT = "-- Run SET jit = off first: compiling so long a query can take longer than running it.\n"
 
 
 def write_query(
@@ -30,7 +31,7 @@ def write_query(
     """Return the query. The names of the table, its columns and the `added` two are quoted."""
     steps = Steps(engine)
     reader = CellReader(steps, model.missing, decimal)
-    cells = [f"src.{column}" for column in columns]
+    cells = list(map(steps.cell, columns))
     if isinstance(model, PlaceModel):
         row = place_row(reader, *cells)
     else:
@@ -52,4 +53,5 @@ def write_query(
         cases = "".join(f"\n    WHEN {at} THEN {engine.string(name)}" for at, name in names.items())
         return [f"{cluster} AS {added[0]}", f"CASE {center}{cases}\n  END AS {added[1]}"]
 
-    return _HEADER.format(engine.name) + steps.select(table, answer, outputs) + "\n"
+    header = _HEADER.format(engine.name) + _JIT * (engine.name == "postgres")
+    return header + steps.select(table, answer, outputs) + "\n"

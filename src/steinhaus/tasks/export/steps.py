@@ -37,12 +37,20 @@ class Steps:
         self._prefix = "steinhaus_helper_" if engine.layout == "exclude" else ""
         self._values: list[_Value] = []
         self._counts = Counter[str]()
+        # DuckDB's search for repeated terms takes quadratic time, but does not look into a CASE.
+        self._always = self.let("always", "TRUE") if engine.name == "duckdb" else ""
+
+    def cell(self, column: str) -> str:
+        """Return what stands for the row's cell in a column, given its quoted name."""
+        return self.let("cell", f"src.{column}") if self._always else f"src.{column}"
 
     def let(self, stem: str, formula: str, after: Iterable[str] = ()) -> str:
         """Name a value, and return what stands for it in other formulas.
 
         It goes into the first step that follows those of the values that it uses, and of `after`.
         """
+        if _used(formula) and self._always:
+            formula = f"CASE WHEN {self._always} THEN {formula} END"
         uses = _used(formula)
         earlier = uses | _used("".join(after))
         step = 1 + max((self._values[index].step for index in earlier), default=0)
