@@ -21,6 +21,11 @@ from tests import oracles
 EFFORTS = "draft", "normal"
 
 
+@pytest.fixture(autouse=True)
+def no_fit_sweeps(monkeypatch):
+    monkeypatch.setattr(tuning, "SWEEP_MAX_WORK", 0)
+
+
 def groups(n_rows, n_columns, n_groups, seed=0, spread=6):
     rng = np.random.default_rng(seed)
     truth = rng.integers(n_groups, size=n_rows)
@@ -238,3 +243,11 @@ def test_a_draft_of_sparse_rows_is_a_few_iterations(every_fit_is_large):
         model = sh.KMeans(20, effort="draft", random_state=0).fit(scipy.sparse.csr_array(X))
     assert model.n_iter_ == 4
     assert_exact(model, X)
+
+
+def test_a_training_ends_early_where_the_groups_lie_apart():
+    X, truth = groups(30_000, 40, 8, spread=20)
+    model = sh.KMeans(8, random_state=0).fit(X)
+    assert model.algorithm_ == "online"
+    assert model.n_iter_ <= 6  # with the exact iterations; the schedule alone has six epochs
+    assert adjusted_rand_score(truth, model.labels_) == 1

@@ -72,9 +72,9 @@ def test_the_search_never_harms_and_ends_converged(problem, form):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Only")
         quick, normal = (
-            sh.KMeans(len(problem.start), effort=effort, tol=0, random_state=0).fit(
-                form(problem.X), sample_weight=problem.weights
-            )
+            sh.KMeans(
+                len(problem.start), init="farthest", effort=effort, tol=0, random_state=0
+            ).fit(form(problem.X), sample_weight=problem.weights)
             for effort in ("quick", "normal")
         )
         again = sh.KMeans(len(problem.start), init=normal.cluster_centers_, tol=0)

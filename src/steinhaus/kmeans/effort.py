@@ -34,32 +34,31 @@ def fit_with_effort(
     watcher: Watcher | None = None,
     checkpoint: "Checkpoint | None" = None,
 ) -> Fit:
-    """Train in a few passes where that is allowed and pays. Else run the loop from `starts`."""
+    """Sweep or train where that is allowed and pays. Else run the loop from `starts`."""
     n_clusters, n_runs, max_iter, tol, rng = settings
     observe = watcher.observer() if watcher else None
-    online = None
-    may_train = may_train and effort != "quick"
-    if may_train and sweeps_pay(data, n_clusters):
-        # One column has an exact optimum, which needs no search.
-        searches = effort == "normal" and (data.n_columns > 1 or data.on_sphere)
-        if fit := fit_by_sweeps(cast(Dataset, data), settings, searches, observe):
-            is_done = searches or effort == "draft"
-            return fit if is_done else improve_fit(fit, effort, rng, algorithm, max_iter, tol)
-    if may_train and training_pays(data, n_clusters):
+    is_free = may_train and effort != "quick"
+    is_cut = effort == "draft" and is_large(data, n_clusters) and tol >= DEFAULT_TOL
+    limit = min(max_iter, _DRAFT_ITERATIONS) if is_cut else max_iter
+    # One column has an exact optimum, which needs no swaps.
+    swaps = effort == "normal" and (data.n_columns > 1 or data.on_sphere)
+    fit, is_final = None, effort in ("draft", "quick")
+    if is_free and sweeps_pay(data, n_clusters):
+        fit = fit_by_sweeps(cast(Dataset, data), settings._replace(max_iter=limit), swaps, observe)
+        if fit:
+            is_final, checkpoint = is_final or swaps, None
+    if fit is None and is_free and training_pays(data, n_clusters):
         online = OnlineFit(data, n_clusters, schedule_for(effort, n_clusters), rng)
-    if online is not None and online.is_possible:
-        converge = effort == "best" or tol < DEFAULT_TOL
-        fit = online.fit(n_runs, max_iter, tol, converge, observe, checkpoint)
-        if effort != "best":
-            return fit
-    else:
-        is_cut = effort == "draft" and is_large(data, n_clusters) and tol >= DEFAULT_TOL
-        limit = min(max_iter, _DRAFT_ITERATIONS) if is_cut else max_iter
+        if online.is_possible:
+            converge = effort == "best" or tol < DEFAULT_TOL
+            fit = online.fit(n_runs, max_iter, tol, converge, observe, checkpoint)
+            is_final = effort != "best"
+    if fit is None:
         starts = checkpoint.starts(data, starts, n_runs) if checkpoint else starts
         fit = fit_from_starts(starts, algorithm, limit, tol, observe, checkpoint)
-        if fit.run.ending == "max_iter" and limit < max_iter:
-            fit.run.ending = "budget"
-    if effort in ("draft", "quick"):
+    if fit.run.ending == "max_iter" and limit < max_iter:
+        fit.run.ending = "budget"
+    if is_final:
         return fit
     if watcher:
         watcher.announce("searching for better centres")

@@ -6,7 +6,7 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.lloyd import Observer, Run, run_lloyd
 from steinhaus.core.partition import Partition
 from steinhaus.core.remote import AnyDataset
-from steinhaus.core.restarts import best_run
+from steinhaus.core.restarts import best_run, side_by_side
 from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
 from steinhaus.kmeans.fit import Fit, Solution
 from steinhaus.kmeans.search.effort import LEAST_ITERATIONS
@@ -48,13 +48,21 @@ def fit_by_sweeps(
     n_clusters, n_runs, max_iter, tol, rng = settings
     is_start = data.on_sphere and not data.is_sparse
 
-    def run_once(most_steps: int, observe: Observer | None) -> tuple[SweepRun, Run]:
-        swept = (SparseRun if data.is_sparse else DenseRun)(data, n_clusters, rng)
-        return swept, swept.converge(most_steps, tol, observe)
+    kind = SparseRun if data.is_sparse else DenseRun
+    most_steps, shown = (LEAST_ITERATIONS, None) if is_start else (max_iter, observe)
 
-    limits = (LEAST_ITERATIONS, None) if is_start else (max_iter, observe)
+    def converge(swept: SweepRun) -> tuple[SweepRun, Run]:
+        return swept, swept.converge(most_steps, tol, shown)
+
+    seeded = (kind(data, n_clusters, rng) for _ in range(n_runs))
+    is_in_turn = n_runs == 1 or shown is not None
     try:
-        best, run, was_stopped = best_run((run_once(*limits) for _ in range(n_runs)), _cost_of)
+        runs = (
+            map(converge, seeded)
+            if is_in_turn
+            else side_by_side(converge, seeded, lambda _: (data, n_clusters))
+        )
+        best, run, was_stopped = best_run(runs, _cost_of)
         run.ending = "callback" if was_stopped else run.ending
         has_converged = is_start or run.ending == "converged"
         work = (len(run.history) + _SEEDING_SWEEPS) * _sweep_work(data, n_clusters) / WORK_UNIT
@@ -64,7 +72,8 @@ def fit_by_sweeps(
         for _ in range(
             0 if may_swap else min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)
         ):
-            best = min(best, run_once(LEAST_ITERATIONS, None)[0], key=_cost_of)
+            (further := kind(data, n_clusters, rng)).converge(LEAST_ITERATIONS, tol, None)
+            best = min(best, further, key=_cost_of)
     except CannotSweep:
         return None
     labels = best.labels

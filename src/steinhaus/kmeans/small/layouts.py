@@ -7,6 +7,7 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import aligned_zeros, round_up
 from steinhaus.core.layouts import STRIDE, Codes, Workspace
+from steinhaus.core.scoring.encode import FEW_COLUMNS
 from steinhaus.core.scoring.workspace import NO_CODES, new_codes, new_workspace
 from steinhaus.jit.cpu import LANES, WIDTH
 
@@ -34,9 +35,11 @@ class Sweeps(NamedTuple):
 
 def new_sweeps(most_rows: int, most_centers: int, n_columns: int) -> Sweeps:
     n_words, n_slots = round_up(n_columns, WIDTH), round_up(most_rows, LANES)
+    # Few columns are read one by one, and so need no padding.
+    tile_words = n_columns if n_columns <= FEW_COLUMNS else n_words
     per_row = aligned_zeros((STRIDE + 2, n_slots))
     return Sweeps(
-        tiles=new_workspace(max(most_centers, STRIDE), n_words, NO_CODES, n_slots // LANES),
+        tiles=new_workspace(max(most_centers, STRIDE), tile_words, NO_CODES, n_slots // LANES),
         trials=new_codes(STRIDE, n_words, np.float32),
         offers=per_row[:STRIDE],
         closest=per_row[-2],
