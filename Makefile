@@ -64,7 +64,7 @@ interpreter: $(VENV)/has-interpreter
 
 # On a machine with an NVIDIA GPU: its tests, then its benchmark.
 gpu: $(VENV)/has-dev $(VENV)/has-gpu
-	$(BIN)/python -m pip install --quiet flash-kmeans fastkmeans
+	$(BIN)/python -m pip install --quiet flash-kmeans fastkmeans==0.5.0
 	PYTHON=$(BIN)/python benchmarks/on_gpu.sh $(ARGS)
 
 $(BIN)/python:
