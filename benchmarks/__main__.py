@@ -16,7 +16,7 @@ blas.choose_kernels()
 from benchmarks import suites  # noqa: E402
 from benchmarks.harness import Options, Table  # noqa: E402
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 

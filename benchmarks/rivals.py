@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 
-def scikit_learn(X: Any, start: np.ndarray, n_iter: int, algorithm: str = "lloyd") -> Any:
+def scikit_learn(X: Any, start: np.ndarray, n_iter: int) -> Any:
     from sklearn.cluster import KMeans
 
-    model = KMeans(len(start), init=start, max_iter=n_iter, tol=0, algorithm=algorithm)
+    model = KMeans(len(start), init=start, max_iter=n_iter, tol=0)
     return model.fit(X).cluster_centers_
 
 
@@ -18,14 +18,13 @@ def intelex(X: Any, start: np.ndarray, n_iter: int) -> Any:
     return KMeans(len(start), init=start, n_init=1, max_iter=n_iter, tol=0).fit(X).cluster_centers_
 
 
-def faiss_on_all_rows(X: Any, start: np.ndarray, n_iter: int, spherical: bool = False) -> Any:
+def faiss_on_all_rows(X: Any, start: np.ndarray, n_iter: int) -> Any:
     import faiss
 
     model = faiss.Kmeans(
         X.shape[1],
         len(start),
         niter=n_iter,
-        spherical=spherical,
         max_points_per_centroid=len(X),
         min_points_per_centroid=1,
     )
@@ -40,11 +39,3 @@ def opencv(X: Any, labels: np.ndarray, n_centers: int, n_iter: int) -> Any:
     criteria = cv2.TERM_CRITERIA_MAX_ITER, n_iter + 1, 0
     rows, flags = X.astype(np.float32, copy=False), cv2.KMEANS_USE_INITIAL_LABELS
     return cv2.kmeans(rows, n_centers, labels[:, None].copy(), criteria, 1, flags)[2]
-
-
-def faiss_labels(X: Any, centers: np.ndarray) -> Any:
-    import faiss
-
-    index = faiss.IndexFlatL2(X.shape[1])
-    index.add(centers.astype(np.float32, copy=False))
-    return index.search(X.astype(np.float32, copy=False), 1)[1].ravel()

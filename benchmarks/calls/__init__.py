@@ -22,3 +22,5 @@ class Call(NamedTuple):
     #: About how long the slowest contender takes. It only keeps a run's length in bounds.
     seconds: Callable[[Shape], float]
     forms: tuple[str, ...] = FORMS
+    #: So many times the usual draws, each so many times as long.
+    scope: int = 1

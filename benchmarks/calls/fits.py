@@ -1,5 +1,6 @@
 """Whole fits of every estimator, with each side's default settings."""
 
+import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -14,9 +15,9 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 
 import steinhaus as sh
-from benchmarks import contenders
+from benchmarks import contenders, rivals
 from benchmarks.calls import Call, Contest
-from benchmarks.harness import exact_inertia
+from benchmarks.harness import exact_inertia, model_at
 from benchmarks.shapes import DENSE_FORMS, Shape, make
 
 SKLEARN = "scikit-learn"
@@ -55,13 +56,32 @@ def _namesakes(name: str, by_labels: bool = False) -> Callable[[Shape], Contest]
     return contest
 
 
-def against_e_means(shape: Shape) -> Contest:
+def _against(name: str, fit: Callable[[Any, int, int], Any]) -> Callable[[Shape], Contest]:
+    def contest(shape: Shape) -> Contest:
+        X = make(shape)
+        return Contest(
+            lambda seed: contenders.ours(X, shape.k, seed),
+            {name: lambda seed: fit(X, shape.k, seed)},
+            lambda centers: exact_inertia(X, centers),
+        )
+
+    return contest
+
+
+def iterations(shape: Shape) -> Contest:
+    """All make the same iterations from the same centres."""
     X = make(shape)
-    return Contest(
-        lambda seed: contenders.ours(X, shape.k, seed),
-        {"e-means": lambda seed: contenders.e_means(X, shape.k, seed)},
-        lambda centers: exact_inertia(X, centers),
-    )
+    start = sh.kmeans_plusplus(X, shape.k, random_state=0)[0]
+    model, labels = sh.KMeans(shape.k, init=start, max_iter=50, tol=0), model_at(start).predict(X)
+    count = model.fit(X).n_iter_
+    found = {
+        SKLEARN: lambda _: rivals.scikit_learn(X, start, count),
+        "faiss": lambda _: rivals.faiss_on_all_rows(X, start, count),
+        "OpenCV": lambda _: rivals.opencv(X, labels, shape.k, count),
+    }
+    if importlib.util.find_spec("sklearnex"):
+        found["intelex"] = lambda _: rivals.intelex(X, start, count)
+    return Contest(lambda _: model.fit(X).cluster_centers_, found)
 
 
 def plusplus(shape: Shape) -> Contest:
@@ -80,10 +100,16 @@ def spherical(shape: Shape) -> Contest:
     def rival(seed: int) -> np.ndarray:
         return sklearn.cluster.KMeans(shape.k, random_state=seed).fit(normalize(X)).cluster_centers_
 
+    units = normalize(plain(X))
+    units = units[np.flatnonzero(abs(units).sum(axis=1))]  # a row of zeros has no direction
+
+    def loss(centers: np.ndarray) -> float:
+        return exact_inertia(units, normalize(centers[centers.any(axis=1)])) + 1e-9
+
     return Contest(
         lambda seed: sh.SphericalKMeans(shape.k, random_state=seed).fit(X).cluster_centers_,
         {SKLEARN: rival},
-        lambda centers: exact_inertia(normalize(plain(X)), normalize(centers)) + 1e-9,
+        loss,
     )
 
 
@@ -303,8 +329,12 @@ def _covariances(shape: Shape) -> float:
 
 
 FITS = [
-    Call("KMeans.fit", _namesakes("KMeans"), _passes(60)),
-    Call("KMeans.fit, e-means", against_e_means, _passes(20), ("float32",)),
+    Call("KMeans.fit", _namesakes("KMeans"), _passes(60), scope=4),
+    Call(
+        "KMeans.fit, e-means", _against("e-means", contenders.e_means), _passes(10), ("float32",), 2
+    ),
+    Call("KMeans.fit, faiss", _against("faiss", contenders.faiss), _passes(25), ("float32",), 2),
+    Call("KMeans.fit, given centres", iterations, _passes(150), ("float32",)),
     Call("KMeans.fit, missing values", missing, _passes(80), DENSE_FORMS),
     Call("kmeans_plusplus", plusplus, _passes(30)),
     Call("kmeans_batch", batch, _passes(25 * _PROBLEMS), ("float32",)),

@@ -36,6 +36,14 @@ def _method(name: str) -> Callable[[Shape], Contest]:
     return contest
 
 
+def one_row(shape: Shape) -> Contest:
+    X, ours, theirs = _fitted(shape._replace(rows=4 * shape.k))
+    row, described = X[:1], str(shape._replace(rows=1))
+    return Contest(
+        lambda _: ours.predict(row), {SKLEARN: lambda _: theirs.predict(row)}, None, described
+    )
+
+
 def _served(n_nearest: int) -> Callable[[Shape], Contest]:
     def contest(shape: Shape) -> Contest:
         import faiss
@@ -115,6 +123,7 @@ USES = [
         Call(f"KMeans.{name}", _method(name), _one_pass)
         for name in ("predict", "transform", "score")
     ),
+    Call("KMeans.predict, one row", one_row, _one_pass),
     Call("CenterIndex.predict", _served(1), _one_pass, ("float32",)),
     Call("CenterIndex.nearest", _served(_NEIGHBOURS), _one_pass, ("float32",)),
     Call("MiniBatchKMeans.partial_fit", stream, lambda shape: 4 * _one_pass(shape)),

@@ -1,44 +1,21 @@
-"""BalancedKMeans with equal sizes, against k-means-constrained and faiss's balanced e-means."""
+"""BalancedKMeans with many clusters of equal size, against faiss's balanced e-means."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from k_means_constrained import KMeansConstrained
 
 import steinhaus as sh
 from benchmarks.harness import OURS, Options, Table, duration, percent, race, times
 from benchmarks.large_workloads import training_and_held_out
-from benchmarks.workloads import DENSE, Workload, point_set
+from benchmarks.workloads import DENSE, Workload
 
-RIVAL = "k-means-constrained"
-WORKLOADS = {"letter": DENSE["letter"], "s4": Workload(lambda: point_set("s4"), 15)}
-LARGE_RIVAL = "e-means"
+RIVAL = "e-means"
 LARGE = {
     "embeddings": DENSE["embeddings"],
     "minilm-60k": Workload(lambda: training_and_held_out("minilm")[0][::4].copy(), 1024),
     "sift-124k": Workload(lambda: training_and_held_out("sift")[0][::8].copy(), 4096),
 }
-
-
-def compare(X: np.ndarray, k: int) -> list[str]:
-    """A single run of each from the same centres, cut short because the rival's is long."""
-    start = sh.kmeans_plusplus(X, k, random_state=0)[0]
-    shared = {"size_min": len(X) // k, "size_max": -(-len(X) // k), "init": start, "n_init": 1}
-    shared |= {"max_iter": 40, "tol": 0}
-    contenders = {
-        OURS: lambda _: sh.BalancedKMeans(k, **shared).fit(X),
-        RIVAL: lambda _: KMeansConstrained(k, **shared).fit(X),
-    }
-    ours, theirs = race(contenders, Options(repeats=1)).values()
-    models = ours.results[0], theirs.results[0]
-    our_cost, their_cost = (((X - m.cluster_centers_[m.labels_]) ** 2).sum() for m in models)
-    seconds = [
-        duration(ours.seconds),
-        duration(theirs.seconds),
-        times(theirs.seconds / ours.seconds),
-    ]
-    return [*seconds, f"{models[0].n_iter_} / {models[1].n_iter_}", percent(our_cost / their_cost)]
 
 
 def e_means(X: np.ndarray, k: int) -> Any:
@@ -49,12 +26,12 @@ def e_means(X: np.ndarray, k: int) -> Any:
     return model
 
 
-def compare_large(X: np.ndarray, k: int) -> list[str]:
+def compare(X: np.ndarray, k: int) -> list[str]:
     """Each with its defaults. The rival's time leaves out the labelling of the rows."""
     contenders = {
         OURS: lambda seed: sh.BalancedKMeans(k, random_state=seed).fit(X),
         f"{OURS} KMeans": lambda seed: sh.KMeans(k, random_state=seed).fit(X),
-        LARGE_RIVAL: lambda _: e_means(X, k),
+        RIVAL: lambda _: e_means(X, k),
     }
     ours, free, theirs = race(contenders, Options(repeats=1)).values()
     model, rival = ours.results[0], theirs.results[0]
@@ -73,13 +50,8 @@ def compare_large(X: np.ndarray, k: int) -> list[str]:
 
 def run(options: Options) -> Iterator[Table]:
     if options.wants_rival(RIVAL):
-        table = Table("balanced", ["Data", "k", OURS, RIVAL, "Speed", "Iterations", "Inertia"])
-        for name, X, k in options.load(WORKLOADS):
-            table.add(name, k, *compare(X, k))
-        yield table
-    if options.wants_rival(LARGE_RIVAL):
-        header = ["Data", "k", OURS, "Of `KMeans`' time", LARGE_RIVAL, "Speed", "Sizes", "Inertia"]
+        header = ["Data", "k", OURS, "Of `KMeans`' time", RIVAL, "Speed", "Sizes", "Inertia"]
         table = Table("balanced-large", header)
         for name, X, k in options.load(LARGE):
-            table.add(name, k, *compare_large(X, k))
+            table.add(name, k, *compare(X, k))
         yield table

@@ -12,82 +12,52 @@ from steinhaus.plot.colors import INK, MUTED
 DOCS = Path(__file__).parents[2] / "docs"
 PICTURE = DOCS / "images" / "headline.png"
 
-#: The job and its rival, then the table and its columns of speed and of inertia.
-JOBS = [
-    ("The default fit, k from 1,024 to 65,536", "e-means", "large", "Speed", "Inertia"),
-    ('effort="draft" on the same', "SuperKMeans' hierarchical mode", "draft", "Speed", "Inertia"),
-    (
-        "The default fit, k from 10 to 1,024",
-        "e-means",
-        "fit",
-        "Speed against e-means",
-        "Inertia against e-means",
-    ),
-    ("The same fits", "scikit-learn", "fit", "Speed, default", "Inertia, default"),
-    (
-        "The default fit on sparse rows",
-        "scikit-learn",
-        "fit-sparse",
-        "Speed, default",
-        "Inertia, default",
-    ),
-    (
-        "Up to 50 iterations from the same centres",
-        "the fastest of scikit-learn, intelex, faiss and OpenCV",
-        "iterations",
-        "Speed",
-        "Inertia",
-    ),
-    ("predict", "the faster of scikit-learn and faiss", "predict", "Speed", None),
-]
+#: Calls and their rivals in the table "shapes", and what the chart calls them.
+SHOWN = {
+    ("`KMeans.fit`", "scikit-learn"): "KMeans",
+    ("`KMeans.fit`", "e-means"): "KMeans",
+    ("`KMeans.fit`", "faiss"): "KMeans",
+    ("`KMeans.predict`", "scikit-learn"): "predict",
+    ("`MiniBatchKMeans.fit`", "scikit-learn"): "MiniBatchKMeans",
+    ("`GaussianMixture.fit`", "scikit-learn"): "GaussianMixture",
+    ("`KMedoids.fit`", "kmedoids"): "KMedoids",
+    ("`KPrototypes.fit`", "kmodes"): "KPrototypes",
+    ("`choose_k`", "scikit-learn"): "choose_k",
+}
 
 
 class Headline(NamedTuple):
     job: str
     rival: str
     mean: float
-    speeds: list[float]
-    inertias: list[float]
-
-
-def published(table: str, column: str) -> dict[str, float]:
-    """A column's numbers, by the first cells of their rows."""
-    page = (DOCS / "performance.md").read_text(encoding="utf-8")
-    block = page.split(f"<!-- {table} -->\n")[1].split(f"\n<!-- /{table} -->")[0]
-    header, _, *rows = (
-        [cell.strip(" *") for cell in line.split("|")[1:]] for line in block.splitlines()
-    )
-    place = header.index(column)
-    return {row[0]: float(row[place].rstrip("x%")) for row in rows if row[place]}
+    worst: float
+    best: float
 
 
 def headlines() -> list[Headline]:
-    found = []
-    for job, rival, table, speed, inertia in JOBS:
-        speeds = published(table, speed)
-        mean, _ = speeds.pop("geometric mean"), speeds.pop("worst")
-        inertias = published(table, inertia).values() if inertia else []
-        found.append(Headline(job, rival, mean, list(speeds.values()), list(inertias)))
-    return found
+    page = (DOCS / "performance.md").read_text(encoding="utf-8")
+    block = page.split("<!-- shapes -->\n")[1].split("\n<!-- /shapes -->")[0]
+    rows = ([cell.strip() for cell in line.split("|")[1:]] for line in block.splitlines())
+    return [
+        Headline(SHOWN[call, rival], rival, *(float(cell.rstrip("x")) for cell in cells[:3]))
+        for call, rival, *cells in rows
+        if (call, rival) in SHOWN
+    ]
 
 
 def run(options: Options) -> list[Table]:
     rows = headlines()
-    with canvas(9, 0.62 * len(rows) + 0.9) as (figure, axes):
+    with canvas(9, 0.34 * len(rows) + 0.9) as (figure, axes):
         beside = axes.get_yaxis_transform()
         for y, row in enumerate(rows):
             axes.barh(y, row.mean - 1, 0.5, 1, color="#b9d5ea")
-            axes.plot(row.speeds, [y] * len(row.speeds), "o", color="#1f5f94", ms=4, alpha=0.8)
-            axes.text(-0.02, y - 0.02, row.job, transform=beside, ha="right", va="bottom")
-            small = {"transform": beside, "va": "top", "size": 8.5, "color": "#666666"}
-            axes.text(-0.02, y + 0.06, f"against {row.rival}", ha="right", **small)
-            axes.text(1.02, y - 0.02, times(row.mean), transform=beside, va="bottom", weight="bold")
-            if row.inertias:
-                span = f"inertia {min(row.inertias):+.1f}% to {max(row.inertias):+.1f}%"
-                axes.text(1.02, y + 0.06, span, **small)
+            axes.plot([row.worst, row.best], [y, y], "-|", color="#1f5f94", linewidth=1)
+            place = {"transform": beside, "va": "center"}
+            axes.text(-0.02, y, f"{row.job} against {row.rival}", ha="right", **place)
+            axes.text(1.02, y, times(row.mean), weight="bold", **place)
         axes.axvline(1, color=INK, linewidth=0.8)
         axes.set(xscale="log", yticks=[], ylim=(len(rows) - 0.5, -0.5))
-        axes.set_xlabel("Times as fast. A dot is a workload, and a bar their geometric mean.")
+        axes.set_xlabel("Times as fast. A bar is the geometric mean, and a line the range.")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}x")
         axes.xaxis.set_minor_formatter("")

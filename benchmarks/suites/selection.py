@@ -1,44 +1,21 @@
-"""The silhouette beside scikit-learn's, and whether `choose_k` and X-means find the true k."""
+"""Whether `choose_k` and X-means find the true k."""
 
 import time
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import sklearn.metrics
 from sklearn.datasets import make_blobs
 
 import steinhaus as sh
-from benchmarks.harness import OURS, Options, Table, duration, race, times
-from benchmarks.workloads import DENSE, Workload, data_file, point_set
+from benchmarks.harness import Options, Table, duration
+from benchmarks.workloads import Workload, point_set
 
 TRUE_KS = dict(s1=15, s2=15, s3=15, s4=15, a1=20, a2=35, a3=50, unbalance=8, dim032=16)  # noqa: C408
 KNOWN = {name: Workload(partial(point_set, name), k) for name, k in TRUE_KS.items()} | {
     "million-blobs": Workload(lambda: make_blobs(10**6, 20, centers=5, random_state=0)[0], 5),
     "million-noise": Workload(lambda: np.random.default_rng(0).normal(size=(10**6, 20)), 1),
 }
-
-
-def silhouettes(options: Options) -> Table:
-    header = ["Data", "Metric", OURS, "scikit-learn", "Speed-up", "Difference in score"]
-    table = Table("silhouette", header)
-    for name, X, _ in options.load({"letter": DENSE["letter"]}):
-        labels = np.loadtxt(data_file(f"benchmarks/{name}.labels.gz"), int)
-        for metric in "euclidean", "manhattan":
-            scores = {OURS: sh.metrics, "scikit-learn": sklearn.metrics}
-            calls = {
-                who: partial(module.silhouette_score, X, labels, metric=metric)
-                for who, module in scores.items()
-            }
-            timings = race(
-                {who: lambda _, call=call: call() for who, call in calls.items()}, options
-            )
-            ours, cells = timings[OURS], []
-            if rival := timings.get("scikit-learn"):
-                difference = f"{abs(ours.results[0] - rival.results[0]):.0e}"
-                cells = [duration(rival.seconds), times(rival.seconds / ours.seconds), difference]
-            table.add(name, metric, duration(ours.seconds), *cells)
-    return table
 
 
 def choices(options: Options) -> Table:
@@ -62,5 +39,4 @@ def choices(options: Options) -> Table:
 
 
 def run(options: Options) -> Iterator[Table]:
-    yield silhouettes(options)
     yield choices(options)

@@ -16,12 +16,14 @@ from benchmarks.shapes import Shape, draw
 from benchmarks.workloads import MissingDataError
 
 CALLS = [*FITS, *USES]
+GOAL = 2
 _ENOUGH = 9, 0.7  # seeds, or seconds
 
 
 class Outcome(NamedTuple):
     speed: float
     loss: float | None  # ours over the rival's
+    seconds: float
     rival: str
     input: str
 
@@ -52,7 +54,13 @@ def compare(contest: Contest, shape: Shape, options: Options) -> Outcome:
     if contest.loss:
         own, other = (statistics.mean(map(contest.loss, t.results)) for t in (ours, timings[rival]))
         loss = own / other if other > 0 else 1.0
-    found = Outcome(timings[rival].seconds / ours.seconds, loss, rival, contest.input or str(shape))
+    found = Outcome(
+        timings[rival].seconds / ours.seconds,
+        loss,
+        ours.seconds,
+        rival,
+        contest.input or str(shape),
+    )
     cells = times(found.speed), duration(ours.seconds), percent(loss) if loss else "", found.input
     print("    {:>7} {:>9} {:>8}  {}".format(*cells), file=sys.stderr, flush=True)
     return found
@@ -61,25 +69,40 @@ def compare(contest: Contest, shape: Shape, options: Options) -> Outcome:
 def outcomes(call: Call, options: Options) -> Iterator[Outcome]:
     # A call's shapes do not depend on which other calls run.
     rng = np.random.default_rng([options.seed, zlib.crc32(call.name.encode())])
-    for _ in range(options.draws):
-        shape = draw(rng, call.forms, lambda shape: call.seconds(shape) <= options.seconds)
+    longest = call.scope * options.seconds
+    for _ in range(call.scope * options.draws):
+        shape = draw(rng, call.forms, lambda shape: call.seconds(shape) <= longest)
         try:
             yield compare(call.contest(shape), shape, options)
         except (MissingDataError, RivalError) as error:
             print(f"skipped {shape}: {error}", file=sys.stderr)
 
 
+def _title(call: Call) -> str:
+    """Return the call as code, and the case unless that only names the rival."""
+    name, _, case = call.name.partition(", ")
+    return f"`{name}`" if case in ("", "e-means", "faiss") else f"`{name}`, {case}"
+
+
 def run(options: Options) -> Iterator[Table]:
-    header = ["Call", "Rival", "Speed", "Worst", "Best", "Loss", "Worst loss", "Input of the worst"]
-    table, speeds = Table("shapes", header), []
+    table, speeds = Table("shapes", ["Call", "Rival", "Speed", "Worst", "Best", "Loss"]), []
+    slow = Table("shapes-slow", ["Call", "Draws under 2x", "The worst", "Our time", "Loss"])
     for call in CALLS:
-        if options.wants(call.name) and (found := list(outcomes(call, options))):
-            ratios = [outcome.speed for outcome in found]
-            losses = [outcome.loss for outcome in found if outcome.loss]
-            quality = [percent(f(losses)) if losses else "" for f in (geometric_mean, max)]
-            rivals = " or ".join(sorted({outcome.rival for outcome in found}))
-            summary = (times(f(ratios)) for f in (geometric_mean, min, max))
-            table.add(f"`{call.name}`", rivals, *summary, *quality, min(found).input)
-            speeds += ratios
-    table.add("**all**", "", *(f"**{times(f(speeds))}**" for f in (geometric_mean, min, max)))
+        if not (options.wants(call.name) and (found := list(outcomes(call, options)))):
+            continue
+        ratios = [outcome.speed for outcome in found]
+        losses = [outcome.loss for outcome in found if outcome.loss]
+        rivals = " or ".join(sorted({outcome.rival for outcome in found}))
+        summary = (times(summarise(ratios)) for summarise in (geometric_mean, min, max))
+        table.add(
+            _title(call), rivals, *summary, percent(statistics.median(losses)) if losses else ""
+        )
+        speeds += ratios
+        if (worst := min(found, key=lambda outcome: outcome.speed)).speed < GOAL:
+            count = f"{sum(ratio < GOAL for ratio in ratios)} of {len(ratios)}"
+            loss = percent(worst.loss) if worst.loss else ""
+            slow.add(_title(call), count, worst.input, duration(worst.seconds), loss)
+    summary = (f"**{times(summarise(speeds))}**" for summarise in (geometric_mean, min, max))
+    table.add(f"**All {len(speeds)} draws**", "", *summary)
     yield table
+    yield slow

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 import steinhaus as sh
 from tests import oracles
@@ -77,10 +78,11 @@ def test_each_sweep_reports_its_cost_and_the_last_leaves_no_transfer(kind, form,
 @pytest.mark.parametrize("k", [2, 3, 6, 25])
 def test_the_default_is_no_worse_than_that_of_scikit_learn(form, k):
     runs = [(form(counts(seed % 4)), seed) for seed in range(24)]
-    ours, theirs = (
-        sum(kind(k, random_state=seed).fit(X).inertia_ for X, seed in runs)
-        for kind in (sh.KMeans, KMeans)
-    )
+    with threadpool_limits(1):  # on a busy machine, OpenMP's threads wait for each other
+        ours, theirs = (
+            sum(kind(k, random_state=seed).fit(X).inertia_ for X, seed in runs)
+            for kind in (sh.KMeans, KMeans)
+        )
     assert ours <= theirs
 
 
