@@ -20,6 +20,8 @@ from steinhaus.core.pam.swaps import swap_in_any
 from steinhaus.core.trimming import cutoff, trimmed_cost
 
 _ROUNDS = 3
+# A round that saves less than this share only did what the iterations will do.
+_WORTHWHILE = 0.05
 # All distances among a sample are computed at once if that costs no more than a few calls do.
 _STORING_WORK = 2e7
 
@@ -68,5 +70,10 @@ def _exchange(medoids: MedoidSet, trim: float, rng: np.random.Generator) -> None
         _cap(trial, trim)
         candidates = draw(joining_chances(trial), per_round * (2 * len(trial.chosen) + 16), rng)
         # A cap understates what the rows beyond it stand to lose, so the outcome is checked.
-        if swap_in_any(trial, candidates) and (not trim or cost(trial) < cost(medoids)):
+        if not swap_in_any(trial, candidates):
+            return
+        before, after = (cost(medoids), cost(trial)) if trim else (1, 0)
+        if after < before:
             medoids.take_over(trial)
+        if after > (1 - _WORTHWHILE) * before:
+            return
