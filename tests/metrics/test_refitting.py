@@ -84,10 +84,11 @@ def test_gap_finds_nothing_where_there_is_nothing(X):
     assert gap_statistic(sh.KMeans(), X, range(1, 6), random_state=0).k == 1
 
 
-@pytest.mark.parametrize("n_columns", [5, 1100])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(40, 5), (40, 1100), (1030, 1100)])
 @pytest.mark.parametrize("form", [lambda X: X + 1e9, scipy.sparse.csr_array])
-def test_principal_variances(n_columns, form):
-    X, weights = R(0).normal(size=(40, n_columns)) / np.arange(1, n_columns + 1), R(1).random(40)
+def test_principal_variances(n_rows, n_columns, form):
+    X = R(0).normal(size=(n_rows, n_columns)) / np.arange(1, n_columns + 1)
+    weights = R(1).random(n_rows)
     centered = (X - np.average(X, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
     expected = np.linalg.svd(centered, compute_uv=False) ** 2 / (centered**2).sum()
     found, rest = principal_variances(read_data(form(X), weights, 1), 3, R(0))

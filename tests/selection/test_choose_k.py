@@ -6,12 +6,15 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 import steinhaus as sh
 from steinhaus.metrics.agreement import adjusted_rand_indices
+from steinhaus.metrics.inputs import read_data
+from steinhaus.selection.ladder import climb_down
 from tests.problems import problems
 
 R, f4 = np.random.default_rng, np.float32
@@ -224,3 +227,25 @@ def test_awkward_data_gets_a_consistent_answer(problem):
         assert_array_equal(model.predict(X), model.labels_)
     xmeans = sh.XMeans(1, 6, random_state=0).fit(X, sample_weight=weights)
     assert np.count_nonzero(np.bincount(xmeans.labels_, weights)) == xmeans.n_clusters_
+
+
+@pytest.mark.parametrize("ks", [[1, 2, 3, 4, 5], [1, 3, 9, 60]])
+def test_the_ladder_ends_where_no_row_gains_much_by_moving(ks):
+    weights = R(1).integers(1, 4, 600).astype(float)
+    data = read_data(B, weights, 1)
+
+    def sums_and_squares(labels, k):
+        members = np.eye(k)[labels] * weights[:, None]
+        masses = members.sum(axis=0)
+        squares = cdist(B, members.T @ B / masses[:, None], "sqeuclidean")
+        return (members * squares).sum(), squares
+
+    plain, further = (climb_down(data, ks, R(0), n_further) for n_further in (0, 2))
+    total = sums_and_squares(plain.labels[0], 1)[0]
+    for k, labels, share, better in zip(ks, *plain, further.labels, strict=True):
+        cost, squares = sums_and_squares(labels, k)
+        assert cost == pytest.approx(share * total)
+        assert weights @ squares.min(axis=1) > 0.999 * cost
+        assert sums_and_squares(better, k)[0] <= cost * (1 + 1e-9)
+    assert adjusted_rand_score(y, plain.labels[ks.index(3)]) == 1
+    assert climb_down(read_data(np.ones((70, 2)), None, 1), ks, R(0)) is None

@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 from steinhaus.base.arrays import Array
 from steinhaus.core.dataset import Dataset
 
-_BLOCK_VALUES = 2**20
+_BLOCK_VALUES, _DENSE_VALUES = 2**20, 2**23
 # With more columns than this the covariance matrix is never formed.
 _MOST_COLUMNS = 1024
 # Flatter axes are rounding.
@@ -25,14 +25,23 @@ def principal_variances(
     shares = data.weigh(np.ones(data.n_rows)) / data.total_weight
     # BLAS adds in another order on more threads.
     with _libraries().limit(limits=1, user_api="blas"):
-        if data.n_columns <= max(_MOST_COLUMNS, 2 * n_axes):
-            covariance = _covariance(data, shares)
+        # The products of few rows have the same eigenvalues as those of the columns.
+        is_short = data.n_rows < min(data.n_columns, _MOST_COLUMNS, _DENSE_VALUES / data.n_columns)
+        if is_short or data.n_columns <= max(_MOST_COLUMNS, 2 * n_axes):
+            covariance = (_row_products if is_short else _covariance)(data, shares)
             variances = np.linalg.eigvalsh(covariance)[-n_axes:]
             total = covariance.trace()
         else:
             variances, total = _leading_variances(data, shares, n_axes, rng)
     variances = variances[variances > _LEAST_SHARE * total][::-1] / (total or 1)
     return variances, max(1 - float(variances.sum()), 0)
+
+
+def _row_products(data: Dataset, shares: Array) -> Array:
+    rows = data.points(slice(None)) - data.points([shares.argmax()]).astype(np.float64)
+    rows -= shares @ rows
+    rows *= (np.sqrt(shares) * data.frame.scale)[:, None]
+    return np.asarray(rows @ rows.T)
 
 
 def _covariance(data: Dataset, shares: Array) -> Array:

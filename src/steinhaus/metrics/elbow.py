@@ -40,7 +40,7 @@ def measure_bends(ks: Array, inertias: Array) -> Array:
         heights = np.log(np.maximum(np.minimum.accumulate(inertias) / inertias[0], _LEAST_INERTIA))
         slopes = np.maximum(-np.diff(heights) / np.diff(np.log(ks)), _LEAST_SLOPE)
         # Small wobbles between nearly flat steps are no bends.
-        slopes += np.quantile(slopes, 0.5, method="lower")
+        slopes += np.sort(slopes)[(len(slopes) - 1) // 2]
         # One poor fit makes one flat step, so the curve must stay flat for two.
         bends[1:-1] = slopes[:-1] / np.maximum(slopes[1:], np.append(slopes[2:], 0))
     return bends

@@ -17,6 +17,7 @@ from scipy.special import stdtrit
 
 from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import Seed, check_integer, check_rng
+from steinhaus.base.threads import run_tasks
 from steinhaus.core.dataset import Dataset
 from steinhaus.metrics.axes import principal_variances
 from steinhaus.metrics.inputs import check_ks, number_labels, read_data
@@ -24,7 +25,7 @@ from steinhaus.metrics.refitting import check_model, fit_afresh
 from steinhaus.metrics.scatter import measure_scatter
 
 #: Gives the share of the variance that is left within k clusters, for each k.
-Curve = Callable[[Dataset, list[int]], Array]
+Curve = Callable[[Dataset, list[int], np.random.Generator], list[float]]
 
 _LEAST_AXES, _MOST_FILLERS = 32, 128
 _LEAST_ROWS, _ROWS_PER_CLUSTER = 2000, 50
@@ -102,28 +103,32 @@ def gap_statistic(
 
     parameter = "n_clusters" if hasattr(model, "n_clusters") else "n_components"
 
-    def curve(rows: Dataset, counts: list[int]) -> Array:
+    def curve(rows: Dataset, counts: list[int], rng: np.random.Generator) -> list[float]:
         shares = []
         for k in counts:
             labels = fit_afresh(model, rows.matrix, rows.given_weights, rng, **{parameter: k})
             kept = rows if labels.min() >= 0 else rows.subset(labels >= 0)
             scatter = measure_scatter(kept, number_labels(labels[labels >= 0], kept.n_rows))
             shares.append(scatter.within / (scatter.within + scatter.between or 1))
-        return np.array(shares)
+        return shares
 
     ks = check_ks(ks, data.n_rows)
-    return measure_gaps(data, ks, curve(data, ks), curve, n_references, rng)
+    return measure_gaps(data, ks, curve(data, ks, rng), curve, n_references, rng)
 
 
 def measure_gaps(
     data: Dataset,
     ks: Sequence[int],
-    shares: Array,
+    shares: Sequence[float],
     curve: Curve,
     n_references: int,
     rng: np.random.Generator,
+    side_by_side: bool = False,
 ) -> GapStatistic:
-    """Compare the data's `shares`, as `curve` would give them, with those of reference sets."""
+    """Compare the data's `shares`, as `curve` would give them, with those of reference sets.
+
+    A curve that takes one thread can serve several sets `side_by_side`.
+    """
     counts = np.array(ks)
     variances, rest = principal_variances(data, max(_LEAST_AXES, ks[-1]), rng)
     if not len(variances):
@@ -132,9 +137,14 @@ def measure_gaps(
     observed = -np.log(np.maximum(shares, _LEAST_SHARE))
     falls = np.empty((0, len(ks)))
     is_testable = (counts > 1) & (2 * counts <= reference.n_rows)
+    n_threads = data.n_threads if side_by_side else 1
+
+    def more_falls(count: int) -> list[Array]:
+        own = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=count)]
+        return run_tasks(lambda index, _: reference.fall(ks, curve, own[index]), count, n_threads)
+
     while True:
-        more = [reference.fall(ks, curve, rng) for _ in range(len(falls) or n_references)]
-        falls = np.concatenate([falls, more])
+        falls = np.concatenate([falls, more_falls(len(falls) or n_references)])
         expected = falls.mean(axis=0)
         errors = falls.std(axis=0, ddof=1) * math.sqrt(1 + 1 / len(falls))
         gaps = np.where(counts > 1, observed - expected, 0)
@@ -164,12 +174,16 @@ class _Reference:
         """Return by how much the log of a new box's inertia falls from one cluster to each k."""
         size = min(self.n_rows, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * ks[-1]))
         weights = None if self.weights is None else rng.choice(self.weights, size, replace=False)
-        points = rng.random((size, len(self.variances)))
-        points -= np.average(points, axis=0, weights=weights)
-        points *= np.sqrt(self.variances / np.average(points**2, axis=0, weights=weights))
+        points = rng.random((size, len(self.variances)), np.float32)
+        shares = np.full(size, 1 / size) if weights is None else weights / weights.sum()
+        shares = shares.astype(np.float32)
+        points -= np.einsum("i,ij->j", shares, points)
+        spreads = np.einsum("i,ij->j", shares, points * points)
+        points *= np.sqrt(self.variances / np.maximum(spreads, _LEAST_SHARE)).astype(np.float32)
         knots = _knots(ks)
         packed = self.variances.sum()
-        left = packed * curve(Dataset(points, weights, n_threads=self.n_threads), knots)
+        box = Dataset(points, weights, n_threads=self.n_threads)
+        left = packed * np.array(curve(box, knots, rng))
         # What is not packed shrinks as it does under any partition.
         left += (1 - packed) * (self.n_rows - np.array(knots)) / (self.n_rows - 1)
         return np.interp(np.log(ks), np.log(knots), -np.log(np.maximum(left, _LEAST_SHARE)))

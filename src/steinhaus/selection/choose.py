@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -16,7 +17,7 @@ from steinhaus.core.sampling.subsets import count_rows
 from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.inputs import check_ks
 from steinhaus.selection.criteria import measure_fits
-from steinhaus.selection.score import add_scores, with_neighbors
+from steinhaus.selection.score import measure_scores, with_neighbors
 from steinhaus.selection.sweep import draw_weighted_sample, finish_on, sweep
 from steinhaus.selection.verdict import CRITERIA, decide
 
@@ -113,15 +114,19 @@ def choose_k(
     n_rows = count_rows(data)
     wanted = check_ks(ks, n_rows)
     rows, sample = draw_weighted_sample(data, wanted[-1], rng)
-    starts = sweep(sample, [k for k in with_neighbors(wanted) if k <= sample.n_rows], rng)
-    if max(starts) < wanted[0]:
+    swept = sweep(sample, [k for k in with_neighbors(wanted) if k <= sample.n_rows], rng)
+    if max(swept.fits) < wanted[0]:
         raise InputError(f"X has fewer distinct rows than the smallest of ks, {wanted[0]}.")
-    fits = finish_on(data, {k: fit for k, fit in starts.items() if k <= wanted[-1]})
-    table, gap = measure_fits(fits, rows, sample, rng)
-    table = add_scores(table.loc[wanted[0] :], sample, starts, wanted)
-    models = {
-        int(k): copy.copy(template).set_params(n_clusters=int(k))._adopt(fits[k])
-        for k in table.index
-    }
+    fits = finish_on(data, {k: fit for k, fit in swept.fits.items() if k <= wanted[-1]})
+    columns, gap = measure_fits(fits, rows, sample, swept, rng)
+    counts = [k for k in fits if k >= wanted[0]]
+    columns = {name: column[len(fits) - len(counts) :] for name, column in columns.items()}
+    columns |= measure_scores(counts, columns["silhouette"], sample, swept.fits, wanted)
+    models = {k: copy.copy(template) for k in counts}
+    for k, model in models.items():
+        model.n_clusters = k
+        model._adopt(fits[k])
     exact_k = next((k for k, fit in fits.items() if fit.solution.cost == 0), None)
-    return KChoice(*decide(table, gap, criterion, n_rows, exact_k), table, models)
+    by_k = {name: dict(zip(counts, each.tolist(), strict=True)) for name, each in columns.items()}
+    table = pd.DataFrame(np.array([*columns.values()]).T, pd.Index(counts, name="k"), [*columns])
+    return KChoice(*decide(by_k, gap, criterion, n_rows, exact_k), table, models)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 
 from steinhaus.base.errors import InputError, option
 from steinhaus.metrics.gap import GapStatistic
@@ -33,6 +33,10 @@ _FEW_ROWS = 30
 _NEARLY = 0.9  # of the best score
 
 
+#: The value of each column at each k, in rising order. NaN where it is not defined.
+Columns = dict[str, dict[int, float]]
+
+
 class Verdict(NamedTuple):
     k: int
     best_split: int | None
@@ -42,27 +46,28 @@ class Verdict(NamedTuple):
 
 
 def decide(
-    table: pd.DataFrame, gap: GapStatistic, criterion: str, n_rows: int, exact_k: int | None
+    table: Columns, gap: GapStatistic, criterion: str, n_rows: int, exact_k: int | None
 ) -> Verdict:
     """Choose k. `n_rows` counts the rows with weight, and `exact_k` is a k with zero inertia."""
+    ks = list(table["score"])
     # Every criterion favours a partition into nearly single rows.
-    judged = table.loc[: max(n_rows // 2, 2, table.index[0])]
-    picks = _pick_each(judged, gap)
-    splits = judged.loc[2:]
+    judged = [k for k in ks if k <= max(n_rows // 2, 2, ks[0])]
+    picks = _pick_each(table, judged, gap)
+    splits = [k for k in judged if k > 1]
     has_clusters = bool(gap.is_clear.any())
-    last = int(judged.index[-1])
+    last = judged[-1]
     if criterion == "auto":
-        best_split = _best_split(splits["score"])
-        k = best_split if best_split and (has_clusters or 1 not in table.index) else 1
+        best_split = _best(table["score"], splits)
+        k = best_split if best_split and (has_clusters or 1 not in ks) else 1
     else:
         if criterion not in picks:
             raise InputError(
                 f"{option('criterion', criterion)} has no answer among "
-                f"k={', '.join(map(str, judged.index))}. "
+                f"k={', '.join(map(str, judged))}. "
                 f"Give a wider range of k, or {option('criterion', 'auto')}."
             )
         k = picks[criterion]
-        best_split = k if k > 1 else _best_split(CRITERIA[criterion].sign * splits[criterion])
+        best_split = k if k > 1 else _best(table[criterion], splits, CRITERIA[criterion].sign)
 
     if k == exact_k == 1:
         reason = "k=1: there are no clusters, as all rows are equal"
@@ -75,49 +80,51 @@ def decide(
             "than it fits evenly spread points"
         )
     else:
-        reason = _explain(k, criterion, splits) + _caveats(table, k, last, exact_k, has_clusters)
+        reason = _explain(k, criterion, table["score"], splits)
+        reason += _caveats(table["silhouette"], k, last, exact_k, has_clusters)
     return Verdict(k, best_split, picks, has_clusters, reason + ".")
 
 
-def _best(table: pd.DataFrame, name: str) -> int | None:
-    scores = (CRITERIA[name].sign * table[name]).dropna()
-    return int(scores.idxmax()) if len(scores) else None
+def _best(values: dict[int, float], ks: list[int], sign: int = 1) -> int | None:
+    """Return the first k with the best value. One without a value is the worst."""
+    return max(
+        ks, key=lambda k: -math.inf if math.isnan(values[k]) else sign * values[k], default=None
+    )
 
 
-def _pick_each(table: pd.DataFrame, gap: GapStatistic) -> dict[str, int]:
-    picks = {name: _best(table, name) for name in CRITERIA}
-    gap = GapStatistic(*(column[pd.Index(gap.ks).isin(table.index)] for column in gap))
-    if gap.k in table.index:
-        picks["gap"] = gap.k
+def _pick_each(table: Columns, ks: list[int], gap: GapStatistic) -> dict[str, int]:
+    picks = {
+        name: _best(table[name], [k for k in ks if not math.isnan(table[name][k])], sign)
+        for name, (_, sign) in CRITERIA.items()
+    }
+    is_judged = np.array([k in ks for k in gap.ks])
+    if (by_gap := GapStatistic(*(column[is_judged] for column in gap)).k) in ks:
+        picks["gap"] = by_gap
     return {name: k for name, k in picks.items() if k}
 
 
-def _best_split(scores: pd.Series) -> int | None:
-    return int(scores.fillna(-math.inf).idxmax()) if len(scores) else None
-
-
-def _explain(k: int, criterion: str, splits: pd.DataFrame) -> str:
+def _explain(k: int, criterion: str, scores: dict[int, float], splits: list[int]) -> str:
     if criterion != "auto":
         return f"k={k} is best by {CRITERIA[criterion].title}"
     text = f"k={k} is best by {RULE}"
-    others = splits["score"].drop(k)
-    if others.max() > _NEARLY * splits["score"][k]:
-        return f"{text}, though k={others.idxmax()} is nearly as good"
+    second = _best(scores, [other for other in splits if other != k])
+    if second and scores[second] > _NEARLY * scores[k]:
+        return f"{text}, though k={second} is nearly as good"
     return text
 
 
 def _caveats(
-    table: pd.DataFrame, k: int, last: int, exact_k: int | None, has_clusters: bool
+    silhouettes: dict[int, float], k: int, last: int, exact_k: int | None, has_clusters: bool
 ) -> str:
     caveats = []
     if not has_clusters:
         caveats.append("the rows show no clear clusters")
-    elif (silhouette := table.loc[k, "silhouette"]) <= _WEAK_SILHOUETTE:
+    elif (silhouette := silhouettes[k]) <= _WEAK_SILHOUETTE:
         caveats.append(f"the clusters overlap much (silhouette {silhouette:.2f})")
     if k == exact_k:
         caveats.append(f"there are only {k} distinct rows")
-    elif k == last == table.index[-1]:
+    elif k == last == max(silhouettes):
         caveats.append("it is at the upper end of the range, so try larger k too")
-    elif k == table.index[0] > 2:
+    elif k == min(silhouettes) > 2:
         caveats.append("it is at the lower end of the range, so try smaller k too")
     return "; " + ", and ".join(caveats) if caveats else ""
