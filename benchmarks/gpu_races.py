@@ -9,7 +9,7 @@ import torch
 import triton
 
 import steinhaus as sh
-from benchmarks.gpu_rivals import RIVALS, share_wrong, starting_centers
+from benchmarks.gpu_rivals import RIVALS, TRAINERS, inertia_of, share_wrong, starting_centers
 from benchmarks.gpu_workloads import workloads
 from benchmarks.harness import OURS, Options, Table, duration, geometric_mean, percent, race, times
 from steinhaus.core.cuda.dataset import CudaDataset
@@ -59,6 +59,22 @@ def race_iterations(
     return model, ours, results
 
 
+def race_trainers(
+    X: torch.Tensor, k: int, ours: float, our_inertia: float, options: Options
+) -> Iterator[str]:
+    """For each class of e-means, its time over that of our default fit, and our inertia to its."""
+    for name, trainer in TRAINERS.items():
+        cell = "not run"
+        if options.wants_rival(name):
+            train = functools.partial(trainer.centers, X.to(trainer.dtype), k)
+            try:
+                theirs, inertia = seconds(train, options), inertia_of(X, train())
+                cell = f"{times(theirs / ours)}, {percent(our_inertia / inertia)}"
+            except Exception as error:  # it may be missing, or refuse a shape in any way
+                print(f"{name} failed: {error!r}", file=sys.stderr)
+        yield cell
+
+
 def time_assignment(
     X: torch.Tensor, centers: torch.Tensor, options: Options, calls: int
 ) -> tuple[float, int]:
@@ -89,8 +105,9 @@ def tables(
     gpu.add(torch.cuda.get_device_name(), torch.__version__, triton.__version__, *rates)
     speeds = Table("gpu-iterations", ["Data", "Iterations", OURS, *RIVALS])
     wrong = Table("gpu-labels", ["Data", OURS, *RIVALS])
-    header = ["Data", "One assignment", "Limit", "Share of it", "Default fit", "Its inertia"]
+    header = ["Data", "One assignment", "Limit", "Share of it", "Default fit's inertia"]
     passes, ratios = Table("gpu-passes", header), {name: [] for name in RIVALS}
+    fits = Table("gpu-fits", ["Data", OURS, *TRAINERS])
     for name, X, k in options.load(workloads(shapes)):
         model, ours, theirs = race_iterations(X, k, max_iter, options)
         for rival, (their_time, _) in theirs.items():
@@ -108,9 +125,10 @@ def tables(
             (X.numel() * k / matrix_rate, "matrix rate"), (n_bytes / bandwidth, "bandwidth")
         )
         default = sh.KMeans(k, random_state=0)
-        fit = duration(seconds(functools.partial(default.fit, X), Options(repeats=1)))
+        fit = seconds(functools.partial(default.fit, X), options)
         gain = percent(default.inertia_ / model.inertia_)
-        passes.add(name, duration(taken), limit, f"{least / taken:.0%}", fit, gain)
+        passes.add(name, duration(taken), limit, f"{least / taken:.0%}", gain)
+        fits.add(name, duration(fit), *race_trainers(X, k, fit, default.inertia_, options))
     means = (times(geometric_mean(found)) if found else "" for found in ratios.values())
     speeds.add("Geometric mean", "", "", *means)
-    yield from (gpu, speeds, wrong, passes)
+    yield from (gpu, speeds, wrong, passes, fits)

@@ -1,4 +1,4 @@
-"""Fifty iterations on a GPU against flash-kmeans, fastkmeans and plain PyTorch; see docs/gpu.md."""
+"""On a GPU, against flash-kmeans, fastkmeans, plain PyTorch and e-means; see docs/gpu.md."""
 
 import importlib.util
 import sys

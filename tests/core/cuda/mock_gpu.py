@@ -3,7 +3,7 @@
 - Its tensors cannot be mixed with the host's or read as NumPy arrays, and kernels take no others.
 - Every load, store and atomic must fall inside a tensor that the kernel was given.
 - New memory is full of rubbish.
-- Products of matrices err by as much as the proof in docs/gpu.md allows, up or down.
+- Products of matrices err by as much as the proof in kernels/encode.py allows, up or down.
 - It counts how often the host waits for it.
 """
 
@@ -124,7 +124,7 @@ class MockGpu(TorchFunctionMode):
             mock.patch.dict(os.environ, TRITON_INTERPRET="1"),
             mock.patch.multiple(torch.cuda, **cuda),
             mock.patch.object(torch.version, "cuda", "13.0"),
-            mock.patch.object(torch, "Generator", lambda gpu: generator()),
+            mock.patch.object(torch, "Generator", lambda device: generator()),
             mock.patch.object(torch, "autocast", lambda *_, **__: contextlib.nullcontext()),
             mock.patch.object(kernel, "run", self._launcher(kernel.run)),
             mock.patch.object(kernel, "__call__", lambda *a, **k: self._call_quickly(*a, **k)),

@@ -1,6 +1,22 @@
 """Vectors as the tensor cores take them: float16 offsets from an anchor, with their error bounds.
 
-docs/gpu.md proves that a score is within the two vectors' slacks of their squared distance.
+A score is within the two vectors' slacks of their squared distance. Let u and v be the offsets of a
+row and a centre, so that D = |u|² + |v|² - 2 u·v. Each is scaled by its own power of two and
+rounded to float16, with subnormals set to zero. Call the results a and b, their errors r = |u - a|
+and s = |v - b|, which are measured in float64, and the padded number of columns w.
+
+1. u·v - a·b = (u - a)·v + a·(v - b), which is at most r |v| + |a| s in size. For any ε > 0, twice
+   that is at most r²/ε + ε |v|² + ε |a|² + s²/ε. ε is `BALANCE`.
+2. The tensor cores' sum errs by at most g |a| |b|, with g = w 2^-22; see `accumulation_error`.
+   Twice the error is at most g (|a|² + |b|²).
+3. |a|² ≤ 1.01 |u|², and likewise for b. The float32 operations on scores and the float64 rounding
+   of the offsets and of D cost less than 2^-19 (|u|² + |v|²), and underflow less than `FLOOR`.
+
+So a vector's slack is e(u) = r²/ε + (1.01 (ε + g) + 2^-19) |u|² + `FLOOR`, and a pair's score is
+S = |v|² - e(v) - 2 a·b, as computed. Then |u|² - e(u) + S < D < |u|² + e(u) + S + 2 e(v).
+
+If the lowest score S₁ is that of the centre v₁, any centre whose score exceeds
+S₁ + 2 e(u) + 2 e(v₁) is strictly farther. The same inequalities give the row's margin.
 """
 
 import triton
@@ -16,11 +32,22 @@ FLOOR = tl.constexpr(2.0**-100)
 _SMALLEST_HALF = tl.constexpr(2.0**-14)
 
 
+def accumulation_error(n_products: int) -> float:
+    """Return the most by which tensor cores miss a dot product, over its vectors' lengths.
+
+    NVIDIA does not specify it. In the models that Khattak and Mikaitis publish with "Accurate
+    Models of NVIDIA Tensor Cores", arXiv 2512.07004, a block of exact products and the running sum
+    are aligned to the largest of them and cut off, and their sum is cut off to float32. The A100
+    and Ada keep one more bit for 8 products, and so lose less than (9 + 2) 2^-24 of the sum of
+    magnitudes in a block. The H100 and B200 keep two for 16, and lose less than (17 / 2 + 2) 2^-24.
+    This bound is 2.9 times the worse of the two.
+    """
+    return n_products * 2.0**-22
+
+
 def tolerance_for(n_products: int) -> float:
     """Return the share of a vector's squared length that goes into its slack."""
-    # Tensor cores align their addends to the largest and cut them off; they do not round.
-    accumulation = n_products * 2.0**-22
-    return 1.01 * (float(BALANCE.value) + accumulation) + 2.0**-19
+    return 1.01 * (float(BALANCE.value) + accumulation_error(n_products)) + 2.0**-19
 
 
 @triton.jit
