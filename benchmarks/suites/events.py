@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import steinhaus as sh
-from benchmarks.harness import OURS, Options, Table, duration, percent, race, times
+from benchmarks.harness import OURS, Options, Table, percent
 
 
 def intrusions(data: Path, options: Options) -> Table:
@@ -37,15 +37,13 @@ def intrusions(data: Path, options: Options) -> Table:
         )
         return scores, scores > 0
 
-    header = ["NSL-KDD", "ROC AUC", "Worst seed", "Attacks found", "False alarms", "Time"]
+    header = ["NSL-KDD", "ROC AUC", "Worst seed", "Attacks found", "False alarms"]
     table = Table("outliers", header)
-    for name, timing in race({OURS: ours, "isolation forest": forest}, options).items():
-        areas = [roc_auc_score(is_attack, scores) for scores, _ in timing.results]
-        flags = np.array([flags for _, flags in timing.results])
+    for name, find in {OURS: ours, "isolation forest": forest}.items():
+        scores, flags = map(np.array, zip(*map(find, range(3)), strict=True))
+        areas = [roc_auc_score(is_attack, each) for each in scores]
         shares = (f"{flags[:, rows].mean():.1%}" for rows in (is_attack, ~is_attack))
-        table.add(
-            name, f"{np.mean(areas):.3f}", f"{min(areas):.3f}", *shares, duration(timing.seconds)
-        )
+        table.add(name, f"{np.mean(areas):.3f}", f"{min(areas):.3f}", *shares)
     return table
 
 
@@ -74,27 +72,16 @@ def prototypes(data: Path, options: Options) -> Table:
         np.loadtxt(data / "benchmarks" / f"pendigits.{n}.gz") for n in ("data", "labels")
     )
     train, test = slice(7494), slice(7494, None)
-    models = {f"{OURS}: all 7,494 rows": KNeighborsClassifier(1).fit(rows[train], digits[train])}
+    models = {"all 7,494 rows": KNeighborsClassifier(1).fit(rows[train], digits[train])}
     for k in (1000, 300, 100):
         frame = pd.DataFrame(rows[train]).assign(digit=digits[train])
         few = sh.reduce_table(frame, k, per_class="digit", scale="none")
-        models[f"{OURS}: {k:,} prototypes"] = KNeighborsClassifier(1).fit(
+        models[f"{k:,} prototypes"] = KNeighborsClassifier(1).fit(
             few.points, few.classes.astype(float)
         )
-    calls = {name: lambda _, each=model: each.predict(rows[test]) for name, model in models.items()}
-    timings = race(calls, options)
-    slowest = next(iter(timings.values())).seconds
-    table = Table(
-        "class-prototypes", ["Neighbours among", "Accuracy", "Time to classify", "Speed-up"]
-    )
-    for name, timing in timings.items():
-        accuracy = f"{np.mean(timing.results[0] == digits[test]):.1%}"
-        table.add(
-            name.partition(": ")[2],
-            accuracy,
-            duration(timing.seconds),
-            times(slowest / timing.seconds),
-        )
+    table = Table("class-prototypes", ["Neighbours among", "Accuracy"])
+    for name, model in models.items():
+        table.add(name, f"{model.score(rows[test], digits[test]):.1%}")
     return table
 
 

@@ -1,4 +1,4 @@
-"""Palettes against kmeans1d's exact optimum, and what they do to real models.
+"""What palettes do to real models.
 
 The models, all-MiniLM-L6-v2 and distilgpt2, are fetched from Hugging Face.
 """
@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from math import prod
 from pathlib import Path
 
-import kmeans1d
 import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
@@ -17,33 +16,15 @@ from scipy.special import erf, log_softmax, softmax
 from tokenizers import Tokenizer
 
 import steinhaus as sh
-from benchmarks.harness import OURS, Options, Table, duration, race, times
+from benchmarks.harness import Options, Table
 from benchmarks.workloads import MissingDataError, data_file
-from steinhaus.tasks.palettize.palettes import PaletteLayout, palettize_values
 
-MODEL, RIVAL = "sentence-transformers/all-MiniLM-L6-v2", "kmeans1d"
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 N_LAYERS, N_HEADS = 6, 12
-TENSORS = {
-    "query": ("encoder.layer.0.attention.self.query.weight", (2, 4, 6, 8)),
-    "dense": ("encoder.layer.5.output.dense.weight", (1, 4)),
-}
 GROUPS, BLOCKS = {"group_size": 32}, {"block_size": 64}
 SETTINGS = [(8, {}), (6, {}), (4, {}), (4, GROUPS), (4, BLOCKS)]
 LANGUAGE_MODEL = "distilbert/distilgpt2"
 LANGUAGE_SETTINGS = [(8, {}), (6, {}), (4, {}), (4, GROUPS), (4, BLOCKS), (4, {"block_size": 32})]
-
-
-def compare(values: np.ndarray, bits: int) -> list[str]:
-    layout = PaletteLayout(values.shape, bits, len(values))
-    contenders = {
-        OURS: lambda _: palettize_values(values, "F32", layout),
-        RIVAL: lambda _: kmeans1d.cluster(values, 2**bits),
-    }
-    ours, theirs = race(contenders, Options(repeats=1 if bits > 6 else 3)).values()
-    labels, centers = theirs.results[0]
-    excess = ours.results[0].squared_error / ((values - np.take(centers, labels)) ** 2).sum() - 1
-    speed = times(theirs.seconds / ours.seconds)
-    return [duration(ours.seconds), duration(theirs.seconds), speed, f"{excess:+.3%}"]
 
 
 def embed(weights: dict[str, np.ndarray], tokens: list[int]) -> np.ndarray:
@@ -178,14 +159,6 @@ def fidelity() -> Table:
 
 
 def run(options: Options) -> Iterator[Table]:
-    model = hf_hub_download(MODEL, "model.safetensors")
-    table = Table("palettize", ["Tensor", "Values", "Bits", OURS, RIVAL, "Speed", "Error"])
-    for name, (tensor, depths) in TENSORS.items():
-        if options.wants(name) and options.wants_rival(RIVAL):
-            values = load_file(model)[tensor].ravel()
-            for bits in depths:
-                table.add(name, f"{len(values):,}", bits, *compare(values, bits))
-    yield table
     for name, measure in ("model", fidelity), ("perplexity", perplexities):
         try:
             if options.wants(name):

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.calls import Call, Contest
+from benchmarks.calls.commands import COMMANDS
 from benchmarks.calls.fits import FITS
 from benchmarks.calls.uses import USES
 from benchmarks.harness import OURS, Options, Table, duration, geometric_mean, percent, race, times
 from benchmarks.shapes import Shape, draw
 from benchmarks.workloads import MissingDataError
 
-CALLS = [*FITS, *USES]
+CALLS = [*FITS, *USES, *COMMANDS]
 GOAL = 2
 _ENOUGH = 9, 0.7  # seeds, or seconds
 

@@ -1,27 +1,14 @@
 """Topics, kinds of log line and outcomes against the known truth. All need the public data."""
 
 import os
-import tarfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from sklearn.cluster import KMeans
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
 import steinhaus as sh
-from benchmarks.harness import Options, Table, duration, race, times
-
-
-def read_bbc(data: Path) -> tuple[list[str], list[str]]:
-    with tarfile.open(data / "text" / "bbc.tar.gz") as archive:
-        files = {
-            member.name: archive.extractfile(member).read().decode(errors="replace")
-            for member in archive
-            if member.isfile()
-        }
-    return [files[name] for name in sorted(files)], [name.split("/")[-2] for name in sorted(files)]
+from benchmarks.calls.commands import bbc_articles, topics_by_script
+from benchmarks.harness import Options, Table
 
 
 def read_reuters(data: Path) -> tuple[list[str], list[str]]:
@@ -38,42 +25,17 @@ def spread(scores: list[float]) -> str:
     return f"{min(scores):.3f} to {max(scores):.3f}"
 
 
-def by_scikit_learn(texts: list[str], k: int, seed: int, n_init: int = 1) -> np.ndarray:
-    vectorizer = TfidfVectorizer(stop_words="english", sublinear_tf=True, min_df=2)
-    return KMeans(k, n_init=n_init, random_state=seed).fit(vectorizer.fit_transform(texts)).labels_
-
-
 def topics(data: Path, options: Options) -> Table:
-    """From strings to labels. The rival gets the same weighting, but has no German stop words."""
-    header = ["Texts", "k", "Seeds", "NMI", "Time", "k by `auto`", "scikit-learn: NMI"]
-    relative = "Its time over ours"
-    table = Table("topics", [*header, relative, "With ten starts, three seeds: NMI", relative])
-    for name, read, n_seeds in [
-        ("bbc", read_bbc, 10),
-        ("reuters", read_reuters, 3),
-        ("german", read_german, 3),
-    ]:
-        if not options.wants(name):
-            continue
-        texts, truth = read(data)
+    """The rival gets the same weighting, but has no German stop words."""
+    table = Table("topics", ["Texts", "k", "NMI, five seeds", "scikit-learn's", "k by `auto`"])
+    readers = {"bbc": lambda _: bbc_articles(), "reuters": read_reuters, "german": read_german}
+    for name in filter(options.wants, readers):
+        texts, truth = readers[name](data)
         k = len(set(truth))
-        contenders = {
-            "steinhaus": lambda seed, t=texts, k=k: sh.cluster_texts(t, k, seed=seed).labels,
-            "scikit-learn": lambda seed, t=texts, k=k: by_scikit_learn(t, k, seed),
-            "ten starts": lambda seed, t=texts, k=k: by_scikit_learn(t, k, seed, 10),
-        }
-        timings, cells = race(contenders, options), []
-        for contender in timings.keys() - {"ten starts"}:  # which is too slow for further seeds
-            results = timings[contender].results
-            results += map(contenders[contender], range(len(results), n_seeds))
-        for contender in contenders:
-            if (timing := timings.get(contender)) is None:
-                cells += ["", ""]
-                continue
-            scores = [normalized_mutual_info_score(truth, labels) for labels in timing.results]
-            ratio = times(timing.seconds / timings["steinhaus"].seconds)
-            cells += [spread(scores), duration(timing.seconds) if not cells else ratio]
-        table.add(name, k, n_seeds, *cells[:2], sh.cluster_texts(texts).k, *cells[2:])
+        ours = [sh.cluster_texts(texts, k, seed=seed).labels for seed in range(5)]
+        theirs = [topics_by_script(texts, k, seed) for seed in range(5)]
+        scores = ([normalized_mutual_info_score(truth, y) for y in side] for side in (ours, theirs))
+        table.add(name, k, *map(spread, scores), sh.cluster_texts(texts).k)
     return table
 
 

@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import steinhaus as sh
-from benchmarks.suites.texts import read_bbc
+from benchmarks.calls.commands import bbc_articles
 from steinhaus.cli import main
 from steinhaus.tasks.text.masks import masked
 from steinhaus.tasks.text.terms import count_terms, fit_vocabulary
@@ -244,7 +244,7 @@ def test_a_stored_model_checks_its_parts(tmp_path):
 
 
 def test_bbc(data_dir):
-    texts, truth = read_bbc(data_dir)
+    texts, truth = bbc_articles()
     for seed in range(3):
         labels = sh.cluster_texts(texts, 5, seed=seed).labels
         assert normalized_mutual_info_score(truth, labels) >= 0.88
