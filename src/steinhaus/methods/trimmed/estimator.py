@@ -46,7 +46,7 @@ class TrimmedKMeans(CenterEstimator):
         The number of runs, as for `KMeans`.
     max_iter : int, default=300
         The most iterations of one run. Reaching it gives a `ConvergenceWarning`.
-    tol : float, default=1e-4
+    tol : float, default=1e-5
         A run stops when the summed squared shift of the centres is at most `tol` times the inertia
         per unit of weight. With 0 it goes on until no label changes.
     algorithm : str, default="auto"
@@ -87,7 +87,7 @@ class TrimmedKMeans(CenterEstimator):
     init: Init = "k-means++"
     n_init: int | str = "auto"
     max_iter: int = 300
-    tol: float = 1e-4
+    tol: float = 1e-5
     algorithm: str = "auto"
     random_state: Seed = None
     n_threads: int | None = None
