@@ -28,7 +28,7 @@ from steinhaus.methods.fuzzy.partition import (
     memberships,
     weigh_squares,
 )
-from steinhaus.methods.fuzzy.starts import improved_centers
+from steinhaus.methods.fuzzy.starts import choose_centers
 
 # A row's share in a centre is about n_clusters^-m, which must not underflow.
 _LARGEST_M = 30
@@ -115,11 +115,9 @@ class FuzzyCMeans(CenterEstimator):
         m = self._check_m()
         data = self._training_data_anywhere(X, sample_weight, settings.n_clusters)
         new_state = BlockFuzzyPartition if isinstance(data, BlockDataset) else FuzzyPartition
-        starts = self._starts(data, settings)
+        found = self._warm_starts(data, settings)
         if isinstance(self.init, str):
-            found = improved_centers(starts, new_state, m, settings.rng)
-        else:
-            found = (start.centers for start in starts)
+            found = choose_centers(data, self._starts(data, settings), found, new_state, m)
         states = (new_state(centers, m) for centers in found)
         best, run = self._best_run(states, settings, rank_of)
         data = best.data

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from steinhaus.core.centers import CenterSet
+from steinhaus.core.remote import AnyDataset
 from steinhaus.core.soft.moments import scaled_points
-from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
 from steinhaus.kmeans.seeding.starts import Start
 from steinhaus.methods.fuzzy.partition import FuzzyPartition
 
@@ -19,16 +19,22 @@ _KEPT_SPREAD = 0.6
 _NEAR = 0.1
 
 
-def improved_centers(
-    starts: Iterator[Start], new_state: type[FuzzyPartition], m: float, rng: np.random.Generator
+def choose_centers(
+    data: AnyDataset,
+    starts: Iterator[Start],
+    of_kmeans: Iterator[CenterSet],
+    new_state: type[FuzzyPartition],
+    m: float,
 ) -> Iterator[CenterSet]:
-    """Yield each start's centres off their rows, whose shares would dwarf all others.
+    """Return each run's centres, off the rows, whose shares would dwarf all others.
 
-    They are those of k-means, unless the first start shows that they would draw together anyway.
+    They are those of k-means, unless a step from the first start shows that they draw together.
+    With few columns they cannot all meet (Yu, Cheng and Huang, "Analysis of the weighting exponent
+    in the FCM", IEEE Transactions on Systems, Man, and Cybernetics B 34, 2004).
     """
-    first = next(starts)
-    data = first.centers.data
-    probe = new_state(CenterSet.at(data, first.centers.values, screen=False), _HARD)
+    if data.n_columns <= 2 * m / (m - 1):
+        return of_kmeans
+    probe = new_state(next(starts).centers, _HARD)
     probe.assign()
     probe.move_centers()
     weights, means = probe.moments.weights[:, None], scaled_points(probe.centers)
@@ -41,10 +47,7 @@ def improved_centers(
     points = scaled_points(probe.centers)
     kept = float((weights * np.square(points - middle)).sum())
     if kept >= _KEPT_SPREAD * spread or probe.cost < cost_if_met:
-        yield from (
-            found.centers for found in kmeans_solutions(itertools.chain([first], starts), rng)
-        )
-        return
-    for other in itertools.chain([points], (scaled_points(start.centers) for start in starts)):
-        near = (middle + _NEAR * (other - middle)) / data.frame.scale
-        yield CenterSet.at(data, near, screen=False)
+        return of_kmeans
+    all_points = itertools.chain([points], (scaled_points(start.centers) for start in starts))
+    nearer = (middle + _NEAR * (each - middle) for each in all_points)
+    return (CenterSet.at(data, each / data.frame.scale, screen=False) for each in nearer)

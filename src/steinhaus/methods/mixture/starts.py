@@ -7,7 +7,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
-from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
+from steinhaus.kmeans.effort import default_solution
 from steinhaus.kmeans.seeding import starts
 from steinhaus.methods.mixture.fit import EM
 from steinhaus.methods.mixture.gaussians import Mixture, invert_precisions
@@ -61,11 +61,13 @@ def _centers(
     em: EM, method: str, means: Array | None, n_runs: int, rng: np.random.Generator
 ) -> Iterator[CenterSet]:
     data = em.passes.data
-    seed = starts.METHODS[SEEDINGS[method]].start
     if means is not None:
         points = means.astype(data.dtype)
         return iter([CenterSet.at(data.covering(points), points)])
-    seeded = (seed(data, em.passes.n_components, rng) for _ in range(n_runs))
+    n_components = em.passes.n_components
     if method == "kmeans":
-        return (solution.centers for solution in kmeans_solutions(seeded, rng))
-    return (start.centers for start in seeded)
+        # Only the first gets a search, which would make all alike.
+        efforts = ["normal"] + ["draft"] * (n_runs - 1)
+        return (default_solution(data, n_components, rng, effort).centers for effort in efforts)
+    seed = starts.METHODS[SEEDINGS[method]].start
+    return (seed(data, n_components, rng).centers for _ in range(n_runs))
