@@ -45,11 +45,11 @@ def run_one_by_one(
             run.ending = "converged"
     # Like the loop, this moves the start's own centres, which come with their scratch.
     centers.place(np.arange(len(centers)), state.means())
-    partition = Partition(centers, "lloyd")
-    if run.ending == "converged":
+    if run.ending == "converged" and (moved == 0 or state.weights.min() <= PLACEHOLDER):
         # The loop rounds the means correctly, and fills a cluster that no row ever joined.
-        needs_loop = moved == 0 or state.weights.min() <= PLACEHOLDER
-        run_lloyd(partition, _ITERATIONS_TO_FINISH * needs_loop, 0)
+        partition = Partition.of_labels(centers, "lloyd", state.labels)
+        run_lloyd(partition, _ITERATIONS_TO_FINISH, 0)
     else:
+        partition = Partition(centers, "lloyd")
         partition.assign()
     return partition, run
