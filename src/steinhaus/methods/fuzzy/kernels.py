@@ -5,6 +5,8 @@ No t exceeds 1, so nothing overflows for m near 1 or for a row on a centre. A me
 power m is t (min(D) / D) sum(t)^-m, which needs no second power for each pair.
 """
 
+import numpy as np
+
 from steinhaus.base.arrays import Array
 from steinhaus.core.layouts import Centers, Csr, SparseCenters
 from steinhaus.core.scoring.distance import is_dense
@@ -21,6 +23,7 @@ from steinhaus.core.soft.all_pairs import (
     record_pairs,
 )
 from steinhaus.core.soft.exp_log import LOWEST_EXPONENT, exp_above, log
+from steinhaus.core.soft.placing import set_center
 from steinhaus.jit.argument_types import ArgumentType
 from steinhaus.jit.compiler import Function, by_type, kernel, subroutine
 from steinhaus.jit.cpu import LANES
@@ -141,3 +144,37 @@ def list_memberships(
         record_labels(first, count, batch, labels)
         record_pairs(first, count, batch, memberships)
     return may_tie
+
+
+@kernel
+def move_to_means(
+    moments: Moments, centers: Centers | SparseCenters, means: Array, strides: Array
+) -> tuple[float, float]:
+    """Return the sum of the squared shifts, and what they save.
+
+    `means` gets the new centres, and `strides` their ways from the last means, in the data's units.
+    """
+    scale = centers.frame.scale
+    shift = saving = 0.0
+    for center in range(len(means)):
+        weight, sums, values = moments.weights[center], moments.sums[center], centers.values[center]
+        mean, stride = means[center], strides[center]
+        divisor = weight if weight > 0 else 1.0
+        for column in range(np.uint64(len(mean))):
+            old = np.float64(values[column])
+            new = np.float64(values.dtype.type(old + sums[column] / divisor / scale))
+            way = (new - old) * scale
+            saving += way * (2 * sums[column] - weight * way)
+            mean[column], stride[column] = new, new - mean[column]
+        shift += set_center(mean, centers, center)
+    return shift, saving
+
+
+@kernel
+def move_beyond(
+    centers: Centers | SparseCenters, means: Array, strides: Array, momentum: float, point: Array
+) -> None:
+    for center in range(len(means)):
+        for column in range(np.uint64(len(point))):
+            point[column] = means[center, column] + momentum * strides[center, column]
+        set_center(point, centers, center)

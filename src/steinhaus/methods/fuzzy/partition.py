@@ -18,7 +18,12 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.core.passes import farthest_rows, nearest_centers
 from steinhaus.core.soft.all_pairs import COST, MOVED, Moments, PairWorkspace
 from steinhaus.core.soft.moments import batches_for, scaled_points, sum_blocks
-from steinhaus.methods.fuzzy.kernels import list_memberships, sum_memberships
+from steinhaus.methods.fuzzy.kernels import (
+    list_memberships,
+    move_beyond,
+    move_to_means,
+    sum_memberships,
+)
 
 _TABLE_VALUES = 2**22
 # Momentum pays where a squared shift is more than this share of the one before.
@@ -102,8 +107,8 @@ class FuzzyPartition:
         self.cost = 0.0
         self.shift = math.inf
         self._batches = batches_for(centers)
-        self._slots = np.arange(len(centers))
-        self._means = self._earlier_means = scaled_points(centers)
+        self._means = centers.values.astype(np.float64)
+        self._strides, self._point = np.zeros(self._means.shape), np.zeros(self.data.n_columns)
         self._momentum = 0.0
         self._n_steps = 0  # since the momentum was last dropped
 
@@ -116,8 +121,8 @@ class FuzzyPartition:
     def _rows_for_refill(self, count: int) -> Array:
         return farthest_rows(self.centers, nearest_centers(self.centers), count)
 
-    def _place(self, points: Array) -> None:
-        self.centers.place(self._slots, points / self.data.frame.scale)
+    def _go_beyond_means(self) -> None:
+        move_beyond(self.centers.encoded, self._means, self._strides, self._momentum, self._point)
 
     def assign(self) -> int:
         """Sum the memberships; return how many rows have another nearest centre than before.
@@ -126,12 +131,12 @@ class FuzzyPartition:
         """
         moved = 0.0
         if self._momentum:
-            self._place(self._means + self._momentum * (self._means - self._earlier_means))
+            self._go_beyond_means()
             self.moments = self._measure()
-            if self.moments.totals[COST] > self.cost:
+            if not self.moments.totals[COST] <= self.cost:
                 moved = self.moments.totals[MOVED]
-                self._place(self._means)
-                self._momentum = self._n_steps = 0
+                self._momentum, self._n_steps = 0.0, 0
+                self._go_beyond_means()
         if not self._momentum:
             self.moments = self._measure()
         self.cost, also_moved = self.moments.totals.tolist()
@@ -139,15 +144,9 @@ class FuzzyPartition:
 
     def move_centers(self) -> float:
         """Move each centre to its weighted mean; return the sum of the squared shifts."""
-        weights = self.moments.weights[:, None]
-        sums = self.moments.sums
-        old = scaled_points(self.centers)
-        self._place(old + sums / np.where(weights, weights, 1))
-        self._earlier_means, self._means = self._means, scaled_points(self.centers)
-        shifts = self._means - old
-        saving = float(np.add.reduce(shifts * (2 * sums - weights * shifts), None))
-        self.cost = max(self.cost - saving, 0.0)
-        shift = float(np.add.reduce(shifts * shifts, None))
+        moves = move_to_means(self.moments, self.centers.encoded, self._means, self._strides)
+        shift: float = moves[0]
+        self.cost = max(self.cost - moves[1], 0.0)
         # Steps that shrink fast need no help.
         rate = shift / self.shift if self.shift else 0.0
         self._momentum = min(rate, self._n_steps / (self._n_steps + 3)) * (rate > _SLOW)
@@ -166,7 +165,7 @@ class FuzzyPartition:
         is_repeat = [firsts.setdefault(v.tobytes(), i) != i for i, v in enumerate(values)]
         if not (is_unused := (weights == 0) | is_repeat).any():
             return False
-        self._momentum = self._n_steps = 0
+        self._momentum, self._n_steps = 0.0, 0
         unused = np.flatnonzero(is_unused)
         rows = self._rows_for_refill(len(unused))
         self.centers.place_on_rows(unused[: len(rows)], rows)

@@ -5,26 +5,32 @@ from typing import NamedTuple
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import FLOOR, NORM, OCTET, Centers, Csr, SparseCenters, Workspace
-from steinhaus.core.means.sparse_centers import note_changes
+from steinhaus.core.layouts import (
+    FLOOR,
+    NORM,
+    OCTET,
+    Centers,
+    Csr,
+    SparseCenters,
+    Workspace,
+    by_layout,
+)
 from steinhaus.core.scoring.distance import is_dense, rough_distance
-from steinhaus.core.scoring.encode import encode_row
 from steinhaus.core.scoring.nearest import label_batch
 from steinhaus.core.scoring.scores import list_all_centers, load_batch, prefetch_for_scoring
+from steinhaus.core.soft.placing import set_center, store_octet
 from steinhaus.jit.argument_types import ArgumentType
 from steinhaus.jit.compiler import Function, by_type, inline, kernel
 from steinhaus.jit.cpu import LANES
 from steinhaus.jit.simd import (
     Vector,
     absolute,
-    bits,
     convert,
-    lane_sum,
     load,
     load_first,
+    multiply_add,
     splat,
     store,
-    store_first,
     where,
 )
 
@@ -96,23 +102,55 @@ def label_picked(
             batch.seconds[first + slot] = work.second[slot]
 
 
-def _add_dense(rows: Array, row: int, weight: float, mean: Array, scratch: Array) -> None:
-    for column in range(0, len(mean), OCTET):
-        left = len(mean) - column
-        values = convert(load_first(rows, (row, column), OCTET, left), np.float64)
-        offsets = values - load_first(mean, column, OCTET, left)
-        store(scratch, column, load(scratch, column, OCTET) + offsets * weight)
+@inline
+def _add_offsets(
+    total: Vector, rows: Array, row: int, column: int, mean: Vector, weight: float
+) -> Vector:
+    values = load_first(rows, (row, column), OCTET, rows.shape[1] - column)
+    return multiply_add(convert(values, np.float64) - mean, weight, total)
 
 
-def _add_sparse(rows: Csr, row: int, weight: float, mean: Array, scratch: Array) -> None:
-    for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-        scratch[np.uint32(rows.indices[entry])] += rows.data[entry] * weight
+def _add_dense(rows: Array, batch: MiniBatch, slots: Array, mean: Array, scratch: Array) -> None:
+    # Four rows at a time share the scratch's loads and stores, and their waits for the memory.
+    picked, weights, last = batch.picked, batch.weights, len(slots) - 1
+    for at in range(0, len(slots), 4):
+        a, b = slots[at], slots[min(at + 1, last)]
+        c, d = slots[min(at + 2, last)], slots[min(at + 3, last)]
+        row_a, row_b, row_c, row_d = picked[a], picked[b], picked[c], picked[d]
+        of_a, of_b = weights[a], weights[b] * (at + 1 <= last)
+        of_c, of_d = weights[c] * (at + 2 <= last), weights[d] * (at + 3 <= last)
+        for column in range(0, len(mean), OCTET):
+            old = load_first(mean, column, OCTET, len(mean) - column)
+            total = _add_offsets(load(scratch, column, OCTET), rows, row_a, column, old, of_a)
+            total = _add_offsets(total, rows, row_b, column, old, of_b)
+            total = _add_offsets(total, rows, row_c, column, old, of_c)
+            store(scratch, column, _add_offsets(total, rows, row_d, column, old, of_d))
 
 
-@by_type
-def _add_row(rows: ArgumentType, *_: object) -> Function:
-    """Add to the scratch weight times a sparse row, or a dense row's difference from the mean."""
-    return _add_dense if is_dense(rows) else _add_sparse
+def _add_sparse(rows: Csr, batch: MiniBatch, slots: Array, mean: Array, scratch: Array) -> None:
+    for slot in slots:
+        row, weight = batch.picked[slot], batch.weights[slot]
+        for entry in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+            scratch[np.uint32(rows.indices[entry])] += rows.data[entry] * weight
+
+
+#: Add to the scratch weight times each sparse row, or each dense row's difference from the mean.
+_add_rows = by_layout(_add_dense, _add_sparse)
+
+
+def _copy_dense(rows: Array, row: int, mean: Array) -> None:
+    for column in range(np.uint64(len(mean))):
+        mean[column] = rows[row, column]
+
+
+def _copy_sparse(rows: Csr, row: int, mean: Array) -> None:
+    for column in range(np.uint64(len(mean))):
+        mean[column] = 0
+    for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+        mean[rows.indices[entry]] = rows.data[entry]
+
+
+_copy_row = by_layout(_copy_dense, _copy_sparse)
 
 
 def _sparse_offsets(rows: Csr, added: Vector, mean: Vector, weight: float, count: int) -> Vector:
@@ -128,15 +166,6 @@ def _offsets(rows: ArgumentType, *_: object) -> Function:
 
 
 @inline
-def _store_octet(point: Array, column: int, values: Vector) -> None:
-    # Some processors take many times as long for a masked store.
-    if column + OCTET <= len(point):
-        store(point, column, values)
-    else:
-        store_first(point, column, values, len(point) - column)
-
-
-@inline
 def _advance(
     rows: Array | Csr, count: int, weight: float, total: float, mean: Array, scratch: Array
 ) -> None:
@@ -145,47 +174,8 @@ def _advance(
     for column in range(0, len(mean), OCTET):
         old = load_first(mean, column, OCTET, len(mean) - column)
         offsets = _offsets(rows, load(scratch, column, OCTET), old, weight, count)
-        _store_octet(mean, column, old + offsets * per_weight)
+        store_octet(mean, column, old + offsets * per_weight)
         store(scratch, column, splat(0.0, OCTET))
-
-
-@by_type
-def _note_changes(rows: ArgumentType, *_: object) -> Function:
-    def in_sparse(rows: Csr, centers: SparseCenters, center: int, column: int, lanes: int) -> None:
-        note_changes(centers, center, column, lanes)
-
-    return (lambda rows, centers, center, column, lanes: None) if is_dense(rows) else in_sparse
-
-
-@by_type
-def _encode(rows: ArgumentType, *_: object) -> Function:
-    def dense(rows: Array, centers: Centers, center: int, norm: float) -> None:
-        encode_row(centers.values, center, centers.frame, centers.words, centers.terms, center)
-
-    def sparse(rows: Csr, centers: SparseCenters, center: int, norm: float) -> None:
-        centers.norms[center] = norm
-
-    return dense if is_dense(rows) else sparse
-
-
-@inline
-def _set_center(
-    rows: Array | Csr, mean: Array, centers: Centers | SparseCenters, center: int
-) -> float:
-    """Put the centre on the mean, and return its squared shift."""
-    values, scale = centers.values, centers.frame.scale
-    shifts = squares = splat(0.0, OCTET)
-    for column in range(0, len(mean), OCTET):
-        left = len(mean) - column
-        rounded = convert(load_first(mean, column, OCTET, left), values.dtype)
-        old = convert(load_first(values, (center, column), OCTET, left), np.float64) * scale
-        new = convert(rounded, np.float64) * scale
-        _store_octet(values[center], column, rounded)
-        _note_changes(rows, centers, center, column, bits(new < old) | bits(new > old))
-        shifts = shifts + (new - old) * (new - old)
-        squares = squares + new * new
-    _encode(rows, centers, center, lane_sum(squares))
-    return lane_sum(shifts)
 
 
 @kernel
@@ -206,20 +196,15 @@ def absorb_batch(
         mean = averages.means[center]
         held = memory * averages.counts[center]
         weight = 0.0
-        for slot in members[starts[center] : starts[center + 1]]:
-            row, share = batch.picked[slot], batch.weights[slot]
-            if held == 0 and weight == 0 and share > 0:
+        slots = members[starts[center] : starts[center + 1]]
+        for slot in slots:
+            if held == 0 and weight == 0 and batch.weights[slot] > 0:
                 # The old mean counts for nothing, and may be so far off that it would cost digits.
-                for column in range(len(mean)):
-                    mean[column] = 0
-                _add_row(rows, row, 1.0, mean, scratch)
-                _advance(rows, 1, 1.0, 1.0, mean, scratch)
-            _add_row(rows, row, share, mean, scratch)
-            weight += share
+                _copy_row(rows, batch.picked[slot], mean)
+            weight += batch.weights[slot]
         averages.squared_shifts[center] = 0
         if weight > 0:
-            _advance(
-                rows, starts[center + 1] - starts[center], weight, held + weight, mean, scratch
-            )
+            _add_rows(rows, batch, slots, mean, scratch)
+            _advance(rows, len(slots), weight, held + weight, mean, scratch)
             averages.counts[center] += weight
-            averages.squared_shifts[center] = _set_center(rows, mean, centers, center)
+            averages.squared_shifts[center] = set_center(mean, centers, center)

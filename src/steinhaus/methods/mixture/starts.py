@@ -19,6 +19,8 @@ SEEDINGS = {
     "random_from_data": "random",
     "random": "random-partition",
 }
+# For so few, the exact optimum of one column costs more than EM does, and seldom differs.
+_FEW_COMPONENTS = 3
 
 
 class GivenParts(NamedTuple):
@@ -68,6 +70,8 @@ def _centers(
     if method == "kmeans":
         # Only the first gets a search, which would make all alike.
         efforts = ["normal"] + ["draft"] * (n_runs - 1)
+        if data.n_columns == 1 and n_components <= _FEW_COMPONENTS:
+            efforts[0] = "draft"
         return (default_solution(data, n_components, rng, effort).centers for effort in efforts)
     seed = starts.METHODS[SEEDINGS[method]].start
     return (seed(data, n_components, rng).centers for _ in range(n_runs))
