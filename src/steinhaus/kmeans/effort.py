@@ -12,7 +12,7 @@ from steinhaus.kmeans.base.progress import Watcher
 from steinhaus.kmeans.fit import Fit, Solution, fit_from_starts
 from steinhaus.kmeans.online.fit import OnlineFit
 from steinhaus.kmeans.online.schedule import is_large, schedule_for, training_pays
-from steinhaus.kmeans.search.effort import improve_fit
+from steinhaus.kmeans.search.effort import improve_fit, optimal_start
 from steinhaus.kmeans.seeding.starts import Start, greedy_plusplus
 from steinhaus.kmeans.small.fit import fit_by_sweeps, sweeps_pay
 
@@ -40,8 +40,9 @@ def fit_with_effort(
     is_free = may_train and effort != "quick"
     is_cut = effort == "draft" and is_large(data, n_clusters) and tol >= DEFAULT_TOL
     limit = min(max_iter, _DRAFT_ITERATIONS) if is_cut else max_iter
-    # One column has an exact optimum, which needs no swaps.
-    swaps = effort == "normal" and (data.n_columns > 1 or data.on_sphere)
+    if is_free and effort != "draft" and (best := optimal_start(data, n_clusters, effort)):
+        return fit_from_starts([best], "lloyd", max_iter, 0, observe)
+    swaps = effort == "normal"
     fit, is_final = None, effort in ("draft", "quick")
     if is_free and sweeps_pay(data, n_clusters):
         fit = fit_by_sweeps(cast(Dataset, data), settings._replace(max_iter=limit), swaps, observe)

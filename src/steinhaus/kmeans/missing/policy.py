@@ -99,11 +99,13 @@ def fit_omitting(
         names = getattr(model, "feature_names_in_", range(len(has_values)))
         raise InputError(f"Column {names[int(has_values.argmin())]!r} of X is all NaN. Drop it.")
     is_large = matrix.size * k >= ONLINE_MIN_WORK and settings.tol >= DEFAULT_TOL
-    is_hurried = is_large and model.algorithm == "auto" and effort in ("draft", "normal")
+    is_free = model.algorithm == "auto" and effort in ("draft", "normal")
+    is_hurried = is_large and is_free
     is_default = isinstance(model.init, str) and model.init == "k-means++"
     data.may_screen = is_large
     trained: list[Prototypes] = []
-    if is_hurried and is_default and k >= LEAST_TRAINED_CLUSTERS:
+    is_quick_when_filled = k >= LEAST_TRAINED_CLUSTERS or len(matrix) <= 2 * _SAMPLE_ROWS
+    if is_free and is_default and is_quick_when_filled and settings.tol >= DEFAULT_TOL:
         filled = filled_rows(data, middle, weights is not None)
         trained = trained_starts(
             data, middle, filled, model._starts(filled, settings), settings, effort
@@ -130,6 +132,6 @@ def fit_omitting(
         )
     model.cluster_centers_, model.labels_, model.inertia_ = fit.means, fit.labels, fit.inertia
     model._finish(fit.run, data.true_cost, fit.weights)
-    model.algorithm_ = ONLINE if trained else "hamerly"
+    model.algorithm_ = ONLINE if trained and is_large else "hamerly"
     model._weights = np.bincount(fit.labels, weights, k).astype(np.float64)
     model.__dict__.pop("_stream_means", None)

@@ -1,4 +1,4 @@
-"""Starts for large fits, trained in a few passes on rows filled with the columns' means."""
+"""Starts from a default fit of the rows, filled with the columns' means."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -14,7 +14,7 @@ from steinhaus.kmeans.missing.partition import ObservedPartition
 from steinhaus.kmeans.missing.rows import IncompleteRows
 from steinhaus.kmeans.seeding.starts import Start
 
-#: With fewer, a search on a sample is as quick.
+#: With fewer clusters of many rows, a search on a sample is as quick.
 LEAST_TRAINED_CLUSTERS = 32
 _MOST_EXPLAINED = 0.05  # of the variance in which values are missing
 

@@ -48,9 +48,9 @@ def distinct_values(data: Dataset) -> tuple[Array, Array]:
 
 
 def optimal_centers(
-    values: Array, weights: Array, scale: float, n_centers: int, known_cost: float
+    values: Array, weights: Array, scale: float, n_centers: int, known_cost: float | None
 ) -> Array:
-    """Return the best centres for more than `n_centers` distinct values, given a known cost."""
+    """Return the best centres for more than `n_centers` distinct values. A cost saves time."""
     framed = np.multiply(values, scale, dtype=np.float64)
     borders = optimal_borders(framed, weights, n_centers, known_cost)
     centers: Array = (run_means(framed, weights, borders) / scale).astype(values.dtype)[:, None]
@@ -73,7 +73,11 @@ def rounded(values: Array, rounding: Rounding) -> Array:
 
 
 def optimal_borders(
-    values: Array, weights: Array, n_runs: int, known_cost: float, rounding: Rounding = UNROUNDED
+    values: Array,
+    weights: Array,
+    n_runs: int,
+    known_cost: float | None,
+    rounding: Rounding = UNROUNDED,
 ) -> Array:
     """Return where the best runs of sorted float64 values start, and where the last one ends."""
     size = len(values) + 1
@@ -93,7 +97,7 @@ def optimal_borders(
     few = _Cut(np.array([0, size - 1]), float((weights * (values - mean) ** 2).sum()), np.inf)
     many = _Cut(np.arange(size), 0.0, 0.0)
     # For smooth data the cost falls as 1 / k^2. Where that guess stalls, the chord cannot.
-    guess = 2 * known_cost / n_runs
+    guess = 2 * (known_cost or 2 * few.cost / n_runs**2) / n_runs
     while few.n_runs < n_runs:
         on_chord = not many.price < guess < few.price
         cut = cut_at((few.cost - many.cost) / (many.n_runs - few.n_runs) if on_chord else guess)

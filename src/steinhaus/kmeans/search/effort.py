@@ -44,7 +44,7 @@ def improve_fit(
     if effort == "quick" or is_optimal or fit.run.ending == "callback":
         return fit
     is_remote = isinstance(data, RemoteDataset)
-    if not is_remote and (start := _optimum_of_one_column(fit, effort)) is not None:
+    if (start := optimal_start(data, len(solution.centers), effort, solution.cost)) is not None:
         tol = 0
     elif fit.run.ending != "converged":
         return fit
@@ -79,15 +79,16 @@ def _search_on_a_sample(fit: Fit, effort: str, rng: np.random.Generator) -> Star
     return Start(CenterSet.at(centers.data, better.centers.values))
 
 
-def _optimum_of_one_column(fit: Fit, effort: str) -> Start | None:
-    data = fit.solution.centers.data
-    n_centers = len(fit.solution.centers)
-    if data.n_columns > 1 or data.on_sphere:
+def optimal_start(
+    data: AnyDataset, n_centers: int, effort: str, known_cost: float | None = None
+) -> Start | None:
+    """Return the best centres of one column in memory, where this effort affords them."""
+    if isinstance(data, RemoteDataset) or data.n_columns > 1 or data.on_sphere or n_centers == 1:
         return None
     values, weights = run_interruptibly(lambda: distinct_values(data), _SORTING_WORK * data.n_rows)
     if len(values) <= n_centers or (effort == "normal" and len(values) > _AFFORDABLE_VALUES):
         return None
-    centers = optimal_centers(values, weights, data.frame.scale, n_centers, fit.solution.cost)
+    centers = optimal_centers(values, weights, data.frame.scale, n_centers, known_cost)
     return Start(CenterSet.at(data, centers))
 
 
