@@ -16,17 +16,17 @@ blas.choose_kernels()
 from benchmarks import suites  # noqa: E402
 from benchmarks.harness import Options, Table  # noqa: E402
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+DOCS = Path(__file__).parents[1] / "docs"
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 
 def publish(table: Table) -> None:
-    """Renew the table on the page that holds it. A new one goes to the end of PAGE."""
+    """Renew the table on the page that has its markers. One without any is only printed."""
     opening, closing = f"<!-- {table.name} -->", f"<!-- /{table.name} -->"
     block = f"{opening}\n{table.markdown()}\n{closing}"
-    path = next((path for path in PAGE.parent.glob("*.md") if opening in path.read_text()), PAGE)
-    page, found = re.subn(f"{opening}.*{closing}", lambda _: block, path.read_text(), flags=re.S)
-    path.write_text(page if found else f"{page}\n{block}\n")
+    for path in DOCS.glob("*.md"):
+        if opening in (page := path.read_text()):
+            path.write_text(re.sub(f"{opening}.*{closing}", lambda _: block, page, flags=re.S))
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from benchmarks.harness import OURS, Options, Table
 from benchmarks.workloads import MissingDataError, data_file
 
 SEEDS = range(5)
+_TIE = 0.01
 
 
 def best_silhouette(frame: pd.DataFrame) -> np.ndarray:
@@ -31,7 +32,7 @@ def run(options: Options) -> Iterator[Table]:
         print(f"skipped labelled: {error}", file=sys.stderr)
         return
     header = ["Table", "Classes", "k for five seeds", f"{OURS}: index"]
-    table = Table("labelled", [*header, "Best silhouette: k", "Best silhouette: index"])
+    table = Table("labelled-each", [*header, "Best silhouette: k", "Best silhouette: index"])
     records = []
     for path in paths:
         if not options.wants(name := path.name.removesuffix(".csv.gz")):
@@ -51,5 +52,9 @@ def run(options: Options) -> Iterator[Table]:
     if not records:
         return
     steady, ours, theirs = np.mean(records, axis=0)
-    table.add("Mean", "", f"one k on {steady:.0%}", f"{ours:.3f}", "", f"{theirs:.3f}")
     yield table
+    n_ahead = sum(own > other + _TIE for _, own, other in records)
+    n_behind = sum(own < other - _TIE for _, own, other in records)
+    summary = Table("labelled", [OURS, "Baseline", "Ahead on", "Behind on", "One k for all seeds"])
+    summary.add(f"{ours:.3f}", f"{theirs:.3f}", n_ahead, n_behind, f"{steady:.0%}")
+    yield summary
