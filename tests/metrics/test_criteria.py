@@ -131,3 +131,13 @@ def test_elbow_at_the_edges():
     assert metrics.find_elbow([1, 2, 3, 4], [9, 4, 0, 0]) == 3
     assert metrics.find_elbow([1, 2], [9, 4]) is None
     assert metrics.find_elbow([1, 2, 3], [0, 0, 0]) is None
+
+
+@pytest.mark.parametrize("name", ["calinski_harabasz_score", "davies_bouldin_score"])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(50, 1), (700, 19), (9000, 64)])
+def test_the_order_in_memory_and_the_threads_change_no_bit(name, n_rows, n_columns):
+    X, labels = R(0).normal(5, size=(n_rows, n_columns)), 2 * R(1).integers(6, size=n_rows)
+    score = getattr(metrics, name)
+    found = score(X, labels, n_threads=1)
+    assert found == pytest.approx(getattr(sklearn.metrics, name)(X, labels), rel=1e-8)
+    assert found == score(np.asfortranarray(X), labels, n_threads=3) == score(X * 2.0**400, labels)

@@ -7,9 +7,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from steinhaus.base.arrays import MatrixLike
+from steinhaus.base.checks import check_threads
 from steinhaus.base.errors import InputError
+from steinhaus.base.threads import default_thread_count
+from steinhaus.core.inputs import _plain_numbers as plain_numbers
 from steinhaus.metrics.inputs import number_labels, read_data
-from steinhaus.metrics.scatter import Scatter, measure_scatter
+from steinhaus.metrics.scatter import Scatter, dense_scatter, measure_scatter
 
 _BLOCK = 256
 
@@ -65,14 +68,31 @@ def davies_bouldin_score(
 def _read(
     X: MatrixLike, labels: ArrayLike, sample_weight: ArrayLike | None, n_threads: int | None
 ) -> Scatter:
-    data = read_data(X, sample_weight, n_threads)
-    scatter = measure_scatter(data, number_labels(labels, data.n_rows))
+    scatter = _measure_in_place(X, labels, n_threads) if sample_weight is None else None
+    if scatter is None:
+        data = read_data(X, sample_weight, n_threads)
+        scatter = measure_scatter(data, number_labels(labels, data.n_rows))
     if not scatter.is_proper:
         raise InputError(
             f"Number of labels is {len(scatter.counts)}. This index needs at least 2 clusters, "
             f"and fewer clusters than rows ({scatter.n_observations:.0f})."
         )
     return scatter
+
+
+def _measure_in_place(X: MatrixLike, labels: ArrayLike, n_threads: int | None) -> Scatter | None:
+    """Measure plain numbers without a copy or a check, which would take longer than measuring.
+
+    Returns None for other input, and where the result shows values that are bad or need a frame.
+    """
+    if not (plain := plain_numbers(X)) or not (plain[0].flags.forc and plain[0].flags.aligned):
+        return None
+    matrix, n_threads = plain[0], check_threads(n_threads) or default_thread_count()
+    numbers = number_labels(labels, len(matrix))
+    with np.errstate(all="ignore"):
+        scatter = dense_scatter(matrix, numbers, np.empty(0), len(matrix), 1.0, n_threads)
+        is_sound = all(1e-100 < part < 1e100 for part in (scatter.within, scatter.between))
+    return scatter if is_sound else None
 
 
 def calinski_harabasz(scatter: Scatter) -> float:

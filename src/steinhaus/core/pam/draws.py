@@ -1,5 +1,8 @@
 """Kernels that draw medoids from a pool: to seed them, and to shake them."""
 
+# Numba unifies the numeric types of a variable.
+# mypy: disable-error-code="assignment"
+
 import numpy as np
 
 from steinhaus.base.arrays import Array

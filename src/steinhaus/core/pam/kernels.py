@@ -5,6 +5,9 @@ One look at a candidate's distances prices its exchange with every medoid: Schub
 in the lanes, so each one's sums run over the rows in order, whatever batch it is in.
 """
 
+# Numba unifies the numeric types of a variable.
+# mypy: disable-error-code="assignment, return-value"
+
 from typing import NamedTuple
 
 import numpy as np

@@ -4,6 +4,9 @@ Hartigan, "Clustering Algorithms", 1975, chapter 4. A move costs one pass over t
 similarities, where an iteration of the loop goes through all of them.
 """
 
+# Numba unifies the numeric types of a variable.
+# mypy: disable-error-code="assignment"
+
 import numpy as np
 
 from steinhaus.base.arrays import Array
