@@ -125,3 +125,12 @@ def test_impossible_numbers_of_clusters():
         sh.BalancedKMeans(5001).fit(scipy.sparse.csr_array(np.ones((7000, 1))))
     with pytest.raises(ValueError, match="too many to balance"):
         sh.BalancedKMeans(4096).fit(scipy.sparse.csr_array(np.ones((2**19 + 1, 1))))
+
+
+def test_kept_distances_give_the_result_of_measuring_anew(monkeypatch):
+    X = np.random.default_rng(0).lognormal(size=(400, 30))
+    kept = sh.BalancedKMeans(9, random_state=0).fit(X)
+    monkeypatch.setattr("steinhaus.methods.balanced.transport._MOST_KEPT", 0)
+    measured = sh.BalancedKMeans(9, random_state=0).fit(X)
+    assert (kept.labels_ == measured.labels_).all()
+    assert (kept.penalties_ == measured.penalties_).all()

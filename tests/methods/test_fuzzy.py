@@ -133,3 +133,14 @@ def test_no_centre_sticks_to_a_row_of_wide_noise():
 def test_many_clear_groups_in_many_columns_are_all_found():
     X, groups = make_blobs(1500, 32, centers=30, random_state=0)
     assert adjusted_rand_score(groups, sh.FuzzyCMeans(30, random_state=0).fit_predict(X)) == 1
+
+
+def test_far_rows_hold_fewer_centres_than_in_kmeans():
+    ours = plain = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(size=(200, 1)) * (1 + 0.3 * rng.normal(size=(200, 20)))
+        start = sh.KMeans(14, random_state=seed).fit(X).cluster_centers_
+        ours += sh.FuzzyCMeans(14, random_state=seed).fit(X).inertia_
+        plain += sh.FuzzyCMeans(14, init=start).fit(X).inertia_
+    assert ours < plain

@@ -214,7 +214,7 @@ def _move_cheapest(
     _measure_leaf(costs, forest, leaf, batch)
     moves = _costs_of_moving(batch, source, target)
     lane = lowest_bit(bits(moves == lane_min(moves)))
-    row = batch.picked[lane]
+    row: int = batch.picked[lane]
     slot = leaf * LANES + lane
     forest.slots[slot] = VACANT
     batch.least[lane] = np.inf
