@@ -11,6 +11,9 @@ from steinhaus.cli import app
 from steinhaus.kmeans.seeding import starts
 from tests.docs.pages import BLOCK, PAGES, ROOT, each_of, text_of
 
+#: These have the options of other programs, or none.
+NOT_ON_COMMANDS = "api.md", "benchmarks.md", "performance.md"
+
 
 def prose_of(page):
     return BLOCK.sub("", text_of(page))
@@ -45,16 +48,15 @@ def test_the_page_on_kmeans_has_every_start_and_algorithm():
 
 def options_of(command):
     own = {name for parameter in command.params for name in parameter.opts}
+    own.update(*(parameter.secondary_opts for parameter in command.params))
     return own.union(*map(options_of, getattr(command, "commands", {}).values()))
 
 
-def test_the_reference_has_no_option_that_a_command_lacks():
-    program = typer.main.get_command(app)
-    shared, *sections = text_of("docs/commands.md").split("\n## `steinhaus ")
-    for section in shared, *sections:
-        command = program if section is shared else program.commands[section.split("`")[0]]
-        cells = " ".join(re.findall(r"(?m)^\| (`-.*?) \|", section))
-        assert set(re.findall(r"`(--?[\w-]+)", cells)) <= options_of(command)
+def test_the_manual_names_every_option_and_no_other():
+    pages = [page for page in ROOT.glob("docs/*.md") if page.name not in NOT_ON_COMMANDS]
+    named = set(re.findall(r"(?<=[` ])--[a-z][\w-]*", "\n".join(map(text_of, pages))))
+    options = {name for name in options_of(typer.main.get_command(app)) if name.startswith("--")}
+    assert named - {"--help", "--workload"} == options  # the second is the benchmarks'
 
 
 def test_the_readmes_chart_shows_the_published_figures():

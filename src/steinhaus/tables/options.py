@@ -51,7 +51,7 @@ class TableOptions(ReadingOptions, total=False):
 def check_options(options: ReadingOptions, kind: type, seed: int = 0) -> int:
     """Refuse unknown options, and return the seed as a plain integer."""
     if unknown := [name for name in options if name not in kind.__annotations__]:
-        raise TypeError(f"There is no option {unknown[0]!r}; see docs/commands.md.")
+        raise TypeError(f"There is no option {unknown[0]!r}; see docs/api.md.")
     return check_seed(seed)
 
 
