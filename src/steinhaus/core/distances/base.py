@@ -13,7 +13,8 @@ from steinhaus.base.scratch import round_up
 from steinhaus.base.threads import run_spans, run_tasks
 from steinhaus.base.tuning import BLOCK_PAIRS as BLOCK_PAIRS
 from steinhaus.base.tuning import CACHE_LINE_BYTES, CACHED_PAIRS, L2_BYTES, THREAD_WORK
-from steinhaus.core.distances.kernels import fill_panels, place_twice, rank_targets
+from steinhaus.core.distances.kernels import fill_panels, place_twice
+from steinhaus.core.distances.ranking import rank_targets
 from steinhaus.jit.cpu import WIDTH
 
 #: `fill(rows, out)` writes the distance from `rows[i]` to target j into the float64 `out[i, j]`.

@@ -12,7 +12,9 @@ from steinhaus.base.scratch import read_only
 from steinhaus.base.threads import run_spans
 from steinhaus.core.dataset import NotFiniteError
 from steinhaus.core.distances.base import Distances, Filler, Ranking, padded
-from steinhaus.core.distances.kernels import given_distances, rank_given
+from steinhaus.core.distances.kernels import given_distances
+from steinhaus.core.distances.ranking import rank_given
+from steinhaus.jit.cpu import WIDTH
 
 # SciPy's formulas for these are only right for truth values.
 _ON_TRUTH_VALUES = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"
@@ -100,8 +102,8 @@ class GivenDistances(Distances):
 
     def rank(self, rows: Array, targets: Array, places: Array, ranking: Ranking) -> None:
         def rank_span(start: int, stop: int, _: int) -> None:
-            span = slice(start, stop)
-            rank_given(self.rows, self.transposed, rows[span], targets, places[span], *ranking)
+            span, fixed = slice(start, stop), (targets, np.empty((4, WIDTH)))
+            rank_given(self.rows, self.transposed, rows[span], *fixed, places[span], *ranking)
 
         run_spans(rank_span, len(rows), len(rows) * len(targets) * self.pair_work, self.n_threads)
 

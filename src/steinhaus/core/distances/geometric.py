@@ -10,7 +10,7 @@ from steinhaus.base.arrays import Array, Matrix
 from steinhaus.base.scratch import aligned_zeros, read_only, round_up
 from steinhaus.base.threads import run_spans
 from steinhaus.core.dataset import measure_magnitudes
-from steinhaus.core.distances import kernels
+from steinhaus.core.distances import kernels, sparse_kernels
 from steinhaus.core.distances.base import (
     Distances,
     Filler,
@@ -19,6 +19,7 @@ from steinhaus.core.distances.base import (
     as_panels,
     padded,
 )
+from steinhaus.core.distances.ranking import rank_dense
 from steinhaus.core.distances.rough import RoughDistances
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.jit.cpu import WIDTH
@@ -129,7 +130,7 @@ class _Dense(Distances):
 
         def rank_span(start: int, stop: int, _: int) -> None:
             span, scratch = slice(start, stop), aligned_empty((n_columns + 4, WIDTH))
-            kernels.rank_dense(self.rows, rows[span], *fixed, scratch, places[span], *ranking)
+            rank_dense(self.rows, rows[span], *fixed, scratch, places[span], *ranking)
 
         work = len(rows) * (count + 8) * self.pair_work
         run_spans(rank_span, len(rows), work, self.n_threads, WIDTH)
@@ -162,17 +163,21 @@ class _Sparse(Distances):
 
     def _norms_of(self, points: Csr) -> Array:
         norms = np.empty(len(points.indptr) - 1)
-        kernels.sum_terms(points, self.scale, self.kind, norms)
+        sparse_kernels.sum_terms(points, self.scale, self.kind, norms)
         return norms
 
     def toward(self, targets: Array) -> Filler:
         points, slots = self._points, np.zeros(self.rows.shape[1], np.int32)
-        count = kernels.spread_targets(points, targets, self.scale, slots, np.empty((0, 0, 0)))
+        count = sparse_kernels.spread_targets(
+            points, targets, self.scale, slots, np.empty((0, 0, 0))
+        )
         norms = np.zeros(padded(len(targets)))
         norms[: len(targets)] = self._target_norms[targets]
         panels = aligned_zeros((len(norms) // WIDTH, count + 1, WIDTH), np.float64)
-        kernels.spread_targets(points, targets, self.scale, slots, panels)
-        at = kernels.SparseTargets(points, targets, slots, panels, norms, self.scale, self.kind)
-        return lambda rows, out: kernels.sparse_distances(
+        sparse_kernels.spread_targets(points, targets, self.scale, slots, panels)
+        at = sparse_kernels.SparseTargets(
+            points, targets, slots, panels, norms, self.scale, self.kind
+        )
+        return lambda rows, out: sparse_kernels.sparse_distances(
             self._csr, self._norms, rows, at, self.unit, out
         )

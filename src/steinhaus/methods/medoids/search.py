@@ -12,6 +12,8 @@ from steinhaus.core.pam.swaps import descend
 
 # A short search has as many shakes as it takes pools to hold all sites: a few passes' work.
 _SHORT_SHAKES = 3, 24
+# With more, local minima differ by hundredths of a percent, and one shake is all it makes.
+_MANY_MEDOIDS = 64
 # A long search has as many as go through this many pairs of sites once.
 _LONG_PAIRS, _LONG_SHAKES = 2e9, (12, 400)
 
@@ -29,7 +31,8 @@ def search(medoids: MedoidSet, effort: str, max_iter: int, rng: np.random.Genera
             medoids.keep_better(trial)
     elif n_medoids > 1 and effort == "normal" and sites.can_hold(n_medoids):
         pool = _pool_around(medoids, rng)
-        count = _within(_SHORT_SHAKES, len(sites) // len(pool.candidates))
+        limits = _SHORT_SHAKES if n_medoids <= _MANY_MEDOIDS else (1, 1)
+        count = _within(limits, len(sites) // len(pool.candidates))
         if pool.try_shakes(medoids, count, 0, rng)[0]:
             descend(medoids, rng, max_iter)
 
