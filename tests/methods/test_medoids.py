@@ -95,11 +95,12 @@ def assert_no_exchange_helps(model, matrix):
     assert model.inertia_ == pytest.approx(matrix[:, model.medoid_indices_].min(axis=1).sum())
 
 
-@pytest.mark.parametrize("pool_pairs", [2**22, 1])
+@pytest.mark.parametrize("pool_size", [96, 16])
 @pytest.mark.parametrize("effort", ["quick", "normal"])
-def test_no_exchange_improves_a_fit_of_many_pools(effort, pool_pairs, monkeypatch):
+def test_no_exchange_improves_a_fit_of_many_pools(effort, pool_size, monkeypatch):
     # The smallest pools have no room for 20 medoids.
-    monkeypatch.setattr(medoid_set, "_POOL_PAIRS", pool_pairs)
+    monkeypatch.setattr(medoid_set, "_POOL_SIZE", pool_size)
+    monkeypatch.setattr(medoid_set, "_POOL_PAIRS", 0)
     X = rng(0).random((900, 4))
     assert_no_exchange_helps(sh.KMedoids(20, effort=effort, random_state=0).fit(X), cdist(X, X))
 

@@ -16,9 +16,9 @@ from steinhaus.core.pam.kernels import N_PRICES, NEAREST, PANEL, Served, add_swa
 # A distance that takes fewer multiply-adds is quicker to compute again than to store and fetch.
 _WORTH_STORING = 60
 # Among so few sites, going through all pairs is quicker than choosing candidates.
-_FEW_SITES, _FEW_PER_MEDOID = 600, 8
-# A pool has so many candidates, and more for each medoid, as far as so many distances allow.
-_POOL_SIZE, _POOL_PER_MEDOID, _POOL_PAIRS = 96, 3, 2**22
+_FEW_SITES, _FEW_PER_MEDOID, _MOST_FEW = 600, 8, 2048
+# A pool has so many candidates, and more for each medoid, as far as the cache allows.
+_POOL_SIZE, _POOL_PER_MEDOID, _POOL_PAIRS = 96, 3, 2**18
 _BATCH = 256
 
 
@@ -53,14 +53,14 @@ class Sites:
         return len(self.rows)
 
     def pool_size(self, n_medoids: int) -> int:
-        return min(_POOL_SIZE + _POOL_PER_MEDOID * n_medoids, _POOL_PAIRS // len(self) + PANEL)
+        return _POOL_SIZE + min(_POOL_PER_MEDOID * n_medoids, _POOL_PAIRS // len(self))
 
     def can_hold(self, n_medoids: int) -> bool:
         """Return whether a pool has room for the medoids beside its candidates."""
         return self.are_few or n_medoids <= self.pool_size(n_medoids)
 
     def _are_few(self, n_medoids: int) -> bool:
-        return len(self) <= min(_FEW_SITES + _FEW_PER_MEDOID * n_medoids, math.isqrt(_POOL_PAIRS))
+        return len(self) <= min(_FEW_SITES + _FEW_PER_MEDOID * n_medoids, _MOST_FEW)
 
     def stored(self, memory: int, n_medoids: int) -> "Sites":
         """Return the same sites, with their distances held if that pays and fits in memory."""

@@ -79,8 +79,9 @@ class KMedoids(MetricEstimator):
     max_iter : int, default=300
         The most exchanges of "pam", passes over the rows of "fasterpam" or samples of "clara".
     effort : str, default="auto"
-        "quick" stops after the runs. "normal" goes on with a short search for better medoids, and
-        "best" with a long one. For "clara" they mean 5, 10 and 40 samples.
+        "quick" stops after the runs. "normal" goes on with a short search for better medoids (none
+        with hundreds of them among many rows), and "best" with a long one. For "clara" they mean
+        5, 10 and 40 samples.
         "auto" is "normal" if `method` is "auto" and `init` is a name, else "quick".
     sample_size : int, optional
         The rows that "clara" draws at a time. By default 2,000 (200 if `metric` is a function) and
@@ -88,7 +89,7 @@ class KMedoids(MetricEstimator):
     memory : int or str, default="auto"
         Distances that are slow to compute are stored if they fit into this many bytes, or into a
         size such as "1GB"; "auto" is 512 MB. It changes the time, and not the result. The
-        distances of the candidates at hand take up to about 70 MB beside that.
+        candidates at hand take a few hundred distances a row beside that, or up to 32 MB.
     random_state, n_threads, callback, verbose
         As in `KMeans`.
 

@@ -11,7 +11,7 @@ from steinhaus.core.pam.starts import joining_chances
 from steinhaus.core.pam.swaps import descend
 
 # A short search has as many shakes as it takes pools to hold all sites: a few passes' work.
-_SHORT_SHAKES = 3, 24
+_SHORT_SHAKES = 3, 12
 # With more, local minima differ by hundredths of a percent, and one shake is all it makes.
 _MANY_MEDOIDS = 64
 # A long search has as many as go through this many pairs of sites once.
