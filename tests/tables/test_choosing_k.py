@@ -27,6 +27,18 @@ def test_plain_groups_are_found_beyond_the_first_range(k, size):
     assert sh.cluster_table(groups(k, size), scale="none").k == k
 
 
+@pytest.mark.parametrize("side", [6, 7])
+def test_dozens_of_groups_are_found_though_the_silhouette_is_flat_at_first(side):
+    centers = 8 * np.c_[np.divmod(np.arange(side**2), side)] + R(0).uniform(-1, 1, (side**2, 2))
+    X = make_blobs([60] * side**2, centers=centers, random_state=0)[0]
+    assert sh.cluster_table(X, scale="none").k == side**2
+
+
+@pytest.mark.parametrize("points", [4, 5])
+def test_two_scales_are_not_split_into_their_combinations(points):
+    assert sh.cluster_table(R(0).integers(1, points + 1, (1000, 2))).k <= 10
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_few_rows_without_groups_get_few_segments(seed):
     result = sh.cluster_table(R(seed).random((32, 1 + seed)))

@@ -13,8 +13,9 @@ from scipy.spatial.distance import cdist
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.kmeans.base.voting import are_tiny
+from steinhaus.kmeans.estimator import KMeans
 from steinhaus.metrics.elbow import CLEAR_BEND
-from steinhaus.metrics.silhouette import silhouette_score
+from steinhaus.metrics.silhouette import sampled_silhouette, silhouette_score
 from steinhaus.selection.choose import KChoice, choose_k
 from steinhaus.selection.verdict import RULE
 from steinhaus.tables.fit.association import are_associated
@@ -32,6 +33,8 @@ _SAMPLE_CELLS = 400_000
 _MIN_ROWS, _MAX_ROWS = 2_000, 20_000
 _REMOTE = 3  # times the 99th percentile of the distances from the median
 _CLEARLY_APART = 0.4  # the silhouette from which it is worth trying more clusters
+_WIDEST = 80
+_PROBED_ROWS = 300
 
 
 def parse_counts(k: int | str | Iterable[int]) -> list[int] | None:
@@ -152,10 +155,7 @@ def _choose(rows: LoadedRows, ks: list[int] | None, seed: int) -> KChoice:
 
     last = _most(len(rows))
     choice = wider = among(ks or range(1, last + 1))
-    while not ks and last <= 2 * AUTO[-1]:
-        best = wider.picks.get("silhouette", 1)
-        if best < max(2, last - 1) or wider.table["silhouette"][best] <= _CLEARLY_APART:
-            break
+    while not ks and 2 * last <= _WIDEST and _finer_may_fit_better(rows, wider, last, seed):
         wider = among(range(1, 2 * last + 1))
         # So many clusters are of use only if they are plainly there.
         if wider.has_clusters and wider.k > last and wider.table["elbow"][wider.k] >= CLEAR_BEND:
@@ -168,6 +168,36 @@ def _choose(rows: LoadedRows, ks: list[int] | None, seed: int) -> KChoice:
         f"spread points. The most useful split is k={choice.best_split}, by {RULE}."
     )
     return replace(choice, k=choice.best_split, reason=reason)
+
+
+def _finer_may_fit_better(rows: LoadedRows, choice: KChoice, last: int, seed: int) -> bool:
+    """Return whether the silhouette is high, and rises beyond the range that ends at `last`."""
+    best = choice.picks.get("silhouette", 1)
+    if best < 2 or (highest := choice.table["silhouette"][best]) <= _CLEARLY_APART:
+        return False
+
+    def has_room_for(k: int) -> bool:
+        """Where rows repeat, it rises until each distinct row has a cluster."""
+        enough = min(k * k, len(rows) // 2)
+        return rows.count_distinct(enough) == enough
+
+    if best >= last - 1:
+        return has_room_for(last)
+    # Among dozens of groups it is flat at first, so single fits look further ahead.
+    for k in range(last + last // 2, min(5 * last, _WIDEST, math.isqrt(len(rows))), last):
+        if not has_room_for(k):
+            break
+        fit = KMeans(k, random_state=seed).fit(rows.matrix, sample_weight=rows.weights)
+        score, error, _ = sampled_silhouette(
+            rows.matrix,
+            fit.labels_,
+            sample_weight=rows.weights,
+            sample_size=_PROBED_ROWS,
+            random_state=seed,
+        )
+        if score - 2 * error > highest:
+            return True
+    return False
 
 
 def _by_silhouette(
