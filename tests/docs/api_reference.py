@@ -32,8 +32,8 @@ def public_objects():
         value = getattr(steinhaus, name)
         if inspect.ismodule(value):
             module = importlib.import_module(value.__name__)
-            for inner, member in vars(module).items():
-                if not inner.startswith("_") and callable(member):
+            for inner in getattr(module, "__all__", vars(module)):  # `plot` loads lazily
+                if not inner.startswith("_") and callable(member := getattr(module, inner)):
                     found[f"{name}.{inner}"] = member
         else:
             found[name] = value

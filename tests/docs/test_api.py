@@ -19,6 +19,7 @@ def test_the_reference_is_current():
 def test_the_reference_describes_every_public_name():
     page = api_reference.reference()
     assert [name for name in OBJECTS if f"\n### {name}\n" not in page] == []
+    assert {"KMeans", "metrics.silhouette_score", "plot.elbow"} <= OBJECTS.keys()
     assert [name for name, value in OBJECTS.items() if not value.__doc__] == []
 
 
