@@ -44,6 +44,7 @@ _SUBSTANTIAL = 0.25  # of the columns
 _DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
 _EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$|^(day|when)$")
 _AFTER_ROLLUP_ID = (["recency"], ["events"])
+_ADDED = "cluster", "distance", "expected_", "segment"  # how a result's own columns begin
 
 
 @dataclass
@@ -178,7 +179,7 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
         return "survey details"
     if column.values is None:
         return column.kind
-    if column.name in _earlier_result(table):
+    if column.name.startswith(_ADDED) and column.name in _earlier_result(table):
         return "earlier result"
     values = distribution_of(column)
     if not values.count:

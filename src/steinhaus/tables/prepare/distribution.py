@@ -157,7 +157,13 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 def quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> float:
     """Return the mean of the lowest and the highest value that split the weight at that share."""
     if weights is None:
-        return float(np.quantile(values, share, method="averaged_inverted_cdf"))
+        # NumPy's "averaged_inverted_cdf", whose set-up takes longer than sorting a short column.
+        ordered, place = np.sort(values), share * len(values)
+        low, high = (
+            float(ordered[min(max(at, 0), len(values) - 1)])
+            for at in (math.ceil(place) - 1, math.floor(place))
+        )
+        return low if low == high else high - (high - low) / 2
     lowest = np.quantile(values, share, weights=weights, method="inverted_cdf")
     highest = -np.quantile(-values, 1 - share, weights=weights, method="inverted_cdf")
     return float(lowest + highest) / 2

@@ -1,5 +1,6 @@
 """Decide what each column holds, and which decimal mark the table uses."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from steinhaus.tables.read.numerals import (
     MISSING,
     Parsed,
     blank_words,
+    is_plain,
     parse_notation,
     parse_numbers,
     unit_of,
@@ -46,20 +48,29 @@ def type_columns(
             columns.append(replace(_stored_column(name, cells, row_numbers), options=options))
             continue
         sample = _sample(cells, options)
+        decimal = "." if position in sheet.printed else options.decimal
+        if (
+            decimal != ","
+            and sample
+            and all(map(is_plain, sample))
+            and not (parsed := parse_numbers(cells, ".", options.missing)).n_invalid
+        ):  # such a column is spared the tests for all else
+            readings[position] = ".", parsed
+            columns.append(Column(name, "text", cells, options=options))
+            continue
         column = Column(name, "date" if are_dates(sample) else "text", cells, options=options)
         if column.kind == "text" and are_angles(name, sample):
             column = as_angles(column, row_numbers)
         elif column.kind == "text":
             reading = None
             if _may_be_numbers(sample, cells):
-                decimal = "." if position in sheet.printed else options.decimal
                 reading = _best_reading(cells, sample, decimal, options.missing)
-            is_plain = reading is not None and not reading[1].n_invalid
-            if not is_plain and (scale := _as_scale(column, sample, row_numbers)):
+            is_clean = reading is not None and not reading[1].n_invalid
+            if not is_clean and (scale := _as_scale(column, sample, row_numbers)):
                 column = scale
             elif reading:
                 readings[position] = reading
-                if not is_plain or reading[0] == ",":
+                if not is_clean or reading[0] == ",":
                     lists[position] = _answers(column, sample, _MOST_LISTS)
         columns.append(column)
 
@@ -196,12 +207,20 @@ def _distinct(column: Cells, enough: int) -> list[str]:
     return list(found)[:enough]
 
 
+@functools.lru_cache
+def _spread(length: int, size: int) -> np.ndarray:
+    return np.unique(np.linspace(0, length - 1, size).astype(int))
+
+
 def _sample(cells: Cells, options: ReadOptions, size: int = 200) -> list[str]:
     """Return filled cells from all over the column."""
     missing = blank_words(options.missing)
-    places = np.unique(np.linspace(0, len(cells) - 1, size).astype(int))
-    sample = [(cells[place].as_py() or "").strip() for place in places.tolist()]
-    sample = [cell for cell in sample if cell.lower() not in missing]
+    places = _spread(len(cells), size)
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks == 1:
+        taken = cells.chunk(0).take(places).to_pylist()
+    else:  # `take` would first join the chunks
+        taken = [cells[place].as_py() for place in places.tolist()]
+    sample = [cell for each in taken if (cell := (each or "").strip()).lower() not in missing]
     if len(sample) < len(places) / 4:
         distinct = map(str.strip, _distinct(cells, size))
         sample += [cell for cell in distinct if cell.lower() not in missing]

@@ -9,13 +9,12 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store.column_store import ColumnStore
-from steinhaus.tables.store.table import Dialect, Sheet
+from steinhaus.tables.store.table import Dialect, Sheet, may_contain
 
 _SEP_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _HEAD_LINES = 120
@@ -68,7 +67,7 @@ def read_delimited(
         cells = _parse(ready.encode(), sep, quote, usual_width, max(widths))
         rest = ""
         is_open = cells[0][-1].as_py() != _END
-        if is_open or (quote in block and any(map(_has_line_break, cells.columns))):
+        if is_open or (quote in block and any(may_contain(c, b"\r\n") for c in cells.columns)):
             rest = _unfinished_row(block, sep, quote, store.length, is_open and bool(more))
         if is_open and not rest:
             raise _open_quote(store.length + len(cells))
@@ -191,10 +190,6 @@ def _parse(raw: bytes, sep: str, quote: str, width: int, widest: int) -> pa.Tabl
     is_odd[list(odd_rows)] = True
     order = np.where(is_odd, len(cells) + np.cumsum(is_odd), np.cumsum(~is_odd)) - 1
     return pa.concat_tables([cells, odd], promote_options="default").take(order)
-
-
-def _has_line_break(column: pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py())
 
 
 def _unfinished_row(block: str, sep: str, quote: str, rows_before: int, may_go_on: bool) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import as_array
+from steinhaus.tables.store.table import as_array, may_contain
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "<na>", "\\n", "unknown", "missing"}
@@ -32,6 +32,8 @@ _NUMBER_LIKE = re.compile(
     rf"[-+(\u2212\u2013]?\s?{_CURRENCY}?\s?[-+(]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:[eE][-+]?\d+)?"
     rf"[-)]?\s?(?P<unit>{_UNIT})?[-)]?"
 )
+#: Whether a cell is a number as programs print it, and so can be nothing else.
+is_plain = re.compile(r"-?[0-9]++(?:\.[0-9]++)?+(?:[eE][-+][0-9]++)?+").fullmatch
 _DASH = "[-\u2013\u2014]"
 _CURRENCY_DASH = rf"^\s*(?:{_CURRENCY}\s*{_DASH}|{_DASH}\s*{_CURRENCY})\s*$"
 # The accounting format puts a negative number in brackets, and keeps their places beside others.
@@ -39,6 +41,7 @@ _ACCOUNTED = (
     rf"^\s*{_CURRENCY}?\s*\({_CURRENCY}?[\d.,]+\)\s*$|^ \d{{1,3}}([.,]\d{{3}})+([.,]\d\d)? $"
 )
 _AMOUNT = rf"^\s*[-+]?{_CURRENCY}\s*[-+]?[.,]?\d|\d\s*{_CURRENCY}\s*$"
+_MARK = re.compile("[.,]")
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -55,6 +58,8 @@ def unit_of(cell: str) -> str | None:
     >>> [unit_of(cell) for cell in ("$1,200", "12%", "12 kg", "Q1")]
     ['', '', 'kg', None]
     """
+    if is_plain(cell):
+        return ""
     match = _NUMBER_LIKE.fullmatch(cell[1:] if cell.startswith(("'-", "'+")) else cell)
     if not match:
         return "" if re.match(_CURRENCY_DASH, cell) else None
@@ -140,7 +145,6 @@ def _parse(
     usage = Counter[str]()
     start = 0
     builder = ArrayBuilder(spans.budget_of(column), len(column))
-    words = pa.array(blank_words(missing))
     zero = None
     may_be_plain = units is None or "" in units
     for (written,) in spans.parts(column):
@@ -148,6 +152,7 @@ def _parse(
         values = _plain_numbers(cells, decimal) if may_be_plain and not missing else None
         if values is None:
             cells = pc.utf8_trim_whitespace(cells)
+            words = pa.array(blank_words(missing))
             cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), words), None, cells)
             values = _plain_numbers(cells, decimal) if may_be_plain else None
         if values is None:
@@ -185,7 +190,12 @@ def _zero_pattern(first_cells: pa.ChunkedArray) -> str:
 
 
 def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:
-    for part in (digits[:1000], digits):  # the first cells nearly always settle it
+    # The first cells nearly always settle it.
+    first = filter(None, digits[:8].to_pylist())
+    if any(_MARK.search(cell) and not re.match(_EITHER_WAY, cell) for cell in first):
+        parsed.shows_decimal, parsed.ambiguous_row = True, None
+        return
+    for part in (digits[:1000], digits) if may_contain(digits, b".,") else ():
         marked = pc.match_substring_regex(part, "[.,]")
         if not pc.any(marked).as_py():
             continue

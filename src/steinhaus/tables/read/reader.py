@@ -28,7 +28,14 @@ from steinhaus.tables.read.layout import locate_table
 from steinhaus.tables.read.missing import apply_missing
 from steinhaus.tables.read.totals import find_totals
 from steinhaus.tables.store import spans
-from steinhaus.tables.store.table import ReadOptions, Sheet, Table, as_array, unique_names
+from steinhaus.tables.store.table import (
+    ReadOptions,
+    Sheet,
+    Table,
+    as_array,
+    may_contain,
+    unique_names,
+)
 
 
 class Engine(Protocol):
@@ -136,7 +143,7 @@ def _refuse_as_database(source: object, options: ReadOptions) -> NoReturn:
 
 def _unguarded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Drop the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    if not pc.any(pc.starts_with(cells, "'")).as_py():
+    if not (may_contain(cells, b"'") and pc.any(pc.starts_with(cells, "'")).as_py()):
         return cells
     return pc.replace_substring_regex(cells, r"^'('*(?:\s*[-+=@]|[\t\r]))", r"\1")
 

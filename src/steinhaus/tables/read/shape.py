@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, filterfalse, pairwise
 from statistics import median
 
 from steinhaus.tables.read.answers import is_degree, labelled_point
-from steinhaus.tables.read.numerals import MISSING, unit_of
+from steinhaus.tables.read.numerals import MISSING, is_plain, unit_of
 
 REMARK = re.compile(
     r"#\D|[*©`]|(sources?|notes?|quelle|stand|generated|exported|printed|created|end of)\b"
@@ -25,7 +25,7 @@ class Row:
 
     @property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+        return list(filter(None, self.cells))
 
 
 class Shape:
@@ -40,11 +40,13 @@ class Shape:
         self.units: dict[int, str] = {}  # by position, for the numeric columns
         self.text_columns: list[int] = []
         # "1 - Disagree" is a number, but a header may have "1 - Age", which does not recur.
-        counts = Counter(cell for row in head for cell in row.filled)
+        counts = Counter(filterfalse(is_plain, chain.from_iterable(row.cells for row in head)))
         self._points = {cell for cell, n in counts.items() if n > 1 and labelled_point(cell)}
         self._points |= {cell for cell in counts.keys() - head[0].cells if is_degree(cell)}
-        for position in range(len(head[0].cells)):
-            cells = [row.cells[position] for row in self.body]
+        for position, cells in enumerate(zip(*(row.cells for row in self.body), strict=True)):
+            if counts.keys().isdisjoint(cells):
+                self.units[position] = ""
+                continue
             units = Counter(self._unit_of(cell) for cell in cells if cell.lower() not in MISSING)
             for unit, count in units.most_common(1):
                 if unit is not None and 2 * count >= units.total():

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from steinhaus.io.disk_array import ArrayBuilder, DiskArray, Part
-from steinhaus.io.pages import Pages
+from steinhaus.io.pages import Pages, memmap_under
 from steinhaus.io.scratch import MemoryBudget
 
 Cells: TypeAlias = pa.ChunkedArray | DiskArray
@@ -33,7 +33,7 @@ def _row_bytes(sources: tuple[Source | None, ...]) -> float:
 
 def spans(length: int, row_bytes: float = 8) -> Iterator[slice]:
     """Return consecutive slices that cover the rows: at least one, even if it is empty."""
-    step = int(np.clip(_SPAN_BYTES // max(row_bytes, 1), 1, SPAN_ROWS))
+    step = int(min(max(_SPAN_BYTES // max(row_bytes, 1), 1), SPAN_ROWS))
     return (slice(start, min(start + step, length)) for start in range(0, max(length, 1), step))
 
 
@@ -44,7 +44,7 @@ def _cut(sources: tuple[Source | None, ...], span: slice) -> list[Any]:
 def parts(source: Source, *others: Source | None) -> Iterator[list[Any]]:
     """Yield the same rows of each source, span by span. None stays None."""
     sources = (source, *others)
-    maps = [(Pages(rows), rows) for rows in sources if isinstance(rows, np.ndarray)]
+    maps = [(Pages(rows), rows) for rows in sources if memmap_under(rows) is not None]
     for span in spans(len(source), _row_bytes(sources)):
         yield _cut(sources, span)
         for pages, rows in maps if span.stop else ():

@@ -4,7 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -72,6 +72,23 @@ class Sheet:
 def as_array(source: Source) -> np.ndarray:
     """Declare the source an array, without reading it, for code that gives no memory budget."""
     return cast(np.ndarray, source)
+
+
+def may_contain(cells: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
+    """Return False only if no cell has any of these ASCII characters. It only scans the bytes.
+
+    >>> cells = pa.chunked_array([["a", None], ["b'"]])
+    >>> may_contain(cells, b"'"), may_contain(cells[:2], b"'")
+    (True, False)
+    """
+    for chunk in filter(len, cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]):
+        _, offsets, content = chunk.buffers()
+        kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+        ends = np.frombuffer(offsets, kind, len(chunk) + 1, chunk.offset * kind().itemsize)
+        text = bytes(content[int(ends[0]) : int(ends[-1])]) if content else b""
+        if any(character in text for character in characters):
+            return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -172,6 +189,7 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
+@lru_cache(2**16)
 def _bare(name: str) -> str:
     return folded(str(name)).replace("_", "").replace(" ", "")
 
