@@ -17,6 +17,11 @@ COLOR_CODES = (
 _FORMATTING_TAGS = (
     r"(?i)</?(?:a|b|br|div|em|font|i|li|ol|p|span|strong|u|ul)(?:\s+\w+=[^<>]*| ?/)?>"
 )
+_MARKUP = [(COLOR_CODES, ""), (rf"\x00+|{_FORMATTING_TAGS}", " ")]
+# The masks know only the usual forms of spaces, digits and punctuation.
+_UNUSUAL = r"&#?\w+;|[\x{A0}\x{202F}\x{3000}\x{FF01}-\x{FF5E}]"
+#: `cleaned` changes no text in which none of these occurs.
+UNCLEAN = [*(pattern for pattern, _ in _MARKUP), _UNUSUAL]
 _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
 
 
@@ -26,13 +31,21 @@ def replaced(texts: pa.Array, rules: Iterable[tuple[str, str]]) -> pa.Array:
     return texts
 
 
-def rewritten(texts: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
-    """Rewrite the texts in which the pattern occurs. Python never sees the others."""
+def changed_where(
+    texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
+    """Change only the texts in which the pattern occurs."""
     matches = pc.match_substring_regex(texts, pattern)
     if not matches.true_count:
         return texts
-    changed = pa.array(map(rewrite, texts.filter(matches).to_pylist()), texts.type)
-    return pc.replace_with_mask(texts, matches, changed)
+    return pc.replace_with_mask(texts, matches, change(texts.filter(matches)))
+
+
+def rewritten(texts: pa.Array, pattern: str, rewrite: Callable[[str], str]) -> pa.Array:
+    """Rewrite the texts in which the pattern occurs. Python never sees the others."""
+    return changed_where(
+        texts, pattern, lambda some: pa.array(map(rewrite, some.to_pylist()), texts.type)
+    )
 
 
 def cleaned(texts: pa.Array) -> pa.Array:
@@ -40,9 +53,7 @@ def cleaned(texts: pa.Array) -> pa.Array:
     >>> cleaned(pa.array(["\\x1b[31mcaf&eacute;\\x1b[0m<br />R&amp;amp;D"]))[0].as_py()
     'café R&D'
     """
-    texts = replaced(texts, [(COLOR_CODES, ""), (rf"\x00+|{_FORMATTING_TAGS}", " ")])
-    # The masks know only the usual forms of spaces, digits and punctuation.
-    return rewritten(texts, r"&#?\w+;|[\x{A0}\x{202F}\x{3000}\x{FF01}-\x{FF5E}]", _plain)
+    return rewritten(replaced(texts, _MARKUP), _UNUSUAL, _plain)
 
 
 def _plain(text: str) -> str:

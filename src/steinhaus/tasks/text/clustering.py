@@ -16,7 +16,7 @@ from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_n
 from steinhaus.tasks.text import choose_k, topics
 from steinhaus.tasks.text.fitting import best_fit
 from steinhaus.tasks.text.model import TextModel, assign, blank_notes, has_direction
-from steinhaus.tasks.text.privacy import shareable
+from steinhaus.tasks.text.privacy import without_long_numbers, without_private_words
 from steinhaus.tasks.text.reader import Documents
 from steinhaus.tasks.text.result import TextClusters
 from steinhaus.tasks.text.terms import Counts, Vocabulary, count_terms, fit_vocabulary
@@ -146,8 +146,14 @@ def _topics(
         firsts = rows[np.sort(np.unique(point_of_row[rows], return_index=True)[1])]
         nearest = np.argsort(distances[firsts], kind="stable")[:_TYPICAL_TEXTS]
         typical_rows.append(firsts[nearest].tolist())
-    texts = {row: documents.texts[row].as_py() or "" for row in chain(*typical_rows)}
-    shown = dict(zip(texts, shareable(list(texts.values())), strict=True))
+    shown_rows = np.array(list(chain(*typical_rows)), int)
+    if vocabulary.is_log:  # its lines have lost more than what is private
+        masked = without_private_words(documents.texts.take(shown_rows).fill_null(""))
+    else:
+        masked = counts.texts.take(counts.rows[shown_rows])
+    shown = dict(
+        zip(shown_rows.tolist(), map(without_long_numbers, masked.to_pylist()), strict=True)
+    )
     found = []
     for cluster, typical in enumerate(typical_rows):
         terms = statistics.distinctive_terms(cluster)

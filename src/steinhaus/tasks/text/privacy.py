@@ -4,7 +4,7 @@ import re
 
 import pyarrow as pa
 
-from steinhaus.tasks.text.cleaning import cleaned, replaced, rewritten
+from steinhaus.tasks.text.cleaning import UNCLEAN, changed_where, cleaned, replaced, rewritten
 
 # In RE2's syntax.
 IP_ADDRESS = (
@@ -82,7 +82,15 @@ _ADDRESSES = [
     (IP_ADDRESS, "<address>"),
     (r"(://[^\s?\"]+\?)[^\s\"]+|(/[^\s?\"]*\?)[^\s\"=]+=[^\s\"]*", r"\1\2<*>"),
 ]
-_LONG_WORD = r"[A-Za-z0-9+/_-]{16,}"
+_WORD_PART, _CHANGE = "[A-Za-z0-9+/_-]", r"(?:[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])"
+_LONG_WORD = f"{_WORD_PART}{{16,}}"
+# Of the 14 other characters of such a word, 7 are on one side of a change.
+_MIXED_WORD = f"{_CHANGE}{_WORD_PART}{{7}}|{_WORD_PART}{{7}}{_CHANGE}"
+# One search for all patterns spares most texts a pass for each. A part of the longest will do.
+_ANY_MASK = "|".join(
+    f"(?:{_AT if pattern == _EMAIL_ADDRESS else pattern})"
+    for pattern in (*UNCLEAN, *(rule[0] for rule in _SECRETS + _ADDRESSES))
+)
 _LETTER_AND_DIGIT = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
 _NUMBER = re.compile(
@@ -108,21 +116,31 @@ def without_random_words(texts: pa.Array) -> pa.Array:
         )
         return "<*>" if has_long_mix or 6 * changes > max(len(word), 24) else word
 
-    return rewritten(texts, _LONG_WORD, lambda text: re.sub(_LONG_WORD, mask, text))
+    return rewritten(texts, _MIXED_WORD, lambda text: re.sub(_LONG_WORD, mask, text))
 
 
 def without_private_words(texts: pa.Array) -> pa.Array:
-    return without_random_words(replaced(without_secrets(texts), _ADDRESSES))
+    """Return the texts cleaned, with all masks."""
+
+    def masked(some: pa.Array) -> pa.Array:
+        return replaced(without_secrets(cleaned(some)), _ADDRESSES)
+
+    return without_random_words(changed_where(texts, _ANY_MASK, masked))
+
+
+def without_long_numbers(text: str) -> str:
+    """Mask numbers of seven digits or more, such as those of phones and cards.
+
+    They need a mask only where a text is shown, as they never become terms.
+    """
+    return _NUMBER.sub(lambda match: match["plain"] or "<*>", text)
 
 
 def shareable(texts: list[str]) -> list[str]:
     """Return the texts as a report may show them.
 
-    Numbers of seven digits or more, such as those of phones and cards, need a mask only here, as
-    they never become terms.
-
     >>> shareable(["2024-03-14 10:00 ann@example.org, +44 20 7946 0958, pwd=tulip, 3 tries"])
     ['2024-03-14 10:00 <address>, <*>, pwd=<secret> 3 tries']
     """
-    masked = without_private_words(cleaned(pa.array(texts, pa.large_string())))
-    return [_NUMBER.sub(lambda match: match["plain"] or "<*>", text) for text in masked.to_pylist()]
+    masked = without_private_words(pa.array(texts, pa.large_string()))
+    return list(map(without_long_numbers, masked.to_pylist()))

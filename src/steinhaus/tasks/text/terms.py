@@ -16,12 +16,11 @@ from scipy.sparse import csr_array
 from steinhaus.base.errors import counted, option
 from steinhaus.io.model_checks import FLOATS, require, require_array
 from steinhaus.tables.formatting import listed
-from steinhaus.tasks.text.cleaning import cleaned
 from steinhaus.tasks.text.masks import masked, masked_version_1
 from steinhaus.tasks.text.privacy import without_private_words
 from steinhaus.tasks.text.stop_words import STOP_WORDS, find_languages
 from steinhaus.tasks.text.templates import find_templates, is_state, without_values
-from steinhaus.tasks.text.words import terms_in, terms_in_version_1
+from steinhaus.tasks.text.words import terms_in, terms_in_version_1, terms_of_all
 
 MOST_TERMS = 100_000
 _FEW_TEXTS = 50  # among which a text may share no word with any other
@@ -55,15 +54,16 @@ def count_terms(
             lines = without_values(texts.to_pylist(), templates)
             texts, rows = _distinct(pa.array(lines, texts.type), rows)
     elif tokenizer > 1:
-        texts = without_private_words(cleaned(texts))
-    # Arrow splits at spaces, so that Python sees each distinct piece once.
-    split = pc.utf8_split_whitespace(texts)
+        texts = without_private_words(texts)
+    # Arrow splits at spaces, so that each distinct piece is read once.
+    split = pc.ascii_split_whitespace(texts)
     pieces = split.flatten().dictionary_encode()
-    tokenize = terms_in_version_1 if tokenizer == 1 else terms_in
-    found = list(map(tokenize, pieces.dictionary.to_pylist()))
-    flat = pa.array(list(chain.from_iterable(found)), pa.large_string()).dictionary_encode()
+    terms, owners = terms_of_all(
+        pieces.dictionary, terms_in if tokenizer > 1 else terms_in_version_1
+    )
+    flat = terms.dictionary_encode()
     in_texts = _count_matrix(pieces, split.offsets.to_numpy())
-    in_pieces = _count_matrix(flat, np.cumsum([0, *map(len, found)]))
+    in_pieces = _count_matrix(flat, owners.searchsorted(np.arange(len(pieces.dictionary) + 1)))
     return Counts(in_texts @ in_pieces, flat.dictionary.to_pylist(), texts, rows, templates or [])
 
 

@@ -2,14 +2,19 @@
 
 import re
 import unicodedata
-from itertools import pairwise
+from collections.abc import Callable
+from itertools import chain, pairwise
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 
 #: A character of Chinese or Japanese, or of a script such as Thai or Khmer, which have no spaces.
 UNSPACED = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=SA}]&&[\p{L}\p{Mc}]]"
 
 _PUNCTUATION = ".,;:!?\"'()"
+_SIMPLE_PIECE = rf"^[{_PUNCTUATION}]*[A-Za-z'-]*[{_PUNCTUATION}]*$"
 _LETTER = rf"[\p{{L}}--{UNSPACED}]"
 _TERM = regex.compile(
     r"(<(?:\*|address|path|secret)>"
@@ -60,3 +65,30 @@ def terms_in_version_1(text: str) -> list[str]:
     """Return the terms as the models of steinhaus 0.2 know them."""
     found = _TERM_1.findall(unicodedata.normalize("NFKC", text).casefold())
     return [word or pair for word, pair in found]
+
+
+def terms_of_all(
+    pieces: pa.Array, tokenize: Callable[[str], list[str]]
+) -> tuple[pa.Array, np.ndarray]:
+    """Return the terms of all pieces in their order, and the piece that each is from.
+
+    >>> terms, owners = terms_of_all(pa.array(["Don't", "a", "(Stop)", "co-op's"]), terms_in)
+    >>> terms.to_pylist(), owners.tolist()
+    (['don', 'stop', 'co', 'op'], [0, 2, 3, 3])
+    """
+    # Arrow reads the pieces whose terms are simply their runs of ASCII letters.
+    is_simple = np.asarray(pc.match_substring_regex(pieces, _SIMPLE_PIECE))
+    simple = pc.ascii_lower(pc.ascii_trim(pieces.filter(is_simple), _PUNCTUATION))
+    for mark in "-'":
+        simple = pc.replace_substring(simple, mark, " ")
+    runs = pc.ascii_split_whitespace(simple)
+    words = runs.flatten()
+    is_long = pc.binary_length(words).to_numpy() > 1
+    sources = np.flatnonzero(is_simple)[pc.list_parent_indices(runs).to_numpy()[is_long]]
+
+    others = pieces.filter(~is_simple).to_pylist()
+    found = [[term for part in piece.split() for term in tokenize(part)] for piece in others]
+    rest = pa.array(list(chain.from_iterable(found)), words.type)
+    owners = np.r_[sources, np.flatnonzero(~is_simple).repeat(list(map(len, found)))]
+    order = np.argsort(owners, kind="stable")
+    return pa.concat_arrays([words.filter(is_long), rest]).take(order), owners[order]
