@@ -80,6 +80,15 @@ def test_a_usual_value_in_a_column_of_many_zeros_is_no_clear_outlier(share, is_t
     assert set(result.ranking[:2]) == {0, 1}
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_peers_with_both_zeros_and_amounts_hide_no_far_too_large_amount(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(600, 4))).add_prefix("x")
+    frame["refund"] = np.where(rng.random(600) < 0.6, rng.normal(80, 15, 600).round(), 0)
+    frame.loc[7, "refund"] = 5000
+    assert find_outliers(frame, k=1).worst(1) == [7]
+
+
 def test_many_zeros_elsewhere_excuse_no_value_among_peers_that_have_none():
     rng = np.random.default_rng(0)
     kind = np.repeat([0, 1, 2], [1200, 400, 400])

@@ -47,7 +47,7 @@ def choose_scored_columns(
             categorical |= {name} if name in ordered or column.kind in ("text", "date") else set()
         elif wanted or name in ignored:
             left_out[name] = "ignored" if name in ignored else "not chosen"
-        elif table.names[-3:] == ADDED and name in ADDED:
+        elif name in ADDED and table.names[-3:] == ADDED:
             left_out[name] = "earlier result"
         elif reason == "constant" or (reason in ("text", "code") and _repeats(column)):
             if not privacy.values(column, MOST_LEVELS):

@@ -57,7 +57,7 @@ class Inspection:
 
     def apply(self, table: Table) -> EncodedRows:
         shape = len(table), len(self.preparation.names)
-        matrix, is_missing = np.empty(shape), np.empty(shape, bool)
+        matrix, is_missing = np.empty(shape, order="F"), np.empty(shape, bool, "F")
         start = 0
         measured = []
         starts = {}
@@ -80,6 +80,7 @@ class Inspection:
             if name in starts:
                 codes[is_missing[:, starts[name]], at] = -1
         numbers = np.where(is_missing[:, measured], np.nan, matrix[:, measured])
+        matrix, is_missing, numbers = map(np.ascontiguousarray, (matrix, is_missing, numbers))
         encoded = EncodedRows(np.arange(len(table)), matrix, is_missing, numbers, codes)
         is_usable = ~is_missing.all(axis=1) & ~table.subtotals
         return encoded if is_usable.all() else encoded.take(is_usable)
@@ -107,11 +108,11 @@ def fit_inspection(
         elif scale == "auto" and not is_trusted:
             # One extreme value must not squeeze its column into insignificance.
             unscaled = replace(feature, offset=0.0, spread=1.0).prepared(values)
-            clipped = np.clip(
-                unscaled, *np.quantile(unscaled, [_TAIL, 1 - _TAIL], method="nearest")
-            )
+            ends = np.rint((len(values) - 1) * np.array([_TAIL, 1 - _TAIL])).astype(int)
+            low, high = np.sort(unscaled)[ends]
+            clipped = unscaled.clip(low, high)
             spread = _MOST_SPREAD * float(clipped.std())
-            if np.ptp(clipped) > 0 and 0 < spread < feature.spread:
+            if low < high and 0 < spread < feature.spread:
                 features[at] = replace(feature, offset=float(clipped.mean()), spread=spread)
     return Inspection(Preparation(scale, features), levels)
 
@@ -131,6 +132,7 @@ def resolutions(inspection: Inspection, table: Table) -> np.ndarray:
     """Return the prepared step between whole numbers in each column, or 0 if it has fractions."""
     steps = np.zeros(len(inspection.measures))
     for at, feature in enumerate(inspection.measures):
-        if not (feature.original(table[feature.column]) % 1 > 0).any():
+        values = feature.original(table[feature.column])
+        if not (np.floor(values) < values).any():
             steps[at] = np.ptp(feature.prepared(feature.median + np.arange(2.0)))
     return steps

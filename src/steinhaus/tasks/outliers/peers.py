@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from steinhaus.tasks.outliers.evidence import EncodedRows
 from steinhaus.tasks.outliers.grouping import TRIMMED_SHARE, assign, second_nearest
@@ -17,7 +18,7 @@ _RARE = 3  # the deviation of a level that 1% of the peers have
 _CLEAR = 3  # a clear outlier is so many times as far above the median as the 95th percentile
 _ROUNDS = 3
 _SETTLED = 0.9  # the share of rows for which only the nearest group is tried
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,28 +38,27 @@ class Peers:
 
     def standard_scores(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
         """Return the absolute z-scores, with 0 for a missing value."""
-        return np.nan_to_num(np.abs(encoded.numbers - self.means[groups]) / self.spreads[groups])
+        return np.fmax(np.abs(encoded.numbers - self.means[groups]) / self.spreads[groups], 0)
 
     def deviations(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
         """Return each row's deviations: by measurement, by column with levels, by group size."""
         apart = self.standard_scores(encoded, groups)
         # Where good rows often stray far, straying means less; yet no less than in Student's t.
-        shrunk = np.maximum(
-            _BODY + (apart - _BODY) / self.tails, np.sqrt(5 * np.log1p(apart**2 / 4))
-        )
+        if (self.tails > 1).any():
+            shrunk = _BODY + (apart - _BODY) / self.tails
+            apart = np.minimum(apart, np.maximum(shrunk, np.sqrt(5 * np.log1p(apart**2 / 4))))
         if self.modes is not None and self.mode_rarities is not None:
             limits = two_part_deviations(encoded.numbers, self.modes, self.mode_rarities[groups])
-            shrunk = np.fmin(shrunk, limits)
+            apart = np.fmin(apart, limits)
         columns = zip(self.rarities, encoded.codes.T, strict=True)
         rare = (np.where(codes < 0, 0, rarities[groups, codes]) for rarities, codes in columns)
-        return np.column_stack(
-            [np.minimum(apart, shrunk), *rare, _as_deviation(self.sizes)[groups]]
-        )
+        return np.column_stack([apart, *rare, _as_deviation(self.sizes)[groups]])
 
     def scores(self, encoded: EncodedRows, groups: np.ndarray) -> np.ndarray:
         """Return the Euclidean norm of each row's deviations."""
         scores = np.empty(len(encoded))
-        step = max(2_000, _BLOCK_CELLS // self.centers.shape[1])
+        # Each column with levels takes a few calls for each block.
+        step = max(2_000 if self.rarities else 1, _BLOCK_CELLS // self.centers.shape[1])
         for start in range(0, len(encoded), step):
             span = slice(start, start + step)
             squares = np.square(self.deviations(encoded.take(span), groups[span]), order="C")
@@ -92,10 +92,11 @@ class PeerLearner:
 
     def from_trusted(self, centers: np.ndarray, encoded: EncodedRows) -> Peers:
         groups = assign(centers, encoded)
-        peers = self._measure(centers, encoded, groups, discount=0)
+        modes, rarities = self._modes(encoded, groups, len(centers), discount=0)
+        usual = _on_usual_side(encoded, groups, modes, rarities)
+        peers = self._measure(centers, usual, groups, discount=0)
         ends = np.quantile(peers.standard_scores(encoded, groups), _TAIL, axis=0, method="lower")
         tails = np.maximum((ends - _BODY) / (_NORMAL_END - _BODY), 1)
-        modes, rarities = self._modes(encoded, groups, len(centers), discount=0)
         return replace(peers, tails=tails, modes=modes, mode_rarities=rarities)
 
     def from_contaminated(
@@ -109,9 +110,10 @@ class PeerLearner:
         squares = (np.square(encoded.matrix - centers[groups]) * ~encoded.is_missing).sum(axis=1)
         is_ordinary = squares <= np.quantile(squares, 1 - TRIMMED_SHARE, method="lower")
         modes, rarities = self._modes(encoded, groups, len(centers), discount=1)
+        usual = _on_usual_side(encoded, groups, modes, rarities)
         for _ in range(_ROUNDS):
             # A row must not make its own level look common, so each count is lowered by one.
-            peers = self._measure(centers, encoded.take(is_ordinary), groups[is_ordinary], 1)
+            peers = self._measure(centers, usual.take(is_ordinary), groups[is_ordinary], 1)
             peers = replace(peers, modes=modes, mode_rarities=rarities)
             scores = peers.scores(encoded, groups)
             middle, high = np.quantile(scores[is_ordinary], [0.5, 1 - TRIMMED_SHARE])
@@ -134,10 +136,7 @@ class PeerLearner:
         self, centers: np.ndarray, encoded: EncodedRows, groups: np.ndarray, discount: int
     ) -> Peers:
         k = len(centers)
-        means, spreads = np.zeros((2, k, len(self.resolutions)))
-        for at, values in enumerate(encoded.numbers.T):
-            is_known = ~np.isnan(values)
-            means[:, at], spreads[:, at] = _moments(values[is_known], groups[is_known], k)
+        means, spreads = _moments(encoded.numbers, groups, k)
         # A whole number stands for all that round to it.
         spreads = np.hypot(spreads, self.resolutions / 12**0.5)
         rarities = [
@@ -156,19 +155,39 @@ def count_levels(codes: np.ndarray, groups: np.ndarray, k: int, n_levels: int) -
     return np.bincount(cells, minlength=k * (n_levels + 1)).reshape(k, -1)
 
 
-def _moments(values: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    if not len(values):
-        return np.zeros(k), np.ones(k)
-    sizes = np.bincount(groups, minlength=k)
-    overall = values.std() if np.ptp(values) else 1.0
-    means = np.where(sizes, np.bincount(groups, values, k) / np.maximum(sizes, 1), values.mean())
-    squares = np.bincount(groups, np.square(values - means[groups]), k)
-    pooled = squares.sum() / max(1, len(values) - k)
-    if pooled < 1e-20 * overall**2:
-        pooled = (_LEAST_SPREAD * overall) ** 2
+def _on_usual_side(
+    encoded: EncodedRows, groups: np.ndarray, modes: np.ndarray | None, rarities: np.ndarray | None
+) -> EncodedRows:
+    """Leave out the cells on the other side of a mode than most of their peers.
+
+    In a group of both zeros and amounts, the gap between them would hide a far too large amount.
+    """
+    if modes is None or rarities is None:
+        return encoded
+    is_unusual = ~np.isnan(two_part_deviations(encoded.numbers, modes, rarities[groups]))
+    return replace(encoded, numbers=np.where(is_unusual, np.nan, encoded.numbers))
+
+
+def _moments(numbers: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means and spreads by group and column, without the missing values."""
+    members = csc_array(
+        (np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (k, len(groups))
+    )
+    is_known = ~np.isnan(numbers)
+    values, sizes = np.where(is_known, numbers, 0), members @ is_known
+    sums, counts = members @ values, sizes.sum(axis=0)
+    middle = sums.sum(axis=0) / np.maximum(counts, 1)
+    means = np.where(sizes, sums / np.maximum(sizes, 1), middle)
+    values -= means[groups]
+    values *= is_known
+    squares = members @ np.square(values, out=values)
+    overall = (squares + sizes * np.square(means - middle)).sum(axis=0) / np.maximum(counts, 1)
+    overall = np.where(np.fmax.reduce(numbers) > np.fmin.reduce(numbers), overall, 1)
+    pooled = squares.sum(axis=0) / np.maximum(counts - k, 1)
+    pooled = np.where(pooled < 1e-20 * overall, _LEAST_SPREAD**2 * overall, pooled)
     variances = (squares + _PRIOR_ROWS * pooled) / (np.maximum(sizes - 1, 0) + _PRIOR_ROWS)
-    spreads = np.sqrt(np.clip(variances, _LEAST_SPREAD**2 * pooled, _MOST_SPREAD**2 * pooled))
-    return means, np.maximum(np.where(sizes, spreads, overall), 1e-50)
+    variances = np.clip(variances, _LEAST_SPREAD**2 * pooled, _MOST_SPREAD**2 * pooled)
+    return means, np.maximum(np.sqrt(np.where(sizes, variances, overall)), 1e-50)
 
 
 def _rarities(counts: np.ndarray, discount: int, single_share: float = 1) -> np.ndarray:

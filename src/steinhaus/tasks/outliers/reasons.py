@@ -38,17 +38,21 @@ class Habits:
         k: int,
         is_ordinary: np.ndarray,
     ) -> Self:
-        ranges = np.full((k, len(inspection.measures), 2), np.nan)
-        members = ClusterRows(groups, is_ordinary, k).members[:k]
-        for at, feature in enumerate(inspection.measures):
-            values = feature.original(table[feature.column])[encoded.positions, 0]
-            for group, rows in enumerate(members):
-                if len(known := values[rows][~np.isnan(values[rows])]):
-                    ranges[group, at] = np.quantile(known, _USUAL, method="nearest")
-            if step := rounding_step(table[feature.column]):
+        columns = [table[feature.column] for feature in inspection.measures]
+        values = np.empty((len(columns), len(encoded)))
+        for line, feature, column in zip(values, inspection.measures, columns, strict=True):
+            line[:] = feature.original(column)[encoded.positions, 0]
+        ranges = np.full((k, len(columns), 2), np.nan)
+        for group, rows in enumerate(ClusterRows(groups, is_ordinary, k).members[:k]):
+            if len(rows):
+                ordered = np.sort(values[:, rows])  # with the missing ones last
+                last = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1
+                ranges[group] = np.take_along_axis(ordered, np.rint(last * _USUAL).astype(int), 1)
+        for at, column in enumerate(columns):
+            if step := rounding_step(column):
                 ranges[:, at] = np.round(ranges[:, at] / step) * step
-        columns = zip(encoded.codes.T, inspection.levels.values(), strict=True)
-        counts = [count_levels(codes, groups, k, len(levels)) for codes, levels in columns]
+        coded = zip(encoded.codes.T, inspection.levels.values(), strict=True)
+        counts = [count_levels(codes, groups, k, len(levels)) for codes, levels in coded]
         return cls(ranges, counts)
 
 
@@ -76,17 +80,16 @@ def reasons(
     With `privacy`, the reasons quote only what a report may print.
     """
     phrases = np.full(causes.shape, "", object)
-    n_measures = len(inspection.measures)
-    for at, name in enumerate(inspection.scored_columns):
-        rows, ranks = np.nonzero(causes == at)
-        if not len(rows):
-            continue
+    n_measures = len(measures := inspection.measures)
+    names = inspection.scored_columns
+    for at in np.unique(causes[(causes >= 0) & (causes < len(names))]).tolist():
+        name, (rows, ranks) = names[at], np.nonzero(causes == at)
         column = table[name]
         positions = encoded.positions[rows]
         labels = groups[rows].tolist()
         if at < n_measures:
-            values = inspection.measures[at].original(column)[positions, 0].tolist()
-            usual = [_range(*ends) for ends in habits.ranges[:, at].tolist()]
+            values = measures[at].original(column)[positions, 0].tolist()
+            usual = {group: _range(*habits.ranges[group, at].tolist()) for group in set(labels)}
             step = privacy.step(column) if privacy else 0
             texts = (approximately(value, step) if step else _number(value) for value in values)
             found = [
@@ -105,9 +108,7 @@ def reasons(
             }
             found = [told[case] for case in cases]
         phrases[rows, ranks] = found
-    phrases[causes == len(inspection.scored_columns)] = (
-        "its peer group is small; few rows are like it"
-    )
+    phrases[causes == len(names)] = "its peer group is small; few rows are like it"
     return [" | ".join(filter(None, row)) for row in phrases]
 
 

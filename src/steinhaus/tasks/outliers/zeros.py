@@ -9,6 +9,7 @@ import numpy as np
 
 _NORMAL_RANGE = 2.563  # from the first to the ninth decile, in standard deviations
 _LEAST_SHARE, _LEAD = 0.25, 3  # a mode below half of the rows is so many times the next value
+_PROBES = 16
 _SAME = 1e-9  # in prepared units, as logarithms differ in their last bits between machines
 
 
@@ -18,7 +19,12 @@ def find_modes(numbers: np.ndarray, resolutions: np.ndarray, least_others: int) 
     The first is NaN where there is no such value, or if the others are few enough to be outliers.
     """
     modes = np.tile([np.nan, 0, 1], (numbers.shape[1], 1))
-    for at, values in enumerate(numbers.T):
+    # Among the sorted values, such a share takes up two neighbouring probes.
+    ordered = np.sort(numbers.T)
+    length = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
+    probes = np.take_along_axis(ordered, (length * np.arange(_PROBES)) // _PROBES, axis=1)
+    for at in np.flatnonzero((probes[:, 1:] == probes[:, :-1]).any(axis=1)):
+        values = numbers[:, at]
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         if len(distinct) < 2:
             continue
