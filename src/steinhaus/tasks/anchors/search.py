@@ -19,11 +19,10 @@ from steinhaus.jit.cpu import WIDTH
 # The search runs on cells whose sides differ by 2%, so its time does not grow with the boxes.
 _CELLS_PER_E = 50
 _LEAST_CELLS_PER_ANCHOR = 4
-_SWAPS_PER_ANCHOR = 25
+_SWAPS_PER_ANCHOR = 10
 # With few boxes there are many local optima, and searches are cheap to repeat.
-_LEAST_SEARCHES, _MOST_SEARCHES = 2, 12
-_CELLS_IN_ALL_SEARCHES = 5000
-_SHORT_ASCENT, _LONG_ASCENT = 40, 120
+_MOST_SEARCHES, _CELLS_IN_ALL_SEARCHES = 12, 400
+_SHORT_ASCENT, _LONG_ASCENT = 20, 120
 _PAIRS_PER_SEARCH = 3e9  # of a box and an anchor
 _GROWTH, _SHRINKAGE, _LONGEST_STEP = 1.2, 0.5, 0.3
 
@@ -201,7 +200,7 @@ def best_anchors(sizes: Array, n_anchors: int, seed: int) -> tuple[Array, Array]
     cells = distinct_sizes(np.exp(np.rint(np.log(sizes) * _CELLS_PER_E) / _CELLS_PER_E))
     if len(cells[1]) < _LEAST_CELLS_PER_ANCHOR * n_anchors:
         cells = exact
-    n_searches = min(max(_CELLS_IN_ALL_SEARCHES // len(cells[1]), _LEAST_SEARCHES), _MOST_SEARCHES)
+    n_searches = min(max(_CELLS_IN_ALL_SEARCHES // len(cells[1]), 1), _MOST_SEARCHES)
     generators = np.random.default_rng(seed).spawn(n_searches)
 
     def search(index: int, _: int) -> tuple[float, Array, Array]:

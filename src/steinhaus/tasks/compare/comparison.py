@@ -24,6 +24,7 @@ from steinhaus.tables.store import spans
 USUAL_METHODS = ("kmeans", "kmedoids", "gmm", "hierarchical", "dbscan", "optics")
 _DRAWN_ROWS = 4_000
 _WARM_UP_ROWS = 200
+_WARM: set[str] = set()  # the methods that this process has run
 _MAX_CLASSES = 100
 
 
@@ -152,8 +153,10 @@ def _run(
 ) -> tuple[np.ndarray, float]:
     """Return the rows' labels, and the seconds of the fit."""
     # A first call also loads code, which is not the method's cost.
-    with warnings.catch_warnings(action="ignore"), contextlib.suppress(InputError):
-        method.fit(rows.sample(_WARM_UP_ROWS, seed), ks, seed)
+    if method.name not in _WARM:
+        _WARM.add(method.name)
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(InputError):
+            method.fit(rows.sample(_WARM_UP_ROWS, seed), ks, seed)
     start = time.perf_counter()
     return method.fit(rows, ks, seed).labels_, time.perf_counter() - start
 

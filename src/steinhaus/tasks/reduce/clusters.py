@@ -65,8 +65,7 @@ def _label_batch(
 
 
 def _label_alone(part: Rows, count: int, seed: int, device: str) -> np.ndarray:
-    # A small fit is not worth a search, and a large one is trained sooner and better.
-    effort = "normal" if device != "cuda" and len(part) * count >= _LARGE_FIT else "quick"
+    effort = "quick" if device == "cuda" else "normal"
     model = KMeans(count, effort=effort, max_iter=_MOST_ITERATIONS, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the clusters need not be optimal

@@ -23,7 +23,7 @@ _COARSE_CELLS, _FINE_CELLS = 2**13, 2**18
 # A colour as one number has its alpha in the highest byte.
 _KEY = np.dtype("<u4")
 _FIRST_VISIBLE, _FIRST_OPAQUE = np.uint32(1 << 24), np.uint32(255 << 24)
-_BLOCK = 2**18
+_BLOCK, _LEAST_FOR_TABLE = 2**18, 2**14
 
 
 def reduce_colors(
@@ -69,6 +69,8 @@ def _by_falling_count(palette: Array, counts: Array) -> tuple[Array, Array]:
 
 def _look_up(keys: Array, distinct: Array, labels: Array) -> Array:
     """Return the label of each key. Opaque colours are few enough for a table."""
+    if keys.size < _LEAST_FOR_TABLE:
+        return labels[distinct.searchsorted(keys)]
     n_others = int(distinct.searchsorted(_FIRST_OPAQUE))
     table = np.zeros(2**24, np.uint8)
     indices = np.empty(keys.shape, np.uint8)
