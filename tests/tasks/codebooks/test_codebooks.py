@@ -57,7 +57,9 @@ def test_one_vector_gets_the_code_that_it_gets_among_others(seed, k, length, sca
     values = (values * scale).astype(np.float32)
     book, rows = sh.Codebook(values[:, :k].copy(), []), np.hstack(values[:, k:])
     distances = ((values[:, k:, None].astype(float) - book.centers[:, None]) ** 2).sum(axis=-1)
-    assert np.array_equal(sh.encode_vectors(book, rows).codes, distances.argmin(axis=-1).T)
+    for copies in 1, 400:  # few and many vectors take different ways
+        codes = sh.encode_vectors(book, np.tile(rows, (copies, 1))).codes[-len(rows) :]
+        assert np.array_equal(codes, distances.argmin(axis=-1).T)
     for row, own in zip(rows, distances.swapaxes(0, 1), strict=True):
         encoding = sh.encode_vectors(book, row[None])
         assert np.array_equal(encoding.codes[0], own.argmin(axis=-1))

@@ -209,8 +209,10 @@ def encode_vectors(
         raise InputError(
             f"{option('unique')} adds a column that cannot be packed; leave out {option('packed')}"
         )
-    sources = [codebook, *files_of(vectors)]
-    outputs = plan_file(out, "encode", [".npy", ""], sources, force, sheet=shared.part(options))
+    outputs = None
+    if out is not None:  # the arguments alone take a tenth of the time for one vector
+        sources = [codebook, *files_of(vectors)]
+        outputs = plan_file(out, "encode", [".npy", ""], sources, force, sheet=shared.part(options))
     book = codebook if isinstance(codebook, Codebook) else load_codebook(codebook)
     beam = DEFAULT_BEAM if beam is None else _check_beam(beam, book)
     rows, _, notes = read_vectors(vectors, options, book.columns)

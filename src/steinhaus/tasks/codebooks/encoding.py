@@ -15,7 +15,7 @@ from steinhaus.tasks.codebooks.beam import DEFAULT_BEAM, Level, empty_codes, sea
 from steinhaus.tasks.codebooks.codebook import Codebook, Loss
 from steinhaus.tasks.codebooks.kernels import sum_squares
 from steinhaus.tasks.codebooks.parts import on_gpu, over_parts, working_type
-from steinhaus.tasks.codebooks.single import encode_one
+from steinhaus.tasks.codebooks.single import encode_few
 
 
 def measure_loss(rows: Array, centers: Array, levels: int, codes: Array) -> Loss:
@@ -80,7 +80,7 @@ def encode(
     codebook: Codebook, vectors: Array, device: str = "cpu", beam: int = DEFAULT_BEAM
 ) -> tuple[Array, Loss]:
     """Return the codes and their loss, reading one block of vectors at a time."""
-    if len(vectors) == 1 and (result := encode_one(codebook, vectors)):
+    if result := encode_few(codebook, vectors):
         return result
     encoder = _ENCODERS.get(codebook)
     if encoder is None or not encoder.matches(codebook):

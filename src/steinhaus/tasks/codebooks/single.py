@@ -1,4 +1,4 @@
-"""Encoding one vector by reading a small codebook's centres where they lie.
+"""Encoding one vector, or a few, by reading a small codebook's centres where they lie.
 
 That takes less time than checking that a prepared copy still equals them, and then searching it.
 """
@@ -16,7 +16,7 @@ from steinhaus.jit.compiler import inline, kernel
 from steinhaus.jit.cpu import WIDTH
 from steinhaus.tasks.codebooks.codebook import Codebook, Loss
 
-_MOST_VALUES = 2**19
+_MOST_VALUES, _MOST_DIRECT_WORK = 2**19, 2**17
 _FLOAT32 = np.dtype(np.float32)
 # Twice the relative rounding of one operation in float32, and more than underflow can lose.
 _EPSILON, _FLOOR = 2.0**-23, 1e-30
@@ -76,6 +76,27 @@ def scan_centers(
     return error, squares
 
 
+@kernel
+def measure_centers(vectors: Array, centers: Array, codes: Array) -> tuple[float, float]:
+    """Do as `scan_centers` for centres of any shape, by all exact distances.
+
+    `vectors` has a row for each subspace of each vector.
+    """
+    n_parts, k, length = centers.shape
+    error = squares = 0.0
+    for row in range(len(vectors)):
+        part, best, label = row % n_parts, np.inf, 0
+        for center in range(k):
+            square = dense_distance(vectors, row, centers[part], center, 1.0)
+            if not square < np.inf:
+                return square, squares
+            label, best = center if square < best else label, min(square, best)
+        codes[row // n_parts, part], error = label, error + best
+        for column in range(length):
+            squares += np.float64(vectors[row, column]) * vectors[row, column]
+    return error, squares
+
+
 @functools.lru_cache
 def _line_length(n_parts: int, k: int, length: int) -> int:
     """Return the length of a line, or 0 if centres of this shape do not suit the scan."""
@@ -84,21 +105,23 @@ def _line_length(n_parts: int, k: int, length: int) -> int:
     return line_length * suits
 
 
-def encode_one(book: Codebook, vectors: Array) -> tuple[Array, Loss] | None:
-    """Return the code of the one vector and its loss, or None if it needs the general way."""
+def encode_few(book: Codebook, vectors: Array) -> tuple[Array, Loss] | None:
+    """Return the codes and their loss, or None if they need the general way."""
     centers = book.centers
     is_plain = book.levels == 1 and book.penalties is None
     if not (is_plain and centers.dtype == vectors.dtype == _FLOAT32 and centers.flags.carray):
         return None
     n_parts, k, length = centers.shape
-    if not (line_length := _line_length(n_parts, k, length)) or memmap_under(vectors) is not None:
+    line_length = len(vectors) == 1 and _line_length(n_parts, k, length)
+    work = len(vectors) * n_parts * k * (length + 8)
+    if not (line_length or work <= _MOST_DIRECT_WORK) or memmap_under(vectors) is not None:
         return None
-    codes = np.empty((1, n_parts), book.code_type)
-    error, squares = scan_centers(
-        vectors.reshape(n_parts, length).copy(),
-        centers,
-        centers.reshape(n_parts, -1, line_length),
-        np.empty((line_length + k // WIDTH, WIDTH), _FLOAT32),
-        codes,
-    )
+    codes = np.empty((len(vectors), n_parts), book.code_type)
+    parts = vectors.reshape(-1, length).copy()
+    if line_length:
+        lines = centers.reshape(n_parts, -1, line_length)
+        scratch = np.empty((line_length + k // WIDTH, WIDTH), _FLOAT32)
+        error, squares = scan_centers(parts, centers, lines, scratch, codes)
+    else:
+        error, squares = measure_centers(parts, centers, codes)
     return (codes, Loss(error, squares)) if math.isfinite(error) else None
