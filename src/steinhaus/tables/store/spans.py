@@ -44,7 +44,8 @@ def _cut(sources: tuple[Source | None, ...], span: slice) -> list[Any]:
 def parts(source: Source, *others: Source | None) -> Iterator[list[Any]]:
     """Yield the same rows of each source, span by span. None stays None."""
     sources = (source, *others)
-    maps = [(Pages(rows), rows) for rows in sources if memmap_under(rows) is not None]
+    arrays = (rows for rows in sources if isinstance(rows, np.ndarray))
+    maps = [(Pages(rows), rows) for rows in arrays if memmap_under(rows) is not None]
     for span in spans(len(source), _row_bytes(sources)):
         yield _cut(sources, span)
         for pages, rows in maps if span.stop else ():

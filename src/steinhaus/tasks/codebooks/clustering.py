@@ -16,7 +16,7 @@ from steinhaus.kmeans.seeding.starts import METHODS
 from steinhaus.tasks.codebooks.parts import on_gpu
 
 # Each does about as well as the 25 iterations that faiss makes.
-QUICK_ITERATIONS, _QUICK_EPOCHS, _QUICK_TRANSFER_PASSES = 25, 4, 8
+QUICK_ITERATIONS, _QUICK_EPOCHS, _QUICK_TRANSFER_PASSES = 25, 4, 12
 
 
 def cluster(
