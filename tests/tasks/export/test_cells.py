@@ -13,7 +13,7 @@ from steinhaus.tables.read.reader import read_table
 from steinhaus.tasks.export.cells import CellReader
 from steinhaus.tasks.export.dates import read_days
 from steinhaus.tasks.export.engines import ENGINES
-from steinhaus.tasks.export.rows import table_row
+from steinhaus.tasks.export.rows import _read, table_row
 from steinhaus.tasks.export.steps import Steps
 from tests.tasks.export.databases import predicted
 
@@ -131,6 +131,50 @@ def test_ordered_answers(database):
     assert read(database, ["18-24", "12", "20", "70"], ages) == [2, 1, 2, 3]
     counts = answer_of({"0": 0, "1": 1, "2+": 2})
     assert read(database, ["1.0", "2+", "5", "0"], counts) == [1, 2, 2, 0]
+
+
+def read_as_fitted(database, training, cells, decimal="."):
+    """What the query reads in these cells, with a model of the training cells."""
+    model = sh.cluster_table(pd.DataFrame({"c": training * 5}), 2, columns=["c"]).model
+    (feature,) = model.preparation.features
+    return read(database, cells, lambda reader, c: _read(reader, c, feature), decimal=decimal)
+
+
+@pytest.mark.parametrize(
+    ("training", "expected"),
+    [
+        (["$5", "$1,200.50", "70"], {"-": 0, " $ -  ": 0, "\u2013": 0, "($3)": -3, "--": None}),
+        ([" 1,200.00 ", "(5.00)", "7"], {" -   ": 0, "(2.50)": -2.5}),
+        (["5", "-", "70"], {"-": None, "6": 6}),
+        (["12 kg", "7 kg", "1.5 kg"], {"3 kg": 3, "4kg": 4, "-": None, "5 lb": BAD, "6 g": BAD}),
+        (["12 m²", "72 m²", "30 m²"], {"22 m²": 22, "missing": None}),
+        (["-4 °C", "7 °C", "9 °C"], {"-1.5 °C": -1.5}),
+        (["CHF 12", "CHF 7", "9"], {"CHF 1,000": 1000, "CHF -": 0}),
+        (["12%", "7%", "9%"], {"50%": 0.5}),
+        (
+            ["1 - Disagree", "2", "3 - Agree", "9 - Don't know"],
+            {"3 - agree": 3, "1 - Disagree": 1, "2": 2, "9 - Don't know": None, "4 - Yes": BAD},
+        ),
+    ],
+)
+def test_numbers_as_the_training_column_wrote_them(database, training, expected):
+    assert read_as_fitted(database, training, list(expected)) == list(expected.values())
+
+
+def test_a_unit_beside_a_decimal_comma(database):
+    training = ["1,5 Std.", "2,25 Std.", "7 Std."]
+    assert read_as_fitted(database, training, ["3,5\xa0Std."], decimal=",") == [3.5]
+
+
+def test_an_answer_that_the_model_never_saw_is_placed_or_gets_no_label(database):
+    agreement = ["Disagree", "Neutral", "Agree"]
+    cells = {"Strongly agree": 3, "Somewhat disagree": 1.5, "Neither agree nor disagree": 2}
+    cells |= {"I fully agree": BAD, "Other": None, "Don't know": None}
+    assert read_as_fitted(database, agreement, list(cells)) == list(cells.values())
+    often = ["Never", "Sometimes", "Often"]
+    assert read_as_fitted(database, often, ["Always", "3 times a week"]) == [3, BAD]
+    ages = ["18-24", "25-34", "35+"]
+    assert read_as_fitted(database, ages, ["25-29", "Refused"]) == [BAD, None]
 
 
 ISO = ["2024-02-29", "1900-03-01 00:00:01.5", "2024-01-31T09:30:00Z", "1969-12-31 23:59+05:30"]

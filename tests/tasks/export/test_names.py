@@ -70,6 +70,14 @@ def test_the_new_columns_make_way_and_suit_a_view(database):
     assert database.run("SELECT place, n FROM v").n.tolist() == predicted(model, rows)
 
 
+def test_the_new_columns_make_way_for_unused_ones_too(database, tmp_path):
+    rows = pd.DataFrame({"spend": [1.0, 2, 8, 9], "Segment": list("abcd")})
+    sh.save(sh.cluster_table(rows, 2, columns=["spend"]), tmp_path / "model.npz")
+    database.load(rows)
+    result = database.run(sh.export_sql(tmp_path, database.name, "t"))
+    assert list(result) == ["place", "spend", "Segment", "cluster", "segment_2"]
+
+
 def test_a_table_with_other_names(database):
     model, rows = model_of(["MonthlyCharges", "a=b"])
     rows.columns = ["monthlycharges", "c=d"]

@@ -11,7 +11,7 @@ from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.base.public import public
 from steinhaus.io.disk_array import ArrayBuilder
 from steinhaus.io.model_checks import require, require_array
-from steinhaus.tables.fit.labelled import NOISE, LabelledTable
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.fit.methods import METHODS
 from steinhaus.tables.fit.observed import without_estimates
 from steinhaus.tables.fit.segments import Segmented, fitted_centers
@@ -32,8 +32,6 @@ from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import ReadOptions, Table
 from steinhaus.tables.track.drift import Baseline, measure_drift
 from steinhaus.tables.track.tracking import Tracking, shares_of
-
-__all__ = ["FAR_QUANTILE", "NOISE", "Assignment", "LabelledTable", "TableModel", "center_distances"]
 
 FAR_QUANTILE = 0.99
 

@@ -1,6 +1,7 @@
 """The segments of a model: which of its estimator's clusters each one consists of."""
 
 import copy
+import re
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,7 +12,7 @@ from steinhaus.io.model_checks import require, require_array
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import as_array
+from steinhaus.tables.store.table import Table, as_array
 
 
 class _Parts:
@@ -38,11 +39,14 @@ class Segmented(_Parts):
         The segments whose names the user gave.
     merged : list of [int, int]
         Each number that a merge retired, with the segment that took its rows.
+    taken : list of str
+        The training table's own columns such as `segment`, whose names a query must not add.
     """
 
     segment_of: list[int] = field(default_factory=list, kw_only=True)
     named: list[int] = field(default_factory=list, kw_only=True)
     merged: list[list[int]] = field(default_factory=list, kw_only=True)
+    taken: list[str] = field(default_factory=list, kw_only=True)
 
     def changed(self, **fields: object) -> Self:
         """Return a copy with other values in these fields."""
@@ -52,7 +56,7 @@ class Segmented(_Parts):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Give a pickle of version 0.2.0 the lists that it lacks."""
-        vars(self).update({"segment_of": [], "named": [], "merged": []} | state)
+        vars(self).update({"segment_of": [], "named": [], "merged": [], "taken": []} | state)
 
     @property
     def center_segments(self) -> np.ndarray:
@@ -88,6 +92,10 @@ class Segmented(_Parts):
         for outcome in self.outcomes:
             require_array(outcome.expected, (len(self.names) + 1,), "an outcome")
         return k
+
+
+def taken_names(table: Table) -> list[str]:
+    return [name for name in table.names if re.fullmatch(r"(?i)(cluster|segment)(_\d+)?", name)]
 
 
 def fitted_centers(estimator: BaseEstimator) -> np.ndarray | None:

@@ -1,6 +1,6 @@
 """Read a column by the points of its answers, as when they were learned."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -28,14 +28,16 @@ def points_of(column: Column, points: Mapping[str, float]) -> Source:
     if _holds_points(column, points):
         return column.numbers()
     codes, labels = categories_of(column)
-    return spans.derived(np.array([*map(_reader(column, points), labels), np.nan]).take, codes)
+    return spans.derived(
+        np.array([*map(point_reader(points, column.options.missing), labels), np.nan]).take, codes
+    )
 
 
 def strays(column: Column, points: Mapping[str, float]) -> list[str]:
     """Return the answers that count as missing only because they are not on the scale."""
     if _holds_points(column, points):
         return []
-    read = _reader(column, points)
+    read = point_reader(points, column.options.missing)
     labels = categories_of(column)[1]
     return [a for a in labels if np.isnan(read(a)) and not is_unanswered(a, column)]
 
@@ -50,8 +52,9 @@ def _holds_points(column: Column, points: Mapping[str, float]) -> bool:
     return spans.anywhere(lambda part: ~np.isin(part, numerals) & ~np.isnan(part), column.values)
 
 
-def _reader(column: Column, points: Mapping[str, float]) -> Callable[[str], float]:
-    known = dict.fromkeys(map(folded, column.options.missing), np.nan)
+def point_reader(points: Mapping[str, float], missing: Sequence[str]) -> Callable[[str], float]:
+    """Return a function that gives an answer's point, or NaN."""
+    known = dict.fromkeys(map(folded, missing), np.nan)
     known = {folded(answer): point for answer, point in points.items()} | known
     degrees = [degree for answer in points if (degree := degree_of(answer))]
     strengths = [degree.strength for degree in degrees]

@@ -1,6 +1,7 @@
 """Where a worded answer lies on its scale, in English and German."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from steinhaus.tables.store.table import folded
@@ -44,6 +45,8 @@ _ADVERBS = _by_word(
         "ganz, völlig, vollkommen, vollständig, absolut, extrem, äusserst, total",
     }
 )
+_USUAL_ADVERBS = ["", "slightly", "somewhat", "moderately", "fairly", "very", "strongly"]
+_USUAL_ADVERBS += ["extremely", "completely", "not", "not very", "not at all", "eher", "sehr"]
 _FILLERS = {"i", "a", "am", "to", "of", "bit", "do", "ich", "bin", "ein", "und"}
 _FILLERS |= {"stimme", "trifft", "lehne"}
 _NEGATIONS = {"not", "nicht", "dont"}
@@ -134,6 +137,28 @@ def _graded(words: set[str]) -> Degree | None:
             return None
         strength = -1.5
     return Degree(scale, float(sign * strength))
+
+
+def scale_words(answers: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return further usual answers of these answers' scale, and the words that mark rarer ones.
+
+    >>> usual, marks = scale_words(["Unlikely", "Likely"])
+    >>> "very unlikely" in usual, marks
+    (True, ['likely', 'wahrscheinlich'])
+    """
+    answers = list(map(folded, answers))
+    scales = {degree.scale for degree in map(degree_of, answers) if degree}
+    used = {word for answer in answers for word in answer.split()}
+    usual, marks = ["neutral", "undecided", "not sure", "teils teils"], []
+    for scale in sorted(scales):
+        usual += _WHOLE_ANSWERS.get(scale, ())
+        marks += _PERIODS if scale == "frequency" else ()
+        poles = [half.split() for half in _POLES.get(scale, ())]
+        marks += [word for half in poles for word in half if len(word) > 2]
+        for pole in (w for half in poles for w in half if w in used or w == half[0]):
+            usual += [f"{adverb} {pole}".strip() for adverb in _USUAL_ADVERBS]
+        usual += [f"neither {poles[0][0]} nor {poles[1][0]}"] if poles else []
+    return usual, [mark for mark in marks if not any(m in mark for m in marks if m != mark)]
 
 
 def ranked(strengths: set[float]) -> list[float]:

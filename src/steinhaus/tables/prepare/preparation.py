@@ -42,6 +42,9 @@ class NumericFeature:
     answers: dict[str, float] = field(
         default_factory=dict, kw_only=True
     )  # lowest first, if ordered
+    # For a query; see `notation.py`.
+    unit: str = field(default="", kw_only=True)
+    spellings: dict[str, float | None] | None = field(default=None, kw_only=True)
 
     def _check_stored(self) -> None:
         divisors = [self.spread, 1 if self.log_unit is None else self.log_unit]
@@ -50,6 +53,8 @@ class NumericFeature:
         require(is_finite and min(divisors) > 0, message)
         require(all(map(math.isfinite, self.codes)), "codes must be finite")
         require(all(map(math.isfinite, self.answers.values())), "answers must be finite")
+        spelled = filter(None, (self.spellings or {}).values())
+        require(all(map(math.isfinite, spelled)), "spellings must be finite")
         require(0 <= self.missing_share <= 1, "missing_share must be from 0 to 1")
 
     @property

@@ -16,6 +16,7 @@ from steinhaus.tables.prepare.categories import (
 from steinhaus.tables.prepare.codes import find_codes
 from steinhaus.tables.prepare.column_choice import ColumnChoice
 from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.notation import notation_of
 from steinhaus.tables.prepare.preparation import (
     CategoryFeature,
     DateFeature,
@@ -62,7 +63,10 @@ def fit_numeric(
     codes = find_codes([column]).get(column.name, []) if codes is None else codes
     scale = "standard" if column.answers and scale == "auto" else scale
     feature = _fit_scaling(column.name, bounded_numbers(column, codes), scale, weights)
-    return replace(feature, codes=list(codes), answers=column.answers)
+    unit, spellings = notation_of(column)
+    return replace(
+        feature, codes=list(codes), answers=column.answers, unit=unit, spellings=spellings
+    )
 
 
 def _fit_categories(column: Column) -> CategoryFeature:

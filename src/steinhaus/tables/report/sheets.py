@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from steinhaus.tables.explain.value import ValueShares
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.store.table import unique_names
 from steinhaus.tables.workbook import Tab
 

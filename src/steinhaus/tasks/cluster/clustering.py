@@ -23,6 +23,7 @@ from steinhaus.tables.fit.labelled import LabelledTable, with_arrays
 from steinhaus.tables.fit.methods import Method
 from steinhaus.tables.fit.model import FAR_QUANTILE, TableModel, center_distances
 from steinhaus.tables.fit.quality import Silhouettes, measure_silhouettes
+from steinhaus.tables.fit.segments import taken_names
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import CategoryFeature, DateFeature, Preparation
@@ -247,6 +248,7 @@ def summarize(
         names=names,
         far=Distribution(groups.counted(distances)).quantile(FAR_QUANTILE),
         outcomes=outcomes,
+        taken=taken_names(table),
         baseline=measure_baseline(table, rows, [*labelled.sizes, labelled.noise]),
     )
     return TableClusters(

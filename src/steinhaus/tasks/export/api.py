@@ -13,7 +13,8 @@ from steinhaus.base.checks import check_choice
 from steinhaus.base.errors import InputError, counted, option, quoted
 from steinhaus.io.model_file import load, model_path
 from steinhaus.io.outputs import plan_file
-from steinhaus.tables.fit.model import LabelledTable, TableModel
+from steinhaus.tables.fit.labelled import LabelledTable
+from steinhaus.tables.fit.model import TableModel
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.read.reader import read_table
 from steinhaus.tables.store.table import unique_names
@@ -56,7 +57,8 @@ def export_sql(
     decimal : {".", ","}, optional
         The decimal mark of numbers that are stored as text. By default that of the model's table.
     cluster_column, segment_column : str, optional
-        Other names for the two new columns.
+        Other names for the two new columns. If the model's table had a `cluster` or `segment`
+        of its own, the new one is `cluster_2` or `segment_2`, as in `predict`'s output.
     out : path, optional
         The .sql file to write.
     force : bool
@@ -95,8 +97,8 @@ def export_sql(
     own = [found.latitude, found.longitude] if isinstance(found, PlaceModel) else found.columns
     names = _renamed(own, column)
     _check_distinct(engine, own, names, fold_case)
-    taken = [name.lower() for name in [*names, *(outcome.name for outcome in found.outcomes)]]
-    usual = unique_names([*taken, "cluster", "segment"])[-2:]
+    known = [*names, *found.taken, *(outcome.column for outcome in found.outcomes)]
+    usual = unique_names([*dict.fromkeys(map(str.lower, known)), "cluster", "segment"])[-2:]
     added = [cluster_column or usual[0], segment_column or usual[1]]
     quoted_names = [engine.identifier(name, fold_case) for name in [*names, *added]]
     source = engine.table(table, fold_case)

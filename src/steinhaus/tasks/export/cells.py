@@ -5,14 +5,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from string import digits
 from typing import Final
 
+from steinhaus.tables.prepare.answer_points import point_reader
+from steinhaus.tables.prepare.answer_words import scale_words
 from steinhaus.tables.prepare.bands import band_of
 from steinhaus.tables.prepare.preparation import CategoryFeature
 from steinhaus.tables.read.missing import stored_forms
 from steinhaus.tables.read.numerals import blank_words, plain_number
 from steinhaus.tables.read.stored_types import printed
 from steinhaus.tables.store.table import folded
+from steinhaus.tasks.export.engines import chained
 from steinhaus.tasks.export.steps import Steps
 
 #: What a cell gives that `predict` would refuse. It is above `MAX_VALUE`, as infinity is.
@@ -39,9 +43,11 @@ class CellReader:
         words = self.engine.strings(sorted({*blank_words(self.missing), *more}))
         return f"{text} IS NULL OR {text} IN {words}"
 
-    def number(self, cell: str) -> str:
-        """Return the cell's number, or `UNREADABLE`."""
-        engine, numeral = self.engine, self._numeral(cell)
+    def number(
+        self, cell: str, unit: str = "", spellings: Mapping[str, float | None] | None = None
+    ) -> str:
+        """Return the cell's number, or `UNREADABLE`. The other arguments are a feature's."""
+        engine, numeral = self.engine, self._numeral(cell, unit)
         comma = engine.call("STRPOS({0}, ',')", numeral)
         point = engine.call("STRPOS({0} || '.', '.')", numeral)
         start = engine.call("SUBSTRING({0}, 1, 2)", numeral)
@@ -51,24 +57,32 @@ class CellReader:
         truth = f"CASE {numeral} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {UNREADABLE} END"
         formula = f"CASE WHEN {numeral} IS NOT NULL THEN COALESCE({number}, {truth}) END"
         number = self.steps.let("number", formula)
+        if spellings:
+            values = {w: "NULL" if n is None else engine.constant(n) for w, n in spellings.items()}
+            _, cases = self._matched(cell, values | dict.fromkeys(self.missing, "NULL"))
+            number = self.steps.let("number", f"CASE {cases} ELSE {number} END")
         declared = (plain_number(word, self.decimal) for word in self.missing)
         if codes := [code for code in declared if code is not None]:
             formula = f"CASE WHEN {number} NOT IN {self.codes(codes)} THEN {number} END"
             number = self.steps.let("number", formula)
         return number
 
-    def _numeral(self, cell: str) -> str:
-        """Return a number's text with a decimal point and no signs of currency, or NULL."""
+    def _numeral(self, cell: str, unit: str) -> str:
+        """Return a number's text with a decimal point and without its unit, or NULL."""
         engine = self.engine
         text = self.lowered((engine.number_text or engine.text).format(cell))
         blanks = ["-nan"]
+        # LOWER may know only A to Z.
+        units = [unit.lower(), "".join(c.lower() if c.isascii() else c for c in unit)]
         if self.decimal == ",":
             swapped = self._replaced(text, {",": "X", ".": ",", "X": "."})
             text = f"CASE WHEN {engine.is_text.format(cell)} THEN {swapped} ELSE {text} END"
             marks = str.maketrans(".,", ",.")
             blanks += [word.translate(marks) for word in blank_words(self.missing)]
+            units = [form.translate(marks) for form in units]
+        affixes = {form: "" for form in units if form not in ("", "e", *_AFFIXES)} | _AFFIXES
         text = self.steps.let("text", engine.unless_number(cell, text))
-        bare = engine.unless_number(text, f"TRIM({self._replaced(text, _AFFIXES)})")
+        bare = engine.unless_number(text, engine.trimmed(self._replaced(text, affixes), " \xa0"))
         return self.steps.let(
             "text", f"CASE WHEN {self.is_blank(text, blanks)} THEN NULL ELSE {bare} END"
         )
@@ -100,10 +114,17 @@ class CellReader:
         return self.steps.let("category", f"CASE {cases} ELSE {other} END")
 
     def answer(self, cell: str, points: Mapping[str, float]) -> str:
-        """Return the answer's point. A number is a point itself, or else lies in a band."""
+        """Return the answer's point. A number is a point itself, or else lies in a band.
+
+        `predict` places new wordings on the scale. The query knows the usual ones, and any other
+        that may belong there is `UNREADABLE`.
+        """
         constant = self.engine.constant
         places = {answer: constant(point) for answer, point in points.items()}
-        text, cases = self._matched(cell, places | dict.fromkeys(self.missing, "NULL"))
+        usual, marks = scale_words(points)
+        read = point_reader(points, self.missing)
+        further = {word: constant(read(word)) for word in usual if not math.isnan(read(word))}
+        text, cases = self._matched(cell, further | places | dict.fromkeys(self.missing, "NULL"))
         number = self.steps.let("number", self.engine.number.format(text))
         bands = [(band, places[a]) for a in points if (band := band_of(a)) and not band.unit]
         low, high = min(points.values()) - 1e-9, max(points.values()) + 1e-9
@@ -115,6 +136,13 @@ class CellReader:
                 for end in (low, high)
             )
             cases += f" WHEN {number} BETWEEN {' AND '.join(ends)} THEN {point}"
+        marks = (marks if further else []) + list(digits) * any(map(band_of, points))
+        has_mark = [
+            self.engine.call("STRPOS({0}, {1}) > 0", text, self.engine.string(mark))
+            for mark in marks
+        ]
+        if marks:
+            cases += f" WHEN {number} IS NULL AND {chained('OR', has_mark)} THEN {UNREADABLE}"
         return self.steps.let("answer", f"CASE {cases} END")
 
     def _matched(self, cell: str, results: Mapping[str, str]) -> tuple[str, str]:

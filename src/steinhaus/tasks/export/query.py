@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from steinhaus.tables.fit.model import NOISE, TableModel
+from steinhaus.tables.fit.labelled import NOISE
+from steinhaus.tables.fit.model import TableModel
 from steinhaus.tasks.export.cells import CellReader
 from steinhaus.tasks.export.engines import Engine
 from steinhaus.tasks.export.rows import place_row, table_row

@@ -106,7 +106,9 @@ def _read(reader: CellReader, cell: str, feature: Feature) -> str:
         return reader.category(cell, feature)
     if isinstance(feature, DateFeature):
         return read_days(reader, cell, feature.pattern)
-    return reader.answer(cell, feature.answers) if feature.answers else reader.number(cell)
+    if feature.answers:
+        return reader.answer(cell, feature.answers)
+    return reader.number(cell, feature.unit, feature.spellings)
 
 
 def _scaled(reader: CellReader, number: str, feature: NumericFeature) -> str:

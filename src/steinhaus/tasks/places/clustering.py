@@ -14,8 +14,9 @@ from steinhaus.tables.explain.value import ValueShares
 from steinhaus.tables.fit.backend import Backend
 from steinhaus.tables.fit.choose_k import KScores
 from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.fit.methods import METHODS, Method
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.segments import taken_names
 from steinhaus.tables.prepare.distribution import quantile
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import Preparation
@@ -188,7 +189,9 @@ def fit_places(
     notes += outcome_notes(outcomes, rows.n_counted)
     far = float(distances[groups.members[-1]].max())
     saved = without_training_rows(estimator)
-    model = PlaceModel(*coordinates, saved, centers, names, far, missing, outcomes)
+    model = PlaceModel(
+        *coordinates, saved, centers, names, far, missing, outcomes, taken=taken_names(table)
+    )
     details = frame, mixes, [*_findings(rows, k_scores)], model, method, rows
     told = presentation.value(groups), presentation.title
     return PlaceClusters(table, labels, distances, names, notes, *details, *told, outcomes=outcomes)

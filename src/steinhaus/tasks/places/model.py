@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from steinhaus.base.errors import InputError, counted, quoted
 from steinhaus.base.public import public
 from steinhaus.io.model_checks import are_within, require, require_array
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.prepare.preparation import Preparation

@@ -12,7 +12,7 @@ from steinhaus.io.model_file import load, save
 from steinhaus.io.outputs import CSV_ENDINGS, plan_file, plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.labelled_csv import write_clusters, write_rows
 from steinhaus.tables.prepare.outcomes import read_targets
 from steinhaus.tasks.text.clustering import fit_texts

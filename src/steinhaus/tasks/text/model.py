@@ -10,7 +10,7 @@ from steinhaus.base.public import public
 from steinhaus.io.model_checks import are_within, require, require_array
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.kmeans.spherical import SphericalKMeans
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.prepare.outcomes import Outcome
 from steinhaus.tables.store.table import ReadOptions

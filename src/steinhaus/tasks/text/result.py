@@ -7,7 +7,7 @@ import pandas as pd
 
 from steinhaus.base.public import public
 from steinhaus.io.display import Reported
-from steinhaus.tables.fit.model import LabelledTable
+from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tasks.text.choose_k import ChosenK
 from steinhaus.tasks.text.model import TextModel
 from steinhaus.tasks.text.privacy import shareable
