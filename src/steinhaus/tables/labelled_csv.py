@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from steinhaus.tables.fit.labelled import LabelledTable
+from steinhaus.tables.formatting import joined
 from steinhaus.tables.store.table import unique_names
 from steinhaus.tables.write import write_table
 
@@ -18,7 +19,7 @@ def write_rows(result: LabelledTable, path: Path, with_expected: bool = False) -
     usual = {"cluster": added[0], "distance": added[1], "segment": added[-1]}
     if renamed := [name for wanted, name in usual.items() if name != wanted]:
         which = "columns are" if renamed[1:] else "column is"
-        result.notes.append(f"To keep the table's own, the new {which} {' and '.join(renamed)}.")
+        result.notes.append(f"To keep the table's own, the new {which} {joined(renamed)}.")
     write_table(path, cells, result.table.dialect)
     return added[0]
 

@@ -44,7 +44,6 @@ _SUBSTANTIAL = 0.25  # of the columns
 _DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
 _EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$|^(day|when)$")
 _AFTER_ROLLUP_ID = (["recency"], ["events"])
-_ADDED = "cluster", "distance", "expected_", "segment"  # how a result's own columns begin
 
 
 @dataclass
@@ -177,10 +176,10 @@ def reason_to_leave_out(column: Column, table: Table) -> str | None:
     words = _words(column.name)
     if words in _SURVEY_DETAILS and table.has("ResponseId"):  # which Qualtrics adds to the answers
         return "survey details"
+    if table.is_result(column.name):
+        return "earlier result"
     if column.values is None:
         return column.kind
-    if column.name.startswith(_ADDED) and column.name in _earlier_result(table):
-        return "earlier result"
     values = distribution_of(column)
     if not values.count:
         return None  # no cell is a number, which using the column reports
@@ -226,16 +225,6 @@ def _is_nominal(words: str, column: Column) -> bool:
     if not _NOMINAL.search(words) or column.problem or values.high >= 1_000:
         return False
     return len(values.distinct(_MOST_CODES + 1)) <= min(_MOST_CODES, values.count / 4)
-
-
-def _earlier_result(table: Table) -> list[str]:
-    """Return the columns that an earlier run added at the end."""
-    names = table.names
-    end = len(names) - bool(re.fullmatch(r"segment(_\d+)?", names[-1]))
-    while end and names[end - 1].startswith("expected_"):
-        end -= 1
-    last = names[max(end - 2, 0) : end]
-    return [*last, *names[end:]] if last == ["cluster", "distance"] else []
 
 
 def _words(name: str) -> str:

@@ -1,6 +1,7 @@
 """What the table reader takes and returns."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -145,6 +146,21 @@ class Table:
     @property
     def is_stored(self) -> bool:
         return spans.budget_of(self.row_numbers) is not None
+
+    @cached_property
+    def results(self) -> list[list[Column]]:
+        """Return the columns that each earlier run added, from its `cluster` on.
+
+        An exported query adds no `distance`, and version 0.2.0 added no `segment`. Such a pair
+        counts only at the end, as a table may well have two columns of those names.
+        """
+        added = re.compile(r"(cluster|distance|segment)(_\d+)?|expected_.+", re.IGNORECASE)
+        initials = "".join(name[0].lower() if added.fullmatch(name) else "-" for name in self.names)
+        runs = re.finditer(r"cde*s|(cde*|cs)(?=(cde*s?|cs)*$)", initials)
+        return [self.columns[run.start() : run.end()] for run in runs]
+
+    def is_result(self, name: str) -> bool:
+        return any(column.name == name for run in self.results for column in run)
 
     def cut(self, select: Callable[[Source], Any]) -> "Table":
         """Return a table of the rows that `select` takes from each array."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, TypeAlias
@@ -20,7 +19,7 @@ from steinhaus.tables.prepare.sampling import random_rows
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import Column, Table
+from steinhaus.tables.store.table import Table
 
 PreviousSource: TypeAlias = TableSource | LabelledTable
 NO_SEGMENT = -2  # what a segment becomes if today's model has nothing like it
@@ -105,17 +104,9 @@ def read_previous(
     return Previous(earlier, labels, {n: t for n, t in names.items() if t and sizes[n]}, sizes, id)
 
 
-def result_columns(table: Table) -> list[Column]:
-    """Return the columns that a run of steinhaus added at the end, from `cluster` on."""
-    stems = [re.sub(r"_\d+$", "", name) for name in table.names]
-    end = len(stems) - (stems[-1] == "segment")
-    while end and stems[end - 1].startswith("expected_"):
-        end -= 1
-    return table.columns[end - 2 :] if stems[:end][-2:] == ["cluster", "distance"] else []
-
-
 def _read_segments(table: Table) -> tuple[Source, np.ndarray, dict[int, str]]:
-    added = result_columns(table) or [table[n] for n in ("cluster", "segment") if table.has(n)]
+    named = [table[name] for name in ("cluster", "segment") if table.has(name)]
+    added = table.results[-1] if table.results else named
     if not added or not added[0].name.lower().startswith("cluster"):
         raise InputError("it has no column 'cluster'; give a result of cluster or predict")
     numbers = added[0].numbers()

@@ -22,7 +22,6 @@ from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.report.presentation import read_presentation
 from steinhaus.tables.store.table import Dialect, Table
-from steinhaus.tables.track.previous import result_columns
 from steinhaus.tables.write import write_table
 from steinhaus.tasks.cluster.clustering import Job, TableClusters, finished, summarize
 from steinhaus.tasks.cluster.outputs import output_names, write_outputs
@@ -127,7 +126,8 @@ def edit_model(
 
 def _without_result(table: Table, model: TableModel) -> Table:
     """Drop the columns of an earlier result, as the table may be the model's clustered.csv."""
-    added = {column.name for column in result_columns(table)} - {*model.columns}
+    last = [column.name for run in table.results[-1:] for column in run]
+    added = {*last} - {*model.columns} if any(n.startswith("distance") for n in last) else set()
     return replace(table, columns=[c for c in table.columns if c.name not in added])
 
 

@@ -83,7 +83,8 @@ def cluster_places(
     coordinates = find_coordinates(data, geo)
     targets = read_targets(data, target)
     taken = {*coordinates, *resolve_names(data, ignore or ()), *(t.column for t in targets)}
-    described = (resolve_names(data, columns or ()) or set(data.names)) - taken
+    own = [name for name in data.names if not data.is_result(name)]
+    described = (resolve_names(data, columns or ()) or set(own)) - taken
     result = fit_places(
         data,
         coordinates,
@@ -91,7 +92,7 @@ def cluster_places(
         method=chosen,
         weights=read_weights(data, weights),
         described=[name for name in data.names if name in described],
-        namers=[name for name in data.names if name not in taken],
+        namers=[name for name in own if name not in taken],
         are_given=bool(columns),
         privacy=find_privacy(data, show, columns),
         targets=targets,
