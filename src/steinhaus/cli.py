@@ -64,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # run as a program, so the process ends with the command
         start_up.shorten()
         # On Windows, Typer would expand wildcards and %names% as well, even inside a query.
-        arguments = [*map(os.path.expanduser if os.name == "nt" else str, sys.argv[1:])]
+        arguments = [os.path.expanduser(a) if os.name == "nt" else a for a in sys.argv[1:]]  # noqa: PTH111
     try:
         with command_line():
             status = app(arguments, prog_name="steinhaus", standalone_mode=False)

@@ -58,7 +58,7 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     return canonical_csr(matrix) if issparse(matrix) else check_rows(np.asarray(matrix))
 
 
-def _plain_numbers(X: object) -> tuple[Array, list[str] | None] | None:
+def _plain_numbers(X: Any) -> tuple[Array, list[str] | None] | None:
     """Return the floats and column names of an array or DataFrame that needs no further checks."""
     if type(X) is np.ndarray:
         return (X, None) if X.ndim == 2 and X.size and X.dtype in _FLOATS else None

@@ -8,6 +8,9 @@ The screen multiplies integers instead. If x and c miss their integer versions b
 lengths r and s, the dot product is off by at most r |c| + (|x| + r) s, by Cauchy-Schwarz.
 """
 
+# Numba unifies the numeric types of a variable.
+# mypy: disable-error-code="assignment"
+
 import numpy as np
 
 from steinhaus.base import tuning

@@ -11,9 +11,9 @@ from steinhaus.core.layouts import STRIDE, Centers, Frame, Workspace
 from steinhaus.core.scoring.scores import tolerance_for
 from steinhaus.core.scoring.workspace import NO_CODES, new_codes, new_workspace
 from steinhaus.jit.cpu import WIDTH
-from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
 from steinhaus.kmeans.batch.kernels import Problems, Results, fit_problems
-from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.kmeans.effort import fit_with_effort
 from steinhaus.kmeans.seeding.starts import greedy_plusplus
 from steinhaus.kmeans.small.layouts import Sweeps, new_sweeps
 

@@ -13,8 +13,7 @@ from steinhaus.base.tuning import ONLINE_MIN_WORK
 from steinhaus.core.backends import backend_of
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values, refuse_bad_values
 from steinhaus.kmeans.base.inputs import Weights, check_enough_rows
-from steinhaus.kmeans.base.parameters import RunSettings
-from steinhaus.kmeans.effort import DEFAULT_TOL
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
 from steinhaus.kmeans.missing.fit import fit_observed, search_sample
 from steinhaus.kmeans.missing.kernels import Prototypes
 from steinhaus.kmeans.missing.partition import overall_center

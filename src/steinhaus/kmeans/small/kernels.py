@@ -5,7 +5,7 @@ A row moves if that lowers the cost once both means have moved (Hartigan, "Clust
 """
 
 # Numba unifies the numeric types of a variable.
-# mypy: disable-error-code="assignment, arg-type"
+# mypy: disable-error-code="assignment, arg-type, return-value"
 
 import numpy as np
 
