@@ -113,6 +113,24 @@ def test_each_file_of_rows_may_be_a_workbook(customers, tmp_path):
     assert zipfile.is_zipfile(tmp_path / "e.XLSX")
 
 
+def test_a_workbook_may_stand_for_the_folder(tmp_path):
+    rows = pd.DataFrame(
+        {"id": [*"abcdef"], "lat": [1, 2, 1, 50, 51, 52], "lon": [3, 4, 3, 9, 8, 9]}
+    )
+    first = sh.cluster_table(rows, 2, out=tmp_path / "a.xlsx")
+    assert list(sheets(tmp_path / "a.xlsx")) == ["Rows", "Profiles", "Tree"]
+    sh.cluster_table(
+        rows[1:], like=first, previous=tmp_path / "a.xlsx", id="id", out=tmp_path / "b.xlsx"
+    )
+    movements = sheets(tmp_path / "b.xlsx")["Movements"]
+    assert [row[-1] for row in movements[1:]] == ["stayed"] * 5 + ["left"]
+    sh.cluster_places(rows, "lat,lon", 2, out=tmp_path / "c.xlsx")
+    assert list(sheets(tmp_path / "c.xlsx")) == ["Rows", "Profiles"]
+    with pytest.raises(sh.InputError, match="edit writes several files"):
+        sh.edit_model(first, rename="0=Near", out=tmp_path / "d.xlsx")
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["a.xlsx", "b.xlsx", "c.xlsx"]
+
+
 def test_the_same_table_gives_the_same_bytes(tmp_path):
     contents = {(written(tmp_path, ["a"]), (tmp_path / "t.xlsx").read_bytes())[1] for _ in "12"}
     assert len(contents) == 1

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn, TextIO
 
 from steinhaus.console.precompile import compiling_ahead
+from steinhaus.io.outputs import is_workbook
 
 _QUIET_SECONDS = 4  # after which a log file gets a line for each step
 _JOINERS = "\u200c\u200d"  # part of the spelling of Persian, Indic scripts and emoji
@@ -42,6 +43,8 @@ class Printout:
 
 def wrote_report(names: Sequence[str], folder: Path) -> str:
     """Return the note on a folder's outputs, of which the last is the report."""
+    if is_workbook(folder) and not folder.is_dir():
+        return f"Wrote {folder}. For the report and the model, give --out a folder."
     return f"Wrote {', '.join(names[:-1])} and the report, {folder / names[-1]}"
 
 

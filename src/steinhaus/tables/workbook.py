@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.base.arrays import PathLike
 from steinhaus.base.errors import InputError, counted, quoted
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from xlsxwriter import Workbook
     from xlsxwriter.worksheet import Worksheet
 
-WORKBOOK_ENDING = ".xlsx"
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1  # the header takes a row
 _BATCH_CELLS = 200_000
 _MEASURED_ROWS = 200
@@ -38,10 +36,6 @@ class Tab:
     columns: Mapping[str, Source]
     formats: Mapping[str, str] = field(default_factory=dict)
     dialect: Dialect | None = None  # of cells that were read as text; None keeps text as text
-
-
-def is_workbook(path: PathLike | None) -> bool:
-    return path is not None and Path(path).suffix.lower() == WORKBOOK_ENDING
 
 
 def check_room(n_rows: int, n_columns: int) -> None:

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.io.outputs import is_workbook
 from steinhaus.io.outputs.endings import TAB_ENDINGS
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Dialect
-from steinhaus.tables.workbook import Tab, is_workbook, write_workbook
+from steinhaus.tables.workbook import Tab, write_workbook
 
 _BATCH_CELLS = 500_000
 # Apostrophes before a formula get one more, so that the reader can always take one away.

@@ -3,13 +3,22 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from steinhaus.base.errors import InputError, option, quoted
 
+if TYPE_CHECKING:
+    from steinhaus.base.arrays import PathLike
+
 TAB_ENDINGS = ".tsv", ".tab"
-CSV_ENDINGS = ".csv", ".xlsx", *TAB_ENDINGS, ".txt", ""
+WORKBOOK_ENDING = ".xlsx"
+CSV_ENDINGS = ".csv", WORKBOOK_ENDING, *TAB_ENDINGS, ".txt", ""
 # What names no format: no ending, a date or a version, and those of any or unfinished data.
 _NEUTRAL = re.compile(r"|\.(v?[\d_-]+|dat|data|out|tmp|temp|part|new)")
+
+
+def is_workbook(path: "PathLike | None") -> bool:
+    return path is not None and Path(path).suffix.lower() == WORKBOOK_ENDING
 
 
 def check_ending(path: Path, endings: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn, overload
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.outputs.drafts import Draft, check_not_open, drafting, settled
-from steinhaus.io.outputs.endings import check_ending
+from steinhaus.io.outputs.endings import WORKBOOK_ENDING, check_ending, is_workbook
 from steinhaus.io.outputs.inputs import Inputs
 from steinhaus.io.outputs.manifest import (
     MANIFEST,
@@ -46,15 +46,22 @@ def plan_folder(
     *,
     sheet: object = None,
     also_read: Sequence[object] = (),
+    or_workbook: bool = False,
 ) -> "Outputs | None":
     """Return the outputs of a job that writes `names` into a folder, or refuse; None without `out`.
 
     `job` is one word. The `sources`, as the caller gave them, and their `sheet` are the input by
     which a rerun is recognised. Like what is `also_read`, they are never replaced, and they limit
-    who may read the outputs.
+    who may read the outputs. With `or_workbook`, an `out` that ends in .xlsx is that one file.
     """
     if out is None:
         return None
+    if is_workbook(out) and not Path(out).is_dir():
+        if not or_workbook:
+            raise InputError(f"{job} writes several files, so give {option('out')} a folder")
+        return plan_file(
+            out, job, [WORKBOOK_ENDING], sources, force, sheet=sheet, also_read=also_read
+        )
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"{str(out)!r} is a file; give {option('out')} a folder")
     inputs = Inputs(sources, also_read, sheet)

@@ -29,6 +29,11 @@ class Condition:
     def holds(self, values: np.ndarray) -> np.ndarray:
         return values >= self.threshold if self.is_above else values < self.threshold
 
+    @property
+    def answers(self) -> list[str]:
+        """Return the ordered answers that meet it."""
+        return [a for a, point in self.profile.answers.items() if self.holds(np.array(point))]
+
     def __str__(self) -> str:
         profile = self.profile
         if profile.category is not None:
@@ -36,7 +41,7 @@ class Condition:
         if profile.statistic == "share":
             return f"{profile.column} = {int(self.is_above)}"
         if profile.answers:
-            inside = [a for a, point in profile.answers.items() if self.holds(np.array(point))]
+            inside = self.answers
             if len(inside) == 1:
                 return f"{profile.column} is {inside[0]}"
             bound = f"≥ {inside[0]}" if self.is_above else f"≤ {inside[-1]}"
@@ -53,6 +58,19 @@ class Rule:
     accuracy: float  # the share of all rows that it places rightly, inside or outside
     precision: float  # of the rows that it picks, the share that belong to the cluster
     recall: float  # of the cluster's rows, the share that it picks
+
+    @property
+    def texts(self) -> list[str]:
+        """Return the conditions in words. Two bounds that leave a single answer become one."""
+        texts = []
+        for condition in self.conditions:
+            own = [c.answers for c in self.conditions if c.profile is condition.profile]
+            left = [answer for answer in own[0] if all(answer in each for each in own)]
+            is_single = len(left) == 1
+            texts.append(
+                f"{condition.profile.column} is {left[0]}" if is_single else str(condition)
+            )
+        return list(dict.fromkeys(texts))
 
 
 def find_rule(

@@ -14,6 +14,7 @@ from steinhaus.tables.read.workbook_file import Row, WorkbookFile
 from steinhaus.tables.store.table import Dialect, Sheet, folded
 
 _BATCH_CELLS = 2**17
+_RESULT_SHEETS = ["Rows", "Profiles"]  # with which the workbook of `cluster` begins
 
 
 def read_workbook(raw: bytes, sheet_name: str | None, budget: MemoryBudget | None = None) -> Sheet:
@@ -22,6 +23,8 @@ def read_workbook(raw: bytes, sheet_name: str | None, budget: MemoryBudget | Non
     As in a CSV export, merged cells have their value in the first one, and the others are empty.
     """
     workbook = WorkbookFile(raw, budget)
+    if not sheet_name and workbook.library.sheet_names[:2] == _RESULT_SHEETS:
+        sheet_name = _RESULT_SHEETS[0]
     name = _named(workbook.library, sheet_name) if sheet_name else _data_sheet(workbook)
     sheet = _as_text(workbook.rows(name))
     if len(workbook.library.sheet_names) > 1:

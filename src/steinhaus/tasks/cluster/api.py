@@ -8,7 +8,7 @@ from typing import Unpack
 from steinhaus.base.arrays import PathLike
 from steinhaus.core.backends import check_device
 from steinhaus.io.model_file import model_path
-from steinhaus.io.outputs import plan_folder
+from steinhaus.io.outputs import is_workbook, plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import Backend, check_backend, check_for_gpu
 from steinhaus.tables.fit.choose_k import parse_counts
@@ -26,6 +26,7 @@ from steinhaus.tables.track.previous import PreviousSource, previous_source, rea
 from steinhaus.tasks.cluster import refit
 from steinhaus.tasks.cluster.clustering import Job, TableClusters, finished, fit_table
 from steinhaus.tasks.cluster.outputs import output_names, write_outputs
+from steinhaus.tasks.cluster.workbook import write_excel
 
 
 def cluster_table(
@@ -101,7 +102,7 @@ def cluster_table(
         that choose k and test the clusters stay on the CPU.
     out : path, optional
         The folder for the labelled rows, the centres, the model and the report. Without it
-        nothing is written.
+        nothing is written. A name that ends in .xlsx gives only the workbook of `excel`.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
     progress : callable
@@ -153,8 +154,9 @@ def cluster_table(
         check_for_gpu(chosen, budget, scheduler is not None)
     names = output_names(excel, previous is not None, out)
     others = [model_path(like) if isinstance(like, str | os.PathLike) else None, previous]
+    part = shared.part(options)
     outputs = plan_folder(
-        out, "cluster", names, [table], force, sheet=shared.part(options), also_read=others
+        out, "cluster", names, [table], force, sheet=part, also_read=others, or_workbook=True
     )
     with connected(scheduler) as client:
         progress("Reading")
@@ -171,7 +173,7 @@ def cluster_table(
         if earlier and not targets:
             targets, notes = refit.targets_like(earlier, data)
             data.notes.extend(notes)
-        presentation = read_presentation(data, title, value, excel)
+        presentation = read_presentation(data, title, value, excel or is_workbook(out))
         privacy = find_privacy(data, show, options.get("columns"), options.get("encode"))
         missing = list(dict.fromkeys([*kept, *shared.missing_words(options)]))
         weights = options.get("weights") or (earlier.weights if earlier else None)
@@ -190,6 +192,10 @@ def cluster_table(
             result = fit_table(prepared, ks, focus, job, progress)
     result = with_movements(replace(result, presentation=presentation), result.model, before)
     if outputs:
-        with outputs.staged() as folder:
-            write_outputs(result, folder, excel, progress)
+        with outputs.staged() as place:
+            if outputs.file:
+                progress("Writing")
+                write_excel(result, place)
+            else:
+                write_outputs(result, place, excel, progress)
     return finished(result)

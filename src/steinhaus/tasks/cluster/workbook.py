@@ -1,4 +1,4 @@
-"""clusters.xlsx: the labelled rows, the segments' profiles and the decision tree."""
+"""clusters.xlsx: the labelled rows, the segments' profiles, the decision tree and who moved."""
 
 from pathlib import Path
 
@@ -17,6 +17,8 @@ def write_excel(result: TableClusters, path: Path) -> None:
     tabs = [rows_tab(result), _profiles(result)]
     if tree := result.explanation.tree:
         tabs.append(_tree(tree, [*result.names, "noise"]))
+    if result.tracking and result.tracking.movements:
+        tabs.append(Tab("Movements", result.tracking.movements.cells()))
     write_workbook(path, tabs)
 
 
@@ -24,7 +26,7 @@ def _profiles(result: TableClusters) -> Tab:
     """Return a row for each segment, and one for all rows."""
     segments = {segment.number: segment for segment in result.segments}
     explained = [segments.get(number) for number in [*result.numbers, -1]]
-    rules = [s and s.rule and " and ".join(map(str, s.rule.conditions)) for s in explained]
+    rules = [s and s.rule and " and ".join(s.rule.texts) for s in explained]
     described = {id(p): p for s in result.segments for p in s.categories if p.position is None}
     profiles = [*without_repeats(result.profiles), *described.values()][:_MAX_FIGURES]
     columns = [

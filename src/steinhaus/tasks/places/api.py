@@ -7,7 +7,7 @@ from typing import Unpack
 from steinhaus.base.arrays import PathLike
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import save
-from steinhaus.io.outputs import plan_folder
+from steinhaus.io.outputs import is_workbook, plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import find_method
@@ -77,7 +77,8 @@ def cluster_places(
     ks = parse_counts(k)
     chosen = find_method(method, None, params)
     names = with_workbook(OUTPUTS, excel, out)
-    outputs = plan_folder(out, "cluster", names, [table], force, sheet=shared.part(options))
+    part = shared.part(options)
+    outputs = plan_folder(out, "cluster", names, [table], force, sheet=part, or_workbook=True)
     progress("Reading")
     data = shared.read(table, options)
     coordinates = find_coordinates(data, geo)
@@ -96,12 +97,15 @@ def cluster_places(
         are_given=bool(columns),
         privacy=find_privacy(data, show, columns),
         targets=targets,
-        presentation=read_presentation(data, title, value, excel),
+        presentation=read_presentation(data, title, value, excel or is_workbook(out)),
         missing=shared.missing_words(options),
         seed=seed,
         progress=progress,
     )
-    if outputs:
+    if outputs and outputs.file:
+        with outputs.staged() as scratch:
+            write_workbook(scratch, _tabs(result))
+    elif outputs:
         progress("Writing")
         with outputs.staged() as folder:
             cluster_column = write_rows(result, folder / "clustered.csv")

@@ -13,7 +13,7 @@ from steinhaus.base.errors import InputError, option
 from steinhaus.core.backends import check_device
 from steinhaus.io.display import write_report
 from steinhaus.io.model_file import load, model_path
-from steinhaus.io.outputs import CSV_ENDINGS, plan_file
+from steinhaus.io.outputs import CSV_ENDINGS, is_workbook, plan_file
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.backend import check_for_gpu
 from steinhaus.tables.fit.labelled import LabelledTable, with_arrays
@@ -22,7 +22,7 @@ from steinhaus.tables.labelled_csv import write_rows
 from steinhaus.tables.read.reader import TableSource
 from steinhaus.tables.track.movements import with_movements
 from steinhaus.tables.track.previous import PreviousSource, previous_source, read_previous
-from steinhaus.tables.workbook import check_room, is_workbook
+from steinhaus.tables.workbook import check_room
 from steinhaus.tables.write import write_table
 from steinhaus.tasks.outliers.model import OutlierModel, ScoredTable
 from steinhaus.tasks.places.model import PlaceModel
