@@ -15,6 +15,10 @@ SCALE = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
         ("Wing Width (cm)", [3.5, 9.5], ["narrow wing", "wide wing"]),
         ("CustomerAge", [25, 60], ["younger", "older"]),
         ("num_support_calls", [0, 6], ["no support calls", "many support calls"]),
+        ("visits_per_month", [1.5, 9.5], ["few visits per month", "many visits per month"]),
+        ("spend_per_visit", [3.5, 80], ["small spend per visit", "big spend per visit"]),
+        ("price_per_unit", [3.5, 80], ["low price per unit", "high price per unit"]),
+        ("list_price_eur", [3.5, 80], ["low list price", "high list price"]),
         ("late_fees", [3, 80], ["low late fees", "high late fees"]),
         ("days_since_login", [4, 456], ["4 days since login", "15 months since login"]),
         ("recency_weeks", [1, 30], ["recently active", "lapsed 7 months"]),
@@ -46,6 +50,23 @@ def test_answers_are_named_by_their_words():
     frame = pd.DataFrame({"I enjoy large parties": np.array(SCALE)[np.r_[low, high]]})
     names = sh.cluster_table(frame, 2).names
     assert names == [f"{a} on “I enjoy large parties”" for a in ("disagree", "strongly agree")]
+
+
+def test_an_answer_that_names_its_subject_stands_alone():
+    scale = np.array(
+        ["Very dissatisfied", "Dissatisfied", "Neutral", "Satisfied", "Very satisfied"]
+    )
+    answers = scale[np.r_[np.resize([0, 1, 1, 2], 60), np.resize([3, 4, 4], 40)]]
+    names = [
+        sh.cluster_table(pd.DataFrame({c: answers}), 2).names[1] for c in ("Satisfaction", "food")
+    ]
+    assert names == ["very satisfied", "food: very satisfied"]
+
+
+def test_two_bounds_on_one_answer_read_as_that_answer():
+    frame = pd.DataFrame({"q": np.repeat(SCALE[1:4], 20)})
+    rules = [segment.rule.texts for segment in sh.cluster_table(frame, 3).segments]
+    assert sorted(rules) == [[f"q is {answer}"] for answer in sorted(SCALE[1:4])]
 
 
 def test_a_rollup_is_named_in_spans_of_time():

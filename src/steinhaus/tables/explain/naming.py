@@ -74,7 +74,7 @@ def _joined(phrases: list[str]) -> str:
     >>> _joined(["with eggs", "with fins"]), _joined(["agree on A1", "agree on B2", "older"])
     ('with eggs and fins', 'agree on A1 and B2, older')
     """
-    lead = re.match(r"with |[a-z ]+? on ", phrases[0]) if phrases[1:] else None
+    lead = re.match(r"with |average |[a-z ]+? on ", phrases[0]) if phrases[1:] else None
     if lead and phrases[1].startswith(lead[0]):
         phrases = [f"{phrases[0]} and {phrases[1].removeprefix(lead[0])}", *phrases[2:]]
     return ", ".join(phrases)

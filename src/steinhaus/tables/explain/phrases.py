@@ -15,6 +15,7 @@ _STRIKING = 2.0  # standard deviations
 MOST, NEARLY_ALL = 0.55, 0.75  # the shares from which a cluster is "mostly" so, and simply so
 _LAPSED_DAYS = 60
 _LONGEST_SCALE = 10
+_STEM = 5  # letters
 _TIMES = {"night": "at night"} | {
     each: f"in the {each}" for each in ("morning", "afternoon", "evening")
 }
@@ -123,7 +124,10 @@ class Phrases:
         subject = f"“{name.text}”" if name.is_sentence else name.text
         if "agree" in answer.lower() or "neutral" in answer.lower():
             return f"{answer} on {subject}"
-        return f"{subject}: {answer}"
+        # "Dissatisfied" needs no "satisfaction" before it.
+        stem = name.text.lower()[:_STEM]
+        is_implied = len(name.words) == 1 and len(stem) == _STEM and stem in answer.lower()
+        return answer if is_implied else f"{subject}: {answer}"
 
 
 def _has_own_answer(profile: Profile, cluster: int) -> bool:

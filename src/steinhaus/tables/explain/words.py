@@ -36,7 +36,8 @@ _MEASURES = _spread(
 _STAND_ALONE = {"height", "age", "frequency", "recency"}  # with no {rest}
 DAYS = _spread({"day days": "day", "week weeks": "week", "month months": "month"})
 DAYS |= _spread({"year years yrs": "year"})
-_UNITS = {*DAYS} | _words("hours minutes seconds sec min ms mm cm km kg g usd eur gbp pct in")
+_CURRENCIES = _words("usd eur gbp chf")
+_UNITS = {*DAYS, *_CURRENCIES} | _words("hours minutes seconds sec min ms mm cm km kg g pct in")
 _COUNTING = {"n", "no", "nr", "num", "number", "count", "cnt", "of"}
 _MONEY = _words("charges expenses costs fees sales earnings savings assets wages taxes funds")
 # Yes-or-no columns that say what a row is, and not what it has.
@@ -70,10 +71,10 @@ _SENTENCE_WORDS = 4
 
 @dataclass(frozen=True)
 class ColumnName:
-    """A column's name as words, without a unit in brackets.
+    """A column's name as words, without a currency or a unit in brackets.
 
     >>> ColumnName.of("AnnualIncome_USD (k$)", is_english=True).text
-    'annual income USD'
+    'annual income'
     """
 
     words: tuple[str, ...]
@@ -87,6 +88,7 @@ class ColumnName:
         bare = bare.removesuffix("?")
         spaced = bare.replace("-", " ") if re.fullmatch(r"[a-z]+(-[a-z]+)+", bare) else bare
         words = re.sub(r"(?<=\w[a-z])(?=[A-Z])|_|(?<=[a-z])\.(?=[A-Za-z]{2})", " ", spaced).split()
+        words = words[:-1] if words[1:] and _is_currency(words) else words
         is_shouted = bare.isupper() and (len(words) > 1 or len(bare) > 4)
 
         def plain(word: str) -> str:
@@ -120,6 +122,12 @@ class ColumnName:
         return self.without(_CLASSES).text
 
 
+def _is_currency(words: list[str]) -> bool:
+    """Return whether the last word is only the unit, unlike that of "rate to USD" or "EUR USD"."""
+    before, last = (word.lower() for word in words[-2:])
+    return last in _CURRENCIES and before not in _CURRENCIES | {"in", "to", "per", "of"}
+
+
 def are_english(names: list[str]) -> bool:
     """Return whether a table's names may be put in lower case; German nouns may not."""
     return any(_ENGLISH.intersection(ColumnName.of(name, False).keys) for name in names)
@@ -132,6 +140,10 @@ def extremes(name: ColumnName, is_whole: bool) -> tuple[str, str]:
     >>> [extremes(ColumnName.of(name, True), True)[1] for name in names]
     ['long tenure', 'long petal', 'many calls', 'high charges', 'high x']
     """
+    if "per" in name.keys[1:-1]:  # a rate is worded by what it counts
+        at = name.keys.index("per", 1)
+        low, high = extremes(ColumnName(name.words[:at]), is_whole=True)
+        return " ".join([low, *name.words[at:]]), " ".join([high, *name.words[at:]])
     measure = name
     while len(measure.words) > 1 and measure.keys[-1] in _UNITS:
         measure = ColumnName(measure.words[:-1])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from steinhaus.io.display import Reported
+from steinhaus.tables.explain.rollups import noun_of
 from steinhaus.tables.fit.labelled import LabelledTable
 
 
@@ -13,5 +14,5 @@ class TrackingPage(Reported):
     def report(self, is_page: bool = True) -> str:
         from steinhaus.tables.report.page import render, source_name
 
-        source = source_name(self.result.table)
-        return render("predict/report.html", is_page, result=self.result, source=source)
+        source, noun = source_name(self.result.table), noun_of(self.result.table)
+        return render("predict/report.html", is_page, result=self.result, source=source, noun=noun)
