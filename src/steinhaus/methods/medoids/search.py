@@ -33,7 +33,9 @@ def search(medoids: MedoidSet, effort: str, max_iter: int, rng: np.random.Genera
         pool = _pool_around(medoids, rng)
         limits = _SHORT_SHAKES if n_medoids <= _MANY_MEDOIDS else (1, 1)
         count = _within(limits, len(sites) // len(pool.candidates))
-        if pool.try_shakes(medoids, count, 0, rng)[0]:
+        has_gained = pool.try_shakes(medoids, count, 0, rng)[0]
+        del pool  # before the descent makes its own
+        if has_gained:
             descend(medoids, rng, max_iter)
 
 
