@@ -35,6 +35,8 @@ def robust_rows(
     )
     sites = Sites.of(distances, data.weigh(np.ones(data.n_rows)), n_centers)
     size = 4000 + 30 * n_centers
+    # Two samples cost more than twice as many rows do.
+    size = len(sites) if len(sites) <= 2 * size else size
     members, sample = draw_sample(sites, sites.weights, size, rng, np.arange(n_centers))
     # By chance, a sample may hold more than its share of outliers.
     share = trim if sample is sites else trim + 3 * math.sqrt(trim / size) * (1 - trim)
