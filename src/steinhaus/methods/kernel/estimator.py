@@ -28,7 +28,6 @@ from steinhaus.base.threads import default_thread_count
 from steinhaus.core.dataset import measure_magnitudes
 from steinhaus.core.inputs import check_rows, check_weights, naming_bad_values
 from steinhaus.core.lloyd import Steps, run_lloyd
-from steinhaus.core.numbering import standard_order
 from steinhaus.core.sampling.priority import weighted_order
 from steinhaus.io.model_checks import require, require_floats, stored_length
 from steinhaus.kmeans.base.estimator import Estimator
@@ -169,11 +168,12 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
                 beyond = KernelRows(matrix, weights, points, similarity, n_threads, 0)
                 labels = beyond.nearest(within.means(labels, k))[0]
             state = KernelPartition(data, labels, k)
+            # The start is often the end, and then this spares a pass.
+            state.renumber()
             observe = watcher.observer(lambda each: (each.centers.coefficients, each.labels))
             run = run_lloyd(cast(Steps, state), max_iter, 0, observe)
-            order = standard_order(state.count_weights(), state.centers.coefficients)
-            state.centers = KernelCenters(*(part[order] for part in state.centers))
-            state.assign()
+            if state.renumber():
+                state.assign()
         self.coefficients_, self._norms = state.centers
         self.landmarks_, self.gamma_, self.n_clusters_ = landmarks, float(similarity.gamma), k
         self.labels_, self.inertia_ = state.labels, state.cost

@@ -15,6 +15,8 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.base.threads import run_tasks
 from steinhaus.base.tuning import DEFAULT_MEMORY
+from steinhaus.core.numbering import standard_order
+from steinhaus.core.passes import renumber
 from steinhaus.methods.kernel.similarity import Similarity
 
 _BLOCK_VALUES = 2**17  # a block of similarities stays in the cache while it is used
@@ -160,6 +162,13 @@ class KernelPartition:
         self.labels[(matrix == matrix[costs.argmax()]).all(axis=1)] = sizes.argmin()
         self.centers = self.data.means(self.labels, self.count)
         return True
+
+    def renumber(self) -> bool:
+        """Put the clusters in the standard order, and return whether that changed it."""
+        order = standard_order(self.count_weights(), self.centers.coefficients)
+        self.centers = KernelCenters(*(part[order] for part in self.centers))
+        self.labels = renumber(self.labels, order)
+        return bool((order != np.arange(self.count)).any())
 
     def lost_a_cluster(self) -> bool:
         return not self.count_weights().all()
