@@ -1,4 +1,4 @@
-"""What people pass on holds no addresses and no secrets."""
+"""What people pass on holds no addresses, secrets or people."""
 
 import pytest
 
@@ -20,6 +20,14 @@ PRIVATE = [
     ("DB_PASSWORD=almond", "almond"),
     ("Password: 'two pecans'", "pecans"),
     ("my password is cashew7", "cashew"),
+    ("my password is tulip, I think", "tulip"),
+    ("I changed the password to Tulip!", "tulip"),
+    ("Das Kennwort lautet: tulpe", "tulpe"),
+    ("refund for Anna Ahorn please", "ahorn"),
+    ("ask José M. van der Linde-Eiche", "eiche"),
+    ("called Mrs. O'Hazel twice", "hazel"),
+    ("My name is Quince Medlar", "medlar"),
+    ("Kind regards,\nQuince Medlar", "medlar"),
     ("run --api-key juniper", "juniper"),
     ('{"accessToken": "red cedar", "n": 1}', "cedar"),
     (r'{"msg": "got {\"secret\":\"larch\"}"}', "larch"),
@@ -79,6 +87,8 @@ def test_only_the_labelled_rows_keep_them(tmp_path, logs):
     "text",
     [
         "My password is wrong, and the token expired.",
+        "The password is not working, and I need a password to log in",
+        "Mark it as read in New York, with MS Word",
         "Invalid token: expired. Password: too short",
         "Try mysql -p shop, and/or ask why?",
         "The key: pass the ball to the bearer of the flag",

@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import steinhaus as sh
 from steinhaus.tasks.text.terms import count_terms
+from steinhaus.tasks.text.words import terms_in, terms_of_all
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -53,3 +56,15 @@ def test_models_of_version_0_2_predict_as_they_did(name):
     labels, distances = np.loadtxt(RELEASED / f"{name}.txt")
     np.testing.assert_array_equal(result.labels, labels)
     np.testing.assert_allclose(result.distances, distances, atol=1e-6)
+
+
+@given(st.lists(st.text("abZ'-.,(\"2é@ \u2003", max_size=12), max_size=8))
+def test_all_pieces_at_once_give_the_terms_of_each(pieces):
+    terms, owners = terms_of_all(pa.array(pieces, pa.large_string()), terms_in)
+    expected = [
+        (at, term)
+        for at, piece in enumerate(pieces)
+        for part in piece.split()
+        for term in terms_in(part)
+    ]
+    assert list(zip(owners, terms.to_pylist(), strict=True)) == expected

@@ -1,10 +1,12 @@
-"""Masks for the addresses and secrets that must not reach names, the report or the model."""
+"""Masks for the addresses, secrets and people that must not reach the report or the model."""
 
 import re
 
 import pyarrow as pa
 
+from steinhaus.tables.privacy.given_names import GIVEN_NAMES
 from steinhaus.tasks.text.cleaning import UNCLEAN, changed_where, cleaned, replaced, rewritten
+from steinhaus.tasks.text.stop_words import STOP_WORDS
 
 # In RE2's syntax.
 IP_ADDRESS = (
@@ -56,6 +58,27 @@ _VERDICT = (
     r"(?:expired|revoked|malformed|invalid|missing|required|incorrect|failed|denied|rejected"
     r"|accepted|granted|not|too)(?:[.,;]?(?:\s|$))"
 )
+_STATED_PASSWORD = (
+    r"\b(?:(?:pass(?:word|wort|phrase|code)|kennwort) (?:is|was|ist|war|lautet)(?: now| jetzt)?"
+    r"|(?:chang|set|reset|updat)\w* (?:\w+ )?password to):? +"
+)
+# What people say about a password. Any other word in its place may be the password itself.
+_STATES = """
+    accepted blank blocked broken changed compromised correct definitely denied different
+    disabled empty entered expired expiring failing fine forgotten going incorrect invalid locked
+    long lost missing needed null ok old refused rejected required reset right saved sent set short
+    stolen stored strong unchanged unknown updated used valid weak working wrong abgelaufen falsch
+    gesperrt korrekt leer richtig ungültig
+"""
+_REMARKS = frozenset(_STATES.split()).union(*STOP_WORDS.values())
+_STATED_WORD = re.compile(rf"({_STATED_PASSWORD})([^\s<]*[^\s<.,;:!?])", re.IGNORECASE)
+_SURNAME = r"(?:(?:van|von|de|der|da|di|\p{Lu}\.) )*\p{Lu}(?:['\x{2019}]\p{Lu})?\p{Ll}[\pL\pM-]*"
+_PERSON = (
+    rf"\b(?:{'|'.join(sorted(map(str.title, GIVEN_NAMES)))}|(?:Mr|Mrs|Ms|Dr|Prof)\.?|Herrn?|Frau)"
+    rf"(?: {_SURNAME}){{1,2}}"
+)
+_INTRODUCTION = r"(?i:my name is|mein name ist|regards,?|sincerely,?)\s+"
+_INTRODUCED_PERSON = rf"\b({_INTRODUCTION}){_SURNAME}(?: {_SURNAME})?"
 _SECRETS = [
     (rf"(?i)({_SECRET_NAME})(: +{_VERDICT})", "\\1\0\\2"),
     (r"(?s)-----BEGIN [A-Z ]*(?:KEY|KEY BLOCK)-----.*?(?:-----END [A-Z ]*-----|$)", "<secret>"),
@@ -64,7 +87,7 @@ _SECRETS = [
     (
         rf"(?i)(\bcookie: *)\S+=[^\n\"]*|(<\w*{_SECRET_NAME}>)[^<]+"
         rf"|({'|'.join(_BEFORE_SECRET)}){_VALUE}"
-        # In a sentence, only a digit or quotation marks tell a secret from the next word.
+        # In a sentence, a digit or quotation marks tell a secret from the next word.
         rf"|({_SECRET_NAME}(?: (?:is|was|ist|to):? | - | |: *\r?\n\s*)|identified by )"
         r"""(?:[^\s<]*\d\S*|"[^"\n]*"|'[^'\n]*')"""
         r"|(\bbearer +)(?:[\w.~+/=-]{12,}|[a-z]*[\d_-][\w.~+/=-]*)",
@@ -86,10 +109,16 @@ _WORD_PART, _CHANGE = "[A-Za-z0-9+/_-]", r"(?:[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])"
 _LONG_WORD = f"{_WORD_PART}{{16,}}"
 # Of the 14 other characters of such a word, 7 are on one side of a change.
 _MIXED_WORD = f"{_CHANGE}{_WORD_PART}{{7}}|{_WORD_PART}{{7}}{_CHANGE}"
-# One search for all patterns spares most texts a pass for each. A part of the longest will do.
-_ANY_MASK = "|".join(
+# One search for all the rare things spares most texts a pass for each. Where a pattern is slow to
+# compile, a part that every match has stands for it.
+_ANYTHING_RARE = "|".join(
     f"(?:{_AT if pattern == _EMAIL_ADDRESS else pattern})"
-    for pattern in (*UNCLEAN, *(rule[0] for rule in _SECRETS + _ADDRESSES))
+    for pattern in (
+        *UNCLEAN,
+        *(rule[0] for rule in _SECRETS + _ADDRESSES),
+        _INTRODUCTION,
+        f"(?i){_STATED_PASSWORD}",
+    )
 )
 _LETTER_AND_DIGIT = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
@@ -101,8 +130,13 @@ _NUMBER = re.compile(
 
 
 def without_secrets(texts: pa.Array) -> pa.Array:
-    """Mask e-mail addresses, and the secrets that a name or a known form gives away."""
-    return replaced(texts, _SECRETS)
+    """Mask e-mail addresses, people, and the secrets that a name or a known form gives away."""
+
+    def mask(match: re.Match[str]) -> str:
+        return match[0] if match[2].lower() in _REMARKS else f"{match[1]}<secret>"
+
+    texts = replaced(texts, [*_SECRETS, (_INTRODUCED_PERSON, r"\1<*>"), (_PERSON, "<*>")])
+    return rewritten(texts, f"(?i){_STATED_PASSWORD}", lambda text: _STATED_WORD.sub(mask, text))
 
 
 def without_random_words(texts: pa.Array) -> pa.Array:
@@ -125,7 +159,8 @@ def without_private_words(texts: pa.Array) -> pa.Array:
     def masked(some: pa.Array) -> pa.Array:
         return replaced(without_secrets(cleaned(some)), _ADDRESSES)
 
-    return without_random_words(changed_where(texts, _ANY_MASK, masked))
+    texts = changed_where(texts, _ANYTHING_RARE, masked)
+    return without_random_words(replaced(texts, [(_PERSON, "<*>")]))
 
 
 def without_long_numbers(text: str) -> str:
