@@ -142,6 +142,19 @@ def test_reduce_gives_mean_points():
     assert_allclose(found.points, twin.points)
 
 
-def test_outliers_scores_counts_with_an_open_end_by_rarity():
-    result = sh.find_outliers(survey("1|2|3+")[0])
-    assert set(result.model.inspection.levels["a"]) == {"1", "2", "3+"}
+@pytest.mark.parametrize("scale", [AGREEMENT, "1|2|3+"])
+def test_outliers_scores_answers_as_their_numbers(scale):
+    words, numbers = survey(scale)
+    assert_allclose(sh.find_outliers(words).scores, sh.find_outliers(numbers).scores)
+    found, twin = (sh.find_outliers(each[:20], train=each[20:]) for each in (words, numbers))
+    assert_allclose(found.scores, twin.scores)
+    assert "a" in sh.find_outliers(words, encode="a").model.inspection.levels
+
+
+def test_a_far_answer_is_an_outlier_and_its_reason_quotes_the_words():
+    words = survey("Agree|Strongly agree")[0]
+    words.loc[3, "a"], words.loc[7, "a"] = "Neither agree nor disagree", "Strongly disagree"
+    result = sh.find_outliers(words[["a"]].assign(age=np.arange(120) % 7 + 30.5), k=1)
+    assert result.worst(1) == [7]
+    reason = "a is Strongly disagree; most of its peers have Agree to Strongly agree"
+    assert result.reasons[7] == result.public_reasons([7])[0] == reason

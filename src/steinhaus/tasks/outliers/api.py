@@ -87,6 +87,8 @@ def find_outliers(
     progress("Reading")
     scored = shared.read_first(table, train, options)
     training = scored if train is None else shared.read_second(train, table, options)
+    training = shared.with_answers(training, {"encode": encode or ()})
+    scored = training if train is None else scored
 
     progress("Finding the peer groups")
     shown = find_privacy(scored, show).shown

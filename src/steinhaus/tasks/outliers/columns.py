@@ -11,7 +11,6 @@ from steinhaus.tables.prepare.column_choice import (
     reason_to_leave_out,
     resolve_names,
 )
-from steinhaus.tables.prepare.ordered import with_ordered_answers
 from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.store.table import Column, Table
 from steinhaus.tasks.outliers.evidence import MOST_LEVELS
@@ -37,14 +36,12 @@ def choose_scored_columns(
     wanted = resolve_names(table, columns)
     categorical = set() if isinstance(encode, bool) else resolve_names(table, encode)
     named = wanted | categorical
-    # Counts with an open end, such as "3+", are scored by rarity like other answers.
-    ordered = {c.name for c in with_ordered_answers(table, None, set()).columns if c.answers}
     left_out = {}
     for column in table.columns:
         name = column.name
-        reason = "text" if name in ordered else reason_to_leave_out(column, table)
+        reason = reason_to_leave_out(column, table)
         if name in named:
-            categorical |= {name} if name in ordered or column.kind in ("text", "date") else set()
+            categorical |= {name} if column.kind in ("text", "date") else set()
         elif wanted or name in ignored:
             left_out[name] = "ignored" if name in ignored else "not chosen"
         elif name in ADDED and table.names[-3:] == ADDED:

@@ -89,9 +89,14 @@ def reasons(
         labels = groups[rows].tolist()
         if at < n_measures:
             values = measures[at].original(column)[positions, 0].tolist()
-            usual = {group: _range(*habits.ranges[group, at].tolist()) for group in set(labels)}
+            answers = {point: shortened(answer) for answer, point in measures[at].answers.items()}
+            ranges = habits.ranges[:, at].tolist()
+            usual = {group: _range(ranges[group], answers) for group in set(labels)}
             step = privacy.step(column) if privacy else 0
-            texts = (approximately(value, step) if step else _number(value) for value in values)
+            texts = (
+                answers.get(value) or (approximately(value, step) if step else _number(value))
+                for value in values
+            )
             found = [
                 f"{shortened(name)} is {text}; {usual[group]}"
                 for text, group in zip(texts, labels, strict=True)
@@ -128,9 +133,12 @@ def _number(value: float, digits: int = 6) -> str:
     return exact(value if value % 1 == 0 else float(f"{value:.{digits}g}"))
 
 
-def _range(low: float, high: float) -> str:
+def _range(ends: list[float], answers: dict[float, str]) -> str:
+    low, high = ends
     if np.isnan(low):
         return "its peers have none"
+    if low in answers and high in answers:
+        return "most of its peers have " + " to ".join(answers[end] for end in sorted({low, high}))
     if low == high:
         return f"most of its peers have {_number(low)}"
     digits = 2 + int(np.log10(max(abs(low), abs(high)) / (high - low)) + 1)
