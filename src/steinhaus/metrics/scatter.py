@@ -75,9 +75,11 @@ def measure_scatter(data: Dataset, labels: Array) -> Scatter:
     means.tally_all(labels)
     weights = means.move_centers(data.n_rows).weights
     squares = assigned_distances(means.centers, labels)
-    totals = [np.bincount(labels, data.weigh(each), n_clusters) for each in (squares, squares**0.5)]
+    totals, lengths = (
+        np.bincount(labels, data.weigh(each), n_clusters) for each in (squares, np.sqrt(squares))
+    )
     points = means.centers.values * scale
-    return _scatter(points, weights, *totals, count_observations(data), scale)
+    return _scatter(points, weights, totals, lengths, count_observations(data), scale)
 
 
 def dense_scatter(
