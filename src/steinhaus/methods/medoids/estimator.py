@@ -107,6 +107,7 @@ class KMedoids(MetricEstimator):
     n_iter_ : int
     history_ : record array of shape (n_iter_,)
         For each iteration before the search, the `inertia` after it and the rows that it `moved`.
+        On wide rows, "fasterpam" measures that inertia in float32.
     method_ : str
         The method that ran.
     n_features_in_, feature_names_in_
