@@ -75,6 +75,21 @@ def test_a_merged_segment_stays_merged(model):
     assert (result.sizes, result.names[1], statuses(result)) == ([80, 220, 0, 90, 40], "Both", {})
 
 
+@pytest.mark.parametrize("merge", ["1,2", "0,1,2", "3,4"])
+def test_a_merged_model_gets_the_k_that_is_asked_for(model, merge):
+    merged = sh.edit_model(model, merge=merge)
+    assert [sh.cluster_table(NEW, k, like=merged).k for k in range(2, 8)] == [*range(2, 8)]
+
+
+def test_segments_keep_their_numbers_when_all_drift_together():
+    rng = np.random.default_rng(0)
+    rows = OLD.assign(day=rng.normal(0, 1, len(OLD)))
+    first = sh.cluster_table(rows, 5, columns="months,spend,day", scale="none")
+    later = sh.cluster_table(rows.assign(day=rows.day + 90), like=first)
+    assert later.labels.tolist() == first.labels.tolist()
+    assert set(statuses(later).values()) == {"changed"}
+
+
 def test_only_a_generated_name_is_doubted(model):
     shifted = OLD.assign(spend=OLD["spend"] + 14 * (OLD["spend"] < 60))
     named = {c.number: c for c in sh.cluster_table(shifted, like=model).tracking.changes}

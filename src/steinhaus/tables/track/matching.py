@@ -36,6 +36,7 @@ class Matching:
     old: Assignment
     labels: Source
     centers: np.ndarray
+    least: int = 0  # the segments that were asked for
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -65,6 +66,12 @@ class Matching:
             is_inside = 2 * self.counts[:-1][parts, new].sum() > self.counts[:, new].sum()
             if parts.sum() > 1 and is_inside and overlaps[old, new]:
                 sources[new] = old
+        # To have as many segments as were asked for, the loosest parts leave the merged ones.
+        for new in np.argsort(overlaps[sources, range(len(sources))], kind="stable"):
+            kept = segments[sources[sources >= 0]]
+            is_part = sources[new] >= 0 and np.count_nonzero(kept == segments[sources[new]]) > 1
+            if is_part and len({*kept}) + np.count_nonzero(sources < 0) < self.least:
+                sources[new] = -1
         return sources
 
     def _are_elsewhere(self) -> np.ndarray:
@@ -79,14 +86,18 @@ class Matching:
 
     @cached_property
     def _are_remote(self) -> np.ndarray:
-        """Mark the new clusters most of whose rows are far from every old centre."""
+        """Mark the new clusters most of whose rows are far from every old centre.
+
+        If all are, the whole table has drifted, and that tells nothing about any one of them.
+        """
         far, n_new = self.earlier.far, len(self.centers)
         n_far = spans.total(
             lambda new, distances: np.bincount(new[(new >= 0) & (distances > far)], None, n_new),
             self.labels,
             self.old.distances,
         )
-        return np.asarray(2 * n_far > self.counts.sum(axis=0)[:-1])
+        are_far = 2 * n_far > self.counts.sum(axis=0)[:-1]
+        return np.asarray(are_far & ~are_far.all())
 
     @cached_property
     def segment_of(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from steinhaus.tables import options as shared
 from steinhaus.tables.fit.fitting import find_centers, fit_rows, without_training_rows
 from steinhaus.tables.fit.methods import METHODS, Method, find_method, parameters_of
 from steinhaus.tables.fit.model import Assignment, TableModel
+from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.formatting import listed, percent
 from steinhaus.tables.prepare.column_choice import ColumnChoice, reason_to_leave_out, resolve_names
 from steinhaus.tables.prepare.notes import missing_value_notes
@@ -75,7 +76,7 @@ def with_other_answers(model: TableModel, table: Table) -> Table:
     return with_ordered_answers(table, None, own)
 
 
-def targets_like(model: TableModel, table: Table) -> tuple[list[Target], list[str]]:
+def targets_like(model: Segmented, table: Table) -> tuple[list[Target], list[str]]:
     """Read those of the model's targets that the table has, and note the others."""
     targets, notes = [], []
     for outcome in model.outcomes:
@@ -138,20 +139,26 @@ def refit_table(
 ) -> TableClusters:
     """Cluster from the earlier model's centres, and keep the numbers and names of its segments."""
     rows, method = prepared.rows, job.method
-    # A merged segment keeps its several centres.
-    k = len(earlier.centers) + (ks[0] - len(earlier.numbers) if ks else 0)
+    # A merged segment keeps its several centres, unless the fit gives them to other segments.
+    wanted = ks[0] if ks else None
+    k = len(earlier.centers) + (wanted - len(earlier.numbers) if wanted else 0)
     rows.check_count(k)
-    start = _start(earlier, rows.sample(_START_ROWS, job.seed), method, k, job.seed)
-    started = replace(method, parameters={**method.parameters, **start})
-    estimator, _, _, notes = fit_rows(
-        rows, started, [k], job.seed, progress, job.backend, prepared.table
-    )
+    while True:
+        start = _start(earlier, rows.sample(_START_ROWS, job.seed), method, k, job.seed)
+        started = replace(method, parameters={**method.parameters, **start})
+        estimator, _, _, notes = fit_rows(
+            rows, started, [k], job.seed, progress, job.backend, prepared.table
+        )
+        centers = find_centers(estimator, rows)
+        matching = Matching(earlier, old, estimator.labels_, centers, wanted or 0)
+        if wanted is None or k == wanted or len({*matching.segment_of}) <= wanted:
+            break
+        k -= 1
     # Neither the test of stability nor the model file is bound to this start.
     usual = method.build([k], job.seed, len(rows) * rows.matrix.shape[1]).get_params()
     estimator.set_params(**{name: usual[name] for name in start})
 
     progress("Summarising")
-    matching = Matching(earlier, old, estimator.labels_, find_centers(estimator, rows))
     model = replace(
         earlier,
         method=method.name,
