@@ -160,7 +160,28 @@ def test_places_and_texts():
     assert pd.read_csv("out.csv")[["cluster", "segment"]].iloc[-1].tolist() == [2, "Net"]
     assert sh.load("logs").predict(texts).tolist() == [0, 0, 0, 0, 0, 2]
     with pytest.raises(sh.InputError, match="leave out the table"):
-        sh.edit_model(model, places, rename="0=x")
+        sh.edit_model("logs", places, rename="0=x")
+
+
+def test_the_report_on_places_is_written_anew():
+    east = {"lon": [0, 0, 0, 2, 2, 9], "n": [1, 1, 1, 4.5, 4.5, 1], "sold": [1, 1, 0, 0, 0, 1]}
+    places = pd.DataFrame({"lat": 0.0, **east})
+    first = sh.cluster_places(places, "lat,lon", 3, weights="n", target="sold", out="first")
+    merge, far = first.labels[[0, 3]].tolist(), int(first.labels[5])
+    table = "first/clustered.csv"
+    result = sh.edit_model(
+        "first", table, merge=merge, rename={far: "<Far>"}, excel=True, out="new"
+    )
+    assert result.numbers == [0, far]
+    np.testing.assert_allclose(result.centers.longitude, [1.5, 9], atol=1e-3)
+    np.testing.assert_allclose(result.centers.farthest_km, [166.8, 0], atol=0.1)
+    features = json.loads(Path("new/clusters.geojson").read_text("utf-8"))["features"]
+    assert features[1]["properties"]["name"] == "<Far>"
+    assert result.outcomes[0].means[result.numbers].tolist() == pytest.approx([2 / 12, 1])
+    assert "&lt;Far&gt;" in Path("new/report.html").read_text("utf-8")
+    assert list(pd.read_csv("new/clustered.csv")) == list(pd.read_csv(table))
+    tracking = sh.predict_table("new", places[3:]).tracking
+    assert (tracking.then[far], tracking.now[far]) == pytest.approx((1 / 6, 1 / 3))
 
 
 @pytest.mark.parametrize(

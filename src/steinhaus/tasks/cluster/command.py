@@ -96,7 +96,7 @@ def cluster(
             lines = cluster_lines(result, value=result.value)
             return Printout(result.notes, result.summary() | more, lines, ending)
 
-        from steinhaus.tasks.places import api
+        from steinhaus.tasks.places import api, outputs
 
         if like or any(tracking.values()):
             raise InputError(
@@ -132,7 +132,7 @@ def cluster(
         )
     radii = zip(places.names, places.centers["radius_km"], strict=True)
     named = replace(places, names=[f"{name}, radius {km:,.2f} km" for name, km in radii])
-    ending = [*places.cautions, wrote_report(with_workbook(api.OUTPUTS, excel, out), out)]
+    ending = [*places.cautions, wrote_report(with_workbook(outputs.OUTPUTS, excel, out), out)]
     return Printout(
         places.notes, places.summary(), cluster_lines(named, value=places.value), ending
     )

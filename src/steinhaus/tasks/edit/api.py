@@ -20,7 +20,7 @@ from steinhaus.tables.fit.model import TableModel
 from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.report.presentation import read_presentation
+from steinhaus.tables.report.presentation import read_presentation, with_workbook
 from steinhaus.tables.store.table import Dialect, Table
 from steinhaus.tables.write import write_table
 from steinhaus.tasks.cluster.clustering import Job, TableClusters, finished, summarize
@@ -28,6 +28,11 @@ from steinhaus.tasks.cluster.outputs import output_names, write_outputs
 from steinhaus.tasks.cluster.refit import prepare_like, targets_like, with_other_answers
 from steinhaus.tasks.edit.editing import merged, renamed
 from steinhaus.tasks.edit.requests import Merges, Renames, parse_merges, parse_renames
+from steinhaus.tasks.places.clustering import PlaceClusters, describe_places
+from steinhaus.tasks.places.description import read_description
+from steinhaus.tasks.places.model import PlaceModel
+from steinhaus.tasks.places.outputs import OUTPUTS as PLACE_OUTPUTS
+from steinhaus.tasks.places.outputs import write_places
 
 SEGMENTS = "segments.csv"
 
@@ -48,7 +53,7 @@ def edit_model(
     force: bool = False,
     progress: Callable[[str], object] = lambda step: None,
     **options: Unpack[shared.ReadingOptions],
-) -> Segmented | TableClusters:
+) -> Segmented | TableClusters | PlaceClusters:
     """Rename and merge a model's segments, as `steinhaus edit` does. The given one is not changed.
 
     Parameters
@@ -56,7 +61,8 @@ def edit_model(
     model : path, model or result
         Of `cluster_table`, `cluster_places` or `cluster_texts`. The path may be the output folder.
     table : path or DataFrame, optional
-        Rows to label and to report on with a table's edited model. Nothing is refitted.
+        Rows to label and to report on with the edited model of a table or of places.
+        Nothing is refitted.
     rename : dict or str, optional
         `{0: "Lapsed"}` or "0=Lapsed". A segment goes by its number or by its present name.
     merge : list or str, optional
@@ -70,7 +76,8 @@ def edit_model(
 
     Returns
     -------
-    The edited model, or with a table its `TableClusters`. Both have `names` and `predict`.
+    The edited model, or with a table its `TableClusters` or `PlaceClusters`. All have `names` and
+    `predict`.
 
     Examples
     --------
@@ -102,32 +109,50 @@ def edit_model(
                 save(edited, folder / "model.npz")
         return edited
 
-    if not isinstance(edited, TableModel) or edited.method not in METHODS:
+    is_plain = isinstance(edited, TableModel) and edited.method not in METHODS
+    if not isinstance(edited, TableModel | PlaceModel) or is_plain:
         raise InputError(
-            "only the report on a table's clusters can be written anew; leave out the table, "
-            "and label it with predict"
+            "only the report on a table's clusters or on places can be written anew; leave out "
+            "the table, and label it with predict"
         )
-    names = SEGMENTS, *output_names(excel, False, out)
-    sources = [path or model, table]
+    names, sources = edit_outputs(edited, excel, out), [path or model, table]
     outputs = plan_folder(out, "edit", names, sources, force, sheet=shared.part(options))
     progress("Reading")
-    data = shared.read(table, options, edited.missing, shared.memory_budget(memory, out))
-    data = with_other_answers(edited, _without_result(data, edited))
+    budget = shared.memory_budget(memory, out) if isinstance(edited, TableModel) else None
+    data = _without_result(shared.read(table, options, edited.missing, budget), edited.columns)
     presentation = read_presentation(data, title, value, excel)
     progress("Labelling")
-    result = _described(edited, data, [group[0] for group in groups], show, seed)
-    result = replace(result, presentation=presentation)
+    result: TableClusters | PlaceClusters
+    if isinstance(edited, PlaceModel):
+        targets, notes = targets_like(edited, data)
+        data.notes.extend(notes)
+        description = read_description(data, edited.columns, targets, presentation, show)
+        result = describe_places(data, edited, description)
+    else:
+        joined = [group[0] for group in groups]
+        result = _described(edited, with_other_answers(edited, data), joined, show, seed)
+        result = replace(result, presentation=presentation)
     if outputs:
         with outputs.staged() as folder:
-            write_outputs(result, folder, excel, progress)
+            if isinstance(result, PlaceClusters):
+                write_places(result, folder, excel)
+            else:
+                write_outputs(result, folder, excel, progress)
             _write_segments(result.model, folder / SEGMENTS, data.dialect)
-    return finished(result)
+    return result if isinstance(result, PlaceClusters) else finished(result)
 
 
-def _without_result(table: Table, model: TableModel) -> Table:
+def edit_outputs(model: Segmented, excel: bool, out: PathLike | None) -> tuple[str, ...]:
+    """Return the names of the files that are written with a table, with the report last."""
+    if isinstance(model, PlaceModel):
+        return SEGMENTS, *with_workbook(PLACE_OUTPUTS, excel, out)
+    return SEGMENTS, *output_names(excel, False, out)
+
+
+def _without_result(table: Table, used: list[str]) -> Table:
     """Drop the columns of an earlier result, as the table may be the model's clustered.csv."""
     last = [column.name for run in table.results[-1:] for column in run]
-    added = {*last} - {*model.columns} if any(n.startswith("distance") for n in last) else set()
+    added = {*last} - {*used} if any(name.startswith("distance") for name in last) else set()
     return replace(table, columns=[c for c in table.columns if c.name not in added])
 
 

@@ -38,9 +38,8 @@ def edit(
     """
     out = out or default_out(model.parent if model.name == "model.npz" else model, "edited")
     with working() as progress:
-        from steinhaus.tasks.cluster.clustering import TableClusters
-        from steinhaus.tasks.cluster.outputs import output_names
-        from steinhaus.tasks.edit.api import SEGMENTS, edit_model
+        from steinhaus.tables.fit.segments import Segmented
+        from steinhaus.tasks.edit.api import SEGMENTS, edit_model, edit_outputs
 
         result = edit_model(
             model,
@@ -55,8 +54,8 @@ def edit(
             **reading,
             **common,
         )
-    if isinstance(result, TableClusters):
-        names = SEGMENTS, *output_names(bool(client.get("excel")), False, out)
+    if not isinstance(result, Segmented):
+        names = edit_outputs(result.model, bool(client.get("excel")), out)
         lines = cluster_lines(result, value=result.value)
         return Printout(result.notes, result.summary(), lines, [wrote_report(names, out)])
     rows = [[str(number), result.names[number]] for number in result.numbers]

@@ -12,6 +12,7 @@ from steinhaus.tables.fit.model import TableModel
 from steinhaus.tables.fit.segments import Segmented
 from steinhaus.tables.prepare.outcomes import Outcome, outcome_from
 from steinhaus.tables.store.table import folded
+from steinhaus.tasks.places.model import PlaceModel
 
 Model = TypeVar("Model", bound=Segmented)
 
@@ -36,6 +37,8 @@ def merged(model: Model, groups: Sequence[Sequence[int]]) -> Model:
     if isinstance(model, TableModel) and model.baseline:
         sizes = np.bincount(into, model.baseline.sizes).astype(np.int64)
         changes["baseline"] = replace(model.baseline, sizes=sizes)
+    if isinstance(model, PlaceModel) and model.sizes:
+        changes["sizes"] = np.bincount(into, model.sizes).astype(int).tolist()
     return model.changed(**changes)
 
 

@@ -94,9 +94,8 @@ def export_sql(
             f"{type(found).__name__}; label its rows with predict"
         )
     check_has_rule(found.estimator)
-    own = [found.latitude, found.longitude] if isinstance(found, PlaceModel) else found.columns
-    names = _renamed(own, column)
-    _check_distinct(engine, own, names, fold_case)
+    names = _renamed(found.columns, column)
+    _check_distinct(engine, found.columns, names, fold_case)
     known = [*names, *found.taken, *(outcome.column for outcome in found.outcomes)]
     usual = unique_names([*dict.fromkeys(map(str.lower, known)), "cluster", "segment"])[-2:]
     added = [cluster_column or usual[0], segment_column or usual[1]]

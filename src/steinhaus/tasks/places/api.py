@@ -1,28 +1,19 @@
 """From a table of places to its hot spots in one call."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Unpack
 
 from steinhaus.base.arrays import PathLike
-from steinhaus.io.display import write_report
-from steinhaus.io.model_file import save
 from steinhaus.io.outputs import is_workbook, plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.fit.choose_k import parse_counts
 from steinhaus.tables.fit.methods import find_method
-from steinhaus.tables.labelled_csv import write_clusters, write_rows
-from steinhaus.tables.prepare.column_choice import resolve_names
 from steinhaus.tables.prepare.outcomes import read_targets
-from steinhaus.tables.prepare.rows import read_weights
-from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.report.presentation import WORKBOOK, read_presentation, with_workbook
-from steinhaus.tables.report.sheets import SheetColumn, overview, rows_tab, tab_of
-from steinhaus.tables.workbook import Tab, write_workbook
+from steinhaus.tables.report.presentation import read_presentation, with_workbook
 from steinhaus.tasks.places.clustering import PlaceClusters, find_coordinates, fit_places
-
-OUTPUTS = ("clustered.csv", "centers.csv", "clusters.geojson", "model.npz", "report.html")
+from steinhaus.tasks.places.description import read_description
+from steinhaus.tasks.places.outputs import OUTPUTS, write_excel, write_places
 
 
 def cluster_places(
@@ -83,43 +74,24 @@ def cluster_places(
     data = shared.read(table, options)
     coordinates = find_coordinates(data, geo)
     targets = read_targets(data, target)
-    taken = {*coordinates, *resolve_names(data, ignore or ()), *(t.column for t in targets)}
-    own = [name for name in data.names if not data.is_result(name)]
-    described = (resolve_names(data, columns or ()) or set(own)) - taken
+    presentation = read_presentation(data, title, value, excel or is_workbook(out))
+    description = read_description(data, coordinates, targets, presentation, show, columns, ignore)
     result = fit_places(
         data,
         coordinates,
         ks,
+        description,
         method=chosen,
-        weights=read_weights(data, weights),
-        described=[name for name in data.names if name in described],
-        namers=[name for name in own if name not in taken],
-        are_given=bool(columns),
-        privacy=find_privacy(data, show, columns),
-        targets=targets,
-        presentation=read_presentation(data, title, value, excel or is_workbook(out)),
+        weights=weights,
         missing=shared.missing_words(options),
         seed=seed,
         progress=progress,
     )
-    if outputs and outputs.file:
-        with outputs.staged() as scratch:
-            write_workbook(scratch, _tabs(result))
-    elif outputs:
+    if outputs:
         progress("Writing")
-        with outputs.staged() as folder:
-            cluster_column = write_rows(result, folder / "clustered.csv")
-            write_clusters(result, result.centers, folder / "centers.csv", cluster_column)
-            features = json.dumps(result.geojson(), allow_nan=False, indent=1)
-            (folder / "clusters.geojson").write_text(features + "\n", encoding="utf-8")
-            save(result, folder / "model.npz")
-            if excel:
-                write_workbook(folder / WORKBOOK, _tabs(result))
-            write_report(result, folder / "report.html")
+        with outputs.staged() as place:
+            if outputs.file:
+                write_excel(result, place)
+            else:
+                write_places(result, place, excel)
     return result
-
-
-def _tabs(result: PlaceClusters) -> list[Tab]:
-    figures = result.centers.drop(columns="rows").items()
-    columns = [SheetColumn(name, [*values, None]) for name, values in figures]
-    return [rows_tab(result), tab_of("Profiles", [*overview(result, result.value), *columns])]

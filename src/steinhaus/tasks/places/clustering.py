@@ -18,15 +18,13 @@ from steinhaus.tables.fit.labelled import LabelledTable
 from steinhaus.tables.fit.methods import METHODS, Method
 from steinhaus.tables.fit.segments import taken_names
 from steinhaus.tables.prepare.distribution import quantile
-from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
+from steinhaus.tables.prepare.outcomes import measure_outcome, outcome_notes
 from steinhaus.tables.prepare.preparation import Preparation
-from steinhaus.tables.prepare.rows import LoadedRows
-from steinhaus.tables.privacy.rule import Privacy
+from steinhaus.tables.prepare.rows import LoadedRows, read_weights
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.report.presentation import Presentation
-from steinhaus.tables.store.spans import Source
 from steinhaus.tables.store.table import Table
 from steinhaus.tasks.places import globe
+from steinhaus.tasks.places.description import Description
 from steinhaus.tasks.places.mixes import Mix, find_mixes
 from steinhaus.tasks.places.model import PlaceModel, to_centers, unplaced_notes
 from steinhaus.tasks.places.naming import place_names
@@ -82,7 +80,7 @@ class PlaceClusters(LabelledTable, Reported):
     def spots(self) -> list[dict[str, object]]:
         """Return each cluster as a dict of plain values."""
         spots = self.centers.reset_index().to_dict("records")
-        for at, spot in enumerate(spots):
+        for at, spot in zip(self.numbers, spots, strict=True):
             spot["name"] = self.names[at]
             spot["mix"] = {
                 mix.column: {
@@ -93,7 +91,7 @@ class PlaceClusters(LabelledTable, Reported):
             }
         for outcome in self.outcomes:
             for name, values in outcome.columns().items():
-                for spot, value in zip(spots, values.tolist(), strict=True):
+                for spot, value in zip(spots, values[self.numbers].tolist(), strict=True):
                     spot[name] = value if np.isfinite(value) else None
         return list(spots)
 
@@ -110,8 +108,7 @@ class PlaceClusters(LabelledTable, Reported):
         return {"type": "FeatureCollection", "features": features}
 
     def summary(self) -> dict[str, object]:
-        columns = [self.model.latitude, self.model.longitude]
-        more = {"columns": columns, "method": self.method.name, "centers": self.spots()}
+        more = {"columns": self.model.columns, "method": self.method.name, "centers": self.spots()}
         return (
             super().summary()
             | more
@@ -134,15 +131,10 @@ def fit_places(
     table: Table,
     coordinates: tuple[str, str],
     ks: list[int] | None,
+    description: Description,
     *,
     method: Method,
-    weights: Source | None,
-    described: Sequence[str],
-    are_given: bool,
-    namers: Sequence[str],
-    privacy: Privacy,
-    targets: Sequence[Target],
-    presentation: Presentation,
+    weights: str | None,
     missing: list[str],
     seed: int,
     progress: Callable[[str], object],
@@ -154,47 +146,112 @@ def fit_places(
     if method.metric != "euclidean":
         fix = f"try {option('method', 'kmedoids')}"
         raise InputError(f"places cannot use the {method.metric} distance; {fix}")
-    points, places = globe.read_places(table, *coordinates)
-    weights = None if weights is None else weights[places]
-    rows = LoadedRows(points, weights, places, Preparation("none", []))
-    if not rows.n_counted:
-        raise InputError(f"no row that counts has both coordinates; check {option('geo')}")
-    estimator, k_scores, _, fit_notes = fit_rows(rows, method, ks, seed, progress, Backend())
+    rows = _read_rows(table, coordinates, weights)
+    estimator, k_scores, _, notes = fit_rows(rows, method, ks, seed, progress, Backend())
 
     progress("Summarising")
     centers = np.array(find_centers(estimator, rows), float)
-    centers[~centers.any(axis=1)] = points[0]  # places that cancel out have no middle
+    centers[~centers.any(axis=1)] = rows.matrix[0]  # places that cancel out have no middle
     centers /= np.linalg.norm(centers, axis=1, keepdims=True)
-    distances = to_centers(points, estimator.labels_, centers)
-    labels, distances = rows.over_table(table, estimator.labels_, distances)
-    groups = group_rows(rows, labels, distances, len(centers))
-    frame = _summarize(centers, groups, distances, weights is not None)
-    decimals = 3 if frame["radius_km"].median() < 20 else 1
-    positions = [
-        globe.position_text(n, e, decimals) for n, e in np.transpose(globe.in_degrees(centers))
-    ]
-    names, name_column = place_names(table, namers, groups, centers, positions, privacy)
-    outcomes = [measure_outcome(target, labels, groups.weights, groups.k) for target in targets]
-    mixes = find_mixes(table, described, groups, are_given, privacy)
+    saved, names = without_training_rows(estimator), [""] * len(centers)
+    model = PlaceModel(*coordinates, saved, centers, names, 0.0, missing, weights=weights)
+    result = _described(table, model, rows, estimator.labels_, method, description, notes)
+    return replace(result, findings=[*_findings(rows, k_scores)])
 
-    how = f"Clustered {' and '.join(coordinates)} on the sphere, in kilometres ({option('geo')})."
-    notes = [*table.notes, how]
-    if name_column:
-        notes.append(f"Named the spots from {name_column} ({option('ignore')}).")
+
+def describe_places(table: Table, model: PlaceModel, description: Description) -> PlaceClusters:
+    """Describe a table's rows by a model's spots. Nothing is refitted."""
+    rows = _read_rows(table, (model.latitude, model.longitude), model.weights)
+    kind = type(model.estimator).__name__
+    method = next(method for method in METHODS.values() if method.kind == kind)
+    result = _described(table, model, rows, rows.predicted(model.estimator)[:], method, description)
+    kept = replace(result.model, far=model.far, sizes=model.sizes or result.model.sizes)
+    return replace(result, model=kept, findings=[*_findings(rows, None)])
+
+
+def _read_rows(table: Table, coordinates: tuple[str, str], weights: str | None) -> LoadedRows:
+    by_row = read_weights(table, weights)
+    points, places = globe.read_places(table, *coordinates)
+    counted_as = None if by_row is None else by_row[places]
+    rows = LoadedRows(points, counted_as, places, Preparation("none", []))
+    if not rows.n_counted:
+        raise InputError(f"no row that counts has both coordinates; check {option('geo')}")
+    return rows
+
+
+def _described(
+    table: Table,
+    model: PlaceModel,
+    rows: LoadedRows,
+    clusters: np.ndarray,
+    method: Method,
+    description: Description,
+    fit_notes: Sequence[str] = (),
+) -> PlaceClusters:
+    """Summarise the spots, given each row's cluster. A model without names gets them."""
+    privacy, presentation = description.privacy, description.presentation
+    spots, middles = model.to_segments(clusters), _middles(model, clusters, rows.weights)
+    labels, distances = rows.over_table(
+        table, spots, to_centers(rows.matrix, clusters, model.centers)
+    )
+    groups = group_rows(rows, labels, distances, len(model.names))
+    to_middles = distances
+    if model.retired:
+        to_middles = rows.over_table(table, spots, to_centers(rows.matrix, spots, middles))[1]
+    frame = _summarize(middles, groups, to_middles, rows.weights is not None)
+    outcomes = [measure_outcome(t, labels, groups.weights, groups.k) for t in description.targets]
+    mixes = find_mixes(table, description.mixed, groups, description.are_given, privacy)
+
+    coordinates = f"{model.latitude} and {model.longitude}"
+    notes = [
+        *table.notes,
+        f"Clustered {coordinates} on the sphere, in kilometres ({option('geo')}).",
+    ]
+    if not any(names := model.names):
+        decimals = 3 if frame["radius_km"].median() < 20 else 1
+        positions = [
+            globe.position_text(n, e, decimals) for n, e in np.transpose(globe.in_degrees(middles))
+        ]
+        names, column = place_names(table, description.namers, groups, middles, positions, privacy)
+        notes += [f"Named the spots from {column} ({option('ignore')})."] * bool(column)
     if mixes:
         columns = ", ".join(mix.column for mix in mixes)
         notes.append(f"Gave the mix of {columns} ({option('columns')}).")
         notes += privacy.warnings(table, (mix.column for mix in mixes))
-    notes += unplaced_notes(len(table) - len(rows)) + fit_notes
+    notes += [*unplaced_notes(len(table) - len(rows)), *fit_notes]
     notes += outcome_notes(outcomes, rows.n_counted)
-    far = float(distances[groups.members[-1]].max())
-    saved = without_training_rows(estimator)
-    model = PlaceModel(
-        *coordinates, saved, centers, names, far, missing, outcomes, taken=taken_names(table)
+    model = replace(
+        model,
+        names=names,
+        far=float(distances[groups.members[-1]].max()),
+        outcomes=outcomes,
+        sizes=[*frame["rows"].tolist(), int(np.count_nonzero(spots < 0))],
+        taken=taken_names(table),
     )
-    details = frame, mixes, [*_findings(rows, k_scores)], model, method, rows
+    details = frame.drop(index=model.retired), mixes, [], model, method, rows
     told = presentation.value(groups), presentation.title
-    return PlaceClusters(table, labels, distances, names, notes, *details, *told, outcomes=outcomes)
+    return PlaceClusters(
+        table,
+        labels,
+        distances,
+        names,
+        notes,
+        *details,
+        *told,
+        outcomes=outcomes,
+        retired=model.retired,
+    )
+
+
+def _middles(model: PlaceModel, clusters: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Return each spot's centre. That of a merged one lies between its parts', by their rows."""
+    if not model.retired:
+        return model.centers
+    sizes = np.bincount(clusters + 1, weights, len(model.centers) + 1)[1:]
+    sums = np.zeros((len(model.names), 3))
+    np.add.at(sums, model.center_segments, model.centers * np.maximum(sizes, 1e-9)[:, None])
+    sums[~sums.any(axis=1)] = model.centers[0]
+    return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))
 
 
 def _summarize(

@@ -1,6 +1,6 @@
 """The model that labels other places."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,6 +16,7 @@ from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import Rows
 from steinhaus.tables.read.reader import TableSource, read_table
 from steinhaus.tables.store.table import ReadOptions, Table
+from steinhaus.tables.track.tracking import Tracking, shares_of
 from steinhaus.tasks.places.globe import kilometres, read_places
 
 
@@ -32,7 +33,9 @@ class PlaceModel(Segmented):
         The clusters' directions from there, of unit length.
     far : float
         The largest distance of a training row from its centre, in kilometres.
-    names, missing, outcomes
+    sizes : list of int or None
+        The training rows of each segment, and last those in none. Version 0.2.0 stored none.
+    names, missing, outcomes, weights
         As in `TableModel`.
     """
 
@@ -44,6 +47,8 @@ class PlaceModel(Segmented):
     far: float
     missing: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
+    sizes: list[int] | None = None
+    weights: str | None = None
 
     def _check_stored(self) -> None:
         k = self.check_segments()
@@ -51,6 +56,14 @@ class PlaceModel(Segmented):
         require(taken == 3, f"the estimator takes {taken} columns, expected 3")
         require_array(self.centers, (k, 3), "centers")
         require(are_within([self.centers], 2), "centers must have unit length")
+        require(
+            self.sizes is None or len(self.sizes) == len(self.names) + 1,
+            "sizes do not suit the names",
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.latitude, self.longitude]
 
     def predict(self, table: TableSource) -> np.ndarray:
         """Return the cluster of each row of a file or frame. Columns are matched by name."""
@@ -73,10 +86,14 @@ class PlaceModel(Segmented):
                 f"Warning: {counted(count, 'row')} with over twice the distance of any training "
                 f"row, up to {np.nanmax(distances):,.1f} km. Check the coordinates and their order."
             )
-        return LabelledTable.of(self, table, labels, distances, notes)
+        result = LabelledTable.of(self, table, labels, distances, notes)
+        if self.sizes is None:
+            return result
+        now = shares_of([*result.sizes, result.noise])
+        return replace(result, tracking=Tracking(shares_of(self.sizes), now))
 
     def __repr__(self) -> str:
-        return f"PlaceModel(k={len(self.numbers)}, columns={[self.latitude, self.longitude]})"
+        return f"PlaceModel(k={len(self.numbers)}, columns={self.columns})"
 
 
 def to_centers(points: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -28,17 +28,19 @@ def hot_spots(result: PlaceClusters) -> Chart:
     spots = result.centers[["longitude", "latitude"]].to_numpy(copy=True)
     spots[:, 0] = (spots[:, 0] - edge) % 360 + edge
     circles = []
-    for at, radius in enumerate(result.centers["radius_km"][:_MAX_CIRCLES]):
-        latitudes, longitudes = globe.in_degrees(globe.circle(result.model.centers[at], radius))
+    middles = globe.in_space(spots[:, 1], spots[:, 0])
+    for at, radius in enumerate(result.centers["radius_km"].iloc[:_MAX_CIRCLES]):
+        latitudes, longitudes = globe.in_degrees(globe.circle(middles[at], radius))
         turns = (longitudes - spots[at, 0] + 180) % 360 - 180
         turns[1:][np.abs(np.diff(turns)) > 180] = np.nan  # a circle around a pole
         circles.append((spots[at, 0] + turns, latitudes))
     chart = _empty_map(*np.hstack([(east, north), *circles]))
     chart.dots(east, north, result.labels[sample.places], dot_size(len(sample), _MAP_SIZE))
-    for at, circle in enumerate(circles):
-        chart.line(*circle, color(at), 1.2)
-    for at, (x, y) in enumerate(spots if len(spots) <= _MAX_BADGES else ()):
-        chart.badge(x, y, at)
+    for number, circle in zip(result.numbers, circles, strict=False):
+        chart.line(*circle, color(number), 1.2)
+    if len(spots) <= _MAX_BADGES:
+        for number, (x, y) in zip(result.numbers, spots, strict=True):
+            chart.badge(x, y, number)
     return chart
 
 
