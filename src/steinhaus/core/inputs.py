@@ -30,7 +30,7 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     Values are checked later, by the engine's first pass: see `naming_bad_values`.
     """
     # scikit-learn's general checks take as long as a small fit does.
-    if (plain := _plain_numbers(X)) and _takes_columns(estimator, *plain, reset):
+    if (plain := plain_numbers(X)) and _takes_columns(estimator, *plain, reset):
         return in_row_order(plain[0], check_threads(getattr(estimator, "n_threads", None)))
     if getattr(estimator, "device", None) == "cpu":
         X = on_host(X)
@@ -58,7 +58,7 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     return canonical_csr(matrix) if issparse(matrix) else check_rows(np.asarray(matrix))
 
 
-def _plain_numbers(X: Any) -> tuple[Array, list[str] | None] | None:
+def plain_numbers(X: Any) -> tuple[Array, list[str] | None] | None:
     """Return the floats and column names of an array or DataFrame that needs no further checks."""
     if type(X) is np.ndarray:
         return (X, None) if X.ndim == 2 and X.size and X.dtype in _FLOATS else None

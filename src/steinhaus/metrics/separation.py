@@ -10,7 +10,7 @@ from steinhaus.base.arrays import MatrixLike
 from steinhaus.base.checks import check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.threads import default_thread_count
-from steinhaus.core.inputs import _plain_numbers as plain_numbers
+from steinhaus.core.inputs import plain_numbers as plain_numbers
 from steinhaus.metrics.inputs import number_labels, read_data
 from steinhaus.metrics.scatter import Scatter, dense_scatter, measure_scatter
 

@@ -124,7 +124,7 @@ def load_problem(
     for first in range(0, len(rows), LANES):
         norms = load(state.tiles.tile_terms, (first // LANES, NORM, 0), LANES)
         spread += simd.lane_sum(norms * _tile_weights(state, first))
-    return largest, centers.frame.tolerance * spread
+    return largest, centers.frame.tolerance * abs(spread)
 
 
 @subroutine

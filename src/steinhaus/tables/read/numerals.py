@@ -149,12 +149,12 @@ def _parse(
     may_be_plain = units is None or "" in units
     for (written,) in spans.parts(column):
         cells = written
-        values = _plain_numbers(cells, decimal) if may_be_plain and not missing else None
+        values = plain_numbers(cells, decimal) if may_be_plain and not missing else None
         if values is None:
             cells = pc.utf8_trim_whitespace(cells)
             words = pa.array(blank_words(missing))
             cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), words), None, cells)
-            values = _plain_numbers(cells, decimal) if may_be_plain else None
+            values = plain_numbers(cells, decimal) if may_be_plain else None
         if values is None:
             values, digits = _decorated_numbers(cells, decimal, units, usage)
             is_invalid = ~np.isfinite(values) & np.asarray(pc.is_valid(cells))
@@ -207,7 +207,7 @@ def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:
             parsed.ambiguous_row = start + pc.index(marked, True).as_py()
 
 
-def _plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
+def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
     """Read cells of only signs, digits and decimal marks quickly. Return None for others."""
     try:
         for part in (cells[:100], cells):  # a failing cast is slow
