@@ -1,9 +1,9 @@
 """Cluster texts by the directions of their term weights, or of given vectors."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, compress, pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -92,18 +92,18 @@ def fit_texts(
 
 def _distinct_rows(matrix: Matrix, rows: np.ndarray) -> tuple[Matrix, np.ndarray]:
     """Return the distinct nonzero rows, and the index among them of each of `rows`, or -1."""
-    indices = np.full(matrix.shape[0], -1)
-    firsts: list[int] = []
+    if isinstance(matrix, np.ndarray):
+        contents: Iterable[bytes] = (row.tobytes() for row in matrix)
+    else:
+        entries = np.rec.fromarrays([matrix.indices, matrix.data])
+        content, ends = entries.tobytes(), (matrix.indptr * np.int64(entries.itemsize)).tolist()
+        contents = (content[start:stop] for start, stop in pairwise(ends))
+    is_usable = has_direction(matrix)
     seen: dict[bytes, int] = {}
-    for row in np.flatnonzero(has_direction(matrix)).tolist():
-        if isinstance(matrix, np.ndarray):
-            content = matrix[row].tobytes()
-        else:
-            span = slice(matrix.indptr[row], matrix.indptr[row + 1])
-            content = matrix.indices[span].tobytes() + matrix.data[span].tobytes()
-        indices[row] = seen.setdefault(blake2b(content, digest_size=16).digest(), len(firsts))
-        if len(seen) > len(firsts):
-            firsts.append(row)
+    digests = (blake2b(each, digest_size=16).digest() for each in compress(contents, is_usable))
+    indices = np.full(matrix.shape[0], -1)
+    indices[is_usable] = found = [seen.setdefault(digest, len(seen)) for digest in digests]
+    firsts = np.flatnonzero(is_usable)[np.unique(found, return_index=True)[1]]
     return matrix if len(firsts) == len(indices) else matrix[firsts], indices[rows]
 
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steinhaus.tasks.text.cleaning import COLOR_CODES, cleaned, replaced
+from steinhaus.tasks.text.cleaning import COLOR_CODES, replaced
 from steinhaus.tasks.text.events import messages
 from steinhaus.tasks.text.privacy import IP_ADDRESS, without_random_words, without_secrets
 
@@ -39,7 +39,7 @@ def masked(lines: pa.Array) -> pa.Array:
     >>> masked(pa.array(["job a7f3 on 10.0.0.7:80 took 1.5 s, see /var/log/x"]))[0].as_py()
     'job <*> on <address> took <*> s, see <path>'
     """
-    lines = without_secrets(cleaned(messages(replaced(lines, [(COLOR_CODES, "")]))))
+    lines = without_secrets(messages(replaced(lines, [(COLOR_CODES, "")])))
     lines = replaced(lines, [(_SYSLOG_HOST, r"\1 <*> \2:"), (_SPACED, r" \0 "), *_DATES_AND_PLACES])
     # Columns are padded to the width of their values.
     lines = replaced(without_random_words(lines), [*_NUMBERS, (r"\s\s+", " ")])

@@ -1,6 +1,7 @@
 """Masks for the addresses, secrets and people that must not reach the report or the model."""
 
 import re
+from functools import partial
 
 import pyarrow as pa
 
@@ -100,6 +101,7 @@ _SECRETS = [
     ),
     (_EMAIL_ADDRESS, "<address>"),
     (r"\x00", ""),
+    (_INTRODUCED_PERSON, r"\1<*>"),
 ]
 _ADDRESSES = [
     (IP_ADDRESS, "<address>"),
@@ -109,17 +111,8 @@ _WORD_PART, _CHANGE = "[A-Za-z0-9+/_-]", r"(?:[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])"
 _LONG_WORD = f"{_WORD_PART}{{16,}}"
 # Of the 14 other characters of such a word, 7 are on one side of a change.
 _MIXED_WORD = f"{_CHANGE}{_WORD_PART}{{7}}|{_WORD_PART}{{7}}{_CHANGE}"
-# One search for all the rare things spares most texts a pass for each. Where a pattern is slow to
-# compile, a part that every match has stands for it.
-_ANYTHING_RARE = "|".join(
-    f"(?:{_AT if pattern == _EMAIL_ADDRESS else pattern})"
-    for pattern in (
-        *UNCLEAN,
-        *(rule[0] for rule in _SECRETS + _ADDRESSES),
-        _INTRODUCTION,
-        f"(?i){_STATED_PASSWORD}",
-    )
-)
+# Unicode's classes are slow to compile, so a part that every match has is looked for first.
+_PART_OF = {_EMAIL_ADDRESS: _AT, _INTRODUCED_PERSON: _INTRODUCTION}
 _LETTER_AND_DIGIT = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
 _NUMBER = re.compile(
@@ -129,14 +122,31 @@ _NUMBER = re.compile(
 )
 
 
-def without_secrets(texts: pa.Array) -> pa.Array:
-    """Mask e-mail addresses, people, and the secrets that a name or a known form gives away."""
+def _any_of(*patterns: str) -> str:
+    """Return a pattern by which one search spares most texts a pass for each of these."""
+    return "|".join(f"(?:{_PART_OF.get(pattern, pattern)})" for pattern in patterns)
 
+
+def _without_named_secrets(texts: pa.Array) -> pa.Array:
+    for rule in _SECRETS:
+        change = partial(replaced, rules=[rule])
+        part = _PART_OF.get(rule[0])
+        texts = changed_where(texts, part, change) if part else change(texts)
+    return texts
+
+
+def _without_stated_passwords(texts: pa.Array) -> pa.Array:
     def mask(match: re.Match[str]) -> str:
         return match[0] if match[2].lower() in _REMARKS else f"{match[1]}<secret>"
 
-    texts = replaced(texts, [*_SECRETS, (_INTRODUCED_PERSON, r"\1<*>"), (_PERSON, "<*>")])
     return rewritten(texts, f"(?i){_STATED_PASSWORD}", lambda text: _STATED_WORD.sub(mask, text))
+
+
+def without_secrets(texts: pa.Array) -> pa.Array:
+    """Clean the texts, and mask e-mail addresses, people, and secrets of a known name or form."""
+    rare = _any_of(*UNCLEAN, *dict(_SECRETS))
+    texts = changed_where(texts, rare, lambda some: _without_named_secrets(cleaned(some)))
+    return _without_stated_passwords(replaced(texts, [(_PERSON, "<*>")]))
 
 
 def without_random_words(texts: pa.Array) -> pa.Array:
@@ -155,12 +165,11 @@ def without_random_words(texts: pa.Array) -> pa.Array:
 
 def without_private_words(texts: pa.Array) -> pa.Array:
     """Return the texts cleaned, with all masks."""
-
-    def masked(some: pa.Array) -> pa.Array:
-        return replaced(without_secrets(cleaned(some)), _ADDRESSES)
-
-    texts = changed_where(texts, _ANYTHING_RARE, masked)
-    return without_random_words(replaced(texts, [(_PERSON, "<*>")]))
+    return changed_where(
+        without_secrets(texts),
+        _any_of(*dict(_ADDRESSES), _MIXED_WORD),
+        lambda some: without_random_words(replaced(some, _ADDRESSES)),
+    )
 
 
 def without_long_numbers(text: str) -> str:
