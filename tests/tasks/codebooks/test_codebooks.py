@@ -46,7 +46,7 @@ def test_codes_are_the_nearest_centres_and_the_error_is_true(seed, k, subspaces,
 @settings(max_examples=60)
 @given(
     st.integers(0, 999),
-    st.sampled_from([16, 100, 256, 512]),
+    st.sampled_from([3, 16, 100, 256, 512]),
     st.sampled_from([1, 3, 8, 12, 16, 40]),
     st.sampled_from([1, 1e-30, 1e-20, 1e30]),
     st.sampled_from([0, 1e-7, 1]),

@@ -17,6 +17,8 @@ from steinhaus.jit.cpu import WIDTH
 from steinhaus.tasks.codebooks.codebook import Codebook, Loss
 
 _MOST_VALUES, _MOST_DIRECT_WORK = 2**19, 2**17
+# A few short centres leave most lanes of the general search empty.
+_TINY_PART, _MOST_WORK_OF_TINY = 100, 2**25
 _FLOAT32 = np.dtype(np.float32)
 # Twice the relative rounding of one operation in float32, and more than underflow can lose.
 _EPSILON, _FLOOR = 2.0**-23, 1e-30
@@ -113,8 +115,10 @@ def encode_few(book: Codebook, vectors: Array) -> tuple[Array, Loss] | None:
         return None
     n_parts, k, length = centers.shape
     line_length = len(vectors) == 1 and _line_length(n_parts, k, length)
-    work = len(vectors) * n_parts * k * (length + 8)
-    if not (line_length or work <= _MOST_DIRECT_WORK) or memmap_under(vectors) is not None:
+    part_work = k * (length + 8)
+    most = _MOST_DIRECT_WORK if part_work > _TINY_PART else _MOST_WORK_OF_TINY
+    is_direct = len(vectors) * n_parts * part_work <= most
+    if not (line_length or is_direct) or memmap_under(vectors) is not None:
         return None
     codes = np.empty((len(vectors), n_parts), book.code_type)
     parts = vectors.reshape(-1, length).copy()

@@ -10,9 +10,8 @@ from steinhaus.core.numbering import standard_order
 from steinhaus.tasks.images.fitting import fit_centers
 from steinhaus.tasks.images.spaces import LAB
 
-#: Centres are fitted to at most this many pixels, fewer where k is large.
-FITTED_PIXELS = 2**19
-_FITTED_PAIRS = 2**24
+#: Centres are fitted to at most this many pixels: at least 256 for each.
+FITTED_PIXELS = 2**16
 _BLOCK = 2**19
 
 
@@ -36,11 +35,11 @@ def cluster_pixels(pixels: Array, k: int, compactness: float, seed: int) -> Arra
         return points
 
     fitted = np.flatnonzero(is_visible)
-    n_fitted = min(FITTED_PIXELS, _FITTED_PAIRS // k)
-    if n_visible > n_fitted:
+    if n_visible > FITTED_PIXELS:
         # One at random from each stretch, as a regular grid could miss a regular pattern.
-        offsets = np.arange(n_fitted) + np.random.default_rng(seed).random(n_fitted)
-        fitted = fitted[np.minimum(offsets * (n_visible / n_fitted), n_visible - 1).astype(np.intp)]
+        offsets = np.arange(FITTED_PIXELS) + np.random.default_rng(seed).random(FITTED_PIXELS)
+        places = offsets * (n_visible / FITTED_PIXELS)
+        fitted = fitted[np.minimum(places, n_visible - 1).astype(np.intp)]
     centers = fit_centers(points_at(fitted), None, k, seed).centers.values
     labels = np.full(len(colors), -1, np.int32)
     sizes = np.zeros(len(centers), np.int64)
