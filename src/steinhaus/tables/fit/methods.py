@@ -18,6 +18,7 @@ from steinhaus.tables.prepare.rows import LoadedRows
 
 _VOTING = {kind.__name__: kind for kind in (Dbscan, Optics, Hierarchical)}
 _CHEAP_FIT = 10**7  # rows x columns x clusters, below which restarts take no time worth saving
+_SEARCHED_RESTARTS = 2 * 10**6  # the same for all restarts together, of a method that searches
 _CATEGORY_COST = 2.0  # the mean squared difference of two rows in a standardised column
 # Parameters that have options of their own, or that only Python can give.
 _RESERVED = {"n_clusters", "n_components", "min_clusters", "max_clusters", "random_state"}
@@ -69,6 +70,9 @@ class Method:
             arguments["n_components" if "n_components" in known else "n_clusters"] = ks[0]
             if self.name in _RESTARTS and n_cells * ks[0] <= _CHEAP_FIT:
                 arguments["n_init"] = _RESTARTS[self.name]
+                if "effort" in known:  # it also searches, and local optima matter most in few rows
+                    affordable = max(_SEARCHED_RESTARTS // (n_cells * ks[0]), 1)
+                    arguments["n_init"] = min(_RESTARTS[self.name], affordable)
         return self.estimator_class(**arguments | dict(self.parameters))
 
     def fit(self, rows: LoadedRows, ks: Sequence[int] | None, seed: int) -> BaseEstimator:

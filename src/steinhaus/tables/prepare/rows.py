@@ -89,11 +89,12 @@ class Rows:
     def count_distinct(self, enough: int) -> int:
         distinct: set[bytes] = set()
         for matrix, weights in spans.parts(self.matrix, self.weights):
-            # Adding 0 turns -0 into 0.
-            rows = np.ascontiguousarray(matrix if weights is None else matrix[weights > 0]) + 0.0
-            distinct.update(rows.view(f"V{rows.itemsize * rows.shape[1]}")[:, 0].tolist())
-            if len(distinct) >= enough:
-                return enough
+            counted = matrix if weights is None else matrix[weights > 0]
+            for some in np.split(counted, [4 * enough]):  # the first nearly always settle it
+                rows = np.ascontiguousarray(some) + 0.0  # adding 0 turns -0 into 0
+                distinct.update(rows.view(f"V{rows.itemsize * rows.shape[1]}")[:, 0].tolist())
+                if len(distinct) >= enough:
+                    return enough
         return len(distinct)
 
     def check_count(self, k: int) -> None:
