@@ -149,7 +149,8 @@ def scale_words(answers: Iterable[str]) -> tuple[list[str], list[str]]:
     answers = list(map(folded, answers))
     scales = {degree.scale for degree in map(degree_of, answers) if degree}
     used = {word for answer in answers for word in answer.split()}
-    usual, marks = ["neutral", "undecided", "not sure", "teils teils"], []
+    usual = ["neutral", "undecided", "not sure", "teils teils"]
+    marks: list[str] = []
     for scale in sorted(scales):
         usual += _WHOLE_ANSWERS.get(scale, ())
         marks += _PERIODS if scale == "frequency" else ()

@@ -123,7 +123,7 @@ def _read_segments(table: Table) -> tuple[Source, np.ndarray, dict[int, str]]:
     if added[-1].name.lower().startswith("segment"):
         for part, cells in spans.parts(labels, added[-1].cells):
             for number, at in zip(*np.unique(part, return_index=True), strict=True):
-                names.setdefault(int(number), str(cells[int(at)].as_py() or ""))
+                names.setdefault(int(number), str(cells[int(at)].as_py() or "").strip())
         names.pop(-1, None)
     return labels, sizes, names
 

@@ -67,9 +67,6 @@ class Tracking:
     def drifted(self) -> list[ColumnDrift]:
         return [column for column in self.drift if column.has_drifted]
 
-    def with_status(self, status: Status) -> list[int]:
-        return [change.number for change in self.changes if change.status == status]
-
     def drift_notes(self) -> list[str]:
         if not (drifted := self.drifted):
             return []

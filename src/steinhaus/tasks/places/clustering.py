@@ -155,8 +155,7 @@ def fit_places(
     centers /= np.linalg.norm(centers, axis=1, keepdims=True)
     saved, names = without_training_rows(estimator), [""] * len(centers)
     model = PlaceModel(*coordinates, saved, centers, names, 0.0, missing, weights=weights)
-    result = _described(table, model, rows, estimator.labels_, method, description, notes)
-    return replace(result, findings=[*_findings(rows, k_scores)])
+    return _described(table, model, rows, estimator.labels_, method, description, notes, k_scores)
 
 
 def describe_places(table: Table, model: PlaceModel, description: Description) -> PlaceClusters:
@@ -166,7 +165,7 @@ def describe_places(table: Table, model: PlaceModel, description: Description) -
     method = next(method for method in METHODS.values() if method.kind == kind)
     result = _described(table, model, rows, rows.predicted(model.estimator)[:], method, description)
     kept = replace(result.model, far=model.far, sizes=model.sizes or result.model.sizes)
-    return replace(result, model=kept, findings=[*_findings(rows, None)])
+    return replace(result, model=kept)
 
 
 def _read_rows(table: Table, coordinates: tuple[str, str], weights: str | None) -> LoadedRows:
@@ -187,6 +186,7 @@ def _described(
     method: Method,
     description: Description,
     fit_notes: Sequence[str] = (),
+    k_scores: KScores | None = None,
 ) -> PlaceClusters:
     """Summarise the spots, given each row's cluster. A model without names gets them."""
     privacy, presentation = description.privacy, description.presentation
@@ -228,7 +228,8 @@ def _described(
         sizes=[*frame["rows"].tolist(), int(np.count_nonzero(spots < 0))],
         taken=taken_names(table),
     )
-    details = frame.drop(index=model.retired), mixes, [], model, method, rows
+    frame = frame.drop(index=model.retired)
+    details = frame, mixes, [*_findings(rows, k_scores)], model, method, rows
     told = presentation.value(groups), presentation.title
     return PlaceClusters(
         table,
