@@ -73,10 +73,10 @@ class KMeans(CenterEstimator):
     effort : {"auto", "draft", "quick", "normal", "best"}, default="auto"
         "quick" is the textbook method. "normal" adds a short search that moves centres to where
         they help more, and "best" a long one. For one column both give the true optimum, "normal"
-        up to a million distinct values. A large fit of dense rows with the default `init` and
-        `algorithm` instead trains for a few epochs of mini-batches, and then labels all rows
-        exactly; "draft" trains for one. "auto" is "normal" when `algorithm` is "auto" and `init`
-        is a name, else "quick".
+        up to a million distinct values. With the default `init` and `algorithm`, a small fit starts
+        with sweeps that move single rows, after which "draft" stops. A large fit of dense rows
+        trains for a few epochs of mini-batches, and then labels all rows exactly; "draft" trains
+        for one. "auto" is "normal" when `algorithm` is "auto" and `init` is a name, else "quick".
     nan_policy : {"raise", "omit"}, default="raise"
         With "omit", NaN is a missing value: distances and means are over the observed values
         alone, also in `predict`, `nearest`, `transform` and `score`. A row without any value has
@@ -96,7 +96,7 @@ class KMeans(CenterEstimator):
         on a Dask cluster it holds for each worker. A memmap that is larger is read as a file.
     checkpoint : path, optional
         A file that is written after each iteration and removed at the end. The same fit, started
-        again, goes on from there to the same result.
+        again, goes on from there to the same result. A small default fit writes none.
     callback : callable, optional
         Called with an `Iteration` after each one. Returning True ends the fit.
     verbose : int, default=0
@@ -118,7 +118,7 @@ class KMeans(CenterEstimator):
         For each iteration, the `inertia` after it and the number of rows that it `moved`.
     algorithm_ : str
         The method that ran; if "auto" changed it on the way, the one that made the most passes.
-        It is "online" for a fit that was trained.
+        It is "hartigan" for a small fit by sweeps, and "online" for one that was trained.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
