@@ -338,6 +338,7 @@ def _days_by_order(parts: dict[str, pa.Array]) -> np.ndarray:
 def days_since_1970(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Return the number of each day, or NaN where there is no such day."""
     months = np.nan_to_num(12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")
-    start, end = (first.astype("M8[D]").astype(np.int64) for first in (months, months + 1))
+    following = months + np.timedelta64(1, "M")
+    start, end = (first.astype("M8[D]").astype(np.int64) for first in (months, following))
     is_valid = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(is_valid, start + day - 1, np.nan)
