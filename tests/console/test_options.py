@@ -9,7 +9,7 @@ import typer
 from steinhaus.cli import app
 from tests.commands import refusal
 
-REFERENCE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+REFERENCE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
 
 
 def commands(group):

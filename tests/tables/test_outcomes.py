@@ -83,7 +83,7 @@ def test_targets_take_no_part_and_travel_with_the_model(tmp_path):
     assert days.means[:3] == pytest.approx(frame["days"].groupby(result.labels).mean())
     centers = pd.read_csv(tmp_path / "centers.csv")
     assert centers["fraud=Yes_rate_rank"].tolist() == rates.rank(ascending=False).tolist()
-    report = (tmp_path / "report.html").read_text()
+    report = (tmp_path / "report.html").read_text("utf-8")
     assert fraud.interval(0) in report and "<b>denied" not in report
 
     new = pd.DataFrame({"name": list("abc"), "amount": [10, 0, None]})

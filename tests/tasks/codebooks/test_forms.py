@@ -105,7 +105,7 @@ def test_faiss_decodes_packed_codes(bits):
 
 def test_the_recipe_builds_an_ivf_pq_index_as_good_as_faiss_trains():
     faiss = pytest.importorskip("faiss")
-    page = (Path(__file__).parents[3] / "docs/codebook.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/codebook.md").read_text("utf-8")
     (recipe,) = (
         part.partition("```")[0] for part in page.split("```python") if "IndexIVFPQ(" in part
     )

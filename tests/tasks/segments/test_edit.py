@@ -123,7 +123,7 @@ def test_the_command_writes_all_anew_and_names_stay_text():
     written = rows.groupby("cluster")["segment"].first()
     assert written[:3].tolist() == [f"'{names[0]}", names[1], "+1 plan"]
     assert pd.read_csv(folder / "centers.csv")["cluster"].tolist() == [0, 1, 2, 4]
-    page = (folder / "report.html").read_text()
+    page = (folder / "report.html").read_text("utf-8")
     assert "&lt;script&gt;" in page
     assert "4 segments" in page
     assert "unstable" not in page.rpartition("</style>")[2]

@@ -57,7 +57,7 @@ def test_a_segment_vanishes_and_another_is_new(model, gone):
     assert statuses(result) == {gone: "vanished", 5: "new"}
     assert (result.k, result.sizes) == (5, sizes)
     assert f"Segment {gone} has vanished" in " ".join(result.notes)
-    assert ">vanished<" in Path("next/report.html").read_text()
+    assert ">vanished<" in Path("next/report.html").read_text("utf-8")
     assert pd.read_csv("next/centers.csv")["cluster"].tolist() == result.numbers
     # Its number is not given out again.
     assert statuses(sh.cluster_table(OLD, like="next")) == {5: "vanished", 6: "new"}

@@ -115,7 +115,7 @@ def test_the_command_writes_who_moved_joined_and_left():
     for table, prefix in (before, "previous_"), (now, ""):
         for name in "cluster", "segment":
             assert moves[prefix + name].dropna().to_dict() == table[name].to_dict()
-    page = Path("june-predicted-report.html").read_text()
+    page = Path("june-predicted-report.html").read_text("utf-8")
     assert "&lt;b&gt;Top" in page
     assert page.count("<path") == 8  # five stay, and one each moves, joins and leaves
     assert "C000" not in page
@@ -124,7 +124,7 @@ def test_the_command_writes_who_moved_joined_and_left():
     summary = json.loads(out)["tracking"]["movements"]
     assert summary["moves"] == [{"before": 0, "now": 3, "rows": 20}]
     assert pd.read_csv("june-clusters/movements.csv").shape == (455, 6)
-    assert "Who moved" in Path("june-clusters/report.html").read_text()
+    assert "Who moved" in Path("june-clusters/report.html").read_text("utf-8")
 
 
 def test_each_segment_balances(first):

@@ -199,7 +199,7 @@ def test_embeddings_decide_and_terms_name(run):
 @pytest.mark.parametrize("logs", [False, True])
 def test_texts_stay_text(tmp_path, logs):
     sh.cluster_texts(["=cmd() <script>one", "<img src=x> two"], 2, logs=logs, out=tmp_path)
-    report = (tmp_path / "report.html").read_text()
+    report = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;script&gt;one" in report and "<script" not in report and "<img src=x" not in report
     assert "\n'=cmd" in (tmp_path / "clustered.csv").read_text()
 
