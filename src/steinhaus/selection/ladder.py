@@ -113,7 +113,7 @@ def fit_each_k(
     Each of `draws` but the first seeds a further run for each k.
     """
     n_rows, frame, last = len(rows), spare.frame, len(ks) - 1
-    rounding = abs(load_problem(rows, weights, spare, state)[1])
+    rounding = load_problem(rows, weights, spare, state)[1]
     for index in range(last, -1, -1):
         k = ks[index]
         centers = Centers(spare.values[:k], spare.words, spare.terms, frame)
