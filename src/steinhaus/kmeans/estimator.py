@@ -96,7 +96,7 @@ class KMeans(CenterEstimator):
         on a Dask cluster it holds for each worker. A memmap that is larger is read as a file.
     checkpoint : path, optional
         A file that is written after each iteration and removed at the end. The same fit, started
-        again, goes on from there to the same result. A small default fit writes none.
+        again, goes on from there to the same result. A fit by sweeps starts anew.
     callback : callable, optional
         Called with an `Iteration` after each one. Returning True ends the fit.
     verbose : int, default=0

@@ -9,8 +9,14 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import steinhaus as sh
+from steinhaus.base import tuning
 from steinhaus.kmeans import checkpoint as checkpoints
 from tests.core.blocks.fits import blobs
+
+
+@pytest.fixture
+def no_fit_sweeps(monkeypatch):
+    monkeypatch.setattr(tuning, "SWEEP_MAX_WORK", 0)
 
 
 def assert_identical(model, expected):
@@ -47,7 +53,7 @@ def fit_until(model, rows, n_writes, monkeypatch):
     ],
 )
 def test_a_fit_that_is_stopped_again_and_again_gives_the_same_bits(
-    saved, tmp_path, monkeypatch, estimator, options, form
+    saved, tmp_path, monkeypatch, no_fit_sweeps, estimator, options, form
 ):
     X, path = blobs(1500, 3), tmp_path / "fit.checkpoint"
     rows = {"array": np.asarray, "file": saved, "sparse": scipy.sparse.csr_array}[form](X)
@@ -58,12 +64,26 @@ def test_a_fit_that_is_stopped_again_and_again_gives_the_same_bits(
     assert [file.name for file in tmp_path.iterdir() if file.suffix != ".npy"] == []
 
 
-def test_a_fit_without_a_seed_resumes_with_the_saved_random_state(tmp_path, monkeypatch):
+def test_a_fit_without_a_seed_resumes_with_the_saved_random_state(
+    tmp_path, monkeypatch, no_fit_sweeps
+):
     X, model = blobs(), sh.KMeans(12, n_init=3, checkpoint=tmp_path / "fit")
     model.random_state = np.random.default_rng(5)
     assert not fit_until(model, X, 4, monkeypatch)
     model.random_state = None
     assert_identical(model.fit(X), sh.KMeans(12, n_init=3, random_state=5).fit(X))
+
+
+def test_an_interrupted_fit_by_sweeps_starts_again_to_the_same_result(tmp_path):
+    def interrupt(state):
+        raise KeyboardInterrupt
+
+    X, model = blobs(), sh.KMeans(12, random_state=3, checkpoint=tmp_path / "fit")
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(callback=interrupt).fit(X)
+    assert_identical(model.set_params(callback=None).fit(X), sh.KMeans(12, random_state=3).fit(X))
+    assert model.algorithm_ == "hartigan"
+    assert not list(tmp_path.iterdir())
 
 
 KILLED = """
@@ -85,7 +105,7 @@ def test_a_killed_process_is_continued_where_it_was(saved, tmp_path):
     assert_identical(model, sh.KMeans(30, random_state=0).fit(rows))
 
 
-def test_the_file_of_another_fit_is_refused_and_kept(tmp_path, monkeypatch):
+def test_the_file_of_another_fit_is_refused_and_kept(tmp_path, monkeypatch, no_fit_sweeps):
     X, path = blobs(), tmp_path / "fit"
     assert not fit_until(sh.KMeans(9, random_state=0, checkpoint=path), X, 3, monkeypatch)
     content, changed = path.read_bytes(), X.copy()
