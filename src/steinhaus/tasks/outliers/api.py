@@ -14,7 +14,7 @@ from steinhaus.io.outputs import plan_folder
 from steinhaus.tables import options as shared
 from steinhaus.tables.privacy.rule import find_privacy
 from steinhaus.tables.read.reader import TableSource
-from steinhaus.tables.write import write_csv
+from steinhaus.tables.write import write_table
 from steinhaus.tasks.outliers.columns import choose_scored_columns
 from steinhaus.tasks.outliers.fitting import OutlierSettings, fit_outliers
 from steinhaus.tasks.outliers.result import TableOutliers
@@ -56,7 +56,7 @@ def find_outliers(
         The size below which a cluster is no peer group. By default 3% of the rows, or 0.5% of
         `train`, and at least 10.
     out : path, optional
-        The folder for the scored rows, the model and the report.
+        The folder for the scored rows, the model and the report, or an .xlsx file for the rows.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
     columns, ignore, encode, scale, show, seed, progress
@@ -81,8 +81,9 @@ def find_outliers(
     k = None if k in (None, "auto") else check_integer("k", k, 1)
     min_peers = None if min_peers is None else check_integer("min_peers", min_peers, 1)
     settings = OutlierSettings(train is not None, rate, k, min_peers, scale, int(seed), missing)
+    part = shared.part(options)
     outputs = plan_folder(
-        out, "outliers", OUTPUTS, [table], force, sheet=shared.part(options), also_read=[train]
+        out, "outliers", OUTPUTS, [table], force, sheet=part, also_read=[train], or_workbook=True
     )
     progress("Reading")
     scored = shared.read_first(table, train, options)
@@ -104,10 +105,13 @@ def find_outliers(
     notes = [*scored.notes, *notes, *found.notes[len(scored.notes) :]]
     scores = found.scores, found.threshold, found.reasons, found.groups, found.causes
     result = TableOutliers(scored, *scores, notes, model, choice, training, encoded, rate, privacy)
-    if outputs:
+    if outputs and outputs.file:
+        with outputs.staged() as scratch:
+            write_table(scratch, result.cells(), scored.dialect)
+    elif outputs:
         progress("Writing")
         with outputs.staged() as folder:
-            write_csv(folder / "scored.csv", result.cells(), scored.dialect)
+            write_table(folder / "scored.csv", result.cells(), scored.dialect)
             save(result, folder / "model.npz")
             write_report(result, folder / "report.html")
     return result

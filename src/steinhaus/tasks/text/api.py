@@ -70,7 +70,8 @@ def cluster_texts(
         The most memory, such as "4GB". Texts are held in memory, so more than fit are refused.
         "auto" refuses only a gzipped file that inflates far more than real text does.
     out : path, optional
-        The folder for the labelled texts, the clusters, the model and the report.
+        The folder for the labelled texts, the clusters, the model and the report, or an .xlsx
+        file for the texts.
     force : bool
         Replace outputs that were changed, or that steinhaus did not write.
     seed, progress, sep, decimal, header_row, encoding, sheet, missing, query, table_name
@@ -86,8 +87,9 @@ def cluster_texts(
     shared.check_options(options, shared.ReadingOptions, seed)
     ks = parse_counts(k)
     language = check_choice("language", language, LANGUAGES, any_case=True)
+    part = shared.part(options)
     outputs = plan_folder(
-        out, "text", OUTPUTS, [texts], force, sheet=shared.part(options), also_read=[embeddings]
+        out, "text", OUTPUTS, [texts], force, sheet=part, also_read=[embeddings], or_workbook=True
     )
     progress("Reading")
     reading, budget = shared.read_options(options), shared.memory_budget(memory, out)
@@ -101,7 +103,10 @@ def cluster_texts(
     vectors = None if embeddings is None else read_embeddings(embeddings, documents)
     words = [stop_words] if isinstance(stop_words, str) else stop_words or ()
     result = fit_texts(documents, ks, vectors, logs, language, words, targets, int(seed), progress)
-    if outputs:
+    if outputs and outputs.file:
+        with outputs.staged() as scratch:
+            write_rows(result, scratch)
+    elif outputs:
         progress("Writing")
         with outputs.staged() as folder:
             cluster_column = write_rows(result, folder / "clustered.csv")

@@ -113,7 +113,7 @@ def _from_table(
     if name is None and (name := next(filter(table.has, usual), None)):
         table.notes.append(f"Took the texts from {table[name].name} ({option('column')}).")
     elif name is None:
-        candidates = [column for column in table.columns if column.kind == "text"]
+        candidates = [c for c in table.columns if c.kind == "text" and not table.is_result(c.name)]
         if not candidates:
             raise InputError(
                 f"the table has no text column; check {option('header_row')} and {option('sep')}"
