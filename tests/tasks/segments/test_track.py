@@ -226,7 +226,7 @@ def test_places_are_tracked_and_texts_are_not():
     result = sh.cluster_places(places, "lat,lon", 2)
     later = places.assign(van=list("dbca"))
     assert totals(sh.predict_table(result, later, id="van", out="out.xlsx")) == (2, 2, 0, 0)
-    assert len(pd.read_excel("out-movements.xlsx")) == 4
+    assert len(pd.read_excel("out-movements.xlsx", engine="openpyxl")) == 4
     with pytest.raises(sh.InputError, match="are tracked"):
         sh.predict_table(sh.cluster_texts(["disk full", "link down"], 2), places, id="van")
 
