@@ -7,7 +7,7 @@ from steinhaus.base.arrays import Matrix
 from steinhaus.kmeans.spherical import SphericalKMeans
 
 # A run on texts misses one of a few topics about one time in three. Among many, luck evens out.
-_MOST_RUNS, _CLUSTERS_IN_ALL_RUNS = 8, 48
+_MOST_RUNS, _CLUSTERS_IN_ALL_RUNS = 8, 72
 _RUNS_WORK = 3e7  # values x clusters that all runs together may cost per pass
 
 
