@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
-from sklearn.cluster import DBSCAN
+from sklearn.cluster import DBSCAN, OPTICS
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import steinhaus as sh
+from steinhaus.methods.density.estimator import optics_order
 from steinhaus.methods.hierarchical import estimator as hierarchy
 from steinhaus.tables.fit import choose_k as counts
 from steinhaus.tables.fit.methods import METHODS, find_method
@@ -185,3 +186,13 @@ def test_an_animation_shows_lloyds_steps():
         assert step.kind == "assign" or np.allclose(step.centers, means)
     assert (np.diff([step.inertia for step in steps[1:]]) <= 1e-9).all()
     assert animation.gif.startswith(b"GIF89a")
+
+
+@pytest.mark.parametrize("min_samples", [2, 7])
+def test_the_optics_plot_is_that_of_scikit_learn(min_samples):
+    points = np.random.default_rng(min_samples).integers(30, size=(150, 2)).astype(float)
+    order, reachability, core = optics_order(points, min_samples)
+    other = OPTICS(min_samples=min_samples, cluster_method="dbscan").fit(points)
+    assert order.tolist() == other.ordering_.tolist()
+    assert reachability == pytest.approx(other.reachability_)
+    assert core == pytest.approx(other.core_distances_)

@@ -1,4 +1,4 @@
-"""scikit-learn's DBSCAN and OPTICS, with their parameters chosen from the data.
+"""scikit-learn's DBSCAN, and OPTICS, with their parameters chosen from the data.
 
 Ester, Kriegel, Sander and Xu, "A density-based algorithm for discovering clusters in large spatial
 databases with noise", KDD 1996. Ankerst, Breunig, Kriegel and Sander, "OPTICS: ordering points to
@@ -9,7 +9,6 @@ import math
 from dataclasses import KW_ONLY
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from steinhaus.base.checks import check_integer, check_number
 from steinhaus.base.errors import InputError, option
@@ -94,8 +93,7 @@ class Optics(_DensityClusterer):
     """
 
     def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
-        from sklearn import config_context
-        from sklearn.cluster import OPTICS, cluster_optics_dbscan
+        from sklearn.cluster import cluster_optics_dbscan
 
         if np.ptp(weights[weights > 0]):
             raise InputError(
@@ -105,17 +103,8 @@ class Optics(_DensityClusterer):
         rows, least = self._choose_rows(weights, 4_000)
         points = X[rows]
         counts = np.ones(len(rows))
-        # scikit-learn rounds reachabilities to 15 decimals.
-        unit = float(np.ptp(points, axis=0).max()) or 1.0
-        search = OPTICS(min_samples=self.min_samples_, cluster_method="dbscan", algorithm="brute")
-        # It makes several small calls for each row, which checks and threads would only slow.
-        with (
-            config_context(assume_finite=True, skip_parameter_validation=True),
-            threadpool_limits(1),
-        ):
-            search.fit((points - points.mean(axis=0)) / unit)
-        order = search.ordering_
-        heights = search.reachability_[order] * unit
+        order, reachability, core = optics_order(points - points.mean(axis=0), self.min_samples_)
+        heights = reachability[order]
 
         is_free = self.n_clusters is None and self.eps is None
         valleys = stable_valleys(heights, least) if is_free else []
@@ -131,14 +120,28 @@ class Optics(_DensityClusterer):
                 links, heights[1:], counts, least
             )
             labels = cluster_optics_dbscan(
-                reachability=search.reachability_,
-                core_distances=search.core_distances_,
-                ordering=order,
-                eps=self.eps_ / unit,
+                reachability=reachability, core_distances=core, ordering=order, eps=self.eps_
             )
         self._set_voters(points[order], labels[order], counts, least)
         self.reachability_ = heights  # of the voters, which are in the plot's order
         self._label_all(X, weights, rows[order], self.voter_labels_)
+
+
+def optics_order(points: np.ndarray, min_samples: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the order of the plot, and by point the reachability and the core distance."""
+    from scipy.spatial.distance import cdist
+
+    unit = 2.0 ** np.frexp(np.abs(points).max())[1]  # so that squares neither overflow nor vanish
+    points, order = points / unit, np.empty(len(points), np.intp)
+    reachability, core = np.empty((2, len(points)))
+    is_left, offered = np.ones(len(points), bool), np.full(len(points), np.inf)
+    for step in range(len(points)):
+        order[step] = point = offered.argmin()
+        reachability[point], offered[point], is_left[point] = offered[point], np.inf, False
+        distances = cdist(points[point, None], points)[0]
+        core[point] = np.partition(distances, min_samples - 1)[min_samples - 1]
+        np.minimum(offered, np.maximum(distances, core[point]), out=offered, where=is_left)
+    return order, reachability * unit, core * unit
 
 
 def _spanning_tree(
