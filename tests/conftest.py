@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.variant_log"]
+
 # Whether the note on compiling appears would depend on the cache and the clock.
 os.environ.setdefault("STEINHAUS_COMPILE", "quietly")
 

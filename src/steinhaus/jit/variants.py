@@ -5,7 +5,6 @@ that tell them apart. The tests fail if they use a variant that is not listed, a
 `pytest --add-variants` adds it. Delete by hand a variant that is no longer used.
 """
 
-import contextlib
 import json
 import textwrap
 import tomllib
@@ -17,6 +16,8 @@ from steinhaus.jit.signatures import Variant, find, parse, spell, types_of
 
 LIST = Path(__file__).with_name("variants.toml")
 _HEADING = "# Written by `pytest --add-variants`; see variants.py.\n"
+_FLOATS = {"float32": "float64", "float64": "float32"}
+_INTEGERS = {"int8": "int16", "int16": "int8"}
 
 Listing = Mapping[str, Sequence[Variant]]  # by the kernel's full name
 
@@ -53,20 +54,48 @@ def _lines(listing: Listing) -> Iterator[str]:
         yield ""
 
 
+def _fitted(name: str, variant: Variant, new: Sequence[Variant]) -> Variant | None:
+    """Return a variant for the kernel as it is declared now, unless it cannot be made to fit."""
+    nearest = max(new, key=lambda each: len(each.items() & variant.items()), default={})
+    try:
+        return types_of(find_kernel(name).function, {**nearest, **variant})[1]
+    except (ImportError, AttributeError, KeyError):
+        return None
+
+
+def _with_twins(variants: list[Variant]) -> list[Variant]:
+    """Add the variants that the tests may miss, because they depend on the data or the level."""
+    # Once one pair shows which arrays follow the rows' float type, each form is listed in both.
+    items = {item for variant in variants for item in variant.items()}
+    floats = {
+        path for path, kind in items if "float" in kind and (path, _twin(kind, _FLOATS)) in items
+    }
+    floats |= {f"{path}.data" for path in floats}  # sparse rows follow where dense ones do
+    # The screen's integers are bytes on some levels, and shorts on the others.
+    integers = {path for path, _ in items if path.endswith(("values", "integers"))}
+    for paths, twins in (floats, _FLOATS), (integers, _INTEGERS):
+        variants = variants + [
+            {path: _twin(kind, twins) if path in paths else kind for path, kind in each.items()}
+            for each in variants
+        ]
+    return list({spell(each): each for each in variants}.values())
+
+
+def _twin(kind: str, twins: Mapping[str, str]) -> str:
+    dtype, bracket, axes = kind.partition("[")
+    return twins.get(dtype, dtype) + bracket + axes
+
+
 def merged(old: Listing, new: Listing) -> Listing:
-    """Return the variants of both, fitted to the kernels as they are declared now.
+    """Return the variants of both, fitted to the kernels as they are declared now, and their twins.
 
     An old variant takes a new argument's type from the new variant that is most like it. Kernels,
     arguments and fields that no longer exist are dropped.
     """
-    listing: dict[str, dict[str, Variant]] = {}
+    listing = {}
     for name in {*old, *new}:
-        for variant in (*new.get(name, ()), *old.get(name, ())):
-            likeness = {
-                spell(each): len(each.items() & variant.items()) for each in new.get(name, ())
-            }
-            nearest = parse(max(likeness, key=likeness.__getitem__, default=""))
-            with contextlib.suppress(ImportError, AttributeError, KeyError):
-                fitted = types_of(find_kernel(name).function, {**nearest, **variant})[1]
-                listing.setdefault(name, {})[spell(fitted)] = fitted
-    return {name: list(variants.values()) for name, variants in listing.items()}
+        given = *new.get(name, ()), *old.get(name, ())
+        fitted = [each for variant in given if (each := _fitted(name, variant, new.get(name, ())))]
+        if fitted:
+            listing[name] = _with_twins(fitted)
+    return listing

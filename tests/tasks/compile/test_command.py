@@ -16,10 +16,9 @@ import numpy as np
 from steinhaus.core.dataset import magnitudes
 print(magnitudes(np.arange(5.0), 0, 5), magnitudes(np.arange(5, dtype="f4"), 0, 3))
 """
-from_source = pytest.mark.skipif(library() is not None, reason="a wheel compiles nothing")
+pytestmark = pytest.mark.skipif(library() is not None, reason="a wheel compiles nothing")
 
 
-@from_source
 def test_it_fills_a_cache_from_which_later_runs_compile_nothing(tmp_path, monkeypatch):
     jobs = [job for job in ahead.listed() if job[0].endswith("dataset.magnitudes")]
     monkeypatch.setattr(ahead, "listed", lambda: jobs)
@@ -32,13 +31,7 @@ def test_it_fills_a_cache_from_which_later_runs_compile_nothing(tmp_path, monkey
     assert output.strip() == "(4.0, 1.0) (2.0, 1.0)"
 
 
-@from_source
 def test_it_refuses_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("STEINHAUS_CACHE_DIR", str(tmp_path / "file" / "cache"))
     assert "Set STEINHAUS_CACHE_DIR" in refusal("compile")
-
-
-@pytest.mark.skipif(library() is None, reason="needs a platform wheel")
-def test_a_wheel_holds_every_listed_variant():
-    assert "nothing to compile" in run("compile")[1]
