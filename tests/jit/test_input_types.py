@@ -185,4 +185,5 @@ def test_functions_and_given_distances_take_odd_rows(make_odd, make_plain):
 
 def test_a_vector_is_encoded_alone_with_more_centres_than_16_bits_can_number():
     centers = np.arange(2**17, dtype=np.float32).reshape(1, -1, 1)
-    assert sh.Codebook(centers, np.arange(1)).encode(np.float32([[100_000.2]])).tolist() == [[100_000]]
+    encoding = sh.encode_vectors(sh.Codebook(centers, ["x"]), np.float32([[100_000.2]]))
+    assert encoding.codes.tolist() == [[100_000]]
