@@ -63,3 +63,15 @@ def test_rows_of_another_scale_than_the_centres_are_scored_rightly(centers, size
     X = np.random.default_rng(0).normal(size=(50, 2)) * size
     expected = oracles.squared_distances(X, centers).min(axis=1).sum()
     assert -model_at(centers).score(X) == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("k", [1, 2, 5])
+def test_long_rows_get_the_nearest_of_few_centres_with_ties_to_the_lowest(k, dtype):
+    rng = np.random.default_rng(k)
+    X, centers = (1e4 + rng.integers(2, size=(n, 700)).astype(dtype) for n in (900, k))
+    assert_array_equal(model_at(centers).predict(X), oracles.nearest(X, centers))
+    for bad in np.nan, np.inf:
+        X[800, 3] = bad
+        with pytest.raises(ValueError, match="row 800, column 3"):
+            model_at(centers).predict(X)

@@ -32,6 +32,9 @@ def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = 
     # scikit-learn's general checks take as long as a small fit does.
     if (plain := plain_numbers(X)) and _takes_columns(estimator, *plain, reset):
         return in_row_order(plain[0], check_threads(getattr(estimator, "n_threads", None)))
+    is_csr = issparse(X) and X.format == "csr" and X.ndim == 2 and all(X.shape)
+    if is_csr and X.dtype in _FLOATS and _takes_columns(estimator, X, None, reset):
+        return canonical_csr(X)
     if getattr(estimator, "device", None) == "cpu":
         X = on_host(X)
     if place := backend_of(X):
@@ -77,7 +80,7 @@ def plain_numbers(X: Any) -> tuple[Array, list[str] | None] | None:
 
 
 def _takes_columns(
-    estimator: BaseEstimator | None, matrix: Array, names: list[str] | None, reset: bool
+    estimator: BaseEstimator | None, matrix: Matrix, names: list[str] | None, reset: bool
 ) -> bool:
     """Record the columns or compare them. What differs is left to scikit-learn's messages."""
     if estimator is None:

@@ -11,9 +11,11 @@ def standard_order(weights: Array, centers: Array, rows: Array | None = None) ->
     ranked = weights[order]
     repeats = ranked[1:] == ranked[:-1]
     if repeats.any():
-        for weight in np.unique(ranked[1:][repeats]):
-            tied = order[equal := ranked == weight]
-            order[equal] = tied[_by_coordinates(centers, tied if rows is None else rows[tied])]
+        is_tied = np.append(repeats, False)
+        is_tied[1:] |= repeats
+        tied = order[is_tied]
+        tied = tied[_by_coordinates(centers, tied if rows is None else rows[tied])]
+        order[is_tied] = tied[np.argsort(-weights[tied], kind="stable")]
     return order
 
 

@@ -3,7 +3,16 @@
 import numpy as np
 
 from steinhaus.base.arrays import Array
-from steinhaus.core.layouts import FLOOR, INFINITY, NORM, AnyCenters, Centers, Rows, Workspace
+from steinhaus.core.layouts import (
+    FLOOR,
+    INFINITY,
+    NORM,
+    AnyCenters,
+    Centers,
+    Rows,
+    Workspace,
+    by_layout,
+)
 from steinhaus.core.scoring.distance import compare_exactly, is_dense, rough_distance
 from steinhaus.core.scoring.encode import FEW_COLUMNS, is_screen
 from steinhaus.core.scoring.scores import list_all_centers, load_run, score_batch, upper_bounds
@@ -146,12 +155,35 @@ def label_batch(
     return ties
 
 
+@inline
+def _label_by_differences(
+    rows: Rows, start: int, stop: int, centers: AnyCenters, labels: Array
+) -> int:
+    ties = 0
+    for row in range(start, stop):
+        label, best = 0, rough_distance(rows, row, centers, 0)
+        for other in range(1, len(centers.values)):
+            label, best, _, tied = compare_exactly(rows, row, centers, label, best, other)
+            ties += tied
+        labels[row] = label if best < np.inf else UNLABELED
+    return ties
+
+
+#: Return whether so few centres meet such long rows that tiles cost more than they save.
+_are_too_few = by_layout(
+    lambda rows, n_centers: n_centers * (rows.shape[1] + 250) < 8 * rows.shape[1],
+    lambda rows, n_centers: False,
+)
+
+
 @kernel
 def assign_all(
     rows: Rows, start: int, stop: int, centers: AnyCenters, labels: Array, work: Workspace
 ) -> int:
     """Label rows by scoring every centre. Returns the number of exact ties."""
     n_centers = list_all_centers(centers, work)
+    if _are_too_few(rows, n_centers):
+        return _label_by_differences(rows, start, stop, centers, labels)
     ties = 0
     for first in range(start, stop, len(work.picked)):
         count = load_run(rows, first, stop, centers, work)
