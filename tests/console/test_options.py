@@ -31,6 +31,8 @@ def test_a_name_takes_the_same_kind_of_value_everywhere():
     assert {metavar for metavar, *_ in forms.pop("--out")} == {"DIR", "FILE"}
     # A column of order numbers for `rollup`, and an order of answers elsewhere.
     assert len(forms.pop("--order")) == 2
+    # An image for `codebook words`, and SQL elsewhere. A renaming for `export`, else the texts.
+    assert len(forms.pop("--query")) == len(forms.pop("--column")) == 2
     assert {name: found for name, found in forms.items() if len(found) > 1} == {}
 
 
@@ -63,4 +65,4 @@ def test_a_path_that_the_system_refuses_gets_one_line(command):
 
 @pytest.mark.parametrize("command", [["reduce"], ["rollup", "--by", "id"]])
 def test_csv_is_not_written_under_the_name_of_another_format(command):
-    assert "--out must end in .csv" in refusal(*command, "table.csv", "--out", "result.XLSX")
+    assert "--out must end in .csv" in refusal(*command, "table.csv", "--out", "result.PARQUET")

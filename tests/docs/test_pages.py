@@ -54,7 +54,8 @@ def options_of(command):
 
 def test_the_manual_names_every_option_and_no_other():
     pages = [page for page in ROOT.glob("docs/*.md") if page.name not in NOT_ON_COMMANDS]
-    named = set(re.findall(r"(?<=[` ])--[a-z][\w-]*", "\n".join(map(text_of, pages))))
+    manual = re.sub(r"(?s)```text.*?```", "", "\n".join(map(text_of, pages)))
+    named = set(re.findall(r"(?<=[` ])--[a-z][\w-]*", manual))
     options = {name for name in options_of(typer.main.get_command(app)) if name.startswith("--")}
     assert named - {"--help", "--workload"} == options  # the second is the benchmarks'
 
