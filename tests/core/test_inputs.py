@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array
 
 import steinhaus as sh
 from steinhaus.core.inputs import check_rows
+from steinhaus.core.serving.subspaces import SubspaceIndex
 from tests import oracles
 from tests.problems import problems
 
@@ -75,3 +76,13 @@ def test_long_rows_get_the_nearest_of_few_centres_with_ties_to_the_lowest(k, dty
         X[800, 3] = bad
         with pytest.raises(ValueError, match="row 800, column 3"):
             model_at(centers).predict(X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 3, 8])
+def test_many_rows_get_the_nearest_centre_in_each_subspace(width, dtype):
+    rng = np.random.default_rng(width)
+    rows = rng.integers(4, size=(8001, 5 * width)).astype(dtype)
+    centers = rng.integers(4, size=(5, 9, width)).astype(np.float32)
+    expected = [*map(oracles.nearest, np.hsplit(rows, 5), centers)]
+    assert_array_equal(SubspaceIndex(centers).predict(rows).T, expected)
