@@ -9,6 +9,7 @@ import pytest
 
 import steinhaus as sh
 from steinhaus.base.errors import command_line, option
+from tests.commands import refusal
 
 PROGRAM = [sys.executable, "-m", "steinhaus"]
 
@@ -31,3 +32,10 @@ def test_a_suggested_option_can_be_pasted_into_the_shell(value):
         suggestion = option("sep", value)
     line = f'"{sys.executable}" -S -c "import sys; print(sys.argv[2])" {suggestion}'
     assert subprocess.check_output(line, shell=True, text=True) == f"{value}\n"
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="needs drive letters")
+def test_a_drive_that_does_not_exist_is_named():
+    letter = next(each for each in "QRSTUVW" if not Path(f"{each}:/").exists())
+    wine = Path(__file__).parents[2] / "examples" / "wine.csv"
+    assert f"cannot write to '{letter}:" in refusal("cluster", wine, "--out", f"{letter}:/a/b")

@@ -25,7 +25,8 @@ def scratch_folder(out: PathLike | None) -> str | None:
     if out is None or os.environ.get("TMPDIR"):
         return None
     path = Path(out).absolute()
-    return str(next(filter(os.path.isdir, (path, *path.parents))))
+    # On Windows, even the drive may not exist.
+    return next(filter(os.path.isdir, map(str, (path, *path.parents))), None)
 
 
 @contextmanager

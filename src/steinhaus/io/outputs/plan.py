@@ -136,7 +136,8 @@ class Outputs:
 
     def check(self, names: Sequence[str]) -> None:
         """Refuse unless these files of the folder can be written."""
-        parent = next(filter(os.path.exists, (self.folder, *self.folder.absolute().parents)))
+        places = self.folder, *self.folder.absolute().parents
+        parent = next(filter(os.path.exists, places), places[-1])  # a drive may not exist
         if not parent.is_dir() or not os.access(parent, os.W_OK):
             raise InputError(f"cannot write to {str(parent)!r}; use another {option('out')}")
 
