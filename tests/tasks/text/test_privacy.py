@@ -99,3 +99,11 @@ def test_only_the_labelled_rows_keep_them(tmp_path, logs):
 )
 def test_ordinary_text_stays(text):
     assert shareable([text]) == [text]
+
+
+def test_a_text_is_masked_alike_whatever_scripts_stand_beside_it():
+    forms = "Anna {}ber", "Anna R{}th", "Anna Ro{}h", "regards, {}ber", "a{}@b.org"
+    codes = [*range(1, 0x100), *range(0x2000, 0x2070), *range(0x20A0, 0x20D0)]
+    texts = [form.format(chr(code)) for code in codes for form in forms]
+    beside = ["Anna Ωμέγα", "regards, Łukasz", "密@b.org"]
+    assert shareable(texts + beside) == [*shareable(texts), "<*>", "regards, <*>", "<address>"]

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steinhaus.tables.privacy.given_names import GIVEN_NAMES
 from steinhaus.tasks.text.cleaning import UNCLEAN, changed_where, cleaned, replaced, rewritten
@@ -113,6 +114,13 @@ _LONG_WORD = f"{_WORD_PART}{{16,}}"
 _MIXED_WORD = f"{_CHANGE}{_WORD_PART}{{7}}|{_WORD_PART}{{7}}{_CHANGE}"
 # Unicode's classes are slow to compile, so a part that every match has is looked for first.
 _PART_OF = {_EMAIL_ADDRESS: _AT, _INTRODUCED_PERSON: _INTRODUCTION}
+# Most texts have no letter beyond Latin-1, and then these smaller classes match the same.
+_BEYOND_LATIN_1 = r"[^\x00-\xFF\x{2000}-\x{206F}\x{20A0}-\x{20CF}]"  # punctuation, currencies
+_IN_LATIN_1 = {
+    r"\p{Lu}": "[A-ZÀ-ÖØ-Þ]",
+    r"\p{Ll}": "[a-zµß-öø-ÿ]",
+    r"\pL\pM": "A-Za-zªµºÀ-ÖØ-öø-ÿ",
+}
 _LETTER_AND_DIGIT = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
 _NUMBER = re.compile(
@@ -127,10 +135,17 @@ def _any_of(*patterns: str) -> str:
     return "|".join(f"(?:{_PART_OF.get(pattern, pattern)})" for pattern in patterns)
 
 
+def _masked(texts: pa.Array, pattern: str, mask: str) -> pa.Array:
+    if r"\p" in pattern and not pc.match_substring_regex(texts, _BEYOND_LATIN_1).true_count:
+        for wide, narrow in _IN_LATIN_1.items():
+            pattern = pattern.replace(wide, narrow)
+    return replaced(texts, [(pattern, mask)])
+
+
 def _without_named_secrets(texts: pa.Array) -> pa.Array:
-    for rule in _SECRETS:
-        change = partial(replaced, rules=[rule])
-        part = _PART_OF.get(rule[0])
+    for pattern, mask in _SECRETS:
+        change = partial(_masked, pattern=pattern, mask=mask)
+        part = _PART_OF.get(pattern)
         texts = changed_where(texts, part, change) if part else change(texts)
     return texts
 
@@ -146,7 +161,7 @@ def without_secrets(texts: pa.Array) -> pa.Array:
     """Clean the texts, and mask e-mail addresses, people, and secrets of a known name or form."""
     rare = _any_of(*UNCLEAN, *dict(_SECRETS))
     texts = changed_where(texts, rare, lambda some: _without_named_secrets(cleaned(some)))
-    return _without_stated_passwords(replaced(texts, [(_PERSON, "<*>")]))
+    return _without_stated_passwords(_masked(texts, _PERSON, "<*>"))
 
 
 def without_random_words(texts: pa.Array) -> pa.Array:
