@@ -11,7 +11,7 @@ import numpy as np
 from steinhaus.tables.explain.chance import mean_p_values, share_p_values
 from steinhaus.tables.explain.rollups import is_rollup
 from steinhaus.tables.formatting import percent, rounded
-from steinhaus.tables.prepare.distribution import Distribution, quantile
+from steinhaus.tables.prepare.distribution import Distribution, distribution_from, quantile
 from steinhaus.tables.prepare.preparation import (
     CategoryFeature,
     DateFeature,
@@ -40,6 +40,15 @@ class ClusterRows:
 
     def _bins(self, labels: np.ndarray) -> np.ndarray:
         return np.where(labels < 0, self.k, labels)
+
+    @cached_property
+    def _all_bins(self) -> Source:
+        return spans.derived(self._bins, self.labels)
+
+    @cached_property
+    def uneven_weights(self) -> Source | None:
+        """Return the weights, or None if all are 1."""
+        return self.weights if spans.anywhere(lambda part: part != 1, self.weights) else None
 
     def _by_cluster(self, rows: np.ndarray) -> list[np.ndarray]:
         bins = self._bins(self.labels[rows])
@@ -73,8 +82,7 @@ class ClusterRows:
 
     def _tally(self, tally: Callable[..., np.ndarray], *sources: Source) -> np.ndarray:
         """Sum a tally over all spans, and replace its last entry, the noise, by the total."""
-        sources = self.labels, self.weights, *sources
-        sums = spans.total(lambda labels, *parts: tally(self._bins(labels), *parts), *sources)
+        sums = spans.total(tally, self._all_bins, self.weights, *sources)
         sums[-1] = sums.sum(axis=0)
         return sums
 
@@ -133,9 +141,9 @@ class ClusterRows:
             medians.append(quantile(numbers[known], 0.5, counted) if known.any() else np.nan)
         return np.array(medians)
 
-    def effects(self, values: Source) -> np.ndarray:
+    def effects(self, values: Source, whole: Distribution | None = None) -> np.ndarray:
         """Return how far each cluster's mean is from the overall mean, in standard deviations."""
-        whole = Distribution(values, self.weights)
+        whole = whole or Distribution(values, self.weights)
         if not whole.low < whole.high:
             return np.zeros(self.k)
         mean, deviation = whole.mean_and_deviation
@@ -235,7 +243,8 @@ def numeric_profile(
 ) -> Profile:
     """Profile a numeric column by its mean, or by its median if a heavy tail would skew that."""
     values = feature.read(column)
-    effects = groups.effects(spans.derived(feature.logged, values))
+    logged = spans.derived(feature.logged, values)
+    effects = groups.effects(logged, distribution_from(column, logged, groups.uneven_weights))
     # A column that shaped the clusters is not tested for chance, so it is spared that pass.
     sizes = groups.sizes(values) if position is None else np.array(groups.counts)
     rest = effects, sizes, position
@@ -246,13 +255,18 @@ def numeric_profile(
     statistic: Literal["mean", "median", "share"] = "mean"
     if feature.log_unit is not None and feature.median > 0:
         statistic = "median"
-    elif Distribution(values).all(lambda part: (part == 0) | (part == 1)):
+    elif _is_flag(distribution_from(column, values, None)):
         statistic = "share"
     figures = groups.medians(values) if statistic == "median" else groups.means(values)
     step = rounding_step(column)
-    is_whole = not (values[:_JUDGED_ROWS] % 1 > 0).any()
+    first = values[:_JUDGED_ROWS]
+    is_whole = not (first > np.floor(first)).any()
     figures = _without_ids(figures, step)
     return Profile(feature.column, statistic, figures, *rest, is_whole=is_whole, step=step)
+
+
+def _is_flag(values: Distribution) -> bool:
+    return values.high <= 1 and values.all(lambda part: (part == 0) | (part == 1))
 
 
 def _without_ids(figures: np.ndarray, step: float) -> np.ndarray:

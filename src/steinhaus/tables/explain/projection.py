@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from steinhaus.tables.explain.naming import standard_scores
 from steinhaus.tables.formatting import exact, round_steps, shortened
+from steinhaus.tables.prepare.filling import one_blas_thread
 from steinhaus.tables.prepare.preparation import DateFeature, NumericFeature
 from steinhaus.tables.prepare.rows import LoadedRows
 
@@ -53,7 +53,7 @@ def find_view(sample: LoadedRows) -> View:
     if sample.weights is not None:
         offsets *= np.sqrt(sample.weights / sample.weights.max())[:, None]
     offsets /= np.abs(offsets).max() or 1
-    with threadpool_limits(1):  # BLAS adds in another order on more threads
+    with one_blas_thread():
         _, sizes, components = randomized_svd(offsets, 2, n_iter=10, random_state=0)
     directions = np.zeros((width, 2))
     directions[:, : len(components)] = components.T

@@ -141,7 +141,7 @@ def _range_of(column: Column, is_amount: bool, is_plain: bool = False) -> _Range
 
 
 def present_codes(column: Column, codes: Sequence[float]) -> list[float]:
-    if column.values is None or column.options.keep_codes:
+    if not codes or column.values is None or column.options.keep_codes:
         return []
     low, high = distribution_of(column).low, distribution_of(column).high
     near = [code for code in codes if low - 1e-6 * abs(low) <= code <= high + 1e-6 * abs(high)]

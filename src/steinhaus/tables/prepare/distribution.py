@@ -30,6 +30,15 @@ class Distribution:
     weights: Source | None = None
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        return iter(self._whole or self._counted_parts())
+
+    @cached_property
+    def _whole(self) -> list[tuple[np.ndarray, np.ndarray | None]]:
+        """Return the only part if it is the column itself, so that keeping it takes no memory."""
+        parts = list(self._counted_parts()) if spans.is_one_span(self.values, self.weights) else []
+        return [part for part in parts if part[0] is self.values]
+
+    def _counted_parts(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         for values, weights in spans.parts(self.values, self.weights):
             counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
             if not counts.all():
@@ -144,8 +153,17 @@ class Distribution:
 
 def distribution_of(column: Column) -> Distribution:
     """Return that of a column's numbers, whose count and extremes are then found only once."""
-    values = np.empty(0) if column.values is None else column.values
-    return column.memo.setdefault("distribution", Distribution(values))
+    found: Distribution | None = column.memo.get("distribution")
+    if found is None:
+        values = np.empty(0) if column.values is None else column.values
+        found = column.memo["distribution"] = Distribution(values)
+    return found
+
+
+def distribution_from(column: Column, values: Source, weights: Source | None) -> Distribution:
+    """Return that of values read from a column, which is the column's own if they are unchanged."""
+    is_own = values is column.values and weights is None
+    return distribution_of(column) if is_own else Distribution(values, weights)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -158,11 +176,11 @@ def quantile(values: np.ndarray, share: float, weights: np.ndarray | None) -> fl
     """Return the mean of the lowest and the highest value that split the weight at that share."""
     if weights is None:
         # NumPy's "averaged_inverted_cdf", whose set-up takes longer than sorting a short column.
-        ordered, place = np.sort(values), share * len(values)
-        low, high = (
-            float(ordered[min(max(at, 0), len(values) - 1)])
-            for at in (math.ceil(place) - 1, math.floor(place))
-        )
+        place = share * len(values)
+        at = max(math.ceil(place) - 1, 0)
+        ordered = np.partition(values, at)
+        low = float(ordered[at])
+        high = float(ordered[at + 1 :].min()) if place == at + 1 < len(values) else low
         return low if low == high else high - (high - low) / 2
     lowest = np.quantile(values, share, weights=weights, method="inverted_cdf")
     highest = -np.quantile(-values, 1 - share, weights=weights, method="inverted_cdf")

@@ -5,8 +5,11 @@ It is the conditional mean under a normal model whose correlations come from a f
 Tipping and Bishop, "Probabilistic principal component analysis", JRSS B 61, 1999.
 """
 
+import functools
+from contextlib import AbstractContextManager
+
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 MAX_COLUMNS = 500
 MIN_ROWS = 30
@@ -14,6 +17,14 @@ _FACTORS = 8
 _NOISE = 0.2  # added to each variance of 1, so that near copies of a column give no wild estimates
 _FEW_PAIRS = 10  # a correlation from fewer rows is drawn towards 0
 _ROWS_AT_ONCE = 4096
+
+_libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread, as it adds in another order on more."""
+    limits: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limits
 
 
 def fit_factors(sample: np.ndarray, weights: np.ndarray) -> list[list[float]]:
@@ -27,7 +38,7 @@ def fit_factors(sample: np.ndarray, weights: np.ndarray) -> list[list[float]]:
     scores /= np.where(sizes > 0, sizes, 1)
     deviations = np.sqrt((scores**2 * weights).sum(axis=0) / totals)
     scores /= np.where(deviations > 0, deviations, 1)
-    with threadpool_limits(1):  # BLAS adds in another order on more threads
+    with one_blas_thread():
         pairs = np.maximum((is_known * weights).T @ is_known, _FEW_PAIRS * weights.mean())
         variances, axes = np.linalg.eigh(np.clip((scores * weights).T @ scores / pairs, -1, 1))
     loadings = (axes * np.sqrt(variances.clip(0)))[:, -_FACTORS:]

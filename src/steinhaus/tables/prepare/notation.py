@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from steinhaus.tables.prepare.categories import few_categories
 from steinhaus.tables.read.answers import labelled_point, scale_points
 from steinhaus.tables.read.numerals import parse_numbers
-from steinhaus.tables.store.table import Column
+from steinhaus.tables.store.table import Column, has_only
 
 _FIRST_CELLS = 999  # with one more, those by which the reader judges a dash
 _DASHES = "-", "\u2013", "\u2014"
@@ -31,6 +31,8 @@ def notation_of(column: Column) -> tuple[str, dict[str, float | None] | None]:
         labelled = {a: None if np.isnan(p) else p for a, p in points.items() if labelled_point(a)}
         return "", labelled or None
     first = column.cells[:_FIRST_CELLS]
+    if has_only(first, b"-+.,0123456789eE"):
+        return "", None
     is_decorated = np.asarray(pc.match_substring_regex(first, r"[^-+.,\deE]").fill_null(False))
     is_decorated = is_decorated & ~np.isnan(column.values[:_FIRST_CELLS])
     if not (cells := first.filter(is_decorated).unique().to_pylist()):

@@ -26,6 +26,8 @@ def random_rows(
     >>> random_rows(labels, None, 5, 0, labels, least=2)[-2:].tolist()
     [998, 999]
     """
+    if len(rows) <= size:
+        return np.arange(len(rows)) if weights is None else np.flatnonzero(weights[:] > 0)
 
     def keyed() -> Iterator[tuple[slice, Array]]:
         rng = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ from steinhaus.tables.prepare.categories import (
 )
 from steinhaus.tables.prepare.codes import find_codes
 from steinhaus.tables.prepare.column_choice import ColumnChoice
-from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.distribution import Distribution, distribution_from
 from steinhaus.tables.prepare.notation import notation_of
 from steinhaus.tables.prepare.preparation import (
     CategoryFeature,
@@ -52,7 +52,7 @@ def fit_preparation(
 
 def fit_date(column: Column, scale: str, weights: Source | None) -> NumericFeature:
     days, pattern = read_days(column)
-    numeric = _fit_scaling(column.name, days, "standard" if scale == "auto" else scale, weights)
+    numeric = _fit_scaling(column, days, "standard" if scale == "auto" else scale, weights)
     return DateFeature(**asdict(numeric), pattern=pattern)
 
 
@@ -62,7 +62,7 @@ def fit_numeric(
     """Without given `codes`, those count that the column shows by itself."""
     codes = find_codes([column]).get(column.name, []) if codes is None else codes
     scale = "standard" if column.answers and scale == "auto" else scale
-    feature = _fit_scaling(column.name, bounded_numbers(column, codes), scale, weights)
+    feature = _fit_scaling(column, bounded_numbers(column, codes), scale, weights)
     unit, spellings = notation_of(column)
     return replace(
         feature, codes=list(codes), answers=column.answers, unit=unit, spellings=spellings
@@ -78,8 +78,10 @@ def _fit_categories(column: Column) -> CategoryFeature:
     return CategoryFeature(column.name, labels[:MAX_CATEGORIES], missing_share=share, blanks=blanks)
 
 
-def _fit_scaling(name: str, numbers: Source, scale: str, weights: Source | None) -> NumericFeature:
-    values = Distribution(numbers, weights)
+def _fit_scaling(
+    column: Column, numbers: Source, scale: str, weights: Source | None
+) -> NumericFeature:
+    name, values = column.name, distribution_from(column, numbers, weights)
     if not values.count:
         raise InputError(f"column {quoted(name)} has no usable value; use {option('ignore')}")
     median = values.quantile(0.5)

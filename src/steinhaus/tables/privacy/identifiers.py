@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from steinhaus.tables.prepare.distribution import Distribution
+from steinhaus.tables.prepare.distribution import distribution_of
 from steinhaus.tables.privacy.given_names import GIVEN_NAMES
 from steinhaus.tables.store.table import Column
 
@@ -99,12 +99,11 @@ def rounding_step(column: Column) -> float:
 
 
 def _rounding_step(column: Column) -> float:
-    name = _in_words(column.name)
-    if column.values is None or _MEASURE_NAME.search(name):
+    values = distribution_of(column)
+    if values.low < 0 or values.high < 100 or _MEASURE_NAME.search(name := _in_words(column.name)):
         return 0
-    values = Distribution(column.values)
     has_name = re.fullmatch(_PERSONAL_NAME, name)
-    if values.high < (100 if has_name else _LEAST_ID) or values.low < 0:
+    if not has_name and values.high < _LEAST_ID:
         return 0
     if not values.all(lambda part: part % 1 == 0) or values.mean(lambda part: part % 10 == 0) > 0.5:
         return 0

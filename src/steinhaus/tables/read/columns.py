@@ -216,9 +216,14 @@ def _sample(cells: Cells, options: ReadOptions, size: int = 200) -> list[str]:
     """Return filled cells from all over the column."""
     missing = blank_words(options.missing)
     places = _spread(len(cells), size)
-    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks == 1:
-        taken = cells.chunk(0).take(places).to_pylist()
-    else:  # `take` would first join the chunks
+    taken: list[str | None] = []
+    if isinstance(cells, pa.ChunkedArray):  # whose own `take` would first join the chunks
+        start = 0
+        for chunk in cells.chunks:
+            low, high = places.searchsorted([start, start + len(chunk)])
+            taken += chunk.take(places[low:high] - start).to_pylist() if low < high else []
+            start += len(chunk)
+    else:
         taken = [cells[place].as_py() for place in places.tolist()]
     sample = [cell for each in taken if (cell := (each or "").strip()).lower() not in missing]
     if len(sample) < len(places) / 4:

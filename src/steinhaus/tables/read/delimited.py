@@ -57,7 +57,8 @@ def read_delimited(
     while block := rest + (more := text.read(size) + _rest_of_line(text)):
         if ends_in_line := block[-1] not in "\r\n":
             block += "\n"
-        if max(block.count("\n"), block.count("\r")) * max(widths) > _MOST_BLOCK_CELLS:
+        n_lines = max(block.count(end) for end in "\r\n" if end in block)  # `in` is far quicker
+        if n_lines * max(widths) > _MOST_BLOCK_CELLS:
             raise InputError(
                 f"most lines from row {store.length + 1} on have far fewer than the "
                 f"{max(widths):,} cells of the widest; delete the empty lines, "

@@ -41,9 +41,25 @@ def _cut(sources: tuple[Source | None, ...], span: slice) -> list[Any]:
     return [None if source is None else source[span] for source in sources]
 
 
+def is_one_span(*sources: Source | None) -> bool:
+    """Return whether the sources are plain arrays in memory that need no cutting."""
+    n_bytes = 0
+    for source in sources:
+        if isinstance(source, np.ndarray) and len(source) <= SPAN_ROWS:
+            if source.base is not None and memmap_under(source) is not None:
+                return False
+            n_bytes += max(8 * len(source), source.nbytes)
+        elif source is not None:
+            return False
+    return n_bytes < _SPAN_BYTES
+
+
 def parts(source: Source, *others: Source | None) -> Iterator[list[Any]]:
     """Yield the same rows of each source, span by span. None stays None."""
     sources = (source, *others)
+    if is_one_span(*sources):
+        yield list(sources)
+        return
     arrays = (rows for rows in sources if isinstance(rows, np.ndarray))
     maps = [(Pages(rows), rows) for rows in arrays if memmap_under(rows) is not None]
     for span in spans(len(source), _row_bytes(sources)):

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -82,14 +82,25 @@ def may_contain(cells: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
     >>> may_contain(cells, b"'"), may_contain(cells[:2], b"'")
     (True, False)
     """
+    return any(character in text for text in _contents(cells) for character in characters)
+
+
+def has_only(cells: pa.ChunkedArray, characters: bytes) -> bool:
+    """Return True only if no cell has any other than these ASCII characters.
+
+    >>> cells = pa.chunked_array([["12", None], ["1 kg"]])
+    >>> has_only(cells, b"123"), has_only(cells[:2], b"123")
+    (False, True)
+    """
+    return not any(text.translate(None, characters) for text in _contents(cells))
+
+
+def _contents(cells: pa.Array | pa.ChunkedArray) -> Iterator[bytes]:
     for chunk in filter(len, cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]):
         _, offsets, content = chunk.buffers()
         kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
         ends = np.frombuffer(offsets, kind, len(chunk) + 1, chunk.offset * kind().itemsize)
-        text = bytes(content[int(ends[0]) : int(ends[-1])]) if content else b""
-        if any(character in text for character in characters):
-            return True
-    return False
+        yield bytes(content[int(ends[0]) : int(ends[-1])]) if content else b""
 
 
 @dataclass(frozen=True)

@@ -112,12 +112,11 @@ class _Bins:
 
     @classmethod
     def of_numbers(cls, feature: Feature, values: np.ndarray, least_step: float) -> "_Bins":
-        known = values[~np.isnan(values)]
-        if not len(known):
+        if not len(known := _known(values)):
             return cls(feature, 1.0, 0.0, known)
-        n_bins = int(np.clip(len(known) // _BIN_ROWS, 1, _BINS))
-        shares = [0.1, 0.5, 0.9, *np.arange(1, n_bins) / n_bins]
-        low, median, high, *cuts = np.quantile(known, shares, method="inverted_cdf")
+        n_bins = min(max(len(known) // _BIN_ROWS, 1), _BINS)
+        shares = np.array([0.1, 0.5, 0.9, *(at / n_bins for at in range(1, n_bins))])
+        low, median, high, *cuts = known[np.ceil(len(known) * shares - 1).astype(int)].tolist()
         spread = high - low or np.ptp(known) or abs(median) or 1.0
         step = max(least_step, 10.0 ** math.floor(math.log10(max(spread / _RESOLUTION, 1e-300))))
         return cls(feature, step, float(_rounded(median, step)), np.unique(_rounded(cuts, step)))
@@ -126,8 +125,8 @@ class _Bins:
         return len(self.cuts) + 2
 
     def count(self, values: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self.cuts + self.step / 2, values)
-        return np.bincount(np.where(np.isnan(values), len(self) - 1, places), None, len(self))
+        ends = values.searchsorted(self.cuts + self.step / 2, "right").tolist()
+        return np.diff([0, *ends, len(_known(values)), len(values)])
 
     def text(self, value: float) -> str:
         return day_text(value) if isinstance(self.feature, DateFeature) else exact(value)
@@ -135,19 +134,21 @@ class _Bins:
     def change(self, then: np.ndarray, now: np.ndarray, values: np.ndarray) -> str:
         """Say what differs most, given the bins' shares and the new values."""
         if isinstance(self.feature, CategoryFeature):
-            names = [*map(shortened, self.feature.categories), "other values"]
-        else:
-            names = [f"up to {self.text(cut)}" for cut in self.cuts]
-            then, now = (np.r_[np.cumsum(each[:-2]), each[-1]] for each in (then, now))
+            at = int(np.abs(now - then).argmax())
+            name = [*map(shortened, self.feature.categories), "other values", "missing"][at]
+            return f"{name}: {percent(then[at])} to {percent(now[at])}"
+        then, now = (np.append(each[:-2].cumsum(), each[-1]) for each in (then, now))
         at = int(np.abs(now - then).argmax())
-        if at < len(names) and not isinstance(self.feature, CategoryFeature) and len(names) > 2:
-            known = values[~np.isnan(values)]
-            median = float(_rounded(np.median(known), self.step)) if len(known) else self.median
+        if at < len(self.cuts) and len(self.cuts) > 2:
+            known = _known(values)
+            middle = known[(len(known) - 1) // 2 : len(known) // 2 + 1]
+            median = float(_rounded(middle.mean(), self.step)) if len(known) else self.median
             if abs(median - self.median) > 1.5 * self.step and now[-1] - then[-1] < 0.1:
                 return f"median {self.text(self.median)} to {self.text(median)}"
             if now[-1] - then[-1] >= 0.1:
-                at = len(names)
-        return f"{[*names, 'missing'][at]}: {percent(then[at])} to {percent(now[at])}"
+                at = len(self.cuts)
+        name = f"up to {self.text(self.cuts[at])}" if at < len(self.cuts) else "missing"
+        return f"{name}: {percent(then[at])} to {percent(now[at])}"
 
 
 def measure_baseline(table: Table, rows: Rows, sizes: list[int]) -> Baseline:
@@ -200,11 +201,17 @@ def _compare(counts: np.ndarray) -> tuple[float, float]:
 
 
 def _sampled_columns(table: Table, rows: Rows) -> Iterator[tuple[Feature, np.ndarray]]:
+    """Yield each feature with its values in some rows, sorted, as the methods of `_Bins` need."""
     are_single = spans.derived(lambda totals: 1.0 - totals, rows.from_table(table.subtotals))
     places = rows.places[random_rows(rows.places, are_single, _SAMPLED_ROWS, 0)]
     for feature in rows.preparation.features:
-        yield feature, feature.read(table[feature.column])[places]
+        yield feature, np.sort(feature.read(table[feature.column])[places])
+
+
+def _known(ordered: np.ndarray) -> np.ndarray:
+    """Return sorted values without the NaN at their end."""
+    return ordered[: ordered.searchsorted(np.nan)]
 
 
 def _rounded(values: np.ndarray | list[float] | float, step: float) -> np.ndarray:
-    return np.asarray(np.round(np.divide(values, step)) * step)
+    return np.asarray(np.rint(np.divide(values, step)) * step)

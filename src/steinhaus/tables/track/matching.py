@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # which imports its slow `optimize` only on first use
 from scipy.spatial.distance import cdist
 
 from steinhaus.selection.alignment import count_pairs
@@ -56,7 +56,9 @@ class Matching:
         segments = self.earlier.center_segments
         overlaps = _overlaps(self.counts)[:-1, :-1] * ~self._are_elsewhere()
         sources = np.full(len(self.centers), -1)
-        old, new = linear_sum_assignment(np.where(overlaps >= _SAME, overlaps, 0), maximize=True)
+        old, new = scipy.optimize.linear_sum_assignment(
+            np.where(overlaps >= _SAME, overlaps, 0), maximize=True
+        )
         are_same = overlaps[old, new] >= _SAME
         sources[new[are_same]] = old[are_same]
         # Within a merged segment, it does not matter how the parts divide the rows.

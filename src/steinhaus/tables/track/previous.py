@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # which imports its slow `optimize` only on first use
 
 from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.io.scratch import MemoryBudget
@@ -183,7 +183,7 @@ def _pairing(counts: np.ndarray) -> np.ndarray:
     """Pair the numbers one to one. One that is left over follows most of its rows."""
     has_majority = 2 * counts.max(axis=1) > counts.sum(axis=1)
     successors = np.where(has_majority, counts.argmax(axis=1), NO_SEGMENT)
-    old, new = linear_sum_assignment(counts, maximize=True)
+    old, new = scipy.optimize.linear_sum_assignment(counts, maximize=True)
     is_shared = counts[old, new] > counts[old].sum(axis=1) / 4
     successors[old[is_shared]] = new[is_shared]
     return successors

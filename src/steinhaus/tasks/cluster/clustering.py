@@ -26,7 +26,7 @@ from steinhaus.tables.fit.quality import Silhouettes, measure_silhouettes
 from steinhaus.tables.fit.segments import taken_names
 from steinhaus.tables.prepare.distribution import Distribution
 from steinhaus.tables.prepare.outcomes import Target, measure_outcome, outcome_notes
-from steinhaus.tables.prepare.preparation import CategoryFeature, DateFeature, Preparation
+from steinhaus.tables.prepare.preparation import Preparation
 from steinhaus.tables.prepare.rows import PreparedTable
 from steinhaus.tables.privacy.rule import Privacy
 from steinhaus.tables.read.reader import TableSource
@@ -259,7 +259,7 @@ def summarize(
         notes=prepared.notes + notes + outcome_notes(outcomes, groups.counts[-1]),
         outcomes=outcomes,
         retired=model.retired,
-        centers=_means(table, rows.preparation, groups).drop(index=model.retired),
+        centers=_means(table, rows.preparation, groups, profiles).drop(index=model.retired),
         inertia=float(getattr(estimator, "inertia_", squares)),
         estimator=estimator,
         model=model,
@@ -280,16 +280,17 @@ def finished(result: TableClusters) -> TableClusters:
     return with_arrays(result)
 
 
-def _means(table: Table, preparation: Preparation, groups: ClusterRows) -> pd.DataFrame:
+def _means(
+    table: Table, preparation: Preparation, groups: ClusterRows, profiles: list[Profile]
+) -> pd.DataFrame:
     """Return the means without missing values, as a pivot table of the labelled rows would."""
     means = []
-    for feature in preparation.features:
-        values = feature.read(table[feature.column])
-        if isinstance(feature, CategoryFeature):
-            means += list(groups.shares(values, len(feature.categories))[:-1].T)
-        elif isinstance(feature, DateFeature):
-            means.append(pd.to_datetime(np.floor(groups.means(values)[:-1]), unit="D"))
-        else:
-            means.append(groups.means(values)[:-1])
+    features = {feature.column: feature for feature in preparation.features}
+    for profile in profiles:
+        found = profile.values[:-1]
+        if profile.statistic in ("median", "date") or profile.step:
+            found = groups.means(features[profile.column].read(table[profile.column]))[:-1]
+        is_date = profile.statistic == "date"
+        means.append(pd.to_datetime(np.floor(found), unit="D") if is_date else found)
     columns = dict(zip(unique_names(preparation.names), means, strict=True))
     return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))

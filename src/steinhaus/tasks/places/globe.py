@@ -8,7 +8,7 @@ from steinhaus.base.errors import InputError, option, quoted
 from steinhaus.tables.prepare.codes import TELLING
 from steinhaus.tables.read.columns import as_angles
 from steinhaus.tables.read.missing import stored_forms
-from steinhaus.tables.store.table import Table
+from steinhaus.tables.store.table import Table, has_only
 
 EARTH_KM = 6371.0088  # the mean radius
 
@@ -57,7 +57,8 @@ def position_text(latitude: float, longitude: float, decimals: int = 3) -> str:
 def _degrees(table: Table, name: str) -> np.ndarray:
     """Return a coordinate, with a hemisphere letter as its sign, and NaN for a code like -999."""
     column = table[name]
-    if pa.types.is_string(column.cells.type) and not column.is_worded:
+    is_text = pa.types.is_string(column.cells.type) and not column.is_worded
+    if is_text and not has_only(column.cells, b"-+.,0123456789"):
         # Any word may name a hemisphere, so none is dropped as a unit.
         is_angle = pc.match_substring_regex(column.cells, r"\d\W*\pL[\pL.\s]*$|^\s*\pL+ ?\d")
         if pc.any(is_angle).as_py():

@@ -183,6 +183,8 @@ def _points(preparation: Preparation, table: Table) -> np.ndarray:
 def _on_logarithms(prepared: PreparedTable, found: Table, weights: np.ndarray) -> list[str]:
     """Warn if the representatives' shorter tails change which columns get a logarithm."""
     before = prepared.rows.preparation
+    if before.scale != "auto":  # no other takes logarithms
+        return []
     filled = [name for name in before.columns if found[name].cells.null_count < len(found)]
     measured = [name for name in filled if name not in prepared.choice.encoded]
     after = fit_preparation(found, replace(prepared.choice, used=measured), before.scale, weights)
