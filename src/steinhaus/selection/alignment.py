@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import scipy  # which imports its slow `optimize` only on first use
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -71,7 +71,7 @@ def align(model: Model, reference: BaseEstimator | ArrayLike, X: MatrixLike | No
     check_is_fitted(model)
     costs = _costs(model, _as_estimator(reference), X)
     k = len(costs)
-    own, matches = linear_sum_assignment(costs)
+    own, matches = scipy.optimize.linear_sum_assignment(costs)
     if len(beyond := matches[matches >= k]):
         warn_caller(
             f"The model has only {k} clusters, so those that match the reference's "
