@@ -232,7 +232,7 @@ def test_threads_and_memory_change_no_bit(method):
 def test_memory_stays_linear(n_columns, memory):
     X = make_blobs(4000, n_columns, random_state=0)[0]
     model = sh.KMedoids(3, method="fasterpam", memory=memory, n_threads=2, random_state=0)
-    model.fit(X[:600])
+    model.fit(X)  # loads the kernels
     tracemalloc.start()
     model.fit(X)
     peak = tracemalloc.get_traced_memory()[1]
