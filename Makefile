@@ -54,7 +54,7 @@ lint: $(VENV)/has-dev
 docs: $(VENV)/has-dev
 	$(BIN)/python -m tests.docs.api_reference
 
-# For example: make bench ARGS="fit --workload mnist --rival scikit-learn"
+# For example: make bench ARGS="shapes --seed 5 --workload KMedoids.fit"
 bench: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 

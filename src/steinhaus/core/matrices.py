@@ -11,46 +11,28 @@ from steinhaus.base.sparse import issparse, new_csr
 from steinhaus.base.threads import run_spans
 from steinhaus.core.layouts import Csr, read_only_csr
 from steinhaus.core.sparse_rows import sort_entries
-from steinhaus.jit.compiler import kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_MARKED_COLUMNS = 2**20
-_TRANSPOSED_ROWS, _TRANSPOSED_COLUMNS = 128, 8
-_LEAST_TRANSPOSED = 2**15  # NumPy is as fast while the values stay cached
+_COPY_WORK = 50  # for each value of a column-major matrix
 LAYOUT: Final = ("C_CONTIGUOUS", "ALIGNED")
 
 #: The names of the columns, if they have any.
 Names = Sequence[object] | Array | None
 
 
-@kernel
-def transpose_rows(columns: Array, start: int, stop: int, rows: Array) -> None:
-    """Copy a span of rows from `columns[column, row]`, in blocks that stay cached."""
-    for first in range(start, stop, _TRANSPOSED_ROWS):
-        last = np.uint64(min(first + _TRANSPOSED_ROWS, stop))
-        for left in range(0, len(columns), _TRANSPOSED_COLUMNS):
-            right = np.uint64(min(left + _TRANSPOSED_COLUMNS, len(columns)))
-            for row in range(np.uint64(first), last):
-                for column in range(np.uint64(left), right):
-                    rows[row, column] = columns[column, row]
-
-
 def in_row_order(matrix: Array, n_threads: int | None = None) -> Array:
     """Return a float matrix as kernels take it, copied only if need be."""
-    flags = matrix.flags
-    if flags.c_contiguous and flags.aligned:
+    if matrix.flags.c_contiguous and matrix.flags.aligned:
         return matrix
-    if not (flags.f_contiguous and flags.aligned) or matrix.size < _LEAST_TRANSPOSED:
-        return np.require(matrix, requirements=LAYOUT)
     rows = np.empty(matrix.shape, matrix.dtype)
-    run_spans(
-        lambda start, stop, _: transpose_rows(matrix.T, start, stop, rows),
-        len(rows),
-        100 * rows.size,
-        n_threads,
-    )
+
+    def copy(start: int, stop: int, _: int) -> None:
+        rows[start:stop] = matrix[start:stop]
+
+    run_spans(copy, len(rows), _COPY_WORK * rows.size, n_threads)
     return rows
 
 
