@@ -33,7 +33,6 @@ class PrecompileHook(BuildHookInterface):
             if level.is_in_wheel:
                 library = Path(self._scratch.name, cpu["library_path"](level).name)
                 settings = {
-                    "PYTHONPATH": os.pathsep.join([str(_SOURCES), *sys.path]),
                     "STEINHAUS_CPU": level.name,
                     "STEINHAUS_VECTOR_WIDTH": str(level.width),
                     "NUMBA_BOUNDSCHECK": "0",
@@ -84,4 +83,6 @@ def build_library(library: Path) -> None:
 
 
 if __name__ == "__main__":
+    # Not by PYTHONPATH, from which pip's isolation removes the folder of an editable install.
+    sys.path.insert(0, str(_SOURCES))
     build_library(Path(sys.argv[1]).resolve())
