@@ -86,6 +86,14 @@ def test_the_default_is_no_worse_than_that_of_scikit_learn(form, k):
     assert ours <= theirs
 
 
+@pytest.mark.parametrize(("n_rows", "n_groups"), [(300, 3), (20_000, 5), (120_000, 4)])
+def test_even_few_clusters_get_more_than_a_single_run(n_rows, n_groups):
+    X = make_blobs(n_rows, 8, centers=2 * n_groups, random_state=0)[0]
+    costs = [sh.KMeans(n_groups, random_state=seed).fit(X).inertia_ for seed in range(5)]
+    single = [sh.KMeans(n_groups, effort="quick", random_state=s).fit(X).inertia_ for s in range(5)]
+    assert np.mean(costs) < np.mean(single)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_groups_too_far_apart_for_float32_take_the_loop(form):
     X, truth = make_blobs(400, centers=[[0, 0], [9, 0], [1e9, 0], [1e9, 9]], random_state=0)

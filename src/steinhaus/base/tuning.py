@@ -57,6 +57,7 @@ SOFT_BATCH_VALUES = L2_BYTES // 8  # the float64 scratch of a batch stays cached
 INDEX_MIN_INTEGER_COLUMNS = 16  # with fewer, integers save little and their rounding shows
 GROUPING_WORK = 400  # per row: to reach it by its cluster, which misses the cache
 ONLINE_MIN_WORK = 1e7  # of one full pass; a smaller fit converges within milliseconds
+ONLINE_MIN_ROWS, ONLINE_MIN_VALUES = 4000, 1e6  # from both on, the rows do not stay cached
 ONLINE_EXACT_WORK = 4e9  # for the exact iterations after training: some hundredths of a second
 ONLINE_MIN_EXACT_ITERATIONS = 10  # fewer would not converge, and gain less than an epoch does
 

@@ -39,10 +39,17 @@ def is_large(data: AnyDataset, n_clusters: int) -> bool:
     return data.n_rows * n_clusters * data.row_work >= tuning.ONLINE_MIN_WORK
 
 
+def has_many_values(data: AnyDataset) -> bool:
+    """Return whether dense rows are so many that even few clusters are best trained on a sample."""
+    is_long = not data.is_sparse and data.n_rows >= tuning.ONLINE_MIN_ROWS
+    return is_long and data.n_rows * data.row_work >= tuning.ONLINE_MIN_VALUES
+
+
 def training_pays(data: AnyDataset, n_clusters: int) -> bool:
     """Return whether to prefer it to the loop and the search. One column has an exact optimum."""
     is_dense_on_cpu = not data.is_sparse and getattr(data, "backend", None) != "cuda"
-    if not (is_dense_on_cpu and is_large(data, n_clusters) and min(data.n_columns, n_clusters) > 1):
+    is_worth_it = is_large(data, n_clusters) or has_many_values(data)
+    if not (is_dense_on_cpu and is_worth_it and min(data.n_columns, n_clusters) > 1):
         return False
     return count_rows(data) >= _LEAST_ROWS_PER_CENTER * n_clusters
 

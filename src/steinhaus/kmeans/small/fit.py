@@ -9,6 +9,7 @@ from steinhaus.core.remote import AnyDataset
 from steinhaus.core.restarts import best_run, side_by_side
 from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
 from steinhaus.kmeans.fit import Fit, Solution
+from steinhaus.kmeans.online.schedule import has_many_values
 from steinhaus.kmeans.search.effort import LEAST_ITERATIONS
 from steinhaus.kmeans.small.runs import CannotSweep, DenseRun, SparseRun, SweepRun
 from steinhaus.kmeans.swaps.search import least_budget, short_search
@@ -19,8 +20,8 @@ NAME = "hartigan"
 # The kernels have the weights in float32, and multiply them with squared distances.
 _MOST_WEIGHT_SPAN = 20
 # The seeding and the set-up of a run cost about so many sweeps, and so much Python.
-_SEEDING_SWEEPS, _RUN_WORK = 6, 4e5
-_SEARCH_SHARE, _MOST_FURTHER_RUNS = 0.5, 3
+_SEEDING_SWEEPS, _RUN_WORK = 6, 2.5e5
+_SEARCH_SHARE, _MOST_FURTHER_RUNS, _FEW_CLUSTERS = 0.5, 3, 4
 
 
 def _sweep_work(data: Dataset, n_clusters: int) -> float:
@@ -33,6 +34,8 @@ def sweeps_pay(data: AnyDataset, n_clusters: int) -> bool:
         return False
     weights = data.summary.weights
     if weights and weights.exponent - weights.least > _MOST_WEIGHT_SPAN:
+        return False
+    if has_many_values(data):
         return False
     most = tuning.SPARSE_SWEEP_MAX_WORK if data.is_sparse else tuning.SWEEP_MAX_WORK
     return _sweep_work(data, n_clusters) < most
@@ -67,17 +70,17 @@ def fit_by_sweeps(
         has_converged = is_start or run.ending == "converged"
         work = (len(run.history) + _SEEDING_SWEEPS) * _sweep_work(data, n_clusters) / WORK_UNIT
         budget = (least_budget(n_clusters) + _SEARCH_SHARE * work) * (searches and has_converged)
-        # With few clusters or few sweeps, a swap costs as much as a run does.
-        may_swap = budget > 2 * set_up_work(data, n_clusters)
-        for _ in range(
-            0 if may_swap else min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)
-        ):
+        n_further = min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)
+        # With few clusters a swap moves as many rows as a run does, and needs more Python.
+        prefers_runs = n_clusters == 2 or (n_clusters <= _FEW_CLUSTERS and n_further > 1)
+        for _ in range(n_further * prefers_runs):
             (further := kind(data, n_clusters, rng)).converge(LEAST_ITERATIONS, tol, None)
             best = min(best, further, key=_cost_of)
     except CannotSweep:
         return None
     labels = best.labels
-    if may_swap:
+    if budget and not prefers_runs:
+        budget = max(budget, set_up_work(data, n_clusters))
         labels = short_search(best.centers, labels, rng, budget).labels()
     # Bounds cost a pass to set up, and repay it only if the loop has far to go.
     algorithm = "auto" if is_start or tol < DEFAULT_TOL else "lloyd"
