@@ -1,12 +1,10 @@
 """The variance of the rows along their principal axes."""
 
-import functools
-
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
-from threadpoolctl import ThreadpoolController
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.blas import one_blas_thread
 from steinhaus.core.dataset import Dataset
 
 _BLOCK_VALUES, _DENSE_VALUES = 2**20, 2**23
@@ -15,8 +13,6 @@ _MOST_COLUMNS = 1024
 # Flatter axes are rounding.
 _LEAST_SHARE = 1e-14
 
-_libraries = functools.cache(ThreadpoolController)
-
 
 def principal_variances(
     data: Dataset, n_axes: int, rng: np.random.Generator
@@ -24,7 +20,7 @@ def principal_variances(
     """Return the shares of the variance on up to `n_axes` leading axes, and the rest."""
     shares = data.weigh(np.ones(data.n_rows)) / data.total_weight
     # BLAS adds in another order on more threads.
-    with _libraries().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         # The products of few rows have the same eigenvalues as those of the columns.
         is_short = data.n_rows < min(data.n_columns, _MOST_COLUMNS, _DENSE_VALUES / data.n_columns)
         if is_short or data.n_columns <= max(_MOST_COLUMNS, 2 * n_axes):

@@ -1,7 +1,5 @@
 """The kernel k-means estimator."""
 
-import functools
-from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY
 from typing import cast
 
@@ -9,9 +7,9 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from steinhaus.base.arrays import Array, MatrixLike
+from steinhaus.base.blas import one_blas_thread
 from steinhaus.base.checks import (
     Seed,
     check_choice,
@@ -44,13 +42,6 @@ _EXACT_ROWS = 2_000
 _LANDMARKS = 400
 _SAMPLE_ROWS = 1_000
 _PER_CLUSTER = 8  # landmarks, and rows of the sample
-
-_thread_pools = functools.cache(ThreadpoolController)
-
-
-def _one_blas_thread() -> AbstractContextManager[object]:
-    """Keep BLAS to one thread, as its rounding depends on their number. Ours share the blocks."""
-    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
 
 
 @public
@@ -153,7 +144,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         if is_exact:
             matrix = landmarks = matrix.astype(np.float64)
 
-        with _one_blas_thread(), self._watching(1, max_iter) as watcher:
+        with one_blas_thread(), self._watching(1, max_iter) as watcher:
             points = matrix if is_whole else matrix[sample].astype(np.float64)
             n_threads = self._count_threads()
             similarity, labels, values = choose_start(
@@ -182,19 +173,19 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def predict(self, X: MatrixLike) -> Array:
         """Return the index of each row's nearest centre in the feature space."""
         rows, centers = self._against_centers(X)
-        with _one_blas_thread():
+        with one_blas_thread():
             return rows.nearest(centers)[0]
 
     def transform(self, X: MatrixLike) -> Array:
         """Return each row's distance to each centre in the feature space."""
         rows, centers = self._against_centers(X)
-        with _one_blas_thread():
+        with one_blas_thread():
             return np.asarray(np.sqrt(np.maximum(rows.scores(centers) + rows.diagonal[:, None], 0)))
 
     def score(self, X: MatrixLike, y: object = None, sample_weight: Weights = None) -> float:
         """Return minus the inertia of X under the fitted centres, so that higher is better."""
         rows, centers = self._against_centers(X, sample_weight)
-        with _one_blas_thread():
+        with one_blas_thread():
             return -float((rows.nearest(centers)[1] * rows.weights).sum())
 
     def _read(self, X: MatrixLike, sample_weight: Weights, reset: bool) -> tuple[Array, Array]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from steinhaus.base.blas import one_blas_thread
 from steinhaus.tables.explain.naming import standard_scores
 from steinhaus.tables.formatting import exact, round_steps, shortened
-from steinhaus.tables.prepare.filling import one_blas_thread
 from steinhaus.tables.prepare.preparation import DateFeature, NumericFeature
 from steinhaus.tables.prepare.rows import LoadedRows
 

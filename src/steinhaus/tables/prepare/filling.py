@@ -5,11 +5,9 @@ It is the conditional mean under a normal model whose correlations come from a f
 Tipping and Bishop, "Probabilistic principal component analysis", JRSS B 61, 1999.
 """
 
-import functools
-from contextlib import AbstractContextManager
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
+
+from steinhaus.base.blas import one_blas_thread
 
 MAX_COLUMNS = 500
 MIN_ROWS = 30
@@ -17,14 +15,6 @@ _FACTORS = 8
 _NOISE = 0.2  # added to each variance of 1, so that near copies of a column give no wild estimates
 _FEW_PAIRS = 10  # a correlation from fewer rows is drawn towards 0
 _ROWS_AT_ONCE = 4096
-
-_libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Keep BLAS to one thread, as it adds in another order on more."""
-    limits: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
-    return limits
 
 
 def fit_factors(sample: np.ndarray, weights: np.ndarray) -> list[list[float]]:
