@@ -105,4 +105,3 @@ DENSE = {
     "blobs": Workload(blobs, 10),
     "noise": Workload(noise, 256),
 }
-SPARSE = {"bbc-5": Workload(bbc_tfidf, 5), "bbc-100": Workload(bbc_tfidf, 100)}
