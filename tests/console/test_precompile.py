@@ -1,59 +1,40 @@
+import os
 import subprocess
+import sys
+from pathlib import Path
 
-import numpy as np
 import pytest
-import scipy.sparse
 
-import steinhaus as sh
+import steinhaus
 from steinhaus.base import threads
-from steinhaus.console import precompile, warm_up
+from steinhaus.console import precompile
 from steinhaus.console.precompile import marker
-from steinhaus.core.means.sums import tally_moves
+from steinhaus.console.warm_up import WARM_UPS, jobs_of
 from steinhaus.jit.dispatch import library
-from steinhaus.jit.signatures import spell, variant_of
-from steinhaus.kmeans.swaps.kernels import try_swaps
-from steinhaus.methods.mixture.kernels import sum_responsibilities
+from tests.variant_log import unlisted
 
-X = np.random.default_rng(0).random((300, 5))
-WIDE = np.random.default_rng(0).random((8000, 128), np.float32)
-MEANS = {"steinhaus.core.means.update": tally_moves}
-SEARCH = MEANS | {"steinhaus.kmeans.swaps.state": try_swaps}
-MIXTURE = {"steinhaus.methods.mixture.passes": sum_responsibilities}
-SPARSE = scipy.sparse.csr_array(X, dtype=np.float32)
-FITS = {
-    "table": (SEARCH, lambda: sh.KMeans(3).fit(X)),
-    "pixels": (SEARCH, lambda: sh.KMeans(3).fit(X.astype(np.float32))),
-    "texts": (SEARCH, lambda: sh.SphericalKMeans(3).fit(SPARSE)),
-    "means": (MEANS, lambda: sh.KMeans(3, effort="quick").fit(X)),
-    "vectors": (MEANS, lambda: sh.KMeans(100, effort="quick", max_iter=1).fit(WIDE)),
-    "mixture": (MIXTURE, lambda: sh.GaussianMixture(3).fit(X)),
-}
+pytestmark = pytest.mark.skipif(library() is not None, reason="a wheel compiles nothing")
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("name", warm_up.WARM_UPS)
-def test_a_warm_up_calls_its_kernels_with_the_types_of_a_real_fit(name, monkeypatch):
-    kernels, fit = FITS[name]
-    calls = set()
-    for module, kernel in kernels.items():
+def test_each_kernel_of_a_warm_up_is_compiled_in_one_variant():
+    for warm_up, (_, kernels) in WARM_UPS.items():
+        assert [name.rpartition(".")[2] for name, _ in jobs_of(warm_up)] == kernels.split()
 
-        def record(*arguments, kernel=kernel):
-            calls.add((kernel, spell(variant_of(kernel.function, arguments))))
-            return kernel(*arguments)
 
-        monkeypatch.setattr(f"{module}.{kernel.__name__}", record)
-    fit()
-    needed = calls.copy()
-    calls.clear()
-    warm_up.WARM_UPS[name]()
-    assert calls == needed and len(calls) == len(kernels)
+def test_a_small_table_uses_what_its_warm_up_compiles_first(tmp_path):
+    sources, log = Path(steinhaus.__file__).parents[1], tmp_path / "log"
+    settings = os.environ | {"PYTHONPATH": str(sources), "STEINHAUS_VARIANT_LOG": str(log)}
+    wine = Path(__file__).parents[2] / "examples" / "wine.csv"
+    command = [sys.executable, "-m", "steinhaus", "cluster", wine]
+    subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, check=True)
+    used = unlisted(log.read_text().splitlines(), {})
+    # The last one is for larger tables.
+    assert all(variant in used.get(name, ()) for name, variant in jobs_of("table")[:-1])
 
 
 @pytest.fixture
 def processes(tmp_path, monkeypatch):
     """The processes that are started, given an empty cache and two cores."""
-    if library():
-        pytest.skip("a wheel compiles nothing")
     started, start = [], subprocess.Popen
     monkeypatch.setenv("STEINHAUS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(threads, "default_thread_count", lambda: 2)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def marker(warm_up: str) -> Path:
-    """Return the file in the cache which says that a job has run, for this release and level."""
+    """Return the file which says that the cache holds a list, for this release and level."""
     from steinhaus import __version__
     from steinhaus.jit import cache, fingerprint
 
@@ -28,7 +28,7 @@ def _is_due(warm_up: str) -> bool:
 
 @contextmanager
 def compiling_ahead(*warm_ups: str) -> Iterator[None]:
-    """Run the named jobs of `console.warm_up` in another process, unless they have run before."""
+    """Compile these lists of `console.warm_up` in another process, unless that is done."""
     with ExitStack() as stack:
         # With no usable cache, or no second process, the command compiles all that it needs.
         with suppress(OSError, ImportError):

@@ -1,64 +1,49 @@
-"""Tiny jobs that compile the kernels which a command needs last, run by `console.precompile`."""
+"""The kernels that each kind of command needs late, which `console.precompile` compiles ahead."""
 
 import sys
-from collections.abc import Callable
-
-import numpy as np
-import scipy.sparse
 
 from steinhaus.console.precompile import marker
-from steinhaus.core.centers import CenterSet
-from steinhaus.core.dataset import Dataset
-from steinhaus.core.means.update import Means
-from steinhaus.core.passes import assigned_distances, nearest_centers, runners_up
-from steinhaus.kmeans.swaps.state import SwapSearch
-from steinhaus.methods.mixture.gaussians import Mixture
-from steinhaus.methods.mixture.passes import MixturePasses
+from steinhaus.jit import ahead
+from steinhaus.jit.signatures import Variant, parse
 
-_ROWS = np.eye(4)
-_LABELS = np.arange(4, dtype=np.int32) % 2
+_FLOAT_WORDS = "centers.words=float32[2] codes.words=float32[2] tile_fields.1=float32[3]"
+_FLOAT64 = f"rows=float64[2] centers.values=float64[2] model.factors=float64[4] {_FLOAT_WORDS}"
+_FLOAT32 = f"rows=float32[2] centers.values=float32[2] {_FLOAT_WORDS}"
+_SPARSE = "rows=steinhaus.core.layouts.Csr rows.data=float32[1]"
+_SCREENED = "rows=float32[2] centers.values=float32[2] centers.words=int32[2] work.words=int32[2]"
+_MEANS = "assign_all tally_moves move_centers distances_to_own"
 
-
-def _centers(rows: np.ndarray | scipy.sparse.csr_array, screen: bool = False) -> CenterSet:
-    return CenterSet.at(Dataset(rows), _ROWS[:2], screen)
-
-
-def _means(centers: CenterSet) -> None:
-    means = Means(centers)
-    means.move_centers(means.tally_all(_LABELS))
-    assigned_distances(centers, _LABELS)
-
-
-def _search_and_means(rows: np.ndarray | scipy.sparse.csr_array) -> None:
-    centers = _centers(rows)
-    SwapSearch(centers, _LABELS).run_round(np.zeros(1), 0.0, 0.0)
-    _means(centers)
-    runners_up(centers, _LABELS)
-
-
-def _screened_pass() -> None:
-    centers = _centers(_ROWS.astype(np.float32), screen=True)
-    nearest_centers(centers)
-    _means(centers)
-
-
-def _mixture() -> None:
-    mixture = Mixture.of("full", np.ones(1), np.zeros((1, 4)), np.eye(4)[None], 1)
-    passes = MixturePasses(Dataset(_ROWS), "full", 1)
-    passes.describe(mixture)
-    passes.moments(mixture, mixture.means, passes.no_labels())
-
-
-WARM_UPS: dict[str, Callable[[], None]] = {
-    "table": lambda: _search_and_means(_ROWS),
-    "pixels": lambda: _search_and_means(_ROWS.astype(np.float32)),
-    "texts": lambda: _search_and_means(scipy.sparse.csr_array(_ROWS, dtype=np.float32)),
-    "means": lambda: _means(_centers(_ROWS)),
-    "vectors": _screened_pass,
-    "mixture": _mixture,
+#: The types by which the variants are chosen, and the kernels in the order of compiling.
+WARM_UPS = {
+    "table": (_FLOAT64, f"{_MEANS} run_sweeps search_dense try_swaps"),
+    "pixels": (_FLOAT32, f"{_MEANS} assign_by_margins"),
+    "texts": (_SPARSE, "try_swaps sweep_sparse_rows find_runners_up move_sparse_centers"),
+    "means": (_FLOAT64, f"assign_by_margins {_MEANS}"),
+    "vectors": (_SCREENED, "find_landmarks assign_near_landmarks bound_distances distances_to_own"),
+    "mixture": (_FLOAT64, "sum_responsibilities describe_rows"),
 }
 
+
+def _agree(variant: Variant, wanted: Variant) -> bool:
+    shared = variant.keys() & wanted.keys()
+    return bool(shared) and all(variant[path] == wanted[path] for path in shared)
+
+
+def jobs_of(warm_up: str) -> list[ahead.Job]:
+    types, kernels = WARM_UPS[warm_up]
+    listed, wanted = ahead.listed(), parse(types)
+    return [
+        (name, variant)
+        for kernel in kernels.split()
+        for name, variant in listed
+        if name.endswith(f".{kernel}") and _agree(variant, wanted)
+    ]
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        WARM_UPS[name]()
-        marker(name).touch()
+    from steinhaus.jit.llvm import LOADS_LINKABLE
+
+    for warm_up in sys.argv[1:]:
+        for job in jobs_of(warm_up):
+            ahead.compile_one(job, LOADS_LINKABLE)
+        marker(warm_up).touch()

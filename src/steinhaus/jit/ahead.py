@@ -21,9 +21,10 @@ def is_shipped(job: Job) -> bool:
     return shipped_address(variants.find_kernel(job[0]).function, job[1]) is not None
 
 
-def _compile(job: Job, is_linkable: bool) -> bytes:
+def compile_one(job: Job, is_linkable: bool) -> bytes:
+    """Return a job's object file. It is meant for a process that does nothing else."""
     name, variant = job
-    os.environ["STEINHAUS_COMPILE"] = "quietly"  # in this worker
+    os.environ["STEINHAUS_COMPILE"] = "quietly"
     try:
         return object_code(variants.find_kernel(name).function, variant, is_linkable)
     except Exception as error:  # Numba's own cannot always be passed between processes
@@ -35,6 +36,6 @@ def compile_all(jobs: Sequence[Job], is_linkable: bool, n_processes: int) -> Ite
     pool = ProcessPoolExecutor(n_processes, multiprocessing.get_context("spawn"))
     try:
         # Neighbours share helpers, which a process compiles only once.
-        yield from pool.map(_compile, jobs, [is_linkable] * len(jobs), chunksize=4)
+        yield from pool.map(compile_one, jobs, [is_linkable] * len(jobs), chunksize=4)
     finally:
         pool.shutdown(cancel_futures=True)
