@@ -59,7 +59,8 @@ def test_a_damaged_checkpoint(tmp_path):
         if state.iteration == 2:
             raise KeyboardInterrupt
 
-    model = sh.KMeans(4, n_init=2, random_state=0, checkpoint=(path := tmp_path / "state.npz"))
+    path = tmp_path / "state.npz"
+    model = sh.KMeans(4, init="random", n_init=2, random_state=0, checkpoint=path)
     model.fit(X)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(callback=stop).fit(X)

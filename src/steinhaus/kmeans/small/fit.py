@@ -20,8 +20,8 @@ NAME = "hartigan"
 # The kernels have the weights in float32, and multiply them with squared distances.
 _MOST_WEIGHT_SPAN = 20
 # The seeding and the set-up of a run cost about so many sweeps, and so much Python.
-_SEEDING_SWEEPS, _RUN_WORK = 6, 2.5e5
-_SEARCH_SHARE, _MOST_FURTHER_RUNS, _FEW_CLUSTERS = 0.5, 3, 4
+_SEEDING_SWEEPS, _RUN_WORK = 6, 1.4e5
+_SEARCH_SHARE, _MOST_FURTHER_RUNS, _FEW_CLUSTERS = 0.3, 3, 4
 
 
 def _sweep_work(data: Dataset, n_clusters: int) -> float:
@@ -52,10 +52,10 @@ def fit_by_sweeps(
     is_start = data.on_sphere and not data.is_sparse
 
     kind = SparseRun if data.is_sparse else DenseRun
-    most_steps, shown = (LEAST_ITERATIONS, None) if is_start else (max_iter, observe)
+    shown = None if is_start else observe
 
     def converge(swept: SweepRun) -> tuple[SweepRun, Run]:
-        return swept, swept.converge(most_steps, tol, shown)
+        return swept, swept.converge(max_iter, tol, shown)
 
     seeded = (kind(data, n_clusters, rng) for _ in range(n_runs))
     is_in_turn = n_runs == 1 or shown is not None
@@ -67,7 +67,7 @@ def fit_by_sweeps(
         )
         best, run, was_stopped = best_run(runs, _cost_of)
         run.ending = "callback" if was_stopped else run.ending
-        has_converged = is_start or run.ending == "converged"
+        has_converged = run.ending == "converged"
         work = (len(run.history) + _SEEDING_SWEEPS) * _sweep_work(data, n_clusters) / WORK_UNIT
         budget = (least_budget(n_clusters) + _SEARCH_SHARE * work) * (searches and has_converged)
         n_further = min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)

@@ -10,7 +10,7 @@ from steinhaus.core.dataset import Dataset
 from steinhaus.kmeans.swaps.state import SwapSearch, distance_work
 
 # A unit of work takes about a fifth of a nanosecond.
-_LEAST_BUDGET = 4.5e5  # times the square root of the number of centres
+_LEAST_BUDGET = 2.5e5  # times the square root of the number of centres
 _DISTANCES_PER_ROW_AND_CENTER = 1.5
 _MOST_DISTANCES_PER_ROW = 70
 # Cutting the cost by this share doubles the budget, as more large gains are then likely.

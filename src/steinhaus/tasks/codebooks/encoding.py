@@ -7,6 +7,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import read_only
+from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.core.serving.index import CenterIndex
 from steinhaus.core.serving.kernels import have_same_bits
 from steinhaus.core.serving.subspaces import SubspaceIndex
@@ -17,11 +18,21 @@ from steinhaus.tasks.codebooks.kernels import sum_squares
 from steinhaus.tasks.codebooks.parts import on_gpu, over_parts, working_type
 from steinhaus.tasks.codebooks.single import encode_few
 
+_VALUES_PER_SPAN = 2**18
+
 
 def measure_loss(rows: Array, centers: Array, levels: int, codes: Array) -> Loss:
-    totals = np.empty(2)
-    sum_squares(read_only(rows), read_only(centers), levels, codes, totals)
-    return Loss(*totals.tolist())
+    # The spans depend on the shape alone, so the sums have the same bits on any number of threads.
+    step = -(-_VALUES_PER_SPAN // rows.shape[1])
+
+    def measure(index: int, _: int) -> Loss:
+        span, totals = slice(index * step, (index + 1) * step), np.empty(2)
+        sum_squares(rows[span], centers, levels, codes[span], totals)
+        return Loss(*totals.tolist())
+
+    if len(rows) <= step:
+        return measure(0, 0)
+    return Loss.total(run_tasks(measure, -(-len(rows) // step), default_thread_count()))
 
 
 def _words_of(centers: Array) -> Array:
