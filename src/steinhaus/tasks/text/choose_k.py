@@ -49,18 +49,25 @@ def count_topics(units: Matrix, weights: np.ndarray, ks: list[int] | None, seed:
         counts = wanted | {k - 1 for k in wanted}
         costs = {k: fit_directions(sample, weights, k, seed).inertia_ for k in counts}
     gains = {k: max(0, costs[k - 1] - costs[k]) / weights.sum() for k in sorted(wanted)}
-    # Where the texts are copies of a few, what is left to gain is rounding.
-    floor = 0.01 * max(gains.values()) or 1
-    later = {k: max((gains[more] for more in gains if more > k), default=np.inf) for k in gains}
-    drops = {k: gains[k] / max(later[k], floor) for k in ks if k in gains}
-    # Small topics give small steps at random, so a finer count must not be much less clear.
-    least = max(_CLEAR_DROP, max(drops.values()) / 2)
-    if k := max((k for k, drop in drops.items() if drop >= least), default=0):
+    if k := last_clear_gain(gains, ks):
         reason = f"k={k} is the last to gain clearly more than any further cluster would."
         return ChosenK(k, reason, True, gains)
     k = min(ks, key=lambda k: abs(k - min(_USUAL_COUNT, (n_rows / 2) ** 0.5)))
     reason = f"no count from {ks[0]} to {ks[-1]} stands out, so k={k} is just a readable number."
     return ChosenK(k, reason, False, gains)
+
+
+def last_clear_gain(gains: dict[int, float], ks: list[int]) -> int:
+    """Return the last of `ks` that gains clearly more than any later count does, or else 0."""
+    # Where the texts are copies of a few, what is left to gain is rounding.
+    floor = 0.01 * max(gains.values()) or 1
+    later = {k: max((gains[more] for more in gains if more > k), default=np.inf) for k in gains}
+    # An unlucky fit of k - 1 passes some of its gain on to k, and their mean takes that back.
+    own = {k: min(gain, (gain + gains.get(k - 1, gain)) / 2) for k, gain in gains.items()}
+    drops = {k: own[k] / max(later[k], floor) for k in ks if k in gains}
+    # Small topics give small steps at random, so a finer count must not be much less clear.
+    least = max(_CLEAR_DROP, max(drops.values()) / 2)
+    return max((k for k, drop in drops.items() if drop >= least), default=0)
 
 
 def _common_terms(sample: Matrix) -> Matrix:
