@@ -79,10 +79,11 @@ def outcomes(call: Call, options: Options) -> Iterator[Outcome]:
             print(f"skipped {shape}: {error}", file=sys.stderr)
 
 
-def _title(call: Call) -> str:
+def _title(call: Call, names_rival: bool = False) -> str:
     """Return the call as code, and the case unless that only names the rival."""
     name, _, case = call.name.partition(", ")
-    return f"`{name}`" if case in ("", "e-means", "faiss") else f"`{name}`, {case}"
+    is_left_out = case in ("e-means", "faiss") and not names_rival
+    return f"`{name}`" if is_left_out or not case else f"`{name}`, {case}"
 
 
 def run(options: Options) -> Iterator[Table]:
@@ -102,7 +103,9 @@ def run(options: Options) -> Iterator[Table]:
         if (worst := min(found, key=lambda outcome: outcome.speed)).speed < GOAL:
             count = f"{sum(ratio < GOAL for ratio in ratios)} of {len(ratios)}"
             loss = percent(worst.loss) if worst.loss else ""
-            slow.add(_title(call), count, worst.input, duration(worst.seconds), loss)
+            slow.add(
+                _title(call, names_rival=True), count, worst.input, duration(worst.seconds), loss
+            )
     summary = (f"**{times(summarise(speeds))}**" for summarise in (geometric_mean, min, max))
     table.add(f"**All {len(speeds)} draws**", "", *summary)
     yield table
