@@ -139,6 +139,8 @@ def extremes(name: ColumnName, is_whole: bool) -> tuple[str, str]:
     >>> names = ["tenure_months", "Petal Length (cm)", "num_calls", "charges", "x"]
     >>> [extremes(ColumnName.of(name, True), True)[1] for name in names]
     ['long tenure', 'long petal', 'many calls', 'high charges', 'high x']
+    >>> extremes(ColumnName.of("Total_Day_Minutes", True), False)
+    ('low total day minutes', 'high total day minutes')
     """
     if "per" in name.keys[1:-1]:  # a rate is worded by what it counts
         at = name.keys.index("per", 1)
@@ -148,7 +150,8 @@ def extremes(name: ColumnName, is_whole: bool) -> tuple[str, str]:
     while len(measure.words) > 1 and measure.keys[-1] in _UNITS:
         measure = ColumnName(measure.words[:-1])
     head = measure.keys[-1]
-    phrases = _MEASURES.get(head, "")
+    # In "total day minutes" the units are what is measured, so they must stay.
+    phrases = "" if head == "total" and measure is not name else _MEASURES.get(head, "")
     rest = ColumnName(measure.words[:-1]).without(_ROW_NOUNS | {"mean", "avg"}).text
     if phrases and (rest or head in _STAND_ALONE or "{rest}" not in phrases):
         low, high = (each.format(name=measure.text, rest=rest) for each in phrases.split("|"))
