@@ -4,7 +4,7 @@ import numpy as np
 
 from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
-from steinhaus.base.scratch import PerThread, aligned_zeros, read_only, round_up
+from steinhaus.base.scratch import PerThread, aligned_zeros, round_up
 from steinhaus.base.threads import run_tasks, split
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.layouts import STRIDE, Centers, Frame, Workspace
@@ -54,7 +54,7 @@ def fit_batch(
     """
     first_rows, first_centers = (np.append(0, np.cumsum(each)) for each in (sizes, n_centers))
     given = np.empty(0) if weights is None else np.ascontiguousarray(weights)
-    problems = Problems(read_only(rows), read_only(given), first_rows, first_centers)
+    problems = Problems(rows, given, first_rows, first_centers)
     results = Results(
         np.empty((first_centers[-1], rows.shape[1]), rows.dtype),
         np.empty(len(rows), np.int32),
