@@ -5,7 +5,13 @@ from contextlib import AbstractContextManager
 
 from threadpoolctl import ThreadpoolController
 
-_libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    """Find the libraries once, as that takes milliseconds. Only loaded ones are found."""
+    import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own
+
+    return ThreadpoolController()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
