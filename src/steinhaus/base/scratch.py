@@ -21,7 +21,10 @@ def round_up(count: int, multiple: int) -> int:
 def aligned_zeros(
     shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, is_filled_later: bool = False
 ) -> Array:
-    """Return zeros that start on a cache line, as a vector load across two lines costs double."""
+    """Return zeros that start on a cache line, as a vector load across two lines costs double.
+
+    With `is_filled_later` the memory is not cleared.
+    """
     allocate = np.empty if is_filled_later else np.zeros
     memory = allocate(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE_BYTES, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))

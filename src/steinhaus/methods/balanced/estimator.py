@@ -17,9 +17,9 @@ from steinhaus.core.sampling.priority import new_seed
 from steinhaus.io.model_checks import require_floats
 from steinhaus.kmeans.base.center_estimator import CenterEstimator
 from steinhaus.kmeans.base.inputs import Weights
-from steinhaus.kmeans.base.parameters import Init, RunSettings, with_parameters
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, Init, RunSettings, with_parameters
 from steinhaus.kmeans.base.progress import Callback
-from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.kmeans.effort import fit_with_effort
 from steinhaus.methods.balanced.large.labelling import label_with_price_column, suits_a_column
 from steinhaus.methods.balanced.large.partition import PricedPartition
 from steinhaus.methods.balanced.partition import BalancedPartition, LimitedPartition

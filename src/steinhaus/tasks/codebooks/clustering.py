@@ -6,9 +6,9 @@ from steinhaus.base.arrays import Array
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.remote import AnyDataset
 from steinhaus.core.vectors import as_numpy
-from steinhaus.kmeans.base.parameters import RunSettings
+from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
 from steinhaus.kmeans.batch.fit import LARGE_WORK, fit_batch, pass_work
-from steinhaus.kmeans.effort import DEFAULT_TOL, fit_with_effort
+from steinhaus.kmeans.effort import fit_with_effort
 from steinhaus.kmeans.fit import Fit
 from steinhaus.kmeans.online.fit import OnlineFit
 from steinhaus.kmeans.online.schedule import schedule_for, training_pays
