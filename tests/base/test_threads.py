@@ -1,9 +1,12 @@
 import _thread
 import signal
 import threading
+import weakref
 
+import numpy as np
 import pytest
 
+from steinhaus.base import threads
 from steinhaus.base.threads import run_interruptibly, run_tasks
 
 
@@ -24,6 +27,17 @@ def test_only_ctrl_c_does_not_wait_for_another_threads_task(error, waits):
     assert ended.is_set() == waits
     released.set()
     assert run_tasks(lambda index, _: index, 5, 2) == [0, 1, 2, 3, 4]
+
+
+def test_a_worker_that_wakes_late_keeps_no_array_alive(monkeypatch):
+    queued = []
+    monkeypatch.setattr(threads._POOL, "submit", lambda job, _: queued.append(job))
+    rows = np.ones(4)
+    results = run_tasks(lambda index, _, rows=rows: rows * index, 2, 2)
+    references = [weakref.ref(array) for array in (rows, *results)]
+    del rows, results
+    assert queued
+    assert [reference() for reference in references] == [None] * 3
 
 
 @pytest.fixture

@@ -4,8 +4,6 @@ Where the right result is a set of places, "spherical" is left out, as it sees o
 Where it has clusters of unlike sizes, "balanced" is.
 """
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -31,6 +29,7 @@ from tests.contract.methods import (
     only,
     y,
 )
+from tests.memory import peak_bytes
 
 rng, f4 = np.random.default_rng, np.float32
 any_form = pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
@@ -341,8 +340,4 @@ def test_read_only_rows_are_not_copied(make, memmaps):
     X = memmaps[k]
     model = make(k, n_threads=2, **({"sample_size": 300} if make.kind is sh.KMedoids else {}))
     model.fit(X)  # Compiling takes memory too.
-    tracemalloc.start()
-    model.fit(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < share * X.nbytes
+    assert peak_bytes(lambda: model.fit(X)) < share * X.nbytes

@@ -1,5 +1,4 @@
 import itertools
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from steinhaus.core.distances.metric import NAMES, Metric
 from steinhaus.core.pam import medoid_set
 from steinhaus.core.pam.medoid_set import Sites
 from steinhaus.core.pam.starts import plusplus
+from tests.memory import peak_bytes
 from tests.problems import problems
 
 rng = np.random.default_rng
@@ -232,12 +232,8 @@ def test_threads_and_memory_change_no_bit(method):
 def test_memory_stays_linear(n_columns, memory):
     X = make_blobs(4000, n_columns, random_state=0)[0]
     model = sh.KMedoids(3, method="fasterpam", memory=memory, n_threads=2, random_state=0)
-    model.fit(X)  # loads the kernels
-    tracemalloc.start()
-    model.fit(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8e6
+    whole_matrix = 4 * len(X) ** 2  # in float32
+    assert peak_bytes(lambda: model.fit(X)) < whole_matrix / 6
 
 
 def test_many_rows_are_sampled_at_little_loss():

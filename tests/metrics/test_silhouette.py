@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +11,7 @@ from scipy.spatial.distance import cdist
 from steinhaus.core.distances.metric import Metric
 from steinhaus.metrics import sampled_silhouette, silhouette_samples, silhouette_score
 from steinhaus.metrics.silhouette import Partitions
+from tests.memory import peak_bytes
 from tests.problems import problems
 
 R, f4 = np.random.default_rng, np.float32
@@ -82,12 +81,8 @@ def test_same_bits_on_any_threads_and_in_linear_memory():
     X, labels = R(1).random((6000, 2)), np.arange(6000) // 2
     expected = silhouette_samples(X, labels, n_threads=7)
     assert_array_equal(silhouette_samples(X, labels, n_threads=1), expected)
-    tracemalloc.start()
-    found = silhouette_samples(X, labels, n_threads=2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert_array_equal(found, expected)
-    assert peak < 8e6
+    assert_array_equal(silhouette_samples(X, labels, n_threads=2), expected)
+    assert peak_bytes(lambda: silhouette_samples(X, labels, n_threads=2)) < 8e6
 
 
 @pytest.mark.parametrize("weights", [None, R(0).lognormal(size=600)])

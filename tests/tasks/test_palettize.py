@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from steinhaus.tasks.palettize.palettes import (
     restore_values,
 )
 from tests.commands import refusal, run
+from tests.memory import peak_bytes
 
 R = np.random.default_rng
 N = 30_000
@@ -213,13 +213,13 @@ def test_npz_in_any_order_and_without_running_pickles():
 
 def test_memory_holds_one_tensor():
     save_file({str(i): R(i).random((256, 512), np.float32) for i in range(64)}, "model")
-    sh.palettize("model", "small", 2)
-    tracemalloc.start()
-    sh.palettize("model", "small", 2)
-    sh.restore_weights("small", "back")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < Path("model").stat().st_size / 4
+
+    def round_trip():
+        sh.palettize("model", "small", 2)
+        sh.restore_weights("small", "back")
+
+    round_trip()
+    assert peak_bytes(round_trip) < Path("model").stat().st_size / 4
 
 
 @pytest.mark.parametrize(

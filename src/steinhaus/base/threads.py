@@ -20,7 +20,7 @@ class _Job(Generic[T]):
     """Tasks that any thread may take, one at a time."""
 
     def __init__(self, task: Callable[[int, int], T], n_tasks: int) -> None:
-        self.task = task
+        self.task: Callable[[int, int], T] | None = task
         self.n_tasks = n_tasks
         self.results: dict[int, T] = {}
         self.error: BaseException | None = None
@@ -32,7 +32,7 @@ class _Job(Generic[T]):
     def work(self, thread: int) -> None:
         while (index := next(self.claims)) < self.n_tasks:
             try:
-                if self.error is None:
+                if self.task is not None and self.error is None:
                     self.results[index] = self.task(index, thread)
             except BaseException as error:
                 self.error = error
@@ -50,7 +50,9 @@ class _Job(Generic[T]):
             self.error = interrupt
         if self.error is not None:
             raise self.error
-        return [self.results[index] for index in range(self.n_tasks)]
+        # A worker that has not woken yet still holds the job, and must not keep its arrays alive.
+        self.task = None
+        return [self.results.pop(index) for index in range(self.n_tasks)]
 
 
 class _Pool:

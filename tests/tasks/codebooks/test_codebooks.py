@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 import steinhaus as sh
 from tests.commands import refusal, run
+from tests.memory import peak_bytes
 
 R = np.random.default_rng
 X = R(0).normal(size=(600, 12)).astype(np.float32)
@@ -132,15 +132,16 @@ def test_a_file_is_encoded_and_decoded_in_blocks(monkeypatch):
     rows = R(0).random((200_000, 16), np.float32)
     np.save("v.npy", rows)
     trained = sh.train_codebook("v.npy", 4, subspaces=2, sample=500)
-    whole, _ = (sh.encode_vectors(trained.codebook, rows) for _ in range(2))  # loads the kernels
+    whole = sh.encode_vectors(trained.codebook, rows)
     assert trained.n_vectors == 500
     monkeypatch.setattr("steinhaus.io.vectors._BLOCK_VALUES", 2**15)
-    tracemalloc.start()
-    in_blocks = sh.encode_vectors(trained.codebook, "v.npy", out="codes.npy")
-    decoded = sh.decode_vectors(trained.codebook, "codes.npy", out="back.npy")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < rows.nbytes / 2
+
+    def round_trip():
+        encoded = sh.encode_vectors(trained.codebook, "v.npy", out="codes.npy")
+        return encoded, sh.decode_vectors(trained.codebook, "codes.npy", out="back.npy")
+
+    assert peak_bytes(round_trip) < rows.nbytes / 2
+    in_blocks, decoded = round_trip()
     assert in_blocks.mean_squared_error == pytest.approx(whole.mean_squared_error)
     assert np.array_equal(decoded, sh.decode_vectors(trained.codebook, whole.codes))
 
