@@ -1,8 +1,13 @@
 """What people pass on holds no addresses, secrets or people."""
 
+import itertools
+
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import steinhaus as sh
+from steinhaus.tasks.text import cleaning, privacy
 from steinhaus.tasks.text.privacy import shareable
 
 # Each text with the part of it that must not be shown. All values are made up.
@@ -107,3 +112,43 @@ def test_a_text_is_masked_alike_whatever_scripts_stand_beside_it():
     texts = [form.format(chr(code)) for code in codes for form in forms]
     beside = ["Anna Ωμέγα", "regards, Łukasz", "密@b.org"]
     assert shareable(texts + beside) == [*shareable(texts), "<*>", "regards, <*>", "<address>"]
+
+
+def test_no_secret_escapes_because_its_cue_was_not_found():
+    leads = ["", "a ", "--", " -", "x-", ".", "_", "<", "my", "user: ann ", "docker ", '"']
+    names = """password Passwd2x passwordconfirm secrets token api_key apiKey Пароль 密码 pass pw key
+        auth pin otp cvv sig sid jwt session signature cookie Cookie curl sshpass login mysqldump
+        MariaDB identified Bearer authorization credential_id"""
+    links = [
+        ":",
+        ": ",
+        "=",
+        " = ",
+        '":',
+        "'=>",
+        '\\" : ',
+        " ",
+        " is ",
+        " - ",
+        ">",
+        "%22%3A",
+        "[0]=",
+    ]
+    links += [" by ", " -p", " -p ", " x -u ", '","value":', " value=", "\t:= ", ":\n", "->"]
+    values = ["tulip7", "a=b", "expired"]
+    texts = pa.array(map("".join, itertools.product(leads, names.split(), links, values)))
+
+    has_cue = pc.match_substring_regex(texts, privacy._SECRET_CUE)
+    for pattern in privacy._NAMED_SECRET, privacy._JUDGED_SECRET:
+        matches = pc.match_substring_regex(texts, pattern)
+        assert matches.true_count > 50
+        assert texts.filter(pc.and_not(matches, has_cue)).to_pylist() == []
+
+
+def test_texts_are_masked_alike_on_several_threads(monkeypatch):
+    monkeypatch.setattr(cleaning, "_THREAD_BYTES", 10)
+    monkeypatch.setattr(cleaning, "default_thread_count", lambda: 7)
+    for count in 2, 8, len(PRIVATE):
+        texts = pa.array([text for text, _ in PRIVATE[:count]], pa.large_string())
+        masked = cleaning.in_parallel(privacy.without_private_words, texts)
+        assert masked == privacy.without_private_words(texts)

@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steinhaus.base.threads import default_thread_count, run_tasks
+
+_THREAD_BYTES = 2**18  # each thread compiles the patterns anew
 # Patterns that are given as strings are in RE2's syntax, which takes linear time on any text.
 #: The escape sequences of ECMA-48, also as syslog, JSON and terminals spell the escape character.
 COLOR_CODES = (
@@ -29,6 +32,16 @@ def replaced(texts: pa.Array, rules: Iterable[tuple[str, str]]) -> pa.Array:
     for pattern, replacement in rules:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
+
+
+def in_parallel(change: Callable[[pa.Array], pa.Array], texts: pa.Array) -> pa.Array:
+    """Apply a change of single texts to one part of them on each thread."""
+    if (n_parts := min(texts.nbytes // _THREAD_BYTES, len(texts))) < 2:
+        return change(texts)
+    n_parts = min(n_parts, default_thread_count())
+    size = -(-len(texts) // n_parts)
+    parts = run_tasks(lambda at, _: change(texts.slice(at * size, size)), n_parts, n_parts)
+    return pa.concat_arrays(parts)
 
 
 def changed_where(

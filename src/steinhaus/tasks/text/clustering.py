@@ -1,11 +1,12 @@
 """Cluster texts by the directions of their term weights, or of given vectors."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from itertools import chain, compress, pairwise
+from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from steinhaus.base.arrays import Matrix
@@ -92,17 +93,16 @@ def fit_texts(
 
 def _distinct_rows(matrix: Matrix, rows: np.ndarray) -> tuple[Matrix, np.ndarray]:
     """Return the distinct nonzero rows, and the index among them of each of `rows`, or -1."""
-    if isinstance(matrix, np.ndarray):
-        contents: Iterable[bytes] = (row.tobytes() for row in matrix)
+    is_usable = has_direction(matrix)
+    if isinstance(matrix, np.ndarray):  # digests spare the memory for a second copy
+        contents = pa.array([blake2b(row.tobytes(), digest_size=16).digest() for row in matrix])
     else:
         entries = np.rec.fromarrays([matrix.indices, matrix.data])
-        content, ends = entries.tobytes(), (matrix.indptr * np.int64(entries.itemsize)).tolist()
-        contents = (content[start:stop] for start, stop in pairwise(ends))
-    is_usable = has_direction(matrix)
-    seen: dict[bytes, int] = {}
-    digests = (blake2b(each, digest_size=16).digest() for each in compress(contents, is_usable))
+        ends = matrix.indptr * np.int64(entries.itemsize)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(entries.view(np.uint8))]
+        contents = pa.Array.from_buffers(pa.large_binary(), matrix.shape[0], buffers)
     indices = np.full(matrix.shape[0], -1)
-    indices[is_usable] = found = [seen.setdefault(digest, len(seen)) for digest in digests]
+    indices[is_usable] = found = contents.filter(is_usable).dictionary_encode().indices.to_numpy()
     firsts = np.flatnonzero(is_usable)[np.unique(found, return_index=True)[1]]
     return matrix if len(firsts) == len(indices) else matrix[firsts], indices[rows]
 

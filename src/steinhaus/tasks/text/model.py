@@ -126,7 +126,8 @@ def assign(estimator: SphericalKMeans, matrix: Matrix) -> tuple[np.ndarray, np.n
     nonzero = np.flatnonzero(has_direction(matrix))
     step = max(1, _BLOCK_CELLS // len(estimator.cluster_centers_))
     for start in range(0, len(nonzero), step):
-        block = matrix[rows := nonzero[start : start + step]]
+        rows = nonzero[start : start + step]
+        block = matrix if len(rows) == len(labels) else matrix[rows]
         labels[rows] = estimator.predict(block)
         to_all = np.asarray(estimator.transform(block))
         distances[rows] = to_all[np.arange(len(rows)), labels[rows]]

@@ -55,6 +55,12 @@ _BEFORE_SECRET = (
     r"\b(?:sshpass|docker login) (?:\S+ ){0,6}?-p *",
     r"\b(?:mysql|mariadb)\w* (?:\S+ ){0,6}?(?-i:-p)\B",
 )
+# Each secret that is masked by its name follows one of these, which are far quicker to search for.
+_SECRET_CUE = (
+    rf"""(?i){_SECRET_NAME}[^a-z]|passw(?:or)?d|{_FIELD_NAME}(?: ?=|\\?["'])"""
+    r"|(?:pin|otp|cvv|pw|pass|key|auth|cookie):|curl |sshpass |docker login |mysql|mariadb"
+    r"|identified by |bearer "
+)
 # What programs say about a secret. RE2 cannot look ahead, so a NUL hides the colon from the masks.
 _VERDICT = (
     r"(?:expired|revoked|malformed|invalid|missing|required|incorrect|failed|denied|rejected"
@@ -81,20 +87,21 @@ _PERSON = (
 )
 _INTRODUCTION = r"(?i:my name is|mein name ist|regards,?|sincerely,?)\s+"
 _INTRODUCED_PERSON = rf"\b({_INTRODUCTION}){_SURNAME}(?: {_SURNAME})?"
+_JUDGED_SECRET = rf"(?i)({_SECRET_NAME})(: +{_VERDICT})"
+_NAMED_SECRET = (
+    rf"(?i)(\bcookie: *)\S+=[^\n\"]*|(<\w*{_SECRET_NAME}>)[^<]+"
+    rf"|({'|'.join(_BEFORE_SECRET)}){_VALUE}"
+    # In a sentence, a digit or quotation marks tell a secret from the next word.
+    rf"|({_SECRET_NAME}(?: (?:is|was|ist|to):? | - | |: *\r?\n\s*)|identified by )"
+    r"""(?:[^\s<]*\d\S*|"[^"\n]*"|'[^'\n]*')"""
+    r"|(\bbearer +)(?:[\w.~+/=-]{12,}|[a-z]*[\d_-][\w.~+/=-]*)"
+)
 _SECRETS = [
-    (rf"(?i)({_SECRET_NAME})(: +{_VERDICT})", "\\1\0\\2"),
+    (_JUDGED_SECRET, "\\1\0\\2"),
     (r"(?s)-----BEGIN [A-Z ]*(?:KEY|KEY BLOCK)-----.*?(?:-----END [A-Z ]*-----|$)", "<secret>"),
     (r"(jdbc:oracle:\w+:)[^\s@]+@", r"\1"),
     (r"(://)[^\s/:@\"<>]*(?::[^\s\"<>]*)?@", r"\1"),
-    (
-        rf"(?i)(\bcookie: *)\S+=[^\n\"]*|(<\w*{_SECRET_NAME}>)[^<]+"
-        rf"|({'|'.join(_BEFORE_SECRET)}){_VALUE}"
-        # In a sentence, a digit or quotation marks tell a secret from the next word.
-        rf"|({_SECRET_NAME}(?: (?:is|was|ist|to):? | - | |: *\r?\n\s*)|identified by )"
-        r"""(?:[^\s<]*\d\S*|"[^"\n]*"|'[^'\n]*')"""
-        r"|(\bbearer +)(?:[\w.~+/=-]{12,}|[a-z]*[\d_-][\w.~+/=-]*)",
-        r"\1\2\3\4\5<secret>",
-    ),
+    (_NAMED_SECRET, r"\1\2\3\4\5<secret>"),
     (
         r"\beyJ[\w-]+\.[\w.-]+|\bA[KS]IA[A-Z0-9]{16}"
         r"|\b(?:[spr]k_(?:live|test)_|sk-|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|hf_)[\w-]{12,}",
@@ -112,8 +119,13 @@ _WORD_PART, _CHANGE = "[A-Za-z0-9+/_-]", r"(?:[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])"
 _LONG_WORD = f"{_WORD_PART}{{16,}}"
 # Of the 14 other characters of such a word, 7 are on one side of a change.
 _MIXED_WORD = f"{_CHANGE}{_WORD_PART}{{7}}|{_WORD_PART}{{7}}{_CHANGE}"
-# Unicode's classes are slow to compile, so a part that every match has is looked for first.
-_PART_OF = {_EMAIL_ADDRESS: _AT, _INTRODUCED_PERSON: _INTRODUCTION}
+# Long patterns and Unicode's classes are slow to compile, so a part of each match is sought first.
+_PART_OF = {
+    _JUDGED_SECRET: _SECRET_CUE,
+    _NAMED_SECRET: _SECRET_CUE,
+    _EMAIL_ADDRESS: _AT,
+    _INTRODUCED_PERSON: _INTRODUCTION,
+}
 # Most texts have no letter beyond Latin-1, and then these smaller classes match the same.
 _BEYOND_LATIN_1 = r"[^\x00-\xFF\x{2000}-\x{206F}\x{20A0}-\x{20CF}]"  # punctuation, currencies
 _IN_LATIN_1 = {
@@ -132,7 +144,7 @@ _NUMBER = re.compile(
 
 def _any_of(*patterns: str) -> str:
     """Return a pattern by which one search spares most texts a pass for each of these."""
-    return "|".join(f"(?:{_PART_OF.get(pattern, pattern)})" for pattern in patterns)
+    return "|".join(dict.fromkeys(f"(?:{_PART_OF.get(each, each)})" for each in patterns))
 
 
 def _masked(texts: pa.Array, pattern: str, mask: str) -> pa.Array:

@@ -16,6 +16,7 @@ from scipy.sparse import csr_array
 from steinhaus.base.errors import counted, option
 from steinhaus.io.model_checks import FLOATS, require, require_array
 from steinhaus.tables.formatting import listed
+from steinhaus.tasks.text.cleaning import in_parallel
 from steinhaus.tasks.text.masks import masked, masked_version_1
 from steinhaus.tasks.text.privacy import without_private_words
 from steinhaus.tasks.text.stop_words import STOP_WORDS, find_languages
@@ -54,7 +55,7 @@ def count_terms(
             lines = without_values(texts.to_pylist(), templates)
             texts, rows = _distinct(pa.array(lines, texts.type), rows)
     elif tokenizer > 1:
-        texts = without_private_words(texts)
+        texts = in_parallel(without_private_words, texts)
     # Arrow splits at spaces, so that each distinct piece is read once.
     split = pc.ascii_split_whitespace(texts)
     pieces = split.flatten().dictionary_encode()
