@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steinhaus.base.errors import counted, option, quoted
+from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.tables.formatting import listed
 from steinhaus.tables.read.angles import are_angles, parse_angles
 from steinhaus.tables.read.answers import are_ticks, labelled_point, scale_points
@@ -31,6 +32,8 @@ from steinhaus.tables.store.table import Column, ReadOptions, Sheet, as_array, f
 _MOST_BANDS = 12
 _MOST_POINTS = 30  # the spellings on a scale
 _MOST_LISTS = 5_000
+_FIRST_CELLS = 4
+_THREADED_ROWS = 8_000
 
 
 def type_columns(
@@ -40,6 +43,7 @@ def type_columns(
     columns: list[Column] = []
     readings: dict[int, tuple[str, Parsed]] = {}
     lists: dict[int, list[str]] = {}  # the distinct cells of what may be ticked options
+    plain = _plain_readings(sheet, options)
     for position, (name, cells) in enumerate(zip(names, sheet.columns, strict=True)):
         if position in sheet.scales:
             columns.append(_stored_scale(name, cells, sheet.scales[position], options))
@@ -47,17 +51,12 @@ def type_columns(
         if not pa.types.is_string(cells.type):
             columns.append(replace(_stored_column(name, cells, row_numbers), options=options))
             continue
-        sample = _sample(cells, options)
-        decimal = "." if position in sheet.printed else options.decimal
-        if (
-            decimal != ","
-            and sample
-            and all(map(is_plain, sample))
-            and not (parsed := parse_numbers(cells, ".", options.missing)).n_invalid
-        ):  # such a column is spared the tests for all else
+        if parsed := plain[position]:  # such a column is spared the tests for all else
             readings[position] = ".", parsed
             columns.append(Column(name, "text", cells, options=options))
             continue
+        sample = _sample(cells, options)
+        decimal = "." if position in sheet.printed else options.decimal
         column = Column(name, "date" if are_dates(sample) else "text", cells, options=options)
         if column.kind == "text" and are_angles(name, sample):
             column = as_angles(column, row_numbers)
@@ -109,6 +108,27 @@ def type_columns(
         setting = option("missing", "-")
         sheet.notes.append(f"A dash is 0, as in accounts ({setting}), in {listed(dashed)}.")
     return columns, table_decimal
+
+
+def _plain_readings(sheet: Sheet, options: ReadOptions) -> list[Parsed | None]:
+    """Read the text columns that begin with numbers as programs print them, and hold no others."""
+    blank = blank_words(options.missing)
+
+    def read(position: int, _: int) -> Parsed | None:
+        cells = sheet.columns[position]
+        if not pa.types.is_string(cells.type) or position in sheet.scales:
+            return None
+        if options.decimal == "," and position not in sheet.printed:
+            return None
+        first = [cell for cell in cells[:_FIRST_CELLS].to_pylist() if cell and cell not in blank]
+        if not (first and all(map(is_plain, first))):
+            return None
+        parsed = parse_numbers(cells, ".", options.missing)
+        return None if parsed.n_invalid else parsed
+
+    # The threads would only wait for each other on short columns, and for the disk on stored ones.
+    is_worth = len(sheet.columns[0]) >= _THREADED_ROWS and not spans.budget_of(*sheet.columns)
+    return run_tasks(read, len(sheet.columns), default_thread_count() if is_worth else 1)
 
 
 def _shown_marks(readings: Iterable[tuple[str, Parsed]]) -> set[str]:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from steinhaus.base.errors import InputError, option, quoted
+from steinhaus.base.threads import default_thread_count, run_tasks
 from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store.column_store import ColumnStore
 from steinhaus.tables.store.table import Dialect, Sheet, may_contain
@@ -22,7 +23,11 @@ _SNIFFED_CHARACTERS = 20_000
 _BLOCK_CHARACTERS = 2**21
 _LONGEST_ROW = 2**24
 _MOST_BLOCK_CELLS = 2**26  # an empty line costs as much as a full one
+_PIECE_CHARACTERS, _PIECE_CHARACTERS_A_COLUMN = 2**17, 2**13  # the fewest that are worth a thread
 _END = "\u2403"  # no separator is outside ASCII
+# A pattern that starts with a fixed character is found many times as fast.
+_PADDING = re.compile(r" (?:(?<=[,;|\t ] ) *| *(?=[,;|\t]))")
+_SINGLE_QUOTE = re.compile(r"'(?<![^\n,;|\t]')")  # at a cell's start
 
 
 def read_delimited(
@@ -30,9 +35,10 @@ def read_delimited(
 ) -> Sheet:
     """Split text into cells. Cells that a short row lacks are null, empty ones are ""."""
     csv.field_size_limit(2**31 - 1)
-    head = [_rest_of_line(text)]
-    while len(head) < _HEAD_LINES and sum(map(len, head)) < _LONGEST_ROW:
+    head, n_read = [], 0
+    while len(head) < _HEAD_LINES and n_read < _LONGEST_ROW:
         head.append(_rest_of_line(text))
+        n_read += len(head[-1])
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0], re.IGNORECASE)
     sep, quote = _sniff(head, sep or (declared[1] if declared else None))
     dialect = Dialect(
@@ -51,24 +57,23 @@ def read_delimited(
     end_row = sep.join([_END] * usual_width) + "\n"
     size = int(np.clip(_BLOCK_CHARACTERS * usual_width // 200, _BLOCK_CHARACTERS, 2**23))
 
+    def parse(piece: str) -> pa.Table:
+        ready = _rewritten(piece + end_row, sep, quote) if is_spaced else piece + end_row
+        return _parse(ready.encode(), sep, quote, usual_width, max(widths))
+
     store = ColumnStore(budget)
     rest = "".join(head)
     ends_in_line = False
     while block := rest + (more := text.read(size) + _rest_of_line(text)):
         if ends_in_line := block[-1] not in "\r\n":
             block += "\n"
-        n_lines = max(block.count(end) for end in "\r\n" if end in block)  # `in` is far quicker
-        if n_lines * max(widths) > _MOST_BLOCK_CELLS:
-            raise InputError(
-                f"most lines from row {store.length + 1} on have far fewer than the "
-                f"{max(widths):,} cells of the widest; delete the empty lines, "
-                f"or check {option('sep')}"
-            )
-        ready = _rewritten(block + end_row, sep, quote) if is_spaced else block + end_row
-        cells = _parse(ready.encode(), sep, quote, usual_width, max(widths))
+        _check_lines(block, max(widths), store.length)
+        cells = _in_pieces(block, usual_width, parse)
         rest = ""
-        is_open = cells[0][-1].as_py() != _END
-        if is_open or (quote in block and any(may_contain(c, b"\r\n") for c in cells.columns)):
+        is_open = _is_open(cells)
+        # Quotes in the header alone, which many programs write, enclose no line end.
+        is_quoted = block.find(quote, 0 if store.length else len(head[0])) >= 0
+        if is_open or (is_quoted and any(may_contain(c, b"\r\n") for c in cells.columns)):
             rest = _unfinished_row(block, sep, quote, store.length, is_open and bool(more))
         if is_open and not rest:
             raise _open_quote(store.length + len(cells))
@@ -76,6 +81,36 @@ def read_delimited(
     notes = [f"Read as {encoding} text."] if encoding == "cp1252" else []
     columns = list(store.columns().values())
     return Sheet(columns, sep=sep, dialect=dialect, notes=notes, ends_in_line=ends_in_line)
+
+
+def _check_lines(block: str, width: int, rows_before: int) -> None:
+    if len(block) * width <= _MOST_BLOCK_CELLS:
+        return
+    content = np.frombuffer(block.encode(), np.uint8)
+    if width * max(np.count_nonzero(content == end) for end in b"\r\n") > _MOST_BLOCK_CELLS:
+        raise InputError(
+            f"most lines from row {rows_before + 1} on have far fewer than the "
+            f"{width:,} cells of the widest; delete the empty lines, or check {option('sep')}"
+        )
+
+
+def _in_pieces(block: str, width: int, parse: Callable[[str], pa.Table]) -> pa.Table:
+    """Parse a block's lines on several threads, or at once if a cut falls within a quoted cell."""
+    n_pieces = len(block) // (_PIECE_CHARACTERS + _PIECE_CHARACTERS_A_COLUMN * width)
+    if n_pieces < 2 or (n_pieces := min(n_pieces, default_thread_count())) < 2:
+        return parse(block)
+    cuts = {block.find("\n", at * len(block) // n_pieces) + 1 for at in range(1, n_pieces)}
+    borders = sorted({0, *cuts, len(block)})
+    *others, last = run_tasks(
+        lambda at, _: parse(block[borders[at] : borders[at + 1]]), len(borders) - 1, n_pieces
+    )
+    if any(map(_is_open, others)):
+        return parse(block)
+    return pa.concat_tables([*(cells[:-1] for cells in others), last], promote_options="default")
+
+
+def _is_open(cells: pa.Table) -> bool:
+    return bool(cells[0][-1].as_py() != _END)
 
 
 def _rest_of_line(text: IO[str]) -> str:
@@ -94,7 +129,7 @@ def _sniff(head: list[str], sep: str | None) -> tuple[str, str]:
     filled = [line.strip(" \r\n").replace("\0", "") for line in head if line.strip()]
     filled = [line for line in filled if not line.startswith("# ")] or filled
     count = max(5, _SNIFFED_CHARACTERS * len(filled) // max(1, sum(map(len, filled))))
-    sample = re.sub(r"(?<=[,;|\t ]) +| +(?=[,;|\t])", "", "\n".join(filled[:count]))
+    sample = _PADDING.sub("", "\n".join(filled[:count]))
     candidates = [sep] if sep else list(",;\t| ")
     if evident := _evident_sep(sample, candidates):
         return evident, '"'
@@ -118,8 +153,8 @@ def _evident_sep(sample: str, candidates: list[str]) -> str | None:
         rows = list(csv.reader(_lines(sample), delimiter=sep))
         if len(rows) > 2 and len(set(map(len, rows))) == 1 < len(rows[0]):
             even.append(sep)
-    has_single_quotes = re.search(r"(?m)(^|[,;|\t])'", sample)
-    return even[0] if len(even) == 1 and even != [" "] and not has_single_quotes else None
+    is_evident = len(even) == 1 and even != [" "] and not _SINGLE_QUOTE.search(sample)
+    return even[0] if is_evident else None
 
 
 def _is_one_text_column(rows: list[list[str]]) -> bool:
@@ -172,7 +207,9 @@ def _parse(raw: bytes, sep: str, quote: str, width: int, widest: int) -> pa.Tabl
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
     )
     if not odd_rows:
         return cells

@@ -45,6 +45,13 @@ def find_header(head: list[Row], shape: Shape) -> int | None:
     return None
 
 
+def is_plain_header(head: list[Row], shape: Shape) -> bool:
+    """Return whether the first row has a word above each number of the second, a row of data."""
+    numbers, words = shape.split(head[1])
+    are_names = len(shape.split(head[0])[1]) >= max(1, len(shape.units) - (not head[0].cells[0]))
+    return are_names and bool(numbers) and not words and _is_full_data_row(head[1], shape)
+
+
 def first_data_row(head: list[Row], shape: Shape) -> int:
     """Return the first row that is not a title."""
     for at, row in enumerate(head):

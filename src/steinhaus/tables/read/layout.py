@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,20 @@ from steinhaus.tables.read.shape import Row, Shape
 from steinhaus.tables.read.stacked_header import find_stacked_header
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import Sheet
+from steinhaus.tables.store.table import Sheet, end_in_alphanumerics
 
 _CONTENT = r"[^\s\x1a=+|_-]|^\s*[^\s\x1a]{1,3}\s*$"  # neither blank nor a ruled line
 _HEAD_ROWS = 150
 _FOOT_ROWS = 30
+_PLAIN_ROWS = 6
 _MANY_ROWS = 1_000  # so long a file was written by a program, which ends its last line
+
+
+class _Layout(NamedTuple):
+    names: list[str]
+    start: int  # of the data, among the filled rows
+    n_footer: int
+    notes: list[str]
 
 
 def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
@@ -28,15 +37,53 @@ def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
     filled = spans.window(filled, int(sheet.dialect.declares_sep), len(filled))
     if not len(filled):
         raise InputError("the file is empty")
-    notes = list(sheet.notes)
-    setting = option("header_row")
     if header_row:
         filled = spans.window(filled, bisect_left(filled, header_row - 1), len(filled))
         if not len(filled) or filled[0] != header_row - 1:
             raise InputError(f"{option('header_row', header_row)} points at an empty row")
+    layout = None if header_row is not None else _plain_layout(sheet, filled)
+    names, start, n_footer, notes = layout or _find_layout(sheet, filled, header_row)
+    kept = spans.window(filled, start, len(filled) - n_footer)
+    if not len(kept):
+        raise InputError("the table has a header but no rows")
+
+    columns = [spans.picked(column, kept) for column in sheet.columns]
+    row_numbers = spans.derived(lambda rows: rows + 1, kept)
+    notes = sheet.notes + notes
+    _check_widths(columns, len(names), row_numbers, notes, sheet.ends_in_line and not n_footer)
+    used = [at for at, name in enumerate(names) if name or spans.anywhere(_are_filled, columns[at])]
+    return replace(
+        sheet,
+        columns=[columns[position] for position in used],
+        names=[names[position] for position in used],
+        row_numbers=row_numbers,
+        printed={new for new, old in enumerate(used) if old in sheet.printed},
+        notes=notes,
+    )
+
+
+def _plain_layout(sheet: Sheet, filled: Source) -> _Layout | None:
+    """Return the layout if a few rows show that a full header has only data below it."""
+    if len(filled) <= _PLAIN_ROWS or filled[-1] - filled[0] >= len(filled):
+        return None
+    head = _rows(sheet, filled, 0, _PLAIN_ROWS)
+    shape = Shape(head)
+    is_plain = (
+        all(head[0].cells[1:])
+        and shape.usual_width == len(sheet.columns)
+        and headers.is_plain_header(head, shape)
+        and not find_stacked_header(head, shape)
+        and not find_footer(_rows(sheet, filled, len(filled) - 1, len(filled)), shape)
+    )
+    names = headers.column_names(head[0], shape, sheet.sep) if is_plain else None
+    return _Layout(names, 1, 0, []) if names else None
+
+
+def _find_layout(sheet: Sheet, filled: Source, header_row: int | None) -> _Layout:
     head = _rows(sheet, filled, 0, _HEAD_ROWS)
     shape = Shape(head)
-
+    notes = []
+    setting = option("header_row")
     stacked = None if header_row == 0 else find_stacked_header(head, shape)
     if stacked and header_row and stacked.first:
         stacked = None
@@ -70,30 +117,20 @@ def locate_table(sheet: Sheet, header_row: int | None) -> Sheet:
             f"Skipped {counted(len(footer), 'footer row')} from row {footer[0].number}: "
             f"{quoted(footer[0].filled[0])}."
         )
-    kept = spans.window(filled, start, len(filled) - len(footer))
-    if not len(kept):
-        raise InputError("the table has a header but no rows")
-
-    columns = [spans.picked(column, kept) for column in sheet.columns]
-    row_numbers = spans.derived(lambda rows: rows + 1, kept)
-    _check_widths(columns, len(names), row_numbers, notes, sheet.ends_in_line and not footer)
-    used = [at for at, name in enumerate(names) if name or spans.anywhere(_are_filled, columns[at])]
-    return replace(
-        sheet,
-        columns=[columns[position] for position in used],
-        names=[names[position] for position in used],
-        row_numbers=row_numbers,
-        printed={new for new, old in enumerate(used) if old in sheet.printed},
-        notes=notes,
-    )
+    return _Layout(names, start, len(footer), notes)
 
 
 def _are_filled(*columns: pa.ChunkedArray) -> np.ndarray:
     filled = np.zeros(len(columns[0]), bool)
     for column in columns:
-        filled |= np.asarray(pc.match_substring_regex(column, _CONTENT).fill_null(False))
+        filled |= end_in_alphanumerics(column)
         if filled.all():
+            return filled
+    for column in columns:
+        if not len(rows := np.flatnonzero(~filled)):
             break
+        cells = spans.picked(column, rows)
+        filled[rows] = np.asarray(pc.match_substring_regex(cells, _CONTENT).fill_null(False))
     return filled
 
 

@@ -41,6 +41,7 @@ _ACCOUNTED = (
     rf"^\s*{_CURRENCY}?\s*\({_CURRENCY}?[\d.,]+\)\s*$|^ \d{{1,3}}([.,]\d{{3}})+([.,]\d\d)? $"
 )
 _AMOUNT = rf"^\s*[-+]?{_CURRENCY}\s*[-+]?[.,]?\d|\d\s*{_CURRENCY}\s*$"
+_TO_FLOATS = pc.CastOptions(pa.float64())  # making them takes as long as casting 500 cells
 _MARK = re.compile("[.,]")
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -81,12 +82,12 @@ class Parsed:
 
     def count(self, values: np.ndarray, is_invalid: np.ndarray, start: int) -> np.ndarray:
         """Add a span that begins at row `start`, and return its values."""
-        if is_invalid.any():
+        if np.count_nonzero(is_invalid):
             values = np.where(is_invalid, np.nan, values)
             if not self.n_invalid:
                 self.invalid_row = start + int(is_invalid.argmax())
             self.n_invalid += int(is_invalid.sum())
-        self.n_numbers += int(np.count_nonzero(~np.isnan(values)))
+        self.n_numbers += len(values) - int(np.count_nonzero(np.isnan(values)))
         return values
 
 
@@ -133,6 +134,8 @@ def parse_notation(
 def parse_numbers(cells: Source, decimal: str, missing: Sequence[str] = ()) -> Parsed:
     """Read a text column with the given decimal mark."""
     parsed, usage = _parse(cells, decimal, missing, None)
+    if len(usage) <= 1:
+        return parsed
     accepted = _accepted_units(usage)
     return parsed if set(+usage) <= accepted else _parse(cells, decimal, missing, accepted)[0]
 
@@ -191,7 +194,7 @@ def _zero_pattern(first_cells: pa.ChunkedArray) -> str:
 
 def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:
     # The first cells nearly always settle it.
-    first = filter(None, digits[:8].to_pylist())
+    first = filter(None, (digits[at].as_py() for at in range(min(len(digits), 4))))
     if any(_MARK.search(cell) and not re.match(_EITHER_WAY, cell) for cell in first):
         parsed.shows_decimal, parsed.ambiguous_row = True, None
         return
@@ -210,12 +213,12 @@ def _note_marks(parsed: Parsed, digits: pa.ChunkedArray, start: int) -> None:
 def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
     """Read cells of only signs, digits and decimal marks quickly. Return None for others."""
     try:
-        for part in (cells[:100], cells):  # a failing cast is slow
+        for part in (cells[:100], cells)[len(cells) < 2_000 :]:  # a failing cast is slow
             if decimal == ",":
                 if pc.any(pc.match_substring(part, ".")).as_py():
                     return None
                 part = pc.replace_substring(part, ",", ".")
-            values = part.cast(pa.float64())
+            values = pc.call_function("cast", [part], _TO_FLOATS)
     except pa.ArrowInvalid:
         return None
     return values.to_numpy()

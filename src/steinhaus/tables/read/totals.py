@@ -1,5 +1,6 @@
 """Rows that add up other rows, which would each form a cluster of their parts."""
 
+import math
 from functools import partial
 from itertools import product
 
@@ -9,13 +10,15 @@ import pyarrow.compute as pc
 
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
-from steinhaus.tables.store.table import Column
+from steinhaus.tables.store.table import Column, may_spell
 
 _LABEL = r"(?i)\b(sub|zwischen)?(totals?|summe|insgesamt|gesamt)\b|^\s*\*+(\s|$)"
 # Tried second, as an ordinary row with a footnote's star would spoil the sums.
 _LOOSE_LABEL = (
     rf"{_LABEL}|^\s*\*|\*\s*$|ergebnis\b|\b(sum|totaal|totale|totalt|totaux)\b|合計|[合总小]计"
 )
+# One of these is in each label.
+_STEMS = [stem.encode() for stem in ("*", "tota", "sum", "gesamt", "ergebnis", "計", "计")]
 _PLAIN_TOTAL = r"(?i)^[\s*]*(grand )?totals?[\s*:]*$"
 _ROUNDING = 2e-3  # of a sum whose parts were rounded
 
@@ -28,7 +31,7 @@ def find_totals(columns: list[Column]) -> Source | None:
         for column in columns
         if (column.kind == "text" or column.problem) and pa.types.is_string(column.cells.type)
     ]
-    marked = [cells for cells in texts if spans.anywhere(partial(_match, _LOOSE_LABEL), cells)]
+    marked = [cells for cells in texts if _has_label(cells)]
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         if ends := _summaries_at_ends(numeric, marked):
             is_end = partial(np.isin, test_elements=ends)
@@ -39,6 +42,13 @@ def find_totals(columns: list[Column]) -> Source | None:
             if (labelled := _labelled_totals(numeric, marked, pattern)) is not None:
                 return labelled
     return at_ends if ends else None
+
+
+def _has_label(column: Source) -> bool:
+    return any(
+        may_spell(cells, _STEMS) and _match(_LOOSE_LABEL, cells).any()
+        for (cells,) in spans.parts(column)
+    )
 
 
 def _labelled_totals(numeric: list[Source], texts: list[Source], pattern: str) -> Source | None:
@@ -63,10 +73,14 @@ def _summaries_at_ends(numeric: list[Source], texts: list[Source]) -> list[int]:
     counts, sums, filled = np.array([spans.total(_tally, values) for values in numeric]).T
     rows = {end: np.array([values[end] for values in numeric], float) for end in (0, 1, last)}
     is_named = any(_match(_PLAIN_TOTAL, cells[:1])[0] for cells in texts)
-    # Exact sums go first: in a long table, one row more or less is within the rounding.
-    for is_rough, ends in product((False, True), ([last], [0], [0, last], [0, 1])):
+    candidates = []
+    for ends in [last], [0], [0, last], [0, 1]:
         stated = np.array([rows[end] for end in ends])
-        parts = sums - np.nansum(stated, axis=0)
+        parts = sums - np.where(np.isnan(stated), 0, stated).sum(axis=0)
+        if is_named or (abs(stated - parts) < _ROUNDING * abs(stated)).any():
+            candidates.append((ends, stated, parts))
+    # Exact sums go first: in a long table, one row more or less is within the rounding.
+    for is_rough, (ends, stated, parts) in product((False, True), candidates):
         n_parts = counts - np.count_nonzero(np.nan_to_num(stated), axis=0)
         agrees = abs(stated - parts) < (_ROUNDING if is_rough else 1e-6) * abs(stated)
         if is_rough and is_named and ends == [0]:  # it may count rows that are not shown
@@ -87,8 +101,10 @@ def _summaries_at_ends(numeric: list[Source], texts: list[Source]) -> list[int]:
 
 
 def _tally(values: np.ndarray) -> np.ndarray:
-    parts = values[~np.isnan(values)]
-    return np.array([np.count_nonzero(parts), parts.sum(), len(parts)])
+    if math.isnan(total := values.sum()):
+        values = values[~np.isnan(values)]
+        total = values.sum()
+    return np.array([np.count_nonzero(values != 0), total, len(values)])
 
 
 def _match(pattern: str, cells: pa.ChunkedArray) -> np.ndarray:

@@ -30,7 +30,9 @@ class ColumnStore:
     def add(self, start: int, columns: Iterable[tuple[str, pa.ChunkedArray]]) -> None:
         """Add the cells of these columns, beginning at row `start`."""
         for name, cells in columns:
-            self._columns.setdefault(name, _StoredColumn(cells.type)).held.append((start, cells))
+            if name not in self._columns:
+                self._columns[name] = _StoredColumn(cells.type)
+            self._columns[name].held.append((start, cells))
             self._size += cells.nbytes + _BYTES_PER_CELL * len(cells)
             self.length = max(self.length, start + len(cells))
         if self._budget and self._size + _BYTES_PER_ROW * self.length > self._budget.share:

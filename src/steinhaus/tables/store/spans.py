@@ -19,6 +19,7 @@ Source: TypeAlias = np.ndarray | Cells
 
 SPAN_ROWS = 2**16
 _SPAN_BYTES = 2**24
+_CACHED_BYTES, _LEAST_ROWS = 2**19, 1024
 
 
 def _row_bytes(sources: tuple[Source | None, ...]) -> float:
@@ -31,9 +32,14 @@ def _row_bytes(sources: tuple[Source | None, ...]) -> float:
     )
 
 
-def spans(length: int, row_bytes: float = 8) -> Iterator[slice]:
-    """Return consecutive slices that cover the rows: at least one, even if it is empty."""
+def spans(length: int, row_bytes: float = 8, is_short: bool = False) -> Iterator[slice]:
+    """Return consecutive slices that cover the rows: at least one, even if it is empty.
+
+    A short span stays in the processor's cache from one step to the next.
+    """
     step = int(min(max(_SPAN_BYTES // max(row_bytes, 1), 1), SPAN_ROWS))
+    if is_short:
+        step = min(step, max(int(_CACHED_BYTES // max(row_bytes, 1)), _LEAST_ROWS))
     return (slice(start, min(start + step, length)) for start in range(0, max(length, 1), step))
 
 
@@ -41,16 +47,31 @@ def _cut(sources: tuple[Source | None, ...], span: slice) -> list[Any]:
     return [None if source is None else source[span] for source in sources]
 
 
+def is_in_memory(*sources: Source | None) -> bool:
+    """Return whether no source is in a scratch file, or mapped from any file."""
+    for source in sources:
+        if isinstance(source, DiskArray):
+            return False
+        if isinstance(source, np.ndarray) and memmap_under(source) is not None:
+            return False
+    return True
+
+
 def is_one_span(*sources: Source | None) -> bool:
-    """Return whether the sources are plain arrays in memory that need no cutting."""
+    """Return whether the sources are in plain memory and need no cutting."""
     n_bytes = 0
     for source in sources:
-        if isinstance(source, np.ndarray) and len(source) <= SPAN_ROWS:
-            if source.base is not None and memmap_under(source) is not None:
-                return False
-            n_bytes += max(8 * len(source), source.nbytes)
-        elif source is not None:
+        if source is None:
+            continue
+        if isinstance(source, DiskArray) or len(source) > SPAN_ROWS:
             return False
+        if not isinstance(source, np.ndarray):
+            size = source.get_total_buffer_size()  # at least `nbytes`, and ten times as quick
+        elif source.base is None or memmap_under(source) is None:
+            size = source.nbytes
+        else:
+            return False
+        n_bytes += max(8 * len(source), size)
     return n_bytes < _SPAN_BYTES
 
 
@@ -70,12 +91,17 @@ def parts(source: Source, *others: Source | None) -> Iterator[list[Any]]:
 
 def budget_of(*sources: Source | None) -> MemoryBudget | None:
     """Return the budget whose scratch file holds a source, or None if all are in memory."""
-    return next((source.budget for source in sources if isinstance(source, DiskArray)), None)
+    for source in sources:
+        if isinstance(source, DiskArray):
+            return source.budget
+    return None
 
 
 def total(
     measure: Callable[..., np.ndarray | np.number | float], source: Source, *others: Source | None
 ) -> Any:
+    if is_one_span(source, *others):
+        return 0 + measure(source, *others)
     return sum(measure(*part) for part in parts(source, *others))
 
 

@@ -17,6 +17,9 @@ from steinhaus.io.scratch import MemoryBudget
 from steinhaus.tables.store import spans
 from steinhaus.tables.store.spans import Source
 
+_OFFSETS, _LONG_OFFSETS = np.dtype(np.int32), np.dtype(np.int64)
+_IS_ALPHANUMERIC = np.array([bytes([byte]).isalnum() for byte in range(256)])
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -85,7 +88,16 @@ def may_contain(cells: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
     return any(character in text for text in _contents(cells) for character in characters)
 
 
-def has_only(cells: pa.ChunkedArray, characters: bytes) -> bool:
+def may_spell(cells: pa.ChunkedArray, words: Sequence[bytes]) -> bool:
+    """Return False only if no cell has one of these words, in any case of their ASCII letters.
+
+    >>> may_spell(pa.chunked_array([["Subtotal"]]), [b"sum", b"total"])
+    True
+    """
+    return any(word in text for text in map(bytes.lower, _contents(cells)) for word in words)
+
+
+def has_only(cells: pa.Array | pa.ChunkedArray, characters: bytes) -> bool:
     """Return True only if no cell has any other than these ASCII characters.
 
     >>> cells = pa.chunked_array([["12", None], ["1 kg"]])
@@ -95,12 +107,31 @@ def has_only(cells: pa.ChunkedArray, characters: bytes) -> bool:
     return not any(text.translate(None, characters) for text in _contents(cells))
 
 
+def end_in_alphanumerics(cells: pa.ChunkedArray) -> np.ndarray:
+    """Mark the cells whose last character is an ASCII letter or digit.
+
+    >>> end_in_alphanumerics(pa.chunked_array([["a1", "", None], ["b "]])).tolist()
+    [True, False, False, False]
+    """
+    marks = [np.zeros(0, bool)]
+    for ends, content in _buffers(cells):
+        last = np.frombuffer(content or b" ", np.uint8).take(ends[1:] - 1, mode="clip")
+        marks.append(_IS_ALPHANUMERIC.take(last) & (ends[1:] > ends[:-1]))
+    found = np.concatenate(marks)
+    return found & np.asarray(cells.is_valid()) if cells.null_count else found
+
+
 def _contents(cells: pa.Array | pa.ChunkedArray) -> Iterator[bytes]:
+    for ends, content in _buffers(cells):
+        yield bytes(memoryview(content)[ends[0] : ends[-1]]) if content else b""
+
+
+def _buffers(cells: pa.Array | pa.ChunkedArray) -> Iterator[tuple[np.ndarray, pa.Buffer | None]]:
+    """Yield for each chunk where its cells begin and end, and the bytes that hold them."""
+    kind = _LONG_OFFSETS if pa.types.is_large_string(cells.type) else _OFFSETS
     for chunk in filter(len, cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]):
         _, offsets, content = chunk.buffers()
-        kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
-        ends = np.frombuffer(offsets, kind, len(chunk) + 1, chunk.offset * kind().itemsize)
-        yield bytes(content[int(ends[0]) : int(ends[-1])]) if content else b""
+        yield np.frombuffer(offsets, kind, len(chunk) + 1, chunk.offset * kind.itemsize), content
 
 
 @dataclass(frozen=True)
@@ -183,7 +214,11 @@ class Table:
         return replace(self, columns=columns, row_numbers=numbers, subtotals=select(self.subtotals))
 
     def has(self, name: str) -> bool:
-        return len(self._matches(name)) == 1
+        return name in self._by_exact_name or len(self._matches(name)) == 1
+
+    @cached_property
+    def _by_exact_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
 
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:
@@ -194,11 +229,12 @@ class Table:
 
     def _matches(self, name: str) -> list[Column]:
         alike = self._by_name.get(_bare(name), [])
-        alike = alike or [c for c in self.columns if c.label and _bare(c.label) == _bare(name)]
-        return [column for column in alike if column.name == name] or alike
+        return alike or [c for c in self.columns if c.label and _bare(c.label) == _bare(name)]
 
     def __getitem__(self, name: str) -> Column:
         """Return the column of that name or label. Case, spaces and "_" only break a tie."""
+        if (column := self._by_exact_name.get(name)) is not None:
+            return column
         if len(matches := self._matches(name)) == 1:
             return matches[0]
         close = difflib.get_close_matches(name, self.names, n=1)
