@@ -17,5 +17,5 @@ def test_cuts_and_counts_equal_those_of_numpy(length):
     n_bins = min(max(length // 10, 1), 10)
     cuts = np.unique(np.quantile(known, np.arange(1, n_bins) / n_bins, method="inverted_cdf"))
     counts = np.bincount(np.searchsorted(cuts, known), minlength=len(cuts) + 1)
-    assert bins.cuts.tolist() == cuts.tolist()
-    assert bins.count(values).tolist() == [*counts, length // 7]
+    assert bins.cuts == cuts.tolist()
+    assert bins.count(values) == [*counts, length // 7]

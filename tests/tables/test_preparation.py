@@ -5,6 +5,7 @@ from sklearn import preprocessing
 
 from steinhaus.base.errors import InputError
 from steinhaus.tables.prepare.column_choice import choose_columns
+from steinhaus.tables.prepare.filling import fit_factors
 from steinhaus.tables.prepare.scaling import SCALES, fit_preparation
 from steinhaus.tables.read.reader import read_table
 
@@ -140,3 +141,28 @@ def test_a_preparation_applies_to_another_table_by_name(frame):
     np.testing.assert_array_equal(preparation.apply(read_table(later)).matrix, expected)
     with pytest.raises(InputError, match="no column 'spend'"):
         preparation.apply(read_table(frame.drop(columns="spend")))
+
+
+@pytest.mark.parametrize("cell", ["007", "000", " 0123 ", "0" + "9" * 15, "+4930123456", "0" * 30])
+def test_one_padded_number_makes_a_column_an_identifier(cell):
+    others = ["0", "07", "-120", "4711", "100", "1" + "0" * 15, "+15", " 88", None]
+    frame = pd.DataFrame({"plain": [*others, "5"], "padded": [*others, cell]})
+    assert choose_columns(read_table(frame)).left_out == {"padded": "identifier"}
+
+
+@pytest.mark.parametrize("missing_share", [0, 0.2])
+@pytest.mark.parametrize("width", [3, 20])
+def test_factors_are_the_largest_of_the_pairwise_correlations(width, missing_share):
+    rng = np.random.default_rng(width)
+    rows, copies = rng.normal(5, 1, (300, 2)) @ rng.normal(size=(2, width)), rng.integers(1, 4, 300)
+    rows += rng.normal(size=rows.shape)
+    rows[rng.random(rows.shape) < missing_share] = np.nan
+    found = np.array(fit_factors(rows, copies.astype(float)))
+
+    repeated = rows.repeat(copies, axis=0)
+    means, deviations = np.nanmean(repeated, axis=0), np.nanstd(repeated, axis=0)
+    scores = (repeated - means) / deviations
+    variances, axes = np.linalg.eigh(np.nanmean(scores[:, None] * scores[..., None], axis=0))
+    expected = (axes * variances.clip(0) ** 0.5)[:, -8:]
+    np.testing.assert_allclose(found[:, :2], np.c_[means, deviations])
+    np.testing.assert_allclose(found[:, 2:] @ found[:, 2:].T, expected @ expected.T, atol=1e-9)

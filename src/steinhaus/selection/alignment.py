@@ -68,10 +68,17 @@ def align(model: Model, reference: BaseEstimator | ArrayLike, X: MatrixLike | No
             f"align renumbers a fitted estimator of steinhaus, not {kind.__name__}. "
             "To keep the numbers of a table's segments, use cluster_table(table, like=model)."
         )
-    check_is_fitted(model)
+    _check_fitted(model)
     costs = _costs(model, _as_estimator(reference), X)
     k = len(costs)
     own, matches = scipy.optimize.linear_sum_assignment(costs)
+    numbers = matches if costs.shape[1] == k else _with_free_numbers(own, matches, k)
+    _renumber(model, numbers)
+    return model
+
+
+def _with_free_numbers(own: np.ndarray, matches: np.ndarray, k: int) -> np.ndarray:
+    """Return the numbers of k clusters, of which some lack a match with a number below k."""
     if len(beyond := matches[matches >= k]):
         warn_caller(
             f"The model has only {k} clusters, so those that match the reference's "
@@ -80,8 +87,7 @@ def align(model: Model, reference: BaseEstimator | ArrayLike, X: MatrixLike | No
     numbers = np.full(k, -1)
     numbers[own[matches < k]] = matches[matches < k]
     numbers[numbers < 0] = np.setdiff1d(np.arange(k), numbers)
-    _renumber(model, numbers)
-    return model
+    return numbers
 
 
 def count_pairs(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -91,9 +97,14 @@ def count_pairs(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
+def _check_fitted(model: BaseEstimator) -> None:
+    if _centers(model) is None:  # the general test takes longer than a small matching
+        check_is_fitted(model)
+
+
 def _as_estimator(reference: BaseEstimator | ArrayLike) -> BaseEstimator:
     if isinstance(reference, BaseEstimator):
-        check_is_fitted(reference)
+        _check_fitted(reference)
         return reference
     centers = np.asarray(reference)
     if centers.ndim != 2 or centers.dtype.kind not in "iuf" or not np.isfinite(centers).all():
@@ -104,7 +115,8 @@ def _as_estimator(reference: BaseEstimator | ArrayLike) -> BaseEstimator:
 
 
 def _centers(model: BaseEstimator) -> np.ndarray | None:
-    return getattr(model, "cluster_centers_", getattr(model, "means_", None))
+    centers = getattr(model, "cluster_centers_", None)
+    return getattr(model, "means_", None) if centers is None else centers
 
 
 def _count(model: BaseEstimator) -> int:
@@ -119,7 +131,7 @@ def _costs(model: BaseEstimator, reference: BaseEstimator, X: MatrixLike | None)
     pair = model, reference
     if any(getattr(each, "metric", None) == "precomputed" for each in pair):
         raise InputError("Precomputed distances give no centres to compare. Pass X.")
-    columns = [list(getattr(each, "feature_names_in_", ())) for each in pair]
+    columns = [np.asarray(getattr(each, "feature_names_in_", ())).tolist() for each in pair]
     is_named = all(columns)
     if model.n_features_in_ != reference.n_features_in_ or (is_named and columns[0] != columns[1]):
         raise InputError("The model and the reference must have the same columns, in one order.")
@@ -143,10 +155,12 @@ def _costs(model: BaseEstimator, reference: BaseEstimator, X: MatrixLike | None)
 def _renumber(model: BaseEstimator, numbers: np.ndarray) -> None:
     """Give cluster i the number `numbers[i]`. Arrays are replaced, as copies may share them."""
     order, state = numbers.argsort(), vars(model)
-    lookup = np.r_[numbers, -1]
+    lookup = np.concatenate([numbers, [-1]])
     is_tied = state.get("_kind", state.get("covariance_type")) == "tied"
     names = _BY_CLUSTER + (() if is_tied else _UNLESS_TIED)
-    changed = {name: state[name][order] for name in names if state.get(name) is not None}
+    changed = {
+        name: state[name].take(order, axis=0) for name in names if state.get(name) is not None
+    }
     for name in filter(state.__contains__, _LABELS):
         labels = state[name]
         take = lookup.astype(labels.dtype).take

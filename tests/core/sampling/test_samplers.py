@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from steinhaus.core.sampling.priority import draw_by_priority, prioritize, weighted_order
+from steinhaus.core.sampling.priority import (
+    PrioritySample,
+    draw_by_priority,
+    prioritize,
+    weighted_order,
+)
 from steinhaus.core.sampling.rare_groups import draw_by_cluster, importance
 
 R = np.random.default_rng
@@ -66,3 +71,11 @@ def test_a_far_group_without_a_cluster_is_kept(seed):
 
 def test_rows_that_cost_nothing_are_drawn_by_weight():
     assert_allclose(importance(np.array([1.0, 3]), costs=np.zeros(2)), [0.25, 0.75])
+
+
+@pytest.mark.parametrize("size", [0, 1, 20, 48, 49, 60])
+def test_the_best_of_a_priority_sample_break_ties_by_row(size):
+    rng = np.random.default_rng(size)
+    rows, priorities = rng.permutation(50), rng.integers(1, 6, 50).astype(float)
+    best = PrioritySample(rows, priorities, priorities, priorities).best(size)
+    assert best.rows.tolist() == sorted(rows[np.lexsort((rows, -priorities))[: size + 1]])

@@ -34,9 +34,14 @@ class PrioritySample(NamedTuple):
     weights: Array
 
     def best(self, size: int) -> "PrioritySample":
-        order = self.rows.argsort()
+        order = self.rows.argsort(kind="stable")  # which is quick for rows that are in order
         if len(order) > size + 1:
-            order = order[np.sort((-self.priorities[order]).argsort(kind="stable")[: size + 1])]
+            priorities = self.priorities[order]
+            least = np.partition(priorities, -size - 1)[-size - 1]
+            is_kept = priorities > least
+            ties = np.flatnonzero(priorities == least)
+            is_kept[ties[: size + 1 - np.count_nonzero(is_kept)]] = True
+            order = order[is_kept]
         return PrioritySample(*(part[order] for part in self))
 
     def joined(self, other: "PrioritySample") -> "PrioritySample":

@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +34,18 @@ def cluster_names(profiles: list[Profile], sample: Rows, groups: ClusterRows) ->
         has_others = spans.anywhere(lambda labels: labels < 0, groups.labels)
         only = "the main body" if has_others else "all rows"
         return [only if count else "empty" for count in groups.counts[:-1]]
-    scores = standard_scores(sample.take().matrix)
+    are_alike = _likeness(sample.take().matrix)
     phrases = Phrases(profiles)
     profiles = without_repeats(profiles)
-    dividing = [profile for profile in profiles if np.abs(profile.effects).max() >= _DIVIDING]
-    dividing.sort(key=lambda profile: -np.abs(profile.effects).max())
-    traits = [_traits(profiles, dividing, phrases, at, scores) for at in range(groups.k)]
+    effects = np.abs([profile.effects for profile in profiles])
+    largest = effects.max(axis=1)
+    dividing = [
+        profiles[at] for at in (-largest).argsort(kind="stable") if largest[at] >= _DIVIDING
+    ]
+    traits = [
+        _traits([*compress(profiles, are_notable)], dividing, phrases, at, are_alike)
+        for at, are_notable in enumerate((effects.T >= _NOTABLE).tolist())
+    ]
     lengths = [2] * groups.k
     for longest in range(2, _MAX_PHRASES + 1):
         keys = [
@@ -87,30 +96,35 @@ def standard_scores(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(offsets / np.maximum(np.linalg.norm(offsets, axis=0), 1))
 
 
+def _likeness(matrix: np.ndarray) -> Callable[[int, int], bool]:
+    """Return the test of whether two columns say the same. Only a few are ever compared."""
+    scores = cache(lambda position: standard_scores(matrix[:, position]))
+    return cache(lambda one, other: abs((scores(one) * scores(other)).sum()) > _REDUNDANT)
+
+
 def _traits(
-    profiles: list[Profile],
+    notable: list[Profile],
     dividing: list[Profile],
     phrases: Phrases,
     cluster: int,
-    scores: np.ndarray,
+    are_alike: Callable[[int, int], bool],
 ) -> list[_Trait]:
     chosen: list[_Trait] = []
 
     def add(trait: _Trait) -> None:
-        column = scores[:, trait.profile.position]
         if trait.phrase and not any(
             other.column == trait.profile.column
             or phrase == trait.phrase
-            or abs((scores[:, other.position] * column).sum()) > _REDUNDANT
+            or are_alike(other.position or 0, trait.profile.position or 0)
             for other, phrase, _ in chosen
         ):
             chosen.append(trait)
 
-    notable = [profile for profile in profiles if abs(profile.effects[cluster]) >= _NOTABLE]
-    found = (_trait(profile, phrases.of(profile, cluster), cluster) for profile in notable)
-    for trait in sorted(found, key=lambda trait: -abs(trait.strength)):
-        if len(chosen) < 2 * _MAX_PHRASES:
-            add(trait)
+    strengths = [(profile, _strength(profile, phrases, cluster)) for profile in notable]
+    for profile, strength in sorted(strengths, key=lambda pair: -abs(pair[1])):
+        if len(chosen) == 2 * _MAX_PHRASES:
+            break
+        add(_Trait(profile, phrases.of(profile, cluster), strength))
     # One high and one low trait say more than two of a kind, if the contrast is strong enough.
     for at, trait in enumerate(chosen[2:], 2):
         first, second = (each.strength for each in chosen[:2])
@@ -126,11 +140,11 @@ def _traits(
     return chosen
 
 
-def _trait(profile: Profile, phrase: str, cluster: int) -> _Trait:
+def _strength(profile: Profile, phrases: Phrases, cluster: int) -> float:
     effect = float(profile.effects[cluster])
     if profile.statistic != "share":
-        return _Trait(profile, phrase, effect)
+        return effect
     share = profile.values[cluster] if effect > 0 else 1 - profile.values[cluster]
     discount = 1 if share >= NEARLY_ALL else _PARTIAL if share >= MOST else _MINOR
-    is_absent = phrase.removeprefix("mostly ").startswith(("no ", "not "))
-    return _Trait(profile, phrase, effect * discount * (_ABSENT if is_absent else 1))
+    is_absent = phrases.of(profile, cluster).removeprefix("mostly ").startswith(("no ", "not "))
+    return effect * discount * (_ABSENT if is_absent else 1)

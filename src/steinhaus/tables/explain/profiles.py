@@ -90,13 +90,21 @@ class ClusterRows:
         """Return the total weight, times `value`."""
         return self._tally(lambda bins, weights: np.bincount(bins, weights * value, self.k + 1))
 
-    def means(self, values: Source) -> np.ndarray:
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        totals = self.sums()
+        return np.where(totals > 0, totals, np.nan)
+
+    def means(self, values: Source, is_complete: bool = False) -> np.ndarray:
+        """Return the weighted means. It is quicker if the caller knows that no value is NaN."""
+        if is_complete and self.uneven_weights is None:
+            sums = self._tally(lambda bins, _, part: np.bincount(bins, part, self.k + 1), values)
+            return np.asarray(sums / self._totals)
+
         def tally(bins: np.ndarray, weights: np.ndarray, part: np.ndarray) -> np.ndarray:
             if (is_missing := np.isnan(part)).any():
                 weights, part = np.where(is_missing, 0, weights), np.where(is_missing, 0, part)
-            return np.stack(
-                [np.bincount(bins, w, self.k + 1) for w in (weights * part, weights)], 1
-            )
+            return np.array([np.bincount(bins, w, self.k + 1) for w in (weights * part, weights)]).T
 
         sums, totals = self._tally(tally, values).T
         return np.asarray(sums / np.where(totals > 0, totals, np.nan))
@@ -147,8 +155,9 @@ class ClusterRows:
         if not whole.low < whole.high:
             return np.zeros(self.k)
         mean, deviation = whole.mean_and_deviation
-        offsets = self.means(spans.derived(lambda part: part - mean, values))
-        return np.asarray(np.nan_to_num(offsets[:-1] / (deviation or np.inf)))
+        centred = spans.derived(lambda part: part - mean, values)
+        effects = self.means(centred, whole.is_complete)[:-1] / (deviation or np.inf)
+        return np.where(np.isnan(effects), 0, effects)
 
 
 def group_rows(rows: Rows, labels: Source, distances: Source, k: int) -> ClusterRows:
@@ -218,7 +227,9 @@ def used_profiles(table: Table, preparation: Preparation, groups: ClusterRows) -
             own = category_profiles(feature, feature.read(column), groups, len(profiles))
         else:
             own = [numeric_profile(feature, column, groups, len(profiles))]
-        profiles += (replace(p, description=column.label, is_rollup=is_rolled_up) for p in own)
+        if column.label or is_rolled_up:
+            own = [replace(p, description=column.label, is_rollup=is_rolled_up) for p in own]
+        profiles += own
     return profiles
 
 
@@ -244,20 +255,23 @@ def numeric_profile(
     """Profile a numeric column by its mean, or by its median if a heavy tail would skew that."""
     values = feature.read(column)
     logged = spans.derived(feature.logged, values)
-    effects = groups.effects(logged, distribution_from(column, logged, groups.uneven_weights))
+    whole = distribution_from(column, logged, groups.uneven_weights)
+    effects = groups.effects(logged, whole)
     # A column that shaped the clusters is not tested for chance, so it is spared that pass.
     sizes = groups.sizes(values) if position is None else np.array(groups.counts)
     rest = effects, sizes, position
     if isinstance(feature, DateFeature):
         return Profile(feature.column, "date", groups.medians(values), *rest)
     if feature.answers:
-        return Profile(feature.column, "mean", groups.means(values), *rest, answers=feature.answers)
+        means = groups.means(values, whole.is_complete)
+        return Profile(feature.column, "mean", means, *rest, answers=feature.answers)
     statistic: Literal["mean", "median", "share"] = "mean"
     if feature.log_unit is not None and feature.median > 0:
         statistic = "median"
     elif _is_flag(distribution_from(column, values, None)):
         statistic = "share"
-    figures = groups.medians(values) if statistic == "median" else groups.means(values)
+    is_median = statistic == "median"
+    figures = groups.medians(values) if is_median else groups.means(values, whole.is_complete)
     step = rounding_step(column)
     first = values[:_JUDGED_ROWS]
     is_whole = not (first > np.floor(first)).any()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 
 def _words(text: str) -> set[str]:
@@ -101,7 +102,7 @@ class ColumnName:
     def text(self) -> str:
         return " ".join(self.words)
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         return [word.lower() for word in self.words]
 
@@ -133,6 +134,7 @@ def are_english(names: list[str]) -> bool:
     return any(_ENGLISH.intersection(ColumnName.of(name, False).keys) for name in names)
 
 
+@lru_cache(2**10)
 def extremes(name: ColumnName, is_whole: bool) -> tuple[str, str]:
     """Return the phrases for a low and for a high value of a number.
 

@@ -151,7 +151,7 @@ class TableModel(Segmented):
         self.preparation.check_filled(table)
         prepared = self.preparation.apply(table)
         places = spans.places(np.asarray, prepared.usable)
-        if spans.anywhere(lambda part: ~(np.abs(part) <= MAX_VALUE), prepared.matrix):
+        if not all(_is_bounded(part) for (part,) in spans.parts(prepared.matrix)):
             raise InputError("the table's values are far beyond the model's; check their units")
         rows = Rows(prepared.matrix, None, places, self.preparation, self.metric == "gower")
         omits = getattr(self.estimator, "nan_policy", None) == "omit"
@@ -210,6 +210,10 @@ class TableModel(Segmented):
         return f"TableModel(method={self.method!r}, k={len(self.numbers)}, columns={self.columns})"
 
 
+def _is_bounded(matrix: np.ndarray) -> bool:
+    return bool(matrix.min(initial=0) >= -MAX_VALUE and matrix.max(initial=0) <= MAX_VALUE)
+
+
 def center_distances(
     rows: Rows, labels: Source, estimator: BaseEstimator, centers: np.ndarray, metric: str
 ) -> Source:
@@ -217,11 +221,14 @@ def center_distances(
     from scipy.spatial.distance import cdist
 
     distances = ArrayBuilder(spans.budget_of(rows.matrix), len(rows))
-    for span in spans.spans(len(rows), 32 * max(centers.shape)):
+    is_short = metric == "euclidean" and not rows.is_stored
+    for span in spans.spans(len(rows), 32 * max(centers.shape), is_short):
         block, ids = rows.take(span), labels[span]
         if metric == "euclidean" or not len(ids):
-            found = np.linalg.norm(block.matrix - centers[ids], axis=1)
-            found[ids < 0] = cdist(block.matrix[ids < 0], centers).min(axis=1)
+            offsets = block.matrix - centers.take(ids, axis=0)
+            found = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+            if (is_noise := ids < 0).any():
+                found[is_noise] = cdist(block.matrix[is_noise], centers).min(axis=1)
         else:
             to_all = np.asarray(estimator.transform(block.input), float)
             found = np.where(ids < 0, to_all.min(axis=1), to_all[np.arange(len(ids)), ids])

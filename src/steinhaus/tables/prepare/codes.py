@@ -39,6 +39,7 @@ _AMOUNT = re.compile(
 _LEAST_VALUES = 10
 _SCALE_POINTS = 11
 _RECURRING = 3
+_FEW_TIERS = 5
 
 
 @dataclass(frozen=True)
@@ -133,19 +134,23 @@ def _range_of(column: Column, is_amount: bool, is_plain: bool = False) -> _Range
         values = Distribution(without(values.values, list(counts)))
     if values.count < _LEAST_VALUES or values.low == values.high:
         return None
-    points = np.unique(next(iter(values))[0][:1_000])
-    is_scale = max(-values.low, values.high) < _SCALE_POINTS and not (points % 1).any()
-    is_varied = len(points) > min(5, values.count / 3) or np.diff(points).max(initial=0) <= 1
+    first = next(iter(values))[0][:1_000]
+    is_scale = max(-values.low, values.high) < _SCALE_POINTS and (np.floor(first) == first).all()
+    is_varied = len(set(first[:12].tolist())) > _FEW_TIERS
+    if not is_varied:
+        points = np.unique(first)
+        is_varied = len(points) > min(_FEW_TIERS, values.count / 3)
+        is_varied |= np.diff(points).max(initial=0) <= 1
     is_amount |= bool(_AMOUNT.search(column.name)) and len(column.name.split()) < 4  # no question
-    return _Range(values.low, values.high, is_scale, is_amount, bool(is_varied), counts)
+    return _Range(values.low, values.high, bool(is_scale), is_amount, bool(is_varied), counts)
 
 
 def present_codes(column: Column, codes: Sequence[float]) -> list[float]:
     if not codes or column.values is None or column.options.keep_codes:
         return []
     low, high = distribution_of(column).low, distribution_of(column).high
-    near = [code for code in codes if low - 1e-6 * abs(low) <= code <= high + 1e-6 * abs(high)]
-    return [code for code in near if holds(column.values, code)]
+    low, high = low - 1e-6 * abs(low), high + 1e-6 * abs(high)
+    return [code for code in codes if low <= code <= high and holds(column.values, code)]
 
 
 def without_codes(column: Column, codes: Sequence[float] | None = None) -> Source:

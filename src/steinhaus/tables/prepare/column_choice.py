@@ -43,6 +43,8 @@ _FEW_LABELS = 2
 _SUBSTANTIAL = 0.25  # of the columns
 _DATE = re.compile(r"\b(date|datum|timestamp)$|^date\b")
 _EVENT = re.compile(r"\b(born|dob|joined|created|updated|opened|closed|since|at|on)$|^(day|when)$")
+_PADDED = r"^\s*(0\d{2,}|\+\d{10,15})\s*$"
+_LEAST_BY_LENGTH = np.array([0, *(10.0**zeros for zeros in range(15)), np.inf])
 _AFTER_ROLLUP_ID = (["recency"], ["events"])
 
 
@@ -263,12 +265,18 @@ def _is_compact_date(values: Distribution) -> bool:
 
 def _has_leading_zeros(column: Column) -> bool:
     """Return whether a cell starts with 0, or with the plus of an international phone number."""
-    return pa.types.is_string(column.cells.type) and spans.anywhere(
-        lambda cells: pc.match_substring_regex(cells, r"^\s*(0\d{2,}|\+\d{10,15})\s*$").fill_null(
-            False
-        ),
-        column.cells,
-    )
+    if column.values is None or not pa.types.is_string(column.cells.type):
+        return False
+
+    def are_padded(cells: pa.ChunkedArray, values: np.ndarray) -> np.ndarray:
+        # Only the few cells that are longer than their numbers need the pattern.
+        lengths = np.asarray(pc.binary_length(cells).fill_null(0))
+        is_long = (lengths > 2) & ~(values >= _LEAST_BY_LENGTH.take(lengths, mode="clip"))
+        if not is_long.any():
+            return is_long
+        return np.asarray(pc.match_substring_regex(cells.filter(is_long), _PADDED))
+
+    return spans.anywhere(are_padded, column.cells, column.values)
 
 
 def _is_categorical(column: Column) -> bool:

@@ -34,9 +34,13 @@ class Distribution:
 
     @cached_property
     def _whole(self) -> list[tuple[np.ndarray, np.ndarray | None]]:
-        """Return the only part if it is the column itself, so that keeping it takes no memory."""
-        parts = list(self._counted_parts()) if spans.is_one_span(self.values, self.weights) else []
-        return [part for part in parts if part[0] is self.values]
+        """Return the parts if they are the column itself, so that keeping them takes no memory."""
+        values, weights = self.values, self.weights
+        if not (spans.is_in_memory(values, weights) and len(values)):
+            return []
+        if np.count_nonzero(np.isnan(values)) or not (weights is None or np.all(weights)):
+            return []
+        return [(part, its_weights) for part, its_weights in spans.parts(values, weights)]
 
     def _counted_parts(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         for values, weights in spans.parts(self.values, self.weights):
@@ -62,6 +66,10 @@ class Distribution:
     @property
     def count(self) -> int:
         return self._extent[0]
+
+    @property
+    def is_complete(self) -> bool:
+        return self.count == len(self.values)
 
     @property
     def low(self) -> float:
@@ -116,7 +124,7 @@ class Distribution:
         if self.count <= _SORTED_AT_ONCE:
             values, weights = zip(*self, strict=True)
             joined = None if self.weights is None else np.concatenate(weights)
-            return quantile(np.concatenate(values), share, joined)
+            return quantile(np.concatenate(values) if values[1:] else values[0], share, joined)
         wanted = share * self._extent[1]
         lowest, reached = self._first_to_reach(wanted)
         if reached > wanted or lowest == self.high:

@@ -6,6 +6,7 @@ Tipping and Bishop, "Probabilistic principal component analysis", JRSS B 61, 199
 """
 
 import numpy as np
+import scipy.linalg
 
 from steinhaus.base.blas import one_blas_thread
 
@@ -21,17 +22,23 @@ def fit_factors(sample: np.ndarray, weights: np.ndarray) -> list[list[float]]:
     """Return for each column its mean, its deviation and its loadings. NaN is missing."""
     weights = weights[:, None] / weights.max()
     is_known = ~np.isnan(sample)
-    totals = np.maximum((is_known * weights).sum(axis=0), np.finfo(float).tiny)
-    means = np.nansum(sample * weights, axis=0) / totals
-    scores = np.where(is_known, sample - means, 0)
+    if not (is_complete := is_known.all()):
+        sample = np.where(is_known, sample, 0)
+    counted = weights if is_complete else is_known * weights
+    totals = np.maximum(counted.sum(axis=0), np.finfo(float).tiny)
+    means = np.einsum("ij,i->j", sample, weights[:, 0]) / totals
+    scores = sample - means if is_complete else (sample - means) * is_known
     sizes = np.abs(scores).max(axis=0)
     scores /= np.where(sizes > 0, sizes, 1)
-    deviations = np.sqrt((scores**2 * weights).sum(axis=0) / totals)
+    scores *= np.sqrt(weights)
+    deviations = np.sqrt(np.einsum("ij,ij->j", scores, scores) / totals)
     scores /= np.where(deviations > 0, deviations, 1)
     with one_blas_thread():
-        pairs = np.maximum((is_known * weights).T @ is_known, _FEW_PAIRS * weights.mean())
-        variances, axes = np.linalg.eigh(np.clip((scores * weights).T @ scores / pairs, -1, 1))
-    loadings = (axes * np.sqrt(variances.clip(0)))[:, -_FACTORS:]
+        pairs = totals if is_complete else counted.T @ is_known
+        correlations = scores.T @ scores / np.maximum(pairs, _FEW_PAIRS * weights.mean())
+        largest = max(len(means) - _FACTORS, 0), len(means) - 1
+        variances, axes = scipy.linalg.eigh(correlations.clip(-1, 1), subset_by_index=largest)
+    loadings = axes * np.sqrt(variances.clip(0))
     return np.c_[means, sizes * deviations, loadings].tolist()
 
 

@@ -227,36 +227,51 @@ class Preparation:
         readings = [feature.read(table[feature.column]) for feature in self.features]
         matrix, usable = ArrayBuilder(budget, len(table)), ArrayBuilder(budget, len(table))
         n_missing = np.zeros(len(readings), int)
-        for span in spans.spans(len(table), row_bytes):
-            parts = [reading[span] for reading in readings]
+        for span in spans.spans(len(table), row_bytes, is_short=budget is None):
+            parts = np.array([reading[span] for reading in readings], float)
             is_missing = np.isnan(parts)
-            is_usable = np.asarray(~is_missing.all(axis=0))
-            n_missing += np.count_nonzero(is_missing & is_usable, axis=1)
+            is_usable = np.ones(parts.shape[1], bool)
+            if is_missing.any():
+                is_usable = ~is_missing.all(axis=0)
+                n_missing += np.count_nonzero(is_missing & is_usable, axis=1)
             if not is_usable.all():
-                parts, is_missing = [part[is_usable] for part in parts], is_missing[:, is_usable]
+                parts, is_missing = parts[:, is_usable], is_missing[:, is_usable]
             matrix.add(self._prepared(parts, is_missing))
             usable.add(is_usable)
-        missing = {name: int(n) for name, n in zip(self.columns, n_missing, strict=True) if n}
+        missing = {name: n for name, n in zip(self.columns, n_missing.tolist(), strict=True) if n}
         return Prepared(matrix.result(), usable.result(), missing)
 
-    def _prepared(self, parts: list[np.ndarray], is_missing: np.ndarray) -> np.ndarray:
-        """Return the matrix of some rows, given each feature's reading of them."""
+    def scale_numbers(self, numbers: np.ndarray) -> None:
+        """Take logarithms, shift and divide in place, given one row for each numeric feature."""
+        numeric = self.numeric
+        for values, feature in zip(numbers, numeric, strict=True):
+            if feature.log_unit is not None:
+                values[:] = feature.logged(values)
+        numbers -= np.array([feature.offset for feature in numeric])[:, None]
+        numbers /= np.array([feature.spread for feature in numeric])[:, None]
+
+    def _prepared(self, parts: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
+        """Return the matrix of some rows, given each feature's reading, which is overwritten."""
+        is_numeric = np.array([isinstance(feature, NumericFeature) for feature in self.features])
+        numbers = parts
+        if has_categories := not is_numeric.all():
+            numbers, is_missing = parts[is_numeric], is_missing[is_numeric]
+        if is_incomplete := is_missing.any():
+            medians = np.array([feature.median for feature in self.numeric])
+            np.copyto(numbers, medians[:, None], where=is_missing)
+        self.scale_numbers(numbers)
+        if is_incomplete and self.factors:
+            filling.fill(numbers, is_missing, np.array(self.factors))
+        if not has_categories:
+            return numbers.T
         starts = np.cumsum([0, *(len(feature.names) for feature in self.features)])
-        matrix = np.zeros((len(parts[0]), starts[-1]))
-        numeric, prepared = [], []
-        for at, (feature, part) in enumerate(zip(self.features, parts, strict=True)):
+        matrix = np.zeros((parts.shape[1], starts[-1]))
+        matrix[:, starts[:-1][is_numeric]] = numbers.T
+        for feature, part, start in zip(self.features, parts, starts, strict=False):
             if isinstance(feature, CategoryFeature):
                 rows = np.flatnonzero(part < len(feature.categories))
                 places = part[rows].astype(np.intp)
-                matrix.ravel()[rows * starts[-1] + starts[at] + places] = feature.heights[places]
-            else:
-                numeric.append(at)
-                prepared.append(feature.prepared(part))
-        if numeric:
-            numbers = np.array(prepared)
-            if self.factors:
-                filling.fill(numbers, is_missing[numeric], np.array(self.factors))
-            matrix[:, starts[numeric] if len(numeric) < starts[-1] else slice(None)] = numbers.T
+                matrix.ravel()[rows * starts[-1] + start + places] = feature.heights[places]
         return matrix
 
     def mixed(self, matrix: np.ndarray) -> pd.DataFrame:

@@ -162,11 +162,10 @@ def _with_factors(preparation: Preparation, table: Table, weights: Source | None
     rows = random_rows(table.row_numbers, weights, _FACTOR_ROWS, 0)
     if len(rows) < filling.MIN_ROWS:
         return preparation
-    sample = np.column_stack([feature.read(table[feature.column])[rows] for feature in numeric])
-    for feature, values in zip(numeric, sample.T, strict=True):
-        values[:] = np.where(np.isnan(values), np.nan, feature.prepared(values))
+    sample = np.array([feature.read(table[feature.column])[rows] for feature in numeric])
+    preparation.scale_numbers(sample)
     counted = np.ones(len(rows)) if weights is None else weights[rows]
-    return replace(preparation, factors=filling.fit_factors(sample, counted))
+    return replace(preparation, factors=filling.fit_factors(sample.T, counted))
 
 
 def read_weights(table: Table, name: str | None) -> Source | None:

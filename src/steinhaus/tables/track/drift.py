@@ -8,9 +8,10 @@ Yurdakul and Naranjo, "Statistical properties of the population stability index"
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, islice, pairwise
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+from scipy.special import chdtrc
 
 from steinhaus.io.model_checks import INTEGERS, require, require_array
 from steinhaus.tables.formatting import exact, percent, shortened
@@ -65,13 +66,13 @@ class Baseline:
         require(are_counts and (self.steps > 0).all(), "the baseline has negative counts or steps")
 
     def _bins(self, preparation: Preparation) -> Iterator["_Bins"]:
-        numeric = zip(self.steps, self.medians, self.cuts, strict=True)
+        numeric = zip(self.steps.tolist(), self.medians.tolist(), self.cuts.tolist(), strict=True)
         for feature in preparation.features:
             if isinstance(feature, CategoryFeature):
                 yield _Bins.of_categories(feature)
             else:
                 step, median, cuts = next(numeric)
-                yield _Bins(feature, float(step), float(median), cuts[np.isfinite(cuts)])
+                yield _Bins(feature, step, median, list(filter(math.isfinite, cuts)))
 
 
 @dataclass(frozen=True)
@@ -101,48 +102,51 @@ class ColumnDrift:
 
 @dataclass(frozen=True)
 class _Bins:
+    """A column's few bins, for which lists are quicker than arrays."""
+
     feature: Feature
     step: float
     median: float
-    cuts: np.ndarray
+    cuts: list[float]
 
     @classmethod
     def of_categories(cls, feature: CategoryFeature) -> "_Bins":
-        return cls(feature, 1.0, 0.0, np.arange(len(feature.categories)))
+        return cls(feature, 1.0, 0.0, list(range(len(feature.categories))))
 
     @classmethod
     def of_numbers(cls, feature: Feature, values: np.ndarray, least_step: float) -> "_Bins":
         if not len(known := _known(values)):
-            return cls(feature, 1.0, 0.0, known)
+            return cls(feature, 1.0, 0.0, [])
         n_bins = min(max(len(known) // _BIN_ROWS, 1), _BINS)
-        shares = np.array([0.1, 0.5, 0.9, *(at / n_bins for at in range(1, n_bins))])
-        low, median, high, *cuts = known[np.ceil(len(known) * shares - 1).astype(int)].tolist()
-        spread = high - low or np.ptp(known) or abs(median) or 1.0
+        shares = 0.1, 0.5, 0.9, *(at / n_bins for at in range(1, n_bins))
+        low, median, high, *cuts = (known.item(math.ceil(len(known) * s - 1)) for s in shares)
+        spread = high - low or known.item(-1) - known.item(0) or abs(median) or 1.0
         step = max(least_step, 10.0 ** math.floor(math.log10(max(spread / _RESOLUTION, 1e-300))))
-        return cls(feature, step, float(_rounded(median, step)), np.unique(_rounded(cuts, step)))
+        return cls(feature, step, _rounded(median, step), sorted({_rounded(c, step) for c in cuts}))
 
     def __len__(self) -> int:
         return len(self.cuts) + 2
 
-    def count(self, values: np.ndarray) -> np.ndarray:
-        ends = values.searchsorted(self.cuts + self.step / 2, "right").tolist()
-        return np.diff([0, *ends, len(_known(values)), len(values)])
+    def count(self, values: np.ndarray) -> list[int]:
+        borders = [cut + self.step / 2 for cut in self.cuts]
+        ends = values.searchsorted([*borders, math.inf], "right").tolist()
+        return [end - start for start, end in pairwise([0, *ends, len(values)])]
 
     def text(self, value: float) -> str:
         return day_text(value) if isinstance(self.feature, DateFeature) else exact(value)
 
-    def change(self, then: np.ndarray, now: np.ndarray, values: np.ndarray) -> str:
+    def change(self, then: list[float], now: list[float], values: np.ndarray) -> str:
         """Say what differs most, given the bins' shares and the new values."""
         if isinstance(self.feature, CategoryFeature):
-            at = int(np.abs(now - then).argmax())
-            name = [*map(shortened, self.feature.categories), "other values", "missing"][at]
-            return f"{name}: {percent(then[at])} to {percent(now[at])}"
-        then, now = (np.append(each[:-2].cumsum(), each[-1]) for each in (then, now))
-        at = int(np.abs(now - then).argmax())
+            at = _most_different(then, now)
+            names = [*self.feature.categories, "other values", "missing"]
+            return f"{shortened(names[at])}: {percent(then[at])} to {percent(now[at])}"
+        then, now = ([*accumulate(each[:-2]), each[-1]] for each in (then, now))
+        at = _most_different(then, now)
         if at < len(self.cuts) and len(self.cuts) > 2:
             known = _known(values)
-            middle = known[(len(known) - 1) // 2 : len(known) // 2 + 1]
-            median = float(_rounded(middle.mean(), self.step)) if len(known) else self.median
+            middle = known[(len(known) - 1) // 2 : len(known) // 2 + 1].tolist()
+            median = _rounded(sum(middle) / len(middle), self.step) if middle else self.median
             if abs(median - self.median) > 1.5 * self.step and now[-1] - then[-1] < 0.1:
                 return f"median {self.text(self.median)} to {self.text(median)}"
             if now[-1] - then[-1] >= 0.1:
@@ -160,44 +164,51 @@ def measure_baseline(table: Table, rows: Rows, sizes: list[int]) -> Baseline:
         else:
             bins = _Bins.of_numbers(feature, values, rounding_step(table[feature.column]))
             numeric.append(bins)
-        counts.append(bins.count(values))
+        counts += bins.count(values)
     cuts = np.full((len(numeric), _BINS - 1), np.inf)
     for row, bins in zip(cuts, numeric, strict=True):
         row[: len(bins.cuts)] = bins.cuts
     steps, medians = np.reshape([(bins.step, bins.median) for bins in numeric], (-1, 2)).T
-    return Baseline(np.array(sizes), steps.copy(), medians.copy(), cuts, np.concatenate(counts))
+    return Baseline(np.array(sizes), steps.copy(), medians.copy(), cuts, np.array(counts))
 
 
 def measure_drift(baseline: Baseline, table: Table, rows: Rows) -> list[ColumnDrift]:
     """Compare each column with the baseline; the most drifted first. Too few rows give none."""
     if len(rows) < _LEAST_ROWS:
         return []
-    found, start = [], 0
+    found, stored = [], iter(baseline.counts.tolist())
     columns = zip(baseline._bins(rows.preparation), _sampled_columns(table, rows), strict=True)
     for bins, (feature, values) in columns:
-        counts = np.array([baseline.counts[start : start + len(bins)], bins.count(values)])
-        start += len(bins)
-        if not counts.any(axis=1).all():
+        counts = list(islice(stored, len(bins))), bins.count(values)
+        if not all(sizes := list(map(sum, counts))):
             continue
-        psi, chance = _compare(counts[:, counts.any(axis=0)])
+        psi, chance = _compare(*counts)
         has_drifted = psi >= MODERATE and chance < _CHANCE / len(rows.preparation.features)
-        then, now = counts / counts.sum(axis=1, keepdims=True)
+        then, now = ([n / size for n in each] for each, size in zip(counts, sizes, strict=True))
         found.append(ColumnDrift(feature.column, psi, has_drifted, bins.change(then, now, values)))
     return sorted(found, key=lambda drift: (not drift.has_drifted, -drift.psi))
 
 
-def _compare(counts: np.ndarray) -> tuple[float, float]:
-    """Return the index of two rows of counts, and the chance of as large a difference.
+def _compare(old: list[int], new: list[int]) -> tuple[float, float]:
+    """Return the index of two lists of counts, and the chance of as large a difference.
 
     The index is asymptotically chi-squared, but the G-test holds better for nearly empty bins.
     """
-    sizes = counts.sum(axis=1, keepdims=True)
-    # Half a row in an empty bin keeps the index finite.
-    then, now = np.maximum(counts, 0.5) / sizes
-    expected = sizes * (counts.sum(axis=0) / sizes.sum())
-    statistic = 2 * xlogy(counts, counts / expected).sum()
-    chance = chdtrc(max(1, counts.shape[1] - 1), max(statistic, 0))
-    return float(((now - then) * np.log(now / then)).sum()), float(chance)
+    n_old, n_new = sum(old), sum(new)
+    pairs = list(filter(any, zip(old, new, strict=True)))
+    psi = statistic = 0.0
+    for a, b in pairs:
+        # Half a row in an empty bin keeps the index finite.
+        then, now = (a or 0.5) / n_old, (b or 0.5) / n_new
+        both = (a + b) / (n_old + n_new)
+        psi += (now - then) * math.log(now / then)
+        statistic += 2 * (a * math.log(then / both) + b * math.log(now / both))
+    return psi, float(chdtrc(max(1, len(pairs) - 1), max(statistic, 0)))
+
+
+def _most_different(then: list[float], now: list[float]) -> int:
+    differences = [abs(new - old) for old, new in zip(then, now, strict=True)]
+    return differences.index(max(differences))
 
 
 def _sampled_columns(table: Table, rows: Rows) -> Iterator[tuple[Feature, np.ndarray]]:
@@ -205,7 +216,9 @@ def _sampled_columns(table: Table, rows: Rows) -> Iterator[tuple[Feature, np.nda
     are_single = spans.derived(lambda totals: 1.0 - totals, rows.from_table(table.subtotals))
     places = rows.places[random_rows(rows.places, are_single, _SAMPLED_ROWS, 0)]
     for feature in rows.preparation.features:
-        yield feature, np.sort(feature.read(table[feature.column])[places])
+        values = feature.read(table[feature.column])[places]
+        values.sort()
+        yield feature, values
 
 
 def _known(ordered: np.ndarray) -> np.ndarray:
@@ -213,5 +226,5 @@ def _known(ordered: np.ndarray) -> np.ndarray:
     return ordered[: ordered.searchsorted(np.nan)]
 
 
-def _rounded(values: np.ndarray | list[float] | float, step: float) -> np.ndarray:
-    return np.asarray(np.rint(np.divide(values, step)) * step)
+def _rounded(value: float, step: float) -> float:
+    return round(value / step, 0) * step

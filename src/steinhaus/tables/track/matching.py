@@ -98,7 +98,7 @@ class Matching:
             self.labels,
             self.old.distances,
         )
-        are_far = 2 * n_far > self.counts.sum(axis=0)[:-1]
+        are_far = 2 * n_far > self._sizes[:-1]
         return np.asarray(are_far & ~are_far.all())
 
     @cached_property
@@ -148,21 +148,26 @@ class Matching:
                 yield SegmentChange(number, status, overlap, "; ".join(reasons))
 
     @cached_property
-    def _deviations(self) -> np.ndarray:
-        deviations = self.old.rows.sample(_SAMPLED_ROWS, 0).matrix.std(axis=0)
-        return np.where(deviations > 0, deviations, np.inf)
+    def _sizes(self) -> np.ndarray:
+        return np.asarray(self.counts.sum(axis=0))
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """Return how far each centre is from the one that it continues, in standard deviations."""
+        deviations = self.old.rows.sample(_SAMPLED_ROWS, 0).matrix.T.copy().std(axis=1)
+        steps = self.centers - self.earlier.centers[self.sources]
+        return np.asarray(steps / np.where(deviations > 0, deviations, np.inf))
 
     def _shifts(self, number: int) -> Iterator[str]:
         """Name the two columns in which a segment's centre moved most, if it moved far."""
         parts = np.flatnonzero(self.segment_of == number)
-        sizes = self.counts.sum(axis=0)[parts]
+        sizes = self._sizes[parts]
         # A medoid is one row, which differs from the next by chance.
-        if self.earlier.method == "kmedoids" or not sizes.any():
+        if self.earlier.method == "kmedoids" or not (size := sizes.sum()):
             return
-        steps = self.centers[parts] - self.earlier.centers[self.sources[parts]]
-        shifts = np.average(steps, axis=0, weights=sizes) / self._deviations
-        least = max(_SHIFT, _STANDARD_ERRORS / sizes.sum() ** 0.5)
-        for at in np.argsort(-np.abs(shifts), kind="stable")[:2]:
+        shifts = (self._steps[parts] * sizes[:, None]).sum(axis=0) / size
+        least = max(_SHIFT, _STANDARD_ERRORS / size**0.5)
+        for at in (-abs(shifts)).argsort(kind="stable")[:2]:
             if abs(shifts[at]) >= least:
                 name = self.earlier.preparation.names[at]
                 words = (

@@ -251,6 +251,7 @@ def summarize(
         taken=taken_names(table),
         baseline=measure_baseline(table, rows, [*labelled.sizes, labelled.noise]),
     )
+    means = _means(table, rows.preparation, groups, profiles)
     return TableClusters(
         table=table,
         labels=labels,
@@ -259,7 +260,7 @@ def summarize(
         notes=prepared.notes + notes + outcome_notes(outcomes, groups.counts[-1]),
         outcomes=outcomes,
         retired=model.retired,
-        centers=_means(table, rows.preparation, groups, profiles).drop(index=model.retired),
+        centers=means.drop(index=model.retired) if model.retired else means,
         inertia=float(getattr(estimator, "inertia_", squares)),
         estimator=estimator,
         model=model,
@@ -292,5 +293,7 @@ def _means(
             found = groups.means(features[profile.column].read(table[profile.column]))[:-1]
         is_date = profile.statistic == "date"
         means.append(pd.to_datetime(np.floor(found), unit="D") if is_date else found)
-    columns = dict(zip(unique_names(preparation.names), means, strict=True))
-    return pd.DataFrame(columns, pd.RangeIndex(groups.k, name="cluster"))
+    index, names = pd.RangeIndex(groups.k, name="cluster"), unique_names(preparation.names)
+    if any(profile.statistic == "date" for profile in profiles):
+        return pd.DataFrame(dict(zip(names, means, strict=True)), index)
+    return pd.DataFrame(np.transpose(means), index, names)

@@ -228,7 +228,7 @@ def _described(
         sizes=[*frame["rows"].tolist(), int(np.count_nonzero(spots < 0))],
         taken=taken_names(table),
     )
-    frame = frame.drop(index=model.retired)
+    frame = frame.drop(index=model.retired) if model.retired else frame
     details = frame, mixes, [*_findings(rows, k_scores)], model, method, rows
     told = presentation.value(groups), presentation.title
     return PlaceClusters(
@@ -263,8 +263,8 @@ def _summarize(
     totals = groups.sums()[:-1]
     for at, members in enumerate(groups.members[:-1]):
         if len(members):
-            radii[at] = quantile(distances[members], RADIUS_SHARE, groups.weights[members])
-            farthest[at] = distances[members].max()
+            own, weights = distances[members], groups.weights[members] if is_weighted else None
+            radii[at], farthest[at] = quantile(own, RADIUS_SHARE, weights), own.max()
     areas = [globe.area_km2(max(radius, _MIN_RADIUS_KM)) for radius in radii]
     columns = {
         "latitude": latitudes.round(7),

@@ -27,8 +27,9 @@ def in_degrees(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def kilometres(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return great-circle distances by row. Unlike a cosine, this is exact for near points."""
-    across = np.linalg.norm(np.cross(points, others), axis=-1)
-    return np.asarray(EARTH_KM * np.arctan2(across, (points * others).sum(axis=-1)))
+    (x, y, z), (u, v, w) = np.moveaxis(points, -1, 0), np.moveaxis(others, -1, 0)
+    across = np.sqrt((y * w - z * v) ** 2 + (z * u - x * w) ** 2 + (x * v - y * u) ** 2)
+    return np.asarray(EARTH_KM * np.arctan2(across, x * u + y * v + z * w))
 
 
 def circle(center: np.ndarray, radius_km: float) -> np.ndarray:
@@ -64,7 +65,9 @@ def _degrees(table: Table, name: str) -> np.ndarray:
         if pc.any(is_angle).as_py():
             column = as_angles(column, table.row_numbers)
     values = column.numbers()
-    is_code = (np.abs(values) > 360) & np.isin(values, stored_forms(TELLING))
+    if not (is_code := np.abs(values) > 360).any():
+        return values
+    is_code &= np.isin(values, stored_forms(TELLING))
     return np.where(is_code, np.nan, values) if is_code.mean() < 0.5 else values
 
 

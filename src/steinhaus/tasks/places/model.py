@@ -98,11 +98,10 @@ class PlaceModel(Segmented):
 
 def to_centers(points: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Return each point's kilometres to its cluster's centre, or for noise to the nearest one."""
-    labels = labels.copy()
-    is_noise = labels < 0
-    noise = points[is_noise]
-    labels[is_noise] = KDTree(centers).query(noise / np.linalg.norm(noise, axis=1)[:, None])[1]
-    return kilometres(points, centers[labels]).round(6)
+    if (is_noise := labels < 0).any():
+        labels, noise = labels.copy(), points[is_noise]
+        labels[is_noise] = KDTree(centers).query(noise / np.linalg.norm(noise, axis=1)[:, None])[1]
+    return kilometres(points, centers.take(labels, axis=0)).round(6)
 
 
 def unplaced_notes(count: int) -> list[str]:

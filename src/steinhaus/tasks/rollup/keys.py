@@ -1,6 +1,7 @@
 """Columns that say who or which: IDs and order numbers."""
 
 import re
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,9 @@ import pyarrow.compute as pc
 
 from steinhaus.base.errors import InputError, quoted
 from steinhaus.tables.read.numerals import blank_words
-from steinhaus.tables.store.table import Column
+from steinhaus.tables.store.table import Column, has_only
 
+_PLAIN = (string.ascii_letters + string.digits + "-_").encode()
 _LEAST_CUT = 6  # so many long IDs do not all end in 0 by chance
 
 
@@ -38,10 +40,12 @@ def read_keys(column: Column, missing: Sequence[str] = ()) -> Keys:
         if not (column.numbers() % 1 > 0).any():
             cells = cells.cast(pa.int64(), safe=False)
     encoded = cells.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
-    texts = pc.replace_substring_regex(encoded.dictionary, r"[\pZ\s\x00]+", " ")
-    texts = pc.utf8_normalize(pc.utf8_trim_whitespace(texts), "NFC")
-    if pc.all(pc.match_substring_regex(texts, r"^\d+[.,]00?$|^[^.,]*$|^\D*$")).as_py():
-        texts = pc.replace_substring_regex(texts, r"^(\d+)[.,]00?$", r"\1")
+    texts = encoded.dictionary
+    if not has_only(texts, _PLAIN):
+        texts = pc.replace_substring_regex(texts, r"[\pZ\s\x00]+", " ")
+        texts = pc.utf8_normalize(pc.utf8_trim_whitespace(texts), "NFC")
+        if pc.all(pc.match_substring_regex(texts, r"^\d+[.,]00?$|^[^.,]*$|^\D*$")).as_py():
+            texts = pc.replace_substring_regex(texts, r"^(\d+)[.,]00?$", r"\1")
     words = pa.array(blank_words(missing))
     is_blank = pc.is_in(pc.utf8_lower(texts), words)
     names = pc.unique(texts.filter(pc.invert(is_blank))).sort()
