@@ -116,9 +116,9 @@ def test_a_text_is_masked_alike_whatever_scripts_stand_beside_it():
 
 def test_no_secret_escapes_because_its_cue_was_not_found():
     leads = ["", "a ", "--", " -", "x-", ".", "_", "<", "my", "user: ann ", "docker ", '"']
-    names = """password Passwd2x passwordconfirm secrets token api_key apiKey Пароль 密码 pass pw key
+    names = """password Passwd2x passwordconfirm secrets token api_key apiKey Пароль 密码 pass pw
         auth pin otp cvv sig sid jwt session signature cookie Cookie curl sshpass login mysqldump
-        MariaDB identified Bearer authorization credential_id"""
+        key MariaDB identified Bearer authorization credential_id"""
     links = [
         ":",
         ": ",

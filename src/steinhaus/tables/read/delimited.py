@@ -35,7 +35,8 @@ def read_delimited(
 ) -> Sheet:
     """Split text into cells. Cells that a short row lacks are null, empty ones are ""."""
     csv.field_size_limit(2**31 - 1)
-    head, n_read = [], 0
+    head: list[str] = []
+    n_read = 0
     while len(head) < _HEAD_LINES and n_read < _LONGEST_ROW:
         head.append(_rest_of_line(text))
         n_read += len(head[-1])

@@ -5,9 +5,9 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.blas import one_blas_thread
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.numbering import standard_order
 from steinhaus.tasks.codebooks.beam import DEFAULT_BEAM, Level, empty_codes, residuals_of, search
@@ -44,7 +44,7 @@ def train(vectors: Array, plan: Plan, seed: int) -> tuple[Codebook, Loss]:
     method = _balanced if plan.balanced else _residual if plan.levels > 1 else _plain
     with contextlib.ExitStack() as stack:
         if method is _residual:  # BLAS adds in another order on more threads
-            stack.enter_context(threadpool_limits(1, "blas"))
+            stack.enter_context(one_blas_thread())
         if method is _balanced:  # a codebook need not converge, nor have distinct centres
             from sklearn.exceptions import ConvergenceWarning
 
