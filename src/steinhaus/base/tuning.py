@@ -42,6 +42,11 @@ YINYANG_GROUP_WORK = 700  # to list a row for a group and renew its bound
 HAMERLY_SORT_WORK = 700  # to sort a row by label and score it in a tile of that label
 POOR_PASSES = 4  # before bounds are dropped; the first pass with new ones is always a full one
 
+# `predict` by plain differences: for so many float32 centres, and so many more values of centres
+DIRECT_CENTERS, DIRECT_VALUES = 16, 1000
+DIRECT_COPY_FACTOR = 2.5  # times as many, if the rows are in column order or have several parts
+DIRECT_MIN_ROWS = 8  # fewer leave most lanes empty
+
 # `predict` by way of landmarks
 CENTERS_PER_LANDMARK = 10  # so that finding a row's landmark costs a tenth of a full scan
 LANDMARK_MIN_WORK = 5000  # per row: what reading it a second time, out of order, costs,

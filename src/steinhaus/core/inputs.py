@@ -15,7 +15,7 @@ from steinhaus.base.gpu_arrays import on_host
 from steinhaus.core.backends import backend_of, refuse
 from steinhaus.core.dataset import Dataset, NotFiniteError
 from steinhaus.core.matrices import Names as Names
-from steinhaus.core.matrices import canonical_csr, in_row_order
+from steinhaus.core.matrices import canonical_csr, in_either_order, in_row_order
 from steinhaus.core.matrices import refuse_bad_values as refuse_bad_values
 from steinhaus.core.units import WeightSummary
 from steinhaus.core.vectors import as_numpy, column_names, is_foreign
@@ -23,15 +23,19 @@ from steinhaus.core.vectors import as_numpy, column_names, is_foreign
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
-def check_rows(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Any:
+def check_rows(
+    X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True, any_order: bool = False
+) -> Any:
     """Return a C-contiguous float array or canonical CSR, copied only if X is not one.
 
     An estimator gets the columns' number and names or, unless `reset`, has them compared.
+    With `any_order`, an array in column order may stay so.
     Values are checked later, by the engine's first pass: see `naming_bad_values`.
     """
     # scikit-learn's general checks take as long as a small fit does.
     if (plain := plain_numbers(X)) and _takes_columns(estimator, *plain, reset):
-        return in_row_order(plain[0], check_threads(getattr(estimator, "n_threads", None)))
+        ordered = in_either_order if any_order else in_row_order
+        return ordered(plain[0], check_threads(getattr(estimator, "n_threads", None)))
     is_csr = issparse(X) and X.format == "csr" and X.ndim == 2 and all(X.shape)
     if is_csr and X.dtype in _FLOATS and _takes_columns(estimator, X, None, reset):
         return canonical_csr(X)

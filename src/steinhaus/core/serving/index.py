@@ -11,7 +11,7 @@ from steinhaus.base.public import public
 from steinhaus.base.sparse import issparse, new_csr
 from steinhaus.core.backends import BACKENDS, backend_of
 from steinhaus.core.dataset import NotFiniteError
-from steinhaus.core.matrices import canonical_csr, refuse_bad_values
+from steinhaus.core.matrices import canonical_csr, in_either_order, in_row_order, refuse_bad_values
 from steinhaus.core.serving.prepared import PreparedCenters
 from steinhaus.core.sphere import unit_rows
 from steinhaus.core.vectors import as_numpy, column_names
@@ -20,7 +20,7 @@ _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def _as_floats(X: MatrixLike, name: str) -> Array:
-    """Return vectors as a C-contiguous array of float32 or float64."""
+    """Return vectors as an array of float32 or float64, in row or in column order."""
     if type(X) is not np.ndarray and (place := backend_of(X)) in ("file", "dask"):
         raise InputError(f"{name} is {BACKENDS[place]}, but it must be in memory. Load it first.")
     rows = as_numpy(X)
@@ -30,8 +30,7 @@ def _as_floats(X: MatrixLike, name: str) -> Array:
             "For one vector, use .reshape(1, -1)."
         )
     if rows.dtype in _FLOATS:
-        flags = rows.flags
-        return rows if flags.c_contiguous and flags.aligned else rows.copy()
+        return in_either_order(rows)
     if rows.dtype.kind not in "biuf":
         raise InputError(f"{name} holds values of type {rows.dtype}, which are not real numbers.")
     is_narrow = rows.dtype.kind == "f" and rows.itemsize <= 4
@@ -83,6 +82,7 @@ class CenterIndex:
     ) -> None:
         on_sphere = check_choice("metric", metric, ("euclidean", "cosine")) == "cosine"
         values = _as_floats(centers.toarray() if issparse(centers) else centers, "centers")  # type: ignore[union-attr]
+        values = in_row_order(values)
         if not values.size:
             raise InputError(f"centers has shape {values.shape}, but it needs rows and columns.")
         if not (is_finite := np.isfinite(values).all(axis=1)).all():
@@ -134,6 +134,8 @@ class CenterIndex:
         if not matrix.shape[0]:
             dtype = np.promote_types(matrix.dtype, self.centers.dtype)
             return np.empty((0, n), dtype), np.empty((0, n), np.int32)
+        if isinstance(matrix, np.ndarray):
+            matrix = in_row_order(matrix, self._n_threads)
         try:
             return self._prepared.nearest(matrix, n, self._n_threads)
         except NotFiniteError as error:

@@ -11,6 +11,8 @@ from steinhaus.base.threads import run_spans
 from steinhaus.core.centers import CenterSet, screen_suits
 from steinhaus.core.dataset import Dataset, measure_magnitudes
 from steinhaus.core.labelling.choice import label_rows
+from steinhaus.core.matrices import in_row_order
+from steinhaus.core.serving.direct import DirectCenters
 from steinhaus.core.serving.kernels import have_same_bits, search_sparse
 from steinhaus.core.serving.tiles import CenterTiles, choice_work, new_selection, require_finite
 from steinhaus.core.sphere import unit_rows
@@ -37,23 +39,35 @@ class PreparedCenters:
         is_screened = screen_suits(n_columns, n_centers)
         self._many_rows = max(_MANY_SCREENED_ROWS if is_screened else _MANY_ROWS, n_centers)
         self._words = self.values.reshape(-1).view(np.int32)
+        self._direct = DirectCenters(self.values[None])
         self._tiles: dict[np.dtype, CenterTiles] = {}
         self._for_sparse: dict[np.dtype, CenterSet] = {}
 
     def predict(self, matrix: Matrix, n_threads: int | None) -> Array:
-        """Return each row's exact label."""
+        """Return each row's exact label. Dense rows may be in column order."""
+        if self.on_sphere and isinstance(matrix, np.ndarray):
+            matrix = in_row_order(matrix, n_threads)
         rows, zero_rows = self._converted(matrix, n_threads)
         if not isinstance(rows, np.ndarray):
             labels = label_rows(self._beside_sparse(rows, n_threads))
-        elif len(rows) < self._many_rows:
-            labels = self._tiles_in(rows.dtype).search(rows, 1, n_threads)[1].ravel()
+        elif (found := self._direct.predict(rows, n_threads)) is not None:
+            labels = found
         else:
-            values = self.values.astype(rows.dtype, copy=False)
-            data = Dataset(rows, n_threads=n_threads, also_cover=values, scan=False)
-            labels = label_rows(CenterSet.at(data, values))
+            labels = self._predict_by_scores(in_row_order(rows, n_threads), n_threads)
         if zero_rows is not None:
             labels[zero_rows] = 0
         return labels
+
+    def predict_directly(self, data: Dataset) -> Array | None:
+        """Return the labels of rows in a type that holds the centres, if that is the quick way."""
+        return None if data.is_sparse else self._direct.predict(data.matrix, data.n_threads)
+
+    def _predict_by_scores(self, rows: Array, n_threads: int | None) -> Array:
+        if len(rows) < self._many_rows:
+            return self._tiles_in(rows.dtype).search(rows, 1, n_threads)[1].ravel()
+        values = self.values.astype(rows.dtype, copy=False)
+        data = Dataset(rows, n_threads=n_threads, also_cover=values, scan=False)
+        return label_rows(CenterSet.at(data, values))
 
     def nearest(self, matrix: Matrix, n: int, n_threads: int | None) -> tuple[Array, Array]:
         """Return the distances and labels of each row's n nearest centres."""

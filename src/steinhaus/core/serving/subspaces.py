@@ -8,6 +8,8 @@ import numpy as np
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
 from steinhaus.base.threads import default_thread_count, run_tasks
+from steinhaus.core.matrices import in_row_order
+from steinhaus.core.serving.direct import DirectCenters
 from steinhaus.core.serving.prepared import PreparedCenters
 from steinhaus.core.serving.tiles import CenterTiles
 
@@ -22,6 +24,7 @@ class SubspaceIndex:
         stacked = np.asarray(centers)
         self.centers = np.array(stacked, np.promote_types(stacked.dtype, np.float32), order="C")
         self.n_threads = n_threads
+        self._direct = DirectCenters(self.centers)
         self._tiles: dict[np.dtype, CenterTiles] = {}
 
     def predict(self, rows: Array) -> Array:
@@ -32,12 +35,15 @@ class SubspaceIndex:
         if not len(rows):
             return np.empty((0, n_parts), np.int32)
         dtype = np.promote_types(rows.dtype, self.centers.dtype)
+        rows = in_row_order(rows.astype(dtype, copy=False), self.n_threads)
+        if (found := self._direct.predict(rows, self.n_threads)) is not None:
+            return found.reshape(-1, n_parts)
         if len(rows) >= _MANY_ROWS and width <= _MOST_NARROW:
-            return self._predict_by_parts(np.ascontiguousarray(rows, dtype))
+            return self._predict_by_parts(rows)
         if (tiles := self._tiles.get(dtype)) is None:
             values = self.centers.reshape(-1, width).astype(dtype, copy=False)
             tiles = self._tiles[dtype] = CenterTiles(values, n_parts)
-        labels = tiles.search(np.ascontiguousarray(rows, dtype), 1, self.n_threads)[1]
+        labels = tiles.search(rows, 1, self.n_threads)[1]
         return labels.reshape(-1, n_parts)
 
     def _predict_by_parts(self, rows: Array) -> Array:

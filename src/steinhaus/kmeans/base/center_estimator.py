@@ -69,7 +69,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     @row_by_row
     def predict(self, X: MatrixLike) -> Array:
         """Return the index of each row's nearest centre; in a tie, the lowest one."""
-        matrix = self._check_new_rows(X)
+        matrix = self._check_new_rows(X, any_order=True)
         with self._naming_bad_values(matrix):
             return self._prepared_centers().predict(matrix, check_threads(self.n_threads))
 
@@ -96,7 +96,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         # The centres' frame nearly always suits the rows too, which saves a pass over them.
         with contextlib.suppress(NotFiniteError):
             centers = self._centers_for(matrix, sample_weight, scan=False)
-            if _SAFE_COSTS[0] < (cost := total_cost(centers, label_rows(centers))) < _SAFE_COSTS[1]:
+            labels = self._prepared_centers().predict_directly(centers.data)
+            cost = total_cost(centers, label_rows(centers) if labels is None else labels)
+            if _SAFE_COSTS[0] < cost < _SAFE_COSTS[1]:
                 return -centers.data.true_cost(cost)
         centers = self._centers_for(matrix, sample_weight)
         return -centers.data.true_cost(total_cost(centers, label_rows(centers)))
@@ -242,10 +244,10 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         self.cluster_centers_, self.labels_ = solution.export(self._renumbers())
         self._finish(run, true_cost, solution.weights if warn_if_empty else None)
 
-    def _check_new_rows(self, X: MatrixLike) -> Matrix:
+    def _check_new_rows(self, X: MatrixLike, any_order: bool = False) -> Matrix:
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
-        return check_rows(X, self, reset=False)
+        return check_rows(X, self, reset=False, any_order=any_order)
 
     def _centers_for(
         self,

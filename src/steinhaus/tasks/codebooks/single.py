@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.base.tuning import DIRECT_MIN_ROWS
 from steinhaus.core.scoring.distance import dense_distance
 from steinhaus.io.pages import memmap_under
 from steinhaus.jit import simd
@@ -17,8 +18,6 @@ from steinhaus.jit.cpu import WIDTH
 from steinhaus.tasks.codebooks.codebook import Codebook, Loss
 
 _MOST_VALUES, _MOST_DIRECT_WORK = 2**19, 2**17
-# A few short centres leave most lanes of the general search empty.
-_TINY_PART, _MOST_WORK_OF_TINY = 100, 2**25
 _FLOAT32 = np.dtype(np.float32)
 # Twice the relative rounding of one operation in float32, and more than underflow can lose.
 _EPSILON, _FLOOR = 2.0**-23, 1e-30
@@ -115,9 +114,9 @@ def encode_few(book: Codebook, vectors: Array) -> tuple[Array, Loss] | None:
         return None
     n_parts, k, length = centers.shape
     line_length = len(vectors) == 1 and _line_length(n_parts, k, length)
-    part_work = k * (length + 8)
-    most = _MOST_DIRECT_WORK if part_work > _TINY_PART else _MOST_WORK_OF_TINY
-    is_direct = len(vectors) * n_parts * part_work <= most
+    # With enough vectors to fill the lanes, the general way needs no search either.
+    most = _MOST_DIRECT_WORK // (1 if len(vectors) < DIRECT_MIN_ROWS else 4)
+    is_direct = len(vectors) * n_parts * k * (length + 8) <= most
     if not (line_length or is_direct) or memmap_under(vectors) is not None:
         return None
     codes = np.empty((len(vectors), n_parts), book.code_type)
