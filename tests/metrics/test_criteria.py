@@ -141,3 +141,10 @@ def test_the_order_in_memory_and_the_threads_change_no_bit(name, n_rows, n_colum
     found = score(X, labels, n_threads=1)
     assert found == pytest.approx(getattr(sklearn.metrics, name)(X, labels), rel=1e-8)
     assert found == score(np.asfortranarray(X), labels, n_threads=3) == score(X * 2.0**400, labels)
+
+
+@pytest.mark.parametrize("scale", [1, 2.0**-500, 2.0**400])
+def test_davies_bouldin_of_many_wide_clusters(scale):
+    X, labels = R(0).normal(5, size=(900, 40)), np.arange(900) % 300
+    expected = sklearn.metrics.davies_bouldin_score(X, labels)
+    assert metrics.davies_bouldin_score(X * scale, labels) == pytest.approx(expected, rel=1e-9)

@@ -75,7 +75,8 @@ def column_names(X: Any) -> list[object] | None:
     """Return the names of the columns of `as_numpy(X)`, if they have any."""
     if not _is_table(X) or _list_columns(X):
         return None
-    return list(X.column_names if _is(X, "pyarrow", *_ARROW_TABLES) else X.columns)
+    names = X.column_names if _is(X, "pyarrow", *_ARROW_TABLES) else X.columns
+    return list(names if isinstance(names, list) else names.tolist())
 
 
 def _is(X: object, library: str, *classes: str) -> bool:
@@ -113,8 +114,8 @@ def _is_arrow_list(kind: Any) -> bool:
 
 def _list_columns(table: Any) -> list[Any]:
     if _is(table, "pandas", "DataFrame"):
-        others = table.select_dtypes(exclude=["number", "bool"])
-        return [name for name, column in others.items() if _holds_arrays(column)]
+        others = [at for at, kind in enumerate(table.dtypes.tolist()) if kind.kind not in "biuf"]
+        return [table.columns[at] for at in others if _holds_arrays(table.iloc[:, at])]
     if _is(table, "polars", "DataFrame"):
         return [name for name, kind in table.schema.items() if hasattr(kind, "inner")]
     return [field.name for field in table.schema if _is_arrow_list(field.type)]

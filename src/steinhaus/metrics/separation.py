@@ -6,15 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from steinhaus.base.arrays import MatrixLike
+from steinhaus.base.arrays import Array, MatrixLike
 from steinhaus.base.checks import check_threads
 from steinhaus.base.errors import InputError
 from steinhaus.base.threads import default_thread_count
-from steinhaus.core.inputs import plain_numbers as plain_numbers
+from steinhaus.core.centers import CenterSet
+from steinhaus.core.dataset import Dataset
+from steinhaus.core.inputs import plain_numbers
+from steinhaus.core.passes import distance_matrix
 from steinhaus.metrics.inputs import number_labels, read_data
 from steinhaus.metrics.scatter import Scatter, dense_scatter, measure_scatter
 
 _BLOCK = 256
+_FEW_PRODUCTS = 2**19  # which SciPy computes before our kernel is set up
 
 
 def calinski_harabasz_score(
@@ -62,7 +66,7 @@ def davies_bouldin_score(
     >>> round(davies_bouldin_score([[0], [2], [8], [12]], [0, 0, 1, 1]), 3)
     0.333
     """
-    return davies_bouldin(_read(X, labels, sample_weight, n_threads))
+    return davies_bouldin(_read(X, labels, sample_weight, n_threads), check_threads(n_threads))
 
 
 def _read(
@@ -102,11 +106,18 @@ def calinski_harabasz(scatter: Scatter) -> float:
     return scatter.between / scatter.within * (scatter.n_observations - k) / (k - 1)
 
 
-def davies_bouldin(scatter: Scatter) -> float:
+def _distances(some: Array, means: Array, n_threads: int | None) -> Array:
+    if len(some) * means.size < _FEW_PRODUCTS:
+        return np.asarray(cdist(some, means))
+    data = Dataset(some, n_threads=n_threads, also_cover=means)
+    return distance_matrix(CenterSet.at(data, means, screen=False))
+
+
+def davies_bouldin(scatter: Scatter, n_threads: int | None = None) -> float:
     means, radii, worst = scatter.means, scatter.radii, []
     for first in range(0, len(means), _BLOCK):
         block = slice(first, first + _BLOCK)
-        apart = cdist(means[block], means)
+        apart = _distances(means[block], means, n_threads)
         overlaps = np.full(apart.shape, np.inf)
         np.divide(radii[block, None] + radii, apart, out=overlaps, where=apart > 0)
         np.fill_diagonal(overlaps[:, first:], 0)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steinhaus.tasks.images.quantize.cells import merge_into_cells
+from steinhaus.tasks.images.quantize.cells import merge_into_cells, weigh_boxes
 from steinhaus.tasks.images.quantize.color_points import ColorPoints
 from steinhaus.tasks.images.quantize.difference import ciede2000, measure_difference, shown_on
 from steinhaus.tasks.images.spaces import LAB, SPACES
@@ -88,3 +88,14 @@ def test_a_rare_remote_colour_keeps_a_cell_of_its_own():
     points = np.r_[COLORS / 16, [[255, 0, 0]]].astype(np.float32)
     means, _ = merge_into_cells(points, np.ones(len(points)), 1000)
     assert [255, 0, 0] in means.tolist()
+
+
+@pytest.mark.parametrize("count", [2, 3, 40, 900])
+def test_a_box_holds_the_codes_that_share_its_leading_bits(count):
+    rng = np.random.default_rng(count)
+    codes, weights = np.sort(rng.choice(2**12, count, False)), rng.integers(1, 99, count) * 1.0
+    levels = np.frexp(codes[1:] ^ codes[:-1])[1].astype(np.int32)
+    held = np.empty(count - 1)
+    weigh_boxes(levels, weights.cumsum()[:-1], weights.sum(), held, np.empty_like(levels))
+    is_inside = codes >> levels[:, None] == (codes[1:] >> levels)[:, None]
+    np.testing.assert_array_equal(held, is_inside @ weights)

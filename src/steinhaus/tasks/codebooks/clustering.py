@@ -19,14 +19,25 @@ from steinhaus.tasks.codebooks.parts import on_gpu
 QUICK_ITERATIONS, _QUICK_EPOCHS, _QUICK_TRANSFER_PASSES = 25, 4, 12
 
 
+def suits_batch(n_rows: int, length: int, k: int, effort: str, device: str) -> bool:
+    is_small = pass_work(np.array(n_rows), np.array(k), length) < LARGE_WORK
+    return bool(is_small) and effort == "quick" and device != "cuda"
+
+
+def cluster_batch(
+    rows: Array, n_parts: int, k: int, n_threads: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Do as `cluster` for each of some equal runs of rows, and join the results."""
+    sizes, counts = np.full(n_parts, len(rows) // n_parts), np.full(n_parts, k)
+    return fit_batch(rows, None, sizes, counts, rng, n_threads, 1, _QUICK_TRANSFER_PASSES)[:2]
+
+
 def cluster(
     rows: Array, k: int, effort: str, device: str, n_threads: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the centres, and each row's nearest one as int32."""
-    sizes, counts = np.array([len(rows)]), np.array([k])
-    is_small = pass_work(sizes, counts, rows.shape[1])[0] < LARGE_WORK
-    if is_small and effort == "quick" and device != "cuda":
-        return fit_batch(rows, None, sizes, counts, rng, 1, max_iter=_QUICK_TRANSFER_PASSES)[:2]
+    if suits_batch(*rows.shape, k, effort, device):
+        return cluster_batch(rows, 1, k, 1, rng)
     data = on_gpu(rows, n_threads) if device == "cuda" else Dataset(rows, n_threads=n_threads)
     centers, labels = _fit(data, k, effort, rng).solution.export(renumber=False)
     return centers, as_numpy(labels).astype(np.int32, copy=False)

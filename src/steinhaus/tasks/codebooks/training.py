@@ -8,10 +8,16 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.base.blas import one_blas_thread
+from steinhaus.base.threads import default_thread_count
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.numbering import standard_order
 from steinhaus.tasks.codebooks.beam import DEFAULT_BEAM, Level, empty_codes, residuals_of, search
-from steinhaus.tasks.codebooks.clustering import QUICK_ITERATIONS, cluster
+from steinhaus.tasks.codebooks.clustering import (
+    QUICK_ITERATIONS,
+    cluster,
+    cluster_batch,
+    suits_batch,
+)
 from steinhaus.tasks.codebooks.codebook import Codebook, Loss
 from steinhaus.tasks.codebooks.encoding import measure_loss
 from steinhaus.tasks.codebooks.parts import over_parts, working_type
@@ -21,6 +27,7 @@ from steinhaus.tasks.codebooks.residual import level_centers
 _MOST_PER_CENTER, _LEAST_PER_CENTER, _RESIDUAL_BYTES = 256, 32, 2**29
 # A partial code with this many times the best one's error hardly ever wins, and earns no centres.
 _MOST_ERROR_RATIO = 2
+_BATCH_VALUES = 2**22
 
 
 class Plan(NamedTuple):
@@ -40,8 +47,12 @@ class _Part(NamedTuple):
 
 def train(vectors: Array, plan: Plan, seed: int) -> tuple[Codebook, Loss]:
     """Return a codebook without names, and the loss of encoding these vectors with it."""
-    generators = np.random.default_rng(seed).spawn(plan.subspaces)
     method = _balanced if plan.balanced else _residual if plan.levels > 1 else _plain
+    shape = len(vectors), vectors.shape[1] // plan.subspaces
+    is_small = vectors.size <= _BATCH_VALUES and plan.subspaces > 1
+    if method is _plain and is_small and suits_batch(*shape, plan.k, plan.effort, plan.device):
+        return _train_at_once(vectors, plan, np.random.default_rng(seed))
+    generators = np.random.default_rng(seed).spawn(plan.subspaces)
     with contextlib.ExitStack() as stack:
         if method is _residual:  # BLAS adds in another order on more threads
             stack.enter_context(one_blas_thread())
@@ -65,6 +76,20 @@ def train(vectors: Array, plan: Plan, seed: int) -> tuple[Codebook, Loss]:
         np.concatenate(penalties) if plan.balanced else None,
     )
     return book, Loss.total(list(losses))
+
+
+def _train_at_once(vectors: Array, plan: Plan, rng: np.random.Generator) -> tuple[Codebook, Loss]:
+    """Train all subspaces in one call, as the Python for each would take longer than its fit."""
+    n_parts, k = plan.subspaces, plan.k
+    parts = np.asarray(vectors).reshape(len(vectors), n_parts, -1).swapaxes(0, 1)
+    rows = parts.astype(working_type(vectors.dtype), order="C").reshape(-1, parts.shape[2])
+    centers, labels = cluster_batch(rows, n_parts, k, default_thread_count(), rng)
+    firsts = k * np.arange(n_parts, dtype=np.int32)
+    labels += firsts.repeat(len(vectors))
+    loss = measure_loss(rows, centers[None], 1, labels[:, None])
+    # Among the sizes, a subspace's rank counts for more than any number of rows.
+    ranks = np.bincount(labels, minlength=len(centers)) - firsts.repeat(k) * np.int64(len(rows))
+    return Codebook(centers[standard_order(ranks, centers)].reshape(n_parts, k, -1), []), loss
 
 
 def _plain(rows: Array, plan: Plan, n_threads: int, rng: np.random.Generator) -> _Part:

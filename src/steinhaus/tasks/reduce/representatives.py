@@ -47,7 +47,8 @@ def mean_rows(central: Table, table: Table, rows: Rows, groups: ClusterRows) -> 
     for feature in rows.preparation.features:
         name = feature.column
         original = feature.original(table[name])
-        means = np.array([groups.means(values)[:-1] for values in original.T])
+        is_complete = not np.isnan(original).any()
+        means = np.array([groups.means(values, is_complete)[:-1] for values in original.T])
         if isinstance(feature, CategoryFeature):
             shares = np.nan_to_num(means)
             modes = np.array(feature.categories, object)[shares.argmax(axis=0)]
@@ -56,6 +57,6 @@ def mean_rows(central: Table, table: Table, rows: Rows, groups: ClusterRows) -> 
             continue
         # Rounding must not take the mean of equal values away from them.
         nearest = central[name].numbers()
-        values = np.where(np.isclose(means[0], nearest, rtol=1e-13, atol=0), nearest, means[0])
+        values = np.where(abs(means[0] - nearest) <= 1e-13 * abs(nearest), nearest, means[0])
         found[name] = Column(name, "number", pa.chunked_array([values]), values)
     return replace(central, columns=[found.get(each.name, each) for each in central.columns])

@@ -7,6 +7,7 @@ As in Gervautz and Purgathofer, "A simple method for color quantization: octree 
 import numpy as np
 
 from steinhaus.base.arrays import Array
+from steinhaus.jit.compiler import kernel
 
 _BITS = 10
 
@@ -25,6 +26,24 @@ def _z_order(points: Array) -> Array:
     return codes
 
 
+@kernel
+def weigh_boxes(levels: Array, before: Array, total: float, held: Array, stack: Array) -> None:
+    """Fill `held` with the weight of the box that each cut halves, given that before each cut.
+
+    The box reaches to the nearest cut of a higher level on either side.
+    """
+    depth = 0
+    for cut in range(len(levels) + 1):
+        is_end = cut == len(levels)
+        while depth and (is_end or levels[stack[depth - 1]] < levels[cut]):
+            depth -= 1
+            start = before[stack[depth - 1]] if depth else 0.0
+            held[stack[depth]] = (total if is_end else before[cut]) - start
+        if not is_end:
+            stack[depth] = cut
+            depth += 1
+
+
 def merge_into_cells(points: Array, weights: Array, n_cells: int) -> tuple[Array, Array]:
     """Return the means and weights of at most `n_cells` boxes that hold all the points."""
     if len(points) <= n_cells:
@@ -40,13 +59,12 @@ def merge_into_cells(points: Array, weights: Array, n_cells: int) -> tuple[Array
     # Two neighbours in this order part where one box is halved: at their highest differing bit.
     cuts = np.flatnonzero(codes[1:] != codes[:-1]) + 1
     if len(cuts) >= n_cells:
-        level = np.frexp(codes[cuts] ^ codes[cuts - 1])[1].astype(np.int64)
-        first = codes[cuts] >> level << level
-        before = np.concatenate([[0], np.cumsum(weights)])
-        held = before[codes.searchsorted(first + (1 << level))] - before[codes.searchsorted(first)]
+        level = np.frexp(codes[cuts] ^ codes[cuts - 1])[1].astype(np.int32, copy=False)
+        held, running = np.empty(len(cuts)), np.cumsum(weights, dtype=np.float64)
+        weigh_boxes(level, running[cuts - 1], running[-1], held, np.empty_like(level))
         error = held * np.exp2(np.arange(64) * 2 / points.shape[1])[level]
         cuts = cuts[error > np.partition(error, -n_cells)[-n_cells]]
     starts = np.concatenate([[0], cuts])
     totals = np.add.reduceat(weights, starts)
-    sums = [np.add.reduceat(column[order] * weights, starts) for column in points.T]
+    sums = [np.add.reduceat(column * weights, starts) for column in points.take(order, axis=0).T]
     return (np.stack(sums, axis=1) / totals[:, None]).astype(np.float32), totals
