@@ -45,6 +45,8 @@ POOR_PASSES = 4  # before bounds are dropped; the first pass with new ones is al
 # `predict` by plain differences: for so many float32 centres, and so many more values of centres
 DIRECT_CENTERS, DIRECT_VALUES = 16, 1000
 DIRECT_COPY_FACTOR = 2.5  # times as many, if the rows are in column order or have several parts
+DIRECT_PLACE_WORK = 4  # to compare a centre with one of a row's nearest so far
+DIRECT_RANKING_WORK = 3000  # per row, up to which `nearest` works this way too
 DIRECT_MIN_ROWS = 8  # fewer leave most lanes empty
 
 # `predict` by way of landmarks

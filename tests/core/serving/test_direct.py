@@ -9,6 +9,7 @@ from steinhaus.base.errors import InputError
 from steinhaus.core.matrices import in_row_order
 from steinhaus.core.serving.direct import DirectCenters
 from tests import oracles
+from tests.core.serving.test_index import assert_nearest
 from tests.problems import KINDS, make_rows
 
 
@@ -28,6 +29,10 @@ def test_labels_are_those_of_float64_differences(kind, dtype, order):
         else:
             expected = list(map(oracles.nearest, np.hsplit(X, n_parts), parts))
             np.testing.assert_array_equal(found, np.transpose(expected).ravel())
+        for n in {1, min(k, 2), min(k, 7)}:
+            ranked = DirectCenters(centers[None]).nearest(np.asarray(X, order=order), n, 1)
+            if ranked is not None:
+                assert_nearest(ranked, X, centers, n)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -39,6 +44,8 @@ def test_rows_near_a_border_and_repeated_centres(length, dtype):
     X = pairs.mean(axis=0) + np.finfo(dtype).eps * rng.normal(size=(3000, length)).astype(dtype)
     found = DirectCenters(centers[None]).predict(X, 1)
     np.testing.assert_array_equal(found, oracles.nearest(X, centers))
+    for n in range(1, 8):
+        assert_nearest(DirectCenters(centers[None]).nearest(X, n, 1), X, centers, n)
 
 
 @pytest.mark.parametrize("order", "CF")

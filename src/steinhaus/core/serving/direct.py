@@ -1,12 +1,10 @@
-"""Labelling by plain differences, with the rows in the vector lanes.
+"""Finding the nearest centres by plain differences, with the rows in the vector lanes.
 
 That needs no frame and no encoding, which take most of the time if the centres are few or short.
 """
 
-# Numba unifies the numeric types of a variable.
-# mypy: disable-error-code="assignment, arg-type"
-
-from typing import NamedTuple
+from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
 
@@ -14,194 +12,106 @@ from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import aligned_zeros, read_only, round_up
 from steinhaus.base.threads import run_spans
-from steinhaus.core.scoring.distance import SAFE_HIGH, SAFE_LOW, dense_distance
-from steinhaus.jit import simd
-from steinhaus.jit.compiler import inline, kernel, subroutine
+from steinhaus.core.serving.direct_kernels import Scratch, label_directly, rank_directly
+from steinhaus.jit.compiler import Function
 from steinhaus.jit.cpu import LANES, WIDTH
-from steinhaus.jit.simd import Vector, load, load_first, multiply_add, splat, store, where
 
-_LEAST_SIZE = 1e-8
-_FEW_COLUMNS = 4  # are read one by one
-_AHEAD = 4 * LANES  # rows; the processor does not foresee the reads of many columns
-
-
-class _Scratch(NamedTuple):
-    tile: Array  # [column, lane]
-    square: Array  # for rows that do not fill one
-    row: Array  # [1, column of a part]
-    labels: Array
-    squares: Array  # the exact distances of those
-
-
-@inline
-def _load_rows(rows: Array, first: int, count: int, tile: Array, square: Array) -> None:
-    n_columns = rows.shape[1]
-    if n_columns <= _FEW_COLUMNS:
-        numbers = where(simd.lane_numbers(LANES) < count, simd.lane_numbers(LANES), 0)
-        for column in range(n_columns):
-            store(tile, (column, 0), simd.gather_column(rows[first:], numbers, column))
-        return
-    for lane in range(0, count, WIDTH):
-        for column in range(0, n_columns, WIDTH):
-            if lane + WIDTH <= count and n_columns >= WIDTH:
-                start = min(column, n_columns - WIDTH)
-                simd.transpose(tile, (start, lane), rows, (first + lane, start))
-                continue
-            for at in range(WIDTH):
-                row = first + min(lane + at, count - 1)
-                store(square, (at, 0), load_first(rows, (row, column), WIDTH, n_columns - column))
-            simd.transpose(tile, (column, lane), square, (0, 0))
-
-
-@inline
-def _load_columns(columns: Array, first: int, count: int, tile: Array) -> None:
-    ahead = min(first + _AHEAD, columns.shape[1] - 1)
-    for column in range(len(columns)):
-        for line in range(0, LANES, tuning.CACHE_LINE_BYTES // columns.itemsize):
-            simd.prefetch(columns, (column, min(ahead + line, columns.shape[1] - 1)))
-        store(tile, (column, 0), load_first(columns, (column, first), LANES, count))
-
-
-@inline
-def _measure_two(tile: Array, start: int, centers: Array, center: int) -> tuple[Vector, Vector]:
-    """Return the squared distances to this centre and the next, from the column `start` on."""
-    ones = others = splat(tile.dtype.type(0), LANES)
-    one, other = np.uint64(center), np.uint64(center + 1)
-    for column in range(np.uint64(centers.shape[1])):
-        values = load(tile, (start + np.int64(column), 0), LANES)
-        diffs = values - centers[one, column]
-        ones = multiply_add(diffs, diffs, ones)
-        diffs = values - centers[other, column]
-        others = multiply_add(diffs, diffs, others)
-    return ones, others
-
-
-@subroutine
-def _settle(
-    lanes: int, start: int, centers: Array, first: int, k: int, limits: Vector, work: _Scratch
-) -> None:
-    """Label these lanes by the exact distances to the centres that are within their limits."""
-    store(work.squares, 0, splat(np.inf, LANES))
-    for pair in range(first, first + k, 2):
-        ones, others = _measure_two(work.tile, start, centers, pair)
-        for center in range(pair, pair + 2):
-            near = lanes & simd.bits((others if center > pair else ones) <= limits)
-            while near:
-                lane, near = simd.lowest_bit(near), near & (near - 1)
-                for column in range(centers.shape[1]):
-                    work.row[0, column] = work.tile[start + column, lane]
-                square = dense_distance(work.row, 0, centers, center, 1.0)
-                if square < work.squares[lane]:
-                    work.squares[lane], work.labels[lane] = square, center - first
-
-
-@kernel
-def label_directly(
-    matrix: Array,
-    by_column: bool,
-    start: int,
-    stop: int,
-    centers: Array,
-    labels: Array,
-    scratch_fields: tuple[Array, ...],
-) -> bool:
-    """Fill `labels`, row by row. Return False for a value that is very large or not a number.
-
-    `centers` holds an even number for one part after another. `by_column` says that `matrix` is
-    the transpose of the rows.
-    """
-    work, number = _Scratch(*scratch_fields), matrix.dtype.type
-    length = centers.shape[1]
-    n_parts = (len(matrix) if by_column else matrix.shape[1]) // length
-    k = len(centers) // n_parts
-    # Each of two sums errs by at most one rounding for each column, and three more.
-    margin = number(1 + (length + 4) * (2.0**-22 if matrix.itemsize == 4 else 2.0**-50))
-    for first in range(start, stop, LANES):
-        count = min(LANES, stop - first)
-        if by_column:
-            _load_columns(matrix, first, count, work.tile)
-        else:
-            _load_rows(matrix, first, count, work.tile, work.square)
-        used = (1 << count) - 1
-        for part in range(n_parts):
-            best = second = splat(number(np.inf), LANES)
-            found = splat(np.int32(0), LANES)
-            for center in range(0, k, 2):
-                ones, others = _measure_two(work.tile, part * length, centers, part * k + center)
-                found = where(ones < best, np.int32(center), found)
-                second = simd.minimum(second, simd.maximum(ones, best))
-                best = simd.minimum(ones, best)
-                found = where(others < best, np.int32(center + 1), found)
-                second = simd.minimum(second, simd.maximum(others, best))
-                best = simd.minimum(others, best)
-            if used & ~simd.bits(best < number(SAFE_HIGH)):
-                return False
-            store(work.labels, 0, found)
-            limits = multiply_add(best, margin, number(SAFE_LOW))
-            unclear = used & simd.bits(second <= limits)
-            if unclear:
-                _settle(unclear, part * length, centers, part * k, k, limits, work)
-            if n_parts == 1:
-                simd.store_first(labels, first, load(work.labels, 0, LANES), count)
-                continue
-            for lane in range(count):
-                labels[np.uint64((first + lane) * n_parts + part)] = work.labels[lane]
-    return True
+_LEAST_SIZE = 1e-8  # the distances among smaller centres are lost to underflow
 
 
 class DirectCenters:
-    """Finite centres of shape (n_parts, k, length), which must not change. Threads may share it."""
+    """Finite centres of shape (n_parts, k, length), which must not change. Threads may share it.
+
+    Rows are contiguous in either order, and their type holds the centres. The methods return None
+    where another way is quicker, or the values need a frame.
+    """
 
     def __init__(self, centers: Array) -> None:
         self._centers = centers
-        self._values: dict[np.dtype, Array | None] = {}
+        self._forms: dict[tuple[np.dtype, bool], Array] = {}
+        self._spare = defaultdict[tuple[np.dtype, int], list[tuple[Array, ...]]](list)
 
     def predict(self, rows: Array, n_threads: int | None) -> Array | None:
-        """Return the exact labels, flat, or None where another way is quicker or is needed.
-
-        The rows are contiguous in either order, and their type holds the centres.
-        """
+        """Return the exact labels of one row's parts after another's."""
         n_parts, k, length = self._centers.shape
-        by_column, words = not rows.flags.c_contiguous, rows.itemsize // 4
         most = tuning.DIRECT_CENTERS + tuning.DIRECT_VALUES / length
-        # The other ways would first have to copy such rows.
-        most *= tuning.DIRECT_COPY_FACTOR if by_column or n_parts > 1 else 1
-        if len(rows) < tuning.DIRECT_MIN_ROWS or k * words > most:
+        if n_parts > 1 or not rows.flags.c_contiguous:  # the other ways would copy such rows
+            most *= tuning.DIRECT_COPY_FACTOR
+        if len(rows) < tuning.DIRECT_MIN_ROWS or k * rows.itemsize > 4 * most or self._is_tiny:
             return None
-        if rows.dtype not in self._values:
-            self._values[rows.dtype] = _in_pairs(self._centers, rows.dtype)
-        if (values := self._values[rows.dtype]) is None:
-            return None
-        matrix = read_only(rows.T if by_column else rows)
         labels = np.empty(len(rows) * n_parts, np.int32)
+        arrays = self._in_pairs(rows.dtype, has_repeats=False), labels
+        return labels if self._run(label_directly, rows, arrays, 0, n_threads) else None
 
-        def label(start: int, stop: int, _: int) -> bool:
-            shape = round_up(rows.shape[1], WIDTH), LANES
-            scratch = (
-                aligned_zeros(shape, rows.dtype, is_filled_later=True),
-                np.empty((WIDTH, WIDTH), rows.dtype),
-                np.empty((1, length), rows.dtype),
-                np.empty(LANES, np.int32),
-                np.empty(LANES),
-            )
-            return bool(label_directly(matrix, by_column, start, stop, values, labels, scratch))
+    def nearest(self, rows: Array, n: int, n_threads: int | None) -> tuple[Array, Array] | None:
+        """Return the distances and labels of the n nearest centres, which are of one part."""
+        _, k, length = self._centers.shape
+        # The number of rows has no say, so that a row's last bits do not depend on the others.
+        work = k * (length + tuning.DIRECT_PLACE_WORK * n) * rows.itemsize
+        if work > 4 * tuning.DIRECT_RANKING_WORK or n >= LANES or self._is_tiny:
+            return None
+        found = np.empty((len(rows), n), rows.dtype), np.empty((len(rows), n), np.int32)
+        arrays = self._in_pairs(rows.dtype, has_repeats=True), *found
+        return found if self._run(rank_directly, rows, arrays, n, n_threads) else None
 
-        work = labels.size * words * (k + tuning.LOAD_WORK) * (length + 4)
-        return labels if all(run_spans(label, len(rows), work, n_threads, LANES)) else None
+    def _run(
+        self, kernel: Function, rows: Array, arrays: tuple[Array, ...], n: int, threads: int | None
+    ) -> bool:
+        (n_parts, k, length), dtype = self._centers.shape, rows.dtype
+        by_column = not rows.flags.c_contiguous
+        matrix = read_only(rows.T if by_column else rows)
+        # Appending and popping are atomic, so each search has scratch of its own.
+        spare = self._spare[dtype, n]
+
+        def run(start: int, stop: int, _: int) -> bool:
+            try:
+                scratch = spare.pop()
+            except IndexError:
+                scratch = _new_scratch(n_parts * length, length, n, dtype)
+            is_finite: bool = kernel(matrix, by_column, start, stop, *arrays, scratch)
+            spare.append(scratch)
+            return is_finite
+
+        if len(rows) <= LANES:
+            return run(0, len(rows), 0)
+        pair_work = (length + tuning.DIRECT_PLACE_WORK * (n + 1)) * dtype.itemsize / 4
+        work = len(rows) * n_parts * (k + tuning.LOAD_WORK) * pair_work
+        return all(run_spans(run, len(rows), work, threads, LANES))
+
+    @cached_property
+    def _is_tiny(self) -> bool:
+        return bool(np.abs(self._centers).max() < _LEAST_SIZE)
+
+    def _in_pairs(self, dtype: np.dtype, has_repeats: bool) -> Array:
+        """Return the centres as the kernels take them. Infinite ones fill up the pairs."""
+        if (values := self._forms.get((dtype, has_repeats))) is None:
+            n_parts, k, length = self._centers.shape
+            values = np.full((n_parts, round_up(k, 2), length), np.inf, dtype)
+            values[:, :k] = self._centers
+            if not has_repeats:
+                _hide_repeats(values[:, :k])
+            values = self._forms[dtype, has_repeats] = values.reshape(-1, length)
+        return values
 
 
-def _in_pairs(centers: Array, dtype: np.dtype) -> Array | None:
-    """Return the centres as the kernel takes them, unless they are too small to be told apart."""
-    if np.abs(centers).max() < _LEAST_SIZE:
-        return None
-    n_parts, k, length = centers.shape
-    # Infinite centres fill up the pairs. They also replace repeats, which would tie every time.
-    values = np.full((n_parts, round_up(k, 2), length), np.inf, dtype)
-    values[:, :k] = centers
+def _new_scratch(n_columns: int, length: int, n: int, dtype: np.dtype) -> tuple[Array, ...]:
+    """Return a plain tuple, which a kernel identifies sooner than a named one."""
+    scratch = Scratch(
+        tile=aligned_zeros((round_up(n_columns, WIDTH), LANES), dtype),
+        square=aligned_zeros((WIDTH, WIDTH), dtype),
+        row=np.empty((1, length), dtype),
+        labels=aligned_zeros((n + 1, LANES), np.int32),
+        sums=aligned_zeros((n + 1, LANES), dtype),
+        squares=np.empty(LANES),
+    )
+    return tuple(scratch)
+
+
+def _hide_repeats(centers: Array) -> None:
+    """Make the centres infinite that equal an earlier one, as they would tie every time."""
     # Centres that differ hardly ever have equal sums.
-    sums = np.sort((centers * np.sqrt(np.arange(2, length + 2))).sum(axis=2))
-    for part in np.flatnonzero((sums[:, 1:] == sums[:, :-1]).any(axis=1)):
-        firsts = np.unique(centers[part].view(f"V{centers[0, 0].nbytes}"), return_index=True)[1]
-        values[part] = np.inf
-        values[part, firsts] = centers[part, firsts]
-    return values.reshape(-1, length)
+    sums = np.sort((centers * np.sqrt(np.arange(2, centers.shape[2] + 2))).sum(axis=2))
+    for at in np.flatnonzero((sums[:, 1:] == sums[:, :-1]).any(axis=1)):
+        part = centers[at]
+        firsts = np.unique(part.view(f"V{part[0].nbytes}"), return_index=True)[1]
+        part[np.setdiff1d(np.arange(len(part)), firsts)] = np.inf

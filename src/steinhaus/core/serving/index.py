@@ -134,8 +134,6 @@ class CenterIndex:
         if not matrix.shape[0]:
             dtype = np.promote_types(matrix.dtype, self.centers.dtype)
             return np.empty((0, n), dtype), np.empty((0, n), np.int32)
-        if isinstance(matrix, np.ndarray):
-            matrix = in_row_order(matrix, self._n_threads)
         try:
             return self._prepared.nearest(matrix, n, self._n_threads)
         except NotFiniteError as error:

@@ -27,6 +27,7 @@ class PreparedCenters:
 
     On the sphere the centres have unit length, rows are scaled to it, and distances are one minus
     the cosines. Each form is made on first use; threads that race to it make equal ones.
+    Dense rows may be in column order.
     """
 
     def __init__(self, centers: Array, on_sphere: bool = False) -> None:
@@ -44,9 +45,7 @@ class PreparedCenters:
         self._for_sparse: dict[np.dtype, CenterSet] = {}
 
     def predict(self, matrix: Matrix, n_threads: int | None) -> Array:
-        """Return each row's exact label. Dense rows may be in column order."""
-        if self.on_sphere and isinstance(matrix, np.ndarray):
-            matrix = in_row_order(matrix, n_threads)
+        """Return each row's exact label."""
         rows, zero_rows = self._converted(matrix, n_threads)
         if not isinstance(rows, np.ndarray):
             labels = label_rows(self._beside_sparse(rows, n_threads))
@@ -72,10 +71,13 @@ class PreparedCenters:
     def nearest(self, matrix: Matrix, n: int, n_threads: int | None) -> tuple[Array, Array]:
         """Return the distances and labels of each row's n nearest centres."""
         rows, zero_rows = self._converted(matrix, n_threads)
-        if isinstance(rows, np.ndarray):
-            distances, labels = self._tiles_in(rows.dtype).search(rows, n, n_threads)
+        if not isinstance(rows, np.ndarray):
+            found = _search_sparse(self._beside_sparse(rows, n_threads), n)
+        elif (ranked := self._direct.nearest(rows, n, n_threads)) is not None:
+            found = ranked
         else:
-            distances, labels = _search_sparse(self._beside_sparse(rows, n_threads), n)
+            found = self._tiles_in(rows.dtype).search(in_row_order(rows, n_threads), n, n_threads)
+        distances, labels = found
         if zero_rows is not None:
             distances *= distances / 2
             distances[zero_rows], labels[zero_rows] = 1, np.arange(n)
@@ -98,6 +100,7 @@ class PreparedCenters:
         """Return the rows in a type that holds the centres, and on the sphere which are zero."""
         zero_rows = None
         if self.on_sphere:
+            matrix = in_row_order(matrix, n_threads) if isinstance(matrix, np.ndarray) else matrix
             matrix, zero_rows = unit_rows(matrix, n_threads)
         if matrix.dtype.itemsize < self.values.itemsize:
             matrix = matrix.astype(self.values.dtype)

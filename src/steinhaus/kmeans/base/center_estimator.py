@@ -79,7 +79,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         The nearest comes first, and of equally near ones the lowest index. The distances are those
         of `transform`. They alone decide, also where `predict` has another rule.
         """
-        matrix = self._check_new_rows(X)
+        matrix = self._check_new_rows(X, any_order=True)
         n = check_integer("n", n, 1, len(self.cluster_centers_))
         with self._naming_bad_values(matrix):
             return self._prepared_centers().nearest(matrix, n, check_threads(self.n_threads))

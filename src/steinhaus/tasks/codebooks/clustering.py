@@ -36,7 +36,7 @@ def cluster(
     rows: Array, k: int, effort: str, device: str, n_threads: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return the centres, and each row's nearest one as int32."""
-    if suits_batch(*rows.shape, k, effort, device):
+    if suits_batch(len(rows), rows.shape[1], k, effort, device):
         return cluster_batch(rows, 1, k, 1, rng)
     data = on_gpu(rows, n_threads) if device == "cuda" else Dataset(rows, n_threads=n_threads)
     centers, labels = _fit(data, k, effort, rng).solution.export(renumber=False)
