@@ -18,14 +18,16 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned_zeros(
-    shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, is_filled_later: bool = False
-) -> Array:
-    """Return zeros that start on a cache line, as a vector load across two lines costs double.
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """Return zeros that start on a cache line, as a vector load across two lines costs double."""
+    return _aligned(np.zeros, shape, dtype)
 
-    With `is_filled_later` the memory is not cleared.
-    """
-    allocate = np.empty if is_filled_later else np.zeros
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(allocate: Callable[..., Array], shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     memory = allocate(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE_BYTES, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
     return np.ndarray(shape, dtype, memory, -address % CACHE_LINE_BYTES)

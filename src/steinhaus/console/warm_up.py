@@ -6,8 +6,9 @@ from steinhaus.console.precompile import marker
 from steinhaus.jit import ahead
 from steinhaus.jit.signatures import Variant, parse
 
-_FLOAT_WORDS = "centers.words=float32[2] codes.words=float32[2] tile_fields.1=float32[3]"
-_FLOAT64 = f"rows=float64[2] centers.values=float64[2] model.factors=float64[4] {_FLOAT_WORDS}"
+_FLOAT_WORDS = "centers.words=float32[2] codes.words=float32[2]"
+_FLOAT64 = "rows=float64[2] matrix=float64[2] centers.values=float64[2] model.factors=float64[4] "
+_FLOAT64 += _FLOAT_WORDS
 _FLOAT32 = f"rows=float32[2] centers.values=float32[2] {_FLOAT_WORDS}"
 _SPARSE = "rows=steinhaus.core.layouts.Csr rows.data=float32[1]"
 _SCREENED = "rows=float32[2] centers.values=float32[2] centers.words=int32[2] work.words=int32[2]"
@@ -15,7 +16,7 @@ _MEANS = "assign_all tally_moves move_centers distances_to_own"
 
 #: The types by which the variants are chosen, and the kernels in the order of compiling.
 WARM_UPS = {
-    "table": (_FLOAT64, f"{_MEANS} run_sweeps search_dense try_swaps"),
+    "table": (_FLOAT64, f"{_MEANS} run_sweeps label_directly try_swaps"),
     "pixels": (_FLOAT32, f"{_MEANS} assign_by_margins"),
     "texts": (_SPARSE, "try_swaps sweep_sparse_rows find_runners_up move_sparse_centers"),
     "means": (_FLOAT64, f"assign_by_margins {_MEANS}"),

@@ -21,7 +21,7 @@ _RUNS_PER_THREAD = 4
 
 def _count_runs_at_once(data: Units, n_centers: int) -> int:
     """Return how many runs on these rows should be under way at a time."""
-    work = data.n_rows * data.row_work * (n_centers + tuning.LOAD_WORK)
+    work = data.pass_work(n_centers)
     # Below the range, a run is mostly Python, which only one thread at a time can execute.
     pays = tuning.THREAD_WORK <= work < data.n_threads * tuning.SIDE_BY_SIDE_WORK
     if not (pays and isinstance(data, Dataset)):

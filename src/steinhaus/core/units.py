@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.errors import InputError
 from steinhaus.base.scratch import aligned_zeros, round_up
@@ -125,6 +126,10 @@ class Units:
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_rows, self.n_columns
+
+    def pass_work(self, n_centers: int) -> float:
+        """Return the multiply-adds of reading all rows and scoring them against so many centres."""
+        return self.n_rows * self.row_work * (n_centers + tuning.LOAD_WORK)
 
     def true_cost(self, cost: float) -> float:
         """Convert a weighted sum of squared distances to the data's units."""

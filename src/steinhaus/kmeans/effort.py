@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.remote import AnyDataset
 from steinhaus.kmeans.base.parameters import DEFAULT_TOL, RunSettings
@@ -64,6 +65,14 @@ def fit_with_effort(
     if watcher:
         watcher.announce("searching for better centres")
     return improve_fit(fit, effort, rng, algorithm, max_iter, tol, checkpoint)
+
+
+def kmeans_starts(
+    data: AnyDataset, n_clusters: int, n_runs: int, rng: np.random.Generator, first: str = "normal"
+) -> Iterator[CenterSet]:
+    """Yield centres for the runs of another method. A search in each would make all alike."""
+    for effort in [first] + ["draft"] * (n_runs - 1):
+        yield default_solution(data, n_clusters, rng, effort).centers
 
 
 def default_solution(

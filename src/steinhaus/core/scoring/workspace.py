@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from steinhaus.base.scratch import aligned_zeros
+from steinhaus.base.scratch import aligned_empty, aligned_zeros
 from steinhaus.base.tuning import L1_BYTES, L2_BYTES
 from steinhaus.core.layouts import N_TERMS, STRIDE, Codes, Workspace
 from steinhaus.jit.cpu import LANES, WIDTH
@@ -27,14 +27,13 @@ def new_workspace(n_candidates: int, n_words: int, codes: Codes, n_held: int = 0
     else:
         n_tiles = L1_BYTES // tile_bytes
     n_tiles = 1 if n_held else max(n_tiles, 1)
-    is_held, n_held = n_held > 0, n_held or n_tiles
+    new_tiles = aligned_empty if n_held else aligned_zeros  # held tiles are all filled at once
+    n_held = n_held or n_tiles
     per_row = aligned_zeros((4, n_held * LANES))
     return Workspace(
         words=aligned_zeros((LANES, n_words), codes.words.dtype),
         terms=np.zeros((LANES, N_TERMS), np.float32),
-        tile_words=aligned_zeros(
-            (n_held, n_words, LANES), codes.words.dtype, is_filled_later=is_held
-        ),
+        tile_words=new_tiles((n_held, n_words, LANES), codes.words.dtype),
         tile_terms=aligned_zeros((n_held, N_TERMS, LANES)),
         scores=aligned_zeros((n_tiles, n_candidates + STRIDE, LANES)),
         candidates=np.zeros(n_candidates + LANES, np.int32),

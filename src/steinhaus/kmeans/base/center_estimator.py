@@ -37,9 +37,9 @@ from steinhaus.kmeans.base.inputs import Weights, call_init, check_enough_rows, 
 from steinhaus.kmeans.base.parameters import Init, RunSettings
 from steinhaus.kmeans.base.progress import Snapshot
 from steinhaus.kmeans.base.remote_rows import open_remote, row_by_row, summed_over_rows
-from steinhaus.kmeans.effort import default_solution
-from steinhaus.kmeans.fit import Solution
-from steinhaus.kmeans.search.from_kmeans import kmeans_solutions
+from steinhaus.kmeans.effort import kmeans_starts
+from steinhaus.kmeans.fit import Solution, fit_from_starts
+from steinhaus.kmeans.search.effort import improve_fit
 from steinhaus.kmeans.seeding import starts
 from steinhaus.kmeans.seeding.robust import robust_rows
 
@@ -189,13 +189,13 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def _warm_starts(self, data: AnyDataset, settings: RunSettings) -> Iterator[CenterSet]:
         """Return each run's starting centres, improved by k-means if `init` is a name."""
         found, (n_clusters, n_runs, _, _, rng) = self._starts(data, settings), settings
-        if isinstance(self.init, str) and self.init == "k-means++":
-            # Only the first gets a search, which would make all alike.
-            efforts = ("draft" if run else "normal" for run in range(n_runs))
-            return (default_solution(data, n_clusters, rng, each).centers for each in efforts)
-        if isinstance(self.init, str):
-            return (solution.centers for solution in kmeans_solutions(found, settings.rng))
-        return (start.centers for start in found)
+        if not isinstance(self.init, str):
+            return (start.centers for start in found)
+        if self.init == "k-means++":
+            return kmeans_starts(data, n_clusters, n_runs, rng)
+        fits = enumerate(fit_from_starts([start]) for start in found)
+        improved = (improve_fit(fit, "quick" if run else "normal", rng) for run, fit in fits)
+        return (fit.solution.centers for fit in improved)
 
     def _robust_starts(
         self, data: Dataset, settings: RunSettings, metric: str, trim: float = 0

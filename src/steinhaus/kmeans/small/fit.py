@@ -1,6 +1,7 @@
 """A whole fit by sweeps: the runs, a search whose budget follows them, and the exact loop."""
 
 from steinhaus.base import tuning
+from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
 from steinhaus.core.dataset import Dataset
 from steinhaus.core.lloyd import Observer, Run, run_lloyd
@@ -24,10 +25,6 @@ _SEEDING_SWEEPS, _RUN_WORK = 6, 1.4e5
 _SEARCH_SHARE, _MOST_FURTHER_RUNS, _FEW_CLUSTERS = 0.3, 3, 4
 
 
-def _sweep_work(data: Dataset, n_clusters: int) -> float:
-    return data.n_rows * data.row_work * (n_clusters + tuning.LOAD_WORK)
-
-
 def sweeps_pay(data: AnyDataset, n_clusters: int) -> bool:
     """Return whether one thread that sweeps is done before all threads that train or iterate."""
     if not isinstance(data, Dataset) or n_clusters == 1:
@@ -38,7 +35,7 @@ def sweeps_pay(data: AnyDataset, n_clusters: int) -> bool:
     if has_many_values(data):
         return False
     most = tuning.SPARSE_SWEEP_MAX_WORK if data.is_sparse else tuning.SWEEP_MAX_WORK
-    return _sweep_work(data, n_clusters) < most
+    return data.pass_work(n_clusters) < most
 
 
 def fit_by_sweeps(
@@ -68,20 +65,11 @@ def fit_by_sweeps(
         best, run, was_stopped = best_run(runs, _cost_of)
         run.ending = "callback" if was_stopped else run.ending
         has_converged = run.ending == "converged"
-        work = (len(run.history) + _SEEDING_SWEEPS) * _sweep_work(data, n_clusters) / WORK_UNIT
-        budget = (least_budget(n_clusters) + _SEARCH_SHARE * work) * (searches and has_converged)
-        n_further = min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)
-        # With few clusters a swap moves as many rows as a run does, and needs more Python.
-        prefers_runs = n_clusters == 2 or (n_clusters <= _FEW_CLUSTERS and n_further > 1)
-        for _ in range(n_further * prefers_runs):
-            (further := kind(data, n_clusters, rng)).converge(LEAST_ITERATIONS, tol, None)
-            best = min(best, further, key=_cost_of)
+        labels = best.labels
+        if searches and has_converged:
+            best, labels = _search(best, len(run.history), settings)
     except CannotSweep:
         return None
-    labels = best.labels
-    if budget and not prefers_runs:
-        budget = max(budget, set_up_work(data, n_clusters))
-        labels = short_search(best.centers, labels, rng, budget).labels()
     # Bounds cost a pass to set up, and repay it only if the loop has far to go.
     algorithm = "auto" if is_start or tol < DEFAULT_TOL else "lloyd"
     centers = CenterSet(data, n_clusters) if data.is_sparse else best.centers
@@ -91,6 +79,22 @@ def fit_by_sweeps(
     else:
         run_lloyd(final, LEAST_ITERATIONS * has_converged, tol)
     return Fit(Solution.of(final), run, NAME)
+
+
+def _search(best: SweepRun, n_sweeps: int, settings: RunSettings) -> tuple[SweepRun, Array]:
+    """Spend a share of the run's work on swaps or on further runs. Return a run and new labels."""
+    data, (n_clusters, _, _, tol, rng) = best.data, settings
+    work = (n_sweeps + _SEEDING_SWEEPS) * data.pass_work(n_clusters) / WORK_UNIT
+    budget = least_budget(n_clusters) + _SEARCH_SHARE * work
+    n_further = min(int(budget / (work + _RUN_WORK)), _MOST_FURTHER_RUNS)
+    # With few clusters a swap moves as many rows as a run does, and needs more Python.
+    if n_clusters == 2 or (n_clusters <= _FEW_CLUSTERS and n_further > 1):
+        for _ in range(n_further):
+            (further := type(best)(data, n_clusters, rng)).converge(LEAST_ITERATIONS, tol, None)
+            best = min(best, further, key=_cost_of)
+        return best, best.labels
+    budget = max(budget, set_up_work(data, n_clusters))
+    return best, short_search(best.centers, best.labels, rng, budget).labels()
 
 
 def _cost_of(swept: SweepRun) -> float:

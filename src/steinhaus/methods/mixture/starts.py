@@ -7,7 +7,7 @@ import numpy as np
 
 from steinhaus.base.arrays import Array
 from steinhaus.core.centers import CenterSet
-from steinhaus.kmeans.effort import default_solution
+from steinhaus.kmeans.effort import kmeans_starts
 from steinhaus.kmeans.seeding import starts
 from steinhaus.methods.mixture.fit import EM
 from steinhaus.methods.mixture.gaussians import Mixture, invert_precisions
@@ -68,10 +68,7 @@ def _centers(
         return iter([CenterSet.at(data.covering(points), points)])
     n_components = em.passes.n_components
     if method == "kmeans":
-        # Only the first gets a search, which would make all alike.
-        efforts = ["normal"] + ["draft"] * (n_runs - 1)
-        if data.n_columns == 1 and n_components <= _FEW_COMPONENTS:
-            efforts[0] = "draft"
-        return (default_solution(data, n_components, rng, effort).centers for effort in efforts)
+        is_few = data.n_columns == 1 and n_components <= _FEW_COMPONENTS
+        return kmeans_starts(data, n_components, n_runs, rng, "draft" if is_few else "normal")
     seed = starts.METHODS[SEEDINGS[method]].start
     return (seed(data, n_components, rng).centers for _ in range(n_runs))

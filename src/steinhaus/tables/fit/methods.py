@@ -1,9 +1,10 @@
 """The methods that can cluster a table, by their names on the command line."""
 
 import contextlib
+import functools
 import inspect
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
@@ -23,6 +24,7 @@ _CATEGORY_COST = 2.0  # the mean squared difference of two rows in a standardise
 # Parameters that have options of their own, or that only Python can give.
 _RESERVED = {"n_clusters", "n_components", "min_clusters", "max_clusters", "random_state"}
 _RESERVED |= {"callback", "checkpoint", "device", "categorical"}
+_signature: Callable[..., inspect.Signature] = functools.cache(inspect.signature)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Method:
 
     @property
     def known_parameters(self) -> list[str]:
-        return list(inspect.signature(self.estimator_class).parameters)
+        return list(_signature(self.estimator_class).parameters)
 
     @property
     def votes(self) -> bool:
@@ -136,12 +138,11 @@ def find_method(
 
 def parameters_of(estimator: BaseEstimator) -> dict[str, object]:
     """Return the parameters that were given for a fitted method, without those of its start."""
-    defaults = inspect.signature(type(estimator)).parameters
     return {
-        name: given
-        for name, given in estimator.get_params().items()
+        name: getattr(estimator, name)
+        for name, parameter in sorted(_signature(type(estimator)).parameters.items())
         if name not in _RESERVED and "init" not in name.split("_")
-        if not np.array_equal(given, defaults[name].default)
+        if not np.array_equal(getattr(estimator, name), parameter.default)
     }
 
 
