@@ -23,6 +23,11 @@ GROUPS = {
     "Metrics": ("metrics",),
     "Plots": ("plot",),
 }
+#: The members through which the commands work on models and results. They take internal types.
+INTERNAL = {
+    *("assign", "center_segments", "changed", "check_segments", "compare", "comparison_notes"),
+    *("from_estimator", "label", "of", "public_reasons", "read", "to_segments"),
+}
 
 
 def public_objects():
@@ -47,7 +52,8 @@ def public_members(class_):
         if base.__module__.partition(".")[0] == "steinhaus":
             members |= {name: value for name, value in vars(base).items() if name[0] != "_"}
     found = {}
-    for name, value in sorted(members.items()):
+    for name in sorted(members.keys() - INTERNAL):
+        value = members[name]
         # `available_if` and `cached_property` keep their functions in attributes.
         function = getattr(value, "fn", None) or getattr(value, "func", None) or value
         function = getattr(function, "__func__", function)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steinhaus.base import tuning
 from steinhaus.base.arrays import Array
 from steinhaus.base.scratch import read_only
 from steinhaus.base.threads import run_interruptibly
@@ -19,6 +18,7 @@ from steinhaus.core.layouts import STRIDE, Centers
 from steinhaus.core.scoring.distance import dense_distance
 from steinhaus.jit.compiler import kernel, subroutine
 from steinhaus.kmeans.base.parameters import DEFAULT_TOL
+from steinhaus.kmeans.batch.fit import pass_work
 from steinhaus.kmeans.small.kernels import average, load_problem, seed_labels, sweep
 from steinhaus.kmeans.small.layouts import MASS, Sweeps, new_sweeps
 
@@ -45,7 +45,7 @@ def climb_down(
 
     Returns None if the rows are too many, or float32 products too coarse for them.
     """
-    work = data.n_rows * (data.n_columns + 8) * (ks[-1] + tuning.LOAD_WORK)
+    work = float(pass_work(np.array(data.n_rows), np.array(ks[-1]), data.n_columns))
     weights = data.summary.weights
     if work > _MOST_WORK or (weights and weights.exponent - weights.least > _MOST_WEIGHT_SPAN):
         return None
