@@ -10,7 +10,8 @@ from steinhaus.jit.cpu import LANES, SCREEN_PAYS
 from tests import oracles
 
 K = 250
-N_ROWS = 2 * LANES * K
+# Enough for landmarks to pay, and for `predict` to leave its path for few rows.
+N_ROWS = 2 * max(LANES, 16) * K
 
 
 @pytest.fixture
