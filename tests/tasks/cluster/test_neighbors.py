@@ -83,3 +83,17 @@ def test_a_reader_clicks_through_the_neighbouring_k(frame, tmp_path):
         page.emulate_media(media="print")
         assert shown.locator("h3").all_inner_texts() == [f"With {k} segments" for k in (2, 3, 5, 6)]
         assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_names_keep_room_at_every_width_of_the_window(frame, tmp_path):
+    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    clustered(frame.assign(weight=2.0), target="left", weights="weight", out=tmp_path)
+    with api.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "report.html").as_uri())
+        name = page.locator(".overview tbody th").first
+        for width in range(361, 1200, 20):
+            page.set_viewport_size({"width": width, "height": 700})
+            assert name.bounding_box()["width"] >= 100, width
+            assert page.evaluate("document.documentElement.scrollWidth") == width
